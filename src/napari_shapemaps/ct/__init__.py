@@ -1,0 +1,1 @@
+"""Between voxels and landmarks: detection, tracking and painting."""

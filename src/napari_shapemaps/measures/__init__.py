@@ -1,0 +1,1 @@
+"""Motion measures, and agreement with reference labels."""

@@ -1,0 +1,1 @@
+"""The napari plugin: the only package that knows napari, Qt or vispy."""

@@ -1,0 +1,47 @@
+"""Progress reports, cancelling, and work spread over threads."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+Progress = Callable[[float, str], None]
+"""Called with the share done (0 to 1) and the current step. It cancels by raising `Cancelled`."""
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+
+def silent(done: float, step: str) -> None:
+    """The progress callback that reports nothing."""
+
+
+def part(progress: Progress, start: float, stop: float) -> Progress:
+    """A callback for one stage, whose 0 to 1 becomes `start` to `stop` of the whole."""
+    return lambda done, step: progress(start + (stop - start) * done, step)
+
+
+def thread_count() -> int:
+    """`SHAPEMAPS_THREADS` if set, or else every core that this process may use."""
+    from dask.system import cpu_count  # honours affinity and container quotas
+
+    return max(1, int(os.environ.get("SHAPEMAPS_THREADS") or cpu_count()))
+
+
+def map_in_threads(
+    job: Callable[[Task], Result],
+    tasks: Sequence[Task],
+    progress: Progress = silent,
+    step: str = "",
+) -> list[Result]:
+    """Run `job`, which should release the GIL, on each task. Results keep the tasks' order."""
+    progress(0.0, step)
+    results = []
+    pool = ThreadPoolExecutor(thread_count())
+    try:
+        for result in pool.map(job, tasks):
+            results.append(result)
+            progress(len(results) / len(tasks), step)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return results

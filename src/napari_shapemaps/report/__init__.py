@@ -1,0 +1,1 @@
+"""What leaves a study: tables, figures, volumes, a movie and the HTML report."""

@@ -1,0 +1,1 @@
+"""Procrustes alignment, shape models and appearance models."""

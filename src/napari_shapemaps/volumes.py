@@ -1,0 +1,105 @@
+"""The image data type."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from napari_shapemaps.errors import InputError
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class VolumeSequence:
+    """One volume for each phase, all on one grid. A 2D image sequence has a single slice."""
+
+    voxels: Any
+    """(phase, z, y, x): a NumPy array, or a Dask array that reads on demand."""
+    affine: np.ndarray = field(default_factory=lambda: np.eye(4))
+    """4x4, from voxel index (x, y, z) to LPS millimetres."""
+    phases: Sequence[str] = ()
+    """What each phase is called, such as "30%". Counts from "1" when not given."""
+    phase_source: str = ""
+    """How the phase order was found, in words."""
+    modality: str = ""
+    """Such as "CT" (Hounsfield units) or "MR"; empty when unknown."""
+    units: str = "mm"
+    """Of the affine: "mm", or "px" for pictures that state no size."""
+    paths: Sequence[Path] = ()
+    """What was opened. Paths can name a patient, so they stay out of layers and exports."""
+    read_options: Mapping[str, str] = field(default_factory=dict)
+    """The answers with which `paths` read as this scan."""
+    notes: Sequence[str] = ()
+    """What the user should know about how the scan was read."""
+
+    def __post_init__(self) -> None:
+        voxels = self.voxels if hasattr(self.voxels, "shape") else np.asarray(self.voxels)
+        if voxels.ndim != 4 or 0 in voxels.shape:
+            raise InputError(
+                f"Voxels must have the shape (phase, z, y, x), not {voxels.shape}. "
+                "Use voxels[None] for one volume, or voxels[:, None] for 2D frames."
+            )
+        affine = np.array(self.affine, dtype=float)
+        if affine.shape != (4, 4) or not np.isfinite(affine).all() or not np.linalg.det(affine):
+            raise InputError("The affine must be an invertible 4x4 matrix, from voxels to mm.")
+        phases = self.phases if len(self.phases) else range(1, len(voxels) + 1)
+        if len(phases) != len(voxels):
+            raise InputError(f"There are {len(phases)} phase names for {len(voxels)} phases.")
+        object.__setattr__(self, "voxels", voxels)
+        object.__setattr__(self, "affine", affine)
+        object.__setattr__(self, "phases", tuple(map(str, phases)))
+
+    def __repr__(self) -> str:
+        return f"VolumeSequence({self.summary})"
+
+    @property
+    def n_phases(self) -> int:
+        return len(self.phases)
+
+    @property
+    def spacing(self) -> np.ndarray:
+        """The length of one voxel step along x, y and z."""
+        return np.linalg.norm(self.affine[:3, :3], axis=0)
+
+    @property
+    def summary(self) -> str:
+        size = " × ".join(map(str, self.voxels.shape[:0:-1]))
+        return f"{self.n_phases} phase{'s' * (self.n_phases != 1)} of {size} voxels"
+
+    def volume(self, phase: int) -> np.ndarray:
+        """One phase in memory, (z, y, x)."""
+        return np.asarray(self.voxels[phase])
+
+    def to_world(self, indices: np.ndarray) -> np.ndarray:
+        """Positions of voxel indices (..., x y z)."""
+        return np.asarray(indices) @ self.affine[:3, :3].T + self.affine[:3, 3]
+
+    def to_index(self, points: np.ndarray) -> np.ndarray:
+        """Fractional voxel indices (..., x y z) of positions. 2D points lie in the first slice."""
+        points = np.asarray(points, dtype=float)
+        if points.shape[-1] == 2:
+            points = np.insert(points, 2, self.affine[2, 3], axis=-1)
+        return (points - self.affine[:3, 3]) @ np.linalg.inv(self.affine[:3, :3]).T
+
+    def cropped(self, start: Sequence[int], stop: Sequence[int]) -> Self:
+        """The box from voxel index `start` (x, y, z) up to `stop`, in its place."""
+        size = self.voxels.shape[:0:-1]
+        low, high = np.clip(start, 0, size), np.clip(stop, 0, size)
+        if (high <= low).any():
+            raise InputError("The crop box holds no voxels. Move it onto the scan.")
+        affine = self.affine.copy()
+        affine[:3, 3] = self.to_world(low)
+        box = map(slice, low[::-1].tolist(), high[::-1].tolist())
+        return replace(self, voxels=self.voxels[(slice(None), *box)], affine=affine)
+
+    def reordered(self, order: Sequence[int]) -> Self:
+        """The phases with these indices, in this order."""
+        if len(set(order)) != len(order) or not set(order) <= set(range(self.n_phases)):
+            raise InputError(f"A phase order lists each of the {self.n_phases} phases once.")
+        return replace(
+            self,
+            voxels=self.voxels[list(order)],
+            phases=[self.phases[index] for index in order],
+            phase_source="set by the user",
+        )
