@@ -1,0 +1,9 @@
+"""Sort names as people count: phase 5 before phase 10."""
+
+import re
+
+
+def natural_key(text: str) -> tuple[str | int, ...]:
+    """A sort key that ignores letter case and compares runs of digits as numbers."""
+    parts = re.split(r"(\d{1,100})", text.casefold())
+    return tuple(int(part) if place % 2 else part for place, part in enumerate(parts))
