@@ -15,4 +15,5 @@ from .maps.shape_map import ShapeMap as ShapeMap
 from .maps.shape_map import compute_shape_map as compute_shape_map
 from .shapes.procrustes import align as align
 from .shapes.shape_model import fit_shape_model as fit_shape_model
+from .study.study import Study as Study
 from .volumes import VolumeSequence as VolumeSequence

@@ -1,0 +1,96 @@
+"""Correcting segments. Each function takes a segmented study and returns a new one."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from napari_shapemaps.errors import InputError
+from napari_shapemaps.maps.segmentation import split_segment
+from napari_shapemaps.study.corrections import Correction
+from napari_shapemaps.study.study import Study, required
+
+
+def rename(study: Study, segment: int, name: str) -> Study:
+    members = _members(study, segment)
+    if not name.strip():
+        raise InputError("A segment's name cannot be empty.")
+    others = tuple(
+        correction
+        for correction, target in zip(study.corrections, study.corrected.targets, strict=True)
+        if correction.kind != "rename" or _now(study, correction, target) != segment
+    )
+    description = f"Named a segment of {len(members)} landmarks “{name.strip()}”"
+    renaming = Correction("rename", description, _names(study, members), name=name.strip())
+    return replace(study, corrections=(*others, renaming))
+
+
+def merge(study: Study, segments: Sequence[int]) -> Study:
+    """Join segments into the first of them."""
+    if len(set(segments)) < 2:
+        raise InputError("Choose two or more segments to merge.")
+    kept, *others = dict.fromkeys(segments)
+    for other in others:
+        members, anchors = (_names(study, _members(study, number)) for number in (other, kept))
+        description = f"Merged {study.segment_names[other]} into {study.segment_names[kept]}"
+        study = _record(study, Correction("merge", description, members, anchors))
+    return study
+
+
+def split(study: Study, segment: int) -> Study:
+    """Cut a segment in two where the shape map says that it is weakest."""
+    members = _members(study, segment)
+    leaving = split_segment(required(study.shape_map, "shape map"), members)
+    return move(study, members[leaving].tolist(), None)
+
+
+def move(study: Study, landmarks: Sequence[int], segment: int | None) -> Study:
+    """Put landmarks into a segment: 0 makes them outliers, and None a segment of their own."""
+    moving = np.unique(np.asarray(landmarks, dtype=int))
+    if not moving.size:
+        raise InputError("Select the landmarks to move first.")
+    names, what = _names(study, moving), f"{moving.size} landmark{'s' * (moving.size > 1)}"
+    if segment == 0:
+        return _record(study, Correction("reject", f"Marked {what} as outliers", names))
+    if segment is None:
+        source = np.bincount(study.labels[moving]).argmax()
+        staying = _names(study, np.setdiff1d(np.flatnonzero(study.labels == source), moving))
+        return _record(study, Correction("split", f"Split off {what}", names, staying))
+    anchors = _names(study, _members(study, segment))
+    description = f"Moved {what} to {study.segment_names[segment]}"
+    return _record(study, Correction("move", description, names, anchors))
+
+
+def clear_corrections(study: Study) -> Study:
+    return replace(study, corrections=())
+
+
+def describe_corrections(study: Study) -> list[str]:
+    """One line for each correction, which says so if it no longer applies."""
+    return [
+        correction.description + " (no longer applies)" * (target is None)
+        for correction, target in zip(study.corrections, study.corrected.targets, strict=True)
+    ]
+
+
+def _now(study: Study, correction: Correction, target: int | None) -> int | None:
+    """The segment that carries a name today: its own, or the one that it was merged into."""
+    if target is None or target in study.segment_names:
+        return target
+    members = np.isin(study.need_landmarks().names, correction.landmarks)
+    return int(np.bincount(study.labels[members]).argmax())
+
+
+def _members(study: Study, segment: int) -> np.ndarray:
+    if segment not in study.segment_names:
+        raise InputError(f"There is no segment {segment}. Choose one of {[*study.segment_names]}.")
+    return np.flatnonzero(study.labels == segment)
+
+
+def _names(study: Study, landmarks: np.ndarray) -> tuple[str, ...]:
+    names = study.need_landmarks().names
+    return tuple(names[landmark] for landmark in landmarks)
+
+
+def _record(study: Study, correction: Correction) -> Study:
+    return replace(study, corrections=(*study.corrections, correction))
