@@ -13,6 +13,10 @@ from .maps.segmentation import Segmentation as Segmentation
 from .maps.segmentation import segment as segment
 from .maps.shape_map import ShapeMap as ShapeMap
 from .maps.shape_map import compute_shape_map as compute_shape_map
+from .measures.agreement import compare_labels as compare_labels
+from .measures.agreement import spatial_clusters as spatial_clusters
+from .measures.motion import distance_curve as distance_curve
+from .measures.motion import measure_motion as measure_motion
 from .shapes.procrustes import align as align
 from .shapes.shape_model import fit_shape_model as fit_shape_model
 from .study.study import Study as Study

@@ -1,0 +1,66 @@
+"""How well segments agree with reference labels (the paper's table 1)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import linear_sum_assignment
+
+from napari_shapemaps.errors import InputError
+from napari_shapemaps.landmarks import LandmarkSequence
+from napari_shapemaps.measures.trajectories import mean_of_known
+
+
+@dataclass(frozen=True, eq=False)
+class Agreement:
+    confusion: pd.DataFrame
+    """Counts by reference label (rows) and segment (columns), matches on the diagonal, 0 last."""
+    success_rate: float
+    """The share (0 to 1) of the landmarks with a reference label that are in its segment."""
+    matches: dict[int, int]
+    """The segment matched to each reference label."""
+
+
+def compare_labels(reference: np.ndarray, labels: np.ndarray) -> Agreement:
+    """Match segments to reference labels one to one, so that most landmarks agree.
+
+    A reference label of 0 may mean unknown, so those landmarks are listed but not scored.
+    """
+    reference, labels = np.asarray(reference), np.asarray(labels)
+    if reference.shape != labels.shape:
+        raise InputError(
+            f"There are {reference.size} reference labels for {labels.size} landmarks."
+        )
+    if not reference.any():
+        raise InputError("No landmark has a reference label. Assign some first.")
+    references, row_of = np.unique(reference, return_inverse=True)
+    segments, column_of = np.unique(labels, return_inverse=True)
+    counts = np.zeros((len(references), len(segments)), int)
+    np.add.at(counts, (row_of, column_of), 1)
+    table = pd.DataFrame(counts, pd.Index(references, name="reference"), segments)
+    scored = table.loc[references > 0, segments > 0]
+    rows, columns = linear_sum_assignment(scored.to_numpy(), maximize=True)
+    matches = dict(zip(scored.index[rows].tolist(), scored.columns[columns].tolist(), strict=True))
+    confusion = table.loc[_led_by([*matches], references), _led_by([*matches.values()], segments)]
+    agreeing = scored.to_numpy()[rows, columns].sum()
+    success_rate = float(agreeing / np.count_nonzero(reference))
+    return Agreement(confusion.rename_axis(columns="segment"), success_rate, matches)
+
+
+def spatial_clusters(landmarks: LandmarkSequence, n: int) -> np.ndarray:
+    """Labels from k-means on mean positions: what nearness alone says, without motion."""
+    from sklearn.cluster import KMeans  # slow to import, and needed only with reference labels
+
+    if n < 1:
+        raise InputError(f"There must be at least one cluster, not {n}.")
+    positions = mean_of_known(landmarks.coords)
+    known = ~np.isnan(positions[:, 0])
+    labels = np.zeros(landmarks.n_landmarks, int)
+    if known.any():
+        count = min(n, len(np.unique(positions[known], axis=0)))
+        labels[known] = KMeans(count, n_init=10, random_state=0).fit_predict(positions[known]) + 1
+    return labels
+
+
+def _led_by(matched: list[int], labels: np.ndarray) -> list[int]:
+    return matched + sorted(set(labels.tolist()) - set(matched), key=lambda n: (n == 0, n))
