@@ -1,0 +1,1 @@
+"""One module for each volume format. `table` lists them; all read their voxels on demand."""

@@ -1,0 +1,37 @@
+"""Which of the scans in a folder to open."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from napari_shapemaps.errors import ChoiceNeeded
+from napari_shapemaps.volumes import VolumeSequence
+
+
+@dataclass(frozen=True)
+class Candidate:
+    description: str
+    """Made of numbers and our own words only, since names and free text can identify a patient."""
+    gated: bool
+    open: Callable[[], VolumeSequence]
+
+
+def choose(place: Path, candidates: Mapping[str, Candidate], scan: str | None) -> VolumeSequence:
+    """The scan asked for, or else the only one with phases, or else the only one."""
+    qualified = [key for key, each in candidates.items() if each.gated] or list(candidates)
+    if scan is None and len(qualified) == 1:
+        scan = qualified[0]
+    if scan not in candidates:
+        question = "holds several scans. Which one?" if scan is None else "has no such scan."
+        keys = dict.fromkeys([*qualified, *candidates])
+        raise ChoiceNeeded(place, question, "scan", {k: candidates[k].description for k in keys})
+    volumes = candidates[scan].open()
+    if len(candidates) == 1:
+        return volumes
+    others = [f"scan {key} ({each.description})" for key, each in candidates.items() if key != scan]
+    more = f"; and {len(others) - 5} more" * (len(others) > 5)
+    return replace(
+        volumes,
+        notes=(*volumes.notes, f"Set aside: {'; '.join(others[:5])}{more}."),
+        read_options={**volumes.read_options, "scan": scan},
+    )

@@ -1,0 +1,168 @@
+"""NRRD, with Slicer's sequences (.seq.nrrd) and segmentations (.seg.nrrd)."""
+
+import re
+from dataclasses import replace
+from functools import partial
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, unquote
+
+import nrrd
+import numpy as np
+
+from napari_shapemaps.errors import ChoiceNeeded, FileError
+from napari_shapemaps.io.volume_formats import stored
+from napari_shapemaps.io.volume_formats.slabs import Slabs, check_size
+from napari_shapemaps.progress import Progress
+from napari_shapemaps.volumes import VolumeSequence
+
+_SIGNS_TO_LPS = {
+    "right-anterior-superior": (-1, -1, 1),
+    "ras": (-1, -1, 1),
+    "rast": (-1, -1, 1),
+    "left-anterior-superior": (1, -1, 1),
+    "las": (1, -1, 1),
+    "last": (1, -1, 1),
+}
+_MILLIMETRES = {"m": 1000.0, "cm": 10.0, "um": 0.001, "micron": 0.001, "microns": 0.001}
+_SPATIAL_KINDS = {"domain", "space", "???", "none"}
+_PHASE_KINDS = {"list", "time", "vector", "scalar", *_SPATIAL_KINDS}
+_PLAIN_PHASE_NAME = re.compile(r"-?\d{1,4}(\.\d+)? ?(%|ms|s)?|(end.?)?(sys|dias)tole|E[DS]", re.I)
+"""Other text is free, and may name the patient."""
+
+
+def read(path: Path, layer: str | None = None) -> VolumeSequence:
+    with path.open("rb") as file:
+        header = nrrd.read_header(file)
+        start = file.tell()
+    axis = _phase_axis(path, header)
+    slabs = _slabs(path, header, start, axis)
+    volumes = VolumeSequence(slabs, _affine(header, axis))
+    if len(slabs) > 1 and "Segment0_ID" in header:
+        return _one_layer(path, volumes, layer)
+    names = [unquote(name) for name in header.get(f"axis {axis} index values", "").split()]
+    if len(names) == len(slabs) and all(map(_PLAIN_PHASE_NAME.fullmatch, names)):
+        volumes = replace(volumes, phases=names, phase_source="the sequence's index values")
+    modality = header.get("modality", "").upper()
+    return replace(volumes, modality=modality if modality in ("CT", "MR") else "")
+
+
+def write(volumes: VolumeSequence, path: Path, progress: Progress) -> None:
+    dtype = stored.storable_type(volumes.voxels.dtype)
+    sequence = volumes.n_phases > 1 or path.name.lower().endswith(".seq.nrrd")
+    sizes = volumes.voxels.shape[::-1][: 3 + sequence]
+    lines = [
+        "NRRD0005",
+        "type: " + {"float32": "float", "float64": "double"}.get(dtype.name, dtype.name),
+        f"dimension: {len(sizes)}",
+        "space: left-posterior-superior",
+        f"sizes: {' '.join(map(str, sizes))}",
+        f"space directions: {nrrd.format_matrix(volumes.affine[:3, :3].T)}" + " none" * sequence,
+        "kinds: domain domain domain" + " list" * sequence,
+        "endian: little",
+        "encoding: gzip",
+        f"space origin: {nrrd.format_vector(volumes.affine[:3, 3])}",
+    ]
+    if volumes.modality:
+        lines.append(f"modality:={quote(volumes.modality)}")
+    if sequence:
+        numeric = all(name.replace(".", "", 1).isdecimal() for name in volumes.phases)
+        lines += [
+            'labels: "" "" "" "phase"',
+            f"axis 3 index type:={'numeric' if numeric else 'text'}",
+            f"axis 3 index values:={' '.join(map(quote, volumes.phases))}",
+        ]
+    with path.open("wb") as file:
+        file.write("\n".join([*lines, "", ""]).encode("ascii"))
+        with stored.gzip_writer(file) as stream:
+            stored.write_phases(stream, volumes.voxels, progress)
+
+
+def _directions(header: dict[str, Any]) -> list[np.ndarray | None]:
+    """Each axis's step in space, or None if it has none."""
+    steps = header.get("space directions", [None] * header["dimension"])
+    return [None if step is None or np.isnan(step).any() else np.array(step) for step in steps]
+
+
+def _phase_axis(path: Path, header: dict[str, Any]) -> int | None:
+    """The axis that is not spatial, counted from the fastest."""
+    dimension = header["dimension"]
+    kinds = [kind.lower() for kind in header.get("kinds", ["domain"] * dimension)]
+    axes = {axis for axis, kind in enumerate(kinds) if kind not in _SPATIAL_KINDS}
+    if "space directions" in header:
+        axes |= {axis for axis, step in enumerate(_directions(header)) if step is None}
+    if not axes and dimension == 4:
+        axes = {3}
+    if len(axes) > 1 or not set(kinds) <= _PHASE_KINDS or dimension - len(axes) not in (2, 3):
+        raise FileError(
+            path,
+            f"has the axes {', '.join(kinds)}. Export grey values with two or three axes in "
+            "space and at most one for the phases.",
+        )
+    return min(axes, default=None)
+
+
+def _slabs(path: Path, header: dict[str, Any], start: int, axis: int | None) -> Slabs:
+    sizes = header["sizes"].tolist()
+    n_phases = 1 if axis is None else sizes.pop(axis)
+    x, y, z = (*sizes, 1)[:3]
+    dtype = _voxel_type(header)
+    fields = {name.replace(" ", ""): value for name, value in header.items()}
+    streamed = header["encoding"] in ("raw", "gzip", "gz") and axis in (None, 0, len(sizes))
+    if streamed and not fields.get("lineskip") and not fields.get("byteskip"):
+        return stored.stored_slabs(
+            path.parent / fields.get("datafile", path.name),
+            (n_phases, z, y, x),
+            dtype,
+            start=0 if "datafile" in fields else start,
+            deflated=header["encoding"] != "raw",
+            interleaved=axis == 0,
+        )
+    check_size(path, (1, n_phases * z, y, x), dtype)
+    voxels, _ = nrrd.read(str(path), index_order="C")
+    if axis is not None:
+        voxels = np.moveaxis(voxels, -1 - axis, 0)
+    return stored.loaded_slabs(voxels.reshape(n_phases, z, y, x))
+
+
+def _voxel_type(header: dict[str, Any]) -> np.dtype:
+    """NRRD has some forty names for ten types. Let pynrrd tell, by reading a single voxel."""
+    one = {"type": header["type"], "dimension": 1, "sizes": np.ones(1, int), "encoding": "ascii"}
+    dtype = nrrd.read_data(one, BytesIO(b"0")).dtype
+    return dtype.newbyteorder(">" if header.get("endian") == "big" else "<")
+
+
+def _affine(header: dict[str, Any], phase_axis: int | None) -> np.ndarray:
+    affine = np.eye(4)
+    spatial = [axis for axis in range(header["dimension"]) if axis != phase_axis]
+    steps = _directions(header)
+    for column, axis in enumerate(spatial):
+        if (step := steps[axis]) is not None:
+            affine[: min(3, len(step)), column] = step[:3]
+        elif "spacings" in header:
+            affine[column, column] = np.nan_to_num(header["spacings"][axis], nan=1.0)
+    if len(spatial) == 2:
+        normal = np.cross(affine[:3, 0], affine[:3, 1])
+        affine[:3, 2] = normal / np.linalg.norm(normal)
+    origin = np.nan_to_num(header.get("space origin", np.zeros(3))[:3])
+    affine[: len(origin), 3] = origin
+    space = header.get("space", "").lower().removesuffix("-time")
+    affine[:3] *= np.array(_SIGNS_TO_LPS.get(space, (1, 1, 1)))[:, None]
+    affine[:3] *= _MILLIMETRES.get(header.get("space units", ["mm"])[0].strip('"'), 1.0)
+    return affine
+
+
+def _one_layer(path: Path, volumes: VolumeSequence, layer: str | None) -> VolumeSequence:
+    """Overlapping segments are stored in layers, which look like phases but are not."""
+    slabs = volumes.voxels
+    if layer not in volumes.phases:
+        choices = {name: f"layer {name} of the segmentation" for name in volumes.phases}
+        raise ChoiceNeeded(path, "holds overlapping segments. Which layer?", "layer", choices)
+    read = partial(_read_layer, slabs, volumes.phases.index(layer))
+    chosen = replace(slabs, shape=(1, *slabs.shape[1:]), read=read)
+    return VolumeSequence(chosen, volumes.affine, read_options={"layer": layer})
+
+
+def _read_layer(slabs: Slabs, layer: int, phase: int, slices: range) -> np.ndarray:
+    return slabs.read(layer, slices)

@@ -1,0 +1,118 @@
+"""Scans that come as one NIfTI, NRRD or MetaImage file for each phase."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from napari_shapemaps.errors import FileError
+from napari_shapemaps.io.volume_formats.choice import Candidate
+from napari_shapemaps.io.volume_formats.phase_steps import uneven_steps
+from napari_shapemaps.io.volume_formats.slabs import Slabs
+from napari_shapemaps.io.volume_formats.table import open_file
+from napari_shapemaps.progress import Progress
+from napari_shapemaps.volumes import VolumeSequence
+
+_NUMBER = re.compile(r"\d+(?:\.\d+)?")
+_SAME_PLACE = 0.05
+"""Share of a voxel by which the grids of two phases may differ."""
+
+
+def open_phase_files(
+    files: Sequence[Path], options: dict[str, str], progress: Progress
+) -> VolumeSequence:
+    """The files, which are in natural order, as the phases of one scan."""
+    phases = []
+    for done, path in enumerate(files):
+        progress(done / len(files), "Reading headers")
+        phases.append(open_file(path, options))
+    first = phases[0]
+    if len(phases) == 1:
+        return first
+    for phase in phases:
+        _check_belongs(phase, first)
+    parts = [phase.voxels for phase in phases]
+    slabs = Slabs(
+        (len(parts), *parts[0].shape[1:]),
+        np.result_type(*(part.dtype for part in parts)),
+        partial(_read_phase, parts),
+        sequential=any(part.sequential for part in parts),
+    )
+    names = _phase_numbers(files)
+    return replace(
+        first,
+        voxels=slabs,
+        phases=names,
+        phase_source=f"the {'numbers in' if names else 'order of'} the file names",
+        paths=tuple(files),
+        notes=(*first.notes, *uneven_steps(names)),
+    )
+
+
+def file_candidates(
+    files: Sequence[Path], options: dict[str, str], progress: Progress
+) -> dict[str, Candidate]:
+    """The scans among a folder's files. Phases have names that differ in numbers only."""
+    families = defaultdict(list)
+    for path in files:
+        families[_NUMBER.sub("#", str(path)).lower()].append(path)
+    candidates = []
+    for family in families.values():
+        alone = len(family) > 1 and _peek(family[0], options)[0] > 1
+        for group in ([path] for path in family) if alone else [family]:
+            n_phases, description = _peek(group[0], options)
+            candidates.append(
+                Candidate(
+                    f"{len(group)} files, each " * (len(group) > 1) + description,
+                    gated=max(len(group), n_phases) > 1,
+                    open=partial(open_phase_files, group, options, progress),
+                )
+            )
+    if len(files) > 1 and not any(each.gated for each in candidates):
+        together = partial(open_phase_files, files, options, progress)
+        candidates.append(Candidate(f"all {len(files)} files as phases", False, together))
+    return {str(number): each for number, each in enumerate(candidates, 1)}
+
+
+def _peek(path: Path, options: dict[str, str]) -> tuple[int, str]:
+    """The number of phases and a description. A bad file matters only once it is chosen."""
+    try:
+        volumes = open_file(path, options)
+    except FileError:
+        return 1, "a file that cannot be read as it is"
+    return volumes.n_phases, f"{volumes.summary}, {volumes.voxels.dtype}"
+
+
+def _check_belongs(phase: VolumeSequence, first: VolumeSequence) -> None:
+    advice = "Open one file, or one file for each phase of a single scan."
+    if phase.n_phases > 1:
+        raise FileError(phase.paths[0], f"holds {phase.n_phases} phases by itself. {advice}")
+    corners = np.array(list(product(*((0, size - 1) for size in first.voxels.shape[:0:-1]))))
+    apart = np.abs(first.to_index(phase.to_world(corners)) - corners).max()
+    if phase.voxels.shape != first.voxels.shape or apart > _SAME_PLACE:
+        what = "place" if phase.voxels.shape == first.voxels.shape else "size"
+        raise FileError(phase.paths[0], f"differs in {what} from {first.paths[0].name}. {advice}")
+
+
+def _phase_numbers(files: Sequence[Path]) -> list[str]:
+    """The one number that tells the files apart, unless it is long enough to be a date or ID."""
+    root = os.path.commonpath(files)
+    names = [str(path.relative_to(root)) for path in files]
+    columns = zip(*(re.findall(f"{_NUMBER.pattern}%?", name) for name in names), strict=False)
+    varying = [column for column in columns if len(set(column)) > 1]
+    if len(varying) != 1:
+        return []
+    values = [float(text.rstrip("%")) for text in varying[0]]
+    if max(values) >= 2000 or values != sorted(set(values)):
+        return []
+    return [f"{value:g}{'%' * varying[0][0].endswith('%')}" for value in values]
+
+
+def _read_phase(parts: Sequence[Slabs], phase: int, slices: range) -> np.ndarray:
+    return parts[phase].read(0, slices)

@@ -1,0 +1,55 @@
+"""The formats that keep a volume, or all phases, in one file. DICOM is told by content instead."""
+
+from dataclasses import dataclass, replace
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+from napari_shapemaps.errors import FileError, InputError
+from napari_shapemaps.volumes import VolumeSequence
+
+
+@dataclass(frozen=True)
+class VolumeFormat:
+    name: str
+    module_name: str
+    """Has `read(path, **options)` and, if any suffix is written, `write(volumes, path, progress)`."""
+    suffixes: tuple[str, ...]
+    written: tuple[str, ...] = ()
+    options: tuple[str, ...] = ()
+
+    @property
+    def module(self) -> ModuleType:
+        return import_module(f"{__package__}.{self.module_name}")
+
+
+FORMATS = (
+    VolumeFormat("NIfTI", "nifti", (".nii", ".nii.gz"), (".nii", ".nii.gz")),
+    VolumeFormat("NRRD", "nrrd", (".nrrd", ".nhdr"), (".nrrd",), options=("layer",)),
+    VolumeFormat("MetaImage", "metaimage", (".mha", ".mhd")),
+)
+
+
+def format_of(path: Path) -> VolumeFormat | None:
+    return next((each for each in FORMATS if path.name.lower().endswith(each.suffixes)), None)
+
+
+def open_file(path: Path, options: dict[str, str]) -> VolumeSequence:
+    """Read the header of a file in one of these formats. The voxels are `Slabs`."""
+    (kind,) = (each for each in FORMATS if each is format_of(path))
+    own = {name: value for name, value in options.items() if name in kind.options}
+    try:
+        volumes = kind.module.read(path, **own)
+    except FileError:
+        raise
+    except InputError as error:
+        raise FileError(path, "states an impossible voxel size or orientation.") from error
+    except FileNotFoundError as error:
+        problem = f"keeps its voxels in {Path(error.filename).name}. Put that file beside it."
+        raise FileError(path, problem) from error
+    except Exception as error:  # each library has its own ways to fail on a damaged header
+        problem = f"is not a readable {kind.name} file ({error!r}). Export it again."
+        raise FileError(path, problem) from error
+    if volumes.n_phases > 1 and not volumes.phase_source:
+        volumes = replace(volumes, phase_source="the order within the file")
+    return replace(volumes, paths=(path,))
