@@ -1,0 +1,230 @@
+"""Read and write landmarks in any format of `FORMATS`."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from napari_shapemaps.atomic import atomic_path
+from napari_shapemaps.errors import FileError, InputError
+from napari_shapemaps.io.landmark_formats.joining import Part, join
+from napari_shapemaps.io.landmark_formats.ordering import likely_ordering
+from napari_shapemaps.io.landmark_formats.registry import (
+    FORMATS,
+    Format,
+    format_to_read,
+    format_to_write,
+    recognised_format,
+)
+from napari_shapemaps.io.landmark_formats.source import Source, unit_name
+from napari_shapemaps.io.natural_order import natural_key
+from napari_shapemaps.io.table_layout import check_bytes, reading
+from napari_shapemaps.landmarks import LandmarkSequence, Ordering
+
+__all__ = ["FORMATS", "is_landmark_file", "landmark_paths_for", "read_landmarks", "write_landmarks"]
+
+AnyPath = str | os.PathLike[str]
+
+_COMMON_OPTIONS = ("ordering", "units", "format", "file", "match")
+_ORDERINGS = {
+    "cycle": "phases of one cycle",
+    "sequence": "frames in time",
+    "specimens": "specimens in no order",
+}
+_SUFFIXES = tuple({suffix for known in FORMATS for suffix in known.suffixes})
+
+
+def read_landmarks(path: AnyPath | Iterable[AnyPath], **options: str) -> LandmarkSequence:
+    """Read a file, or join several files or those of a folder in natural order.
+
+    Raises `ChoiceNeeded` where a file leaves open something that matters: call again with that
+    option. The result's `notes` say what was assumed or left out.
+    """
+    options = {name: str(value) for name, value in options.items()}
+    paths = [Path(path)] if isinstance(path, str | os.PathLike) else list(map(Path, path))
+    if not paths:
+        raise InputError("No landmark file was given.")
+    whole = Source(paths[0], options)
+    files = [file for one in _in_order(paths) for file in _files_to_read(one, whole)]
+    _check_options(whole, [known for _, known in files])
+    parts: list[Part] = []
+    positions = 0
+    for file, known in files:
+        parts.append(_read_part(Source(file, options), known))
+        positions += parts[-1].landmarks.missing.size
+        whole.check_size(positions)
+        if len(parts) == 1 < len(files) and paths[0].is_dir() and _is_recording(parts[0]):
+            # Each file is a recording of its own, which few would want end to end.
+            choices = {file.name: "this file alone" for file, _ in files} | {"all": "end to end"}
+            whole.choice("file", "The folder holds several recordings. Which one?", choices)
+    with reading(paths[0]):
+        landmarks = parts[0].landmarks if len(parts) == 1 else join(parts)
+    units, ordering = _units(whole, landmarks), _ordering(whole, landmarks, parts)
+    return replace(landmarks, units=units, ordering=ordering, notes=_notes(whole, parts))
+
+
+def is_landmark_file(path: AnyPath) -> bool:
+    """Whether `path` is a landmark file, or a folder of them. Only a file's start is read."""
+    path = Path(path)
+    try:
+        files = islice(_candidates(path), 20) if path.is_dir() else [path]
+        return any(_claimed_format(file) for file in files)
+    except OSError:
+        return False
+
+
+def write_landmarks(
+    landmarks: LandmarkSequence, path: AnyPath, *, segments: ArrayLike | None = None
+) -> list[Path]:
+    """Write in the format that the suffix names, and return the files written.
+
+    `segments` gives each landmark's segment, which colours Slicer files and is added to tables.
+    """
+    known, paths = format_to_write(Path(path)), landmark_paths_for(landmarks, path)
+    if landmarks.missing.size == 0:
+        raise FileError(path, "was not written, because there are no landmarks.")
+    labels = None if segments is None else replace(landmarks, labels=np.asarray(segments)).labels
+    with ExitStack() as pending:  # no file is replaced until all are written
+        for example, target in enumerate(paths):
+            part = landmarks.select(examples=example) if known.file_per_example else landmarks
+            known.write(part, pending.enter_context(atomic_path(target)), labels)
+    return paths
+
+
+def landmark_paths_for(landmarks: LandmarkSequence, path: AnyPath) -> list[Path]:
+    """The files that `write_landmarks` would write: one for each example in Slicer's formats."""
+    path = Path(path)
+    if not format_to_write(path).file_per_example or landmarks.n_examples == 1:
+        return [path]
+    tags = [re.sub(r"[^\w%.-]+", "_", name)[:60] for name in landmarks.example_names]
+    keys = list(map(natural_key, tags))
+    if keys != sorted(set(keys)):  # the names would not bring the examples back in order
+        tags = [f"{number:0{len(str(len(tags)))}}_{tag}" for number, tag in enumerate(tags, 1)]
+    stem = _stem(path)
+    return [path.with_name(f"{stem}_{tag}{path.name[len(stem) :]}") for tag in tags]
+
+
+def _stem(path: Path) -> str:
+    return re.sub(r"(\.mrk)?\.\w+$", "", path.name, flags=re.IGNORECASE)
+
+
+def _in_order(paths: Iterable[Path]) -> list[Path]:
+    """Natural order, in which 12.5% comes after 12% and before 12.75%."""
+
+    def key(path: Path) -> tuple[object, ...]:
+        stem = re.sub(r"(\d+)(?:\.(\d+))?(?=%)", lambda n: f"{n[1]}.{n[2] or '':0<9}", _stem(path))
+        return natural_key(str(path.parent)), natural_key(stem), path.name
+
+    return sorted(set(paths), key=key)
+
+
+def _candidates(folder: Path) -> Iterator[Path]:
+    for file in folder.iterdir():
+        if file.name.lower().endswith(_SUFFIXES) and not file.name.startswith((".", "~$")):
+            yield file
+
+
+def _claimed_format(path: Path) -> Format | None:
+    if not path.name.lower().endswith(_SUFFIXES) or not path.is_file():
+        return None
+    known = recognised_format(Source(path))
+    return known if known and known.has_suffix(path) else None
+
+
+def _files_to_read(path: Path, whole: Source) -> list[tuple[Path, Format]]:
+    with reading(path):
+        if not path.is_dir():
+            check_bytes(path)
+            return [(path, format_to_read(Source(path, whole.options)))]
+        found = {file: _claimed_format(file) for file in _in_order(_candidates(path))}
+    if (name := whole.options.get("file", "all")) != "all":
+        return _files_to_read(path / name, whole)
+    formats = {known.key: known for known in found.values() if known}
+    if not formats:
+        raise FileError(path, "holds no landmark files. Choose the folder that they are in.")
+    choices = {key: known.name for key, known in formats.items()}
+    only = next(iter(formats)) if len(formats) == 1 else None
+    known = formats[whole.choice("format", "Which of the folder's formats?", choices, only)]
+    suffixes = {file.suffix.lower() for file in found if found[file] is known}
+    if odd := [file.name for file in found if not found[file] and file.suffix.lower() in suffixes]:
+        listed = ", ".join(odd[:5]) + f" and {len(odd) - 5} more" * (len(odd) > 5)
+        whole.notes.append(f"Left out, as damaged or not {known.name}: {listed}.")
+    return [(file, known) for file in found if found[file] is known]
+
+
+def _check_options(whole: Source, formats: list[Format]) -> None:
+    allowed = dict.fromkeys(
+        [*(name for known in formats for name in known.options), *_COMMON_OPTIONS]
+    )
+    if unknown := [name for name in whole.options if name not in allowed]:
+        problem = f"there is no option {unknown[0]!r} for {formats[0].name}."
+        raise whole.error(f"{problem} Its options are {', '.join(allowed)}.")
+
+
+def _read_part(source: Source, known: Format) -> Part:
+    with reading(source.path):
+        check_bytes(source.path)
+        content = known.read(source)
+        coords = content["coords"]
+        if coords.size == 0:
+            raise source.error("holds no landmarks.")
+        gaps = np.isnan(coords)
+        if gaps.any() and (partial := np.argwhere(gaps.any(-1) & ~gaps.all(-1))).size:
+            source.notes.append(
+                f"Positions that lack a coordinate were read as missing: {len(partial):,}. The "
+                f"first is landmark {partial[0, 1] + 1} of example {partial[0, 0] + 1}."
+            )
+        if known.ordering:
+            content.setdefault("ordering", known.ordering)
+        if len(coords) == 1:
+            content.setdefault("example_names", [_stem(source.path)])
+        return Part(source, LandmarkSequence(**content), "names" in content, "ordering" in content)
+
+
+def _is_recording(part: Part) -> bool:
+    return part.landmarks.n_examples > 1 and part.landmarks.ordering != "specimens"
+
+
+def _units(whole: Source, landmarks: LandmarkSequence) -> str:
+    units = unit_name(whole.options.get("units", landmarks.units))
+    if landmarks.units not in ("", units):
+        raise whole.error(f"is in {landmarks.units}, not {units}. Leave out the option units.")
+    return units
+
+
+def _ordering(whole: Source, landmarks: LandmarkSequence, parts: list[Part]) -> Ordering:
+    if "ordering" in whole.options:
+        return cast(Ordering, whole.choice("ordering", "What are the examples?", _ORDERINGS))
+    if parts[0].has_ordering or landmarks.n_examples == 1:
+        return landmarks.ordering
+    ordering = likely_ordering(landmarks, "sequence" if len(parts) == 1 else "specimens")
+    if ordering != "sequence" or len(parts) > 1:
+        whole.notes.append(
+            f"The examples were taken to be {_ORDERINGS[ordering]}. If they are not, set the "
+            "option ordering to cycle, sequence or specimens."
+        )
+    return ordering
+
+
+def _notes(whole: Source, parts: list[Part]) -> list[str]:
+    """Each note once, with the file that it concerns unless it concerns all."""
+    files: dict[str, list[str]] = {}
+    for part in parts:
+        names = (*part.landmarks.names, *part.landmarks.example_names)
+        if "\ufffd" in "".join(names):
+            part.source.notes.append("Some letters in names were lost. Save the file as UTF-8.")
+        for note in part.source.notes:
+            files.setdefault(note, []).append(part.source.path.name)
+    return whole.notes + [
+        note
+        if len(names) == len(parts)
+        else f"{names[0]}{' and others' * (len(names) > 1)}: {note}"
+        for note, names in files.items()
+    ]

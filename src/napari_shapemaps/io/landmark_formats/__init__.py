@@ -1,0 +1,1 @@
+"""Landmark formats, one module each. `registry` is the table of them."""

@@ -1,0 +1,68 @@
+"""What a table's column names mean."""
+
+import re
+import unicodedata
+
+from napari_shapemaps.io.landmark_formats.source import Source, unit_name
+from napari_shapemaps.io.table_layout import Layout, Row
+from napari_shapemaps.landmarks import Ordering
+
+EXAMPLE_COLUMNS: dict[str, Ordering | None] = {
+    "frame": None,
+    "phase": "cycle",
+    "time": None,
+    "t": None,
+    "timepoint": None,
+    "example": None,
+    "specimen": "specimens",
+    "individual": "specimens",
+    "subject": "specimens",
+    "sample": "specimens",
+    "image": "specimens",
+}
+"""Names of the column that tells examples apart, best first, with the ordering each implies."""
+
+LANDMARK_COLUMNS = (
+    "landmark", "lm", "marker", "keypoint", "bodypart", "track", "particle", "point", "node", "name"
+)  # fmt: skip
+
+_UNIT = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]$|[_ ](mm|cm|um|px)$", re.IGNORECASE)
+
+
+def without_unit(name: str) -> tuple[str, str]:
+    """ "x (mm)" as its name and its unit."""
+    name = unicodedata.normalize("NFKC", name[:200])
+    found = _UNIT.search(name)
+    return (name[: found.start()], unit_name(found[1] or found[2] or "")) if found else (name, "")
+
+
+def column_key(name: str) -> str:
+    """The plain form of a column name: "Track ID" is "track", and "POSITION_X" is "x"."""
+    key = re.sub(r"[\W_]+", "", without_unit(name)[0].casefold())
+    key = re.sub(r"^(pos|position|coord)(?=[xyzt]$)|(?<=^[xyz])(pos|position|coord)$", "", key)
+    return re.sub(r"(?<=\w\w)(id|no|nr|number|index)$", "", key)
+
+
+def find_column(header: Row, *keys: str) -> int | None:
+    """The place of the first of `keys` that the header has."""
+    found = [column_key(name) for name in header]
+    return next((found.index(key) for key in keys if key in found), None)
+
+
+def stated_units(source: Source, layout: Layout, places: list[int]) -> str:
+    """The one unit that the coordinate columns give, in their names or in the row below."""
+    units = {without_unit(layout.header[place])[1] for place in places}
+    units |= {unit_name(layout.units[place]) for place in places if place < len(layout.units)}
+    units -= {"", "-"}
+    if len(units) > 1:
+        listed = " and ".join(sorted(units))
+        raise source.error(f"has coordinates in {listed}. Convert them to one unit.", layout.line)
+    return units.pop() if units else ""
+
+
+def chosen_sheet(source: Source, layouts: list[Layout]) -> Layout:
+    if len(layouts) == 1 and "sheet" not in source.options:
+        return layouts[0]
+    sheets = {str(layout.sheet): layout for layout in layouts}
+    choices = {name: f"sheet {name}" for name in sheets}
+    return sheets[source.choice("sheet", "Which sheet holds the landmarks?", choices)]

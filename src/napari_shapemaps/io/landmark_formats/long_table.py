@@ -1,0 +1,251 @@
+"""The native table: one row for each landmark in each example."""
+
+from pathlib import Path
+from typing import cast, get_args
+
+import numpy as np
+import pandas as pd
+
+from napari_shapemaps.io.landmark_formats import rows
+from napari_shapemaps.io.landmark_formats.columns import (
+    EXAMPLE_COLUMNS,
+    LANDMARK_COLUMNS,
+    chosen_sheet,
+    column_key,
+    find_column,
+    stated_units,
+)
+from napari_shapemaps.io.landmark_formats.source import Content, Source, unique_names, unit_name
+from napari_shapemaps.io.table_layout import Layout, Row, find_layouts
+from napari_shapemaps.io.tables import as_numbers, as_text, read_cells, write_table
+from napari_shapemaps.landmarks import POSITION_FIELDS, LandmarkSequence, Ordering
+
+_NUMERIC = ("x", "y", "z", "confidence", "likelihood", "uncertainty")
+_EXTRAS = (*_NUMERIC, *POSITION_FIELDS, "label", "segment", "framename", "units", "ordering")
+
+
+def recognises(source: Source) -> bool:
+    """Columns x and y, with one that names examples or landmarks, or with nothing else."""
+    headers = [layout.header for layout in find_layouts(source.path, _has_axes)]
+    return any(
+        find_column(header, "frame", "phase", "specimen", *LANDMARK_COLUMNS[:-1]) is not None
+        or {column_key(name) for name in header} <= {*_EXTRAS, "", "id", "name"}
+        for header in headers
+    )
+
+
+def read(source: Source) -> Content:
+    layouts = find_layouts(source.path, _has_axes)
+    if not layouts:
+        raise source.error(
+            "has no header with the columns x and y. Name the columns frame, landmark, x, y and "
+            "z, or give each landmark its own, such as nose_x and nose_y."
+        )
+    layout = chosen_sheet(source, layouts)
+    keys = [column_key(name) for name in layout.header]
+    if repeated := [axis for axis in "xyz" if keys.count(axis) > 1]:
+        raise source.error(f"has two columns named {repeated[0]}. Rename one.", layout.line)
+    cells = read_cells(layout, [place for place, key in enumerate(keys) if key not in _NUMERIC])
+    axes = [keys.index(axis) for axis in "xyz" if axis in keys]
+    points = rows.positions(source, layout, cells, axes)
+    if len(axes) == 3 and np.isnan(points[:, 2]).all() and not np.isnan(points).all():
+        points = points[:, :2]
+    return gather(source, layout, cells, points, stated_units(source, layout, axes))
+
+
+def gather(
+    source: Source, layout: Layout, cells: pd.DataFrame, points: np.ndarray, units: str
+) -> Content:
+    """Arrange `points`, one for each row of `cells`, by the table's other columns."""
+    frame, landmark = _key_columns(source, layout.header, cells)
+    examples = (np.zeros(len(cells), int), ["1"])
+    if frame is not None:
+        examples = rows.examples_of(source, cells[frame])
+    if landmark is None:
+        landmarks = rows.landmarks_by_order(source, examples)
+    elif frame is None:
+        codes, names = as_text(cells[landmark])
+        landmarks = np.arange(len(cells)), unique_names(np.array([*names, ""])[codes].tolist())
+    else:
+        landmarks = rows.landmarks_of(source, cells[landmark], examples)
+    grid = rows.Grid(source, cells.index, examples, landmarks)
+
+    content = Content(coords=grid.spread(points), units=units)
+    if landmark is not None:
+        content["names"] = landmarks[1]
+    if frame is not None:
+        content["example_names"] = examples[1]
+        if implied := EXAMPLE_COLUMNS.get(column_key(layout.header[frame])):
+            content["ordering"] = implied
+    extras = {
+        key: cells[place]
+        for place, name in enumerate(layout.header)
+        if (key := column_key(name)) in _EXTRAS
+        and place not in (frame, landmark)
+        and cells[place].notna().any()
+    }
+    _add_position_fields(content, source, layout, extras, grid)
+    _add_descriptions(content, source, extras, examples)
+    if "label" in extras:
+        _add_labels(content, source, extras["label"], landmarks)
+    return content
+
+
+def write(landmarks: LandmarkSequence, path: Path, segments: np.ndarray | None) -> None:
+    n, m, dims = landmarks.coords.shape
+    example, landmark = np.divmod(np.arange(n * m), m)
+    frames = list(landmarks.example_names)
+    # `frame` must sort the examples. Names that would not do so get a column of their own.
+    sortable = unique_names(frames) == frames and rows.example_order(frames) == list(range(n))
+    columns = {
+        "frame": _repeated(frames, example) if sortable else example + 1,
+        "landmark": _repeated(list(landmarks.names), landmark),
+        **dict(zip("xyz", landmarks.coords.reshape(-1, dims).T, strict=False)),
+    }
+    for name, values in (("label", landmarks.labels), ("segment", segments)):
+        if values is not None:
+            columns[name] = values[landmark]
+    for name in POSITION_FIELDS:
+        if (values := getattr(landmarks, name)) is not None:
+            columns[name] = values.ravel().astype(int if values.dtype == bool else float)
+    if not sortable:
+        columns["frame_name"] = _repeated(frames, example)
+    for name, text in (("units", landmarks.units), ("ordering", landmarks.ordering)):
+        if text:
+            columns[name] = _repeated([text], np.zeros(n * m, int))
+    write_table(pd.DataFrame(columns), path)
+
+
+def _repeated(texts: list[str], indices: np.ndarray) -> pd.Categorical:
+    return pd.Categorical(texts)[indices]
+
+
+def _has_axes(row: Row) -> bool:
+    named = [cell for cell in row if "x" in cell.lower() or "y" in cell.lower()]
+    return {"x", "y"} <= set(map(column_key, named))
+
+
+def _key_columns(source: Source, header: Row, cells: pd.DataFrame) -> tuple[int | None, int | None]:
+    """The columns that name the example and the landmark, where the table has them."""
+    frame = find_column(header, *EXAMPLE_COLUMNS)
+    landmark = find_column(header, *LANDMARK_COLUMNS)
+    if frame is None and landmark is not None:
+        frame = find_column(header, "id")
+        frame = frame if frame is not None and cells[frame].duplicated().any() else None
+    elif landmark is None:
+        for place in (find_column(header, "id"), find_column(header, "label")):
+            if place is not None and cells[place].notna().all():
+                together = cells[[place] if frame is None else [frame, place]]
+                repeats = (
+                    frame is None
+                    or cells[place].nunique() < len(cells)
+                    or cells[frame].nunique() == 1
+                )
+                if repeats and not together.duplicated().any():
+                    landmark = place
+                    break
+    # A column with an unknown name may be the key, if its values repeat in rows that need one.
+    spare = {
+        name: place
+        for place, name in enumerate(header)
+        if name and place not in (frame, landmark) and column_key(name) not in _EXTRAS
+    }
+    if "frame" in source.options or (
+        frame is None and (landmark is None or cells[landmark].duplicated().any())
+    ):
+        frame = _ask_column(source, "frame", header, cells, spare)
+        if frame is None and landmark is not None and "frame" not in source.options:
+            repeated = cells[landmark].duplicated() & cells[landmark].notna()
+            if repeated.mean() >= 0.5:
+                problem = "repeats its landmarks. Add a column `frame` that tells them apart."
+                raise source.error(problem, int(repeated.idxmax()))
+    if "landmark" in source.options or (landmark is None and frame is not None):
+        spare = {name: place for name, place in spare.items() if place != frame}
+        landmark = _ask_column(source, "landmark", header, cells, spare)
+    return frame, landmark
+
+
+def _ask_column(
+    source: Source, option: str, header: Row, cells: pd.DataFrame, spare: dict[str, int]
+) -> int | None:
+    if option in source.options:
+        places = {name: place for place, name in enumerate(header) if name}
+    else:
+        places = {
+            name: place
+            for name, place in spare.items()
+            if 1 < cells[place].nunique() <= len(cells) / 2 and cells[place].notna().all()
+        }
+    if not places:
+        return None
+    choices = {name: f"column {name}" for name in places} | {"none": "no column does"}
+    return places.get(source.choice(option, f"Which column names the {option}?", choices))
+
+
+def _add_position_fields(
+    content: Content, source: Source, layout: Layout, extras: dict[str, pd.Series], grid: rows.Grid
+) -> None:
+    if (column := extras.get("confidence", extras.get("likelihood"))) is not None:
+        content["confidence"] = grid.spread(as_numbers(layout, column))
+    if "uncertainty" in extras:
+        content["uncertainty"] = grid.spread(as_numbers(layout, extras["uncertainty"]))
+    if "pinned" in extras:
+        content["pinned"] = grid.spread(_flags(source, extras["pinned"]), False)
+    if "filled" in extras:
+        content["filled"] = grid.spread(_flags(source, extras["filled"]), False)
+
+
+def _flags(source: Source, column: pd.Series) -> np.ndarray:
+    codes, texts = as_text(column)
+    meanings = dict.fromkeys(("1", "1.0", "true", "yes"), True)
+    meanings |= dict.fromkeys(("0", "0.0", "false", "no"), False)
+    for code, text in enumerate(texts):
+        if text.casefold() not in meanings:
+            line = int(column.index[np.argmax(codes == code)])
+            raise source.error(f"{text[:40]!r} should be 1 or 0.", line)
+    return np.array([*(meanings[text.casefold()] for text in texts), False])[codes]
+
+
+def _add_descriptions(
+    content: Content, source: Source, extras: dict[str, pd.Series], examples: rows.Keys
+) -> None:
+    if "units" in extras:
+        content["units"] = unit_name(_one_text(source, extras["units"], "units"))
+    if "ordering" in extras:
+        ordering = _one_text(source, extras["ordering"], "ordering").casefold()
+        if ordering not in get_args(Ordering):
+            problem = f"the ordering {ordering!r} should be cycle, sequence or specimens."
+            raise source.error(problem, int(extras["ordering"].first_valid_index()))
+        content["ordering"] = cast(Ordering, ordering)
+    if "framename" in extras:
+        codes, texts = as_text(extras["framename"])
+        first_rows = np.unique(examples[0], return_index=True)[1]
+        content["example_names"] = [texts[code] if code >= 0 else "" for code in codes[first_rows]]
+
+
+def _one_text(source: Source, column: pd.Series, name: str) -> str:
+    codes, texts = as_text(column)
+    for code, text in enumerate(texts):
+        if text.casefold() != texts[0].casefold():
+            line = int(column.index[np.argmax(codes == code)])
+            raise source.error(f"changes its {name} from {texts[0]!r} to {text!r}. Use one.", line)
+    return texts[0] if texts else ""
+
+
+def _add_labels(content: Content, source: Source, column: pd.Series, landmarks: rows.Keys) -> None:
+    codes, texts = as_text(column)
+    numbers = pd.to_numeric(pd.Series([text.replace(",", ".") for text in texts]), errors="coerce")
+    if (numbers % 1 == 0).all():
+        values = numbers.clip(lower=0).to_numpy(float)  # -1 is the usual mark of an outlier
+    else:
+        values = np.arange(1.0, len(texts) + 1)
+        listed = ", ".join(f"{number} is {text}" for number, text in enumerate(texts[:12], 1))
+        source.notes.append(f"Labels were numbered: {listed}{' and so on' * (len(texts) > 12)}.")
+    owners, given = landmarks[0][codes >= 0], values[codes[codes >= 0]]
+    labels = np.zeros(len(landmarks[1]))
+    labels[owners] = given
+    if (changing := labels[owners] != given).any():
+        name = landmarks[1][owners[changing.argmax()]]
+        source.notes.append(f"The labels were left out, because that of landmark {name} changes.")
+    else:
+        content["labels"] = labels

@@ -1,0 +1,239 @@
+"""Where the table is in a file and how it is spelled: sheet, header, separator, decimal mark."""
+
+import csv
+import io
+import re
+import unicodedata
+import warnings
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from statistics import median_high
+from typing import Any, TextIO
+
+from napari_shapemaps.errors import FileError, ShapeMapsError
+
+MAX_BYTES = 1_500_000_000
+"""The largest file, or unpacked archive, that is read."""
+
+MISSING = ("", *"NA na N/A n/a #N/A NaN nan NAN NULL null None - ? .".split())  # noqa: SIM905
+
+Row = list[str]
+
+_HEAD_LINES, _HEAD_CHARACTERS = 100, 2_000_000
+_UNIT = re.compile(r"[(\[]?(-|%|[mcuµμ]?m|px|pixels?|m?s|k?g|deg|years?)[)\]]?", re.IGNORECASE)
+_ONE_GROUP = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = re.compile(r"[-+]?\d{1,3}(?P<mark>[.,' ])\d{3}((?P=mark)\d{3})*(?!(?P=mark))([.,]\d*)?")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the first rows of a table tell about the rest."""
+
+    path: Path
+    sheet: str | None
+    separator: str
+    decimal: str
+    above: list[Row]
+    header: Row
+    line: int
+    """The header's line, from 1."""
+    units: Row
+    """The row of units below the header, if there is one."""
+    skipped: int
+    """Lines before the first row of data."""
+    width: int
+
+    def open(self) -> TextIO:
+        return _open(self.path, self.sheet)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn whatever a library raises on a bad file into an error that names the file."""
+    try:
+        yield
+    except FileError:
+        raise
+    except ShapeMapsError as error:
+        raise FileError(path, str(error)) from error
+    except OSError as error:
+        raise FileError(path, f"cannot be read: {error.strerror or error}.") from error
+    except MemoryError as error:
+        raise FileError(path, "does not fit in memory. Use fewer examples.") from error
+    except Exception as error:  # parsers of zip, XML and C3D raise nearly every kind
+        line = re.search(r"\bline (\d+)", str(error))
+        problem = f"is damaged ({str(error).strip()}). Export it again."
+        raise FileError(path, problem, int(line[1]) if line else None) from error
+
+
+def check_bytes(path: Path) -> None:
+    """Refuse a file that is too large, or an archive that would be once unpacked."""
+    size = path.stat().st_size
+    if path.suffix.lower() in (".xlsx", ".npz"):
+        with zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+    if size > MAX_BYTES:
+        problem = f"holds {size / 1e9:.1f} GB, and the limit is {MAX_BYTES / 1e9} GB. Split it."
+        raise FileError(path, problem)
+
+
+def find_layouts(path: Path, is_header: Callable[[Row], bool] | None = None) -> list[Layout]:
+    """One layout for each sheet with a header that `is_header` accepts, or with any header."""
+    layouts = []
+    with reading(path):
+        check_bytes(path)
+        for sheet in _sheets(path):
+            lines = _head(path, sheet)
+            splits = {separator: _split(lines, separator) for separator in "\t;, "}
+            if is_header is None:
+                best = max("\t;,", key=lambda key: sum(len(row) > 1 for _, row in splits[key]))
+                splits = {best: splits[best]}
+            for separator, rows in splits.items():
+                cells = [row for _, row in rows]
+                accepted = (
+                    place for place, row in enumerate(cells) if is_header and is_header(row)
+                )
+                place = next(accepted, None) if is_header else _likely_header(cells)
+                if place is not None:
+                    layouts.append(_layout(path, sheet, separator, rows, place))
+                    break
+    return layouts
+
+
+def parse_number(text: str, decimal: str) -> float:
+    """A number as typed, in a table whose usual decimal mark is `decimal`."""
+    plain = unicodedata.normalize("NFKC", text).strip().replace("−", "-")
+    if plain in MISSING:
+        return float("nan")
+    if _ONE_GROUP.fullmatch(plain):
+        if decimal not in plain:
+            raise ValueError(
+                f"{text!r} could be a decimal or thousands. "
+                "Save the numbers with a decimal point and no thousands separator."
+            )
+    elif grouped := _GROUPED.fullmatch(plain):
+        plain = plain if plain.lstrip("+-")[0] == "0" else plain.replace(grouped["mark"], "")
+    try:
+        return float(plain.replace(",", ".").replace("_", " "))
+    except ValueError:
+        raise ValueError(
+            f"{text[:40]!r} is not a number. Correct it, or empty the cell if it is missing."
+        ) from None
+
+
+def _layout(
+    path: Path, sheet: str | None, separator: str, rows: list[tuple[int, Row]], place: int
+) -> Layout:
+    line, header = rows[place]
+    below = rows[place + 1 :]
+    has_units = len(below) > 1 and all(_UNIT.fullmatch(cell) for cell in below[0][1] if cell)
+    has_units = has_units and any(_is_number(cell) for cell in below[1][1])
+    cells = [cell for _, row in below for cell in row[:200]]
+    return Layout(
+        path,
+        sheet,
+        separator,
+        decimal=_decimal_mark(cells, separator),
+        above=[row for _, row in rows[:place]],
+        header=header,
+        line=line,
+        units=below[0][1] if has_units else [],
+        skipped=below[0][0] if has_units else line,
+        width=max(len(row) for _, row in rows[place:]),
+    )
+
+
+def _decimal_mark(cells: list[str], separator: str) -> str:
+    """1,234 settles nothing, except between semicolons, which stand in for a comma in use."""
+    numbers = [cell for cell in cells if re.fullmatch(r"[-+−]?[\d., \xa0]*[.,]\d+([eE].*)?", cell)]
+    settled = {re.findall("[.,]", cell)[-1] for cell in numbers if not _ONE_GROUP.fullmatch(cell)}
+    if not settled and separator == ";":
+        settled = {mark for cell in numbers for mark in ".," if mark in cell}
+    return "," if settled == {","} else "."
+
+
+def _likely_header(rows: list[Row]) -> int | None:
+    """The first row that is about as full as the rest. Titles and group names are sparser."""
+    sizes = {
+        place: sum(map(bool, row))
+        for place, row in enumerate(rows)
+        if not re.match(r"# |```|sep=", row[0])
+    }
+    if not sizes:
+        return None
+    usual = median_high(sizes.values())
+    first = next(place for place, size in sizes.items() if size > usual / 2)
+    if sizes[first] >= usual:
+        return first
+    named = (
+        place
+        for place, size in sizes.items()
+        if size >= usual and not any(map(_is_number, rows[place]))
+    )
+    full = next(place for place, size in sizes.items() if size >= usual)
+    unnamed_index = not rows[first][0] and sizes[first] == usual - 1
+    return full if next(named, None) == full and not unnamed_index else first
+
+
+def _is_number(cell: str) -> bool:
+    return re.fullmatch(r"[-+]?\d[\d.,]*([eE][-+]?\d+)?", cell) is not None
+
+
+def _split(lines: list[str], separator: str) -> list[tuple[int, Row]]:
+    """The rows that hold anything, each with the line that it ends on."""
+    if separator == " ":
+        lines = [line.strip() for line in lines]
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    try:
+        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+    except csv.Error:  # a long row, taken for one cell under the wrong separator
+        return []
+    return [(line, row) for line, row in rows if any(row)]
+
+
+def _head(path: Path, sheet: str | None) -> list[str]:
+    with _open(path, sheet, _HEAD_LINES) as stream:
+        lines: list[str] = []
+        left = _HEAD_CHARACTERS
+        while len(lines) < _HEAD_LINES and (line := stream.readline(left)):
+            lines.append(line)
+            left -= len(line)
+    if any("\0" in line for line in lines[:1]):
+        raise FileError(path, "is not UTF-8 text. Save it as CSV UTF-8 or as xlsx.")
+    return lines
+
+
+def _open(path: Path, sheet: str | None, limit: int | None = None) -> TextIO:
+    """The table as text, so that a worksheet goes the same way as a CSV file."""
+    if sheet is None:
+        return path.open(encoding="utf-8-sig", errors="replace")
+    text = io.StringIO()
+    with _workbook(path) as workbook:
+        workbook[sheet].reset_dimensions()  # the stored size is often wrong, and can be vast
+        rows = islice(workbook[sheet].iter_rows(values_only=True), limit)
+        csv.writer(text, delimiter="\t", lineterminator="\n").writerows(rows)
+    text.seek(0)
+    return text
+
+
+def _sheets(path: Path) -> list[str | None]:
+    if path.suffix.lower() != ".xlsx":
+        return [None]
+    with _workbook(path) as workbook:
+        return [sheet.title for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
+
+
+@contextmanager
+def _workbook(path: Path) -> Iterator[Any]:
+    from openpyxl import load_workbook
+
+    with (
+        warnings.catch_warnings(action="ignore", category=UserWarning),  # about styles
+        path.open("rb") as stream,
+        closing(load_workbook(stream, read_only=True, data_only=True)) as workbook,
+    ):
+        yield workbook

@@ -1,0 +1,144 @@
+"""Tables as people save them: CSV, TSV and Excel workbooks."""
+
+import re
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from napari_shapemaps.atomic import atomic_path
+from napari_shapemaps.errors import FileError
+from napari_shapemaps.io.table_layout import MISSING, Layout, find_layouts, parse_number, reading
+
+# A spreadsheet runs text that starts like a formula. An apostrophe in front keeps it text.
+_FORMULA = re.compile(r"'*(?![-+]?\d+\.?\d*\Z)[-=+@\t\r]")
+_IDENTIFIER = re.compile(r"0\d+|\d{16,}|\d+[eE]\d+")
+
+
+def read_table(path: str | PathLike[str]) -> pd.DataFrame:
+    """The table in a CSV, TSV or xlsx file. Columns of numbers are numeric, the others text.
+
+    Titles, empty rows and a closing total are left out. Identifiers such as 007 stay text.
+    """
+    layouts = find_layouts(Path(path))
+    if not layouts:
+        raise FileError(path, "holds no table. It needs a header row and rows below it.")
+    layout = next((sheet for sheet in layouts if len(sheet.header) > 1), layouts[0])
+    cells = read_cells(layout, text=list(range(len(layout.header))))
+    names = [unguarded(name) or f"column {place + 1}" for place, name in enumerate(layout.header)]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise FileError(path, f"has two columns named {repeated[0]!r}. Rename one.", layout.line)
+    columns = {
+        name: _typed(layout, cells[place])
+        for place, name in enumerate(names)
+        if layout.header[place] or cells[place].notna().any()
+    }
+    return pd.DataFrame(columns).reset_index(drop=True)
+
+
+def write_table(frame: pd.DataFrame, path: str | PathLike[str]) -> None:
+    """Write `frame` without its index as CSV, or as TSV or xlsx if the suffix says so."""
+    suffix = Path(path).suffix.lower()
+    with atomic_path(path) as scratch:
+        if suffix == ".xlsx":
+            _write_workbook(frame, scratch)
+            return
+        safe = frame.rename(columns=_guarded)
+        for name in safe.select_dtypes(exclude=["number", "bool"]):
+            safe[name] = safe[name].map(_guarded)
+        safe.to_csv(scratch, index=False, sep="\t" if suffix in (".tsv", ".txt") else ",")
+
+
+def read_cells(layout: Layout, text: list[int]) -> pd.DataFrame:
+    """The rows below the header, indexed by line, with columns numbered from 0.
+
+    Columns in `text` are categories, spelled as in the file. The others are numeric if they can be.
+    """
+    columns = range(max(layout.width, len(layout.header)))
+    with reading(layout.path), layout.open() as stream:
+        cells = pd.read_csv(
+            stream,
+            sep=r"\s+" if layout.separator == " " else layout.separator,
+            decimal=layout.decimal,
+            header=None,
+            names=columns,
+            dtype=dict.fromkeys(text, "category"),
+            na_values={place: [""] if place in text else MISSING for place in columns},
+            keep_default_na=False,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            skiprows=layout.skipped,
+            low_memory=False,
+        )
+    cells.index += layout.skipped + 1
+    present = cells.notna().to_numpy()
+    overlong = present[:, len(layout.header) :].any(axis=1)
+    if overlong.any():
+        problem = "has more cells than the header. Name each column, and quote cells with commas."
+        raise FileError(layout.path, problem, int(cells.index[overlong.argmax()]))
+    cells = cells if (kept := present.any(axis=1)).all() else cells[kept]
+    closing = str(cells.iloc[-1, 0]).strip().casefold() if len(cells) else ""
+    return cells.iloc[:-1] if closing in ("total", "```") else cells
+
+
+def as_numbers(layout: Layout, column: pd.Series) -> np.ndarray:
+    """One column of `read_cells` as floats, NaN where it is empty."""
+    if pd.api.types.is_numeric_dtype(column):
+        return column.to_numpy(float)
+    codes, spellings = pd.factorize(column)
+    values = np.full(len(spellings) + 1, np.nan)
+    for code, spelling in enumerate(spellings):
+        try:
+            values[code] = parse_number(str(spelling), layout.decimal)
+        except ValueError as error:
+            line = int(column.index[np.argmax(codes == code)])
+            raise FileError(layout.path, str(error), line) from error
+    return values[codes]
+
+
+def as_text(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Each row's index into the column's distinct texts, in order of appearance; -1 if empty."""
+    codes, spellings = pd.factorize(column)
+    cleaned = [unguarded(str(spelling).strip()) or None for spelling in spellings.tolist()]
+    merged, texts = pd.factorize(np.array([*cleaned, None], dtype=object))
+    return merged[codes], list(texts)
+
+
+def unguarded(text: str) -> str:
+    """`text` without the apostrophe that kept it from being a formula."""
+    return text[1:] if text.startswith("'") and _FORMULA.match(text[1:]) else text
+
+
+def _guarded(value: object) -> object:
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def _typed(layout: Layout, column: pd.Series) -> pd.Series:
+    codes, texts = as_text(column)
+    numeric = all(
+        text in MISSING or re.fullmatch(r"[-+−]?[\d.,\s]+([eE][-+]?\d+)?", text) for text in texts
+    )
+    if numeric and not any(_IDENTIFIER.fullmatch(text) or text.count(".") > 1 for text in texts):
+        numbers = pd.Series(as_numbers(layout, column))
+        # Specimens 1.1 and 1.10 are two, so spellings of one number are kept apart.
+        if numbers.nunique() == len(set(texts) - set(MISSING)) or column.name != 0:
+            whole = (numbers % 1 == 0).all() and (numbers.abs() < 2**53).all()
+            return numbers.astype(int) if whole else numbers
+    return pd.Series(np.array([*texts, np.nan], dtype=object)[codes])
+
+
+def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
+    from openpyxl.utils.exceptions import IllegalCharacterError
+
+    try:
+        with path.open("wb") as stream:
+            workbook = pd.ExcelWriter(stream, engine="openpyxl")
+            frame.to_excel(workbook, index=False)
+            for row in workbook.book.active.iter_rows():
+                for cell in row:
+                    if cell.data_type in ("f", "e"):
+                        cell.data_type = "s"
+            workbook.close()
+    except (ValueError, IllegalCharacterError) as error:
+        raise FileError(path, f"does not fit a workbook ({error}). Write CSV instead.") from error
