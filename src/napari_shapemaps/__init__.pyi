@@ -17,6 +17,7 @@ from .measures.agreement import compare_labels as compare_labels
 from .measures.agreement import spatial_clusters as spatial_clusters
 from .measures.motion import distance_curve as distance_curve
 from .measures.motion import measure_motion as measure_motion
+from .report.export import export_study as export_study
 from .shapes.procrustes import align as align
 from .shapes.shape_model import fit_shape_model as fit_shape_model
 from .study.study import Study as Study

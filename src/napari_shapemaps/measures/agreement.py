@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.cluster.vq import kmeans2
 from scipy.optimize import linear_sum_assignment
 
 from napari_shapemaps.errors import InputError
@@ -49,16 +50,17 @@ def compare_labels(reference: np.ndarray, labels: np.ndarray) -> Agreement:
 
 def spatial_clusters(landmarks: LandmarkSequence, n: int) -> np.ndarray:
     """Labels from k-means on mean positions: what nearness alone says, without motion."""
-    from sklearn.cluster import KMeans  # slow to import, and needed only with reference labels
-
     if n < 1:
         raise InputError(f"There must be at least one cluster, not {n}.")
     positions = mean_of_known(landmarks.coords)
     known = ~np.isnan(positions[:, 0])
     labels = np.zeros(landmarks.n_landmarks, int)
     if known.any():
-        count = min(n, len(np.unique(positions[known], axis=0)))
-        labels[known] = KMeans(count, n_init=10, random_state=0).fit_predict(positions[known]) + 1
+        points = positions[known]
+        count = min(n, len(np.unique(points, axis=0)))
+        tries = [kmeans2(points, count, 30, minit="++", seed=seed) for seed in range(10)]
+        _, best = min(tries, key=lambda found: np.sum((points - found[0][found[1]]) ** 2))
+        labels[known] = best + 1
     return labels
 
 

@@ -45,6 +45,10 @@ class Motion:
     units: str
     relative_to: int | None
 
+    def column(self, length: str) -> str:
+        """The name of the column of a length, such as "amplitude_mm" for "amplitude"."""
+        return f"{length}_{self.units}" if self.units else length
+
     def heading(self, column: str) -> str:
         """A column's name for people to read, such as "Path length (mm)"."""
         symbols = {"deg": "°", "percent": "%"}

@@ -1,0 +1,225 @@
+"""The report: one HTML page that holds its own pictures."""
+
+from base64 import b64encode
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from datetime import date
+from functools import partial
+from importlib.metadata import version
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from napari_shapemaps.colours import segment_colour
+from napari_shapemaps.measures.agreement import compare_labels, spatial_clusters
+from napari_shapemaps.measures.motion import Motion
+from napari_shapemaps.measures.noise import amplitude_at_rest, mean_error
+from napari_shapemaps.progress import Progress, silent
+from napari_shapemaps.report import figures
+from napari_shapemaps.report.pictures import draw_shape_map
+from napari_shapemaps.report.tables import (
+    example_noun,
+    formatted,
+    motion_table,
+    reference_labels,
+    segments_table,
+)
+from napari_shapemaps.study.editing import describe_corrections
+from napari_shapemaps.study.settings import STAGES
+from napari_shapemaps.study.study import Study, required
+
+INK, RULE = "#3b4453", "#b9c0cb"
+SURE = 0.9
+"""The confidence from which a landmark's segment counts as sure."""
+NOISE_MARGIN = 1.3
+"""An amplitude below this many times that of a landmark at rest says nothing about motion."""
+
+Draw = Callable[[Axes], None]
+
+_SEGMENT_COLUMNS = ("amplitude", "path_length", "translation", "rotation", "deformation")
+_RING_COLUMNS = ("diameter", "smallest_diameter", "largest_diameter", "pulsatility", "curvature")
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    unit: str
+    cells: list[str]
+
+
+def report_page(
+    study: Study,
+    motion: Motion,
+    picture: bytes,
+    movie: bytes | None = None,
+    progress: Progress = silent,
+) -> str:
+    """The report around a JPEG picture and a GIF movie.
+
+    Paths and the readers' notes can name a patient, so they stay out of it.
+    """
+    landmarks = study.need_landmarks()
+    confidence = segments_table(study).query("segment > 0")["confidence"].dropna()
+    segments = motion_table(study, motion)
+    comparison = _comparison(study)
+    drawings = _drawings(study, motion, comparison)
+    charts = {}
+    for done, (name, draw) in enumerate(drawings.items()):
+        progress(done / len(drawings), "Drawing the report")
+        charts[name] = _chart(draw, rasterise=name == "map")
+    environment = Environment(
+        loader=PackageLoader("napari_shapemaps.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["colour"] = segment_colour
+    return environment.get_template("report.html").render(
+        study=study,
+        landmarks=landmarks,
+        motion=motion,
+        noun=example_noun(landmarks),
+        names=study.segment_names,
+        sizes=np.bincount(study.labels),
+        sure=SURE,
+        share_sure=(confidence >= SURE).mean() if len(confidence) else None,
+        picture=_data_url(picture, "jpeg"),
+        movie=movie and _data_url(movie, "gif"),
+        charts=charts,
+        segments=segments,
+        comparison=comparison,
+        corrections=describe_corrections(study),
+        settings=_settings(study),
+        version=version("napari-shapemaps"),
+        today=date.today().isoformat(),
+        **_noise(study, motion),
+        **_tables(segments, motion),
+    )
+
+
+def _tables(segments: pd.DataFrame, motion: Motion) -> dict[str, Any]:
+    main = [name for name in segments if name.startswith(_SEGMENT_COLUMNS)]
+    main = [name for name in main if name.split("_")[:2] not in (["translation", a] for a in "xyz")]
+    shapes = segments[[name for name in segments if name.startswith(_RING_COLUMNS)]]
+    shapes = shapes.set_axis(segments["segment"]).dropna(how="all")
+    return {
+        "segment_columns": _columns(segments[main], motion),
+        "ring_segments": shapes.index.tolist(),
+        "ring_columns": _columns(shapes, motion),
+        "neighbour_columns": _columns(motion.neighbours.iloc[:, 2:], motion),
+    }
+
+
+def _columns(table: pd.DataFrame, motion: Motion) -> list[Column]:
+    columns = []
+    for name, values in table.items():
+        title, _, unit = motion.heading(name).partition(" (")
+        cells = formatted(values, digits=4 if "diameter" in name else 3)
+        columns.append(Column(title.removeprefix("Amplitude "), unit.removesuffix(")"), cells))
+    return columns
+
+
+def _noise(study: Study, motion: Motion) -> dict[str, Any]:
+    landmarks = study.need_landmarks()
+    estimate = mean_error(required(study.shape_map, "shape map").noise, landmarks.n_dims)
+    floor = landmarks.noise_floor or estimate
+    at_rest = amplitude_at_rest(floor, landmarks.n_examples, landmarks.n_dims)
+    amplitudes = motion.segments.get(motion.column("amplitude"), pd.Series(dtype=float))
+    return {
+        "noise_floor": _rounded(floor, 2),
+        "at_rest": _rounded(at_rest, 2),
+        "within_noise": (amplitudes < NOISE_MARGIN * at_rest).tolist(),
+        "bars": (amplitudes / (amplitudes.max() or 1)).fillna(0).tolist(),
+        "largest_amplitude": _rounded(amplitudes.max(), 3) if amplitudes.notna().any() else "–",
+    }
+
+
+def _comparison(study: Study) -> dict[str, Any] | None:
+    """Agreement with the reference labels: as computed, as corrected, and by position alone."""
+    if (reference := reference_labels(study)) is None:
+        return None
+    count = len(np.unique(reference[reference > 0]))
+    labellings = {"Shape map": required(study.segmentation, "segments").labels}
+    if study.corrected.by_user.any():
+        labellings["After corrections"] = study.labels
+    labellings["Spatial clustering"] = spatial_clusters(study.need_landmarks(), count)
+    return {name: compare_labels(reference, labels) for name, labels in labellings.items()}
+
+
+def _drawings(study: Study, motion: Motion, comparison: dict[str, Any] | None) -> dict[str, Draw]:
+    drawings: dict[str, Draw] = {
+        "map": partial(draw_shape_map, study=study),
+        "markov": partial(figures.draw_markov_matrix, study=study),
+        "eigenvalues": partial(figures.draw_eigenvalues, study=study),
+        "lengths": partial(figures.draw_description_lengths, study=study),
+    }
+    for name, agreement in (comparison or {}).items():
+        drawings[name] = partial(figures.draw_confusion, agreement=agreement)
+    for title, curves in motion.curves.items():
+        if not title.startswith(("Displacement along", "Ring diameter", "Deformation")):
+            drawings[title] = partial(figures.draw_curves, study=study, curves=curves, title=title)
+    return drawings
+
+
+def _chart(draw: Draw, *, rasterise: bool) -> str:
+    """A chart for white paper. Its colours are set here, since a dark viewer may own rcParams."""
+    figure = Figure((4.3, 3.0), facecolor="white")
+    ax = figure.add_axes((0.15, 0.16, 0.83, 0.74), facecolor="white")
+    ax.tick_params(color=RULE, labelcolor=INK, labelsize=9)
+    ax.spines[:].set_color(RULE)
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.label.set(color=INK, size=9.5)
+    draw(ax)
+    if not ax.axison:
+        ax.set_position((0, 0, 1, 1))
+    buffer = BytesIO()
+    if rasterise:
+        figure.savefig(buffer, format="png", dpi=200, facecolor="white")
+        return _data_url(buffer.getvalue(), "png")
+    figure.savefig(buffer, format="svg", dpi=150, facecolor="white", metadata={"Date": None})
+    return _data_url(buffer.getvalue(), "svg+xml")
+
+
+def _settings(study: Study) -> dict[str, str]:
+    shape_map = required(study.shape_map, "shape map")
+    found = {
+        "noise": _rounded(shape_map.noise, 3),
+        "dimensions": len(shape_map.eigenvalues),
+        "n_segments": required(study.segmentation, "segments").n_segments,
+    }
+    titles = {
+        "count": "Landmarks wanted",
+        "bone": "Landmarks on bone",
+        "scale": "Align with scaling",
+        "reference": "Align to",
+        "reflect": "Align with mirroring",
+        "n_segments": "Segments",
+    }
+    landmarks = study.need_landmarks()
+    tracked = study.scan is not None and landmarks.uncertainty is not None
+    unused = STAGES["detection"] * (not tracked)
+    unused += STAGES["alignment"] * (landmarks.ordering != "specimens")
+    settings = {}
+    for name, value in asdict(study.settings).items():
+        if name in unused:
+            continue
+        if value is None:
+            value = f"automatic: {found[name]}" if name in found else "automatic"
+        elif isinstance(value, bool):
+            value = "yes" if value else "no"
+        settings[titles.get(name, name.replace("_", " ").capitalize())] = str(value)
+    return settings
+
+
+def _rounded(value: float, digits: int) -> str:
+    return np.format_float_positional(value, digits, fractional=False, trim="-")
+
+
+def _data_url(content: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{b64encode(content).decode()}"

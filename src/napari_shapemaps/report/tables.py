@@ -1,0 +1,88 @@
+"""A study's results as tables."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from napari_shapemaps.landmarks import LandmarkSequence
+from napari_shapemaps.measures.motion import Motion, measure_motion
+from napari_shapemaps.study.study import Study, required
+
+_PHASE_OR_TIME = re.compile(r"-?\d{1,5}(\.\d{1,4})? ?(%|ms|s)?")
+
+
+def example_noun(landmarks: LandmarkSequence) -> str:
+    return {"cycle": "phase", "sequence": "frame", "specimens": "specimen"}[landmarks.ordering]
+
+
+def example_labels(landmarks: LandmarkSequence) -> list[str]:
+    """The examples' names if they are phases or times, or else their numbers from 1.
+
+    Other names come from files, and a file's name can be a patient's.
+    """
+    if all(_PHASE_OR_TIME.fullmatch(name) for name in landmarks.example_names):
+        return list(landmarks.example_names)
+    return [str(index + 1) for index in range(landmarks.n_examples)]
+
+
+def reference_labels(study: Study) -> np.ndarray | None:
+    """The reference labels, if any landmark has one."""
+    labels = None if study.landmarks is None else study.landmarks.labels
+    return labels if labels is not None and labels.any() else None
+
+
+def comparable_landmarks(study: Study) -> LandmarkSequence:
+    """The landmarks, aligned if they are specimens: where each of those lay means nothing."""
+    landmarks = study.need_landmarks()
+    if landmarks.ordering != "specimens":
+        return landmarks
+    return replace(landmarks, coords=required(study.aligned().alignment, "alignment").coords)
+
+
+def study_motion(study: Study, relative_to: int | None = None) -> Motion:
+    """The motion measures of a study's corrected segments."""
+    return measure_motion(comparable_landmarks(study), study.labels, relative_to=relative_to)
+
+
+def segments_table(study: Study) -> pd.DataFrame:
+    """A row for each landmark. Where the user decided the segment, there is no confidence."""
+    shape_map, by_user = required(study.shape_map, "shape map"), study.corrected.by_user
+    confidence = required(study.segmentation, "segments").confidence
+    columns = {
+        "landmark": study.need_landmarks().names,
+        "segment": study.labels,
+        "density": shape_map.density,
+        "confidence": np.where(by_user, np.nan, confidence),
+        **{f"map_{number}": values for number, values in enumerate(shape_map.coords.T, 1)},
+    }
+    return pd.DataFrame(columns | ({"corrected": by_user} if study.corrections else {}))
+
+
+def motion_table(study: Study, motion: Motion) -> pd.DataFrame:
+    """A row for each segment: its name, the mean confidence of its landmarks, and its measures."""
+    table = motion.segments.copy()
+    confidence = segments_table(study).groupby("segment")["confidence"].mean()
+    table.insert(1, "name", table["segment"].map(study.segment_names))
+    table.insert(3, "confidence", table["segment"].map(confidence))
+    return table
+
+
+def curves_table(study: Study, motion: Motion) -> pd.DataFrame:
+    """A row for each example, and a column for each curve of each segment or pair."""
+    landmarks = study.need_landmarks()
+    columns = {
+        f"{title}: {' to '.join(map(str, np.atleast_1d(key)))}": values.to_numpy()
+        for title, curves in motion.curves.items()
+        for key, values in curves.items()
+    }
+    return pd.DataFrame({example_noun(landmarks): example_labels(landmarks), **columns})
+
+
+def formatted(values: pd.Series, digits: int = 3, gap: str = "–") -> list[str]:
+    """Numbers with the decimals that give the largest `digits` digits, so that they line up."""
+    largest = values.abs().max()
+    decimals = digits - 1 - np.floor(np.log10(largest)) if largest > 1e-9 else 2
+    places = int(np.clip(decimals, 0, 6))
+    return [gap if np.isnan(value) else f"{value:,.{places}f}" for value in values]

@@ -1,0 +1,114 @@
+"""Landmarks seen from three sides, over projections of the scan where there is one."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from napari_shapemaps.landmarks import LandmarkSequence
+from napari_shapemaps.progress import Progress, map_in_threads, silent
+from napari_shapemaps.report.tables import comparable_landmarks
+from napari_shapemaps.study.study import Study
+from napari_shapemaps.volumes import VolumeSequence
+
+MOST_FRAMES = 48
+MARGIN = 0.08
+"""Around the landmarks, as a share of their largest extent."""
+
+_X, _Y, _Z = np.eye(3)
+# Rightwards and upwards on the page. Their cross product points at the viewer: nothing is mirrored.
+_PATIENT_VIEWS = {
+    "From the front": (_X, _Z),
+    "From the patient’s left": (_Y, _Z),
+    "From the feet": (_X, -_Y),
+}
+_PLAIN_VIEWS = {"x right, y up": (_X, _Y), "x right, z up": (_X, _Z), "y right, z up": (_Y, _Z)}
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    title: str
+    examples: np.ndarray
+    """The indices of the examples that the frames show."""
+    points: np.ndarray
+    """(frame, landmark, 3): rightwards, upwards and towards the viewer."""
+    backdrops: np.ndarray | None = None
+    """(frame, row, column), bottom row first: the brightest voxel along each line of sight."""
+    extent: tuple[float, float, float, float] | None = None
+    """Left, right, bottom and top of the backdrops."""
+
+
+def study_views(study: Study, progress: Progress = silent) -> list[View]:
+    """One view of flat data and three of the rest, of all examples or some evenly spread."""
+    landmarks, volumes = study.need_landmarks(), study.volumes
+    count = landmarks.n_examples
+    examples = np.linspace(0, count - 1, min(count, MOST_FRAMES)).round().astype(int)
+    examples = np.union1d(examples, landmarks.missing.sum(1).argmin())
+    if volumes is not None:
+        views = _scan_views(volumes, landmarks.coords[examples], examples, progress)
+        if views:
+            return views
+    points = comparable_landmarks(study).coords[examples]
+    if landmarks.n_dims == 3:
+        return [View(name, examples, points @ _turn(*axes)) for name, axes in _PLAIN_VIEWS.items()]
+    title, up = ("x right, y up", _Y) if _y_is_up(landmarks) else ("x right, y down", -_Y)
+    return [View(title, examples, points @ _turn(_X, up)[:2])]
+
+
+def _scan_views(
+    volumes: VolumeSequence, points: np.ndarray, examples: np.ndarray, progress: Progress
+) -> list[View]:
+    """Views along the grid's axes nearest to the patient's, so that no voxel is resampled."""
+    indices = volumes.to_index(points)
+    low, high = np.nanmin(indices, (0, 1)), np.nanmax(indices, (0, 1))
+    margin = MARGIN * ((high - low) * volumes.spacing).max() / volumes.spacing + 1
+    size = np.array(volumes.voxels.shape[:0:-1])
+    start = np.clip(low - margin, 0, size).astype(int)
+    stop = np.clip(high + margin + 1, 0, size).astype(int)
+    if (stop <= start).any():
+        return []
+    box = volumes.cropped(start.tolist(), stop.tolist())
+    cosines = volumes.affine[:3, :3] / volumes.spacing
+    grid_axes = linear_sum_assignment(np.abs(cosines), maximize=True)[1]
+    signs = np.sign(cosines[range(3), grid_axes]).astype(int)
+    positions = ((indices - (start + stop - 1) / 2) * volumes.spacing)[..., grid_axes] * signs
+    half = ((stop - start) * volumes.spacing / 2)[grid_axes]
+
+    phases = examples.tolist() if volumes.n_phases > 1 else [0]
+    job = partial(_projections, box, grid_axes, signs)
+    projections = map_in_threads(job, phases, progress, "Projecting the scan")
+    views = []
+    for title, (right, up) in _PATIENT_VIEWS.items():
+        across, upright = np.abs(right).argmax(), np.abs(up).argmax()
+        if size[grid_axes[[across, upright]]].min() == 1:
+            continue
+        images = np.array([phase[3 - across - upright].T for phase in projections])
+        images = np.broadcast_to(images, (len(examples), *images.shape[1:]))
+        views.append(
+            View(
+                title if volumes.units == "mm" and points.shape[-1] == 3 else "",
+                examples,
+                positions @ _turn(right, up),
+                images[:, :: int(up[upright])],
+                (-half[across], half[across], -half[upright], half[upright]),
+            )
+        )
+    return views
+
+
+def _projections(
+    volumes: VolumeSequence, grid_axes: np.ndarray, signs: np.ndarray, phase: int
+) -> list[np.ndarray]:
+    """The brightest voxels along the patient's x, y and z, with the other two axes in order."""
+    voxels = volumes.volume(phase).T.transpose(grid_axes)[:: signs[0], :: signs[1], :: signs[2]]
+    return [np.fmax.reduce(voxels, axis) for axis in range(3)]
+
+
+def _turn(right: np.ndarray, up: np.ndarray) -> np.ndarray:
+    return np.column_stack([right, up, np.cross(right, up)])
+
+
+def _y_is_up(landmarks: LandmarkSequence) -> bool:
+    """Rows count downwards, as in the viewer, unless the landmarks' own pictures say otherwise."""
+    return any(image is not None and image.to_pixels[1, 1] < 0 for image in landmarks.images)
