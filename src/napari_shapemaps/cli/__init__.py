@@ -1,0 +1,62 @@
+"""The `shapemaps` command.
+
+Each command imports what it needs when it runs, so that `--help` answers at once.
+"""
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from napari_shapemaps.cli import console
+from napari_shapemaps.cli.convert import convert
+from napari_shapemaps.cli.demo import demo
+from napari_shapemaps.cli.segment import segment
+from napari_shapemaps.cli.track import track
+from napari_shapemaps.cli.view import view
+from napari_shapemaps.errors import ShapeMapsError
+from napari_shapemaps.report.destinations import AlreadyExists
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,  # its tracebacks can show patient data in local variables
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (demo, view, segment, track, convert):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        console.say(f"napari-shapemaps {version('napari-shapemaps')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _shapemaps(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Find which parts move together, how much, and how sure that is.
+
+    Start with `shapemaps demo`. Research software, not a medical device.
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command and exit: 0 if it worked, 1 after an error, 2 after a wrong command line."""
+    try:
+        app(arguments, prog_name="shapemaps")
+    except AlreadyExists as error:
+        console.error(f"{error.path} already exists. Choose another place, or add --overwrite.")
+    except (ShapeMapsError, OSError) as error:
+        console.error(str(error))
+    except MemoryError:
+        console.error("There is not enough memory. Crop the scan, or use fewer landmarks.")
+    sys.exit(1)

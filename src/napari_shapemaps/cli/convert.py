@@ -1,0 +1,47 @@
+"""`shapemaps convert`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from napari_shapemaps.cli import console
+from napari_shapemaps.cli.options import Answers, Crop, Overwrite, PhaseOrder, paths_argument
+from napari_shapemaps.errors import InputError
+from napari_shapemaps.report.destinations import check_writable
+
+
+def convert(
+    paths: Annotated[list[Path], paths_argument("Landmarks, a scan or a .shapemap study.")],
+    out: Annotated[
+        Path, typer.Argument(help="The file to write. Its suffix names the format.", metavar="OUT")
+    ],
+    *,
+    answers: Answers = None,
+    overwrite: Overwrite = False,
+    crop: Crop = None,
+    phase_order: PhaseOrder = None,
+) -> None:
+    """Write landmarks or a scan in another format.
+
+    Landmarks: .csv, .npz, .mrk.json, .fcsv or .tps. Scans: .nii, .nii.gz or .nrrd.
+    """
+    from napari_shapemaps.cli.files import check_output, framed, is_study, open_any, write
+    from napari_shapemaps.io.volume_files import WRITTEN_SUFFIXES, write_volumes
+
+    wants_scan = out.name.lower().endswith(WRITTEN_SUFFIXES)
+    if wants_scan or is_study(out):
+        check_writable([out], overwrite=overwrite)
+    study = framed(open_any(paths, answers), crop, phase_order)
+    if wants_scan:
+        if study.volumes is None:
+            raise InputError(f"{out.name} would be a scan, but {paths[0].name} brings none.")
+        with console.progress_bar("Writing the scan") as progress:
+            write_volumes(study.volumes, out, progress=progress)
+        console.wrote([out])
+        return
+    if study.landmarks is not None:
+        check_output(study.landmarks, out, overwrite=overwrite)
+    elif not is_study(out):
+        raise InputError(f"A scan is written as {', '.join(WRITTEN_SUFFIXES)}, not as {out.name}.")
+    write(study, out)

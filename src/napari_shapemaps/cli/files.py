@@ -1,0 +1,121 @@
+"""Opening and writing the files that the command line names."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from napari_shapemaps.cli import console
+from napari_shapemaps.cli.options import parse_answers, parse_numbers
+from napari_shapemaps.errors import ChoiceNeeded, FileError, InputError
+from napari_shapemaps.io.landmark_files import (
+    is_landmark_file,
+    landmark_paths_for,
+    read_landmarks,
+    write_landmarks,
+)
+from napari_shapemaps.io.volume_files import is_volume_file, read_volumes
+from napari_shapemaps.landmarks import LandmarkSequence
+from napari_shapemaps.report.destinations import check_writable
+from napari_shapemaps.study.archive import SUFFIX
+from napari_shapemaps.study.study import Study
+from napari_shapemaps.volumes import VolumeSequence
+
+
+def is_study(path: Path) -> bool:
+    return path.suffix.lower() == SUFFIX
+
+
+def open_any(paths: Sequence[Path], answers: list[str] | None) -> Study:
+    """A saved study, or a new one of landmarks or of a scan: whichever the paths hold."""
+    if any(map(is_study, paths)):
+        if len(paths) > 1:
+            raise InputError("A study opens on its own. Name one .shapemap file and no other.")
+        return Study.load(paths[0])
+    if not is_landmark_file(paths[0]) and is_volume_file(paths[0]):
+        return Study.of(volumes=open_scan(paths, answers))
+    return Study.of(open_landmarks(paths, answers))
+
+
+def open_landmarks(
+    paths: Sequence[Path], answers: list[str] | None, flag: str = "--set"
+) -> LandmarkSequence:
+    with _asking_with(flag):
+        landmarks = read_landmarks(paths, **parse_answers(answers, flag))
+    console.say(f"Read {landmarks.summary}")
+    console.notes(landmarks.notes)
+    return landmarks
+
+
+def open_scan(
+    paths: Sequence[Path], answers: list[str] | None, flag: str = "--set"
+) -> VolumeSequence:
+    with _asking_with(flag), console.progress_bar("Reading the scan") as progress:
+        volumes = read_volumes(paths, progress=progress, **parse_answers(answers, flag))
+    console.say(f"Read {volumes.summary}")
+    if volumes.n_phases > 1 and volumes.phase_source:
+        console.say(f"Phases ({volumes.phase_source}): {', '.join(volumes.phases)}")
+    console.notes(volumes.notes)
+    return volumes
+
+
+def framed(study: Study, crop: str | None, phase_order: str | None) -> Study:
+    """The study with its scan cropped and its phases ordered as the options say."""
+    if phase_order is not None:
+        order = parse_numbers(phase_order, int, "--phase-order")
+        count = study.need_scan().volumes.n_phases
+        if len(set(order)) < len(order) or not all(1 <= phase <= count for phase in order):
+            raise InputError(f"--phase-order takes numbers from 1 to {count}, each at most once.")
+        study = study.reordered([phase - 1 for phase in order])
+    if crop is not None:
+        numbers = parse_numbers(crop, float, "--crop")
+        if len(numbers) != 6:
+            raise InputError(f"--crop takes x,y,z of two corners: 6 numbers, not {len(numbers)}.")
+        whole = study.need_scan().whole
+        corners = whole.to_index(np.array([*product(*zip(numbers[:3], numbers[3:], strict=True))]))
+        bounds = np.round([corners.min(0), corners.max(0) + 1]).clip(0, whole.voxels.shape[:0:-1])
+        start, stop = bounds.astype(int).tolist()
+        study = study.cropped((tuple(start), tuple(stop)))
+    return study
+
+
+def with_scan(study: Study, volumes: VolumeSequence, phase_order: str | None) -> Study:
+    """The study on a scan. Landmarks keep their order: only the scan's phases are put in theirs."""
+    if phase_order is None:
+        return study.with_volumes(volumes)
+    scan = framed(Study.of(volumes=volumes), None, phase_order).need_scan()
+    return replace(replace(study, lost_scan=None).with_volumes(scan.volumes), scan=scan)
+
+
+def check_output(landmarks: LandmarkSequence, path: Path, *, overwrite: bool) -> None:
+    """Refuse now what `write` could not or should not do with such landmarks."""
+    paths = [path] if is_study(path) else landmark_paths_for(landmarks, path)
+    check_writable(paths, overwrite=overwrite)
+
+
+def write(study: Study, path: Path) -> None:
+    """Write the whole study, or its landmarks with their segments, as the suffix says."""
+    if is_study(path):
+        study.save(path)
+        console.wrote([path])
+    else:
+        segments = study.labels if study.segmentation else None
+        console.wrote(write_landmarks(study.need_landmarks(), path, segments=segments))
+
+
+@contextmanager
+def _asking_with(flag: str) -> Iterator[None]:
+    """Turn a reader's question into the words to add to the command."""
+    try:
+        yield
+    except ChoiceNeeded as need:
+        ways = [
+            f"{flag} {shlex.quote(f'{need.option}={value}')} ({meaning})"
+            for value, meaning in need.choices.items()
+        ]
+        advice = " or ".join(ways) or f"{flag} {need.option}=VALUE"
+        raise FileError(need.path, f"{need.question} Add {advice}.") from need

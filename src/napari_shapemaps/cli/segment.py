@@ -1,0 +1,112 @@
+"""`shapemaps segment`"""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from napari_shapemaps.cli import console
+from napari_shapemaps.cli.options import (
+    EXPERT,
+    OUTPUT,
+    SCAN,
+    Answers,
+    Bone,
+    Count,
+    Crop,
+    Overwrite,
+    PhaseOrder,
+    Threshold,
+    answers_option,
+    given,
+    option,
+    paths_argument,
+)
+from napari_shapemaps.errors import InputError
+
+
+def segment(
+    paths: Annotated[
+        list[Path] | None, paths_argument("Landmarks, a gated scan or a .shapemap study.")
+    ] = None,
+    *,
+    out: Annotated[Path, option(OUTPUT, "The folder for the results.", "--out", "-o")],
+    ct: Annotated[
+        Path | None, typer.Option(help="The scan that the landmarks lie on.", exists=True)
+    ] = None,
+    segments: Annotated[
+        int | None, typer.Option(help="How many segments. By default the data decide.", min=1)
+    ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(help="How parts may move: similarity (default), rigid, affine or camera."),
+    ] = None,
+    seed: Annotated[int | None, typer.Option(help="Of the random choices.", min=0)] = None,
+    answers: Answers = None,
+    relative_to: Annotated[
+        int | None, option(OUTPUT, "Measure motion against this segment.", min=1)
+    ] = None,
+    volumes: Annotated[
+        Literal["nifti", "nrrd", "none"], option(OUTPUT, "The format of labels and density.")
+    ] = "nifti",
+    no_movie: Annotated[bool, option(OUTPUT, "Leave out the movie.", "--no-movie")] = False,
+    overwrite: Overwrite = False,
+    ct_answers: Annotated[list[str] | None, answers_option("--ct-set", "the --ct", SCAN)] = None,
+    crop: Crop = None,
+    phase_order: PhaseOrder = None,
+    count: Count = None,
+    threshold: Threshold = None,
+    bone: Bone = None,
+    preset: Annotated[
+        Literal["default", "published"] | None, option(EXPERT, "Ours, or the paper's method.")
+    ] = None,
+    subset_size: Annotated[int | None, option(EXPERT, "Landmarks in each sub-model, k.")] = None,
+    noise: Annotated[float | None, option(EXPERT, "Position error per coordinate.")] = None,
+    bandwidth: Annotated[float | None, option(EXPERT, "Width of the kernel, epsilon.")] = None,
+    diffusion_time: Annotated[float | None, option(EXPERT, "Steps of diffusion, t.")] = None,
+    dimensions: Annotated[int | None, option(EXPERT, "Dimensions of the map, w.")] = None,
+    outliers: Annotated[
+        Literal["auto", "density", "none"] | None, option(EXPERT, "The rule for outliers.")
+    ] = None,
+) -> None:
+    """Find the parts that move together, and write tables, pictures and a report.
+
+    Given a scan alone, landmarks are detected and tracked first.
+    """
+    from napari_shapemaps.cli.files import framed, open_any, open_scan, with_scan
+    from napari_shapemaps.cli.results import analyse_and_export
+    from napari_shapemaps.report.destinations import check_writable
+    from napari_shapemaps.report.export import export_paths
+    from napari_shapemaps.study.study import Study
+
+    if not paths and ct is None:
+        raise InputError("Name the landmarks, the scan or the study to segment.")
+    study = open_any(paths, answers) if paths else Study()
+    if ct is not None:
+        study = with_scan(study, open_scan([ct], ct_answers, "--ct-set"), phase_order)
+    study = framed(study, crop, phase_order if ct is None else None)
+    if study.lost_scan is not None:
+        console.notes(["The study's scan was not found, so it is left out. Name it with --ct."])
+
+    detection = given(count=count, threshold=threshold, bone=bone)
+    if detection and study.landmarks is not None:
+        raise InputError(f"--{next(iter(detection))} applies only to a scan without landmarks.")
+    settings = given(
+        n_segments=segments,
+        model=model,
+        seed=seed,
+        preset=preset,
+        subset_size=subset_size,
+        noise=noise,
+        bandwidth=bandwidth,
+        diffusion_time=diffusion_time,
+        dimensions=dimensions,
+        outliers=outliers,
+    )
+    contents: dict[str, Any] = {
+        "movie": not no_movie,
+        "volume_format": None if volumes == "none" else volumes,
+    }
+    check_writable(export_paths(study, out, **contents), overwrite=overwrite)
+    study = study.configured(**detection, **settings)
+    analyse_and_export(study, out, relative_to, overwrite=overwrite, **contents)
