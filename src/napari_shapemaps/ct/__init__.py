@@ -1,1 +1,1 @@
-"""Between voxels and landmarks: detection, tracking and painting."""
+"""From voxels to landmarks and back: detection, tracking, snapping and painting."""

@@ -1,0 +1,86 @@
+"""Which patches speak for a landmark: the nearest along its wire, rather than through space."""
+
+import heapq
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+from scipy import sparse
+from scipy.spatial import KDTree
+
+from napari_shapemaps.ct.sampling import values_at
+
+NEIGHBOURS = 48
+LINKS = 12
+GAP = 15.0
+"""Grains added to a path that leaves the structure it follows."""
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbourhoods:
+    """For each landmark, patches from near to far. The first is centred on the landmark."""
+
+    centres: np.ndarray
+    """(patch, 3): voxel indices."""
+    members: np.ndarray
+    """(landmark, neighbour): patch numbers."""
+    distances: np.ndarray
+    """(landmark, neighbour), in grains; infinite where there are too few patches."""
+    offsets: np.ndarray
+    """(landmark, neighbour, 3): from the landmark, in grains."""
+
+
+def find_neighbourhoods(
+    details: np.ndarray, step: np.ndarray, sites: np.ndarray, landmarks: np.ndarray, reach: float
+) -> Neighbourhoods:
+    """Choose among `sites`, within `reach` grains of each landmark."""
+    near = KDTree(landmarks * step).query(sites * step, distance_upper_bound=reach)[0] < reach
+    sites = sites[near].astype(float)
+    nodes = np.concatenate([sites, landmarks.round()])
+    graph = _links(details, step, nodes, len(sites))
+    members, distances = _nearest(graph.indptr, graph.indices, graph.data, len(sites), NEIGHBOURS)
+    offsets = (nodes[members] - landmarks[:, None]) * step
+    beyond = np.linalg.norm(offsets, axis=-1) > reach
+    distances[beyond] = np.inf
+    used, members = np.unique(np.where(beyond, members[:, :1], members), return_inverse=True)
+    return Neighbourhoods(nodes[used], members, distances, offsets)
+
+
+def _links(
+    details: np.ndarray, step: np.ndarray, nodes: np.ndarray, sites: int
+) -> sparse.csr_array:
+    """Paths lead from any node to the first `sites`, so landmarks do not affect one another."""
+    lengths, ends = KDTree(nodes[:sites] * step).query(nodes * step, LINKS)
+    starts, column = np.nonzero(np.isfinite(lengths))
+    lengths, ends = lengths[starts, column], ends[starts, column]
+    between = np.array([0.3, 0.5, 0.7])[:, None, None]
+    lowest = values_at(details, nodes[starts] * between + nodes[ends] * (1 - between)).min(0)
+    heights = values_at(details, nodes)
+    lowest = np.minimum(lowest, np.minimum(heights[starts], heights[ends]))
+    highest = np.maximum(np.maximum(heights[starts], heights[ends]), 1e-30)
+    lengths += 1e-6 + GAP * np.clip(1 - 2 * lowest / highest.astype(float), 0, 1)
+    return sparse.csr_array((lengths, (starts, ends)), shape=(len(nodes), len(nodes)))
+
+
+@njit(cache=True, nogil=True)
+def _nearest(
+    rows: np.ndarray, ends: np.ndarray, lengths: np.ndarray, first: int, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Dijkstra's search from each node from `first` on, stopped after `count` nodes."""
+    nodes = len(rows) - 1
+    members = np.empty((nodes - first, count), np.int64)
+    distances = np.full((nodes - first, count), np.inf)
+    visitor = np.full(nodes, -1)
+    for source in range(first, nodes):
+        members[source - first] = source
+        queue, found = [(0.0, source)], 0
+        while queue and found < count:
+            distance, node = heapq.heappop(queue)
+            if visitor[node] != source:
+                visitor[node] = source
+                members[source - first, found], distances[source - first, found] = node, distance
+                found += 1
+                for link in range(rows[node], rows[node + 1]):
+                    if visitor[ends[link]] != source:
+                        heapq.heappush(queue, (distance + lengths[link], np.int64(ends[link])))
+    return members, distances

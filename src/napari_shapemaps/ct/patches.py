@@ -1,0 +1,197 @@
+"""Small patches of the reference phase, and where each has gone in another."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numba import njit
+from scipy import ndimage
+
+from napari_shapemaps.ct.region import Region
+from napari_shapemaps.ct.sampling import ridge_voxels, value_at, values_at
+from napari_shapemaps.progress import Progress, map_in_threads
+
+PATCH_VOXELS = 100
+PATCH_SPACING = 3.4
+"""Grains between patches."""
+ITERATIONS = 5
+CHUNK = 256
+DAMP = 0.05
+SPUR = 0.5
+ALIAS = 0.005
+NEFF = 4.0
+FLOOR = 0.01
+WIN = 0.6
+PROJ = 2
+
+
+def detail(image: np.ndarray, step: np.ndarray) -> np.ndarray:
+    """The image without its noise and its broad shading: wires and edges remain."""
+    sharp = ndimage.gaussian_filter(image, 0.8 / step, mode="nearest", truncate=2.5)
+    box = 2 * np.round(3 / step).astype(int) + 1
+    sharp -= ndimage.uniform_filter(sharp, box, mode="nearest")
+    return sharp
+
+
+def patch_sites(details: np.ndarray, region: Region) -> np.ndarray:
+    """Evenly spaced voxels (n, 3) on whatever stands out from the noise, strongest first."""
+    floor = 4 * np.median(np.abs(details.ravel()[:: 1 + 2 * (details.size // 200_000)]))
+    sites = ridge_voxels(details, max(floor, 1e-3 * details.max()))
+    sites = sites[np.argsort(-details[tuple(sites.T)], kind="stable")]
+    ball = region.ball(1000)
+    ball = ball[np.linalg.norm(ball * region.step, axis=1) < PATCH_SPACING]
+    return sites[_spaced(np.ascontiguousarray(sites), ball, np.zeros(details.shape, bool))]
+
+
+@njit(cache=True, nogil=True)
+def _spaced(sites: np.ndarray, ball: np.ndarray, taken: np.ndarray) -> np.ndarray:
+    kept = np.zeros(len(sites), np.bool_)
+    depth, height, width = taken.shape
+    for i, (z, y, x) in enumerate(sites):
+        if not taken[z, y, x]:
+            kept[i] = True
+            for dz, dy, dx in ball:
+                if 0 <= z + dz < depth and 0 <= y + dy < height and 0 <= x + dx < width:
+                    taken[z + dz, y + dy, x + dx] = True
+    return kept
+
+
+@dataclass(frozen=True, eq=False)
+class Matches:
+    """What the image says about each patch's displacement, along three directions of its own."""
+
+    directions: np.ndarray
+    """(patch, 3, 3), one unit vector in each row."""
+    shifts: np.ndarray
+    """(patch, 3): the displacement along each direction, in grains."""
+    precision: np.ndarray
+    """(patch, 3): inverse variances. Along a straight strut, nothing is known and this is 0."""
+    likeness: np.ndarray
+    """(patch,): correlation with the reference."""
+
+
+@dataclass(frozen=True, eq=False)
+class Patches:
+    """Templates, with their gradients worked out once for all phases."""
+
+    centres: np.ndarray
+    step: np.ndarray
+    offsets: np.ndarray
+    weights: np.ndarray
+    templates: np.ndarray
+    """(patch, voxel), with mean 0 and variance 1 under `weights`."""
+    gradients: np.ndarray
+    """(patch, 3, voxel): of the templates, per grain, along `directions`."""
+    directions: np.ndarray
+    sharpness: np.ndarray
+    """(patch, 3), ascending: the mean squared gradient along each direction."""
+    contrast: np.ndarray
+    """(patch,): the standard deviation of the voxels."""
+
+    @classmethod
+    def cut(cls, image: np.ndarray, region: Region, centres: np.ndarray) -> Self:
+        offsets = region.ball(PATCH_VOXELS).astype(float)
+        radius = np.linalg.norm(offsets * region.step, axis=1)
+        weights = np.exp(-0.5 * (radius / (WIN * radius.max() + 1e-9)) ** 2)
+        weights /= weights.sum()
+        at = centres[:, None] + offsets
+        templates = values_at(image, at).astype(float)
+        templates -= (templates @ weights)[:, None]
+        contrast = np.sqrt(templates**2 @ weights) + 1e-30
+        templates /= contrast[:, None]
+        slopes = [values_at(image, at + h) - values_at(image, at - h) for h in 0.25 * np.eye(3)]
+        gradients = np.stack(slopes, 1) / (0.5 * region.step[:, None] * contrast[:, None, None])
+        # What a change of brightness or contrast would explain says nothing about motion.
+        for nuisance in (np.ones_like(templates), templates)[:PROJ]:
+            gradients -= (gradients @ (weights * nuisance)[..., None]) * nuisance[:, None]
+        sharpness, vectors = np.linalg.eigh(gradients * weights @ gradients.mT)
+        directions = np.ascontiguousarray(vectors.mT)
+        return cls(
+            centres.astype(float),
+            region.step,
+            offsets,
+            weights,
+            templates,
+            directions @ gradients,
+            directions,
+            np.maximum(sharpness, 1e-9),
+            contrast,
+        )
+
+    def match(
+        self, image: np.ndarray, shifts: np.ndarray, strains: np.ndarray, progress: Progress
+    ) -> Matches:
+        """Refine `shifts` (patch, 3) in grains, given each patch's linear deformation."""
+        positions = self.centres + shifts / self.step
+        warps = strains * self.step / self.step[:, None]
+        moves = self.directions @ strains.mT
+        damped = self.sharpness + DAMP * self.sharpness[:, 2:]
+        steps = moves / self.step / damped[..., None]
+
+        def refine(start: int) -> np.ndarray:
+            own = slice(start, start + CHUNK)
+            arrays = (positions, warps, steps, self.templates, self.gradients)
+            return _refine(image, self.offsets, self.weights, *(array[own] for array in arrays))
+
+        found = np.concatenate(map_in_threads(refine, range(0, len(positions), CHUNK), progress))
+        pull, likeness = found[:, :3], found[:, 3]
+        directions = np.linalg.inv(moves).mT
+        shifts = np.einsum("pij,pj->pi", directions, (positions - self.centres) * self.step)
+        misfit = np.maximum(2 - 2 * likeness - (pull**2 / damped).sum(1), 1e-5)[:, None]
+        # Noise and aliasing have gradients too, but ones that do not move with the anatomy.
+        real = np.maximum(self.sharpness - SPUR * misfit - ALIAS * self.sharpness[:, 2:], 0)
+        precision = NEFF * real**2 / self.sharpness / misfit * (likeness > 0.5)[:, None]
+        return Matches(
+            directions,
+            shifts - pull / self.sharpness,
+            precision / (1 + precision * FLOOR**2),
+            likeness,
+        )
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _refine(
+    image: np.ndarray,
+    offsets: np.ndarray,
+    weights: np.ndarray,
+    positions: np.ndarray,
+    warps: np.ndarray,
+    steps: np.ndarray,
+    templates: np.ndarray,
+    gradients: np.ndarray,
+) -> np.ndarray:
+    """Inverse compositional Lucas-Kanade. Moves `positions`; returns the last pull and likeness."""
+    found = np.zeros((len(positions), 4))
+    values = np.empty(len(offsets))
+    for p in range(len(positions)):
+        at, warp = positions[p], warps[p]
+        for iteration in range(ITERATIONS):
+            mean = 0.0
+            for s in range(len(offsets)):
+                dz, dy, dx = offsets[s, 0], offsets[s, 1], offsets[s, 2]
+                values[s] = value_at(
+                    image,
+                    at[0] + warp[0, 0] * dz + warp[0, 1] * dy + warp[0, 2] * dx,
+                    at[1] + warp[1, 0] * dz + warp[1, 1] * dy + warp[1, 2] * dx,
+                    at[2] + warp[2, 0] * dz + warp[2, 1] * dy + warp[2, 2] * dx,
+                )
+                mean += weights[s] * values[s]
+            variance, likeness, a, b, c = 1e-60, 0.0, 0.0, 0.0, 0.0
+            for s in range(len(offsets)):
+                weighted = weights[s] * (values[s] - mean)
+                variance += weighted * (values[s] - mean)
+                likeness += weighted * templates[p, s]
+                a += weighted * gradients[p, 0, s]
+                b += weighted * gradients[p, 1, s]
+                c += weighted * gradients[p, 2, s]
+            scale = variance**-0.5
+            found[p] = a * scale, b * scale, c * scale, likeness * scale
+            dz = (a * steps[p, 0, 0] + b * steps[p, 1, 0] + c * steps[p, 2, 0]) * scale
+            dy = (a * steps[p, 0, 1] + b * steps[p, 1, 1] + c * steps[p, 2, 1]) * scale
+            dx = (a * steps[p, 0, 2] + b * steps[p, 1, 2] + c * steps[p, 2, 2]) * scale
+            length = np.sqrt(dz * dz + dy * dy + dx * dx)
+            if length < 0.1 or iteration == ITERATIONS - 1:
+                break
+            stride = min(1.0, 1 / length)  # the linear model holds for about a voxel
+            at[0], at[1], at[2] = at[0] - stride * dz, at[1] - stride * dy, at[2] - stride * dx
+    return found

@@ -1,0 +1,182 @@
+"""Tracking of landmarks through the phases of a scan."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from napari_shapemaps.ct.follower import Tracks, follow
+from napari_shapemaps.ct.region import Region, check_phase
+from napari_shapemaps.errors import InputError
+from napari_shapemaps.landmarks import LandmarkSequence
+from napari_shapemaps.progress import Progress, part, silent
+from napari_shapemaps.volumes import VolumeSequence
+
+MAX_LANDMARKS = 100_000
+AGREEMENT = 1.5
+"""Grains within which a track confirms a position that was placed by eye."""
+
+
+def track_landmarks(
+    volumes: VolumeSequence, points: Any, reference: int = 0, *, progress: Progress = silent
+) -> LandmarkSequence:
+    """Follow `points` (m, 3), given in phase `reference`, through every phase.
+
+    In a single slice, `points` may be (m, 2), and the result is then 2D. A position that cannot
+    be found is missing, with confidence 0. The given ones have confidence 1 and uncertainty 0.
+    """
+    check_phase(volumes, reference)
+    points = _checked_points(volumes, points)
+    outside = np.flatnonzero(~_inside(volumes, points) & ~np.isnan(points).any(1))
+    if len(outside):
+        raise InputError(
+            f"{len(outside)} of {len(points)} points lie outside the scan, first number "
+            f"{outside[0] + 1} at {points[outside[0]].round(1).tolist()}. Points are x, y, z in "
+            f"the scan's LPS {volumes.units}, not voxel indices."
+        )
+    tracks = _track(volumes, points, reference, progress)
+    by_slice = len(Region.whole(volumes).layers()) > 1
+    return LandmarkSequence(
+        tracks.coords,
+        units=volumes.units,
+        example_names=volumes.phases,
+        ordering="cycle",
+        confidence=tracks.confidence,
+        uncertainty=tracks.uncertainty,
+        notes=["The slices are few or thick, so only motion within them was measured."] * by_slice,
+    )
+
+
+def track_again(
+    volumes: VolumeSequence,
+    landmarks: LandmarkSequence,
+    only: Any = None,
+    *,
+    progress: Progress = silent,
+) -> LandmarkSequence:
+    """Track all landmarks anew, or those with the indices `only`. Pinned positions stay.
+
+    Each is followed from the phase where it was first placed. Where the track misses a pinned
+    position, the phases nearest to that pin are followed from the pin instead.
+    """
+    if landmarks.n_examples != volumes.n_phases:
+        raise InputError(
+            f"The landmarks have {landmarks.n_examples} phases and the scan has "
+            f"{volumes.n_phases}. Open the scan that they were placed on."
+        )
+    _checked_points(volumes, landmarks.coords[0])
+    grid = landmarks.missing.shape
+    chosen = np.zeros(grid[1], bool)
+    chosen[slice(None) if only is None else np.asarray(only, dtype=int)] = True
+    pinned = _or_all(landmarks.pinned, grid, False)
+    filled = _or_all(landmarks.filled, grid, False)
+    result = Tracks(
+        landmarks.coords.copy(),
+        _or_all(landmarks.confidence, grid, 1.0),
+        _or_all(landmarks.uncertainty, grid, np.nan),
+    )
+    usable = _inside(volumes, landmarks.coords) & ~filled & chosen
+    # The best source is the position first given, then a pin, then the most confident.
+    rank = (4 * (result.uncertainty == 0) + 2 * pinned + np.nan_to_num(result.confidence)) * usable
+    source = np.argmax(rank + usable, axis=0)
+    phases = np.arange(grid[0])[:, None]
+    first = usable & (phases == source)
+    free = ~pinned & usable.any(0)
+    _overwrite(
+        result, volumes, landmarks.coords, first, usable.any(0), progress=part(progress, 0, 0.8)
+    )
+
+    tolerance = AGREEMENT * Region.whole(volumes).grain
+    confirmed = np.linalg.norm(result.coords - landmarks.coords, axis=-1) < tolerance
+    pins = usable & pinned
+    nearest = np.argmin(
+        np.where((pins | first)[None], np.abs(phases - phases.T)[..., None], np.inf), 1
+    )
+    missed = pins & ~confirmed
+    _overwrite(result, volumes, landmarks.coords, missed, free, nearest, part(progress, 0.8, 1))
+
+    kept = pinned & chosen
+    result.coords[kept] = landmarks.coords[kept]
+    result.confidence[kept] = ~landmarks.missing[kept]
+    result.uncertainty[kept & ~first] = np.nan
+    return replace(
+        landmarks,
+        coords=result.coords,
+        confidence=result.confidence,
+        uncertainty=result.uncertainty,
+        filled=None if landmarks.filled is None else filled & ~free,
+    )
+
+
+def _overwrite(
+    result: Tracks,
+    volumes: VolumeSequence,
+    coords: np.ndarray,
+    sources: np.ndarray,
+    allowed: np.ndarray,
+    nearest: np.ndarray | None = None,
+    progress: Progress = silent,
+) -> None:
+    """Track from the positions `sources`, into the `allowed` ones whose `nearest` they are."""
+    phases = np.flatnonzero(sources.any(1))
+    for done, phase in enumerate(phases):
+        share = part(progress, done / len(phases), (done + 1) / len(phases))
+        tracks = _track(
+            volumes, np.where(sources[phase, :, None], coords[phase], np.nan), phase, share
+        )
+        lost = np.isnan(result.coords[..., 0])
+        taken = np.ones_like(lost) if nearest is None else (nearest == phase) | lost
+        taken &= allowed & sources[phase]
+        for field in ("coords", "confidence", "uncertainty"):
+            getattr(result, field)[taken] = getattr(tracks, field)[taken]
+
+
+def _track(
+    volumes: VolumeSequence, points: np.ndarray, reference: int, progress: Progress
+) -> Tracks:
+    grid = (volumes.n_phases, len(points))
+    result = Tracks(
+        np.full((*grid, points.shape[1]), np.nan), np.zeros(grid), np.full(grid, np.nan)
+    )
+    spatial = volumes.to_world(volumes.to_index(points))
+    waiting = np.ones(len(points), bool)
+    total = max(_inside(volumes, points).sum(), 1)
+    for layer in Region.whole(volumes).layers():
+        own = layer.holds(layer.to_index(spatial)) & waiting
+        if own.any():
+            done = (~waiting).sum()
+            share = part(progress, done / total, (done + own.sum()) / total)
+            tracks = follow(layer, spatial[own], reference, share)
+            result.coords[:, own] = tracks.coords[..., : points.shape[1]]
+            result.confidence[:, own] = tracks.confidence
+            result.uncertainty[:, own] = tracks.uncertainty
+            waiting &= ~own
+    result.coords[reference] = points
+    return result
+
+
+def _checked_points(volumes: VolumeSequence, values: Any) -> np.ndarray:
+    try:
+        points = np.array(values, dtype=float, ndmin=2)
+    except (TypeError, ValueError) as error:
+        raise InputError("The points to track must be rows of numbers: x, y, z.") from error
+    if points.size == 0:
+        raise InputError("There are no points to track. Detect or place some first.")
+    if points.ndim != 2 or points.shape[1] not in (2, 3) or np.isinf(points).any():
+        raise InputError(
+            f"The points to track must be finite, with the shape (m, 3), not {points.shape}."
+        )
+    if points.shape[1] == 2 and (volumes.voxels.shape[1] > 1 or volumes.affine[2, :2].any()):
+        raise InputError("Points in this scan need a z. Only a single axial slice takes x, y.")
+    if len(points) > MAX_LANDMARKS:
+        raise InputError(f"At most {MAX_LANDMARKS:,} points can be tracked at once.")
+    return points
+
+
+def _inside(volumes: VolumeSequence, points: np.ndarray) -> np.ndarray:
+    whole = Region.whole(volumes)
+    return whole.holds(whole.to_index(points))
+
+
+def _or_all(values: np.ndarray | None, shape: tuple[int, ...], default: Any) -> np.ndarray:
+    return np.full(shape, default) if values is None else values.copy()
