@@ -39,6 +39,7 @@ _ORDERINGS = {
     "specimens": "specimens in no order",
 }
 _SUFFIXES = tuple({suffix for known in FORMATS for suffix in known.suffixes})
+_SHARED_SUFFIX = re.compile(r"(?<!\.mrk)\.(txt|csv|tsv|xlsx|json|npy|npz)$", re.IGNORECASE)
 
 
 def read_landmarks(path: AnyPath | Iterable[AnyPath], **options: str) -> LandmarkSequence:
@@ -153,9 +154,12 @@ def _files_to_read(path: Path, whole: Source) -> list[tuple[Path, Format]]:
     only = next(iter(formats)) if len(formats) == 1 else None
     known = formats[whole.choice("format", "Which of the folder's formats?", choices, only)]
     suffixes = {file.suffix.lower() for file in found if found[file] is known}
-    if odd := [file.name for file in found if not found[file] and file.suffix.lower() in suffixes]:
-        listed = ", ".join(odd[:5]) + f" and {len(odd) - 5} more" * (len(odd) > 5)
-        whole.notes.append(f"Left out, as damaged or not {known.name}: {listed}.")
+    odd = [file for file in found if not found[file] and file.suffix.lower() in suffixes]
+    # Under the format's own suffix a file is damaged, and its reader will say how.
+    found |= {file: known for file in odd if not _SHARED_SUFFIX.search(file.name)}
+    if others := [file.name for file in odd if not found[file]]:
+        listed = ", ".join(others[:5]) + f" and {len(others) - 5} more" * (len(others) > 5)
+        whole.notes.append(f"Left out, as no landmarks were found in them: {listed}.")
     return [(file, known) for file in found if found[file] is known]
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -45,6 +46,11 @@ def join(parts: Sequence[Part]) -> LandmarkSequence:
         if one.labels is not None:
             labels[own_columns] = one.labels
     images = [image for one in sequences for image in one.images or [None] * one.n_examples]
+    arrays: dict[str, Any] = {
+        field: _stacked(sequences, field, columns, len(names))
+        for field in ("coords", *POSITION_FIELDS)
+        if any(getattr(one, field) is not None for one in sequences)
+    }
     return LandmarkSequence(
         names=list(names.values()),
         units=units,
@@ -52,11 +58,7 @@ def join(parts: Sequence[Part]) -> LandmarkSequence:
         example_names=[name for one in sequences for name in one.example_names],
         ordering=first.landmarks.ordering,
         images=images if any(images) else (),
-        **{
-            field: _stacked(sequences, field, columns, len(names))
-            for field in ("coords", *POSITION_FIELDS)
-            if any(getattr(one, field) is not None for one in sequences)
-        },
+        **arrays,
     )
 
 

@@ -15,6 +15,7 @@ from napari_shapemaps.io.landmark_formats.columns import (
     find_column,
     stated_units,
 )
+from napari_shapemaps.io.landmark_formats.key_columns import key_columns
 from napari_shapemaps.io.landmark_formats.source import Content, Source, unique_names, unit_name
 from napari_shapemaps.io.table_layout import Layout, Row, find_layouts
 from napari_shapemaps.io.tables import as_numbers, as_text, read_cells, write_table
@@ -57,7 +58,7 @@ def gather(
     source: Source, layout: Layout, cells: pd.DataFrame, points: np.ndarray, units: str
 ) -> Content:
     """Arrange `points`, one for each row of `cells`, by the table's other columns."""
-    frame, landmark = _key_columns(source, layout.header, cells)
+    frame, landmark = key_columns(source, layout.header, cells, _EXTRAS)
     examples = (np.zeros(len(cells), int), ["1"])
     if frame is not None:
         examples = rows.examples_of(source, cells[frame])
@@ -123,63 +124,6 @@ def _repeated(texts: list[str], indices: np.ndarray) -> pd.Categorical:
 def _has_axes(row: Row) -> bool:
     named = [cell for cell in row if "x" in cell.lower() or "y" in cell.lower()]
     return {"x", "y"} <= set(map(column_key, named))
-
-
-def _key_columns(source: Source, header: Row, cells: pd.DataFrame) -> tuple[int | None, int | None]:
-    """The columns that name the example and the landmark, where the table has them."""
-    frame = find_column(header, *EXAMPLE_COLUMNS)
-    landmark = find_column(header, *LANDMARK_COLUMNS)
-    if frame is None and landmark is not None:
-        frame = find_column(header, "id")
-        frame = frame if frame is not None and cells[frame].duplicated().any() else None
-    elif landmark is None:
-        for place in (find_column(header, "id"), find_column(header, "label")):
-            if place is not None and cells[place].notna().all():
-                together = cells[[place] if frame is None else [frame, place]]
-                repeats = (
-                    frame is None
-                    or cells[place].nunique() < len(cells)
-                    or cells[frame].nunique() == 1
-                )
-                if repeats and not together.duplicated().any():
-                    landmark = place
-                    break
-    # A column with an unknown name may be the key, if its values repeat in rows that need one.
-    spare = {
-        name: place
-        for place, name in enumerate(header)
-        if name and place not in (frame, landmark) and column_key(name) not in _EXTRAS
-    }
-    if "frame" in source.options or (
-        frame is None and (landmark is None or cells[landmark].duplicated().any())
-    ):
-        frame = _ask_column(source, "frame", header, cells, spare)
-        if frame is None and landmark is not None and "frame" not in source.options:
-            repeated = cells[landmark].duplicated() & cells[landmark].notna()
-            if repeated.mean() >= 0.5:
-                problem = "repeats its landmarks. Add a column `frame` that tells them apart."
-                raise source.error(problem, int(repeated.idxmax()))
-    if "landmark" in source.options or (landmark is None and frame is not None):
-        spare = {name: place for name, place in spare.items() if place != frame}
-        landmark = _ask_column(source, "landmark", header, cells, spare)
-    return frame, landmark
-
-
-def _ask_column(
-    source: Source, option: str, header: Row, cells: pd.DataFrame, spare: dict[str, int]
-) -> int | None:
-    if option in source.options:
-        places = {name: place for place, name in enumerate(header) if name}
-    else:
-        places = {
-            name: place
-            for name, place in spare.items()
-            if 1 < cells[place].nunique() <= len(cells) / 2 and cells[place].notna().all()
-        }
-    if not places:
-        return None
-    choices = {name: f"column {name}" for name in places} | {"none": "no column does"}
-    return places.get(source.choice(option, f"Which column names the {option}?", choices))
 
 
 def _add_position_fields(

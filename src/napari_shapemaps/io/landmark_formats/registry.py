@@ -7,7 +7,26 @@ from pathlib import Path
 import numpy as np
 
 from napari_shapemaps.errors import FileError
-from napari_shapemaps.io.landmark_formats import arrays, long_table
+from napari_shapemaps.io.landmark_formats import (
+    arrays,
+    asf,
+    c3d,
+    deeplabcut,
+    ibug,
+    idav,
+    long_table,
+    matrix,
+    mitk,
+    morphologika,
+    napari_csv,
+    nts,
+    point_lists,
+    slicer_fcsv,
+    slicer_json,
+    tps,
+    trc,
+    wide_table,
+)
 from napari_shapemaps.io.landmark_formats.source import Content, Source
 from napari_shapemaps.io.table_layout import reading
 from napari_shapemaps.landmarks import LandmarkSequence, Ordering
@@ -41,28 +60,56 @@ class Format:
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".txt")
 
+_VOXELS = ("spacing", "origin")
+
 # The first format to recognise a file reads it, so the loosely defined ones come last.
 FORMATS = (
-    Format(
-        "npz",
-        "NumPy archive",
-        (".npz",),
-        arrays.recognises_npz,
-        arrays.read_npz,
-        ("array",),
-        write=arrays.write_npz,
-    ),
-    Format("npy", "NumPy array", (".npy",), arrays.recognises_npy, arrays.read_npy),
-    Format(
-        "table",
-        "landmark table",
-        _TABLES,
-        long_table.recognises,
-        long_table.read,
-        ("sheet", "frame", "landmark"),
-        write=long_table.write,
-    ),
-)
+    Format("markups", "3D Slicer markups", (".mrk.json", ".json"),
+           slicer_json.recognises, slicer_json.read,
+           write=slicer_json.write, file_per_example=True),
+    Format("fcsv", "3D Slicer fiducials", (".fcsv",),
+           slicer_fcsv.recognises, slicer_fcsv.read,
+           write=slicer_fcsv.write, file_per_example=True),
+    Format("mps", "MITK point set", (".mps",),
+           mitk.recognises, mitk.read),
+    Format("tps", "TPS", (".tps",),
+           tps.recognises, tps.read, ("curves", "missing"), "specimens", tps.write),
+    Format("morphologika", "Morphologika", (".txt",),
+           morphologika.recognises, morphologika.read, (), "specimens"),
+    Format("nts", "NTS", (".nts", ".dta"),
+           nts.recognises, nts.read, ("dimensions", "incomplete"), "specimens"),
+    Format("ibug", "ibug points", (".pts",),
+           ibug.recognises, ibug.read, (), "specimens"),
+    Format("idav", "IDAV Landmark Editor points", (".pts",),
+           idav.recognises, idav.read, (), "specimens"),
+    Format("asf", "IMM shape", (".asf",),
+           asf.recognises, asf.read, ("size",), "specimens"),
+    Format("trc", "TRC motion capture", (".trc",),
+           trc.recognises, trc.read, (), "sequence"),
+    Format("c3d", "C3D motion capture", (".c3d",),
+           c3d.recognises, c3d.read, (), "sequence"),
+    Format("npz", "NumPy archive", (".npz",),
+           arrays.recognises_npz, arrays.read_npz, ("array",), write=arrays.write_npz),
+    Format("npy", "NumPy array", (".npy",),
+           arrays.recognises_npy, arrays.read_npy),
+    Format("transformix", "transformix output", (".txt",),
+           point_lists.recognises_transformix, point_lists.read_transformix),
+    Format("elastix", "elastix points", (".txt", ".pts"),
+           point_lists.recognises_elastix, point_lists.read_elastix, _VOXELS),
+    Format("list", "bare point list", (".txt", ".pts", ".xyz"),
+           point_lists.recognises_bare, point_lists.read_bare, ("space", "base", *_VOXELS)),
+    Format("matrix", "bare matrix", (".txt",),
+           matrix.recognises, matrix.read, ("layout", "pixels")),
+    Format("deeplabcut", "DeepLabCut table", _TABLES,
+           deeplabcut.recognises, deeplabcut.read, ("likelihood", "sheet")),
+    Format("napari", "napari points", (".csv",),
+           napari_csv.recognises, napari_csv.read, ("axes", "frame", "landmark", *_VOXELS)),
+    Format("wide", "wide table", _TABLES,
+           wide_table.recognises, wide_table.read, ("sheet",)),
+    Format("table", "landmark table", _TABLES,
+           long_table.recognises, long_table.read, ("sheet", "frame", "landmark"),
+           write=long_table.write),
+)  # fmt: skip
 
 
 def recognised_format(source: Source) -> Format | None:

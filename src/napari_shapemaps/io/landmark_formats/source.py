@@ -48,6 +48,15 @@ class Source:
         with self.path.open(encoding="utf-8-sig", errors="replace") as stream:
             return stream.read(65_536).lstrip()
 
+    @cached_property
+    def head_widths(self) -> list[int]:
+        """How many numbers each of the first lines holds. Empty if one holds anything else."""
+        lines = [line for line in self.head.splitlines() if line.strip()[:1] not in ("", "#")][:5]
+        try:
+            return [len(self.numbers(cells(line), None)) for line in lines]
+        except FileError:
+            return []
+
     def text(self) -> str:
         return self.path.read_bytes().decode("utf-8-sig", errors="replace")
 
@@ -71,7 +80,7 @@ class Source:
     ) -> str:
         """The user's answer, in any letter case. Asks unless there is a default."""
         answer = self.options.get(option, default)
-        if answer in choices:
+        if answer is not None and answer in choices:
             return answer
         for value in choices:
             if answer is not None and answer.strip().casefold() == value.casefold():
