@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from napari_shapemaps.cli import console
 from napari_shapemaps.cli.options import OUTPUT, Overwrite, option
-from napari_shapemaps.cli.view import has_display
+from napari_shapemaps.cli.view import why_no_window
 from napari_shapemaps.progress import part
 from napari_shapemaps.report.destinations import check_writable
 
@@ -42,13 +42,13 @@ def demo(
         phantom = stent_phantom(progress=progress)
     study = replace(Study.of(volumes=phantom.volumes, bone=BONE_LANDMARKS), synthetic=True)
     console.say(f"Made a synthetic gated CT of a stent-graft: {phantom.volumes.summary}")
-    if out is None and has_display():
+    if out is None and not why_no_window():
         from napari_shapemaps.plugin.launch import show
 
         show(study, run=True)
         return
     if out is None:
-        console.notes(["There is no display, so the results go to a folder."])
+        console.notes([f"{why_no_window()}, so the results go to a folder."])
         out = Path(FOLDER) if overwrite else _unused_folder()
     _write_results(study, phantom, out, overwrite=overwrite)
 

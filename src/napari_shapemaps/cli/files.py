@@ -65,6 +65,8 @@ def open_scan(
 
 def framed(study: Study, crop: str | None, phase_order: str | None) -> Study:
     """The study with its scan cropped and its phases ordered as the options say."""
+    if study.scan is None and (crop or phase_order):
+        raise InputError("--crop and --phase-order need a scan.")
     if phase_order is not None:
         order = parse_numbers(phase_order, int, "--phase-order")
         count = study.need_scan().volumes.n_phases
@@ -85,6 +87,8 @@ def framed(study: Study, crop: str | None, phase_order: str | None) -> Study:
 
 def with_scan(study: Study, volumes: VolumeSequence, phase_order: str | None) -> Study:
     """The study on a scan. Landmarks keep their order: only the scan's phases are put in theirs."""
+    if study.landmarks is not None:
+        _check_on_scan(study.landmarks, volumes)
     if phase_order is None:
         return study.with_volumes(volumes)
     scan = framed(Study.of(volumes=volumes), None, phase_order).need_scan()
@@ -105,6 +109,16 @@ def write(study: Study, path: Path) -> None:
     else:
         segments = study.labels if study.segmentation else None
         console.wrote(write_landmarks(study.need_landmarks(), path, segments=segments))
+
+
+def _check_on_scan(landmarks: LandmarkSequence, volumes: VolumeSequence) -> None:
+    indices = volumes.to_index(landmarks.coords[~landmarks.missing])
+    inside = ((indices > -1) & (indices < volumes.voxels.shape[:0:-1])).all(1)
+    if inside.sum() < len(inside) / 2:
+        raise InputError(
+            "Most landmarks lie outside the scan. Check that they belong to it, and that they are "
+            "in its LPS millimetres, not in RAS or in voxels."
+        )
 
 
 @contextmanager

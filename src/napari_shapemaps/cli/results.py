@@ -28,7 +28,7 @@ def analyse_and_export(study: Study, folder: Path, relative_to: int | None, **op
 
 def _print_segments(study: Study, relative_to: int | None) -> None:
     motion = study_motion(study, relative_to)
-    segments, outliers = motion_table(study, motion), np.count_nonzero(study.labels == 0)
+    segments, outliers = motion_table(study, motion), int(np.sum(study.labels == 0))
     console.say(
         f"Found {len(segments)} segment{'s' * (len(segments) != 1)}"
         + f" and {outliers} outlier{'s' * (outliers != 1)}" * bool(outliers)

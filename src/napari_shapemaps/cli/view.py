@@ -2,6 +2,7 @@
 
 import os
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -15,14 +16,18 @@ def view(
     ] = None,
 ) -> None:
     """Open files in napari, beside the Shape Maps panel."""
-    if not has_display():
-        raise InputError("There is no display for a window. `shapemaps segment` needs none.")
+    if reason := why_no_window():
+        raise InputError(f"{reason}, so no window can open. `shapemaps segment` needs none.")
     from napari_shapemaps.plugin.launch import show
 
     show(paths=paths or ())
 
 
-def has_display() -> bool:
-    if sys.platform in ("win32", "darwin"):
-        return True
-    return bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+def why_no_window() -> str:
+    """What stands in the way of a window; empty if nothing does."""
+    needs_server = sys.platform not in ("win32", "darwin")
+    if needs_server and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+        return "There is no display"
+    if not any(map(find_spec, ("PyQt6", "PySide6", "PyQt5"))):
+        return "Qt is not installed (pip install PyQt6)"
+    return ""

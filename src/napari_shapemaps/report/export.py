@@ -139,6 +139,8 @@ def _write_volumes(study: Study, drafts: dict[str, Path], suffix: str, progress:
     from napari_shapemaps.ct.painting import density_volumes, label_volumes  # slow to import
 
     volumes, landmarks = study.need_scan().volumes, study.need_landmarks()
+    if volumes.n_phases == 1:
+        landmarks = landmarks.select(examples=0)
     density = required(study.shape_map, "shape map").density
     painted = {
         "labels": label_volumes(volumes, landmarks, study.labels),
