@@ -1,7 +1,7 @@
 """Open and write scans, whatever their format."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -9,7 +9,9 @@ from pathlib import Path
 from napari_shapemaps.atomic import atomic_path
 from napari_shapemaps.errors import FileError, InputError
 from napari_shapemaps.io.natural_order import natural_key
-from napari_shapemaps.io.volume_formats.choice import choose
+from napari_shapemaps.io.volume_formats.choice import Candidate, choose
+from napari_shapemaps.io.volume_formats.dicom.magic import is_dicom
+from napari_shapemaps.io.volume_formats.folders import walk
 from napari_shapemaps.io.volume_formats.phase_files import file_candidates, open_phase_files
 from napari_shapemaps.io.volume_formats.slabs import as_dask
 from napari_shapemaps.io.volume_formats.table import FORMATS, format_of
@@ -19,7 +21,7 @@ from napari_shapemaps.volumes import VolumeSequence
 SUFFIXES = (*(suffix for each in FORMATS for suffix in each.suffixes), ".dcm", ".dicom", ".ima")
 """Of the files that can be read. DICOM files may have any other suffix, or none."""
 WRITTEN_SUFFIXES = tuple(suffix for each in FORMATS for suffix in each.written)
-MAX_FILES = 200_000
+OPTIONS = ("scan", "missing", *(option for each in FORMATS for option in each.options))
 
 AnyPath = str | os.PathLike[str]
 
@@ -27,16 +29,26 @@ AnyPath = str | os.PathLike[str]
 def read_volumes(
     source: AnyPath | Iterable[AnyPath], *, progress: Progress = silent, **options: str
 ) -> VolumeSequence:
-    paths = [source] if isinstance(source, str | os.PathLike) else source
-    paths = sorted({Path(path).absolute() for path in paths}, key=lambda p: natural_key(str(p)))
-    if paths[0].is_dir():
-        files = sorted(
-            (f for f in paths[0].rglob("*") if format_of(f)), key=lambda p: natural_key(str(p))
-        )
-        volumes = choose(paths[0], file_candidates(files, options, progress), options.get("scan"))
-    else:
+    """Open a scan from a folder, a file, or one file for each phase. Voxels are read on demand.
+
+    One DICOM file stands for the scan it is part of. What the files leave open is asked by raising
+    `ChoiceNeeded`, whose answer is an option: `scan` picks one of several, `missing` says what to
+    do about missing slices, and `layer` picks from a segmentation with overlaps.
+    """
+    if unknown := options.keys() - OPTIONS:
+        raise InputError(f"Scans have no option {min(unknown)}. They have {', '.join(OPTIONS)}.")
+    options = {name: str(value) for name, value in options.items()}
+    paths = _existing(source)
+    if all(path.is_file() and format_of(path) for path in paths):
         volumes = open_phase_files(paths, options, progress)
-    return replace(volumes, voxels=as_dask(volumes.voxels))
+    else:
+        place, files = _gather(paths)
+        volumes = choose(place, _candidates(place, files, options, progress), options.get("scan"))
+        if volumes.paths:  # they name the chosen files, whatever else the folder comes to hold
+            own = {name: value for name, value in volumes.read_options.items() if name != "scan"}
+            volumes = replace(volumes, read_options=own)
+    progress(1.0, "Reading headers")
+    return replace(volumes, voxels=as_dask(volumes.voxels), paths=volumes.paths or tuple(paths))
 
 
 def write_volumes(volumes: VolumeSequence, path: AnyPath, *, progress: Progress = silent) -> None:
@@ -53,5 +65,58 @@ def write_volumes(volumes: VolumeSequence, path: AnyPath, *, progress: Progress 
 
 
 def is_volume_file(path: AnyPath) -> bool:
+    """Whether this is a scan, or a folder with one among its first few hundred files."""
     path = Path(path)
-    return any(map(format_of, path.rglob("*") if path.is_dir() else [path]))
+    try:
+        files = islice(walk(path), 500) if path.is_dir() else filter(Path.is_file, [path])
+        return any(format_of(file) or is_dicom(file) for file in files)
+    except (FileError, OSError):
+        return False
+
+
+def scan_files(source: AnyPath | Iterable[AnyPath]) -> list[Path]:
+    """The files among which `read_volumes` looks for the scan."""
+    return _gather(_existing(source))[1]
+
+
+def _existing(source: AnyPath | Iterable[AnyPath]) -> list[Path]:
+    given = [source] if isinstance(source, str | os.PathLike) else source
+    paths = sorted({Path(path).absolute() for path in given}, key=lambda p: natural_key(str(p)))
+    if not paths:
+        raise InputError("No file was given. Name a folder, a file, or one file for each phase.")
+    for path in paths:
+        if not (path.is_file() or path.is_dir()):
+            raise FileError(path, "does not exist. Check the path.")
+    return paths
+
+
+def _gather(paths: Sequence[Path]) -> tuple[Path, list[Path]]:
+    """What to call the source in messages, and its files."""
+    first = paths[0]
+    if len(paths) == 1 and first.is_file():
+        if first.name.upper() == "DICOMDIR":
+            return first.parent, list(walk(first.parent))
+        if is_dicom(first):
+            return first, list(dict.fromkeys([first, *walk(first.parent, nested=False)]))
+        return first, [first]
+    files = (file for path in paths for file in (walk(path) if path.is_dir() else [path]))
+    return first if len(paths) == 1 else first.parent, list(dict.fromkeys(files))
+
+
+def _candidates(
+    place: Path, files: Sequence[Path], options: dict[str, str], progress: Progress
+) -> dict[str, Candidate]:
+    """DICOM comes first, since volume files beside it are mostly results."""
+    others = [] if place.is_file() else [file for file in files if format_of(file)]
+    if any(map(is_dicom, files)):
+        from napari_shapemaps.io.volume_formats.dicom.scans import dicom_candidates
+
+        try:
+            return dicom_candidates(place, files, options.get("missing"), progress)
+        except FileError:  # no slices among them
+            if not others:
+                raise
+    if not others:
+        advice = "Open DICOM, NIfTI, NRRD or MetaImage files, unpacked from any archive."
+        raise FileError(place, f"holds no scan. {advice}")
+    return file_candidates(others, options, progress)

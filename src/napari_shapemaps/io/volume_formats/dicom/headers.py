@@ -1,0 +1,170 @@
+"""Read the fields we need from thousands of files, quickly.
+
+Parsing a header takes pydicom far longer than reading it from disk. But a scanner writes its
+files alike: when the tags and lengths of a file equal those of one parsed before, its values lie
+at the same places and can be cut out directly.
+"""
+
+import struct
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, BinaryIO
+
+import numpy as np
+from pydicom import Dataset, uid
+from pydicom.datadict import dictionary_VR, tag_for_keyword
+from pydicom.dataelem import RawDataElement
+from pydicom.filereader import read_partial
+
+from napari_shapemaps.io.volume_formats.dicom.magic import starts_like_dicom
+
+Fields = dict[str, str]
+"""Values by keyword, as DICOM text: several are separated by backslashes. Empty ones are absent."""
+
+_KEYWORDS = """
+    MediaStorageSOPClassUID SOPInstanceUID StudyInstanceUID SeriesInstanceUID FrameOfReferenceUID
+    StudyDate Modality ImageType FrameType SeriesNumber AcquisitionNumber InstanceNumber
+    ConvolutionKernel EchoNumbers EffectiveEchoTime SliceThickness PixelSpacing
+    ImagePositionPatient ImageOrientationPatient Rows Columns NumberOfFrames SamplesPerPixel
+    BitsAllocated BitsStored PixelRepresentation RescaleSlope RescaleIntercept
+    NominalPercentageOfCardiacPhase NominalCardiacTriggerDelayTime ScanOptions SeriesDescription
+    ImageComments TriggerTime TemporalPositionIdentifier TemporalPositionIndex
+"""
+_NAMES = {tag_for_keyword(keyword): keyword for keyword in _KEYWORDS.split()}
+_VRS = {tag: dictionary_VR(keyword) for tag, keyword in _NAMES.items()}
+_NAMES |= {0x70051004: "CanonPercent", 0x70051005: "CanonTime", 0x01F11041: "PhilipsPercent"}
+_GROUP_KEYWORDS = """
+    PlanePositionSequence PlaneOrientationSequence PixelMeasuresSequence FrameContentSequence
+    PixelValueTransformationSequence CardiacSynchronizationSequence CTReconstructionSequence
+    CTImageFrameTypeSequence MRImageFrameTypeSequence MREchoSequence
+"""
+_FUNCTIONAL_GROUPS = {tag_for_keyword(keyword) for keyword in _GROUP_KEYWORDS.split()}
+_BINARY = {"US": "H", "SS": "h", "UL": "I", "SL": "i", "FL": "f", "FD": "d"}
+_PIXEL_DATA = 0x7FE00010
+_UNDEFINED_LENGTH = 0xFFFFFFFF
+_HEAD_BYTES = 2**15
+
+
+@dataclass(frozen=True)
+class Header:
+    fields: Fields
+    syntax: uid.UID
+    pixels_at: int | None
+    """Where the pixel data begins, if there is any."""
+    frames: tuple[Fields, ...] = ()
+    """What each frame of an enhanced object adds to `fields`."""
+
+
+class HeaderReader:
+    """Reads headers, and remembers their layouts."""
+
+    def __init__(self) -> None:
+        self._layouts: dict[int, deque[_Layout]] = defaultdict(lambda: deque(maxlen=32))
+
+    def read(self, file: BinaryIO) -> Header | None:
+        """The header, or None if this is not DICOM."""
+        head = file.read(_HEAD_BYTES)
+        if not starts_like_dicom(head):
+            return None
+        alike = self._layouts[head.find(b"\xe0\x7f\x10\x00")]
+        for layout in alike:
+            if layout.fits(head):
+                return layout.header(head)
+        file.seek(0)
+        dataset, pixels_at = _parse(file)
+        fields = _fields(dataset.file_meta) | _fields(dataset)
+        syntax = dataset.file_meta.get("TransferSyntaxUID") or (
+            uid.ImplicitVRLittleEndian
+            if dataset.original_encoding[0]
+            else uid.ExplicitVRLittleEndian
+        )
+        header = Header(fields, syntax, pixels_at, _frames(dataset))
+        in_place = syntax != uid.DeflatedExplicitVRLittleEndian and not header.frames
+        if in_place and pixels_at and pixels_at <= len(head):
+            alike.appendleft(_Layout(dataset, header, head[:pixels_at]))
+        return header
+
+
+class _Layout:
+    def __init__(self, dataset: Dataset, header: Header, head: bytes) -> None:
+        fixed = np.ones(len(head), bool)
+        for element in (*_raw_elements(dataset.file_meta), *_raw_elements(dataset, nested=True)):
+            fixed[element.value_tell : element.value_tell + element.length] = False
+        self._places = np.flatnonzero(fixed)
+        self._skeleton = np.frombuffer(head, np.uint8)[self._places].tobytes()
+        self._header, self._length = header, len(head)
+        self._values = [
+            (_NAMES[each.tag], slice(each.value_tell, each.value_tell + each.length), _code(each))
+            for each in (*_raw_elements(dataset.file_meta), *_raw_elements(dataset))
+            if each.tag in _NAMES
+        ]
+
+    def fits(self, head: bytes) -> bool:
+        if len(head) < self._length:
+            return False
+        return np.frombuffer(head, np.uint8).take(self._places).tobytes() == self._skeleton
+
+    def header(self, head: bytes) -> Header:
+        fields = {
+            name: text for name, place, code in self._values if (text := _text(head[place], code))
+        }
+        return Header(fields, self._header.syntax, self._header.pixels_at)
+
+
+def _parse(file: BinaryIO) -> tuple[Any, int | None]:
+    pixels_at = None
+
+    def at_pixels(tag: int, vr: str | None, length: int) -> bool:
+        nonlocal pixels_at
+        if int(tag) == _PIXEL_DATA:
+            pixels_at = file.tell()
+        return pixels_at is not None
+
+    return read_partial(file, at_pixels, force=True), pixels_at
+
+
+def _raw_elements(dataset: Dataset, nested: bool = False) -> Iterator[RawDataElement]:
+    """The elements that pydicom has only located. It opens sequences of undefined length."""
+    for element in dataset.values():
+        if isinstance(element, RawDataElement):
+            if 0 < element.length < _UNDEFINED_LENGTH:
+                yield element
+        elif nested and element.VR == "SQ":
+            for item in element.value:
+                yield from _raw_elements(item, nested)
+
+
+def _fields(dataset: Dataset) -> Fields:
+    return {
+        _NAMES[element.tag]: text
+        for element in _raw_elements(dataset)
+        if element.tag in _NAMES and (text := _text(element.value, _code(element)))
+    }
+
+
+def _frames(dataset: Dataset) -> tuple[Fields, ...]:
+    def flattened(item: Dataset) -> Fields:
+        fields: Fields = {}
+        for tag in _FUNCTIONAL_GROUPS & item.keys():
+            for group in item[tag].value[:1]:
+                fields |= _fields(group)
+        return fields
+
+    shared = flattened((dataset.get("SharedFunctionalGroupsSequence") or [Dataset()])[0])
+    frames = dataset.get("PerFrameFunctionalGroupsSequence") or ()
+    return tuple(shared | flattened(frame) for frame in frames)
+
+
+def _code(element: RawDataElement) -> str:
+    """The `struct` format of a binary value; empty for text."""
+    vr = element.VR if element.VR not in (None, "UN") else _VRS.get(element.tag)
+    return "><"[element.is_little_endian] + _BINARY[vr] if vr in _BINARY else ""
+
+
+@lru_cache(4096)
+def _text(value: bytes, code: str) -> str:
+    if code:
+        return f"{struct.unpack_from(code, value)[0]:.7g}"
+    return value.decode("latin-1").strip(" \0")
