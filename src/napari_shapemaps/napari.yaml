@@ -1,1 +1,108 @@
 name: napari-shapemaps
+display_name: Shape Maps
+visibility: public
+categories: [Annotation, IO, Measurement, Segmentation, Transformations, Visualization]
+contributions:
+  commands:
+    - id: napari-shapemaps.read
+      title: Open scans, landmarks and studies
+      python_name: napari_shapemaps.plugin.readers:get_reader
+    - id: napari-shapemaps.write_points
+      title: Save points as landmarks
+      python_name: napari_shapemaps.plugin.writers:write_points
+    - id: napari-shapemaps.write_tracks
+      title: Save tracks as landmarks
+      python_name: napari_shapemaps.plugin.writers:write_tracks
+    - id: napari-shapemaps.sample_stent
+      title: Gated CT of a stent-graft, with landmarks (synthetic)
+      python_name: napari_shapemaps.plugin.sample_data:stent_with_landmarks
+    - id: napari-shapemaps.sample_stent_ct
+      title: Gated CT of a stent-graft (synthetic)
+      python_name: napari_shapemaps.plugin.sample_data:stent_ct
+    - id: napari-shapemaps.sample_boxes
+      title: Four boxes (synthetic)
+      python_name: napari_shapemaps.plugin.sample_data:boxes
+    - id: napari-shapemaps.panel
+      title: Guided analysis
+      python_name: napari_shapemaps.plugin.widgets.panel:GuidedPanel
+    - id: napari-shapemaps.track
+      title: Detect and track
+      python_name: napari_shapemaps.plugin.widgets.docks:TrackDock
+    - id: napari-shapemaps.annotate
+      title: Annotate
+      python_name: napari_shapemaps.plugin.widgets.docks:AnnotateDock
+    - id: napari-shapemaps.align
+      title: Align
+      python_name: napari_shapemaps.plugin.widgets.docks:AlignDock
+    - id: napari-shapemaps.shape_map
+      title: Shape map
+      python_name: napari_shapemaps.plugin.widgets.docks:ShapeMapDock
+    - id: napari-shapemaps.cluster
+      title: Cluster
+      python_name: napari_shapemaps.plugin.widgets.docks:ClusterDock
+    - id: napari-shapemaps.linked_map
+      title: Linked map
+      python_name: napari_shapemaps.plugin.widgets.docks:LinkedMapDock
+    - id: napari-shapemaps.measure
+      title: Measure
+      python_name: napari_shapemaps.plugin.widgets.docks:MeasureDock
+  readers:
+    - command: napari-shapemaps.read
+      accepts_directories: true
+      filename_patterns: [
+        "*.shapemap",
+        "*.dcm", "*.dicom", "*.ima", "*.nii", "*.nii.gz", "*.nrrd", "*.nhdr", "*.mha", "*.mhd",
+        "*.csv", "*.tsv", "*.txt", "*.xlsx", "*.npy", "*.npz", "*.json", "*.fcsv", "*.mps",
+        "*.tps", "*.nts", "*.dta", "*.pts", "*.asf", "*.trc", "*.c3d",
+      ]
+  writers:
+    - command: napari-shapemaps.write_points
+      display_name: landmarks
+      layer_types: [points]
+      filename_extensions: [.csv, .npz, .json, .fcsv, .tps]
+    - command: napari-shapemaps.write_tracks
+      display_name: landmarks
+      layer_types: [tracks]
+      filename_extensions: [.csv, .npz, .json, .fcsv, .tps]
+  sample_data:
+    - key: stent
+      display_name: Gated CT of a stent-graft, with landmarks (synthetic)
+      command: napari-shapemaps.sample_stent
+    - key: stent_ct
+      display_name: Gated CT of a stent-graft (synthetic)
+      command: napari-shapemaps.sample_stent_ct
+    - key: boxes
+      display_name: Four boxes (synthetic)
+      command: napari-shapemaps.sample_boxes
+  widgets:
+    - command: napari-shapemaps.panel
+      display_name: Guided analysis
+    - command: napari-shapemaps.track
+      display_name: Detect and track
+    - command: napari-shapemaps.annotate
+      display_name: Annotate
+    - command: napari-shapemaps.align
+      display_name: Align
+    - command: napari-shapemaps.shape_map
+      display_name: Shape map
+    - command: napari-shapemaps.cluster
+      display_name: Cluster
+    - command: napari-shapemaps.linked_map
+      display_name: Linked map
+    - command: napari-shapemaps.measure
+      display_name: Measure
+  menus:
+    napari/layers/segment:
+      - command: napari-shapemaps.panel
+      - command: napari-shapemaps.shape_map
+      - command: napari-shapemaps.cluster
+    napari/layers/track:
+      - command: napari-shapemaps.track
+    napari/layers/annotate:
+      - command: napari-shapemaps.annotate
+    napari/layers/register:
+      - command: napari-shapemaps.align
+    napari/layers/visualize:
+      - command: napari-shapemaps.linked_map
+    napari/layers/measure:
+      - command: napari-shapemaps.measure

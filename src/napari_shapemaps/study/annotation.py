@@ -27,11 +27,11 @@ _PLACED = {**_UNSET, "pinned": True}
 _DELETED = {**_PLACED, "confidence": 0.0}
 
 
-def detected(study: Study, progress: Progress = silent) -> Study:
+def detected(study: Study, progress: Progress = silent, mask: np.ndarray | None = None) -> Study:
     """Detect landmarks in the scan and track them. Those that the user worked on stay."""
     volumes = _moving_volumes(study)
     options = study.settings.of("detection")
-    points = detect_landmarks(volumes, progress=part(progress, 0, 0.25), **options)
+    points = detect_landmarks(volumes, mask=mask, progress=part(progress, 0, 0.25), **options)
     kept = _worked_on(study)
     if kept is not None:
         gaps = np.linalg.norm(points[:, None] - kept.coords[0], axis=-1)

@@ -181,12 +181,14 @@ class Study:
 
     def analysed(self, progress: Progress = silent) -> "Study":
         """With every stage done that is still to do, from the scan if there are no landmarks."""
-        from napari_shapemaps.study.annotation import detected
+        from napari_shapemaps.study.annotation import detected, tracked
 
-        from_scan = self.scan is not None and not (self.landmarks and self.landmarks.n_landmarks)
-        share = 0.75 * from_scan
-        study = detected(self, part(progress, 0, share)) if from_scan else self
-        return study.segmented(part(progress, share, 1)).aligned()
+        study: Study = self
+        if self.scan is not None and not (self.landmarks and self.landmarks.n_landmarks):
+            study = detected(self, part(progress, 0, 0.75))
+        elif self.scan is not None and self.need_landmarks().n_examples == 1:
+            study = tracked(self, part(progress, 0, 0.75))
+        return study.segmented(part(progress, 0.75 * (study is not self), 1)).aligned()
 
     def _without_segments(self) -> Self:
         if self.segmentation is None:
@@ -215,7 +217,8 @@ def observed(landmarks: LandmarkSequence) -> LandmarkSequence:
 
 
 def _check_belong_together(landmarks: LandmarkSequence, volumes: VolumeSequence) -> None:
-    if volumes.n_phases not in (1, landmarks.n_examples):
+    counts = {volumes.n_phases, landmarks.n_examples}
+    if len(counts - {1}) > 1:  # one volume is a backdrop, and one example holds seeds
         raise InputError(
             f"The scan has {volumes.n_phases} phases but the landmarks have "
             f"{landmarks.n_examples}, so they do not belong together."

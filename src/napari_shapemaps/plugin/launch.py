@@ -1,0 +1,53 @@
+"""Bringing up the viewer and the panel."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import napari
+
+from napari_shapemaps.plugin.dialogs import read_asking
+from napari_shapemaps.plugin.geometry import Frame
+from napari_shapemaps.plugin.layer_data import LayerData, input_layers
+from napari_shapemaps.plugin.session import Session, session_of
+from napari_shapemaps.study.study import Study
+
+PLUGIN, PANEL = "napari-shapemaps", "Guided analysis"
+
+
+def show(study: Study | None = None, paths: Sequence[Path] = (), run: bool = False) -> None:
+    """Open a window on a study or on files, and return when it is closed."""
+    viewer = napari.Viewer(title="Shape Maps")
+    panel, session = open_panel(viewer), session_of(viewer)
+    if study is not None:
+        session.open(study)
+    open_paths(session, paths)
+    if run:
+        panel.find_segments()
+    napari.run()
+
+
+def open_panel(viewer: Any, name: str = PANEL) -> Any:
+    dock, widget = viewer.window.add_plugin_dock_widget(PLUGIN, name)
+    dock.show()
+    dock.raise_()
+    return widget
+
+
+def open_paths(session: Session, paths: Sequence[Path]) -> None:
+    """Files of one kind that follow each other are the examples of one sequence."""
+    with session.reporting():
+        for _, group in groupby(
+            map(Path, paths), key=lambda path: path if path.is_dir() else path.suffix.lower()
+        ):
+            session.arrivals.receive(read_asking(list(group), {}))
+
+
+def hand_over(study: Study, viewer: Any) -> list[LayerData]:
+    """A study's layers, with the viewer made ready to take it."""
+    if viewer is not None:
+        viewer.scene.camera.orientation = Frame.of(study).orientation
+        if not any(PLUGIN in name or "Shape Maps" in name for name in viewer.window.dock_widgets):
+            open_panel(viewer)
+    return input_layers(study)

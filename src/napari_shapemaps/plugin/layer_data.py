@@ -1,0 +1,151 @@
+"""A study's inputs as napari layer data. Readers return these, and the scene keeps them current."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+
+from napari_shapemaps.landmarks import POSITION_FIELDS
+from napari_shapemaps.plugin.geometry import Frame, present
+from napari_shapemaps.plugin.view import View, landmark_colours, visible_landmarks
+from napari_shapemaps.study.study import Study
+from napari_shapemaps.volumes import VolumeSequence
+
+LayerData = tuple[Any, dict[str, Any], str]
+
+ROLE, STUDY, SEQUENCE = "shapemaps_role", "shapemaps_study", "shapemaps_sequence"
+"""Keys in a layer's metadata: what it shows, a study on its way in, and what writers need."""
+
+CT_WINDOW = (-200.0, 1200.0)
+"""Hounsfield units: soft tissue dark, contrast grey, metal white."""
+
+
+def input_layers(study: Study) -> list[LayerData]:
+    """What a reader returns. The last layer carries the study to the viewer's session."""
+    frame = Frame.of(study)
+    layers = {}
+    if study.scan is not None:
+        layers["scan"] = scan_layer(study, frame)
+    elif study.landmarks is not None and any(study.landmarks.images):
+        layers["pictures"] = pictures_layer(study, frame)
+    if study.landmarks is not None or not layers:
+        layers["landmarks"] = landmarks_layer(study, frame, View())
+    for role, (_, keywords, _) in layers.items():
+        keywords.setdefault("metadata", {})[ROLE] = role
+    keywords["metadata"][STUDY] = (study, tuple(layers))
+    return list(layers.values())
+
+
+def scan_layer(study: Study, frame: Frame) -> LayerData:
+    scan = study.need_scan()
+    data, placement = frame.image(scan.volumes, scan.whole)
+    keywords = {
+        "name": (scan.whole.modality or "Scan") + " (synthetic)" * study.synthetic,
+        "contrast_limits": _window(scan.volumes),
+        "rgb": False,
+        "cache": False,  # lazy volumes keep their own, bounded cache
+        "blending": "translucent_no_depth",
+        "projection_mode": "none",
+        "interpolation2d": "linear",
+    }
+    return data, keywords | placement, "image"
+
+
+def pictures_layer(study: Study, frame: Frame) -> LayerData:
+    from napari_shapemaps.plugin.pictures import picture_stack
+
+    data = picture_stack(study.need_landmarks().images)
+    keywords = {"name": "Pictures", "rgb": data.ndim == 4, "contrast_limits": (0, 255)}
+    return data, keywords | frame.axes(), "image"
+
+
+def landmarks_layer(study: Study, frame: Frame, view: View) -> LayerData:
+    landmarks = study.landmarks
+    keywords = {"name": "Landmarks", **point_style(study, frame), **frame.axes()}
+    if landmarks is None:
+        return np.empty((0, frame.n_dims + 1)), keywords | {"features": pd.DataFrame()}, "points"
+    rows = present(landmarks.coords)
+    pinned, filled = (
+        np.zeros(len(rows[0]), bool) if flags is None else flags[rows]
+        for flags in (landmarks.pinned, landmarks.filled)
+    )
+    sequence = {
+        "frame": frame,
+        **{key: getattr(landmarks, key) for key in ("names", "example_names", "units", "ordering")},
+    }
+    keywords |= {
+        "features": landmark_features(study),
+        "border_color": np.where(pinned[:, None], 1.0, [0.0, 0.0, 0.0, 1.0]),
+        "symbol": np.where(filled, "diamond", "disc") if filled.any() else "disc",
+        "metadata": {SEQUENCE: sequence},
+        **point_colours(study, view, rows[1]),
+    }
+    return frame.rows(landmarks.coords), keywords, "points"
+
+
+def landmark_features(study: Study) -> pd.DataFrame:
+    """A row for each position that is there."""
+    landmarks = study.need_landmarks()
+    examples, members = present(landmarks.coords)
+    columns = {name: values[members] for name, values in result_features(study).items()}
+    if landmarks.labels is not None:
+        columns["reference"] = landmarks.labels[members]
+    for field in POSITION_FIELDS:
+        if (values := getattr(landmarks, field)) is not None:
+            columns[feature_name(field)] = values[examples, members]
+    return pd.DataFrame(columns)
+
+
+def feature_name(field: str) -> str:
+    return "tracking_confidence" if field == "confidence" else field
+
+
+def result_features(study: Study) -> dict[str, np.ndarray]:
+    columns = {"landmark": np.array(study.need_landmarks().names, dtype=object)}
+    if study.segmentation is not None:
+        columns |= {"segment": study.labels, "confidence": study.segmentation.confidence}
+    if study.shape_map is not None:
+        columns["density"] = study.shape_map.density.astype(float)
+    return columns
+
+
+def point_colours(study: Study, view: View, members: Any = slice(None)) -> dict[str, np.ndarray]:
+    """Colour and visibility for rows that show these landmarks."""
+    return {
+        "face_color": landmark_colours(study, view)[members],
+        "shown": visible_landmarks(study, view)[members],
+    }
+
+
+def point_style(study: Study, frame: Frame) -> dict[str, Any]:
+    return {
+        "size": point_size(study, frame),
+        "border_color": "black",
+        "border_width": 0.12,
+        "blending": "translucent",
+        "canvas_size_limits": (4, 40),
+    }
+
+
+def point_size(study: Study, frame: Frame) -> float:
+    """Large enough to click, small enough to leave neighbours apart."""
+    if study.volumes is not None:
+        return float(4 * study.volumes.spacing[:2].min())
+    coords = study.landmarks.coords[:1] if study.landmarks else np.empty((1, 0, 3))
+    points = frame.rows(coords)[:, 1:]
+    if len(points) < 2:
+        return 1.0
+    extent = np.ptp(points, axis=0).max() or 1
+    gap = np.median(KDTree(points).query(points, 2)[0][:, 1])
+    return float(np.clip(0.7 * gap, extent / 120, extent / 45))
+
+
+def _window(volumes: VolumeSequence) -> tuple[float, float]:
+    if volumes.modality == "CT":
+        return CT_WINDOW
+    sample = np.asarray(volumes.voxels[0, volumes.voxels.shape[1] // 2])
+    if np.nanmin(sample) < -500:  # air, in a file that does not say that it is a CT
+        return CT_WINDOW
+    low, high = np.nanpercentile(volumes.volume(0)[:, ::2, ::2], [0.5, 99.95])
+    return float(low), float(high if high > low else low + 1)

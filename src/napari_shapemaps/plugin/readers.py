@@ -1,0 +1,59 @@
+"""Drag and drop: napari's entry to our file formats."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import napari
+
+from napari_shapemaps.errors import Cancelled
+from napari_shapemaps.io.landmark_files import is_landmark_file
+from napari_shapemaps.io.volume_files import is_volume_file
+
+NO_LAYERS = [(None,)]
+"""Tells napari that the file was handled."""
+
+
+def get_reader(path: str | Sequence[str]) -> Callable[..., list[Any]] | None:
+    first = _paths(path)[0]
+    is_study = first.suffix.lower() == ".shapemap"
+    return read if is_study or is_volume_file(first) or is_landmark_file(first) else None
+
+
+def read(path: str | Sequence[str]) -> list[Any]:
+    # Imported here, so that a file that is not ours is declined quickly.
+    from napari_shapemaps.plugin.layer_data import input_layers
+    from napari_shapemaps.study.opening import read_study
+
+    paths, viewer = _paths(path), napari.current_viewer()
+    if viewer is None:
+        return input_layers(read_study(paths))
+    try:
+        return _read_for(viewer, paths)
+    except Cancelled:
+        return NO_LAYERS
+
+
+def _read_for(viewer: Any, paths: list[Path]) -> list[Any]:
+    from napari_shapemaps.plugin.arrivals import Pieces
+    from napari_shapemaps.plugin.dialogs import read_asking
+    from napari_shapemaps.plugin.launch import hand_over
+    from napari_shapemaps.plugin.session import session_of
+
+    arrivals = session_of(viewer).arrivals
+    if len(paths) == 1 and arrivals.gather(paths[0]):
+        return NO_LAYERS
+    arrivals.take()
+    options: dict[str, str] = {}
+    study = read_asking(paths, options)
+    count = (
+        study.landmarks.n_examples if study.landmarks else study.volumes and study.volumes.n_phases
+    )
+    layers = hand_over(study, viewer)
+    if count == 1 and len(paths) == 1 and paths[0].is_file():
+        arrivals.pieces = Pieces(paths, options)
+    return layers
+
+
+def _paths(path: str | Sequence[str]) -> list[Path]:
+    return [Path(path)] if isinstance(path, str | Path) else [Path(item) for item in path]

@@ -1,0 +1,146 @@
+"""Adding, correcting, naming and labelling landmarks."""
+
+from functools import partial
+
+from qtpy.QtWidgets import QLabel, QLineEdit, QSpinBox
+
+from napari_shapemaps.plugin.annotator import NEXT_KEY
+from napari_shapemaps.plugin.session import Session
+from napari_shapemaps.plugin.widgets.base import Section, button, heading, note, set_note
+from napari_shapemaps.study import annotation
+
+
+class Annotate(Section):
+    def __init__(self, session: Session) -> None:
+        super().__init__(
+            session, session.selection_changed, session.example_changed, session.jobs.busy_changed
+        )
+        start = session.annotator.start
+        self.adding = button(
+            "Add",
+            "Click in a slice, or on a wire in 3D. The landmark is tracked at once.",
+            partial(start, "add"),
+        )
+        self.moving = button(
+            "Select and drag",
+            "A dragged position is pinned, and tracking keeps it.",
+            partial(start, "select"),
+        )
+        self.looking = button(
+            "Look around", "Give the mouse back to the camera.", partial(start, "pan_zoom")
+        )
+        self.next = button(
+            f"Next doubtful ({NEXT_KEY})",
+            "Go to the least confident position not yet seen.",
+            session.annotator.next_doubtful,
+        )
+        self.track = button(
+            "Track again",
+            "Track all landmarks again, from and through what is pinned.",
+            self._track,
+        )
+        self.fill = button(
+            "Fill gaps",
+            "Estimate lost positions from their neighbours in the shape map.",
+            self._fill,
+        )
+        self.state, self.selected = note(), note()
+        self.name = QLineEdit()
+        self.name.setToolTip("Press Enter to rename the selected landmark.")
+        self.name.returnPressed.connect(self._rename)
+        self.label = QSpinBox()
+        self.label.setRange(0, 999)
+        self.label.setSpecialValueText("None")
+        self.label.setValue(1)
+        self.assign = button(
+            "Assign", "Record the true segment, to compare results with.", self._assign
+        )
+        self.delete_here = button(
+            "Delete here", "Delete the selection in the phase shown.", self._delete_here
+        )
+        self.delete_all = button(
+            "Delete in all", "Delete the selected landmarks altogether.", self._delete
+        )
+
+        self.add(heading("Mouse"))
+        self.add(self.adding, self.moving, self.looking)
+        self.add(heading("Review"))
+        self.add(self.state)
+        self.add(self.next, self.track, self.fill)
+        self.add(heading("Selection"))
+        self.add(self.selected)
+        self.add(QLabel("Name"), self.name)
+        self._for_selection = (
+            self.add(QLabel("Reference label"), self.label, self.assign),
+            self.add(self.delete_here, self.delete_all),
+        )
+        self.rows.addStretch()
+
+    def refresh(self) -> None:
+        session = self.session
+        study, selection, idle = session.study, session.selection, not session.jobs.busy
+        landmarks = study.landmarks
+        self.setEnabled(landmarks is not None or study.scan is not None)
+        self.next.setEnabled(landmarks is not None)
+        self.track.setEnabled(idle and landmarks is not None and study.scan is not None)
+        self.fill.setEnabled(idle and landmarks is not None and bool(landmarks.missing.any()))
+        self.name.setEnabled(len(selection) == 1)
+        for widget in self._for_selection:
+            widget.setEnabled(len(selection) > 0)
+        self.name.setText(
+            landmarks.names[selection[0]] if landmarks and len(selection) == 1 else ""
+        )
+        set_note(self.selected, self._describe_selection())
+        if landmarks is None:
+            self.state.setText("No landmarks yet. Detect them in the scan, or add some.")
+            return
+        counts = {
+            "missing": landmarks.missing,
+            "pinned": landmarks.pinned,
+            "filled in": landmarks.filled,
+        }
+        if landmarks.confidence is not None:
+            counts["below 0.5 confidence"] = (landmarks.confidence < 0.5) & ~landmarks.missing
+        listed = [f"{flags.sum():,} {name}" for name, flags in counts.items() if flags is not None]
+        self.state.setText(f"Of {landmarks.missing.size:,} positions: {', '.join(listed)}.")
+
+    def _describe_selection(self) -> str:
+        session = self.session
+        landmarks, selection = session.study.landmarks, session.selection
+        if landmarks is None or len(selection) != 1:
+            return f"{len(selection):,} landmarks selected."
+        at = session.example, selection[0]
+        if landmarks.missing[at]:
+            return "Missing here. With Add, click where it is."
+        position = ", ".join(f"{value:.2f}" for value in landmarks.coords[at])
+        facts = [f"At {position} {landmarks.units}".strip()]
+        for name, flags in (("pinned", landmarks.pinned), ("filled in", landmarks.filled)):
+            if flags is not None and flags[at]:
+                facts.append(name)
+        if landmarks.confidence is not None:
+            facts.append(f"confidence {landmarks.confidence[at]:.2f}")
+        return "; ".join(facts) + "."
+
+    def _track(self) -> None:
+        self.session.run("Tracking", annotation.tracked)
+
+    def _fill(self) -> None:
+        from napari_shapemaps.study.models import filled
+
+        self.session.run("Filling gaps", lambda study, progress: filled(study, progress=progress))
+
+    def _rename(self) -> None:
+        self.session.edit(annotation.rename, self.session.selection[0], self.name.text())
+
+    def _assign(self) -> None:
+        self.session.edit(annotation.assign_reference, self.session.selection, self.label.value())
+        self.session.show(colouring="Reference label")
+
+    def _delete_here(self) -> None:
+        selection = self.session.selection
+        self.session.edit(
+            annotation.delete_positions, [self.session.example] * len(selection), selection
+        )
+
+    def _delete(self) -> None:
+        self.session.edit(annotation.delete, self.session.selection)

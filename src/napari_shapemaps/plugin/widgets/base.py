@@ -1,0 +1,198 @@
+"""What all widgets are made of."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar, TypeVar
+
+from qtpy.QtCore import QSignalBlocker, QSize, Qt
+from qtpy.QtWidgets import (
+    QComboBox,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QProgressBar,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
+
+from napari_shapemaps.plugin.session import Session, session_of
+
+Part = TypeVar("Part")
+
+DOCK_WIDTH = 360
+PROBLEM_STYLE = "border-left: 3px solid #d55e00; padding-left: 6px;"
+
+
+class Section(QWidget):
+    """A part of a dock that shows something of the session, and redraws only while on screen."""
+
+    def __init__(self, session: Session, *signals: Any) -> None:
+        """`refresh` is called after the study has changed, and after any of `signals`."""
+        super().__init__()
+        self.session, self._stale = session, True
+        self.rows = QVBoxLayout(self)
+        self.rows.setContentsMargins(0, 0, 0, 0)
+        self.rows.setSpacing(5)
+        for signal in (session.study_changed, *signals):
+            signal.connect(self.request_refresh)
+
+    def refresh(self) -> None:
+        raise NotImplementedError
+
+    def add(self, *widgets: QWidget, stretch: int = 0) -> QWidget:
+        """Add a row, and return it so that it can be hidden."""
+        added = widgets[0] if len(widgets) == 1 else row(*widgets)
+        self.rows.addWidget(added, stretch)
+        return added
+
+    def request_refresh(self, *_: Any) -> None:
+        self._stale = not self.isVisible()
+        if not self._stale:
+            with self.session.reporting():
+                self.refresh()
+
+    def showEvent(self, event: Any) -> None:
+        super().showEvent(event)
+        if self._stale:
+            self.request_refresh()
+
+
+class Status(Section):
+    """Progress with Cancel while something runs, and otherwise the latest message."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, session.said, session.jobs.busy_changed)
+        self.bar = QProgressBar()
+        self.cancel = button("Cancel", "Stop, and keep everything as it was.", session.jobs.cancel)
+        self.cancel.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+        self.running = self.add(self.bar, self.cancel)
+        self.message = note()
+        self.add(self.message)
+        session.jobs.progressed.connect(self._show_progress)
+
+    def refresh(self) -> None:
+        text, problem = self.session.message
+        self.running.setVisible(self.session.jobs.busy)
+        set_note(self.message, text, problem=problem)
+
+    def _show_progress(self, done: float, step: str) -> None:
+        self.bar.setValue(round(100 * done))
+        self.bar.setFormat(step)
+
+
+class Dock(QWidget):
+    """Sections in a dock of their own. Subclasses list them, and the manifest names those."""
+
+    sections: ClassVar[tuple[Callable[[Session], QWidget], ...]] = ()
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__()
+        self.session = session_of(napari_viewer)
+        self.session.arrivals.take()
+        self.parts = [make(self.session) for make in self.sections]
+        self.status = Status(self.session)
+        self.rows = QVBoxLayout(self)
+        self.rows.setContentsMargins(4, 4, 4, 4)
+        self.rows.setSpacing(5)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+        self.arrange()
+
+    def arrange(self) -> None:
+        self.rows.addWidget(page(*self.parts), 1)
+        self.rows.addWidget(self.status)
+
+    def part(self, kind: type[Part]) -> Part:
+        return next(part for part in self.parts if isinstance(part, kind))
+
+    def sizeHint(self) -> QSize:
+        return QSize(DOCK_WIDTH, 560)
+
+
+def page(*sections: QWidget) -> QScrollArea:
+    """Sections from the top down, which scroll rather than stretch the window."""
+    content = QWidget()
+    layout = QVBoxLayout(content)
+    layout.setContentsMargins(3, 5, 3, 3)
+    layout.setSpacing(10)
+    grows = [
+        bool(s.layout() and s.layout().expandingDirections() & Qt.Orientation.Vertical)
+        for s in sections
+    ]
+    for section, stretch in zip(sections, grows, strict=True):
+        layout.addWidget(section, int(stretch))
+    if not any(grows):
+        layout.addStretch()
+    area = QScrollArea()
+    area.setWidget(content)
+    area.setWidgetResizable(True)
+    area.setFrameShape(QFrame.Shape.NoFrame)
+    area.setMinimumWidth(DOCK_WIDTH - 24)
+    return area
+
+
+def row(*widgets: QWidget) -> QWidget:
+    holder = QWidget()
+    layout = QHBoxLayout(holder)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    for widget in widgets:
+        is_caption = isinstance(widget, QLabel) and not widget.wordWrap()
+        is_fixed = widget.sizePolicy().horizontalPolicy() == QSizePolicy.Policy.Fixed
+        layout.addWidget(widget, 0 if is_caption or is_fixed else 1)
+    return holder
+
+
+def button(text: str, tooltip: str, action: Callable[[], Any] | None = None) -> QPushButton:
+    made = QPushButton(text)
+    made.setToolTip(tooltip)
+    if action is not None:
+        made.clicked.connect(lambda *_: action())
+    return made
+
+
+def heading(text: str) -> QLabel:
+    label = QLabel(text)
+    label.setStyleSheet("font-weight: bold;")
+    return label
+
+
+def note(text: str = "") -> QLabel:
+    """Wrapping text, in which names that users typed are never markup."""
+    label = QLabel(text)
+    label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setWordWrap(True)
+    label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    return label
+
+
+def set_note(label: QLabel, text: str, *, problem: bool = False) -> None:
+    label.setText(text)
+    label.setVisible(bool(text))
+    if label.styleSheet() != (style := PROBLEM_STYLE * problem):
+        label.setStyleSheet(style)
+
+
+def chooser(tooltip: str, action: Callable[[], Any]) -> QComboBox:
+    """A drop-down that calls `action` when the choice changes, and never widens the dock."""
+    box = QComboBox()
+    box.setToolTip(tooltip)
+    box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    box.currentIndexChanged.connect(lambda *_: action())
+    return box
+
+
+def set_choices(box: QComboBox, choices: Iterable[tuple[str, Any]], current: Any = ...) -> None:
+    """Replace the (text, value) choices silently. The chosen value stays, or becomes `current`."""
+    choices, value = list(choices), box.currentData() if current is ... else current
+    with QSignalBlocker(box):
+        box.clear()
+        for text, data in choices:
+            box.addItem(text, data)
+        box.setCurrentIndex(next((n for n, (_, data) in enumerate(choices) if data == value), 0))
+
+
+def set_silently(widget: Any, value: Any) -> None:
+    with QSignalBlocker(widget):
+        (widget.setChecked if isinstance(value, bool) else widget.setValue)(value)

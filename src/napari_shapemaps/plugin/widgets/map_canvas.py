@@ -1,0 +1,124 @@
+"""The shape map on a vispy canvas with a camera of its own, for picking and lassoing."""
+
+from typing import Any
+
+import numpy as np
+from qtpy.QtCore import QObject, Signal
+from skimage.measure import points_in_poly
+from vispy import scene
+
+PICK_RADIUS, CLICK_SLACK = 9, 4
+"""Screen pixels."""
+
+
+class MapCanvas(QObject):
+    chosen = Signal(object, bool)
+    """Landmarks, and whether they add to the selection."""
+    jumped = Signal(int)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.canvas = scene.SceneCanvas(keys=None, size=(300, 200))
+        self.box = self.canvas.central_widget.add_view()
+        # Cameras fail on markers that have no data, so these start with one hidden point.
+        self.points = scene.visuals.Markers(pos=np.zeros((1, 3)), parent=self.box.scene)
+        self.rings = scene.visuals.Markers(pos=np.zeros((1, 3)), parent=self.box.scene)
+        self.outline = scene.visuals.Line(parent=self.canvas.scene, width=1.5)
+        self.rings.set_gl_state("translucent", depth_test=False)
+        self.outline.set_gl_state("translucent", depth_test=False)
+        self.points.order, self.rings.order, self.outline.order = 0, 1, 2
+        self.points.visible = self.rings.visible = self.outline.visible = False
+        self._coords, self._shown = np.empty((0, 3)), np.empty(0, bool)
+        self._ink, self._in_3d = "white", False
+        self._lasso: list[np.ndarray] | None = None
+        self.set_3d(False)
+        events = self.canvas.events
+        events.mouse_press.connect(self._pressed, position="first")
+        events.mouse_move.connect(self._moved, position="first")
+        events.mouse_release.connect(self._released, position="first")
+        events.mouse_double_click.connect(self._double_clicked)
+
+    def set_3d(self, in_3d: bool) -> None:
+        self._in_3d = in_3d
+        if in_3d:
+            self.box.camera = scene.TurntableCamera(fov=0, up="+y", azimuth=25, elevation=20)
+        else:
+            self.box.camera = scene.PanZoomCamera()
+        self.box.camera.set_range((-1, 1), (-1, 1), (-1, 1), margin=0.06)
+        self.points.set_gl_state("translucent", depth_test=in_3d)
+
+    def set_colours(self, background: str, ink: str) -> None:
+        self.canvas.bgcolor, self._ink = background, ink
+
+    def show_points(self, coords: np.ndarray, colours: np.ndarray, shown: np.ndarray) -> None:
+        # Flat, each axis fills the canvas: later dimensions are much shorter than the first.
+        self._coords = (
+            coords if self._in_3d else coords / np.abs(coords).max(0, initial=1e-12) * (1, 1, 0)
+        )
+        self._shown = shown
+        self.points.visible = bool(shown.any())
+        if shown.any():
+            self.points.set_data(
+                self._coords[shown],
+                size=self._size,
+                face_color=colours[shown],
+                edge_color=(0, 0, 0, 0.5),
+                edge_width=0.5,
+            )
+
+    def show_selection(self, landmarks: np.ndarray) -> None:
+        landmarks = landmarks[self._shown[landmarks]] if len(self._shown) else landmarks[:0]
+        self.rings.visible = bool(landmarks.size)
+        if landmarks.size:
+            self.rings.set_data(
+                self._coords[landmarks],
+                size=self._size + 3,
+                face_color=(0, 0, 0, 0),
+                edge_color=self._ink,
+                edge_width=1.2,
+            )
+
+    def on_screen(self) -> np.ndarray:
+        """(landmark, 2) in canvas pixels."""
+        mapped = self.points.get_transform("visual", "canvas").map(self._coords)
+        return mapped[:, :2] / mapped[:, 3:]
+
+    @property
+    def _size(self) -> float:
+        return 8 if len(self._coords) < 2000 else 4
+
+    def _nearest(self, position: np.ndarray) -> np.ndarray:
+        distances = np.where(
+            self._shown, np.linalg.norm(self.on_screen() - position, axis=1), np.inf
+        )
+        nearest = distances.argmin(keepdims=True)
+        return nearest[distances[nearest] <= PICK_RADIUS]
+
+    def _pressed(self, event: Any) -> None:
+        if event.button == 1 and (not self._in_3d or "Shift" in event.modifiers):
+            self._lasso = [np.array(event.pos)]
+            self.box.camera.interactive = False
+
+    def _moved(self, event: Any) -> None:
+        if self._lasso is not None:
+            self._lasso.append(np.array(event.pos))
+            self.outline.set_data(np.array([*self._lasso, self._lasso[0]], float), color=self._ink)
+            self.outline.visible = True
+
+    def _released(self, event: Any) -> None:
+        lasso, self._lasso = self._lasso, None
+        self.outline.visible, self.box.camera.interactive = False, True
+        if event.button != 1 or event.press_event is None or not len(self._coords):
+            return
+        path = np.array(lasso or [event.press_event.pos, event.pos])
+        adds = "Control" in event.modifiers or ("Shift" in event.modifiers and not self._in_3d)
+        if np.ptp(path, axis=0).max() <= CLICK_SLACK:
+            self.chosen.emit(self._nearest(event.pos), adds)
+        elif lasso is not None:
+            self.chosen.emit(
+                np.flatnonzero(points_in_poly(self.on_screen(), path) & self._shown), adds
+            )
+
+    def _double_clicked(self, event: Any) -> None:
+        for landmark in self._nearest(event.pos) if len(self._coords) else ():
+            self.jumped.emit(int(landmark))

@@ -1,0 +1,96 @@
+"""The guided panel: everything in one dock, with one button that does the whole job."""
+
+from qtpy.compat import isalive
+from qtpy.QtWidgets import QTabWidget
+
+from napari_shapemaps.plugin.session import Session
+from napari_shapemaps.plugin.widgets.annotate import Annotate
+from napari_shapemaps.plugin.widgets.base import Dock, Section, button, note, page, set_note
+from napari_shapemaps.plugin.widgets.display import Display
+from napari_shapemaps.plugin.widgets.files import Files, Recovery
+from napari_shapemaps.plugin.widgets.legend import Legend
+from napari_shapemaps.plugin.widgets.linked_map import LinkedMap
+from napari_shapemaps.plugin.widgets.measure import Measure
+from napari_shapemaps.plugin.widgets.scan import Crop, DetectStage, Phases
+from napari_shapemaps.plugin.widgets.stages import (
+    AlignStage,
+    ClusterStage,
+    MapStage,
+    run_with_settings,
+    segments_summary,
+)
+from napari_shapemaps.study.study import Study
+
+TABS = {
+    "Scan": (Phases, Crop, DetectStage),
+    "Annotate": (Annotate,),
+    "Analyse": (AlignStage, MapStage, ClusterStage),
+    "Inspect": (LinkedMap, Legend, Display),
+    "Measure": (Measure,),
+}
+RUN_STYLE = """
+QPushButton:enabled { background: #0072b2; color: white; font-weight: bold; }
+QPushButton:hover { background: #1a86c4; }
+"""
+
+
+class Overview(Section):
+    """What is open, and the button that takes it to segments."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, session.jobs.busy_changed)
+        self.summary, self.caution = note(), note()
+        self.run = button("Find segments", "Do every step that is still to do.")
+        self.run.setStyleSheet(RUN_STYLE)
+        self.run.setMinimumHeight(28)
+        for widget in (self.summary, self.run, self.caution):
+            self.add(widget)
+
+    def refresh(self) -> None:
+        study = self.session.study
+        opened = study.landmarks or study.volumes
+        self.summary.setText(
+            opened.summary if opened else "Drop a scan or a landmark file on the viewer."
+        )
+        self.run.setEnabled(opened is not None)
+        self.run.setVisible(not self.session.jobs.busy)
+        caution = study.segmentation.caution if study.segmentation else ""
+        if study.outdated_labels:
+            caution = "The segments are out of date. Press Find segments."
+        set_note(self.caution, caution, problem=True)
+
+
+class GuidedPanel(Dock):
+    sections = (Files, Recovery, Overview, *(part for tab in TABS.values() for part in tab))
+
+    def arrange(self) -> None:
+        self.tabs = QTabWidget()
+        self.tabs.setUsesScrollButtons(False)
+        self.tabs.tabBar().setExpanding(True)
+        for title, kinds in TABS.items():
+            self.tabs.addTab(page(*map(self.part, kinds)), title)
+        for widget in (*map(self.part, (Files, Recovery, Overview)), self.status):
+            self.rows.addWidget(widget)
+        self.rows.addWidget(self.tabs, 1)
+        self.part(Overview).run.clicked.connect(self.find_segments)
+        self.session.opened.connect(self._show_next_step)
+        self._show_next_step()
+
+    def find_segments(self) -> None:
+        session, is_first = self.session, not self.session.study.outdated_labels
+
+        def found() -> None:
+            session.say(segments_summary(session.study))
+            if is_first and session.study.landmarks:
+                session.look(in_3d=session.frame.n_dims == 3)
+            if isalive(self):
+                self.show_tab("Inspect")
+
+        run_with_settings(session, "Finding segments", Study.analysed, found)
+
+    def show_tab(self, title: str) -> None:
+        self.tabs.setCurrentIndex(list(TABS).index(title))
+
+    def _show_next_step(self) -> None:
+        study = self.session.study
+        self.show_tab("Inspect" if study.segmentation else "Analyse" if study.landmarks else "Scan")

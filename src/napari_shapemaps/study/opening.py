@@ -1,0 +1,45 @@
+"""Studies from whatever files the user opens."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from napari_shapemaps.errors import InputError
+from napari_shapemaps.io.landmark_files import read_landmarks
+from napari_shapemaps.io.volume_files import is_volume_file, read_volumes
+from napari_shapemaps.progress import Progress, silent
+from napari_shapemaps.study.archive import SUFFIX, load_study
+from napari_shapemaps.study.study import Study
+
+
+def read_study(paths: Sequence[Path], progress: Progress = silent, **options: str) -> Study:
+    """A saved study, a scan or landmarks. Several paths are the phases or examples of one."""
+    if paths[0].suffix.lower() == SUFFIX:
+        return load_study(paths[0], progress)
+    if is_volume_file(paths[0]):
+        return Study.of(volumes=read_volumes(paths, progress=progress, **options))
+    return Study.of(read_landmarks(paths, **options))
+
+
+def combined(present: Study, opened: Study) -> Study:
+    """What to work on after opening something: both together if they are of one case."""
+    only_scan = opened.scan is not None and opened.landmarks is None
+    only_landmarks = opened.landmarks and not (opened.scan or opened.lost_scan)
+    try:
+        if only_scan and present.landmarks and present.scan is None:
+            return _if_inside(present.with_volumes(opened.need_scan().whole)) or opened
+        if only_landmarks and present.volumes is not None:
+            both = replace(opened.with_volumes(present.volumes), scan=present.scan)
+            return _if_inside(both) or opened
+    except InputError:
+        pass  # they do not fit each other, so this is another case
+    return opened
+
+
+def _if_inside(study: Study) -> Study | None:
+    whole, landmarks = study.need_scan().whole, study.need_landmarks()
+    indices = whole.to_index(landmarks.coords[~landmarks.missing])
+    inside = ((indices > -1) & (indices < np.array(whole.voxels.shape[:0:-1]))).all(1)
+    return study if inside.sum() > len(inside) / 2 else None
