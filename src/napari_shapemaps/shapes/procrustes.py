@@ -7,6 +7,7 @@ import numpy as np
 
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.landmarks import LandmarkSequence
+from napari_shapemaps.shapes.rotations import best_rotations
 
 Reference = Literal["mean", "first"]
 
@@ -56,18 +57,6 @@ class Alignment:
     scale: bool
     reference: Reference
     reflect: bool
-
-
-def best_rotations(cross: np.ndarray, *, reflect: bool = False) -> np.ndarray:
-    """The rotations R that bring centred points X nearest to Y as X @ R, from X.T @ Y."""
-    if cross.shape[-1] == 2 and not reflect:
-        angle = np.arctan2(cross[..., 0, 1] - cross[..., 1, 0], cross[..., 0, 0] + cross[..., 1, 1])
-        cos, sin = np.cos(angle), np.sin(angle)
-        return np.stack([cos, sin, -sin, cos], axis=-1).reshape(cross.shape)
-    left, _, right = np.linalg.svd(cross)
-    if not reflect:
-        left[..., -1] *= np.sign(np.linalg.det(left @ right))[..., None]
-    return left @ right
 
 
 def fit_similarity(
@@ -165,7 +154,7 @@ class _Examples:
         self.sizes = np.sqrt(_inner(self.rows, self.rows))
         rounding = 1e-13 * np.abs(self.centres).max(1) * self.counts
         self.sizes[self.sizes <= rounding] = 0
-        self.stacked = self.rows.reshape(-1, coords.shape[1])
+        self.stacked = self.rows.reshape(len(coords) * coords.shape[2], coords.shape[1])
 
     def _set_gaps(self, rows: np.ndarray, value: float) -> None:
         if self.missing.any():

@@ -1,0 +1,81 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from napari_shapemaps import ShapeMapsError, fit_shape_model, relate_scores
+from napari_shapemaps.samples.pictures import leaf_pictures
+
+LEAVES = leaf_pictures(size=32)
+MODEL = fit_shape_model(LEAVES.landmarks)
+
+
+def test_the_column_that_sets_shape_is_found_and_the_others_are_not():
+    p_values = {
+        c: relate_scores(MODEL, LEAVES.table, c).p_value for c in ("habitat", "age", "tray")
+    }
+    assert p_values["habitat"] < 0.001 and p_values["age"] > 0.05 and p_values["tray"] > 0.05
+
+
+def test_each_mode_agrees_with_anova_and_regression():
+    first = MODEL.scores[:, 0]
+    groups = relate_scores(MODEL, LEAVES.table, "tray")
+    ratio = stats.f_oneway(*(first[LEAVES.table.tray == tray] for tray in "ABC")).statistic
+    assert groups.mode_r_squared[0] == pytest.approx(2 * ratio / (2 * ratio + 27))
+    number, line = (
+        relate_scores(MODEL, LEAVES.table, "age"),
+        stats.linregress(LEAVES.table.age, first),
+    )
+    assert number.mode_r_squared[0] == pytest.approx(line.rvalue**2)
+    assert number.effects[0, 0] == pytest.approx(line.slope)
+
+
+def test_chance_alone_gives_uniform_p_values():
+    rng = np.random.default_rng(0)
+    tests = [relate_scores(MODEL, rng.normal(size=30), permutations=199) for _ in range(200)]
+    assert stats.kstest([test.p_value for test in tests], "uniform").pvalue > 0.01
+    assert np.mean([test.mode_p_values.min() <= 0.05 for test in tests]) < 0.09
+
+
+def test_a_table_as_people_type_it_gives_the_clean_result():
+    table = LEAVES.table.assign(
+        leaf=LEAVES.table.leaf.str.upper() + ".JPG",
+        habitat=[f"{h.title()} " if i % 3 else h for i, h in enumerate(LEAVES.table.habitat)],
+        age=[f"{age},0" for age in LEAVES.table.age],
+    ).sample(frac=1, random_state=0)
+    for column in ("habitat", "age"):
+        clean = relate_scores(MODEL, LEAVES.table, column, permutations=9)
+        typed = relate_scores(MODEL, table, column.upper(), permutations=9)
+        np.testing.assert_array_equal(typed.values, clean.values)
+
+
+def test_examples_without_a_value_are_left_out():
+    table = LEAVES.table.iloc[2:].astype({"age": object})
+    table.loc[5, "age"] = "n/a"
+    relation = relate_scores(MODEL, table, "age", permutations=9)
+    assert np.flatnonzero(np.isnan(relation.values)).tolist() == [0, 1, 5]
+    assert "3 examples have no age" in relation.notes[1]
+
+
+def test_numbers_can_stand_for_groups():
+    codes = np.resize([1, 2, 3], 30)
+    relation = relate_scores(MODEL, codes, kind="groups")
+    assert relation.groups == ("1", "2", "3")
+    assert relation.p_value == relate_scores(MODEL, LEAVES.table, "tray").p_value
+
+
+@pytest.mark.parametrize(
+    ("table", "column", "message"),
+    [
+        (LEAVES.table, "weight", "no column 'weight'. It has: leaf, habitat"),
+        (LEAVES.table, "leaf", "a value of its own"),
+        (LEAVES.table.assign(age=1), "age", "fewer than two different"),
+        (LEAVES.table.assign(age=[">90", *range(29)]), "age", "'>90', which is not a number"),
+        (LEAVES.table[["age"]].head(9), "age", "9 rows for 30 examples"),
+        (pd.concat([LEAVES.table, LEAVES.table.assign(age=0)]), "age", "Two rows with leaf"),
+        ([1, 2], "age", "2 values for 30"),
+    ],
+)
+def test_unusable_tables_are_explained(table, column, message):
+    with pytest.raises(ShapeMapsError, match=message):
+        relate_scores(MODEL, table, column)
