@@ -81,7 +81,10 @@ def observed(landmarks: LandmarkSequence) -> LandmarkSequence:
     if landmarks.filled is None or not landmarks.filled.any():
         return landmarks
     coords = np.where(landmarks.filled[..., None], np.nan, landmarks.coords)
-    return replace(landmarks, coords=coords, filled=None)
+    uncertainty = landmarks.uncertainty
+    if uncertainty is not None:
+        uncertainty = np.where(landmarks.filled, np.nan, uncertainty)
+    return replace(landmarks, coords=coords, filled=None, uncertainty=uncertainty)
 
 
 def predict_gaps(

@@ -84,7 +84,7 @@ def _read(image: ExampleImage) -> np.ndarray:
     import imageio.v3 as iio
 
     try:
-        return iio.imread(image.path)
+        return iio.imread(image.path, index=0)
     except FileNotFoundError as error:
         raise FileError(image.path, "is not there. Put it beside its landmarks.") from error
     except (OSError, ValueError, SyntaxError) as error:

@@ -146,7 +146,9 @@ def _described(study: Study, **changes: Any) -> Study:
     shape_map = study.shape_map and replace(
         study.shape_map, landmarks=replace(study.shape_map.landmarks, **changes)
     )
-    return replace(study, landmarks=replace(study.need_landmarks(), **changes), shape_map=shape_map)
+    landmarks = replace(study.need_landmarks(), **changes)
+    models = study.models.bound_to(landmarks)
+    return replace(study, landmarks=landmarks, shape_map=shape_map, models=models)
 
 
 def _set(landmarks: LandmarkSequence, where: Any, values: dict[str, Any]) -> LandmarkSequence:

@@ -11,12 +11,13 @@ import numpy as np
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.io.volume_files import read_volumes
 from napari_shapemaps.landmarks import ExampleImage, LandmarkSequence
+from napari_shapemaps.maps.imputation import observed
 from napari_shapemaps.progress import Progress, silent
 from napari_shapemaps.study.container import DAMAGE, damaged, read_container, write_container
 from napari_shapemaps.study.records import from_record, to_record
 from napari_shapemaps.study.references import FileReference, find, refer_to
 from napari_shapemaps.study.scan import LostScan
-from napari_shapemaps.study.study import Study, observed
+from napari_shapemaps.study.study import Study
 from napari_shapemaps.volumes import VolumeSequence
 
 SUFFIX = ".shapemap"
@@ -30,6 +31,7 @@ def save_study(study: Study, path: str | PathLike[str], *, embed_scan: bool = Tr
     path = Path(path).resolve()
     arrays: dict[str, Any] = {}
     values = {name: getattr(study, name) for name in _RECORDED}
+    values["models"] = study.models.bound_to(None)
     if study.landmarks is not None:
         values["landmarks"] = replace(study.landmarks, images=())
     if study.shape_map is not None:
@@ -65,6 +67,7 @@ def load_study(path: str | PathLike[str], progress: Progress = silent) -> Study:
 
 
 def _with_results_checked(study: Study) -> Study:
+    study = replace(study, models=study.models.bound_to(study.landmarks))
     if study.shape_map is None:
         if study.segmentation is not None:
             raise ValueError("it has segments but no shape map")

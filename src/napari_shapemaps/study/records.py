@@ -8,10 +8,18 @@ import numpy as np
 from scipy import sparse
 
 from napari_shapemaps.landmarks import LandmarkSequence
+from napari_shapemaps.maps.held_out import ImputationComparison
 from napari_shapemaps.maps.segmentation import Segmentation
 from napari_shapemaps.maps.shape_map import MapSettings, ShapeMap
+from napari_shapemaps.maps.sparse_sampling import SamplingCurve
+from napari_shapemaps.shapes.appearance_model import AppearanceModel
+from napari_shapemaps.shapes.pca import Components
 from napari_shapemaps.shapes.procrustes import Alignment, Similarity
+from napari_shapemaps.shapes.relation import Relation
+from napari_shapemaps.shapes.shape_model import ShapeModel
+from napari_shapemaps.shapes.texture_frame import TextureFrame
 from napari_shapemaps.study.corrections import Correction
+from napari_shapemaps.study.fitted import Models
 from napari_shapemaps.study.settings import Settings
 
 # These names and the types' field names are the file format: see docs/studies.md.
@@ -24,6 +32,14 @@ RECORD_TYPES: dict[str, type] = {
     "shape map": ShapeMap,
     "map settings": MapSettings,
     "segmentation": Segmentation,
+    "models": Models,
+    "components": Components,
+    "shape model": ShapeModel,
+    "relation": Relation,
+    "appearance model": AppearanceModel,
+    "texture frame": TextureFrame,
+    "imputation comparison": ImputationComparison,
+    "sampling curve": SamplingCurve,
 }
 _TYPE_NAMES = {kind: name for name, kind in RECORD_TYPES.items()}
 

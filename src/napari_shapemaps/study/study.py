@@ -10,11 +10,13 @@ import numpy as np
 
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.landmarks import LandmarkSequence
+from napari_shapemaps.maps.imputation import observed
 from napari_shapemaps.maps.segmentation import Segmentation, segment
 from napari_shapemaps.maps.shape_map import ShapeMap, compute_shape_map
 from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.shapes.procrustes import Alignment, align
 from napari_shapemaps.study.corrections import Corrected, Correction, apply_corrections
+from napari_shapemaps.study.fitted import Models
 from napari_shapemaps.study.scan import Index, LostScan, Scan
 from napari_shapemaps.study.settings import Settings
 from napari_shapemaps.volumes import VolumeSequence
@@ -44,6 +46,7 @@ class Study:
     """The highest number ever given as a name, so that no identity is used twice."""
     lost_scan: LostScan | None = None
     synthetic: bool = False
+    models: Models = field(default_factory=Models)
 
     @classmethod
     def of(
@@ -105,7 +108,9 @@ class Study:
         if settings.of("alignment") != self.settings.of("alignment"):
             study = replace(study, alignment=None)
         if settings.of("shape_map") != self.settings.of("shape_map"):
-            return replace(study._without_segments(), shape_map=None)
+            return replace(
+                study._without_segments(), shape_map=None, models=self.models.without_map()
+            )
         if settings.of("segmentation") != self.settings.of("segmentation"):
             return study._without_segments()
         return study
@@ -118,21 +123,19 @@ class Study:
             landmarks=landmarks,
             alignment=None,
             shape_map=None,
+            models=Models(),
             corrections=tuple(correction.following(kept) for correction in self.corrections),
             last_number=self._highest_number(),
         )
 
     def with_volumes(self, volumes: VolumeSequence) -> Self:
         """With a scan, which gets its crop and phase order back if it is the lost one."""
-        lost = self.lost_scan
-        scan = (
-            Scan(volumes, lost.order, lost.crop)
-            if lost and lost.matches(volumes)
-            else Scan(volumes)
-        )
+        lost = self.lost_scan if self.lost_scan and self.lost_scan.matches(volumes) else None
+        scan = Scan(volumes, lost.order, lost.crop) if lost else Scan(volumes)
         if self.landmarks is not None:
             _check_belong_together(self.landmarks, scan.volumes)
-        return replace(self, scan=scan, lost_scan=None)
+        models = self.models if lost else replace(self.models, appearance=None)
+        return replace(self, scan=scan, lost_scan=None, models=models)
 
     def cropped(self, crop: tuple[Index, Index] | None) -> Self:
         """Looking only at voxels (x, y, z) from one corner up to the other; None shows all."""
@@ -206,14 +209,6 @@ def required(result: Value | None, what: str) -> Value:
     if result is None:
         raise InputError(f"This needs the {what} first. Run the analysis.")
     return result
-
-
-def observed(landmarks: LandmarkSequence) -> LandmarkSequence:
-    """Without imputed positions, which would confirm the map that they were made from."""
-    if landmarks.filled is None or not landmarks.filled.any():
-        return landmarks
-    coords = np.where(landmarks.filled[..., None], np.nan, landmarks.coords)
-    return replace(landmarks, coords=coords, filled=None)
 
 
 def _check_belong_together(landmarks: LandmarkSequence, volumes: VolumeSequence) -> None:

@@ -1,0 +1,52 @@
+"""The statistical models that a study holds, and what each depends on."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from napari_shapemaps.landmarks import LandmarkSequence
+from napari_shapemaps.maps.imputation import observed
+
+if TYPE_CHECKING:
+    from napari_shapemaps.maps.held_out import ImputationComparison
+    from napari_shapemaps.maps.sparse_sampling import SamplingCurve
+    from napari_shapemaps.shapes.appearance_model import AppearanceModel
+    from napari_shapemaps.shapes.relation import Relation
+    from napari_shapemaps.shapes.shape_model import ShapeModel
+
+
+@dataclass(frozen=True, eq=False)
+class Models:
+    """All go stale with the landmarks. See `study.models` for the functions that make them."""
+
+    shape: "ShapeModel | None" = None
+    relation: "Relation | None" = None
+    appearance: "AppearanceModel | None" = None
+    comparison: "ImputationComparison | None" = None
+    curve: "SamplingCurve | None" = None
+    chosen: np.ndarray | None = None
+    """The indices of a sparse set of landmarks, the most telling first."""
+    rebuilt: np.ndarray | None = None
+    """(example, landmark, d): all landmarks as the sparse set alone gives them."""
+
+    def without_map(self) -> Self:
+        """Without what was learned from the shape map."""
+        return replace(self, comparison=None, curve=None, chosen=None, rebuilt=None)
+
+    def bound_to(self, landmarks: LandmarkSequence | None) -> Self:
+        """Referring to the same positions, read anew or renamed; None is for saving them once."""
+
+        def bound(shape: "ShapeModel", examples: np.ndarray) -> "ShapeModel":
+            part: Any = landmarks and observed(landmarks).select(shape.members, examples)
+            if part and shape.components.mean.size != part.coords[0].size:
+                raise ValueError("its models do not fit its landmarks")
+            return replace(shape, landmarks=part)
+
+        shape, appearance = self.shape, self.appearance
+        return replace(
+            self,
+            shape=shape and bound(shape, shape.examples),
+            appearance=appearance
+            and replace(appearance, shape=bound(appearance.shape, appearance.examples)),
+        )

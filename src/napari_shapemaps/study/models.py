@@ -1,0 +1,157 @@
+"""Shape and appearance models, filled gaps and sparse sets of a study. Each returns a new study."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from napari_shapemaps.errors import InputError
+from napari_shapemaps.landmarks import LandmarkSequence
+from napari_shapemaps.maps.held_out import compare_imputation
+from napari_shapemaps.maps.imputation import impute, observed
+from napari_shapemaps.maps.shape_map import ShapeMap
+from napari_shapemaps.maps.sparse_sampling import choose_landmarks, sampling_curve
+from napari_shapemaps.progress import Progress, part, silent
+from napari_shapemaps.shapes.appearance_model import (
+    AppearanceFit,
+    AppearanceModel,
+    fit_appearance_model,
+)
+from napari_shapemaps.shapes.relation import relate_scores
+from napari_shapemaps.shapes.shape_model import ShapeModel, fit_shape_model
+from napari_shapemaps.study.study import Study, required
+
+
+def with_shape_model(
+    study: Study, segment: int | None = None, *, progress: Progress = silent, **options: Any
+) -> Study:
+    """Of the whole shape or one segment, with the options of `fit_shape_model`."""
+    landmarks, members = observed(study.need_landmarks()), _members(study, segment)
+    model = fit_shape_model(landmarks, members, progress=progress, **options)
+    return _with(study, shape=model, relation=None)
+
+
+def with_relation(study: Study, table: pd.DataFrame, column: str, **options: Any) -> Study:
+    """With the shape model tested against a column, with the options of `relate_scores`."""
+    return _with(study, relation=relate_scores(shape_model(study), table, column, **options))
+
+
+def with_appearance_model(
+    study: Study, segment: int | None = None, *, progress: Progress = silent, **options: Any
+) -> Study:
+    """Of the scan or the landmarks' pictures, with the options of `fit_appearance_model`."""
+    landmarks, members = observed(study.need_landmarks()), _members(study, segment)
+    model = fit_appearance_model(landmarks, study.volumes, members, progress=progress, **options)
+    return _with(study, appearance=model)
+
+
+def projected(
+    study: Study, example: int, modes: int | None = None, case: Study | None = None
+) -> AppearanceFit:
+    """An example of the study, or of another case, as the study's appearance model sees it."""
+    case = case or study
+    return appearance_model(study).project(case.need_landmarks(), case.volumes, example, modes)
+
+
+def filled(study: Study, *, progress: Progress = silent, **options: Any) -> Study:
+    """With every gap filled afresh. The results stay, since none rests on a filled position."""
+    if not observed(study.need_landmarks()).missing.any():
+        raise InputError("There are no gaps to fill.")
+    study, shape_map, rest = _mapped(study, progress)
+    landmarks = impute(observed(study.need_landmarks()), shape_map, progress=rest, **options)
+    return replace(study, landmarks=landmarks, alignment=None)
+
+
+def unfilled(study: Study) -> Study:
+    """With the filled positions open again."""
+    return replace(study, landmarks=observed(study.need_landmarks()), alignment=None)
+
+
+def filled_case(
+    study: Study, landmarks: LandmarkSequence, *, progress: Progress = silent, **options: Any
+) -> LandmarkSequence:
+    """Another case's landmarks, completed by what this study's examples teach."""
+    _, shape_map, rest = _mapped(study, progress)
+    return impute(landmarks, shape_map, progress=rest, **options)
+
+
+def filled_table(landmarks: LandmarkSequence) -> pd.DataFrame:
+    """The filled positions, the least certain first, indexed by example and landmark."""
+    where = np.nonzero(np.zeros((0, 0)) if landmarks.filled is None else landmarks.filled)
+    table = pd.DataFrame(
+        {
+            "example": np.array(landmarks.example_names)[where[0]],
+            "landmark": np.array(landmarks.names)[where[1]],
+            "uncertainty": np.nan
+            if landmarks.uncertainty is None
+            else landmarks.uncertainty[where],
+        },
+        index=pd.MultiIndex.from_arrays(where),
+    )
+    return table.sort_values("uncertainty", ascending=False)
+
+
+def filled_summary(landmarks: LandmarkSequence) -> str:
+    table, gaps = filled_table(landmarks), int(landmarks.missing.sum())
+    if table.empty:
+        return f"{gaps:,} positions are missing." if gaps else "There are no gaps."
+    errors = table["uncertainty"].dropna()
+    text = f"{len(table):,} positions filled"
+    if len(errors):
+        text += f", typically to within {errors.median():.2g} {landmarks.units}".rstrip()
+    return text + f"; {gaps:,} could not be" * bool(gaps) + "."
+
+
+def with_comparison(study: Study, *, progress: Progress = silent) -> Study:
+    study, shape_map, rest = _mapped(study, progress)
+    comparison = compare_imputation(shape_map, study.settings.seed, progress=rest)
+    return _with(study, comparison=comparison)
+
+
+def with_sampling_curve(study: Study, *, progress: Progress = silent) -> Study:
+    study, shape_map, rest = _mapped(study, progress)
+    return _with(study, curve=sampling_curve(shape_map, seed=study.settings.seed, progress=rest))
+
+
+def with_sparse_set(study: Study, count: int, *, progress: Progress = silent) -> Study:
+    """With `count` landmarks chosen from the map, and all others rebuilt from them."""
+    study, shape_map, rest = _mapped(study, progress)
+    chosen = choose_landmarks(shape_map, count, seed=study.settings.seed)
+    known = observed(study.need_landmarks())
+    kept = np.isin(np.arange(known.n_landmarks), chosen)[:, None]
+    sparse = replace(known, coords=np.where(kept, known.coords, np.nan))
+    return _with(study, chosen=chosen, rebuilt=impute(sparse, shape_map, progress=rest).coords)
+
+
+def sparse_set(study: Study) -> LandmarkSequence:
+    """The chosen landmarks under their names, as a pattern for annotating the next case."""
+    return study.need_landmarks().select(required(study.models.chosen, "sparse set"))
+
+
+def shape_model(study: Study) -> ShapeModel:
+    return required(study.models.shape, "shape model")
+
+
+def appearance_model(study: Study) -> AppearanceModel:
+    return required(study.models.appearance, "appearance model")
+
+
+def _with(study: Study, **results: Any) -> Study:
+    return replace(study, models=replace(study.models, **results))
+
+
+def _members(study: Study, segment: int | None) -> np.ndarray | None:
+    if segment is None:
+        return None
+    if segment not in study.segment_names:
+        numbers = ", ".join(map(str, study.segment_names))
+        raise InputError(f"There is no segment {segment}. Choose one of {numbers}.")
+    return study.labels == segment
+
+
+def _mapped(study: Study, progress: Progress) -> tuple[Study, ShapeMap, Progress]:
+    """The study with its shape map, that map, and the share of progress that is left."""
+    share = 0.25 * (study.shape_map is None)
+    study = study.mapped(part(progress, 0, share))
+    return study, required(study.shape_map, "shape map"), part(progress, share, 1)
