@@ -14,7 +14,7 @@ from napari_shapemaps.io.volume_formats.dicom.magic import is_dicom
 from napari_shapemaps.io.volume_formats.folders import walk
 from napari_shapemaps.io.volume_formats.phase_files import file_candidates, open_phase_files
 from napari_shapemaps.io.volume_formats.slabs import as_dask
-from napari_shapemaps.io.volume_formats.table import FORMATS, format_of
+from napari_shapemaps.io.volume_formats.table import FORMATS, format_of, voxel_files
 from napari_shapemaps.progress import Progress, silent
 from napari_shapemaps.volumes import VolumeSequence
 
@@ -75,8 +75,9 @@ def is_volume_file(path: AnyPath) -> bool:
 
 
 def scan_files(source: AnyPath | Iterable[AnyPath]) -> list[Path]:
-    """The files among which `read_volumes` looks for the scan."""
-    return _gather(_existing(source))[1]
+    """Every file that `read_volumes` may look at."""
+    _, files = _gather(_existing(source))
+    return list(dict.fromkeys(each for file in files for each in (file, *voxel_files(file))))
 
 
 def _existing(source: AnyPath | Iterable[AnyPath]) -> list[Path]:

@@ -21,7 +21,7 @@ def choose(place: Path, candidates: Mapping[str, Candidate], scan: str | None) -
     qualified = [key for key, each in candidates.items() if each.gated] or list(candidates)
     if scan is None and len(qualified) == 1:
         scan = qualified[0]
-    if scan not in candidates:
+    if scan is None or scan not in candidates:
         question = "holds several scans. Which one?" if scan is None else "has no such scan."
         keys = dict.fromkeys([*qualified, *candidates])
         raise ChoiceNeeded(place, question, "scan", {k: candidates[k].description for k in keys})

@@ -28,7 +28,8 @@ def read(path: Path) -> VolumeSequence:
     if not second and not nibabel.Nifti1Header.may_contain_header(start):
         raise FileError(path, "has no NIfTI header. Export it again.")
     header = nibabel.Nifti2Header(start) if second else nibabel.Nifti1Header(start[:348])
-    x, y, z, t, *components = (*header.get_data_shape(), 1, 1, 1)
+    sizes: list[int] = [*header.get_data_shape(), 1, 1, 1]
+    x, y, z, t, *components = sizes
     if max(components, default=1) > 1 or header.get_data_dtype().kind not in "iuf":
         raise FileError(path, "holds colours or vectors. Export one grey value for each voxel.")
     skip = max(header.get_data_offset(), header.single_vox_offset)

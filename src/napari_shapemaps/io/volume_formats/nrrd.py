@@ -28,7 +28,15 @@ _SIGNS_TO_LPS = {
 _MILLIMETRES = {"m": 1000.0, "cm": 10.0, "um": 0.001, "micron": 0.001, "microns": 0.001}
 _SPATIAL_KINDS = {"domain", "space", "???", "none"}
 _PHASE_KINDS = {"list", "time", "vector", "scalar", *_SPATIAL_KINDS}
-_PLAIN_PHASE_NAME = re.compile(r"-?\d{1,4}(\.\d+)? ?(%|ms|s)?|(end.?)?(sys|dias)tole|E[DS]", re.I)
+_PHASE_WORDS = (
+    r"(sys|dias)tol(e|ic)|(in|ex)(hale|spiration)|phase|frame|time|early|mid|late|end|peak|rest"
+    r"|stress|pre|post|ms|ed|es|[a-z]"
+)
+_PLAIN_PHASE_NAME = re.compile(
+    rf"(?:(?:{_PHASE_WORDS})(?![a-z])|\d{{1,4}}(?:\.\d++)?(?!\d)|[-_ %])"
+    "{1,5}",
+    re.IGNORECASE,
+)
 """Other text is free, and may name the patient."""
 
 
@@ -156,7 +164,7 @@ def _affine(header: dict[str, Any], phase_axis: int | None) -> np.ndarray:
 def _one_layer(path: Path, volumes: VolumeSequence, layer: str | None) -> VolumeSequence:
     """Overlapping segments are stored in layers, which look like phases but are not."""
     slabs = volumes.voxels
-    if layer not in volumes.phases:
+    if layer is None or layer not in volumes.phases:
         choices = {name: f"layer {name} of the segmentation" for name in volumes.phases}
         raise ChoiceNeeded(path, "holds overlapping segments. Which layer?", "layer", choices)
     read = partial(_read_layer, slabs, volumes.phases.index(layer))

@@ -19,7 +19,8 @@ from napari_shapemaps.io.volume_formats.table import open_file
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.volumes import VolumeSequence
 
-_NUMBER = re.compile(r"\d+(?:\.\d+)?")
+_NUMBER = re.compile(r"\d+(?:\.\d+)?%?")
+_LIKE_A_DATE_OR_ID = 1900
 _SAME_PLACE = 0.05
 """Share of a voxel by which the grids of two phases may differ."""
 
@@ -28,6 +29,7 @@ def open_phase_files(
     files: Sequence[Path], options: dict[str, str], progress: Progress
 ) -> VolumeSequence:
     """The files, which are in natural order, as the phases of one scan."""
+    files, names = _ordered(files)
     phases = []
     for done, path in enumerate(files):
         progress(done / len(files), "Reading headers")
@@ -38,13 +40,13 @@ def open_phase_files(
     for phase in phases:
         _check_belongs(phase, first)
     parts = [phase.voxels for phase in phases]
+    _, depth, height, width = first.voxels.shape
     slabs = Slabs(
-        (len(parts), *parts[0].shape[1:]),
+        (len(parts), depth, height, width),
         np.result_type(*(part.dtype for part in parts)),
         partial(_read_phase, parts),
         sequential=any(part.sequential for part in parts),
     )
-    names = _phase_numbers(files)
     return replace(
         first,
         voxels=slabs,
@@ -100,18 +102,24 @@ def _check_belongs(phase: VolumeSequence, first: VolumeSequence) -> None:
         raise FileError(phase.paths[0], f"differs in {what} from {first.paths[0].name}. {advice}")
 
 
-def _phase_numbers(files: Sequence[Path]) -> list[str]:
-    """The one number that tells the files apart, unless it is long enough to be a date or ID."""
+def _ordered(files: Sequence[Path]) -> tuple[Sequence[Path], list[str]]:
+    """The files by the one number that tells them apart, and that number as each phase's name.
+
+    Without such a number they stay in natural order, and unnamed.
+    """
     root = os.path.commonpath(files)
     names = [str(path.relative_to(root)) for path in files]
-    columns = zip(*(re.findall(f"{_NUMBER.pattern}%?", name) for name in names), strict=False)
+    columns = zip(*(_NUMBER.findall(name) for name in names), strict=False)
     varying = [column for column in columns if len(set(column)) > 1]
     if len(varying) != 1:
-        return []
-    values = [float(text.rstrip("%")) for text in varying[0]]
-    if max(values) >= 2000 or values != sorted(set(values)):
-        return []
-    return [f"{value:g}{'%' * varying[0][0].endswith('%')}" for value in values]
+        return files, []
+    (texts,) = varying
+    values, unit = [float(text.rstrip("%")) for text in texts], "%" * texts[0].endswith("%")
+    counted = not unit and int(min(values)) == int(max(values)) > 0  # 5.1, 5.2, ... 5.10
+    if counted or max(values) >= _LIKE_A_DATE_OR_ID or len(set(values)) < len(values):
+        return files, []
+    order = np.argsort(values).tolist()
+    return [files[index] for index in order], [f"{values[index]:g}{unit}" for index in order]
 
 
 def _read_phase(parts: Sequence[Slabs], phase: int, slices: range) -> np.ndarray:

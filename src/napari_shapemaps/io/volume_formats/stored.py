@@ -1,24 +1,19 @@
 """The block of voxels, raw or deflated, that follows a NIfTI, NRRD or MetaImage header."""
 
 import math
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import partial
+import weakref
+from functools import cached_property, partial
 from pathlib import Path
+from tempfile import TemporaryFile
 from threading import Lock
 from typing import Any, BinaryIO
 
 import numpy as np
-from zlib_ng import gzip_ng, zlib_ng
+from zlib_ng import gzip_ng
 
-from napari_shapemaps.errors import FileError
-from napari_shapemaps.io.volume_formats.slabs import SLAB_BYTES, Slabs, check_size
+from napari_shapemaps.io.volume_formats.slabs import Slabs, check_size
+from napari_shapemaps.io.volume_formats.streams import Deflated, Raw, StampedFile
 from napari_shapemaps.progress import Progress
-
-CUT_SHORT = "ends before its last voxel. Copy or export it again."
-_GZIP_OR_ZLIB = 32 + zlib_ng.MAX_WBITS
 
 
 def stored_slabs(
@@ -38,9 +33,11 @@ def stored_slabs(
     cut short is refused here and now. `stream_size` is the packed size, if the header states it.
     """
     check_size(path, shape, dtype)
-    stream = (_Deflated if deflated else _Raw)(StampedFile.of(path), start)
+    stream = (Deflated if deflated else Raw)(StampedFile.of(path), start)
     stream.check_length(skip + math.prod(shape) * dtype.itemsize, stream_size)
-    read = partial(_read_interleaved if interleaved else _read_slices, stream, skip, shape, dtype)
+    if interleaved:
+        return Slabs(shape, dtype.newbyteorder("="), _Interleaved(stream, skip, shape, dtype))
+    read = partial(_read_slices, stream, skip, shape, dtype)
     return Slabs(shape, dtype.newbyteorder("="), read, sequential=deflated)
 
 
@@ -72,97 +69,8 @@ def write_phases(file: BinaryIO, voxels: Any, progress: Progress) -> None:
             file.write(plane.astype(storable_type(voxels.dtype), copy=False).tobytes())
 
 
-@dataclass(frozen=True)
-class StampedFile:
-    """A file that is read long after its header, and so may have been replaced meanwhile."""
-
-    path: Path
-    size: int
-    modified: int
-
-    @classmethod
-    def of(cls, path: Path) -> "StampedFile":
-        status = path.stat()
-        return cls(path, status.st_size, status.st_mtime_ns)
-
-    @contextmanager
-    def open(self) -> Iterator[BinaryIO]:
-        try:
-            with self.path.open("rb") as file:
-                status = os.fstat(file.fileno())
-                if (status.st_size, status.st_mtime_ns) != (self.size, self.modified):
-                    raise FileError(self.path, "has changed on disk. Open the scan again.")
-                yield file
-        except OSError as error:
-            problem = f"cannot be read any more: {error.strerror}. Open the scan again."
-            raise FileError(self.path, problem) from error
-
-
-@dataclass(frozen=True)
-class _Raw:
-    file: StampedFile
-    start: int
-
-    def check_length(self, length: int, stream_size: int | None) -> None:
-        if self.file.size < self.start + length:
-            raise FileError(self.file.path, CUT_SHORT)
-
-    def read(self, offset: int, count: int) -> bytes:
-        with self.file.open() as file:
-            file.seek(self.start + offset)
-            return file.read(count)
-
-
-class _Deflated:
-    """Random access to a gzip or zlib stream, by keeping the inflater's state where it stopped."""
-
-    def __init__(self, file: StampedFile, start: int) -> None:
-        self.file, self.start = file, start
-        self._stops = {0: (start, zlib_ng.decompressobj(_GZIP_OR_ZLIB))}
-        self._lock = Lock()
-
-    def __reduce__(self) -> tuple[type, tuple[StampedFile, int]]:
-        return type(self), (self.file, self.start)
-
-    def check_length(self, length: int, stream_size: int | None) -> None:
-        with self.file.open() as file:
-            file.seek(max(0, self.file.size - 4))
-            gzip_length = int.from_bytes(file.read(), "little")
-        if gzip_length != length % 2**32 and stream_size != self.file.size - self.start:
-            self.read(length - 1, 1)  # only unpacking tells a short file from an unusual one
-
-    def read(self, offset: int, count: int) -> bytes:
-        with self.file.open() as file:
-            with self._lock:
-                reached = max(stop for stop in self._stops if stop <= offset)
-            while reached < offset:
-                reached += len(self._inflate(file, reached, min(SLAB_BYTES, offset - reached)))
-            return self._inflate(file, offset, count)
-
-    def _inflate(self, file: BinaryIO, offset: int, count: int) -> bytes:
-        position, inflater = self._stops[offset]
-        inflater, pieces, wanted = inflater.copy(), [], count
-        while wanted:
-            if inflater.eof:  # gzip members may follow one another
-                inflater = zlib_ng.decompressobj(_GZIP_OR_ZLIB)
-            file.seek(position)
-            packed = file.read(2**16)
-            try:
-                pieces.append(inflater.decompress(packed, wanted))
-            except zlib_ng.error as error:
-                raise FileError(self.file.path, "is damaged. Copy or export it again.") from error
-            if not packed and not pieces[-1]:
-                raise FileError(self.file.path, CUT_SHORT)
-            left = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
-            position += len(packed) - len(left)
-            wanted -= len(pieces[-1])
-        with self._lock:
-            self._stops[offset + count] = position, inflater
-        return b"".join(pieces)
-
-
 def _read_slices(
-    stream: _Raw | _Deflated, skip: int, shape: tuple, dtype: np.dtype, phase: int, slices: range
+    stream: Raw | Deflated, skip: int, shape: tuple, dtype: np.dtype, phase: int, slices: range
 ) -> np.ndarray:
     _, depth, height, width = shape
     size = height * width * dtype.itemsize
@@ -170,12 +78,41 @@ def _read_slices(
     return np.frombuffer(data, dtype).reshape(-1, height, width)
 
 
-def _read_interleaved(
-    stream: _Raw | _Deflated, skip: int, shape: tuple, dtype: np.dtype, phase: int, slices: range
-) -> np.ndarray:
-    n_phases, depth, height, width = shape
-    rows = _read_slices(stream, skip, (1, depth, height, width * n_phases), dtype, 0, slices)
-    return rows[..., phase::n_phases]
+class _Interleaved:
+    """Phases that alternate voxel by voxel, so that reading one means reading all.
+
+    To do that only once, they are sorted into a nameless scratch file on the way.
+    """
+
+    def __init__(self, stream: Raw | Deflated, skip: int, shape: tuple, dtype: np.dtype) -> None:
+        self._source = stream, skip, shape, dtype
+        self._sorted_slices, self._lock = 0, Lock()
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        return type(self), self._source
+
+    @cached_property
+    def _scratch(self) -> BinaryIO:
+        file = TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        return file
+
+    def __call__(self, phase: int, slices: range) -> np.ndarray:
+        stream, skip, (n_phases, _, height, width), dtype = self._source
+        size = height * width * dtype.itemsize
+        voxels = np.empty((len(slices), height, width), dtype)
+        with self._lock:
+            for z in range(self._sorted_slices, slices.stop):
+                mixed = np.frombuffer(
+                    stream.read(skip + z * n_phases * size, n_phases * size), dtype
+                )
+                self._scratch.seek(z * n_phases * size)
+                self._scratch.write(mixed.reshape(-1, n_phases).T.tobytes())
+                self._sorted_slices = z + 1
+            for plane, z in zip(voxels, slices, strict=True):
+                self._scratch.seek((z * n_phases + phase) * size)
+                plane.ravel()[:] = np.frombuffer(self._scratch.read(size), dtype)
+        return voxels
 
 
 def _take(voxels: np.ndarray, phase: int, slices: range) -> np.ndarray:

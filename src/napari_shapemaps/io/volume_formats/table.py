@@ -1,11 +1,13 @@
 """The formats that keep a volume, or all phases, in one file. DICOM is told by content instead."""
 
+import re
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
 from napari_shapemaps.errors import FileError, InputError
+from napari_shapemaps.io.volume_formats.folders import walk
 from napari_shapemaps.volumes import VolumeSequence
 
 
@@ -13,7 +15,7 @@ from napari_shapemaps.volumes import VolumeSequence
 class VolumeFormat:
     name: str
     module_name: str
-    """Has `read(path, **options)` and, if any suffix is written, `write(volumes, path, progress)`."""
+    """Has `read(path, **options)` and, if written, `write(volumes, path, progress)`."""
     suffixes: tuple[str, ...]
     written: tuple[str, ...] = ()
     options: tuple[str, ...] = ()
@@ -32,6 +34,16 @@ FORMATS = (
 
 def format_of(path: Path) -> VolumeFormat | None:
     return next((each for each in FORMATS if path.name.lower().endswith(each.suffixes)), None)
+
+
+def voxel_files(path: Path) -> list[Path]:
+    """The files in which a detached header may keep its voxels."""
+    if path.suffix.lower() not in (".mhd", ".nhdr"):
+        return []
+    with path.open(errors="replace") as file:
+        field = re.search(r"^(?:ElementDataFile *=|data ?file:)(.*)", file.read(2**20), re.M)
+    named = path.parent / (field[1].strip() if field else "")
+    return [named] if named.is_file() else list(walk(path.parent, nested=False))
 
 
 def open_file(path: Path, options: dict[str, str]) -> VolumeSequence:

@@ -31,7 +31,7 @@ def lay_out(place: Path, scan: PhasedImages, missing: str | None) -> Grid:
     present, phases, notes = images.astype(bool), list(scan.names), []
     even = np.abs(np.diff(heights) - usual_step(heights)) <= _OFF_GRID * usual_step(heights)
     if gaps := _gaps(scan, present, heights, even):
-        run, whole = _longest_run(present.all(axis=0), even), present.all(axis=1)
+        run, whole = _longest_run(present, even), present.all(axis=1)
         choices = {}
         if len(run) > 1:
             choices["crop"] = f"keep the longest unbroken run, {len(run)} of {len(heights)} slices"
@@ -48,8 +48,8 @@ def lay_out(place: Path, scan: PhasedImages, missing: str | None) -> Grid:
             images, phases = images[whole], np.array(phases)[whole].tolist()
         notes.append(f"{gaps} The choice was to {choices[missing]}.")
     affine = _affine(place, images)
-    step = affine[:3, 2] / np.linalg.norm(affine[:3, 2])
-    tilt = np.degrees(np.arcsin(min(1, np.linalg.norm(axes_of(images[0, 0])[:2] @ step))))
+    across, down, along = axes_of(images[0, 0]) @ affine[:3, 2]
+    tilt = np.degrees(np.arctan2(np.hypot(across, down), along))
     if tilt > 0.2:
         notes.append(f"The slices are tilted by {tilt:.1f}°. The grid is sheared to match.")
     return Grid(images, phases, affine, notes)
@@ -62,7 +62,8 @@ def _filled(place: Path, scan: PhasedImages, levels: np.ndarray, heights: np.nda
         if images[phase, level] is not None:
             rivals = (scan.phase == phase) | scan.ranked
             files = [
-                scan.images[i].file.path.name for i in np.flatnonzero(rivals & (levels == level))
+                scan.images[i].file.path.name
+                for i in np.flatnonzero(rivals & (levels == level)).tolist()
             ]
             raise FileError(
                 place,
@@ -89,8 +90,10 @@ def _gaps(scan: PhasedImages, present: np.ndarray, heights: np.ndarray, even: np
             gaps.append(f"{round(lost)} slice{'s are' if lost > 1.5 else ' is'} missing {between}")
         else:
             gaps.append(f"the spacing changes from {usual_step(heights):.2f} mm {between}")
-    for phase in np.flatnonzero(~present.all(axis=1)):
-        lacking = _listed([_slice_name(each, heights) for each in np.flatnonzero(~present[phase])])
+    for phase in np.flatnonzero(~present.all(axis=1)).tolist():
+        lacking = _listed(
+            [_slice_name(each, heights) for each in np.flatnonzero(~present[phase]).tolist()]
+        )
         verb = "is" if (~present[phase]).sum() == 1 else "are"
         gaps.append(f"{lacking} {verb} missing{_in_phase(scan, phase)}")
     return f"The scan has gaps: {_listed(gaps, separator='; ')}." if gaps else ""
@@ -110,7 +113,8 @@ def _listed(items: Sequence[str], most: int = 4, separator: str = ", ") -> str:
     return separator.join(items[:most]) + f" and {len(items) - most} more" * (len(items) > most)
 
 
-def _longest_run(usable: np.ndarray, even: np.ndarray) -> np.ndarray:
+def _longest_run(present: np.ndarray, even: np.ndarray) -> np.ndarray:
+    usable = np.all(present.T, axis=1)
     joined = even & usable[:-1] & usable[1:]
     return max(np.split(np.arange(len(usable)), np.flatnonzero(~joined) + 1), key=len)
 

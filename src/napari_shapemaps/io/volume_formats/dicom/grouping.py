@@ -57,7 +57,8 @@ class _Series:
 
 def group_into_scans(images: Sequence[Image]) -> tuple[list[PhasedImages], list[PhasedImages]]:
     """The scans; and guesses that join some of them as phases, to be opened only on request."""
-    scans, guesses = [], []
+    scans: list[PhasedImages] = []
+    guesses = []
     for alike in _series_reconstructed_alike(images):
         cines = [each for each in alike if len(each.phased.names) > 1]
         scans += _joined_slices(cines)
@@ -68,10 +69,10 @@ def group_into_scans(images: Sequence[Image]) -> tuple[list[PhasedImages], list[
                     members = [family[value] for value in values]
                     scans.append(_as_phases(members, [*map(clue.name, values)], clue.source))
                     volumes = [each for each in volumes if each not in members]
-            for family in _groups(volumes, lambda each: each.wording):
-                if len(family) > 2:  # two are as likely to be before and after contrast
-                    scans.append(_by_series_number(family))
-                    volumes = [each for each in volumes if each not in family]
+            for members in _groups(volumes, lambda each: each.wording):
+                if len(members) > 2:  # two are as likely to be before and after contrast
+                    scans.append(_by_series_number(members))
+                    volumes = [each for each in volumes if each not in members]
             scans += [each.phased for each in volumes]
             if len(volumes) > 1:
                 guesses.append(_by_series_number(volumes))

@@ -14,9 +14,10 @@ from typing import Any, BinaryIO
 
 import numpy as np
 from pydicom import Dataset, uid
-from pydicom.datadict import dictionary_VR, tag_for_keyword
+from pydicom.datadict import dictionary_VR
 from pydicom.dataelem import RawDataElement
 from pydicom.filereader import read_partial
+from pydicom.tag import Tag
 
 from napari_shapemaps.io.volume_formats.dicom.magic import starts_like_dicom
 
@@ -32,7 +33,7 @@ _KEYWORDS = """
     NominalPercentageOfCardiacPhase NominalCardiacTriggerDelayTime ScanOptions SeriesDescription
     ImageComments TriggerTime TemporalPositionIdentifier TemporalPositionIndex
 """
-_NAMES = {tag_for_keyword(keyword): keyword for keyword in _KEYWORDS.split()}
+_NAMES = {int(Tag(keyword)): keyword for keyword in _KEYWORDS.split()}
 _VRS = {tag: dictionary_VR(keyword) for tag, keyword in _NAMES.items()}
 _NAMES |= {0x70051004: "CanonPercent", 0x70051005: "CanonTime", 0x01F11041: "PhilipsPercent"}
 _GROUP_KEYWORDS = """
@@ -40,7 +41,7 @@ _GROUP_KEYWORDS = """
     PixelValueTransformationSequence CardiacSynchronizationSequence CTReconstructionSequence
     CTImageFrameTypeSequence MRImageFrameTypeSequence MREchoSequence
 """
-_FUNCTIONAL_GROUPS = {tag_for_keyword(keyword) for keyword in _GROUP_KEYWORDS.split()}
+_FUNCTIONAL_GROUPS = set(map(Tag, _GROUP_KEYWORDS.split()))
 _BINARY = {"US": "H", "SS": "h", "UL": "I", "SL": "i", "FL": "f", "FD": "d"}
 _PIXEL_DATA = 0x7FE00010
 _UNDEFINED_LENGTH = 0xFFFFFFFF

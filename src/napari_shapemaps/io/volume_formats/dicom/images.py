@@ -13,7 +13,7 @@ from typing import BinaryIO
 from pydicom import uid
 
 from napari_shapemaps.io.volume_formats.dicom.headers import Fields, Header, HeaderReader
-from napari_shapemaps.io.volume_formats.stored import StampedFile
+from napari_shapemaps.io.volume_formats.streams import StampedFile
 from napari_shapemaps.progress import Progress
 
 _END_OF_FRAGMENTS = b"\xfe\xff\xdd\xe0\0\0\0\0"
@@ -54,7 +54,8 @@ def numbers(text: str) -> tuple[float, ...]:
 
 
 def read_images(paths: Sequence[Path], progress: Progress) -> Contents:
-    contents, reader, originals = Contents(), HeaderReader(), {}
+    contents, reader = Contents(), HeaderReader()
+    originals: dict[int, Path] = {}
     for done, path in enumerate(paths):
         if done % 50 == 0:
             progress(done / len(paths), "Reading DICOM headers")

@@ -39,9 +39,9 @@ def _voxel_type(images: list[Image]) -> np.dtype:
 
 def _rescaled_type(image: Image) -> np.dtype:
     slope, intercept = _rescale(image)
-    stored = np.dtype(
-        f"{'ui'[image.number('PixelRepresentation') == 1]}{max(1, int(image.number('BitsAllocated')) // 8)}"
-    )
+    kind = "i" if image.number("PixelRepresentation") else "u"
+    stored = np.min_scalar_type(2 ** min(64, int(image.number("BitsAllocated"))) - 1)
+    stored = np.dtype(f"{kind}{stored.itemsize}")
     whole = slope == 1 and intercept.is_integer() and abs(intercept) < _SHORT.max
     if whole and stored.itemsize <= 2 and image.fields.get("Modality") == "CT":
         return np.dtype(np.int16)

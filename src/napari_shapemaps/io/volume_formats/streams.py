@@ -1,0 +1,112 @@
+"""Bytes from anywhere in a raw or deflated stream, long after its file was opened."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Lock
+from typing import Any, BinaryIO
+
+from zlib_ng import zlib_ng
+
+from napari_shapemaps.errors import FileError
+
+_CUT_SHORT = "ends before its last voxel. Copy or export it again."
+_GZIP_OR_ZLIB = 32 + zlib_ng.MAX_WBITS
+_BETWEEN_STOPS = 4 * 2**20
+
+
+@dataclass(frozen=True)
+class StampedFile:
+    """A file that is read long after its header, and so may have been replaced meanwhile."""
+
+    path: Path
+    size: int
+    modified: int
+
+    @classmethod
+    def of(cls, path: Path) -> "StampedFile":
+        status = path.stat()
+        return cls(path, status.st_size, status.st_mtime_ns)
+
+    @contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        try:
+            with self.path.open("rb") as file:
+                status = os.fstat(file.fileno())
+                if (status.st_size, status.st_mtime_ns) != (self.size, self.modified):
+                    raise FileError(self.path, "has changed on disk. Open the scan again.")
+                yield file
+        except OSError as error:
+            problem = f"cannot be read any more: {error.strerror}. Open the scan again."
+            raise FileError(self.path, problem) from error
+
+
+@dataclass(frozen=True)
+class Raw:
+    file: StampedFile
+    start: int
+
+    def check_length(self, length: int, stream_size: int | None) -> None:
+        if self.file.size < self.start + length:
+            raise FileError(self.file.path, _CUT_SHORT)
+
+    def read(self, offset: int, count: int) -> bytes:
+        with self.file.open() as file:
+            file.seek(self.start + offset)
+            return file.read(count)
+
+
+class Deflated:
+    """Random access to a gzip or zlib stream, by keeping the inflater's state where it stopped."""
+
+    def __init__(self, file: StampedFile, start: int) -> None:
+        self.file, self.start = file, start
+        self._stops: dict[int, tuple[int, Any]] = {0: (start, zlib_ng.decompressobj(_GZIP_OR_ZLIB))}
+        self._lock = Lock()
+
+    def __reduce__(self) -> tuple[type, tuple[StampedFile, int]]:
+        return type(self), (self.file, self.start)
+
+    def check_length(self, length: int, stream_size: int | None) -> None:
+        with self.file.open() as file:
+            file.seek(max(0, self.file.size - 4))
+            gzip_length = int.from_bytes(file.read(), "little")
+        if gzip_length != length % 2**32 and stream_size != self.file.size - self.start:
+            self.read(length - 1, 1)  # only unpacking tells a short file from an unusual one
+
+    def read(self, offset: int, count: int) -> bytes:
+        with self.file.open() as file:
+            with self._lock:
+                reached = max(stop for stop in self._stops if stop <= offset)
+            while reached < offset:
+                reached += len(self._inflate(file, reached, min(_BETWEEN_STOPS, offset - reached)))
+            return self._inflate(file, offset, count)
+
+    def _inflate(self, file: BinaryIO, offset: int, count: int) -> bytes:
+        position, inflater = self._stops[offset]
+        inflater, pieces, wanted = inflater.copy(), [], count
+        while wanted:
+            if inflater.eof:  # gzip members may follow one another
+                inflater = zlib_ng.decompressobj(_GZIP_OR_ZLIB)
+            file.seek(position)
+            packed = file.read(2**16)
+            pieces.append(self._unpack(inflater, packed, wanted))
+            if not packed and not pieces[-1]:
+                raise FileError(self.file.path, _CUT_SHORT)
+            left = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
+            position += len(packed) - len(left)
+            wanted -= len(pieces[-1])
+        if not inflater.eof:  # if only the checksum is left, have it checked
+            file.seek(position)
+            self._unpack(inflater.copy(), file.read(64), 1)
+        with self._lock:
+            self._stops[offset + count] = position, inflater
+        return b"".join(pieces)
+
+    def _unpack(self, inflater: Any, packed: bytes, most: int) -> bytes:
+        try:
+            return inflater.decompress(packed, most)
+        except zlib_ng.error as error:  # type: ignore[misc]
+            raise FileError(self.file.path, "is damaged. Copy or export it again.") from error
