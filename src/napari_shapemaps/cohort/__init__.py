@@ -1,0 +1,6 @@
+"""The whole pipeline for a table of cases.
+
+`cases` reads the table and `run` drives the rest. `scheduling` hands each `Job` to Dask, whose task
+passes it to one of the `processes`, where `pipeline` does the work. `ledger` remembers what is
+finished. `tables` and `page` sum the outcomes up.
+"""

@@ -1,0 +1,77 @@
+"""The options of a case: settings of the analysis, and answers to the readers' questions."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from napari_shapemaps.errors import InputError
+from napari_shapemaps.io.volume_files import OPTIONS as SCAN_OPTIONS
+
+_PAIR = re.compile(r"([\w-]+)\s*=\s*([^=;]*?)(?:[\s;,]+(?=[\w-]+\s*=)|[\s;,]*$)")
+
+
+def _decimal(text: str) -> float:
+    return float(text.replace(",", "."))
+
+
+def _whole_numbers(text: str) -> tuple[int, ...]:
+    return tuple(map(int, re.split(r"[,\s]+", text)))
+
+
+def _box(text: str) -> tuple[tuple[float, ...], ...]:
+    x0, y0, z0, x1, y1, z1 = map(float, re.split(r"[,\s]+", text))
+    return (x0, y0, z0), (x1, y1, z1)
+
+
+_SETTINGS: dict[str, tuple[Callable[[str], Any], str]] = {
+    **dict.fromkeys(
+        ("segments", "seed", "count", "bone", "subset_size", "dimensions"), (int, "a whole number")
+    ),
+    **dict.fromkeys(("threshold", "noise", "bandwidth", "diffusion_time"), (_decimal, "a number")),
+    **dict.fromkeys(("model", "preset", "outliers"), (str.lower, "a word")),
+    "box": (_box, "x,y,z of two corners"),
+    "phase_order": (_whole_numbers, "numbers such as 2,3,1"),
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    settings: dict[str, Any]
+    """Fields of a study's `Settings`."""
+    phase_order: tuple[int, ...] | None
+    """Counted from 1."""
+    for_scan: dict[str, str]
+    for_landmarks: dict[str, str]
+
+
+def parse_pairs(text: str) -> dict[str, str]:
+    """Read a cell such as "segments=8; scan=5"."""
+    if _PAIR.sub("", text).strip():
+        raise InputError(f"Options are written as NAME=VALUE, such as segments=8, not {text!r}.")
+    return {name.lower().replace("-", "_"): value for name, value in _PAIR.findall(text)}
+
+
+def sort_options(options: Mapping[str, str]) -> Options:
+    """Tell what each option is for, and give the settings their types."""
+    settings, for_scan, for_landmarks = {}, {}, {}
+    for name, text in options.items():
+        if name in SCAN_OPTIONS:
+            for_scan[name] = text
+        elif name not in _SETTINGS:
+            for_landmarks[name] = text
+        else:
+            convert, wanted = _SETTINGS[name]
+            try:
+                settings["n_segments" if name == "segments" else name] = convert(text)
+            except ValueError as error:
+                raise InputError(f"The option {name} takes {wanted}, not {text!r}.") from error
+    phase_order = settings.pop("phase_order", None)
+    return Options(settings, phase_order, for_scan, for_landmarks)
+
+
+def check_options(options: Mapping[str, str], *, with_landmarks: bool) -> None:
+    """Refuse bad values, and names that only a reader of landmarks could know if there are none."""
+    if (unknown := sort_options(options).for_landmarks) and not with_landmarks:
+        known = ", ".join([*_SETTINGS, *SCAN_OPTIONS])
+        raise InputError(f"There is no option {min(unknown)} for a scan. There are {known}.")

@@ -1,0 +1,120 @@
+"""The cohort's report: one HTML page that links to the cases' own."""
+
+from datetime import date
+from functools import partial
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from matplotlib.axes import Axes
+
+from napari_shapemaps.cohort.tables import Cohort
+from napari_shapemaps.colours import segment_colour
+from napari_shapemaps.report.page import INK, RULE, Column
+from napari_shapemaps.report.page import _chart as chart
+from napari_shapemaps.report.tables import formatted
+
+MOST_VISITS = 12
+"""With more names than this, such as dates, each patient's visits are counted instead."""
+
+
+def cohort_page(cohort: Cohort) -> str:
+    units = {"deg": "°", "percent": "%"} | {each.units: each.units for each in cohort.outcomes}
+    columns = {name: _column(name, cohort.table[name], units) for name in cohort.measures}
+    steps, names = _steps(cohort)
+    values = cohort.visits if names else cohort.table
+    charts = {}
+    for name, column in columns.items():
+        title = column.title + f" ({column.unit})" * bool(column.unit)
+        if not values[name].notna().any():
+            continue
+        draw = partial(_draw_visits, steps=steps, names=names) if names else _draw_cases
+        charts[title] = chart(partial(draw, table=values, name=name, title=title), rasterise=False)
+    environment = Environment(
+        loader=ChoiceLoader([PackageLoader(f"napari_shapemaps.{p}") for p in ("cohort", "report")]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("cohort.html").render(
+        cohort=cohort,
+        patients=len({case.columns.get("patient") for case in cohort.cases} - {None, ""}),
+        columns=columns,
+        visits=names,
+        by_visit={name: _by_visit(cohort.visits, steps, name) for name in columns if names},
+        charts=charts,
+        version=version("napari-shapemaps"),
+        today=date.today().isoformat(),
+    )
+
+
+def _column(name: str, values: pd.Series, units: dict[str, str]) -> Column:
+    ending = next((unit for unit in units if unit and name.endswith(f"_{unit}")), "")
+    title = name.removesuffix(f"_{ending}").removeprefix("n_").replace("_", " ").capitalize()
+    return Column(title, units.get(ending, ""), _cells(name, values))
+
+
+def _cells(name: str, values: pd.Series) -> list[str]:
+    if name.startswith("n_"):
+        return ["–" if pd.isna(value) else f"{value:g}" for value in values]
+    return formatted(values.astype(float))
+
+
+def _steps(cohort: Cohort) -> tuple[pd.Series, list[str]]:
+    """Each visit's place on the time axis, and the names of the places."""
+    visits, names = cohort.visits, cohort.visit_names
+    if len(names) <= MOST_VISITS:
+        return visits["visit"].map({name: step for step, name in enumerate(names)}), names
+    steps = visits.groupby("patient").cumcount()
+    return steps, [f"Visit {step + 1}" for step in range(steps.max() + 1)]
+
+
+def _by_visit(visits: pd.DataFrame, steps: pd.Series, name: str) -> list[dict[str, Any]]:
+    """For each visit: how many cases, their median, and the median change within patients."""
+    values = visits[name].astype(float).groupby(steps)
+    later = visits["visit"] != visits["first_visit"]
+    changes = visits[f"{name}_since_first"].astype(float).where(later).groupby(steps).median()
+    cells = _cells(name, pd.concat([values.median(), changes.abs()]))
+    signs = np.where(changes < 0, "−", "+")
+    return [
+        {"count": count, "median": median, "change": "" if change == "–" else sign + change}
+        for count, median, sign, change in zip(
+            values.count(), cells, signs, cells[len(changes) :], strict=False
+        )
+    ]
+
+
+def _draw_visits(
+    ax: Axes, table: pd.DataFrame, name: str, title: str, steps: pd.Series, names: list[str]
+) -> None:
+    points = pd.DataFrame({"step": steps, "value": table[name].astype(float)}).dropna()
+    lines = [
+        np.vstack([rows, [np.nan, np.nan]]) for _, rows in points.groupby(table["patient"])
+    ]  # one artist for all patients, broken between them
+    ax.plot(*np.vstack(lines).T, "o-", color=RULE, linewidth=1, markersize=3)
+    ax.plot(points.groupby("step")["value"].median(), "o-", color=segment_colour(1), linewidth=2.5)
+    short = [each if len(each) <= 14 else each[:13] + "…" for each in names]
+    crowded = max(map(len, short)) * len(short) > 48
+    slant: dict[str, Any] = {"rotation": 25, "ha": "right", "size": 7} if crowded else {}
+    ax.set_xticks(range(len(names)), short, parse_math=False, **slant)
+    ax.set_xlim(-0.4, len(names) - 0.6)
+    _finish(ax, title)
+
+
+def _draw_cases(ax: Axes, table: pd.DataFrame, name: str, title: str) -> None:
+    values = table[name].astype(float)
+    ax.plot(np.arange(len(values)) + 1, values, "o", color=segment_colour(1), markersize=4)
+    ax.axhline(values.median(), color=RULE, zorder=0)
+    ax.set_xlabel("Case, in the order of the table")
+    ax.locator_params("x", integer=True, min_n_ticks=1)
+    _finish(ax, title)
+
+
+def _finish(ax: Axes, title: str) -> None:
+    ax.set_title(title, loc="left", color=INK, size=10.5, weight="bold", parse_math=False)
+    top = ax.dataLim.y1 * 1.15
+    ax.set_ylim(0, top or 1)
+    ax.spines[["top", "right"]].set_visible(False)

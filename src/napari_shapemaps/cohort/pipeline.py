@@ -1,0 +1,128 @@
+"""One case, from its files to its folder of results."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from napari_shapemaps.cohort import ledger as digests
+from napari_shapemaps.cohort.jobs import Job, Outcome
+from napari_shapemaps.cohort.ledger import STUDY, Ledger
+from napari_shapemaps.cohort.options import sort_options
+from napari_shapemaps.cohort.summary import summarise
+from napari_shapemaps.errors import ChoiceNeeded, ShapeMapsError
+from napari_shapemaps.io.landmark_files import read_landmarks
+from napari_shapemaps.io.volume_files import read_volumes
+from napari_shapemaps.progress import silent
+from napari_shapemaps.report.export import export_paths, export_study
+from napari_shapemaps.study.archive import SUFFIX
+from napari_shapemaps.study.study import Study
+
+
+class _Failed(Exception):
+    """Takes a reason in our own words, and a detail that may name files."""
+
+
+def run_case(job: Job) -> Outcome:
+    """Bring the case's folder up to date. Whatever goes wrong is in the outcome."""
+    try:
+        with _step("The files could not be read."):
+            return _run(job)
+    except _Failed as failure:
+        return Outcome.failure(*failure.args)
+
+
+def _run(job: Job) -> Outcome:
+    _check_inputs(job)
+    old, stamps, contents = Ledger.of(job), digests.stamps_digest(job), digests.contents_digest(job)
+    same = old is not None and old.contents == contents
+    if old and same and (outcome := old.finished(job)):
+        replace(old, stamps=stamps).save(job)
+        return outcome
+    corrected = old is not None and not job.overwrite and old.holds_users_work(job)
+    if corrected and not same:
+        raise _Failed(
+            "Its study was edited after the last run, and its input or options have changed too. "
+            "Move the study elsewhere, or add --overwrite to discard the edits."
+        )
+    study = Study.load(Path(job.folder, STUDY)) if corrected else _open(job)
+    paths = export_paths(study, job.folder, movie=job.movie, volume_format=job.volume_format)
+    if old is None and not job.overwrite and any(path.exists() for path in paths):
+        raise _Failed(
+            "Its folder holds results of something else. Add --overwrite to replace them."
+        )
+    details = list(study.landmarks.notes) if study.landmarks else []
+    with _step("The analysis failed."):
+        study = study.analysed()
+        outcome = summarise(study)
+    with _step("The results could not be written."):
+        begun = Ledger(contents, stamps, digests.export_digest(job), corrected=corrected)
+        _export(job, study, outcome, replace(begun, files=old.files if old else []))
+    return replace(outcome, details=details)
+
+
+def _check_inputs(job: Job) -> None:
+    if not (job.ct or job.landmarks):
+        raise _Failed("Its row names neither a scan nor landmarks.")
+    for kind, source in ("scan", job.ct), ("landmark file", job.landmarks):
+        if source and not Path(source).exists():
+            raise _Failed(f"Its {kind} was not found.", f"{source} does not exist.")
+        if source and Path(source).resolve().is_relative_to(Path(job.folder).resolve()):
+            raise _Failed(f"Its {kind} lies where its results go. Choose another output folder.")
+        if source and Path(job.folder).resolve().is_relative_to(Path(source).resolve()):
+            raise _Failed(f"Its results would go inside its {kind}. Choose another output folder.")
+
+
+def _open(job: Job) -> Study:
+    options, study = sort_options(job.options), Study()
+    with _step("The landmarks could not be read."):
+        if Path(job.landmarks).suffix.lower() == SUFFIX:
+            study = Study.load(job.landmarks)
+        elif job.landmarks:
+            study = Study.of(read_landmarks(job.landmarks, **options.for_landmarks))
+    if job.ct:
+        with _step("The scan could not be read."):
+            volumes = read_volumes(job.ct, progress=silent, **options.for_scan)
+        with _step("The scan does not fit the landmarks or the phase order."):
+            framed = Study.of(volumes=volumes)
+            if options.phase_order:
+                framed = framed.reordered([phase - 1 for phase in options.phase_order])
+            study = study.with_volumes(framed.need_scan().volumes)
+            if options.phase_order:
+                study = replace(study, scan=framed.scan)
+    return study.configured(**options.settings)
+
+
+def _export(job: Job, study: Study, outcome: Outcome, ledger: Ledger) -> None:
+    """A process may die anywhere in here, and the next attempt takes up from the ledger."""
+    ledger.save(job)
+    for leftover in Path(job.folder).glob(".writing-*"):
+        shutil.rmtree(leftover, ignore_errors=True)
+    paths = export_study(
+        study, job.folder, overwrite=True, movie=job.movie, volume_format=job.volume_format
+    )
+    names = [path.name for path in paths]
+    for path in list(Path(job.folder).iterdir()):
+        if path.name in ledger.files and path.name not in names:  # of earlier settings
+            path.unlink()
+    replace(ledger, study=digests.study_digest(job), files=names, outcome=asdict(outcome)).save(job)
+
+
+@contextmanager
+def _step(reason: str) -> Iterator[None]:
+    try:
+        yield
+    except _Failed:
+        raise
+    except ChoiceNeeded as need:
+        ways = [f"{need.option}={value} ({meaning})" for value, meaning in need.choices.items()]
+        advice = " or ".join(ways) or f"{need.option}=VALUE"
+        detail = f"{need.path.name}: {need.question} Write {advice} in the column 'options'."
+        raise _Failed(f"{reason} It needs the option {need.option}.", detail) from need
+    except (ShapeMapsError, OSError) as error:
+        raise _Failed(reason, str(error)) from error
+    except MemoryError as error:
+        raise _Failed(f"{reason} There was not enough memory. Use fewer workers.") from error
+    except Exception as error:  # a fault of ours in one case must not stop the others
+        raise _Failed(reason, repr(error)) from error

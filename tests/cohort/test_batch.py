@@ -1,0 +1,208 @@
+"""Whole runs: on local processes, and on a real scheduler and workers on loopback."""
+
+import json
+import socket
+import subprocess
+import sys
+import time
+import zipfile
+from contextlib import ExitStack, suppress
+
+import pandas as pd
+import psutil
+import pytest
+
+from napari_shapemaps.cohort import processes, scheduling
+from napari_shapemaps.cohort.run import run_cohort
+from napari_shapemaps.errors import Cancelled
+from napari_shapemaps.samples.stent import stent_phantom
+from tests.dicom_sets import IDENTIFIERS, SECRET, write_scan
+
+TRAVEL = {("p1", "discharge"): 4, ("p1", "1 year"): 3, ("../=p2", "discharge"): 2}
+TABLES = ("cohort.csv", "cohort-segments.csv", "cohort-visits.csv", "p1_discharge/segments.csv")
+
+
+@pytest.fixture(scope="module")
+def table(tmp_path_factory, write_case):
+    folder = tmp_path_factory.mktemp("cohort")
+    rows = [(*visit, write_case(folder, travel, travel)) for visit, travel in TRAVEL.items()]
+    rows.insert(1, ("p3", "discharge", f"{SECRET}/gone.csv"))
+    frame = pd.DataFrame(rows, columns=["patient", "visit", "landmarks"])
+    frame.to_csv(folder / "cases.csv", index=False)
+    return folder / "cases.csv"
+
+
+@pytest.fixture(scope="module")
+def serial(table):
+    run_cohort(table, table.parent / "serial", workers=1, movie=False)
+    return table.parent / "serial"
+
+
+def case_processes(parent=None):
+    found = []
+    for child in psutil.Process(parent).children():
+        with suppress(psutil.Error):
+            found += [child] * (processes.__name__ in child.cmdline())
+    return found
+
+
+def assert_same_numbers(folder, serial):
+    for name in TABLES:
+        assert (folder / name).read_text() == (serial / name).read_text()
+
+
+def assert_anonymous(folder):
+    for path in filter(lambda path: path.is_file(), folder.rglob("*")):
+        content = path.read_bytes()
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                content = b"".join(map(archive.read, archive.namelist()))
+        assert SECRET.encode() not in content + bytes(path.relative_to(folder)), path
+
+
+def test_results(serial):
+    cases = pd.read_csv(serial / "cohort.csv")
+    assert cases["status"].tolist() == ["finished", "failed", "finished", "finished"]
+    assert cases["amplitude_mm"].dropna().tolist() == pytest.approx([*TRAVEL.values()], abs=0.03)
+    assert cases["patient"].iloc[-1] == "../=p2"
+    assert all((serial / name / "report.html").is_file() for name in cases["folder"].drop(1))
+    visits = pd.read_csv(serial / "cohort-visits.csv").set_index("case")
+    assert visits.loc["p1_1 year", "amplitude_mm_since_first"] == pytest.approx(-1, abs=0.03)
+    assert len(pd.read_csv(serial / "cohort-segments.csv")) == 6
+    assert {path.name for path in serial.parent.iterdir()} == {SECRET, "cases.csv", "serial"}
+    assert_anonymous(serial)
+    assert not case_processes()
+
+
+def test_a_second_run_skips_what_is_finished(batch, table, serial):
+    before = {path: path.stat().st_mtime_ns for path in serial.glob("*/*")}
+    tables = [(serial / name).read_text() for name in TABLES]
+    status, said = batch(table, "--out", serial, "--no-movie")
+    assert status == 1
+    assert "0 analysed, 3 unchanged, 1 failed" in said
+    assert "p3_discharge: Its landmark file was not found." in said and "gone.csv" in said
+    assert before == {path: path.stat().st_mtime_ns for path in serial.glob("*/*")}
+    assert tables == [(serial / name).read_text() for name in TABLES]
+
+
+def test_a_local_process_is_killed(tmp_path, table, serial, monkeypatch):
+    def kill_one(done, step):
+        if not limits and len(running := case_processes()) == 2:
+            limits.append(running[0].environ())
+            running[0].kill()
+
+    limits = []
+    monkeypatch.setenv("SHAPEMAPS_THREADS", "4")
+    run_cohort(table, tmp_path, workers=2, movie=False, progress=kill_one)
+    assert_same_numbers(tmp_path, serial)
+    assert (limits[0]["SHAPEMAPS_THREADS"], limits[0]["OPENBLAS_NUM_THREADS"]) == ("2", "1")
+
+
+def test_cases_that_always_crash_are_reported(tmp_path, table):
+    def kill_all(done, step):
+        for process in case_processes():
+            process.kill()
+
+    cohort = run_cohort(table, tmp_path, workers=2, progress=kill_all)
+    assert cohort.table["notes"].str.contains("process died").all()
+
+
+def test_cancelling_leaves_no_process(tmp_path, table):
+    def cancel(done, step):
+        if case_processes():
+            raise Cancelled
+
+    with pytest.raises(Cancelled):
+        run_cohort(table, tmp_path, progress=cancel)
+    assert not case_processes()
+
+
+def test_from_dicom_without_the_cluster_extra(batch, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    volumes = stent_phantom(rings=2, spine=False, count=60, phases=5).volumes
+    write_scan(tmp_path / SECRET, volumes.voxels, volumes.affine, layout="one series", clue="none")
+    (tmp_path / "cases.csv").write_text(f"case,ct,options\nrings,{SECRET},count=60\n")
+    command = tmp_path / "cases.csv", "--out", tmp_path / "out", "--no-movie", "--segments", 2
+    assert "extra 'cluster'" in batch(*command, "--scheduler", "tcp://127.0.0.1:0")[1]
+    status, said = batch(*command)
+    assert status == 0, said
+    (row,) = pd.read_csv(tmp_path / "out" / "cohort.csv").itertuples()
+    assert (row.n_segments, row.n_examples) == (2, 5)
+    assert "inferred" in row.notes and not [word for word in IDENTIFIERS if word in row.notes]
+    assert (tmp_path / "out" / "rings" / "labels.nii.gz").is_file()
+    assert_anonymous(tmp_path / "out")
+
+
+def test_other_files_are_not_replaced(batch, tmp_path):
+    (tmp_path / "cohort.csv").write_text("case,ct\na,b\n")
+    assert "would be replaced" in batch(tmp_path / "cohort.csv", "-o", tmp_path, "--overwrite")[1]
+    (tmp_path / "cases.csv").write_text("case,ct\na,b\n")
+    assert "already exists" in batch(tmp_path / "cases.csv", "-o", tmp_path)[1]
+    assert (tmp_path / "cohort.csv").read_text() == "case,ct\na,b\n"
+
+
+def test_an_address_with_no_scheduler(batch, tmp_path, table, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr(scheduling, "CONNECT_SECONDS", 0.2)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        status, said = batch(table, "-o", tmp_path, "--scheduler", address)
+    assert status == 1 and "No Dask scheduler answers" in said
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """The address of a scheduler, and its process and those of two workers."""
+    pytest.importorskip("distributed")
+    contact = tmp_path / "scheduler.json"
+    loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    with ExitStack() as stack:
+
+        def start(role, *arguments):
+            command = [sys.executable, "-m", "dask", role, *loopback, *map(str, arguments)]
+            process = stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
+            stack.callback(process.kill)
+            return process
+
+        scheduler = start("scheduler", "--port", 0, "--scheduler-file", contact)
+        while not (contact.exists() and contact.read_text().endswith("}")):
+            assert scheduler.poll() is None
+            time.sleep(0.05)
+        address = json.loads(contact.read_text())["address"]
+        own = ["--no-nanny", "--nthreads", 1, "--local-directory", tmp_path]
+        yield address, scheduler, [start("worker", address, *own) for _ in range(2)]
+
+
+def test_a_worker_is_killed_in_mid_run(tmp_path, table, serial, cluster):
+    address, _, workers = cluster
+    out, killed = tmp_path / "out", []
+
+    def kill_a_writing_worker(done, step):
+        for worker in workers if not killed and any(out.glob("*/.writing-*")) else ():
+            for process in case_processes(worker.pid):
+                if not killed and process.status() == psutil.STATUS_RUNNING:
+                    assert process.environ()["SHAPEMAPS_THREADS"] == "1"
+                    worker.kill()
+                    killed.append((worker, process))
+
+    cohort = run_cohort(table, out, scheduler=address, movie=False, progress=kill_a_writing_worker)
+    ((worker, orphan),) = killed
+    assert cohort.failed == ["p3_discharge"]
+    assert_same_numbers(out, serial)
+    assert not list(out.glob("*/.writing-*"))
+    with suppress(psutil.NoSuchProcess):
+        assert orphan.status() == psutil.STATUS_ZOMBIE
+    assert not [each for w in workers if w is not worker for each in case_processes(w.pid)]
+
+
+def test_the_scheduler_is_killed(tmp_path, table, cluster, monkeypatch):
+    monkeypatch.setattr(scheduling, "CONNECT_SECONDS", 3)
+    address, scheduler, workers = cluster
+
+    def kill_scheduler(done, step):
+        if any(case_processes(each.pid) for each in workers if each.poll() is None):
+            scheduler.kill()
+
+    cohort = run_cohort(table, tmp_path / "out", scheduler=address, progress=kill_scheduler)
+    assert "scheduler was lost" in cohort.table["notes"].iloc[-1]

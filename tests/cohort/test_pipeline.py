@@ -1,0 +1,111 @@
+"""One case at a time, in this process: what is redone, what is skipped and what is kept."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from napari_shapemaps.cohort import pipeline
+from napari_shapemaps.cohort.jobs import Job
+from napari_shapemaps.cohort.ledger import plainly_unchanged
+from napari_shapemaps.cohort.pipeline import run_case
+from napari_shapemaps.study import editing
+from napari_shapemaps.study.study import Study
+from tests.dicom_sets import SECRET, random_voxels, write_scan
+
+
+@pytest.fixture
+def job(tmp_path, write_case, monkeypatch):
+    monkeypatch.setattr(
+        "napari_shapemaps.report.export.report_page", lambda *_, **__: "slow to draw"
+    )
+    return Job(
+        str(tmp_path / "out"), landmarks=str(tmp_path / write_case(tmp_path, "a", 4)), movie=False
+    )
+
+
+def test_only_a_real_change_is_redone(tmp_path, write_case, job):
+    first = run_case(job)
+    assert first.measures["amplitude_mm"] == pytest.approx(4, abs=0.03)
+    assert plainly_unchanged(job) == replace(first, status="unchanged", details=[])
+    os.utime(job.landmarks, (0, 0))
+    assert plainly_unchanged(job) is None
+    assert run_case(job).status == plainly_unchanged(job).status == "unchanged"
+    for other in {"options": {"seed": "1"}}, {"movie": True}, {"overwrite": True}:
+        assert plainly_unchanged(replace(job, **other)) is None
+    write_case(tmp_path, "a", 2)
+    assert plainly_unchanged(job) is None
+    assert run_case(job).measures["amplitude_mm"] == pytest.approx(2, abs=0.03)
+    Path(job.folder, "motion.csv").unlink()
+    assert run_case(job).status == "analysed"
+
+
+def test_files_of_earlier_settings_go_and_the_users_stay(job):
+    run_case(replace(job, movie=True))
+    Path(job.folder, "mine.txt").touch()
+    run_case(job)
+    assert not Path(job.folder, "motion.gif").exists()
+    assert Path(job.folder, "mine.txt").exists()
+
+
+def test_a_case_that_died_while_writing_is_redone(job, monkeypatch):
+    def die_after(*arguments, **options):
+        export(*arguments, **options)
+        Path(job.folder, ".writing-left").mkdir()
+        raise KeyboardInterrupt
+
+    export = pipeline.export_study
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(pipeline, "export_study", die_after)
+        run_case(job)
+    assert plainly_unchanged(job) is None
+    assert run_case(job).status == "analysed"
+    assert not Path(job.folder, ".writing-left").exists()
+
+
+def test_corrections_are_taken_up_and_never_overwritten(job):
+    assert run_case(job).measures["n_segments"] == 2
+    path = Path(job.folder, "study.shapemap")
+    editing.merge(Study.load(path), [1, 2]).save(path)
+    assert plainly_unchanged(job) is None
+    corrected = run_case(job)
+    assert corrected.measures["n_segments"] == len(pd.read_csv(Path(job.folder, "motion.csv"))) == 1
+    assert "Corrected by the user" in corrected.notes[-1]
+    assert run_case(job).status == "unchanged"
+    other = replace(job, options={"seed": "1"})
+    assert "--overwrite" in run_case(other).notes[0]
+    assert Study.load(path).corrections
+    elsewhere = replace(job, folder=job.folder + "2", landmarks=str(path))
+    assert run_case(elsewhere).measures["n_segments"] == 1
+    assert run_case(replace(other, overwrite=True)).measures["n_segments"] == 2
+
+
+def test_results_of_something_else_are_kept(job):
+    Path(job.folder).mkdir()
+    Path(job.folder, "motion.csv").write_text("precious")
+    assert "--overwrite" in run_case(job).notes[0]
+    assert Path(job.folder, "motion.csv").read_text() == "precious"
+
+
+def test_failures_name_files_on_the_screen_only(tmp_path, job):
+    scans = tmp_path / f"{SECRET} scans"
+    write_scan(scans, random_voxels())
+    write_scan(scans, random_voxels(), series=20)
+    (tmp_path / f"{SECRET}.csv").write_text("frame,landmark,x,y\n1,1,oops,2\n")
+    ct = replace(job, landmarks="", ct=str(scans))
+    failures = [
+        (ct, "needs the option scan", "scan=20"),
+        (replace(ct, folder=str(scans / "out")), "inside its scan", ""),
+        (replace(job, landmarks=str(tmp_path / f"{SECRET}.csv")), "could not be read", "oops"),
+        (replace(job, landmarks=str(tmp_path / f"{SECRET}.tps")), "not found", SECRET),
+        (replace(job, ct=str(scans), options={"scan": "5"}), "does not fit", "3 phases"),
+        (replace(job, options={"model": "jelly"}), "", "jelly"),
+        (replace(job, landmarks=""), "neither", ""),
+    ]
+    for bad, reason, detail in failures:
+        outcome = run_case(bad)
+        assert outcome.status == "failed"
+        assert reason in outcome.notes[0] and SECRET not in outcome.notes[0]
+        assert detail in "".join(outcome.details)
