@@ -3,6 +3,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+pytest_plugins = ["tests.viewer_fixtures"]
+
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
@@ -14,3 +16,11 @@ def public_data():
     if not folder.is_dir():
         pytest.skip("the public data sets are not here")
     return folder
+
+
+@pytest.fixture(scope="session")
+def small_phantom():
+    """A synthetic gated CT of three rings, with its true landmarks."""
+    from napari_shapemaps.samples.stent import stent_phantom
+
+    return stent_phantom(rings=3, spine=False, count=90, phases=6)

@@ -1,6 +1,7 @@
 """Taking in the layers that our readers and samples add to the viewer."""
 
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,23 +9,28 @@ import numpy as np
 from qtpy.QtCore import QObject, QTimer
 
 from napari_shapemaps.plugin.dialogs import read_asking
-from napari_shapemaps.plugin.layer_data import ROLE, STUDY
+from napari_shapemaps.plugin.geometry import Frame
+from napari_shapemaps.plugin.layer_data import ROLE, STUDY, LayerData, input_layers, scan_layer
 from napari_shapemaps.study.opening import combined
 from napari_shapemaps.study.study import Study
 
 if TYPE_CHECKING:
     from napari_shapemaps.plugin.session import Session
 
-GATHERING_MS = 400
+JOIN_DELAY_MS = 300
+SAME_DROP_SECONDS = 3.0
 """napari reads files that were dropped together one by one, well within this time of each other."""
 
 
 @dataclass
-class Pieces:
+class _Pieces:
     """Files of one phase or example each, from one drop."""
 
     paths: list[Path]
     options: dict[str, str]
+    before: Study
+    joined: int = 1
+    seen_at: float = field(default_factory=time.monotonic)
 
 
 class Arrivals(QObject):
@@ -32,58 +38,83 @@ class Arrivals(QObject):
         super().__init__(session)
         self._session = session
         self._layers: dict[str, Any] = {}
-        self._waiting: list[tuple[Study, dict[str, Any], Pieces | None]] = []
-        self.pieces: Pieces | None = None
+        self._waiting: list[tuple[Study, dict[str, Any]]] = []
+        self._pieces: _Pieces | None = None
+        # Later, because napari has not finished adding a layer when it announces it.
         self._timer = QTimer(self, singleShot=True)
         self._timer.timeout.connect(self.take)
         session.viewer.layers.events.inserted.connect(self._inserted)
         for layer in session.viewer.layers:
             self._note(layer)
 
-    def gather(self, path: Path) -> bool:
-        """Add a file to the pieces that are arriving, if it is one of them."""
-        first = self.pieces.paths[0] if self.pieces else None
-        if self.pieces is None or first is None or path in self.pieces.paths:
-            return False
-        if (path.parent, path.suffix.lower()) != (first.parent, first.suffix.lower()):
-            return False
-        self.pieces.paths.append(path)
-        self._timer.start(GATHERING_MS)
-        return True
+    @property
+    def pending(self) -> bool:
+        return self._timer.isActive()
+
+    def read(self, paths: list[Path]) -> list[LayerData]:
+        """The layers for napari to add. There are none for a file that joins those before it."""
+        if len(paths) == 1 and self._gather(paths[0]):
+            return []
+        self.take()
+        options: dict[str, str] = {}
+        before, opened = self._session.study, read_asking(paths, options)
+        layers = self.expect(opened)
+        is_piece = len(paths) == 1 and paths[0].is_file() and _example_count(opened) == 1
+        if is_piece and STUDY in layers[-1][1].get("metadata", {}):
+            self._pieces = _Pieces(paths, options, before)
+        return layers
+
+    def expect(self, opened: Study) -> list[LayerData]:
+        """Make room for something just read, and return the layers for napari to add."""
+        self.take()
+        session, self._pieces = self._session, None
+        if session.layers.get("scan") is not None and _lies_on(opened, session.study):
+            data, keywords, kind = scan_layer(opened, Frame.of(opened))
+            return [(data, keywords | {"name": "Volume", "blending": "additive"}, kind)]
+        study = combined(session.study, opened)
+        session.clear_layers(for_study=study)
+        session.viewer.scene.camera.orientation = Frame.of(study).orientation
+        return input_layers(study, with_scan=session.layers.get("scan") is None)
 
     def take(self) -> None:
         """Make a study of what has arrived."""
-        waiting, self._waiting, self.pieces = self._waiting, [], None
-        for study, layers, pieces in waiting:
-            layers = {
-                role: layer
-                for role, layer in layers.items()
-                if layer in self._session.viewer.layers
+        session, pieces = self._session, self._pieces
+        waiting, self._waiting = self._waiting, []
+        self._timer.stop()
+        for study, arrived in waiting:
+            present = {
+                role: layer for role, layer in arrived.items() if layer in session.viewer.layers
             }
-            if not layers:
-                continue
-            with self._session.reporting():
-                if pieces is not None and len(pieces.paths) > 1:
-                    for layer in layers.values():
-                        self._session.viewer.layers.remove(layer)
-                    study, layers = read_asking(pieces.paths, pieces.options), {}
-                self.receive(study, layers)
+            if present:
+                session.open(study, present)
+        if pieces is None or not (waiting or len(pieces.paths) > pieces.joined):
+            return
+        if len(pieces.paths) > pieces.joined:
+            pieces.joined = len(pieces.paths)
+            with session.reporting():
+                session.open(
+                    combined(pieces.before, read_asking(pieces.paths, pieces.options)), amend=True
+                )
+        pieces.seen_at = time.monotonic()
 
-    def receive(self, opened: Study, layers: dict[str, Any] | None = None) -> None:
+    def receive(self, opened: Study) -> None:
         """Go on with something just read, together with the present study if it belongs there."""
-        session, present = self._session, self._session.study
-        if layers and session.layers.get("scan") is not None and _lies_on(opened, present):
-            return  # a mask or an exported volume: an ordinary layer
-        study = combined(present, opened)
-        unsaved = session.unsaved and study.landmarks is present.landmarks
-        if unsaved:
-            session.autosave.discard()
-        session.open(study, layers)
-        session.unsaved = unsaved
-        session.autosave.keep()
-        if present.landmarks is not None and study.landmarks is not present.landmarks:
-            said = f"Opened a new study. Undo returns to the one before.\n{session.message[0]}"
-            session.say(said.strip())
+        self._pieces = None
+        self._session.open(combined(self._session.study, opened))
+
+    def _gather(self, path: Path) -> bool:
+        pieces = self._pieces
+        if pieces is None or path in pieces.paths:
+            return False
+        first = pieces.paths[0]
+        is_alike = (path.parent, path.suffix.lower()) == (first.parent, first.suffix.lower())
+        if not is_alike or not (
+            self.pending or time.monotonic() - pieces.seen_at < SAME_DROP_SECONDS
+        ):
+            return False
+        pieces.paths.append(path)
+        self._timer.start(JOIN_DELAY_MS)
+        return True
 
     def _inserted(self, event: Any) -> None:
         if not self._session.layers.writing:
@@ -94,17 +125,24 @@ class Arrivals(QObject):
             self._layers[layer.metadata[ROLE]] = layer
         if STUDY in layer.metadata:
             study, roles = layer.metadata.pop(STUDY)
-            layers, self._layers = (
-                {role: self._layers[role] for role in roles if role in self._layers},
-                {},
-            )
-            self._waiting.append((study, layers, self.pieces))
-            # Later, because napari has not finished adding the layer.
-            self._timer.start(GATHERING_MS if self.pieces else 0)
+            layers, self._layers = self._layers, {}
+            self._waiting.append((study, {role: layers[role] for role in roles if role in layers}))
+            self._timer.start(JOIN_DELAY_MS if self._pieces else 0)
+
+
+def _example_count(study: Study) -> int:
+    return (
+        study.landmarks.n_examples
+        if study.landmarks
+        else study.volumes.n_phases
+        if study.volumes
+        else 0
+    )
 
 
 def _lies_on(opened: Study, present: Study) -> bool:
-    if opened.landmarks is not None or opened.volumes is None or present.volumes is None:
+    """Whether this is a mask or an exported volume of the present scan, and not another case."""
+    if opened.landmarks or opened.synthetic or not (opened.volumes and present.volumes):
         return False
     new, old = opened.volumes, present.volumes
     is_same_grid = new.voxels.shape[1:] == old.voxels.shape[1:] and np.allclose(

@@ -8,8 +8,6 @@ from typing import Any
 import napari
 
 from napari_shapemaps.plugin.dialogs import read_asking
-from napari_shapemaps.plugin.geometry import Frame
-from napari_shapemaps.plugin.layer_data import LayerData, input_layers
 from napari_shapemaps.plugin.session import Session, session_of
 from napari_shapemaps.study.study import Study
 
@@ -44,10 +42,8 @@ def open_paths(session: Session, paths: Sequence[Path]) -> None:
             session.arrivals.receive(read_asking(list(group), {}))
 
 
-def hand_over(study: Study, viewer: Any) -> list[LayerData]:
-    """A study's layers, with the viewer made ready to take it."""
-    if viewer is not None:
-        viewer.scene.camera.orientation = Frame.of(study).orientation
-        if not any(PLUGIN in name or "Shape Maps" in name for name in viewer.window.dock_widgets):
-            open_panel(viewer)
-    return input_layers(study)
+def welcome(viewer: Any) -> Session:
+    """The viewer's session, with the panel opened unless one of our docks is there already."""
+    if not any(PLUGIN in name for name in viewer.window.dock_widgets):
+        open_panel(viewer)
+    return session_of(viewer)

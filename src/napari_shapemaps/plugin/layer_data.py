@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 
 from napari_shapemaps.landmarks import POSITION_FIELDS
 from napari_shapemaps.plugin.geometry import Frame, present
+from napari_shapemaps.plugin.placement import first_points
 from napari_shapemaps.plugin.view import View, landmark_colours, visible_landmarks
 from napari_shapemaps.study.study import Study
 from napari_shapemaps.volumes import VolumeSequence
@@ -21,13 +22,13 @@ CT_WINDOW = (-200.0, 1200.0)
 """Hounsfield units: soft tissue dark, contrast grey, metal white."""
 
 
-def input_layers(study: Study) -> list[LayerData]:
+def input_layers(study: Study, *, with_scan: bool = True) -> list[LayerData]:
     """What a reader returns. The last layer carries the study to the viewer's session."""
     frame = Frame.of(study)
     layers = {}
-    if study.scan is not None:
+    if study.scan is not None and with_scan:
         layers["scan"] = scan_layer(study, frame)
-    elif study.landmarks is not None and any(study.landmarks.images):
+    elif study.scan is None and study.landmarks is not None and any(study.landmarks.images):
         layers["pictures"] = pictures_layer(study, frame)
     if study.landmarks is not None or not layers:
         layers["landmarks"] = landmarks_layer(study, frame, View())
@@ -76,7 +77,7 @@ def landmarks_layer(study: Study, frame: Frame, view: View) -> LayerData:
     }
     keywords |= {
         "features": landmark_features(study),
-        "border_color": np.where(pinned[:, None], 1.0, [0.0, 0.0, 0.0, 1.0]),
+        "border_color": np.where(pinned[:, None], 1.0, keywords["border_color"]),
         "symbol": np.where(filled, "diamond", "disc") if filled.any() else "disc",
         "metadata": {SEQUENCE: sequence},
         **point_colours(study, view, rows[1]),
@@ -121,19 +122,18 @@ def point_colours(study: Study, view: View, members: Any = slice(None)) -> dict[
 def point_style(study: Study, frame: Frame) -> dict[str, Any]:
     return {
         "size": point_size(study, frame),
-        "border_color": "black",
+        "border_color": np.array([0, 0, 0, 0.7 if study.scan else 0.0]),
         "border_width": 0.12,
         "blending": "translucent",
-        "canvas_size_limits": (4, 40),
+        "canvas_size_limits": (6, 40),
     }
 
 
 def point_size(study: Study, frame: Frame) -> float:
     """Large enough to click, small enough to leave neighbours apart."""
     if study.volumes is not None:
-        return float(4 * study.volumes.spacing[:2].min())
-    coords = study.landmarks.coords[:1] if study.landmarks else np.empty((1, 0, 3))
-    points = frame.rows(coords)[:, 1:]
+        return float(3.2 * study.volumes.spacing[:2].min())
+    points = first_points(study, frame)
     if len(points) < 2:
         return 1.0
     extent = np.ptp(points, axis=0).max() or 1

@@ -37,6 +37,11 @@ class KeptLayers:
     def roles(self) -> list[str]:
         return [role for role in self._layers if self.get(role) is not None]
 
+    @property
+    def known_roles(self) -> list[str]:
+        """Also those whose layer the user deleted."""
+        return list(self._layers)
+
     def put(self, role: str, key: Key, build: Callable[[], LayerData]) -> Any:
         """Show what `build` returns, unless the objects in `key` are those shown already."""
         if self._unchanged((role, "data"), key):

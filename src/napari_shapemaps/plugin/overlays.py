@@ -35,6 +35,7 @@ def map_layer(study: Study, frame: Frame, view: View, dims: Any) -> LayerData:
         **point_style(study, frame),
         **point_colours(study, view),
         **frame.axes(per_example=False),
+        "border_width": 0,
     }
     return beside_the_data(map_coords(study, view), study, frame, dims), keywords, "points"
 
@@ -54,8 +55,9 @@ def labels_layer(study: Study, frame: Frame, view: View) -> LayerData:
 
 
 def label_colours(study: Study, view: View) -> DirectLabelColormap:
-    shown = {n: segment_rgba(n) for n in study.segment_names if n not in view.hidden}
-    return DirectLabelColormap(color_dict={None: np.zeros(4), 0: np.zeros(4), **shown})
+    colours: dict[int | None, Any] = dict.fromkeys([None, 0], np.zeros(4))
+    colours |= {n: segment_rgba(n) for n in study.segment_names if n not in view.hidden}
+    return DirectLabelColormap(color_dict=colours)
 
 
 def density_layer(study: Study, frame: Frame, view: View) -> LayerData:

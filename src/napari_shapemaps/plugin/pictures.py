@@ -1,6 +1,7 @@
 """The pictures that landmarks were marked on, as one lazy stack."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import dask
 import dask.array as da
@@ -15,12 +16,18 @@ from napari_shapemaps.landmarks import ExampleImage
 
 def picture_stack(images: Sequence[ExampleImage | None]) -> da.Array:
     """(example, row, column, RGB), padded with black to the largest picture."""
-    shape = (*np.max([_size(image) for image in images if image], axis=0).tolist(), 3)
+    shape = (*picture_size(images), 3)
     return da.stack(
         [da.from_delayed(dask.delayed(_padded)(image, shape), shape, np.uint8) for image in images]
     )
 
 
+def picture_size(images: Sequence[ExampleImage | None]) -> list[int]:
+    """Rows and columns that hold each of the pictures."""
+    return np.max([_size(image) for image in images if image], axis=0).tolist()
+
+
+@lru_cache(maxsize=10_000)
 def _size(image: ExampleImage) -> tuple[int, ...]:
     try:
         return iio.improps(image.path, index=0).shape[:2]

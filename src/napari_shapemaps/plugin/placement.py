@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from napari_shapemaps.plugin.geometry import Frame
+from napari_shapemaps.plugin.pictures import picture_size
 from napari_shapemaps.study.study import Study
 
 SLICE_MARGIN_VOXELS = 2.5
@@ -17,36 +18,50 @@ def bounds(study: Study, frame: Frame) -> np.ndarray:
         last = np.array(study.volumes.voxels.shape[:0:-1]) - 1
         points = frame.to_view(study.volumes.to_world(np.stack([0 * last, last])))
     else:
-        points = frame.rows(study.need_landmarks().coords)[:, 1:]
+        landmarks = study.need_landmarks()
+        points = frame.rows(landmarks.coords)[:, 1:]
+        if any(landmarks.images):
+            points = np.vstack([points, (0, 0), picture_size(landmarks.images)])
     return np.stack([points.min(0), points.max(0)]) if len(points) else np.zeros((2, frame.n_dims))
 
 
-def upright_axes(study: Study, frame: Frame) -> tuple[int, int, int]:
-    """The viewer's spatial axes that run across, up and into the screen in 3D."""
-    if study.scan is not None or study.need_landmarks().ordering == "cycle":
-        return 2, 0, 1  # the patient from the front
-    first = frame.rows(study.need_landmarks().coords[:1])[:, 1:]
-    into, across, up = np.argsort(np.ptp(first, axis=0)) if len(first) else (1, 2, 0)
-    return int(across), int(up), int(into)
+def first_points(study: Study, frame: Frame) -> np.ndarray:
+    """The first example's landmarks in the viewer."""
+    coords = study.landmarks.coords[:1] if study.landmarks else np.empty((1, 0, 3))
+    return frame.rows(coords)[:, 1:]
+
+
+def screen_axes(study: Study, frame: Frame) -> np.ndarray:
+    """The directions across, up and into the screen from which the data is seen best in 3D."""
+    first = first_points(study, frame)
+    up, across = np.eye(3)[[0, 2]]  # a patient, from the front
+    if len(first) > 2:
+        if study.scan is None and study.need_landmarks().ordering != "cycle":
+            up = np.eye(3)[np.ptp(first, axis=0).argmax()]
+        level = first - np.outer(first @ up, up)
+        spread, directions = np.linalg.eigh(np.cov(level.T))
+        if spread[2] > 1.5 * spread[1] or up @ across:
+            across = directions[:, 2] * (1 if directions[2, 2] >= 0 else -1)
+    return np.stack([across, up, np.cross(across, up)])  # in z, y, x order, cross products flip
 
 
 def beside_the_data(coords: np.ndarray, study: Study, frame: Frame, dims: Any) -> np.ndarray:
-    """Map coordinates within -1 to 1, placed to the right of the data and in any slice shown."""
+    """Map coordinates within -1 to 1, placed next to the data and in any slice that is shown."""
     low, high = bounds(study, frame)
     first = dims.ndim - frame.n_dims
     displayed = [axis - first for axis in dims.displayed[::-1] if axis >= first]
-    axes = upright_axes(study, frame) if len(displayed) == 3 else displayed
-    half = 0.3 * (high - low).max() or 1.0
     centre = (low + high) / 2
-    if frame.n_dims == 3 and len(axes) < 3:
-        centre = np.where(np.isin(range(3), axes), centre, dims.point[first:])
-    right = high[axes[0]]
-    if study.scan is None and any(study.need_landmarks().images):
-        right += low[axes[0]]  # pictures have about as much margin on the right as on the left
-    centre[axes[0]] = right + 1.2 * half
-    placed = np.tile(centre, (len(coords), 1))
-    placed[:, axes] += half * coords[:, : len(axes)]
-    return placed
+    if len(displayed) == 3:
+        axes = screen_axes(study, frame)
+    else:
+        axes = np.eye(frame.n_dims)[displayed]
+        axes[1:] *= 1 if frame.y_up else -1
+        centre = np.where(axes.any(0), centre, dims.point[first:])
+    sizes = np.abs(axes[:2]) @ (high - low)
+    half = 0.3 * max(sizes.min(), sizes.max() / 2) or 1.0
+    is_wide = sizes[0] > 1.2 * sizes[-1]
+    side, size = (-axes[1], sizes[1]) if is_wide else (axes[0], sizes[0])
+    return centre + (size / 2 + 1.15 * half) * side + half * coords[:, : len(axes)] @ axes
 
 
 def prepare_viewer(viewer: Any, study: Study, frame: Frame) -> None:
@@ -57,7 +72,9 @@ def prepare_viewer(viewer: Any, study: Study, frame: Frame) -> None:
     if dims.ndim <= frame.n_dims:
         return
     low, high = bounds(study, frame)
-    dims.point = (*[0] * (dims.ndim - frame.n_dims), *(low + high) / 2)
+    points = first_points(study, frame)
+    middle = np.median(points, axis=0) if len(points) else (low + high) / 2
+    dims.point = (*[0] * (dims.ndim - frame.n_dims), *middle)
     reach = high - low
     if study.volumes is not None:
         reach = np.full(frame.n_dims, SLICE_MARGIN_VOXELS * study.volumes.spacing.min())
@@ -71,10 +88,8 @@ def prepare_viewer(viewer: Any, study: Study, frame: Frame) -> None:
 def look(viewer: Any, study: Study, frame: Frame, *, in_3d: bool) -> None:
     viewer.dims.ndisplay = 3 if in_3d else 2
     if in_3d:
-        across, up, into = np.eye(3)[list(upright_axes(study, frame))]
-        # From the side that has the map on the right. In z, y, x order, cross products flip.
-        sense = -np.cross(into, up) @ across
-        viewer.scene.camera.set_view_direction(tuple(sense * into), tuple(up))
+        _, up, into = screen_axes(study, frame)
+        viewer.scene.camera.set_view_direction(tuple(into), tuple(up))
     else:
         viewer.scene.camera.angles = (0, 0, 0)
     viewer.fit_to_view()

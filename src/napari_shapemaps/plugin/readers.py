@@ -25,34 +25,15 @@ def read(path: str | Sequence[str]) -> list[Any]:
     from napari_shapemaps.plugin.layer_data import input_layers
     from napari_shapemaps.study.opening import read_study
 
-    paths, viewer = _paths(path), napari.current_viewer()
+    viewer = napari.current_viewer()
     if viewer is None:
-        return input_layers(read_study(paths))
+        return input_layers(read_study(_paths(path)))
+    from napari_shapemaps.plugin.launch import welcome
+
     try:
-        return _read_for(viewer, paths)
+        return welcome(viewer).arrivals.read(_paths(path)) or NO_LAYERS
     except Cancelled:
         return NO_LAYERS
-
-
-def _read_for(viewer: Any, paths: list[Path]) -> list[Any]:
-    from napari_shapemaps.plugin.arrivals import Pieces
-    from napari_shapemaps.plugin.dialogs import read_asking
-    from napari_shapemaps.plugin.launch import hand_over
-    from napari_shapemaps.plugin.session import session_of
-
-    arrivals = session_of(viewer).arrivals
-    if len(paths) == 1 and arrivals.gather(paths[0]):
-        return NO_LAYERS
-    arrivals.take()
-    options: dict[str, str] = {}
-    study = read_asking(paths, options)
-    count = (
-        study.landmarks.n_examples if study.landmarks else study.volumes and study.volumes.n_phases
-    )
-    layers = hand_over(study, viewer)
-    if count == 1 and len(paths) == 1 and paths[0].is_file():
-        arrivals.pieces = Pieces(paths, options)
-    return layers
 
 
 def _paths(path: str | Sequence[str]) -> list[Path]:

@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 import napari
+from platformdirs import user_cache_path
 
 from napari_shapemaps.landmarks import LandmarkSequence
-from napari_shapemaps.plugin.launch import hand_over
-from napari_shapemaps.plugin.layer_data import LayerData
+from napari_shapemaps.plugin.launch import welcome
+from napari_shapemaps.plugin.layer_data import LayerData, input_layers
 from napari_shapemaps.samples.boxes import four_boxes
 from napari_shapemaps.samples.stent import stent_phantom
 from napari_shapemaps.study.study import Study
@@ -28,8 +29,16 @@ def boxes() -> list[LayerData]:
     return sample_layers(four_boxes())
 
 
+def leaves() -> list[LayerData]:
+    """The pictures are files, so that a saved study finds them again."""
+    from napari_shapemaps.samples.pictures import leaf_pictures
+
+    return sample_layers(leaf_pictures().saved(user_cache_path("napari-shapemaps") / "leaves"))
+
+
 def sample_layers(
     landmarks: LandmarkSequence | None, volumes: VolumeSequence | None = None, **settings: int
 ) -> list[LayerData]:
     study = replace(Study.of(landmarks, volumes, **settings), synthetic=True)
-    return hand_over(study, napari.current_viewer())
+    viewer = napari.current_viewer()
+    return input_layers(study) if viewer is None else welcome(viewer).arrivals.expect(study)

@@ -20,7 +20,7 @@ def show_study(layers: KeptLayers, study: Study, frame: Frame, view: View, dims:
     landmarks, mapped = study.landmarks, study.shape_map is not None
     has_points = landmarks is not None and not landmarks.missing.all()
     moves = has_points and study.need_landmarks().n_examples > 1
-    any_visible = has_points and visible_landmarks(study, view).any()
+    any_visible = has_points and bool(visible_landmarks(study, view).any())
     results = _results(study)
     colours = (*results, *_colouring(view))
 

@@ -63,9 +63,10 @@ class Session(QObject):
         """The latest thing to tell the user, and whether it is a problem."""
         self.unsaved = False
         self.jobs, self.layers = Jobs(), KeptLayers(self.viewer)
-        self._past: deque[tuple[Study, int]] = deque(maxlen=UNDO_STEPS)
-        self._future: list[tuple[Study, int]] = []
-        self._case = self._cases = 0
+        self._past: deque[tuple[Study, object]] = deque(maxlen=UNDO_STEPS)
+        self._future: list[tuple[Study, object]] = []
+        self._case = object()
+        """Tells the steps of one case from those of another in the history."""
         self._slice: tuple[Any, ...] = ()
         self._example = 0
         self.jobs.failed.connect(self.report)
@@ -103,14 +104,28 @@ class Session(QObject):
     def can_redo(self) -> bool:
         return bool(self._future)
 
-    def open(self, study: Study, arrived: dict[str, Any] | None = None) -> None:
-        """Start on another case, in the layers that `arrived` with it. Undo goes back."""
+    def open(
+        self, study: Study, arrived: dict[str, Any] | None = None, *, amend: bool = False
+    ) -> None:
+        """Start on a study, in the layers that `arrived` with it. Undo goes back."""
+        before = self.study
         self.jobs.cancel()
-        if self.study.landmarks or self.study.scan:
-            self._past.append((self.study, self._case))
+        if (before.landmarks or before.scan) and not amend:
+            self._past.append((before, self._case))
         self._future.clear()
-        self._cases += 1
-        self._enter(study, self._cases, arrived or {})
+        is_another_case = study.landmarks is None or study.landmarks is not before.landmarks
+        self._enter(study, object() if is_another_case else self._case, arrived or {})
+        notes = [*(study.landmarks.notes if study.landmarks else ())]
+        if is_another_case and before.landmarks is not None and not amend:
+            notes.append("Undo returns to the study that was open before.")
+        self.say("\n".join(notes))
+
+    def clear_layers(self, for_study: Study) -> None:
+        """Remove our layers, except for a scan that the next study shares."""
+        same_scan = for_study.scan is not None and for_study.scan is self.study.scan
+        for role in self.layers.known_roles:
+            if role != "scan" or not same_scan or self.layers.get(role) is None:
+                self.layers.remove(role)
 
     def edit(self, change: Callable[..., Study], *arguments: Any) -> None:
         """Apply a quick change of the user's, `change(study, *arguments)`, as one undo step."""
@@ -252,25 +267,20 @@ class Session(QObject):
         self.jobs.cancel()
         target.append((self.study, self._case))
         study, case = source.pop()
-        if case != self._case:
+        if case is not self._case:
             self._enter(study, case, {})
-        self.unsaved = True
+        self.unsaved, self.settings = True, study.settings
         self.say("")
         self._show(study)
 
-    def _enter(self, study: Study, case: int, arrived: dict[str, Any]) -> None:
-        self.autosave.set_aside()
-        self._case, self.unsaved = case, False
+    def _enter(self, study: Study, case: object, arrived: dict[str, Any]) -> None:
+        if case is not self._case:
+            self.autosave.set_aside()
+            self._case, self.unsaved = case, False
         self.view, self.selection, self.settings = View(), np.empty(0, int), study.settings
-        same_scan = study.scan is not None and study.scan is self.study.scan
-        for role in self.layers.roles:
-            if role != "scan" or not same_scan:
-                self.layers.remove(role)
-        for role in ("scan", "pictures", "landmarks", *OVERLAYS):
-            self.layers.forget(role)
+        self.clear_layers(for_study=study)
         for role, layer in arrived.items():
             self.layers.adopt(role, layer)
-        self.say("\n".join(study.landmarks.notes if study.landmarks else ()))
         self._show(study)
         if study.landmarks or study.scan:
             prepare_viewer(self.viewer, study, self.frame)
@@ -281,8 +291,6 @@ class Session(QObject):
         before, self.study = self.study, study
         if not (frame := Frame.of(study)).same_as(self.frame):
             self.frame = frame
-        if study.settings != before.settings:
-            self.settings = study.settings
         if study.segmentation not in (None, before.segmentation):
             self.view = replace(self.view, hidden=frozenset(), relative_to=None)
         if study.landmarks is not before.landmarks:

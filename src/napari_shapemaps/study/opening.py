@@ -42,4 +42,4 @@ def _if_inside(study: Study) -> Study | None:
     whole, landmarks = study.need_scan().whole, study.need_landmarks()
     indices = whole.to_index(landmarks.coords[~landmarks.missing])
     inside = ((indices > -1) & (indices < np.array(whole.voxels.shape[:0:-1]))).all(1)
-    return study if inside.sum() > len(inside) / 2 else None
+    return study if inside.sum() > len(indices) / 2 else None

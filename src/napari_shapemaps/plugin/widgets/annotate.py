@@ -64,9 +64,11 @@ class Annotate(Section):
 
         self.add(heading("Mouse"))
         self.add(self.adding, self.moving, self.looking)
+        self.rows.addSpacing(10)
         self.add(heading("Review"))
         self.add(self.state)
         self.add(self.next, self.track, self.fill)
+        self.rows.addSpacing(10)
         self.add(heading("Selection"))
         self.add(self.selected)
         self.add(QLabel("Name"), self.name)
@@ -74,7 +76,6 @@ class Annotate(Section):
             self.add(QLabel("Reference label"), self.label, self.assign),
             self.add(self.delete_here, self.delete_all),
         )
-        self.rows.addStretch()
 
     def refresh(self) -> None:
         session = self.session

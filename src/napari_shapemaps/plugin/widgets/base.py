@@ -70,6 +70,7 @@ class Status(Section):
         self.running = self.add(self.bar, self.cancel)
         self.message = note()
         self.add(self.message)
+        self.setMinimumHeight(self.cancel.sizeHint().height())  # so that nothing below jumps
         session.jobs.progressed.connect(self._show_progress)
 
     def refresh(self) -> None:
@@ -110,19 +111,38 @@ class Dock(QWidget):
         return QSize(DOCK_WIDTH, 560)
 
 
+class Fold(QWidget):
+    """Widgets that are out of sight until their title is clicked."""
+
+    def __init__(self, title: str, *content: QWidget) -> None:
+        super().__init__()
+        self._title, self._content = title, QWidget()
+        self.toggle = QPushButton()
+        self.toggle.setCheckable(True)
+        self.toggle.setStyleSheet("text-align: left; border: none; padding: 2px; background: none;")
+        self.toggle.toggled.connect(self._show)
+        self.rows, outer = QVBoxLayout(self._content), QVBoxLayout(self)
+        for layout, widgets in ((self.rows, content), (outer, (self.toggle, self._content))):
+            layout.setContentsMargins(0, 0, 0, 0)
+            layout.setSpacing(3)
+            for widget in widgets:
+                layout.addWidget(widget)
+        self._show(False)
+
+    def _show(self, is_open: bool) -> None:
+        self.toggle.setText(f"{'▾' if is_open else '▸'} {self._title}")
+        self._content.setVisible(is_open)
+
+
 def page(*sections: QWidget) -> QScrollArea:
     """Sections from the top down, which scroll rather than stretch the window."""
     content = QWidget()
     layout = QVBoxLayout(content)
     layout.setContentsMargins(3, 5, 3, 3)
-    layout.setSpacing(10)
-    grows = [
-        bool(s.layout() and s.layout().expandingDirections() & Qt.Orientation.Vertical)
-        for s in sections
-    ]
-    for section, stretch in zip(sections, grows, strict=True):
-        layout.addWidget(section, int(stretch))
-    if not any(grows):
+    layout.setSpacing(6 if any(map(_grows, sections)) else 16)
+    for section in sections:
+        layout.addWidget(section, int(_grows(section)))
+    if not any(map(_grows, sections)):
         layout.addStretch()
     area = QScrollArea()
     area.setWidget(content)
@@ -130,6 +150,11 @@ def page(*sections: QWidget) -> QScrollArea:
     area.setFrameShape(QFrame.Shape.NoFrame)
     area.setMinimumWidth(DOCK_WIDTH - 24)
     return area
+
+
+def _grows(section: QWidget) -> bool:
+    layout = section.layout()
+    return isinstance(layout, QVBoxLayout) and any(map(layout.stretch, range(layout.count())))
 
 
 def row(*widgets: QWidget) -> QWidget:

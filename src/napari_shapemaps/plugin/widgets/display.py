@@ -28,7 +28,7 @@ class Display(Section):
         self.magnifier.setRange(1, 30)
         self.magnifier.setToolTip("Exaggerates motion on screen. Measures and exports stay true.")
         self.magnifier.valueChanged.connect(self._magnify)
-        self.factor.setMinimumWidth(120)
+        self.factor.setFixedWidth(145)
         self.add(QLabel("Colour"), self.colouring, self.overlays)
         self.add(self.factor, self.magnifier)
 

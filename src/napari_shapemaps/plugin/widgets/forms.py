@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from magicgui.widgets import CheckBox, ComboBox, Container, FloatSpinBox, SpinBox
+from magicgui.widgets import CheckBox, ComboBox, Container, FloatSpinBox
 
 from napari_shapemaps.maps.families import FAMILIES
 from napari_shapemaps.plugin.session import Session
@@ -16,7 +16,8 @@ def _choice(label: str, tooltip: str, choices: Mapping[str, str]) -> Any:
 
 
 def _whole(label: str, tooltip: str, most: int, least: int = 0) -> Any:
-    return partial(SpinBox, label=label, tooltip=tooltip, min=least, max=most)
+    # magicgui's SpinBox cannot show a word for its lowest value, so this is one without decimals.
+    return partial(FloatSpinBox, label=label, tooltip=tooltip, min=least, max=most, step=1)
 
 
 def _real(label: str, tooltip: str, step: float, least: float = 0) -> Any:
@@ -73,8 +74,10 @@ class SettingsForm(Container):
         self.margins = (0, 0, 0, 0)
         self.native.layout().setSpacing(3)
         for field in self:
-            if hasattr(field.native, "setKeyboardTracking"):
+            if isinstance(field, FloatSpinBox):
                 field.native.setKeyboardTracking(False)
+            if _is_whole(field):
+                field.native.setDecimals(0)
             if _is_optional(field):
                 field.native.setSpecialValueText("Automatic")
             field.changed.connect(partial(self._changed, field))
@@ -87,8 +90,13 @@ class SettingsForm(Container):
                 field.value = field.min if value is None else value
 
     def _changed(self, field: Any, value: Any) -> None:
+        value = int(value) if _is_whole(field) else value
         automatic = _is_optional(field) and value == field.min
         self._session.choose(**{field.name: None if automatic else value})
+
+
+def _is_whole(field: Any) -> bool:
+    return isinstance(field, FloatSpinBox) and field.step == 1
 
 
 def _is_optional(field: Any) -> bool:

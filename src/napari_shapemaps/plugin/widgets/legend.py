@@ -6,7 +6,14 @@ from typing import Any
 import numpy as np
 from qtpy.QtCore import QSignalBlocker, Qt
 from qtpy.QtGui import QColor, QIcon, QPixmap
-from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QMenu, QTreeWidget, QTreeWidgetItem
+from qtpy.QtWidgets import (
+    QAbstractItemView,
+    QHeaderView,
+    QMenu,
+    QSizePolicy,
+    QTreeWidget,
+    QTreeWidgetItem,
+)
 
 from napari_shapemaps.colours import segment_colour
 from napari_shapemaps.plugin.session import Session
@@ -29,6 +36,7 @@ class Legend(Section):
         self.tree.setSelectionMode(QAbstractItemView.SelectionMode.ExtendedSelection)
         self.tree.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
         self.tree.setMinimumHeight(100)
+        self.tree.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
         self.tree.setStyleSheet("QTreeView::item { padding: 0; margin: 0; height: 17px; }")
         header = self.tree.header()
         header.setStretchLastSection(False)
@@ -171,8 +179,8 @@ class Legend(Section):
     def _list_targets(self) -> None:
         menu = self.move_to.menu()
         menu.clear()
-        targets = {**self.session.study.segment_names, None: "A new segment", 0: "Outliers"}
-        for number, name in targets.items():
+        segments = self.session.study.segment_names.items()
+        for number, name in (*segments, (None, "A new segment"), (0, "Outliers")):
             menu.addAction(name.replace("&", "&&"), partial(self._move, number))
 
     def _move(self, segment: int | None) -> None:

@@ -1,5 +1,6 @@
 """The shape map beside the CT, and the charts that explain it."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -41,7 +42,8 @@ class MapView(Section):
         self.time.setToolTip("Diffusion time. More steps leave only the coarser structure.")
         self.time_label.setMinimumWidth(52)
         for box in self.axes:
-            box.setFixedWidth(48)
+            box.setFixedWidth(50)
+            box.setStyleSheet("padding-left: 6px; padding-right: 0;")
         self.add(self.map.canvas.native, stretch=1)
         self.add(*self.axes, self.in_3d, self.time_label, self.time)
         self.in_3d.toggled.connect(self._turn)
@@ -110,12 +112,12 @@ def _draw_agreement(axes: Axes, study: Study, *, spatial: bool) -> None:
 
 
 MAP, LENGTHS = "Shape map", "Description length (click a number)"
-CHARTS = {
+CHARTS: dict[str, Callable[[Axes, Study], None]] = {
     "Markov matrix": figures.draw_markov_matrix,
     "Eigenvalues": figures.draw_eigenvalues,
     LENGTHS: figures.draw_description_lengths,
 }
-COMPARISONS = {
+COMPARISONS: dict[str, Callable[[Axes, Study], None]] = {
     "Segments against reference labels": partial(_draw_agreement, spatial=False),
     "Spatial clusters against reference labels": partial(_draw_agreement, spatial=True),
 }
@@ -137,7 +139,7 @@ class LinkedMap(Section):
 
     def refresh(self) -> None:
         study = self.session.study
-        reference = study.landmarks and study.landmarks.labels
+        reference = study.landmarks.labels if study.landmarks else None
         charts = {**CHARTS, **(COMPARISONS if reference is not None and reference.any() else {})}
         set_choices(self.choice, [(name, name) for name in (MAP, *charts)])
         name = self.choice.currentData()

@@ -91,7 +91,7 @@ class MapCanvas(QObject):
         distances = np.where(
             self._shown, np.linalg.norm(self.on_screen() - position, axis=1), np.inf
         )
-        nearest = distances.argmin(keepdims=True)
+        nearest = distances.argmin(0, keepdims=True)
         return nearest[distances[nearest] <= PICK_RADIUS]
 
     def _pressed(self, event: Any) -> None:

@@ -93,10 +93,7 @@ class Measure(Section):
             shown = [session.view.hidden.isdisjoint(np.atleast_1d(key)) for key in curves]
             curves, title = curves.loc[:, shown], ""
         if curves is None:
-            hint = "Select two landmarks." * (title == DISTANCE)
-            self.plot.chart(
-                lambda axes: (axes.set_axis_off(), axes.text(0.5, 0.5, hint, ha="center"))
-            )
+            self.plot.hint("Select two landmarks." * (title == DISTANCE))
         else:
             self.plot.chart(lambda axes: draw_curves(axes, study, curves, title))
         self._has_curve = curves is not None

@@ -52,8 +52,7 @@ class Overview(Section):
         self.summary.setText(
             opened.summary if opened else "Drop a scan or a landmark file on the viewer."
         )
-        self.run.setEnabled(opened is not None)
-        self.run.setVisible(not self.session.jobs.busy)
+        self.run.setEnabled(opened is not None and not self.session.jobs.busy)
         caution = study.segmentation.caution if study.segmentation else ""
         if study.outdated_labels:
             caution = "The segments are out of date. Press Find segments."

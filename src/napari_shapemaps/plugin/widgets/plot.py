@@ -39,6 +39,15 @@ class Plot(FigureCanvasQTAgg):
         self._drawing = drawing
         self._redraw()
 
+    def hint(self, text: str) -> None:
+        """Show a line of text in place of a chart."""
+
+        def draw(axes: Axes) -> None:
+            axes.set_axis_off()
+            axes.text(0.5, 0.5, text, ha="center", parse_math=False)
+
+        self.chart(draw)
+
     def mark(self, x: float | None) -> None:
         """Put a vertical line over the chart, which is far cheaper than drawing it again."""
         self._cursor_x = x

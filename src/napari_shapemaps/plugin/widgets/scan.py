@@ -50,7 +50,11 @@ class Phases(Section):
     def refresh(self) -> None:
         volumes = self.session.study.volumes
         self.change.setEnabled(volumes is not None and volumes.n_phases > 1)
-        set_note(self.notes, "\n".join(volumes.notes if volumes else ()), problem=True)
+        set_note(
+            self.notes,
+            "\n".join(volumes.notes if volumes else ()),
+            problem=not self.session.study.synthetic,
+        )
         if volumes is None:
             self.order.setText("Drop a DICOM folder or volume files on the viewer.")
         else:
@@ -95,14 +99,14 @@ class Crop(Section):
         self.add(heading("Crop box"), note(), self.apply, self.whole)
         for name, slider in zip(("Columns", "Rows", "Slices"), self.sliders, strict=True):
             label = QLabel(name)
-            label.setMinimumWidth(60)
+            label.setFixedWidth(66)
             slider.valueChanged.connect(self._preview)
             self.add(label, slider)
 
     @property
     def box(self) -> tuple[Index, Index]:
         start, stop = zip(*(slider.value() for slider in self.sliders), strict=True)
-        return start, stop  # type: ignore[return-value]
+        return start, stop
 
     def refresh(self) -> None:
         scan = self.session.study.scan
@@ -145,9 +149,9 @@ class DetectStage(Stage):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.mask = chooser("A Labels layer, to detect only where it is painted.", lambda: None)
-        self.fold.addWidget(row(QLabel("Inside"), self.mask))
-        self.fold.toggled.connect(self.request_refresh)
+        self.inside = chooser("A Labels layer, to detect only where it is painted.", lambda: None)
+        self.fold.rows.addWidget(row(QLabel("Inside"), self.inside))
+        self.fold.toggle.toggled.connect(self.request_refresh)
 
     def refresh(self) -> None:
         super().refresh()
@@ -158,10 +162,10 @@ class DetectStage(Stage):
             for layer in session.viewer.layers
             if isinstance(layer, Labels) and session.layers.role_of(layer) is None
         ]
-        set_choices(self.mask, [("Whole scan", None), *masks])
+        set_choices(self.inside, [("Whole scan", None), *masks])
 
     def run(self) -> None:
-        session, name = self.session, self.mask.currentData()
+        session, name = self.session, self.inside.currentData()
         layer = session.viewer.layers[name] if name and name in session.viewer.layers else None
         state = None if layer is None else layer.as_layer_data_tuple()[:2]
         frame, example = session.frame, session.example
@@ -169,7 +173,7 @@ class DetectStage(Stage):
         def job(study: Study, progress: Progress) -> Study:
             mask: np.ndarray | None = None
             if state is not None:
-                mask = mask_from_layer(*state, study.need_scan(), frame, example)
+                mask = mask_from_layer(state[0], state[1], study.need_scan(), frame, example)
             return annotation.detected(study, progress, mask)
 
         run_with_settings(session, self.title, job)

@@ -5,10 +5,9 @@ from typing import ClassVar
 
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QSizePolicy
-from superqt import QCollapsible
 
 from napari_shapemaps.plugin.session import Session
-from napari_shapemaps.plugin.widgets.base import Section, button, heading, note, set_note
+from napari_shapemaps.plugin.widgets.base import Fold, Section, button, heading, note, set_note
 from napari_shapemaps.plugin.widgets.forms import SettingsForm
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.study.study import Study
@@ -36,11 +35,10 @@ def segments_summary(study: Study) -> str:
     if study.segmentation is None:
         return "Out of date. Run again." if study.outdated_labels else ""
     count, outliers = len(study.segment_names), int((study.labels == 0).sum())
-    sure = (study.segmentation.confidence > 0.9).mean()
     return (
         f"{count} segment{'s' * (count != 1)}"
         + f", {outliers} outlier{'s' * (outliers != 1)}" * bool(outliers)
-        + f"; {sure:.0%} of landmarks above 0.9 confidence."
+        + f"; mean confidence {study.segmentation.confidence.mean():.2f}."
     )
 
 
@@ -59,13 +57,7 @@ class Stage(Section):
         self.form, self.expert_form = (
             SettingsForm(session, *names) for names in (self.main, self.expert)
         )
-        self.fold = QCollapsible("Expert settings")
-        self.fold.layout().setContentsMargins(0, 0, 0, 0)
-        self.fold.toggleButton().setStyleSheet(
-            "text-align: left; border: none; padding: 0; background: none;"
-        )
-        self.fold.setDuration(0)
-        self.fold.addWidget(self.expert_form.native)
+        self.fold = Fold("Expert settings", self.expert_form.native)
         self.result = note()
         self.add(heading(self.title), note(), self.run_button)
         for widget in (self.result, self.form.native, self.fold):

@@ -25,7 +25,7 @@ class _Model(QAbstractTableModel):
     def data(self, index: Any, role: int = _Role.DisplayRole) -> Any:
         value = self.table.iat[index.row(), index.column()]
         if role == _Role.DisplayRole:
-            if isinstance(value, float | np.floating):
+            if isinstance(value, float):
                 return (
                     "–"
                     if np.isnan(value)

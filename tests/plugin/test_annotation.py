@@ -1,0 +1,125 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from qtpy.QtCore import Qt
+from scipy.spatial import KDTree
+
+from napari_shapemaps.plugin.widgets.annotate import Annotate
+from napari_shapemaps.plugin.widgets.panel import Overview
+from napari_shapemaps.plugin.widgets.scan import Crop
+from napari_shapemaps.study.study import Study
+
+
+def test_a_click_in_a_slice_adds_a_tracked_landmark_in_one_undo_step(window, small_phantom):
+    window.open(Study.of(volumes=small_phantom.volumes))
+    truth = small_phantom.landmarks.coords[:, 10]
+    window.viewer.dims.point = (2, *truth[2, ::-1])
+    window.click(window.dock("Annotate").part(Annotate).adding)
+    window.drag(window.canvas, [window.on_canvas(truth[2, ::-1])])
+    found = window.study.landmarks.coords[:, 0]
+    assert np.abs(found - truth).max() < 0.6
+    assert len(window.layer("landmarks").data) == 6
+    window.session.undo()
+    assert len(window.layer("landmarks").data) == 0
+    window.session.redo()
+    assert np.array_equal(window.study.landmarks.coords[:, 0], found)
+
+
+def test_a_click_in_3d_lands_on_the_wire_or_nowhere(window, small_phantom):
+    window.open(Study.of(volumes=small_phantom.volumes))
+    window.session.look(in_3d=True)
+    window.session.annotator.start("add")
+    window.drag(window.canvas, [(5, 5)])
+    assert "no wire" in window.session.message[0]
+    assert len(window.layer("landmarks").data) == 0
+    window.drag(window.canvas, [window.on_canvas(small_phantom.landmarks.coords[0, 40, ::-1])])
+    assert KDTree(small_phantom.wire.coords[0]).query(window.study.landmarks.coords[0, 0])[0] < 0.6
+
+
+def test_dragging_pins_one_position_and_outdates_the_map(window, rings_study):
+    window.open(rings_study)
+    overview, before = window.panel.part(Overview), rings_study.landmarks.coords
+    window.session.go_to(3, 20)
+    window.session.annotator.start("select")
+    window.settle()
+    start = window.on_canvas(before[3, 20, ::-1])
+    window.drag(window.canvas, [start, start + np.array([10, 0]), start + np.array([20, 0])])
+    moved = window.study.landmarks.coords - before
+    assert (
+        np.argwhere(moved.any(-1)).tolist()
+        == np.argwhere(window.study.landmarks.pinned).tolist()
+        == [[3, 20]]
+    )
+    assert moved[3, 20] == pytest.approx([20 / window.viewer.scene.camera.zoom, 0, 0], abs=0.3)
+    assert "out of date" in overview.caution.text()
+    assert window.layer("map") is None
+    window.qtbot.keyClick(window.canvas, "Z", Qt.KeyboardModifier.ControlModifier)
+    assert window.study is rings_study
+
+
+def test_identities_hold_under_naparis_own_tools(window, boxes_study):
+    window.open(boxes_study)
+    layer, before = window.layer("landmarks"), boxes_study.landmarks
+    layer.selected_data = {5}
+    window.settle()
+    assert window.session.selection.tolist() == [5]
+    for edit in (
+        lambda: layer.add([0, 1, 2]),
+        lambda: layer.remove([1]),
+        lambda: setattr(layer, "data", layer.data[1:]),
+    ):
+        edit()
+        window.settle()
+    after = window.study.landmarks
+    assert after.names == (*before.names, "49")
+    assert np.argwhere(after.missing[:, :48]).tolist() == [[0, 0], [0, 1]]
+    assert np.array_equal(after.coords[1:, :48], before.coords[1:])
+    assert not layer.features.assign(frame=layer.data[:, 0]).duplicated(["frame", "landmark"]).any()
+
+
+def test_one_key_leads_to_a_lost_position_and_a_click_places_it(window, rings_study):
+    landmarks = rings_study.landmarks
+    coords, confidence = landmarks.coords.copy(), np.full((6, 90), 0.95)
+    coords[4, 7], confidence[2, 30] = np.nan, 0.3
+    window.open(
+        rings_study.with_landmarks(replace(landmarks, coords=coords, confidence=confidence))
+    )
+    window.qtbot.keyClick(window.canvas, "n")
+    window.settle()
+    assert (window.session.example, window.session.selection.tolist()) == (4, [7])
+    window.drag(window.canvas, [window.on_canvas(landmarks.coords[4, 7, ::-1])])
+    assert window.study.landmarks.n_landmarks == 90
+    assert window.study.landmarks.coords[4, 7, :2] == pytest.approx(
+        landmarks.coords[4, 7, :2], abs=0.3
+    )
+    window.qtbot.keyClick(window.canvas, "n")
+    assert (window.session.example, window.session.selection.tolist()) == (2, [30])
+
+
+def test_the_selection_can_be_named_labelled_and_deleted(window, boxes_study):
+    window.open(boxes_study)
+    tools = window.dock("Annotate").part(Annotate)
+    window.session.select([3])
+    tools.name.setText("corner")
+    window.qtbot.keyClick(tools.name, Qt.Key.Key_Return)
+    tools.label.setValue(9)
+    window.click(tools.assign)
+    window.click(tools.delete_here)
+    landmarks = window.study.landmarks
+    assert (landmarks.names[3], landmarks.labels[3], landmarks.missing.sum()) == ("corner", 9, 1)
+    window.click(tools.delete_all)
+    assert "corner" not in window.study.landmarks.names
+    assert len(window.layer("landmarks").data) == 75 * 47
+
+
+def test_cropping_keeps_voxels_in_their_place(window, rings_study):
+    window.open(rings_study)
+    crop, scan = window.dock("Detect and track").part(Crop), window.layer("scan")
+    corner = scan.data_to_world((0, 0, 0, 10))
+    crop.sliders[0].setValue((10, 40))
+    assert window.layer("crop") is not None
+    window.click(crop.apply)
+    assert window.layer("crop") is None
+    assert scan.data.shape[-1] == window.layer("labels").data.shape[-1] == 30
+    assert scan.data_to_world((0, 0, 0, 0)) == pytest.approx(corner)

@@ -1,0 +1,134 @@
+import shutil
+
+import numpy as np
+import pytest
+from napari.components import ViewerModel
+from napari.layers import Points, Tracks
+from qtpy.QtWidgets import QInputDialog
+
+import napari_shapemaps as sm
+from napari_shapemaps.errors import ChoiceNeeded, InputError
+from napari_shapemaps.plugin import autosave
+from napari_shapemaps.plugin.from_layers import landmarks_from_layer
+from napari_shapemaps.plugin.readers import get_reader
+from napari_shapemaps.plugin.widgets.files import Files, Recovery
+from napari_shapemaps.study import annotation
+from napari_shapemaps.study.study import Study
+from tests.dicom_sets import IDENTIFIERS, SECRET, random_voxels, write_scan
+
+
+def test_other_peoples_files_are_left_to_other_readers(tmp_path):
+    (tmp_path / "prices.csv").write_text("item,price\ntea,3\n")
+    np.savez(tmp_path / "weights.npz", weights=np.eye(3))
+    assert [get_reader(str(path)) for path in (*tmp_path.iterdir(), tmp_path)] == [None] * 3
+
+
+def test_files_open_without_a_window(small_phantom, tmp_path):
+    sm.write_volumes(small_phantom.volumes, tmp_path / "ct.nii")
+    sm.write_landmarks(small_phantom.landmarks, tmp_path / "points.csv")
+    viewer = ViewerModel()
+    image, points = (
+        viewer.open(tmp_path / name, plugin="napari-shapemaps")[0]
+        for name in ("ct.nii", "points.csv")
+    )
+    indices = np.array([image.world_to_data(row) for row in points.data]).round().astype(int)
+    assert np.median(np.asarray(image.data)[tuple(indices.T)]) > 600
+
+
+def test_a_dicom_folder_is_one_layer_that_names_nobody(window, tmp_path):
+    write_scan(tmp_path / SECRET, random_voxels())
+    window.drop(tmp_path / SECRET)
+    assert np.array_equal(window.layer("scan").data.compute(), random_voxels())
+    assert window.viewer.scene.camera.orientation[0] == "away"
+    assert not any(word in layer.name for layer in window.viewer.layers for word in IDENTIFIERS)
+
+
+def test_files_of_one_phase_each_and_their_landmarks_make_one_study(
+    window, small_phantom, tmp_path
+):
+    paths = [tmp_path / f"phase{percent}.nii" for percent in (0, 5, 10, 20, 40, 80)]
+    for phase, path in enumerate(paths):
+        sm.write_volumes(small_phantom.volumes.reordered([phase]), path)
+    window.drop(*sorted(paths))
+    assert np.array_equal(window.layer("scan").data.compute(), small_phantom.volumes.voxels)
+    window.drop(*sm.write_landmarks(small_phantom.landmarks, tmp_path / "marks.mrk.json"))
+    assert window.study.landmarks.coords == pytest.approx(small_phantom.landmarks.coords)
+    assert [layer.name for layer in window.viewer.layers] == ["Scan", "Landmarks"]
+    window.drop(paths[0])
+    assert window.study.landmarks is not None
+    assert len(window.viewer.layers) == 3
+
+
+def test_what_a_file_leaves_open_is_asked(window, tmp_path, monkeypatch):
+    write_scan(tmp_path / "two", random_voxels(), study="first")
+    write_scan(tmp_path / "two" / "later", random_voxels((2, 3, 4, 4)), study="second")
+    offered = []
+    monkeypatch.setattr(
+        QInputDialog, "getItem", lambda *args: (offered.extend(args[3]) or args[3][-1], True)
+    )
+    window.drop(tmp_path / "two")
+    assert len(offered) == 2
+    assert window.study.volumes.read_options["scan"] == offered[-1].split(":")[0]
+
+
+def test_a_study_comes_back_and_asks_for_its_moved_scan(window, rings_study, tmp_path):
+    sm.write_volumes(rings_study.volumes, tmp_path / "ct.nii")
+    rings_study.with_volumes(sm.read_volumes(tmp_path / "ct.nii")).save(tmp_path / "a.shapemap")
+    shutil.move(tmp_path / "ct.nii", tmp_path / "moved.nii")
+    window.drop(tmp_path / "a.shapemap")
+    assert np.array_equal(window.study.labels, rings_study.labels)
+    assert "moved" in window.panel.part(Recovery).lost.text()
+    window.drop(tmp_path / "moved.nii")
+    assert np.array_equal(window.study.labels, rings_study.labels)
+    assert set(window.session.layers.roles) == {"scan", "landmarks", "labels", "map"}
+    assert not window.panel.part(Recovery).lost.isVisible()
+
+
+def test_unsaved_work_is_offered_back_until_it_is_saved(window, boxes_study, tmp_path):
+    window.open(boxes_study)
+    window.session.edit(annotation.rename, 0, "tip")
+    window.qtbot.waitUntil(lambda: any(autosave.autosave_folder().glob("*.shapemap")))
+    assert autosave.abandoned_autosaves() == []
+    window.open(Study())  # lets go of the copy, as the end of the process does
+    window.click(window.panel.part(Recovery).restore)
+    assert window.study.landmarks.names[0] == "tip"
+    window.session.save(tmp_path / "kept.shapemap")
+    window.qtbot.waitUntil(lambda: not any(autosave.autosave_folder().iterdir()))
+    assert Study.load(tmp_path / "kept.shapemap").landmarks.names[0] == "tip"
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.npz", "a.tps"])
+def test_the_save_dialog_writes_world_coordinates(tmp_path, name):
+    data = np.column_stack([np.repeat([0, 1], 3), np.random.default_rng(0).normal(size=(6, 3))])
+    layer = Points(
+        data,
+        scale=(1, 2, 3, 4),
+        translate=(0, 5, 6, 7),
+        rotate=20,
+        affine=np.diag([1, 1, -1, 2, 1]),
+    )
+    layer.save(str(tmp_path / name), plugin="napari-shapemaps")
+    world = np.array([layer.data_to_world(row) for row in data])
+    assert sm.read_landmarks(tmp_path / name).coords.reshape(6, 3) == pytest.approx(world[:, :0:-1])
+
+
+def test_tracks_become_a_sequence_with_gaps():
+    layer = Tracks([[7, 0, 1, 2], [7, 1, 3, 4], [9, 1, 5, 6]])
+    landmarks, _ = landmarks_from_layer(*layer.as_layer_data_tuple())
+    assert landmarks.names == ("7", "9")
+    np.testing.assert_equal(landmarks.coords, [[[2, 1], [np.nan] * 2], [[4, 3], [6, 5]]])
+
+
+def test_points_that_leave_their_meaning_open_are_not_guessed():
+    layer = Points([[0, 1, 2], [1, 2, 3], [1, 4, 4]]).as_layer_data_tuple()
+    with pytest.raises(ChoiceNeeded, match="three axes"):
+        landmarks_from_layer(*layer)
+    with pytest.raises(InputError, match="different numbers of points"):
+        landmarks_from_layer(*layer, axes="tyx")
+
+
+def test_the_users_own_image_layer_becomes_the_scan(window):
+    window.viewer.add_image(np.random.default_rng(0).random((4, 20, 30)), scale=(1, 2, 3))
+    window.panel.part(Files).use_selected_layer()
+    assert window.study.volumes.voxels.shape == (4, 1, 20, 30)
+    assert window.layer("scan").scale.tolist() == [1, 2, 3]
