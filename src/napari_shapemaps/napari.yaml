@@ -46,6 +46,18 @@ contributions:
     - id: napari-shapemaps.measure
       title: Measure
       python_name: napari_shapemaps.plugin.widgets.docks:MeasureDock
+    - id: napari-shapemaps.shape_model
+      title: Shape model
+      python_name: napari_shapemaps.plugin.widgets.models.docks:ShapeModelDock
+    - id: napari-shapemaps.appearance_model
+      title: Appearance model
+      python_name: napari_shapemaps.plugin.widgets.models.docks:AppearanceDock
+    - id: napari-shapemaps.gaps
+      title: Fill gaps and sparse sets
+      python_name: napari_shapemaps.plugin.widgets.models.docks:GapsDock
+    - id: napari-shapemaps.sample_leaves
+      title: Pictures of leaves, with landmarks (synthetic)
+      python_name: napari_shapemaps.plugin.sample_data:leaves
   readers:
     - command: napari-shapemaps.read
       accepts_directories: true
@@ -74,6 +86,9 @@ contributions:
     - key: boxes
       display_name: Four boxes (synthetic)
       command: napari-shapemaps.sample_boxes
+    - key: leaves
+      display_name: Pictures of leaves, with landmarks (synthetic)
+      command: napari-shapemaps.sample_leaves
   widgets:
     - command: napari-shapemaps.panel
       display_name: Guided analysis
@@ -91,6 +106,12 @@ contributions:
       display_name: Linked map
     - command: napari-shapemaps.measure
       display_name: Measure
+    - command: napari-shapemaps.shape_model
+      display_name: Shape model
+    - command: napari-shapemaps.appearance_model
+      display_name: Appearance model
+    - command: napari-shapemaps.gaps
+      display_name: Fill gaps and sparse sets
   menus:
     napari/layers/segment:
       - command: napari-shapemaps.panel
@@ -100,9 +121,12 @@ contributions:
       - command: napari-shapemaps.track
     napari/layers/annotate:
       - command: napari-shapemaps.annotate
+      - command: napari-shapemaps.gaps
     napari/layers/register:
       - command: napari-shapemaps.align
     napari/layers/visualize:
       - command: napari-shapemaps.linked_map
     napari/layers/measure:
       - command: napari-shapemaps.measure
+      - command: napari-shapemaps.shape_model
+      - command: napari-shapemaps.appearance_model

@@ -3,6 +3,8 @@
 Each command imports what it needs when it runs, so that `--help` answers at once.
 """
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -10,8 +12,10 @@ from typing import Annotated
 import typer
 
 from napari_shapemaps.cli import console
+from napari_shapemaps.cli.batch import batch
 from napari_shapemaps.cli.convert import convert
 from napari_shapemaps.cli.demo import demo
+from napari_shapemaps.cli.models import appearance_model, impute, shape_model, sparse
 from napari_shapemaps.cli.segment import segment
 from napari_shapemaps.cli.track import track
 from napari_shapemaps.cli.view import view
@@ -24,8 +28,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # its tracebacks can show patient data in local variables
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, view, segment, track, convert):
+for command in (demo, view, segment, track, batch, convert):
     app.command()(command)
+for command in (shape_model, appearance_model, impute, sparse):
+    app.command(rich_help_panel="Statistical models")(command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -51,12 +57,16 @@ def _shapemaps(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit: 0 if it worked, 1 after an error, 2 after a wrong command line."""
+    # The libraries leave a great many long-lived objects. Searching them for garbage, during the
+    # imports and again at exit, would take a quarter of a short command's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app(arguments, prog_name="shapemaps")
     except AlreadyExists as error:
         console.error(f"{error.path} already exists. Choose another place, or add --overwrite.")
     except (ShapeMapsError, OSError) as error:
-        console.error(str(error))
+        console.error(str(error), getattr(error, "__notes__", ()))
     except MemoryError:
         console.error("There is not enough memory. Crop the scan, or use fewer landmarks.")
     sys.exit(1)

@@ -17,6 +17,8 @@ from napari_shapemaps.shapes.warping import rasterise, sample, simplex_maps
 Region = Literal["auto", "hull", "outline"]
 
 MAX_TAPS = 4
+FEWEST_IN_OUTLINE = 12
+"""Fewer scattered landmarks often form a polygon by chance."""
 ROOM = 4
 """Standard deviations of the landmarks that the grid leaves free, to draw other shapes."""
 
@@ -145,16 +147,15 @@ def _keeps_to_outline(mean: np.ndarray, region: Region, margin: float) -> bool:
         raise InputError(f"The region must be 'auto', 'hull' or 'outline', not {region!r}.")
     if region == "hull":
         return False
-    possible = mean.shape[1] == 2 and margin == 0 and _is_outline(mean)
+    possible = mean.shape[1] == 2 and margin == 0 and is_outline(mean)
     if region == "outline" and not possible:
         raise InputError(
             "An outline needs 2D landmarks that run once around the object, and no margin."
         )
-    # A few scattered landmarks often form a polygon by chance.
-    return possible and (region == "outline" or len(mean) >= 12)
+    return possible and (region == "outline" or len(mean) >= FEWEST_IN_OUTLINE)
 
 
-def _is_outline(points: np.ndarray) -> bool:
+def is_outline(points: np.ndarray) -> bool:
     """Whether the closed path through the points never crosses itself."""
     starts = points[:, 0] + 1j * points[:, 1]
     stops = np.roll(starts, -1)

@@ -1,0 +1,47 @@
+"""The layers of one model at a time, kept for as long as the study holds that model."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from qtpy.QtCore import QObject
+
+from napari_shapemaps.plugin.layer_data import LayerData
+from napari_shapemaps.plugin.layers import Key
+from napari_shapemaps.plugin.session import Session
+
+Wanted = Mapping[str, tuple[Key, Callable[[], LayerData]]]
+"""For each role, what the layer depends on and how to build it."""
+
+
+class ModelDisplay(QObject):
+    """Belongs to the session, so that stale layers go even after their dock was closed."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._session = session
+        self._roles: list[str] = []
+        self._model: Any = None
+        session.study_changed.connect(self._drop_stale)
+
+    @staticmethod
+    def of(session: Session) -> "ModelDisplay":
+        return session.findChild(ModelDisplay) or ModelDisplay(session)
+
+    def show(self, model: Any, wanted: Wanted) -> None:
+        """Show these layers of one of the study's models, and no others."""
+        layers, is_new = self._session.layers, model is not self._model
+        for role in self._roles:
+            if is_new or role not in wanted:
+                layers.remove(role)
+        appears = any(layers.get(role) is None for role in wanted)
+        self._model, self._roles = model, list(wanted)
+        for role, (key, build) in wanted.items():
+            if layers.get(role) is None:
+                layers.forget(role)
+            layers.put(role, key, build).editable = False
+        if appears:
+            self._session.viewer.fit_to_view()
+
+    def _drop_stale(self) -> None:
+        if not any(self._model is kept for kept in vars(self._session.study.models).values()):
+            self.show(None, {})

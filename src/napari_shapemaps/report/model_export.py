@@ -1,0 +1,134 @@
+"""Folders of tables and pictures for the statistical models."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from napari_shapemaps.atomic import atomic_path
+from napari_shapemaps.io.landmark_files import write_landmarks
+from napari_shapemaps.io.tables import write_table
+from napari_shapemaps.landmarks import LandmarkSequence
+from napari_shapemaps.report import model_figures as figures
+from napari_shapemaps.report.destinations import check_writable
+from napari_shapemaps.shapes.appearance_model import AppearanceFit, AppearanceModel
+from napari_shapemaps.shapes.pca import Components
+from napari_shapemaps.study import models
+from napari_shapemaps.study.study import Study, required
+
+Files = dict[str, pd.DataFrame | LandmarkSequence | Figure | Study]
+"""What to write, by file name."""
+
+MODES_DRAWN = 3
+EXAMPLES_DRAWN = 6
+
+
+def shape_model_files(study: Study) -> Files:
+    model, relation = models.shape_model(study), study.models.relation
+    figure, axes = _grid(2, 4)
+    figures.draw_scatter(axes[0, 0], model, aligned=False)
+    figures.draw_scatter(axes[0, 1], model, aligned=True)
+    figures.draw_scree(axes[0, 2], model.components)
+    figures.draw_scores(axes[0, 3], model, relation)
+    for mode, ax in enumerate(axes[1]):
+        ax.set_axis_off()
+        if mode < len(model.variances):
+            figures.draw_mode(ax, model, mode)
+    known = model.landmarks
+    files: Files = {
+        "scores.csv": model.table(),
+        "variance.csv": _variance_table(model.components),
+        "mean.csv": LandmarkSequence(model.mean[None], known.names, known.units),
+        "shape-model.png": figure,
+    }
+    return files if relation is None else files | {"relation.csv": relation.table()}
+
+
+def appearance_model_files(study: Study) -> Files:
+    model = models.appearance_model(study)
+    count = min(MODES_DRAWN, len(model.variance_ratio))
+    figure, axes = _grid(count, 3)
+    for mode, row in enumerate(axes):
+        for ax, deviations in zip(row, (-3, 0, 3), strict=True):
+            image, _ = model.synthesise(deviations * np.eye(count)[mode])
+            title = f"Mode {mode + 1} ({model.variance_ratio[mode]:.0%}), {deviations:+} SD"
+            figures.draw_image(ax, model, image, title if deviations else "Mean")
+    names = {"example": model.shape.landmarks.example_names}
+    return {
+        "appearance-scores.csv": scores_table(names, model.combined.scores),
+        "appearance-variance.csv": _variance_table(model.combined),
+        "appearance-model.png": figure,
+    }
+
+
+def projection_files(
+    model: AppearanceModel, names: Mapping[int, str], project: Callable[[int], AppearanceFit]
+) -> Files:
+    """Scores and errors of new examples, and pictures of those that the model fits worst."""
+    measured = [(fit.error, fit.shape_error, *fit.scores) for fit in map(project, names)]
+    errors, shape_errors, *scores = np.transpose(measured)
+    worst = np.array(list(names))[np.argsort(-errors)[:EXAMPLES_DRAWN]].tolist()
+    figure, axes = _grid(len(worst), 3)
+    for example, row in zip(worst, axes, strict=True):
+        fit = project(example)
+        figures.draw_image(row[0], model, fit.original, names[example])
+        figures.draw_image(row[1], model, fit.reconstruction, "Rebuilt")
+        figures.draw_image(row[2], model, fit.residual, f"Residual {fit.error:.3g}", residual=True)
+    columns = {"example": list(names.values()), "error": errors, "shape_error": shape_errors}
+    return {"projected.csv": scores_table(columns, np.transpose(scores)), "projected.png": figure}
+
+
+def sparse_set_files(study: Study) -> Files:
+    curve = required(study.models.curve, "error curve")
+    figure, axes = _grid(1, 1, inches=4.5)
+    figures.draw_sampling_curve(axes[0, 0], curve)
+    return {
+        "chosen.csv": models.sparse_set(study),
+        "errors.csv": curve.table(),
+        "errors.png": figure,
+    }
+
+
+def scores_table(columns: Mapping[str, object], scores: np.ndarray) -> pd.DataFrame:
+    return pd.DataFrame(
+        {**columns, **{f"mode_{n}": column for n, column in enumerate(scores.T, 1)}}
+    )
+
+
+def write_files(files: Files, folder: Path, *, overwrite: bool) -> list[Path]:
+    """Write them all, or none if one would replace a file without leave."""
+    paths = [folder / name for name in files]
+    check_writable(paths, overwrite=overwrite)
+    writers: dict[type, Callable] = {
+        pd.DataFrame: write_table,
+        LandmarkSequence: write_landmarks,
+        Figure: _write_figure,
+        Study: Study.save,
+    }
+    for path, content in zip(paths, files.values(), strict=True):
+        writers[type(content)](content, path)
+    return paths
+
+
+def _write_figure(figure: Figure, path: Path) -> None:
+    with atomic_path(path) as scratch:
+        figure.savefig(scratch, dpi=130)
+
+
+def _variance_table(components: Components) -> pd.DataFrame:
+    shares = components.variance_ratio
+    return pd.DataFrame(
+        {
+            "mode": np.arange(len(shares)) + 1,
+            "variance": components.variances,
+            "share": shares,
+            "cumulative_share": shares.cumsum(),
+        }
+    )
+
+
+def _grid(rows: int, columns: int, inches: float = 3.2) -> tuple[Figure, np.ndarray]:
+    figure = Figure((inches * columns, 0.9 * inches * rows), layout="constrained")
+    return figure, figure.subplots(rows, columns, squeeze=False)
