@@ -221,8 +221,7 @@ def _notes(whole: Source, parts: list[Part]) -> list[str]:
     """Each note once, with the file that it concerns unless it concerns all."""
     files: dict[str, list[str]] = {}
     for part in parts:
-        names = (*part.landmarks.names, *part.landmarks.example_names)
-        if "\ufffd" in "".join(names):
+        if "\ufffd" in "".join(part.landmarks.names) + "".join(part.landmarks.example_names):
             part.source.notes.append("Some letters in names were lost. Save the file as UTF-8.")
         for note in part.source.notes:
             files.setdefault(note, []).append(part.source.path.name)

@@ -23,7 +23,7 @@ MISSING = ("", *"NA na N/A n/a #N/A NaN nan NAN NULL null None - ? .".split())  
 
 Row = list[str]
 
-_HEAD_LINES, _HEAD_CHARACTERS = 100, 2_000_000
+_HEAD_LINES, _HEAD_CHARACTERS, _LONGEST_LINE, _MOST_TITLES = 100, 50_000, 5_000_000, 60
 _UNIT = re.compile(r"[(\[]?(-|%|[mcuµμ]?m|px|pixels?|m?s|k?g|deg|years?)[)\]]?", re.IGNORECASE)
 _ONE_GROUP = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[-+]?\d{1,3}(?P<mark>[.,' ])\d{3}((?P=mark)\d{3})*(?!(?P=mark))([.,]\d*)?")
@@ -45,7 +45,8 @@ class Layout:
     """The row of units below the header, if there is one."""
     skipped: int
     """Lines before the first row of data."""
-    width: int
+    below: list[Row]
+    """The first rows of data."""
 
     def open(self) -> TextIO:
         return _open(self.path, self.sheet)
@@ -65,6 +66,8 @@ def reading(path: Path) -> Iterator[None]:
     except MemoryError as error:
         raise FileError(path, "does not fit in memory. Use fewer examples.") from error
     except Exception as error:  # parsers of zip, XML and C3D raise nearly every kind
+        if row := re.search(r"EOF inside string starting at row (\d+)", str(error)):
+            raise FileError(path, "has a quote that is never closed.", int(row[1]) + 1) from error
         line = re.search(r"\bline (\d+)", str(error))
         problem = f"is damaged ({str(error).strip()}). Export it again."
         raise FileError(path, problem, int(line[1]) if line else None) from error
@@ -81,27 +84,29 @@ def check_bytes(path: Path) -> None:
         raise FileError(path, problem)
 
 
-def find_layouts(path: Path, is_header: Callable[[Row], bool] | None = None) -> list[Layout]:
+def find_layouts(path: Path, is_header: Callable[[Row], object] | None = None) -> list[Layout]:
     """One layout for each sheet with a header that `is_header` accepts, or with any header."""
-    layouts = []
     with reading(path):
         check_bytes(path)
-        for sheet in _sheets(path):
-            lines = _head(path, sheet)
-            splits = {separator: _split(lines, separator) for separator in "\t;, "}
-            if is_header is None:
-                best = max("\t;,", key=lambda key: sum(len(row) > 1 for _, row in splits[key]))
-                splits = {best: splits[best]}
-            for separator, rows in splits.items():
-                cells = [row for _, row in rows]
-                accepted = (
-                    place for place, row in enumerate(cells) if is_header and is_header(row)
-                )
-                place = next(accepted, None) if is_header else _likely_header(cells)
-                if place is not None:
-                    layouts.append(_layout(path, sheet, separator, rows, place))
-                    break
-    return layouts
+        layouts = [_find_layout(path, sheet, is_header) for sheet in _sheets(path)]
+    return [layout for layout in layouts if layout]
+
+
+def _find_layout(
+    path: Path, sheet: str | None, is_header: Callable[[Row], object] | None
+) -> Layout | None:
+    lines = _head(path, sheet)
+    if is_header is None:
+        splits = {separator: _split(lines, separator) for separator in "\t;,"}
+        best = max(splits, key=lambda separator: sum(len(row) > 1 for _, row in splits[separator]))
+        place = _likely_header([row for _, row in splits[best]])
+        return None if place is None else _layout(path, sheet, best, splits[best], place)
+    for separator in "\t;, ":
+        rows = _split(lines, separator) if any(separator in line for line in lines) else []
+        for place, (_, row) in enumerate(rows[:_MOST_TITLES]):
+            if is_header(row):
+                return _layout(path, sheet, separator, rows, place)
+    return None
 
 
 def parse_number(text: str, decimal: str) -> float:
@@ -132,18 +137,18 @@ def _layout(
     below = rows[place + 1 :]
     has_units = len(below) > 1 and all(_UNIT.fullmatch(cell) for cell in below[0][1] if cell)
     has_units = has_units and any(_is_number(cell) for cell in below[1][1])
-    cells = [cell for _, row in below for cell in row[:200]]
+    cells = [cell for _, row in below for cell in row[:200]][:1000]
     return Layout(
         path,
         sheet,
         separator,
         decimal=_decimal_mark(cells, separator),
         above=[row for _, row in rows[:place]],
-        header=header,
+        header=[header[0].removeprefix("# "), *header[1:]],
         line=line,
         units=below[0][1] if has_units else [],
         skipped=below[0][0] if has_units else line,
-        width=max(len(row) for _, row in rows[place:]),
+        below=[row for _, row in below[has_units:]],
     )
 
 
@@ -167,6 +172,9 @@ def _likely_header(rows: list[Row]) -> int | None:
         return None
     usual = median_high(sizes.values())
     first = next(place for place, size in sizes.items() if size > usual / 2)
+    above = rows[first - 1] if first else []
+    if sum(map(bool, above)) == usual > 1 and any(map(_is_number, rows[first])):
+        return first - 1  # NumPy writes the header as a comment
     if sizes[first] >= usual:
         return first
     named = (
@@ -186,7 +194,7 @@ def _is_number(cell: str) -> bool:
 def _split(lines: list[str], separator: str) -> list[tuple[int, Row]]:
     """The rows that hold anything, each with the line that it ends on."""
     if separator == " ":
-        lines = [line.strip() for line in lines]
+        lines = [line.strip().lstrip("# ") for line in lines]
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
         rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
@@ -198,10 +206,12 @@ def _split(lines: list[str], separator: str) -> list[tuple[int, Row]]:
 def _head(path: Path, sheet: str | None) -> list[str]:
     with _open(path, sheet, _HEAD_LINES) as stream:
         lines: list[str] = []
-        left = _HEAD_CHARACTERS
-        while len(lines) < _HEAD_LINES and (line := stream.readline(left)):
+        size = 0
+        while len(lines) < _HEAD_LINES and (line := stream.readline(_LONGEST_LINE)):
             lines.append(line)
-            left -= len(line)
+            size += len(line)
+            if size > (_LONGEST_LINE if len(lines) < 6 else _HEAD_CHARACTERS):
+                break
     if any("\0" in line for line in lines[:1]):
         raise FileError(path, "is not UTF-8 text. Save it as CSV UTF-8 or as xlsx.")
     return lines

@@ -1,6 +1,9 @@
 """Tables as people save them: CSV, TSV and Excel workbooks."""
 
 import re
+import unicodedata
+import warnings
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
@@ -13,6 +16,7 @@ from napari_shapemaps.io.table_layout import MISSING, Layout, find_layouts, pars
 
 # A spreadsheet runs text that starts like a formula. An apostrophe in front keeps it text.
 _FORMULA = re.compile(r"'*(?![-+]?\d+\.?\d*\Z)[-=+@\t\r]")
+_NUMBER = re.compile(r"[-+−]?\d*(([.,'\s]\d{3})*[.,]\d*|(\s\d{3})*)(?<=[\d.])([eE][-+]?\d+)?")
 _IDENTIFIER = re.compile(r"0\d+|\d{16,}|\d+[eE]\d+")
 
 
@@ -53,23 +57,26 @@ def write_table(frame: pd.DataFrame, path: str | PathLike[str]) -> None:
 def read_cells(layout: Layout, text: list[int]) -> pd.DataFrame:
     """The rows below the header, indexed by line, with columns numbered from 0.
 
-    Columns in `text` are categories, spelled as in the file. The others are numeric if they can be.
+    Columns in `text` keep their spelling. The others are numeric if they can be.
     """
-    columns = range(max(layout.width, len(layout.header)))
-    with reading(layout.path), layout.open() as stream:
+    columns = range(max(map(len, [layout.header, *layout.below])))
+    with (
+        reading(layout.path),
+        layout.open() as stream,
+        warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning),
+    ):
         cells = pd.read_csv(
             stream,
             sep=r"\s+" if layout.separator == " " else layout.separator,
             decimal=layout.decimal,
             header=None,
             names=columns,
-            dtype=dict.fromkeys(text, "category"),
+            dtype=dict.fromkeys(text, object),
             na_values={place: [""] if place in text else MISSING for place in columns},
             keep_default_na=False,
             skipinitialspace=True,
             skip_blank_lines=False,
             skiprows=layout.skipped,
-            low_memory=False,
         )
     cells.index += layout.skipped + 1
     present = cells.notna().to_numpy()
@@ -78,8 +85,8 @@ def read_cells(layout: Layout, text: list[int]) -> pd.DataFrame:
         problem = "has more cells than the header. Name each column, and quote cells with commas."
         raise FileError(layout.path, problem, int(cells.index[overlong.argmax()]))
     cells = cells if (kept := present.any(axis=1)).all() else cells[kept]
-    closing = str(cells.iloc[-1, 0]).strip().casefold() if len(cells) else ""
-    return cells.iloc[:-1] if closing in ("total", "```") else cells
+    *before, last = ["", "", *(str(cell).strip().casefold() for cell in cells.iloc[-2:, 0])]
+    return cells.iloc[:-1] if last in ("total", "```") and last != before[-1] else cells
 
 
 def as_numbers(layout: Layout, column: pd.Series) -> np.ndarray:
@@ -90,7 +97,8 @@ def as_numbers(layout: Layout, column: pd.Series) -> np.ndarray:
     values = np.full(len(spellings) + 1, np.nan)
     for code, spelling in enumerate(spellings):
         try:
-            values[code] = parse_number(str(spelling), layout.decimal)
+            parsed = not isinstance(spelling, str)
+            values[code] = spelling if parsed else parse_number(spelling, layout.decimal)
         except ValueError as error:
             line = int(column.index[np.argmax(codes == code)])
             raise FileError(layout.path, str(error), line) from error
@@ -98,11 +106,24 @@ def as_numbers(layout: Layout, column: pd.Series) -> np.ndarray:
 
 
 def as_text(column: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """Each row's index into the column's distinct texts, in order of appearance; -1 if empty."""
+    """Each row's index into the column's distinct texts, in order of appearance; -1 if empty.
+
+    Texts that look the same are the same, whatever their kind of space or accent.
+    """
     codes, spellings = pd.factorize(column)
-    cleaned = [unguarded(str(spelling).strip()) or None for spelling in spellings.tolist()]
-    merged, texts = pd.factorize(np.array([*cleaned, None], dtype=object))
-    return merged[codes], list(texts)
+    texts = [unguarded(str(spelling).strip().strip("\0")) for spelling in spellings.tolist()]
+    looks = [" ".join(unicodedata.normalize("NFC", text).split()) or None for text in texts]
+    return merged(codes, texts, looks)
+
+
+def merged(
+    codes: np.ndarray, texts: list[str], keys: Sequence[str | None]
+) -> tuple[np.ndarray, list[str]]:
+    """`codes` and `texts` once texts with equal keys are one, spelled like the first."""
+    places = pd.factorize(np.array([*keys, None], dtype=object))[0]
+    if places.max() + 1 == len(texts):
+        return codes, texts
+    return places[codes], [texts[first] for first in np.unique(places, return_index=True)[1][1:]]
 
 
 def unguarded(text: str) -> str:
@@ -116,13 +137,16 @@ def _guarded(value: object) -> object:
 
 def _typed(layout: Layout, column: pd.Series) -> pd.Series:
     codes, texts = as_text(column)
-    numeric = all(
-        text in MISSING or re.fullmatch(r"[-+−]?[\d.,\s]+([eE][-+]?\d+)?", text) for text in texts
-    )
-    if numeric and not any(_IDENTIFIER.fullmatch(text) or text.count(".") > 1 for text in texts):
+    given = [text for text in texts if text not in MISSING]
+    numeric = [
+        text for text in given if _NUMBER.fullmatch(text) and not _IDENTIFIER.fullmatch(text)
+    ]
+    measured = sum(not text.isdigit() for text in numeric) > len(given) / 2
+    # A slip among measurements is reported, rather than turning them all into categories.
+    if len(numeric) == len(given) or (measured and column.name != 0):
         numbers = pd.Series(as_numbers(layout, column))
-        # Specimens 1.1 and 1.10 are two, so spellings of one number are kept apart.
-        if numbers.nunique() == len(set(texts) - set(MISSING)) or column.name != 0:
+        # In the first column, 1.1 and 1.10 are two specimens.
+        if numbers.nunique() == len(given) or column.name != 0:
             whole = (numbers % 1 == 0).all() and (numbers.abs() < 2**53).all()
             return numbers.astype(int) if whole else numbers
     return pd.Series(np.array([*texts, np.nan], dtype=object)[codes])
@@ -139,6 +163,8 @@ def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
                 for cell in row:
                     if cell.data_type in ("f", "e"):
                         cell.data_type = "s"
+                    elif isinstance(cell.value, str) and cell.value.startswith("'"):
+                        cell.value = _guarded(cell.value)  # since reading takes one off
             workbook.close()
     except (ValueError, IllegalCharacterError) as error:
         raise FileError(path, f"does not fit a workbook ({error}). Write CSV instead.") from error

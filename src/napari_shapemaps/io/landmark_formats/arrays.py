@@ -8,7 +8,6 @@ from typing import IO, Any, cast, get_args
 import numpy as np
 from numpy.lib import format as npy
 
-from napari_shapemaps.atomic import atomic_path
 from napari_shapemaps.io.landmark_formats.source import Content, Source
 from napari_shapemaps.landmarks import MAX_POSITIONS, POSITION_FIELDS, LandmarkSequence, Ordering
 
@@ -65,7 +64,7 @@ def read_npz(source: Source) -> Content:
 def write_npz(landmarks: LandmarkSequence, path: Path, segments: np.ndarray | None) -> None:
     fields = {key: getattr(landmarks, key) for key in ("coords", *_ARRAYS, *_TEXTS)}
     fields["segments"] = segments
-    with atomic_path(path) as scratch, scratch.open("wb") as stream:
+    with path.open("wb") as stream:
         np.savez(stream, **{key: value for key, value in fields.items() if value is not None})
 
 

@@ -17,7 +17,9 @@ _DOUBTFUL = 0.6
 
 
 def recognises(source: Source) -> bool:
-    return bool(find_layouts(source.path, _is_coords_row))
+    return source.head.casefold().startswith("scorer,") or bool(
+        find_layouts(source.path, _is_coords_row)
+    )
 
 
 def read(source: Source) -> Content:
@@ -26,7 +28,7 @@ def read(source: Source) -> Content:
     layout = chosen_sheet(source, layouts)
     parts = _parts(source, layout)
     index = list(range(min(min(columns.values()) for columns in parts.values())))
-    cells = read_cells(layout, text=index)
+    cells = read_cells(layout, rows.text_columns(layout, index))
     axes = "xyz" if all("z" in columns for columns in parts.values()) else "xy"
     places = [columns[axis] for columns in parts.values() for axis in axes]
     coords = rows.positions(source, layout, cells, places).reshape(len(cells), len(parts), -1)
@@ -78,9 +80,9 @@ def _name_frames(content: Content, source: Source, index: pd.DataFrame) -> None:
     """Predictions are indexed by frame, and labels by a picture's path in one column or three."""
     keys = index.dropna(axis="columns", how="all")
     columns = [rows.keys_of(source, keys[place], "frame") for place in keys]
-    texts = [np.array(names)[codes] for codes, names in columns]
-    names = ["/".join(parts) for parts in zip(*texts, strict=True)]
-    if all(name.isdigit() for name in names):
+    texts = [np.array(names, dtype=object)[codes].tolist() for codes, names in columns]
+    names = texts[0] if len(texts) == 1 else ["/".join(parts) for parts in zip(*texts, strict=True)]
+    if all(map(str.isdigit, names)):
         content["example_names"], content["ordering"] = names, "sequence"
         return
     content["example_names"] = [PureWindowsPath(name).stem for name in names]

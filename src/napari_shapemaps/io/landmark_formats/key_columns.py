@@ -31,7 +31,7 @@ def key_columns(
         if repeated.mean() >= 0.5:
             problem = "repeats its landmarks. Add a column `frame` that tells them apart."
             raise source.error(problem, int(repeated.idxmax()))
-    if landmark is None:
+    if landmark in (None, frame):
         vague = (find_column(header, key) for key in ("id", "label"))
         landmark = next((place for place in vague if _identifies(cells, place, frame)), None)
     if "landmark" in source.options or (landmark is None and frame is not None):

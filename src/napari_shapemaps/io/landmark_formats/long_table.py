@@ -40,13 +40,17 @@ def read(source: Source) -> Content:
     if not layouts:
         raise source.error(
             "has no header with the columns x and y. Name the columns frame, landmark, x, y and "
-            "z, or give each landmark its own, such as nose_x and nose_y."
+            "z, or give each landmark its own, such as nose_x and nose_y. A file without a header "
+            "must hold only numbers."
         )
     layout = chosen_sheet(source, layouts)
     keys = [column_key(name) for name in layout.header]
     if repeated := [axis for axis in "xyz" if keys.count(axis) > 1]:
         raise source.error(f"has two columns named {repeated[0]}. Rename one.", layout.line)
-    cells = read_cells(layout, [place for place, key in enumerate(keys) if key not in _NUMERIC])
+    texts = {*EXAMPLE_COLUMNS, *LANDMARK_COLUMNS, *_EXTRAS, "id"} - set(_NUMERIC)
+    texts |= {column_key(source.options.get(role, "id")) for role in ("frame", "landmark")}
+    places = [place for place, key in enumerate(keys) if key in texts]
+    cells = read_cells(layout, rows.text_columns(layout, places))
     axes = [keys.index(axis) for axis in "xyz" if axis in keys]
     points = rows.positions(source, layout, cells, axes)
     if len(axes) == 3 and np.isnan(points[:, 2]).all() and not np.isnan(points).all():
@@ -65,8 +69,7 @@ def gather(
     if landmark is None:
         landmarks = rows.landmarks_by_order(source, examples)
     elif frame is None:
-        codes, names = as_text(cells[landmark])
-        landmarks = np.arange(len(cells)), unique_names(np.array([*names, ""])[codes].tolist())
+        landmarks = np.arange(len(cells)), rows.row_names(cells[landmark])
     else:
         landmarks = rows.landmarks_of(source, cells[landmark], examples)
     grid = rows.Grid(source, cells.index, examples, landmarks)
@@ -97,10 +100,11 @@ def write(landmarks: LandmarkSequence, path: Path, segments: np.ndarray | None) 
     example, landmark = np.divmod(np.arange(n * m), m)
     frames = list(landmarks.example_names)
     # `frame` must sort the examples. Names that would not do so get a column of their own.
-    sortable = unique_names(frames) == frames and rows.example_order(frames) == list(range(n))
+    sortable = unique_names(frames) == frames
+    sortable = sortable and rows.examples_of(Source(path), pd.Series(frames))[1] == frames
     columns = {
         "frame": _repeated(frames, example) if sortable else example + 1,
-        "landmark": _repeated(list(landmarks.names), landmark),
+        "landmark": _repeated(unique_names(landmarks.names), landmark),
         **dict(zip("xyz", landmarks.coords.reshape(-1, dims).T, strict=False)),
     }
     for name, values in (("label", landmarks.labels), ("segment", segments)):
@@ -168,10 +172,11 @@ def _add_descriptions(
 
 
 def _one_text(source: Source, column: pd.Series, name: str) -> str:
-    codes, texts = as_text(column)
+    distinct = column.drop_duplicates()
+    codes, texts = as_text(distinct)
     for code, text in enumerate(texts):
         if text.casefold() != texts[0].casefold():
-            line = int(column.index[np.argmax(codes == code)])
+            line = int(distinct.index[np.argmax(codes == code)])
             raise source.error(f"changes its {name} from {texts[0]!r} to {text!r}. Use one.", line)
     return texts[0] if texts else ""
 

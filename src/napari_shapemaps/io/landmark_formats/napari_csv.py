@@ -23,7 +23,10 @@ def read(source: Source) -> Content:
     if "axis-4" in header:
         raise source.error("has more axes than time, z, y and x.", layout.line)
     places = [header.index(name) for n in range(4) if (name := f"axis-{n}") in header]
-    cells = read_cells(layout, text=[place for place in range(len(header)) if place not in places])
+    features = [
+        place for place, name in enumerate(header) if not name.startswith(("axis", "index"))
+    ]
+    cells = read_cells(layout, rows.text_columns(layout, features))
     values = rows.positions(source, layout, cells, places)
     has_time = len(places) == 4 or (len(places) == 3 and _starts_with_time(source, values[:, 0]))
     points, units = values[:, has_time:][:, ::-1], "px"

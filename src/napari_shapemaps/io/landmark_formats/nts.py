@@ -36,7 +36,7 @@ def read(source: Source) -> Content:
         raise source.error("declares no landmarks.", lines[0])
     body, labels = lines[1:], header["row_labels"].upper()
     names: list[str] = []
-    if labels == "L" and _has_label_lines(body, n):
+    if labels == "L" and not header["column_labels"] and _has_label_lines(body, n):
         names, body = [line.text for line in body[:n]], body[n:]
     words = (Line(line.number, word) for line in body for word in line.text.split())
     if labels == "L" and not names:

@@ -14,6 +14,7 @@ _SPACES = {
     "ras": "millimetres in RAS, as in NIfTI and Slicer's window",
     "other": "anything else, to be used as written",
 }
+_OUTPUT_POINT = re.compile(r"OutputPoint\s*=\s*\[([^\]]*)\]", re.IGNORECASE)
 _BASES = {"1": "from 1, as in DIR-Lab and MATLAB", "0": "from 0, as in ITK and Python"}
 
 
@@ -25,7 +26,7 @@ def recognises_elastix(source: Source) -> bool:
 
 
 def recognises_transformix(source: Source) -> bool:
-    return re.match(r"Point\s+\d+\s*;.*OutputPoint", source.head) is not None
+    return _OUTPUT_POINT.search(source.head[:1000]) is not None
 
 
 def recognises_bare(source: Source) -> bool:
@@ -50,7 +51,7 @@ def read_elastix(source: Source) -> Content:
 def read_transformix(source: Source) -> Content:
     rows = []
     for line in source.lines():
-        if not (found := re.search(r"OutputPoint\s*=\s*\[([^\]]*)\]", line.text)):
+        if not (found := _OUTPUT_POINT.search(line.text)):
             raise source.error("has no OutputPoint. Run transformix again.", line)
         rows.append(Line(line.number, found[1]))
     return Content(coords=source.table(rows)[None], units="mm")

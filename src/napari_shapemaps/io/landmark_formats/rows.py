@@ -1,24 +1,31 @@
 """From rows of a table to (example, landmark) arrays."""
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
-from napari_shapemaps.io.landmark_formats.source import Source
+from napari_shapemaps.io.landmark_formats.source import Source, unique_names
 from napari_shapemaps.io.natural_order import natural_key
 from napari_shapemaps.io.table_layout import Layout
-from napari_shapemaps.io.tables import as_numbers, as_text
+from napari_shapemaps.io.tables import as_numbers, as_text, merged
 
 Keys = tuple[np.ndarray, list[str]]
 """Each row's index into a list of names, and that list."""
+
+_COUNT = re.compile(r"0|[1-9]\d{0,8}")
 
 
 def positions(source: Source, layout: Layout, cells: pd.DataFrame, places: list[int]) -> np.ndarray:
     """(row, column): the coordinates in the columns at `places`."""
     if cells.empty:
         raise source.error("has no rows below its header.", layout.line)
-    values = np.column_stack([as_numbers(layout, cells[place]) for place in places])
+    columns = cells[places]
+    if all(kind.kind in "fi" for kind in columns.dtypes):
+        values = columns.to_numpy(float, copy=True)
+    else:
+        values = np.column_stack([as_numbers(layout, columns[place]) for place in places])
     infinite = np.isinf(values)
     if infinite.any():
         line = int(cells.index[infinite.any(axis=1).argmax()])
@@ -26,22 +33,40 @@ def positions(source: Source, layout: Layout, cells: pd.DataFrame, places: list[
     return values
 
 
+def text_columns(layout: Layout, places: Iterable[int]) -> list[int]:
+    """Those of `places` that do not just count, since counts are read faster as numbers."""
+    return [
+        place
+        for place in places
+        if not all(_COUNT.fullmatch("".join(row[place : place + 1])) for row in layout.below)
+    ]
+
+
 def keys_of(source: Source, column: pd.Series, noun: str) -> Keys:
     """Which example or landmark each row names, in order of appearance."""
+    if column.dtype.kind == "i":
+        codes, numbers = pd.factorize(column)
+        return codes, list(map(str, numbers.tolist()))
     codes, names = as_text(column)
     if (codes < 0).any():
         line = int(column.index[codes.argmin()])
         raise source.error(f"names no {noun}. Fill in the cell, or delete the row.", line)
     if all(re.fullmatch(r"\d+([.,]0)?", name) for name in names):
-        merged, whole = pd.factorize(np.array([re.split("[.,]", name)[0] for name in names]))
-        return merged[codes], whole.tolist()
+        whole = [name if name.isdigit() else name[:-2] for name in names]
+        return merged(codes, whole, whole)
     return codes, names
+
+
+def row_names(column: pd.Series) -> list[str]:
+    """A name of its own for each row."""
+    codes, names = as_text(column)
+    return unique_names(np.array([*names, ""], dtype=object)[codes])
 
 
 def example_order(names: list[str]) -> list[int]:
     """Examples that differ only in a number go by that number. Others stay as they come."""
     try:
-        return np.argsort([float(name.replace(",", ".")) for name in names]).tolist()
+        return np.argsort([float(name.replace(",", ".")) for name in names], stable=True).tolist()
     except ValueError:
         parts = [re.split(r"(\d+(?:[.,]\d+)?)", name) for name in names]
     if len({tuple(part[::2]) for part in parts}) > 1:
@@ -51,6 +76,13 @@ def example_order(names: list[str]) -> list[int]:
 
 
 def examples_of(source: Source, column: pd.Series) -> Keys:
+    if column.dtype.kind == "i":
+        numbers = column.to_numpy()
+        if (np.diff(numbers) > 0).all():
+            codes = np.arange(len(numbers))
+        else:
+            codes, numbers = pd.factorize(numbers, sort=True)
+        return codes, [f"{number}" for number in numbers.tolist()]
     codes, names = keys_of(source, column, "frame")
     return _reordered((codes, names), example_order(names))
 
@@ -58,7 +90,19 @@ def examples_of(source: Source, column: pd.Series) -> Keys:
 def landmarks_of(source: Source, column: pd.Series, examples: Keys) -> Keys:
     """In the file's order, unless absent rows make that order an accident."""
     codes, names = keys_of(source, column, "landmark")
-    if np.count_nonzero(examples[0] == examples[0][0]) >= len(names):
+    first = np.count_nonzero(examples[0] == examples[0][0])
+    if first < len(names):
+        # Nose and nose are one landmark, unless an example has both.
+        folded = merged(codes, names, [name.casefold() for name in names])
+        if folded[1] != names and pd.Index(examples[0] * len(names) + folded[0]).is_unique:
+            codes, names = folded
+    counts = np.bincount(codes)
+    if len(rare := np.flatnonzero(counts < len(examples[1]) / 2)):
+        source.notes.append(
+            f"Landmarks with a row in under half of the frames: {len(rare):,}. The first is "
+            f"{names[rare[0]]!r}; check its spelling."
+        )
+    if first >= len(names):
         return codes, names
     order = sorted(range(len(names)), key=lambda place: natural_key(names[place]))
     return _reordered((codes, names), order)

@@ -16,7 +16,7 @@ _HEADER = (
     "# columns = id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID\n"
 )
 _LABEL, _DESCRIPTION, _STATUS = 11, 12, 14
-_DEFINED, _MISSING = 2, 3
+_DEFINED, _MISSING, _UNPLACED = "2", "3", ("0", "1", "3")
 
 
 def recognises(source: Source) -> bool:
@@ -36,8 +36,7 @@ def read(source: Source) -> Content:
         if len(fields) < 4:
             raise source.error("should hold a name or id, then x, y and z.", line)
         fields += [""] * _STATUS
-        status = source.numbers([fields[_STATUS]], line)[0]
-        placed = status == _DEFINED or np.isnan(status)  # unplaced points keep stale coordinates
+        placed = fields[_STATUS].strip() not in _UNPLACED  # those keep stale coordinates
         points.append(source.numbers(fields[1:4], line) if placed else [np.nan] * 3)
         names.append(fields[0 if is_slicer_3 else _LABEL])
         filled.append(slicer.is_filled(fields[_DESCRIPTION]))

@@ -1,7 +1,9 @@
 """What every reader works with: a file, the user's options, and lines of numbers."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -50,12 +52,13 @@ class Source:
 
     @cached_property
     def head_widths(self) -> list[int]:
-        """How many numbers each of the first lines holds. Empty if one holds anything else."""
-        lines = [line for line in self.head.splitlines() if line.strip()[:1] not in ("", "#")][:5]
-        try:
-            return [len(self.numbers(cells(line), None)) for line in lines]
-        except FileError:
-            return []
+        """How many numbers each of the first lines holds, up to one that holds anything else."""
+        lines = [line for line in self.head.splitlines() if line.strip()[:1] not in ("", "#")]
+        widths = []
+        with suppress(FileError):
+            for line in lines[:5]:
+                widths.append(len(self.numbers(cells(line), None)))
+        return widths
 
     def text(self) -> str:
         return self.path.read_bytes().decode("utf-8-sig", errors="replace")
@@ -94,7 +97,8 @@ class Source:
         """`count` numbers that the user types. One stands for all."""
         answer = self.options.get(option)
         try:
-            words = cells(re.sub(r"[x×()\[\]]", " ", answer or ""))
+            text = re.sub(r"[x×()\[\]]", " ", answer or "")
+            words = cells(text.replace(",", ".") if count == 1 else text)
             values = np.broadcast_to(np.array(words, float), count)
         except ValueError:
             values = np.array([np.nan])
@@ -123,6 +127,10 @@ class Source:
 
     def numbers(self, words: Sequence[str], line: Line | int | None) -> list[float]:
         """`words` as floats. NA is missing, and infinity is refused."""
+        with suppress(ValueError):
+            values = list(map(float, words))
+            if math.inf not in values and -math.inf not in values:
+                return values
         values = []
         for word in words:
             try:
@@ -143,12 +151,13 @@ class Source:
         width = len(cells(lines[0].text))
         if widths and width not in widths:
             width = widths[0]
-        try:
-            values = np.loadtxt([line.text for line in lines], ndmin=2, comments=None)
+        # Unusual spelling, or a mistake, leaves the fast path and is taken line by line.
+        with suppress(ValueError):
+            values = np.loadtxt(
+                [line.text.strip() or "?" for line in lines], ndmin=2, comments=None
+            )
             if values.shape == (len(lines), width) and not np.isinf(values).any():
                 return values
-        except ValueError:
-            pass  # unusual spelling, or a mistake whose line is found below
         rows = []
         for line in lines:
             rows.append(self.numbers(cells(line.text), line))

@@ -20,13 +20,14 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> Content:
     lines = source.lines(keep="\t")
     if len(lines) < 5 or not lines[3].text.casefold().startswith("frame"):
-        raise source.error("should name its markers after `Frame#` and `Time`.", 4)
+        problem = "should have five lines of header, with the markers after `Frame#` and `Time`."
+        raise source.error(problem, lines[:4][-1] if lines else None)
     stated = dict(zip(lines[1].text.casefold().split(), lines[2].text.split(), strict=False))
     frames, markers = (
         source.count(stated.get(key, ""), lines[2]) for key in ("numframes", "nummarkers")
     )
     source.check_size(frames * markers, lines[2])
-    names = [name for name in _cells(lines[3].text)[2:] if name.strip()]
+    names = _marker_names(lines[3].text, markers)
     if len(names) != markers:
         source.notes.append(f"The file declares {markers} markers but names {len(names)}.")
     rows = lines[5:] if re.match(r"\s*X", lines[4].text, re.IGNORECASE) else lines[4:]
@@ -45,12 +46,18 @@ def read(source: Source) -> Content:
     )
 
 
-def _cells(text: str) -> list[str]:
-    return text.rstrip().split("\t") if "\t" in text.strip() else text.split()
+def _marker_names(text: str, declared: int) -> list[str]:
+    """Names may hold spaces, be separated by them, or be blank above their three columns."""
+    tabbed = text.split("\t")[2:]
+    named = [name for name in tabbed if name.strip()]
+    readings = (named, text.split()[2:], tabbed[::3][:declared] if len(named) < declared else [])
+    return next((names for names in readings if len(names) == declared), named)
 
 
 def _numbers(source: Source, line: Line, width: int) -> list[float]:
-    words = _cells(line.text)
+    words = line.text.split()
+    if len(words) != width and "\t" in line.text:
+        words = line.text.rstrip().split("\t")
     if len(words) > width:
         raise source.error(f"holds {len(words)} cells, but its markers fill only {width}.", line)
     if len(words) < width and "\t" not in line.text:

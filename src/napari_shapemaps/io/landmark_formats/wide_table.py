@@ -17,7 +17,7 @@ from napari_shapemaps.io.landmark_formats.columns import (
 from napari_shapemaps.io.landmark_formats.source import Content, Source
 from napari_shapemaps.io.natural_order import natural_key
 from napari_shapemaps.io.table_layout import Layout, Row, find_layouts
-from napari_shapemaps.io.tables import as_text, read_cells
+from napari_shapemaps.io.tables import read_cells
 
 _KINDS = "x|y|z|likelihood|confidence|score"
 _SPELLINGS = [
@@ -45,16 +45,21 @@ def read(source: Source) -> Content:
     columns = _complete(source, layout)
     axes = "xyz" if "z" in next(iter(columns.values())) else "xy"
     numeric = {place for kinds in columns.values() for place in kinds.values()}
-    others = [place for place in range(len(layout.header)) if place not in numeric]
-    cells = read_cells(layout, text=others)
+    key = find_column(layout.header, *EXAMPLE_COLUMNS, "id", "name", "file", "filename")
+    if key is None and 0 not in numeric:
+        key = 0
+    cells = read_cells(layout, rows.text_columns(layout, [] if key is None else [key]))
     places = [kinds[axis] for kinds in columns.values() for axis in axes]
-    order, content = _examples(source, layout.header, cells, others)
-    points = rows.positions(source, layout, cells, places)
-    content["coords"] = points.reshape(len(cells), len(columns), -1)[order]
-    content["names"], content["units"] = list(columns), stated_units(source, layout, places)
+    content = Content(
+        coords=rows.positions(source, layout, cells, places).reshape(len(cells), len(columns), -1),
+        names=list(columns),
+        units=stated_units(source, layout, places),
+    )
     if all("confidence" in kinds for kinds in columns.values()):
         places = [kinds["confidence"] for kinds in columns.values()]
-        content["confidence"] = rows.positions(source, layout, cells, places)[order]
+        content["confidence"] = rows.positions(source, layout, cells, places)
+    if key is not None:
+        _name_examples(content, source, layout.header[key], cells[key])
     return content
 
 
@@ -101,26 +106,21 @@ def _complete(source: Source, layout: Layout) -> Columns:
     return columns
 
 
-def _examples(
-    source: Source, header: Row, cells: pd.DataFrame, others: list[int]
-) -> tuple[list[int], Content]:
-    """The rows' order, and the names and ordering that a column gives them."""
-    order, content = list(range(len(cells))), Content(coords=np.empty(0))
-    place = find_column(header, *EXAMPLE_COLUMNS, "id", "name", "file", "filename")
-    if place is None and others[:1] == [0] and cells[0].nunique() == len(cells):
-        place = 0
-    if place is None or cells.empty:
-        return order, content
-    key = column_key(header[place])
+def _name_examples(content: Content, source: Source, title: str, column: pd.Series) -> None:
+    """Name the rows after `column`, and sort them by it if it counts frames."""
+    key = column_key(title)
     if ordering := EXAMPLE_COLUMNS.get(key, "specimens" if key in ("id", "name") else None):
         content["ordering"] = ordering
-    if ordering == "specimens":
-        codes, names = as_text(cells[place])
-    else:
-        codes, names = rows.examples_of(source, cells[place])
-        if len(names) == len(cells):
-            order = np.argsort(codes).tolist()
-        else:
-            source.notes.append(f"Column {header[place]} repeats, so the rows keep their order.")
-    content["example_names"] = [names[codes[row]] if codes[row] >= 0 else "" for row in order]
-    return order, content
+    if ordering == "specimens" or key not in EXAMPLE_COLUMNS:
+        if key in EXAMPLE_COLUMNS or column.is_unique:
+            content["example_names"] = rows.row_names(column)
+        return
+    codes, names = rows.examples_of(source, column)
+    if len(names) < len(codes):
+        source.notes.append(f"Column {title} repeats, so the rows keep their order.")
+        names = [names[code] for code in codes]
+    elif (np.diff(codes) < 0).any():
+        content["coords"] = content["coords"][np.argsort(codes)]
+        if "confidence" in content:
+            content["confidence"] = content["confidence"][np.argsort(codes)]
+    content["example_names"] = names
