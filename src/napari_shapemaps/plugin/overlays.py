@@ -48,6 +48,7 @@ def labels_layer(study: Study, frame: Frame, view: View) -> LayerData:
         "name": OVERLAYS["labels"],
         "colormap": label_colours(study, view),
         "opacity": 0.9,
+        "blending": "translucent_no_depth",  # or the wire would hide the landmarks inside it
         "projection_mode": "none",
         "cache": False,
     }
