@@ -78,3 +78,9 @@ def test_flat_landmarks_stand_as_in_their_pictures(tmp_path, y_up):
 def test_a_long_recording_is_thinned_out():
     view, *_ = study_views(Study.of(LandmarkSequence([CORNERS] * 1000)))
     assert (len(view.examples), view.examples[-1]) == (MOST_FRAMES, 999)
+
+
+def test_a_thin_oblique_stack_has_one_view_that_says_so():
+    tilt = Rotation.from_euler("x", 30, degrees=True).as_matrix()
+    (view,) = study_views(marked_scan(tilt * [1, 1, 0.1]))
+    assert view.title == "Obliquely from the feet"

@@ -30,8 +30,8 @@ app = typer.Typer(
 )
 for command in (demo, view, segment, track, batch, convert):
     app.command()(command)
-for command in (shape_model, appearance_model, impute, sparse):
-    app.command(rich_help_panel="Statistical models")(command)
+for model_command in (shape_model, appearance_model, impute, sparse):
+    app.command(rich_help_panel="Statistical models")(model_command)
 
 
 def _print_version(wanted: bool) -> None:

@@ -23,8 +23,10 @@ def say(text: str) -> None:
     out.print(plain(text))
 
 
-def error(text: str) -> None:
+def error(text: str, details: Iterable[str] = ()) -> None:
     err.print(Text("Error:", "bold red"), plain(text))
+    for line in details:
+        err.print(plain(f"  {line}"))
 
 
 def caution(text: str) -> None:

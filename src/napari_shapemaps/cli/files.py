@@ -13,15 +13,15 @@ from napari_shapemaps.cli import console
 from napari_shapemaps.cli.options import parse_answers, parse_numbers
 from napari_shapemaps.errors import ChoiceNeeded, FileError, InputError
 from napari_shapemaps.io.landmark_files import (
-    is_landmark_file,
     landmark_paths_for,
     read_landmarks,
     write_landmarks,
 )
-from napari_shapemaps.io.volume_files import is_volume_file, read_volumes
+from napari_shapemaps.io.volume_files import read_volumes
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.report.destinations import check_writable
 from napari_shapemaps.study.archive import SUFFIX
+from napari_shapemaps.study.opening import read_study
 from napari_shapemaps.study.study import Study
 from napari_shapemaps.volumes import VolumeSequence
 
@@ -32,13 +32,14 @@ def is_study(path: Path) -> bool:
 
 def open_any(paths: Sequence[Path], answers: list[str] | None) -> Study:
     """A saved study, or a new one of landmarks or of a scan: whichever the paths hold."""
-    if any(map(is_study, paths)):
-        if len(paths) > 1:
-            raise InputError("A study opens on its own. Name one .shapemap file and no other.")
-        return Study.load(paths[0])
-    if not is_landmark_file(paths[0]) and is_volume_file(paths[0]):
-        return Study.of(volumes=open_scan(paths, answers))
-    return Study.of(open_landmarks(paths, answers))
+    if len(paths) > 1 and any(map(is_study, paths)):
+        raise InputError("A study opens on its own. Name one .shapemap file and no other.")
+    with _asking_with("--set"), console.progress_bar("Reading") as progress:
+        study = read_study(paths, progress, **parse_answers(answers, "--set"))
+    for content in (study.volumes, study.landmarks):
+        if content is not None:
+            _describe(content)
+    return study
 
 
 def open_landmarks(
@@ -46,8 +47,7 @@ def open_landmarks(
 ) -> LandmarkSequence:
     with _asking_with(flag):
         landmarks = read_landmarks(paths, **parse_answers(answers, flag))
-    console.say(f"Read {landmarks.summary}")
-    console.notes(landmarks.notes)
+    _describe(landmarks)
     return landmarks
 
 
@@ -56,10 +56,7 @@ def open_scan(
 ) -> VolumeSequence:
     with _asking_with(flag), console.progress_bar("Reading the scan") as progress:
         volumes = read_volumes(paths, progress=progress, **parse_answers(answers, flag))
-    console.say(f"Read {volumes.summary}")
-    if volumes.n_phases > 1 and volumes.phase_source:
-        console.say(f"Phases ({volumes.phase_source}): {', '.join(volumes.phases)}")
-    console.notes(volumes.notes)
+    _describe(volumes)
     return volumes
 
 
@@ -111,6 +108,13 @@ def write(study: Study, path: Path) -> None:
         console.wrote(write_landmarks(study.need_landmarks(), path, segments=segments))
 
 
+def _describe(content: LandmarkSequence | VolumeSequence) -> None:
+    console.say(f"Read {content.summary}")
+    if isinstance(content, VolumeSequence) and content.n_phases > 1 and content.phase_source:
+        console.say(f"Phases ({content.phase_source}): {', '.join(content.phases)}")
+    console.notes(content.notes)
+
+
 def _check_on_scan(landmarks: LandmarkSequence, volumes: VolumeSequence) -> None:
     indices = volumes.to_index(landmarks.coords[~landmarks.missing])
     inside = ((indices > -1) & (indices < volumes.voxels.shape[:0:-1])).all(1)
@@ -127,9 +131,9 @@ def _asking_with(flag: str) -> Iterator[None]:
     try:
         yield
     except ChoiceNeeded as need:
-        ways = [
-            f"{flag} {shlex.quote(f'{need.option}={value}')} ({meaning})"
-            for value, meaning in need.choices.items()
-        ]
-        advice = " or ".join(ways) or f"{flag} {need.option}=VALUE"
-        raise FileError(need.path, f"{need.question} Add {advice}.") from need
+        advice = "one of these:" if need.choices else f"{flag} {need.option}=VALUE."
+        error = FileError(need.path, f"{need.question} Add {advice}")
+        ways = [f"{flag} {shlex.quote(f'{need.option}={value}')}" for value in need.choices]
+        for way, meaning in zip(ways, need.choices.values(), strict=True):
+            error.add_note(f"{way:{max(map(len, ways))}}  {meaning}")
+        raise error from need

@@ -11,7 +11,7 @@ from napari_shapemaps.cli import console
 from napari_shapemaps.colours import segment_colour
 from napari_shapemaps.measures.agreement import compare_labels
 from napari_shapemaps.progress import part
-from napari_shapemaps.report.export import export_study
+from napari_shapemaps.report.export import export_study, left_over
 from napari_shapemaps.report.tables import formatted, motion_table, reference_labels, study_motion
 from napari_shapemaps.study.editing import describe_corrections
 from napari_shapemaps.study.study import Study, required
@@ -24,6 +24,8 @@ def analyse_and_export(study: Study, folder: Path, relative_to: int | None, **op
         paths = export_study(study, folder, relative_to=relative_to, progress=rest, **options)
     _print_segments(study, relative_to)
     console.wrote(paths)
+    if stale := ", ".join(sorted(path.name for path in left_over(paths))):
+        console.notes([f"These files in the folder are not part of this result: {stale}."])
 
 
 def _print_segments(study: Study, relative_to: int | None) -> None:

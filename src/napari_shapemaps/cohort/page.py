@@ -12,8 +12,7 @@ from matplotlib.axes import Axes
 
 from napari_shapemaps.cohort.tables import Cohort
 from napari_shapemaps.colours import segment_colour
-from napari_shapemaps.report.page import INK, RULE, Column
-from napari_shapemaps.report.page import _chart as chart
+from napari_shapemaps.report.page import INK, RULE, Column, chart
 from napari_shapemaps.report.tables import formatted
 
 MOST_VISITS = 12
@@ -57,10 +56,10 @@ def _column(name: str, values: pd.Series, units: dict[str, str]) -> Column:
     return Column(title, units.get(ending, ""), _cells(name, values))
 
 
-def _cells(name: str, values: pd.Series) -> list[str]:
+def _cells(name: str, values: pd.Series, digits: int = 3) -> list[str]:
     if name.startswith("n_"):
         return ["–" if pd.isna(value) else f"{value:g}" for value in values]
-    return formatted(values.astype(float))
+    return formatted(values.astype(float), digits)
 
 
 def _steps(cohort: Cohort) -> tuple[pd.Series, list[str]]:
@@ -77,13 +76,11 @@ def _by_visit(visits: pd.DataFrame, steps: pd.Series, name: str) -> list[dict[st
     values = visits[name].astype(float).groupby(steps)
     later = visits["visit"] != visits["first_visit"]
     changes = visits[f"{name}_since_first"].astype(float).where(later).groupby(steps).median()
-    cells = _cells(name, pd.concat([values.median(), changes.abs()]))
-    signs = np.where(changes < 0, "−", "+")
+    signs = np.select([changes < 0, changes >= 0], ["−", "+"], "")
+    cells = values.count(), _cells(name, values.median()), signs, _cells(name, changes.abs(), 2)
     return [
-        {"count": count, "median": median, "change": "" if change == "–" else sign + change}
-        for count, median, sign, change in zip(
-            values.count(), cells, signs, cells[len(changes) :], strict=False
-        )
+        {"count": count, "median": median, "change": sign and sign + change}
+        for count, median, sign, change in zip(*cells, strict=True)
     ]
 
 

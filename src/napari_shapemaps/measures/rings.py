@@ -16,6 +16,7 @@ MAX_OVALITY = 0.3
 MAX_GAP = np.radians(130)
 MAX_HEIGHT = 3.0
 """In radii. Anything taller is a tube."""
+MAX_STEPS = 12
 MIN_MEMBERS = 0.88
 """The share of a segment that must lie on the ring; the rest are strays."""
 
@@ -60,13 +61,14 @@ def find_ring(shape: np.ndarray) -> Ring | None:
     if len(shape) < MIN_LANDMARKS:
         return None
     inner = np.argsort(lengths(shape - shape.mean(0)))[: len(shape) - len(shape) // 10]
-    _, sizes, directions = np.linalg.svd(shape[inner] - shape[inner].mean(0), full_matrices=False)
+    sample = shape[inner[:: len(inner) // 300 + 1]]
+    _, sizes, directions = np.linalg.svd(sample - sample.mean(0), full_matrices=False)
     if sizes[1] <= 0.1 * sizes[0]:
         return None
     # The axis of a flat ring is its thinnest direction, but that of a tall one may be any.
     frames = [np.roll(directions, k, 0) for k in range(3)] if len(sizes) == 3 else [np.eye(3)]
     for frame in frames:
-        rough = _fitted(in_3d(shape[inner]), frame)
+        rough = _fitted(in_3d(sample), frame)
         members = shape[rough.holds(shape)]
         if len(members) >= max(MIN_LANDMARKS, MIN_MEMBERS * len(shape)):
             ring = _fitted(in_3d(members), rough.frame)
@@ -119,7 +121,7 @@ def _fitted(points: np.ndarray, frame: np.ndarray) -> Ring:
     circle_centre = np.linalg.lstsq(2 * across, lengths(across) ** 2)[0]
     ring = Ring(middle + circle_centre @ frame[:2], frame, np.ones(1))
     terms = 5 if len(points) >= MIN_FOR_OVAL else 3
-    for _ in range(30):
+    for _ in range(MAX_STEPS):
         radius, angle, height = ring.cylindrical(points)
         series = _harmonics(angle)[:, :terms]
         heading, lift = series[:, 1:3], height.mean()
@@ -138,7 +140,7 @@ def _fitted(points: np.ndarray, frame: np.ndarray) -> Ring:
         shift = np.r_[outline[1:3], lift] @ ring.frame
         outline[1:3] = 0
         ring = Ring(ring.centre + shift, ring.frame @ turn.as_matrix().T, outline)
-        if lengths(tilt) + lengths(shift) / radius.mean() < 1e-5:
+        if lengths(tilt) + lengths(shift) / radius.mean() < 1e-4:
             break
     return ring
 

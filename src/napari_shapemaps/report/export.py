@@ -28,7 +28,7 @@ from napari_shapemaps.report.views import study_views
 from napari_shapemaps.study.editing import describe_corrections
 from napari_shapemaps.study.study import Study, required
 
-__all__ = ["AlreadyExists", "export_paths", "export_study"]
+__all__ = ["AlreadyExists", "export_paths", "export_study", "left_over"]
 
 VolumeFormat = Literal["nifti", "nrrd"]
 
@@ -79,11 +79,24 @@ def export_paths(
     volume_format: VolumeFormat | None = "nifti",
 ) -> list[Path]:
     """What `export_study` would write. The study need not be analysed yet."""
+    wanted = _wanted(study, movie, volume_format)
+    return [Path(folder, name) for name, is_wanted in wanted.items() if is_wanted]
+
+
+def left_over(written: list[Path]) -> list[Path]:
+    """Files beside an export that look like part of it, but come from an earlier one."""
+    names = _wanted(Study(), True, None)
+    return [
+        path for path in written[0].parent.iterdir() if path.name in names and path not in written
+    ]
+
+
+def _wanted(study: Study, movie: bool, volume_format: VolumeFormat | None) -> dict[str, object]:
+    """Every file that an export can hold, and whether this one does."""
     if volume_format is not None and volume_format not in VOLUME_SUFFIXES:
         raise InputError(f"Volumes are written as nifti or nrrd, not {volume_format!r}.")
     ordered = study.landmarks is None or study.landmarks.ordering != "specimens"
-    suffix = VOLUME_SUFFIXES[volume_format] if study.volumes and volume_format else ""
-    wanted = {
+    return {
         "report.html": True,
         "segments.csv": True,
         "motion.csv": True,
@@ -94,11 +107,13 @@ def export_paths(
         "corrections.csv": study.corrections,
         "segments.png": True,
         "motion.gif": movie and ordered,
-        f"labels{suffix}": suffix,
-        f"density{suffix}": suffix,
+        **{
+            name + suffix: study.volumes and kind == volume_format
+            for kind, suffix in VOLUME_SUFFIXES.items()
+            for name in ("labels", "density")
+        },
         STUDY: True,
     }
-    return [Path(folder, name) for name, is_wanted in wanted.items() if is_wanted]
 
 
 def _tables(study: Study, motion: Motion) -> dict[str, pd.DataFrame]:

@@ -34,8 +34,8 @@ def draw_markov_matrix(ax: Axes, study: Study) -> None:
 
 def draw_eigenvalues(ax: Axes, study: Study) -> None:
     values = required(study.shape_map, "shape map").eigenvalues
-    ax.bar(np.arange(len(values)) + 1, values, 0.7, color=_ink(ax), alpha=0.6)
-    _label(ax, "Map dimension", "Eigenvalue")
+    ax.bar(np.arange(len(values)) + 1, values, 0.7, color=ink(ax), alpha=0.6)
+    label_axes(ax, "Map dimension", "Eigenvalue")
 
 
 def draw_description_lengths(ax: Axes, study: Study) -> None:
@@ -44,7 +44,7 @@ def draw_description_lengths(ax: Axes, study: Study) -> None:
     counts, bits = segmentation.counts, segmentation.description_lengths
     if len(counts):
         extra = bits - bits.min()
-        ax.plot(counts, extra, ".-", color=_ink(ax), linewidth=1)
+        ax.plot(counts, extra, ".-", color=ink(ax), linewidth=1)
         used = counts == segmentation.n_segments
         ax.plot(counts[used], extra[used], "o", color=ACCENT, markersize=8)
         # Too few segments cost thousands of times more than too many, which would hide the dip.
@@ -53,7 +53,7 @@ def draw_description_lengths(ax: Axes, study: Study) -> None:
         ax.set_ylim(-0.3 * linear, 2 * max(extra.max(), linear))
         ax.yaxis.set_major_formatter(EngFormatter(sep=""))
         ax.minorticks_off()
-    _label(ax, "Number of segments", "Bits above the shortest")
+    label_axes(ax, "Number of segments", "Bits above the shortest")
 
 
 def draw_confusion(ax: Axes, agreement: Agreement) -> None:
@@ -68,7 +68,7 @@ def draw_confusion(ax: Axes, agreement: Agreement) -> None:
     if max(counts.shape) <= MOST_NUMBERED_CELLS:
         for row, column in np.argwhere(counts):
             text = str(counts[row, column])
-            ax.text(column, row, text, color=_ink(ax), size="x-small", ha="center", va="center")
+            ax.text(column, row, text, color=ink(ax), size="x-small", ha="center", va="center")
     for axis, numbers in ((ax.xaxis, table.columns), (ax.yaxis, table.index)):
         shown = range(0, len(numbers), len(numbers) // (MOST_NUMBERED_CELLS + 1) + 1)
         axis.set_ticks(shown, [str(numbers[index] or "–") for index in shown])
@@ -83,25 +83,26 @@ def draw_curves(ax: Axes, study: Study, curves: pd.DataFrame, title: str) -> Non
     """
     marker = "." if len(curves) <= 30 else ""
     for key, values in curves.items():
-        (line,) = ax.plot(values.to_numpy(), color=_ink(ax), linewidth=1.4, marker=marker, ms=4)
+        (line,) = ax.plot(values.to_numpy(), color=ink(ax), linewidth=1.4, marker=marker, ms=4)
         if isinstance(key, tuple):
             line.set(color=segment_colour(key[0]), gapcolor=segment_colour(key[1]), dashes=(3, 3))
         elif not isinstance(key, str):
             line.set_color(segment_colour(key))
     landmarks = study.need_landmarks()
     names = dict(enumerate(example_labels(landmarks)))
-    _label(ax, example_noun(landmarks).capitalize(), "")
+    label_axes(ax, example_noun(landmarks).capitalize(), "")
+    ax.locator_params("x", nbins=6)
     ax.xaxis.set_major_formatter(FuncFormatter(lambda index, _: names.get(round(index), "")))
     ax.ticklabel_format(axis="y", useOffset=False)
-    ax.set_title(title, size="medium", color=_ink(ax), parse_math=False)
+    ax.set_title(title, size="medium", color=ink(ax), parse_math=False)
 
 
-def _ink(ax: Axes) -> ColorType:
+def ink(ax: Axes) -> ColorType:
     """The colour of text, which the axes took from rcParams."""
     return ax.xaxis.label.get_color()
 
 
-def _label(ax: Axes, x: str, y: str) -> None:
+def label_axes(ax: Axes, x: str, y: str) -> None:
     ax.set(xlabel=x, ylabel=y)
     ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5], integer=True, min_n_ticks=1))
     ax.spines[["top", "right"]].set_visible(False)

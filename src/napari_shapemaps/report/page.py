@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -71,46 +71,56 @@ def report_page(
     charts = {}
     for done, (name, draw) in enumerate(drawings.items()):
         progress(done / len(drawings), "Drawing the report")
-        charts[name] = _chart(draw, rasterise=name == "map")
-    environment = Environment(
-        loader=PackageLoader("napari_shapemaps.report"),
+        charts[name] = chart(draw, rasterise=name == "map")
+    return (
+        environment()
+        .get_template("report.html")
+        .render(
+            study=study,
+            landmarks=landmarks,
+            motion=motion,
+            noun=example_noun(landmarks),
+            names=study.segment_names,
+            sizes=np.bincount(study.labels),
+            sure=SURE,
+            share_sure=(confidence >= SURE).mean() if len(confidence) else None,
+            picture=_data_url(picture, "jpeg"),
+            movie=movie and _data_url(movie, "gif"),
+            charts=charts,
+            segments=segments,
+            comparison=comparison,
+            corrections=describe_corrections(study),
+            settings=_settings(study),
+            version=version("napari-shapemaps"),
+            today=date.today().isoformat(),
+            **_noise(study, motion),
+            **_tables(segments, motion),
+        )
+    )
+
+
+def environment(*packages: str) -> Environment:
+    """For the report's templates and those of other packages. Every value in them stays text."""
+    loader = ChoiceLoader([PackageLoader(name) for name in (*packages, "napari_shapemaps.report")])
+    templates = Environment(
+        loader=loader,
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["colour"] = segment_colour
-    return environment.get_template("report.html").render(
-        study=study,
-        landmarks=landmarks,
-        motion=motion,
-        noun=example_noun(landmarks),
-        names=study.segment_names,
-        sizes=np.bincount(study.labels),
-        sure=SURE,
-        share_sure=(confidence >= SURE).mean() if len(confidence) else None,
-        picture=_data_url(picture, "jpeg"),
-        movie=movie and _data_url(movie, "gif"),
-        charts=charts,
-        segments=segments,
-        comparison=comparison,
-        corrections=describe_corrections(study),
-        settings=_settings(study),
-        version=version("napari-shapemaps"),
-        today=date.today().isoformat(),
-        **_noise(study, motion),
-        **_tables(segments, motion),
-    )
+    templates.filters["colour"] = segment_colour
+    return templates
 
 
 def _tables(segments: pd.DataFrame, motion: Motion) -> dict[str, Any]:
     main = [name for name in segments if name.startswith(_SEGMENT_COLUMNS)]
     main = [name for name in main if name.split("_")[:2] not in (["translation", a] for a in "xyz")]
-    shapes = segments[[name for name in segments if name.startswith(_RING_COLUMNS)]]
-    shapes = shapes.set_axis(segments["segment"]).dropna(how="all")
+    rings = segments[segments.filter(like="diameter").notna().any(axis=1)]
+    shapes = rings[[name for name in rings if name.startswith(_RING_COLUMNS)]]
     return {
         "segment_columns": _columns(segments[main], motion),
-        "ring_segments": shapes.index.tolist(),
+        "ring_segments": rings["segment"].tolist(),
         "ring_columns": _columns(shapes, motion),
         "neighbour_columns": _columns(motion.neighbours.iloc[:, 2:], motion),
     }
@@ -161,13 +171,16 @@ def _drawings(study: Study, motion: Motion, comparison: dict[str, Any] | None) -
     }
     for name, agreement in (comparison or {}).items():
         drawings[name] = partial(figures.draw_confusion, agreement=agreement)
+    left_out = ["Displacement along", "Ring diameter", "Deformation"]
+    if motion.column("diameter") not in motion.segments:
+        left_out.append("Change of centreline curvature")
     for title, curves in motion.curves.items():
-        if not title.startswith(("Displacement along", "Ring diameter", "Deformation")):
+        if not title.startswith(tuple(left_out)):
             drawings[title] = partial(figures.draw_curves, study=study, curves=curves, title=title)
     return drawings
 
 
-def _chart(draw: Draw, *, rasterise: bool) -> str:
+def chart(draw: Draw, *, rasterise: bool = False) -> str:
     """A chart for white paper. Its colours are set here, since a dark viewer may own rcParams."""
     figure = Figure((4.3, 3.0), facecolor="white")
     ax = figure.add_axes((0.15, 0.16, 0.83, 0.74), facecolor="white")

@@ -20,10 +20,12 @@ from napari_shapemaps.report.tables import example_labels, example_noun
 from napari_shapemaps.report.views import MARGIN, View
 from napari_shapemaps.study.study import Study, required
 
-INK = "#c9ced6"
+INK, PANEL = "#c9ced6", "#141414"
 WIDTH, TALLEST, BORDER = 10.0, 4.6, 0.35
 """Of the row of views, in inches."""
 MOST_IN_LEGEND = 21
+MOST_IN_MOVIE = 1500
+"""Landmarks. More would only hide one another."""
 
 
 def draw_landmarks(
@@ -40,6 +42,8 @@ def draw_landmarks(
     left, right, bottom, top = _limits(view, frames)
     ax.set(xlim=(left, right), ylim=(bottom, top), aspect="equal")
     ax.set_axis_off()
+    if image is None:
+        ax.fill_between([left, right], bottom, top, color=PANEL, zorder=0)
 
     def show(frame: int) -> None:
         dots.set_offsets(view.points[frame, nearest_last, :2])
@@ -67,8 +71,15 @@ def draw_shape_map(ax: Axes, study: Study) -> None:
 
 
 def views_picture(study: Study, views: list[View]) -> Image.Image:
-    """The segments in the most complete example."""
-    figure, _ = _views_figure(study, views, [_most_complete(views)], dpi=170)
+    """The segments in the most complete example. Of specimens, the others are a faint cloud."""
+    cloud = study.need_landmarks().ordering == "specimens" and views[0].backdrops is None
+    others = range(len(views[0].examples)) if cloud else ()
+    figure, _ = _views_figure(study, views, study.labels, [_most_complete(views), *others], dpi=170)
+    if cloud:
+        colours = np.tile(segment_rgba(study.labels), (len(others), 1))
+        for ax, view in zip(figure.axes, views, strict=True):
+            x, y = view.points.reshape(-1, 3).T[:2]
+            ax.scatter(x, y, 5, colours, alpha=0.4, linewidths=0, zorder=0.5, plotnonfinite=True)
     return _rendered(figure)
 
 
@@ -100,8 +111,10 @@ def cycle_movie(study: Study, views: list[View], progress: Progress = silent) ->
     landmarks, factor = study.need_landmarks(), _magnification(views)
     if factor > 1:
         views = [replace(view, points=_magnified(view.points, factor)) for view in views]
+    shown = _thinned(study.labels)
+    views = [replace(view, points=view.points[:, shown]) for view in views]
     frames = range(len(views[0].examples))
-    figure, updates = _views_figure(study, views, frames, dpi=100)
+    figure, updates = _views_figure(study, views, study.labels[shown], frames, dpi=100)
     caption = figure.text(0.985, 0.03, "", color=INK, size=9, ha="right")
     noun, names, palette = example_noun(landmarks), example_labels(landmarks), _palette()
     note = f", motion magnified {factor} times" * (factor > 1)
@@ -125,7 +138,7 @@ def encoded(picture: Image.Image, kind: str, **options: object) -> bytes:
 
 
 def _views_figure(
-    study: Study, views: list[View], frames: Sequence[int], dpi: int
+    study: Study, views: list[View], labels: np.ndarray, frames: Sequence[int], dpi: int
 ) -> tuple[Figure, list[Callable[[int], None]]]:
     """The views side by side at one scale."""
     sizes = np.array([np.diff(_limits(view, frames))[::2] for view in views])
@@ -139,7 +152,7 @@ def _views_figure(
     updates, left = [], gap
     for view, (wide, tall) in zip(views, sizes, strict=True):
         box = left / WIDTH, (1 - tall / height) / 2, wide / WIDTH, tall / height
-        updates.append(draw_landmarks(figure.add_axes(box), view, study.labels, frames))
+        updates.append(draw_landmarks(figure.add_axes(box), view, labels, frames))
         middle = (left + wide / 2) / WIDTH
         figure.text(middle, 1 - 0.8 * BORDER / height, view.title, color=INK, size=9, ha="center")
         left += wide + gap
@@ -182,6 +195,11 @@ def _limits(view: View, frames: Sequence[int]) -> tuple[float, float, float, flo
 
 def _most_complete(views: list[View]) -> int:
     return int(np.isnan(views[0].points[..., 0]).sum(1).argmin())
+
+
+def _thinned(labels: np.ndarray) -> np.ndarray:
+    """The indices of the same share of each segment's landmarks."""
+    return np.argsort(labels, kind="stable")[:: len(labels) // MOST_IN_MOVIE + 1]
 
 
 def _magnification(views: list[View]) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from napari_shapemaps.landmarks import LandmarkSequence
+from napari_shapemaps.measures.trajectories import spread
 from napari_shapemaps.progress import Progress, map_in_threads, silent
 from napari_shapemaps.report.tables import comparable_landmarks
 from napari_shapemaps.study.study import Study
@@ -15,6 +16,7 @@ from napari_shapemaps.volumes import VolumeSequence
 MOST_FRAMES = 48
 MARGIN = 0.08
 """Around the landmarks, as a share of their largest extent."""
+OBLIQUE = np.cos(np.radians(10))
 
 _X, _Y, _Z = np.eye(3)
 # Rightwards and upwards on the page. Their cross product points at the viewer: nothing is mirrored.
@@ -23,7 +25,6 @@ _PATIENT_VIEWS = {
     "From the patient’s left": (_Y, _Z),
     "From the feet": (_X, -_Y),
 }
-_PLAIN_VIEWS = {"x right, y up": (_X, _Y), "x right, z up": (_X, _Z), "y right, z up": (_Y, _Z)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,13 @@ def study_views(study: Study, progress: Progress = silent) -> list[View]:
             return views
     points = comparable_landmarks(study).coords[examples]
     if landmarks.n_dims == 3:
-        return [View(name, examples, points @ _turn(*axes)) for name, axes in _PLAIN_VIEWS.items()]
+        _, y_size, z_size = np.fmax.reduce(spread(points.swapaxes(0, 1)))
+        side, tall = ("z", "y") if y_size > z_size else ("y", "z")
+        axes = {"x": _X, "y": _Y, "z": _Z}
+        return [
+            View(f"{right} right, {up} up", examples, points @ _turn(axes[right], axes[up]))
+            for right, up in (("x", tall), (side, tall), ("x", side))
+        ]
     title, up = ("x right, y up", _Y) if _y_is_up(landmarks) else ("x right, y down", -_Y)
     return [View(title, examples, points @ _turn(_X, up)[:2])]
 
@@ -78,12 +85,16 @@ def _scan_views(
     phases = examples.tolist() if volumes.n_phases > 1 else [0]
     job = partial(_projections, box, grid_axes, signs)
     projections = map_in_threads(job, phases, progress, "Projecting the scan")
+    is_slab = 1 in size or half.min() < 0.1 * half.max()
     views = []
     for title, (right, up) in _PATIENT_VIEWS.items():
         across, upright = np.abs(right).argmax(), np.abs(up).argmax()
-        if size[grid_axes[[across, upright]]].min() == 1:
+        depth = 3 - across - upright
+        if is_slab and depth != half.argmin():
             continue
-        images = np.array([phase[3 - across - upright].T for phase in projections])
+        if np.abs(cosines[depth, grid_axes[depth]]) < OBLIQUE:
+            title = f"Obliquely {title.lower()}"
+        images = np.array([phase[depth].T for phase in projections])
         images = np.broadcast_to(images, (len(examples), *images.shape[1:]))
         views.append(
             View(

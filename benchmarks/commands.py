@@ -1,0 +1,87 @@
+"""Time the measures, the export and each command, on synthetic stents of several sizes.
+
+    python benchmarks/commands.py [--large]
+
+`--large` adds a scan of 10 phases of 512 × 512 × 360 voxels, which needs 4 GB of disk.
+Memory is measured on Linux only.
+"""
+
+import os
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import dask.array as da
+import numpy as np
+
+import napari_shapemaps as sm
+from napari_shapemaps.samples.stent import stent_landmarks, stent_phantom
+
+
+def time_measures():
+    print("| Landmarks | Examples | `measure_motion`, CPU ms |\n|--:|--:|--:|")
+    for count, phases in [(451, 8), (10_000, 8), (100_000, 8), (451, 1000)]:
+        landmarks = stent_landmarks(count=count, phases=phases)
+        measure, start = sm.measure_motion, time.process_time()
+        measure(landmarks, landmarks.labels)
+        print(f"| {count:,} | {phases:,} | {1000 * (time.process_time() - start):.0f} |")
+
+
+def time_command(command, folder):
+    start = time.perf_counter()
+    arguments = [Path(sys.executable).with_name("shapemaps"), *command.split()]
+    process = subprocess.Popen(arguments, cwd=folder, stdout=subprocess.DEVNULL)
+    _, status, used = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"`shapemaps {command}` failed.")
+    wall, cpu = time.perf_counter() - start, used.ru_utime + used.ru_stime
+    print(f"| `{command}` | {wall:.1f} | {cpu:.1f} | {used.ru_maxrss / 1024:.0f} |", flush=True)
+
+
+def write_inputs(folder, large):
+    phantom = stent_phantom(phases=10 if large else 8)
+    volumes = phantom.volumes
+    sm.write_landmarks(phantom.landmarks, folder / "451.csv")
+    sm.write_landmarks(stent_landmarks(count=10_000), folder / "10000.csv")
+    sm.write_volumes(volumes, folder / "ct.nii")
+    if large:
+        sizes = zip((10, 360, 512, 512), volumes.voxels.shape, strict=True)
+        padding = [(0, wanted - size) for wanted, size in sizes]
+        voxels = da.pad(da.from_array(np.asarray(volumes.voxels), (1, -1, -1, -1)), padding)
+        sm.write_volumes(replace(volumes, voxels=voxels), folder / "large.nii")
+
+
+def main():
+    large = "--large" in sys.argv
+    commands = [
+        "--help",
+        "convert 451.csv 451.npz",
+        "convert ct.nii ct.nrrd",
+        "segment 451.csv -o a",
+        "segment 10000.csv -o b",
+        "segment 451.csv --ct ct.nii -o c",
+        "track ct.nii -o tracked.csv",
+        "segment ct.nii -o d",
+        "demo -o e",
+    ]
+    if large:
+        commands += ["track large.nii -o large.csv", "segment 451.csv --ct large.nii -o f"]
+    if "--inputs" in sys.argv:
+        write_inputs(Path(), large)
+        return
+    with TemporaryDirectory() as folder:
+        # In a process of its own, since a child's peak memory starts from its parent's.
+        script = Path(__file__).resolve()
+        subprocess.run([sys.executable, script, "--inputs", *sys.argv[1:]], cwd=folder, check=True)
+        print("| Command | Wall s | CPU s | Peak MB |\n|---|--:|--:|--:|")
+        for command in commands:
+            time_command(command, folder)
+    print()
+    time_measures()
+
+
+if __name__ == "__main__":
+    main()
