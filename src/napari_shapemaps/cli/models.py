@@ -74,9 +74,11 @@ def shape_model(
                 study, read_table(table), column, progress=progress, **options
             )
     model, files = models.shape_model(study), shape_model_files(study)
-    for result in filter(None, (model, study.models.relation)):
-        console.say(result.summary)
-        console.notes(result.notes)
+    console.say(model.summary)
+    console.notes(model.notes)
+    if relation := study.models.relation:
+        console.say(relation.summary)
+        console.notes(relation.notes)
     if unusual := model.table().query("unusual")["example"].tolist():
         console.caution(f"Unusual, so check the landmarks of: {', '.join(unusual[:20])}")
     if project is not None:
@@ -164,6 +166,7 @@ def impute(
     """Fill missing landmarks from their neighbours in the shape map."""
     from napari_shapemaps.cli.files import check_output, open_any, write
     from napari_shapemaps.study import models
+    from napari_shapemaps.study.study import required
 
     if out is None and not compare:
         raise InputError("Name a file to write with --out, or ask for --compare.")
@@ -174,7 +177,7 @@ def impute(
     if compare:
         with console.progress_bar("Comparing") as progress:
             teacher = models.with_comparison(teacher, progress=progress)
-        console.say(teacher.models.comparison.summary if teacher.models.comparison else "")
+        console.say(required(teacher.models.comparison, "comparison").summary)
     if out is None:
         return
     with console.progress_bar("Filling gaps") as progress:

@@ -202,7 +202,7 @@ def _usable(
             landmarks.names[i] for i in np.setdiff1d(asked, columns).tolist()
         ],
         "examples with too few landmarks": [
-            landmarks.example_names[row] for row in np.flatnonzero(~enough)
+            landmarks.example_names[row] for row in np.flatnonzero(~enough).tolist()
         ],
     }
     notes = [

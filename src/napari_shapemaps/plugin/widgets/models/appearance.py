@@ -22,6 +22,7 @@ from napari_shapemaps.plugin.widgets.base import (
 )
 from napari_shapemaps.plugin.widgets.models import layers
 from napari_shapemaps.plugin.widgets.models.controls import Fitting, ask_for_case, fixed, tick
+from napari_shapemaps.plugin.widgets.models.display import Wanted
 from napari_shapemaps.plugin.widgets.plot import Plot
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.report.model_figures import draw_scree
@@ -96,19 +97,19 @@ class AppearanceSection(Fitting):
 
     def project(self, case: Study | None = None) -> None:
         """Rebuild the example on show, or another case's first, and show what is left of it."""
-        study, modes = self.session.study, self.modes.value()
+        study, model, modes = self.session.study, self.model, self.modes.value()
         example = 0 if case else self.session.example
         name = (case or study).need_landmarks().example_names[example]
 
         def projected(fit: AppearanceFit) -> None:
-            if not isalive(self) or self.model is not study.models.appearance:
+            if not isalive(self) or self.model is not model:
                 return
             self.part.setCurrentIndex(0)
             self._fit_shown = fit
-            self.sliders.move_to(fit.scores / np.sqrt(self.model.combined.variances[:modes]))
+            self.sliders.move_to(fit.scores / np.sqrt(model.combined.variances[:modes]))
             text = f"{name} on {modes} modes: residual {fit.error:.3g} in the image's values"
             shape = f", and {fit.shape_error:.2g} {study.need_landmarks().units}".rstrip()
-            set_note(self.residual, text + f"{shape} in its landmarks" * self.model.warp + ".")
+            set_note(self.residual, text + f"{shape} in its landmarks" * model.warp + ".")
 
         self.session.jobs.start(
             "Projecting", lambda _: models.projected(study, example, modes, case), projected
@@ -124,12 +125,14 @@ class AppearanceSection(Fitting):
         self._show_layers()
 
     def _show_layers(self) -> None:
-        model, study, fit = self.model, self.session.study, self._fit_shown
-        if model is None or model is not study.models.appearance:
+        study, fit = self.session.study, self._fit_shown
+        model = study.models.appearance
+        if model is None or model is not self.model:
             return
         image, _ = model.synthesise(self.sliders.deviations, self.part.currentData())
         near, far = self._frames
-        wanted = {"model image": ((image,), partial(layers.image_layer, study, near, model, image))}
+        wanted: Wanted = {}
+        wanted["model image"] = (image,), partial(layers.image_layer, study, near, model, image)
         if fit is not None:
             wanted["residual"] = (fit,), partial(layers.residual_layer, far, model, fit)
         self.display.show(model, wanted)

@@ -1,6 +1,6 @@
 """The layers of one model at a time, kept for as long as the study holds that model."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 from qtpy.QtCore import QObject
@@ -9,7 +9,7 @@ from napari_shapemaps.plugin.layer_data import LayerData
 from napari_shapemaps.plugin.layers import Key
 from napari_shapemaps.plugin.session import Session
 
-Wanted = Mapping[str, tuple[Key, Callable[[], LayerData]]]
+Wanted = dict[str, tuple[Key, Callable[[], LayerData]]]
 """For each role, what the layer depends on and how to build it."""
 
 

@@ -27,7 +27,7 @@ from napari_shapemaps.plugin.widgets.models.controls import (
     fixed,
     run_on_map,
 )
-from napari_shapemaps.plugin.widgets.models.display import ModelDisplay
+from napari_shapemaps.plugin.widgets.models.display import ModelDisplay, Wanted
 from napari_shapemaps.plugin.widgets.plot import Plot
 from napari_shapemaps.plugin.widgets.table import Table
 from napari_shapemaps.report.model_figures import draw_comparison, draw_sampling_curve
@@ -189,7 +189,9 @@ class SparseSection(Section):
     def _show_layers(self) -> None:
         study, frame = self.session.study, self.session.frame
         chosen, rebuilt = study.models.chosen, study.models.rebuilt
-        wanted = {
+        if chosen is None or rebuilt is None:
+            return
+        wanted: Wanted = {
             "rebuilt": ((frame,), partial(layers.rebuilt_layer, study, frame, rebuilt)),
             "sparse set": ((frame,), partial(layers.chosen_layer, study, frame, chosen)),
         }

@@ -24,6 +24,7 @@ from napari_shapemaps.plugin.widgets.base import (
 )
 from napari_shapemaps.plugin.widgets.models import layers
 from napari_shapemaps.plugin.widgets.models.controls import Fitting, ask_where, fixed, tick
+from napari_shapemaps.plugin.widgets.models.display import Wanted
 from napari_shapemaps.plugin.widgets.plot import Plot, theme_colours
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.report.model_figures import draw_scores, draw_scree, score_points
@@ -144,11 +145,13 @@ class ShapeModelSection(Fitting):
         self._show_layers()
 
     def _show_layers(self) -> None:
-        model, study = self.model, self.session.study
-        if model is None or model is not study.models.shape:
+        study = self.session.study
+        model = study.models.shape
+        if model is None or model is not self.model:
             return
         frame, aligned = self._frame, self.scatter.currentData()
-        shape, wanted = model.shape_at(self.sliders.deviations), {}
+        shape = model.shape_at(self.sliders.deviations)
+        wanted: Wanted = {}
         if aligned is not None:
             wanted["scatter"] = (frame,), partial(layers.scatter_layer, frame, model, self._points)
         if self.ellipses.isChecked() and aligned is not False:
