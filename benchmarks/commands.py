@@ -30,6 +30,22 @@ def time_measures():
         print(f"| {count:,} | {phases:,} | {1000 * (time.process_time() - start):.0f} |")
 
 
+def check_measures():
+    """451 landmarks against 10,000 exact ones on the same stent, over 8 rings and 5 seeds."""
+    names = ["diameter_mm", "pulsatility_mm", "translation_mm", "rotation_deg"]
+    print("| Noise, mm |", " | ".join(names), "|\n" + "|--:" * 5 + "|")
+
+    def measured(seed, noise, count):
+        landmarks = stent_landmarks(seed, noise, count)
+        return sm.measure_motion(landmarks, landmarks.labels).segments[names].to_numpy()[:8]
+
+    truth = np.concatenate([measured(seed, 0, 10_000) for seed in range(5)])
+    for noise in (0, 0.05, 0.1):
+        found = np.concatenate([measured(seed, noise, 451) for seed in range(5)])
+        errors = np.abs(found / truth - 1).T
+        print(f"| {noise} |", " | ".join(f"{np.median(e):.1%}, {e.max():.1%}" for e in errors), "|")
+
+
 def time_command(command, folder):
     start = time.perf_counter()
     arguments = [Path(sys.executable).with_name("shapemaps"), *command.split()]
@@ -79,6 +95,8 @@ def main():
         print("| Command | Wall s | CPU s | Peak MB |\n|---|--:|--:|--:|")
         for command in commands:
             time_command(command, folder)
+    print()
+    check_measures()  # first, so that what follows is timed with everything loaded
     print()
     time_measures()
 

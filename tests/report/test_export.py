@@ -16,6 +16,7 @@ from napari_shapemaps.errors import Cancelled, FileError, InputError
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.report.export import AlreadyExists, export_paths, export_study
 from napari_shapemaps.report.tables import study_motion
+from napari_shapemaps.samples.stent import stent_landmarks
 from napari_shapemaps.study import editing
 from napari_shapemaps.study.study import Study
 
@@ -177,3 +178,12 @@ def test_specimens_are_aligned_and_get_no_cycle(tmp_path):
 def test_a_study_of_outliers_alone_still_has_a_report(rings, tmp_path):
     export_study(editing.move(rings, range(90), 0), tmp_path, movie=False)
     assert "in no segment: 90" in report_text(tmp_path)
+
+
+def test_only_a_segment_at_rest_is_marked_as_within_noise(tmp_path):
+    landmarks = stent_landmarks(rings=1, count=100, noise=0.1)
+    landmarks = replace(landmarks, uncertainty=np.full(landmarks.missing.shape, 0.16))
+    study = Study.of(landmarks, n_segments=2).segmented()
+    export_study(editing.rename(study, study.labels[landmarks.labels == 2][0], "Spine"), tmp_path)
+    (marked,) = (row for row in report_text(tmp_path).split("<tr>") if "within noise" in row)
+    assert "Spine" in marked

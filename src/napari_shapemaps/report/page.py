@@ -139,12 +139,13 @@ def _noise(study: Study, motion: Motion) -> dict[str, Any]:
     landmarks = study.need_landmarks()
     estimate = mean_error(required(study.shape_map, "shape map").noise, landmarks.n_dims)
     floor = landmarks.noise_floor or estimate
-    at_rest = amplitude_at_rest(floor, landmarks.n_examples, landmarks.n_dims)
+    per_error = amplitude_at_rest(1.0, landmarks.n_examples, landmarks.n_dims)
     amplitudes = motion.segments.get(motion.column("amplitude"), pd.Series(dtype=float))
+    own = [landmarks.select(study.labels == n).noise_floor or floor for n in study.segment_names]
     return {
         "noise_floor": _rounded(floor, 2),
-        "at_rest": _rounded(at_rest, 2),
-        "within_noise": (amplitudes < NOISE_MARGIN * at_rest).tolist(),
+        "at_rest": _rounded(per_error * floor, 2),
+        "within_noise": (amplitudes < NOISE_MARGIN * per_error * np.array(own)).tolist(),
         "bars": (amplitudes / (amplitudes.max() or 1)).fillna(0).tolist(),
         "largest_amplitude": _rounded(amplitudes.max(), 3) if amplitudes.notna().any() else "–",
     }
