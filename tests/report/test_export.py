@@ -187,3 +187,12 @@ def test_only_a_segment_at_rest_is_marked_as_within_noise(tmp_path):
     export_study(editing.rename(study, study.labels[landmarks.labels == 2][0], "Spine"), tmp_path)
     (marked,) = (row for row in report_text(tmp_path).split("<tr>") if "within noise" in row)
     assert "Spine" in marked
+
+
+def test_the_limits_of_tracking_are_reported_but_no_file_name(rings_on_ct, tmp_path):
+    notes = ["Only motion within the slices was measured.", "Doe_Jane.csv: a row was empty."]
+    uncertainty = np.full(rings_on_ct.landmarks.missing.shape, 0.1)
+    landmarks = replace(rings_on_ct.landmarks, notes=notes, uncertainty=uncertainty)
+    export_study(replace(rings_on_ct, landmarks=landmarks), tmp_path, volume_format=None)
+    assert notes[0] in report_text(tmp_path)
+    assert "Doe_Jane" not in report_text(tmp_path)

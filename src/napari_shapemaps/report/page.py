@@ -1,5 +1,6 @@
 """The report: one HTML page that holds its own pictures."""
 
+import re
 from base64 import b64encode
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -89,6 +90,7 @@ def report_page(
             charts=charts,
             segments=segments,
             comparison=comparison,
+            cautions=_cautions(study),
             corrections=describe_corrections(study),
             settings=_settings(study),
             version=version("napari-shapemaps"),
@@ -140,15 +142,31 @@ def _noise(study: Study, motion: Motion) -> dict[str, Any]:
     estimate = mean_error(required(study.shape_map, "shape map").noise, landmarks.n_dims)
     floor = landmarks.noise_floor or estimate
     per_error = amplitude_at_rest(1.0, landmarks.n_examples, landmarks.n_dims)
-    amplitudes = motion.segments.get(motion.column("amplitude"), pd.Series(dtype=float))
     own = [landmarks.select(study.labels == n).noise_floor or floor for n in study.segment_names]
+    at_rest = per_error * np.array(own)
+    lengths = motion.segments.reindex(columns=[*map(motion.column, ("amplitude", "translation"))])
+    amplitudes, translations = (values for _, values in lengths.items())
+    # Errors average out of a segment's centre, so it can show motion that no single landmark does.
+    centre_still = translations < 3 * at_rest / np.sqrt(motion.segments["landmarks"])
     return {
         "noise_floor": _rounded(floor, 2),
         "at_rest": _rounded(per_error * floor, 2),
-        "within_noise": (amplitudes < NOISE_MARGIN * per_error * np.array(own)).tolist(),
+        "within_noise": ((amplitudes < NOISE_MARGIN * at_rest) & centre_still).tolist(),
         "bars": (amplitudes / (amplitudes.max() or 1)).fillna(0).tolist(),
         "largest_amplitude": _rounded(amplitudes.max(), 3) if amplitudes.notna().any() else "–",
     }
+
+
+def _cautions(study: Study) -> list[str]:
+    """What limits the result. Of the notes, only tracking's: a reader's may name files."""
+    notes = study.need_landmarks().notes if _was_tracked(study) else ()
+    cautions = [required(study.segmentation, "segments").caution]
+    cautions += [note for note in notes if not re.search(r"\S\.[A-Za-z]", note)]
+    return [caution for caution in cautions if caution]
+
+
+def _was_tracked(study: Study) -> bool:
+    return study.scan is not None and study.need_landmarks().uncertainty is not None
 
 
 def _comparison(study: Study) -> dict[str, Any] | None:
@@ -215,10 +233,8 @@ def _settings(study: Study) -> dict[str, str]:
         "reflect": "Align with mirroring",
         "n_segments": "Segments",
     }
-    landmarks = study.need_landmarks()
-    tracked = study.scan is not None and landmarks.uncertainty is not None
-    unused = STAGES["detection"] * (not tracked)
-    unused += STAGES["alignment"] * (landmarks.ordering != "specimens")
+    unused = STAGES["detection"] * (not _was_tracked(study))
+    unused += STAGES["alignment"] * (study.need_landmarks().ordering != "specimens")
     settings = {}
     for name, value in asdict(study.settings).items():
         if name in unused:

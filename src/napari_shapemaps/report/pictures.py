@@ -23,6 +23,7 @@ from napari_shapemaps.study.study import Study, required
 INK, PANEL = "#c9ced6", "#141414"
 WIDTH, TALLEST, BORDER = 10.0, 4.6, 0.35
 """Of the row of views, in inches."""
+DPI, MOVIE_DPI = 170, 100
 MOST_IN_LEGEND = 21
 MOST_IN_MOVIE = 1500
 """Landmarks. More would only hide one another."""
@@ -71,15 +72,16 @@ def draw_shape_map(ax: Axes, study: Study) -> None:
 
 
 def views_picture(study: Study, views: list[View]) -> Image.Image:
-    """The segments in the most complete example. Of specimens, the others are a faint cloud."""
-    cloud = study.need_landmarks().ordering == "specimens" and views[0].backdrops is None
-    others = range(len(views[0].examples)) if cloud else ()
-    figure, _ = _views_figure(study, views, study.labels, [_most_complete(views), *others], dpi=170)
-    if cloud:
-        colours = np.tile(segment_rgba(study.labels), (len(others), 1))
-        for ax, view in zip(figure.axes, views, strict=True):
-            x, y = view.points.reshape(-1, 3).T[:2]
-            ax.scatter(x, y, 5, colours, alpha=0.4, linewidths=0, zorder=0.5, plotnonfinite=True)
+    """The segments in the most complete example, or the specimens as a cloud about their mean."""
+    if study.need_landmarks().ordering != "specimens" or views[0].backdrops is not None:
+        return _rendered(_views_figure(study, views, study.labels, [_most_complete(views)], DPI)[0])
+    views = [replace(v, points=np.insert(v.points, 0, mean_of_known(v.points), 0)) for v in views]
+    frames = range(len(views[0].points))
+    figure, _ = _views_figure(study, views, study.labels, frames, DPI)
+    colours = np.tile(segment_rgba(study.labels), (len(frames), 1))
+    for ax, view in zip(figure.axes, views, strict=True):
+        x, y = view.points.reshape(-1, 3).T[:2]
+        ax.scatter(x, y, 5, colours, alpha=0.4, linewidths=0, zorder=0.5, plotnonfinite=True)
     return _rendered(figure)
 
 
@@ -114,7 +116,7 @@ def cycle_movie(study: Study, views: list[View], progress: Progress = silent) ->
     shown = _thinned(study.labels)
     views = [replace(view, points=view.points[:, shown]) for view in views]
     frames = range(len(views[0].examples))
-    figure, updates = _views_figure(study, views, study.labels[shown], frames, dpi=100)
+    figure, updates = _views_figure(study, views, study.labels[shown], frames, MOVIE_DPI)
     caption = figure.text(0.985, 0.03, "", color=INK, size=9, ha="right")
     noun, names, palette = example_noun(landmarks), example_labels(landmarks), _palette()
     note = f", motion magnified {factor} times" * (factor > 1)
