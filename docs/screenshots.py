@@ -21,6 +21,7 @@ from qtpy.QtWidgets import QApplication  # noqa: E402
 from napari_shapemaps.plugin.launch import open_panel  # noqa: E402
 from napari_shapemaps.plugin.session import session_of  # noqa: E402
 from napari_shapemaps.plugin.widgets.measure import Measure  # noqa: E402
+from napari_shapemaps.samples.pictures import leaf_pictures  # noqa: E402
 from napari_shapemaps.study import editing  # noqa: E402
 
 
@@ -70,8 +71,32 @@ def stent(viewer):
     shoot(viewer, "annotate")
 
 
+def leaves(viewer):
+    viewer.layers.clear()
+    viewer.open_sample("napari-shapemaps", "leaves")
+    settle(viewer)
+    shape, relation = open_panel(viewer, "Shape model").parts
+    settle(viewer)
+    shape.fit.click()
+    settle(viewer)
+    table = Path(scratch.name, "leaves.csv")
+    leaf_pictures().table.to_csv(table, index=False)
+    relation.use_table(table)
+    relation.column.setCurrentText("habitat")
+    shape.sliders.move_to([2])
+    shoot(viewer, "shape-model")
+
+    (appearance,) = open_panel(viewer, "Appearance model").parts
+    settle(viewer)
+    appearance.fit.click()
+    settle(viewer)
+    appearance.this.click()
+    shoot(viewer, "appearance-model")
+
+
 if __name__ == "__main__":
     viewer = napari.Viewer()
     viewer.window.resize(1366, 730)
     stent(viewer)
+    leaves(viewer)
     viewer.close()
