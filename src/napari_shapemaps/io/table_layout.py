@@ -24,6 +24,7 @@ MISSING = ("", *"NA na N/A n/a #N/A NaN nan NAN NULL null None - ? .".split())  
 Row = list[str]
 
 _HEAD_LINES, _HEAD_CHARACTERS, _LONGEST_LINE, _MOST_TITLES = 100, 50_000, 5_000_000, 60
+_SHEET_ROWS = 2**20  # as many as Excel has
 _UNIT = re.compile(r"[(\[]?(-|%|[mcuµμ]?m|px|pixels?|m?s|k?g|deg|years?)[)\]]?", re.IGNORECASE)
 _ONE_GROUP = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[-+]?\d{1,3}(?P<mark>[.,' ])\d{3}((?P=mark)\d{3})*(?!(?P=mark))([.,]\d*)?")
@@ -217,7 +218,7 @@ def _head(path: Path, sheet: str | None) -> list[str]:
     return lines
 
 
-def _open(path: Path, sheet: str | None, limit: int | None = None) -> TextIO:
+def _open(path: Path, sheet: str | None, limit: int = _SHEET_ROWS) -> TextIO:
     """The table as text, so that a worksheet goes the same way as a CSV file."""
     if sheet is None:
         return path.open(encoding="utf-8-sig", errors="replace")

@@ -111,7 +111,8 @@ def as_text(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     Texts that look the same are the same, whatever their kind of space or accent.
     """
     codes, spellings = pd.factorize(column)
-    texts = [unguarded(str(spelling).strip().strip("\0")) for spelling in spellings.tolist()]
+    spaced = (str(spelling).replace("\xa0", " ") for spelling in spellings.tolist())
+    texts = [unguarded(text.strip().strip("\0")) for text in spaced]
     looks = [" ".join(unicodedata.normalize("NFC", text).split()) or None for text in texts]
     return merged(codes, texts, looks)
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Required, TypedDict
+from typing import Required, TypedDict
 
 import numpy as np
 
@@ -31,7 +31,8 @@ class Content(TypedDict, total=False):
     images: Sequence[ExampleImage | None]
 
 
-class Line(NamedTuple):
+@dataclass(slots=True)
+class Line:
     number: int
     text: str
 
@@ -68,11 +69,12 @@ class Source:
         text = self.text()
         # Stray CRs occur inside rows, so they end lines only in a file without LF.
         rows = text.replace("\r", "").split("\n") if "\n" in text.strip() else text.split("\r")
-        blank = " \t\xa0\x1a\n".replace(keep, "")
+        blank = " \t\xa0\x1a\n"
+        trimmed = blank.replace(keep, "")
         return [
-            Line(number, row.strip(blank))
+            Line(number, row.strip(trimmed) if keep else bare)
             for number, row in enumerate(rows, 1)
-            if (bare := row.strip(" \t\xa0\x1a\n")) and not bare.startswith(comment)
+            if (bare := row.strip(blank)) and not bare.startswith(comment)
         ]
 
     def error(self, problem: str, line: Line | int | None = None) -> FileError:
