@@ -1,22 +1,29 @@
 """Follows landmarks from one phase into the others, within one region of a scan."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
-from napari_shapemaps.ct.fitting import fit_motion
+from napari_shapemaps.ct.fusion import fuse
 from napari_shapemaps.ct.neighbourhoods import find_neighbourhoods
-from napari_shapemaps.ct.patches import Patches, detail, patch_sites
+from napari_shapemaps.ct.patches import Matches, Patches, detail, patch_sites
 from napari_shapemaps.ct.region import Region
 from napari_shapemaps.ct.search import Search
-from napari_shapemaps.progress import Progress, silent
+from napari_shapemaps.ct.steering import Poses, steer, support
+from napari_shapemaps.progress import Progress
 
 REACH_MM = 11.0
 """The largest step between neighbouring phases."""
 SURROUNDINGS = 30.0
 """Grains around a landmark that have a say in its motion."""
-ROUNDS = 2
-LOG = []
+ROUNDS = 3
+BLOCK = 12
+"""Phases that decide together which patches move with a landmark."""
+LEAST_SUPPORT = 0.5
+LARGEST_ERROR = 1.5
+"""Grains. A position that is less sure than this is lost."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,39 +37,66 @@ class Tracks:
 
 def follow(layer: Region, points: np.ndarray, reference: int, progress: Progress) -> Tracks:
     """Track `points` (m, 3), given in phase `reference`, forwards and backwards from there."""
-    reach = float(np.clip(REACH_MM / layer.grain, 12, 32))
-    region = layer.around(points, SURROUNDINGS + reach)
-    start = region.to_index(points)
-    image = region.read(reference)
-    details = detail(image, region.step)
-    near = find_neighbourhoods(
-        details, region.step, patch_sites(details, region), start, SURROUNDINGS
-    )
-    patches = Patches.cut(image, region, near.centres)
-    search = Search(image, region, near, reach)
-    order = np.argsort(near.distances, axis=None, kind="stable")
-    owner = (
-        order[np.unique(near.members.ravel()[order], return_index=True)[1]] // near.members.shape[1]
-    )
-    arm = (near.centres - start[owner]) * region.step
-    phases = layer.volumes.n_phases
-    coords = np.repeat(points[None], phases, 0)
-    confidence, uncertainty = np.ones(coords.shape[:2]), np.zeros(coords.shape[:2])
-    LOG.clear()
-    for run in (range(reference + 1, phases), range(reference - 1, -1, -1)):
-        shifts, strains = np.zeros_like(start), np.tile(np.eye(3), (len(start), 1, 1))
-        for phase in run:
-            progress(phase / phases, "Tracking")
-            image = region.read(phase)
-            shifts = search.shifts(image, shifts, strains, silent)
-            for _ in range(ROUNDS):
-                guess = shifts[owner] + np.einsum("pij,pj->pi", strains[owner], arm) - arm
-                matches = patches.match(image, guess, strains[owner], silent)
-                fit = fit_motion(near, matches, shifts, strains)
-                before = shifts, strains
-                shifts, strains = fit.shifts, fit.strains
-            LOG.append((near, matches, *before, region.grain))
-            coords[phase] = region.to_world(start + shifts / region.step)
-            uncertainty[phase] = np.sqrt(np.trace(fit.error, axis1=1, axis2=2)) * region.grain
-            confidence[phase] = matches.likeness[near.members[:, 0]].clip(0, 1)
-    return Tracks(coords, confidence, uncertainty)
+    count = layer.volumes.n_phases
+    grid = (count, len(points))
+    tracks = Tracks(np.tile(points, (count, 1, 1)), np.ones(grid), np.zeros(grid))
+    if count == 1:
+        return tracks
+    follower = _Follower(layer, points, reference, progress)
+    region, walk = follower.region, follower.walk()
+    for block in np.array_split(range(count - 1), -(-(count - 1) // BLOCK)):
+        phases, matches, supports = map(list, zip(*islice(walk, len(block)), strict=True))
+        shifts, errors = fuse(follower.near, follower.patches.directions, matches, follower.tick)
+        found = follower.start + shifts / region.step
+        sure = (np.array(supports) > LEAST_SUPPORT) & (errors < LARGEST_ERROR) & region.holds(found)
+        tracks.coords[phases] = np.where(sure[..., None], region.to_world(found), np.nan)
+        tracks.confidence[phases] = np.where(sure, supports / (1 + (errors / 0.4) ** 2), 0)
+        tracks.uncertainty[phases] = np.where(sure, errors * region.grain, np.nan)
+    progress(1.0, "Tracking")
+    return tracks
+
+
+class _Follower:
+    """What is learnt from the reference phase. Only one phase is in memory at a time."""
+
+    def __init__(
+        self, layer: Region, points: np.ndarray, reference: int, progress: Progress
+    ) -> None:
+        self.reference, self.n_phases = reference, layer.volumes.n_phases
+        self.progress, self.done = progress, 0
+        self.tick()
+        reach = float(np.clip(REACH_MM / layer.grain, 14, 32))
+        # A film may drift much further than anything does in a heartbeat.
+        margin = SURROUNDINGS + (reach if layer.extended.all() else 500)
+        self.region = region = layer.around(points, margin)
+        self.start = region.to_index(points)
+        image = region.read(reference)
+        self.tick()
+        details = detail(image, region.step)
+        self.tick()
+        sites = patch_sites(details, region)
+        self.near = find_neighbourhoods(details, region.step, sites, self.start, SURROUNDINGS)
+        self.tick()
+        self.patches = Patches.cut(image, region, self.near.centres)
+        self.search = Search(image, region, self.near, reach)
+
+    def tick(self, *_: object) -> None:
+        """Report the phases done, which also lets the user cancel within one."""
+        self.progress(self.done / self.n_phases, "Tracking")
+
+    def walk(self) -> Iterator[tuple[int, Matches, np.ndarray]]:
+        """Each other phase with its matches and each landmark's support."""
+        near, directions = self.near, self.patches.directions
+        forwards = range(self.reference + 1, self.n_phases)
+        for run in (forwards, range(self.reference - 1, -1, -1)):
+            last_seen = Poses.at_rest(len(self.start))
+            for phase in run:
+                self.done += 1
+                image = self.region.read(phase)
+                poses = self.search.moved(last_seen, image, self.tick)
+                for _ in range(ROUNDS):
+                    matches = self.patches.match(image, *poses.of_patches(near), self.tick)
+                    poses = steer(poses, near, directions, matches)
+                supported = support(poses, near, directions, matches)
+                last_seen = poses.where(supported > LEAST_SUPPORT, last_seen)
+                yield phase, matches, supported

@@ -2,6 +2,8 @@
 
 import heapq
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numba import njit
@@ -10,9 +12,9 @@ from scipy.spatial import KDTree
 
 from napari_shapemaps.ct.sampling import values_at
 
-NEIGHBOURS = 48
+NEIGHBOURS = 96
 LINKS = 12
-GAP = 15.0
+GAP = 45.0
 """Grains added to a path that leaves the structure it follows."""
 
 
@@ -28,6 +30,23 @@ class Neighbourhoods:
     """(landmark, neighbour), in grains; infinite where there are too few patches."""
     offsets: np.ndarray
     """(landmark, neighbour, 3): from the landmark, in grains."""
+
+    def nearest(self, count: int) -> Self:
+        kept = np.s_[:, :count]
+        return type(self)(
+            self.centres, self.members[kept], self.distances[kept], self.offsets[kept]
+        )
+
+    def closeness(self, distance: float) -> np.ndarray:
+        """Weights (landmark, neighbour) that fall from 1, to a half at `distance`."""
+        return 1 / (1 + (self.distances / distance) ** 4)
+
+    @cached_property
+    def owners(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each patch, the nearest landmark and the offset from it."""
+        order = np.argsort(self.distances, axis=None, kind="stable")
+        first = order[np.unique(self.members.ravel()[order], return_index=True)[1]]
+        return first // self.members.shape[1], self.offsets.reshape(-1, 3)[first]
 
 
 def find_neighbourhoods(
@@ -53,6 +72,7 @@ def _links(
     lengths, ends = KDTree(nodes[:sites] * step).query(nodes * step, LINKS)
     starts, column = np.nonzero(np.isfinite(lengths))
     lengths, ends = lengths[starts, column], ends[starts, column]
+    # A link stays on one structure if the detail along it never falls below half its height.
     between = np.array([0.3, 0.5, 0.7])[:, None, None]
     lowest = values_at(details, nodes[starts] * between + nodes[ends] * (1 - between)).min(0)
     heights = values_at(details, nodes)

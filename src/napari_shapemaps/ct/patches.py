@@ -11,18 +11,19 @@ from napari_shapemaps.ct.region import Region
 from napari_shapemaps.ct.sampling import ridge_voxels, value_at, values_at
 from napari_shapemaps.progress import Progress, map_in_threads
 
-PATCH_VOXELS = 100
-PATCH_SPACING = 3.4
+PATCH_VOXELS = 130
+PATCH_SPACING = 3.7
 """Grains between patches."""
+INDEPENDENT_VOXELS = 20
+"""What a patch is worth after blurring and weighting, for the error of its match."""
+ALIKE = 0.6
+"""The least correlation of a match."""
+SLIP = 2.5
+"""Grains from where it was expected, beyond which a patch has found something else."""
+UNKNOWN = 1e6
+"""The variance of what a patch says nothing about."""
 ITERATIONS = 5
 CHUNK = 256
-DAMP = 0.05
-SPUR = 0.5
-ALIAS = 0.005
-NEFF = 4.0
-FLOOR = 0.01
-WIN = 0.6
-PROJ = 2
 
 
 def detail(image: np.ndarray, step: np.ndarray) -> np.ndarray:
@@ -35,7 +36,7 @@ def detail(image: np.ndarray, step: np.ndarray) -> np.ndarray:
 
 def patch_sites(details: np.ndarray, region: Region) -> np.ndarray:
     """Evenly spaced voxels (n, 3) on whatever stands out from the noise, strongest first."""
-    floor = 4 * np.median(np.abs(details.ravel()[:: 1 + 2 * (details.size // 200_000)]))
+    floor = 3 * np.median(np.abs(details.ravel()[:: 1 + 2 * (details.size // 200_000)]))
     sites = ridge_voxels(details, max(floor, 1e-3 * details.max()))
     sites = sites[np.argsort(-details[tuple(sites.T)], kind="stable")]
     ball = region.ball(1000)
@@ -58,16 +59,16 @@ def _spaced(sites: np.ndarray, ball: np.ndarray, taken: np.ndarray) -> np.ndarra
 
 @dataclass(frozen=True, eq=False)
 class Matches:
-    """What the image says about each patch's displacement, along three directions of its own."""
+    """What one phase says about each patch."""
 
-    directions: np.ndarray
-    """(patch, 3, 3), one unit vector in each row."""
     shifts: np.ndarray
-    """(patch, 3): the displacement along each direction, in grains."""
-    precision: np.ndarray
-    """(patch, 3): inverse variances. Along a straight strut, nothing is known and this is 0."""
+    """(patch, 3): the displacement from the reference phase, in grains."""
+    variances: np.ndarray
+    """(patch, 3): along the patch's `directions`. Along a straight strut it is huge."""
     likeness: np.ndarray
-    """(patch,): correlation with the reference."""
+    """(patch,): correlation with the reference, or 0 for a patch that was not found."""
+    clear: np.ndarray
+    """(patch,): whether it stands so far above the noise that it ought to be found."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +84,7 @@ class Patches:
     gradients: np.ndarray
     """(patch, 3, voxel): of the templates, per grain, along `directions`."""
     directions: np.ndarray
+    """(patch, 3, 3), in rows: the eigenvectors of the structure tensor."""
     sharpness: np.ndarray
     """(patch, 3), ascending: the mean squared gradient along each direction."""
     contrast: np.ndarray
@@ -92,7 +94,7 @@ class Patches:
     def cut(cls, image: np.ndarray, region: Region, centres: np.ndarray) -> Self:
         offsets = region.ball(PATCH_VOXELS).astype(float)
         radius = np.linalg.norm(offsets * region.step, axis=1)
-        weights = np.exp(-0.5 * (radius / (WIN * radius.max() + 1e-9)) ** 2)
+        weights = np.exp(-0.5 * (radius / (0.75 * radius.max() + 1e-9)) ** 2)
         weights /= weights.sum()
         at = centres[:, None] + offsets
         templates = values_at(image, at).astype(float)
@@ -102,7 +104,7 @@ class Patches:
         slopes = [values_at(image, at + h) - values_at(image, at - h) for h in 0.25 * np.eye(3)]
         gradients = np.stack(slopes, 1) / (0.5 * region.step[:, None] * contrast[:, None, None])
         # What a change of brightness or contrast would explain says nothing about motion.
-        for nuisance in (np.ones_like(templates), templates)[:PROJ]:
+        for nuisance in (np.ones_like(templates), templates):
             gradients -= (gradients @ (weights * nuisance)[..., None]) * nuisance[:, None]
         sharpness, vectors = np.linalg.eigh(gradients * weights @ gradients.mT)
         directions = np.ascontiguousarray(vectors.mT)
@@ -121,11 +123,11 @@ class Patches:
     def match(
         self, image: np.ndarray, shifts: np.ndarray, strains: np.ndarray, progress: Progress
     ) -> Matches:
-        """Refine `shifts` (patch, 3) in grains, given each patch's linear deformation."""
+        """Refine `shifts` (patch, 3), given each patch's linear deformation. Failures keep them."""
         positions = self.centres + shifts / self.step
         warps = strains * self.step / self.step[:, None]
         moves = self.directions @ strains.mT
-        damped = self.sharpness + DAMP * self.sharpness[:, 2:]
+        damped = self.sharpness + 0.05 * self.sharpness[:, 2:]  # no sliding off along a strut
         steps = moves / self.step / damped[..., None]
 
         def refine(start: int) -> np.ndarray:
@@ -133,20 +135,29 @@ class Patches:
             arrays = (positions, warps, steps, self.templates, self.gradients)
             return _refine(image, self.offsets, self.weights, *(array[own] for array in arrays))
 
-        found = np.concatenate(map_in_threads(refine, range(0, len(positions), CHUNK), progress))
-        pull, likeness = found[:, :3], found[:, 3]
-        directions = np.linalg.inv(moves).mT
-        shifts = np.einsum("pij,pj->pi", directions, (positions - self.centres) * self.step)
-        misfit = np.maximum(2 - 2 * likeness - (pull**2 / damped).sum(1), 1e-5)[:, None]
-        # Noise and aliasing have gradients too, but ones that do not move with the anatomy.
-        real = np.maximum(self.sharpness - SPUR * misfit - ALIAS * self.sharpness[:, 2:], 0)
-        precision = NEFF * real**2 / self.sharpness / misfit * (likeness > 0.5)[:, None]
+        results = np.concatenate(map_in_threads(refine, range(0, len(shifts), CHUNK), progress))
+        pull, correlation, gain = results[:, :3], results[:, 3], results[:, 4] / self.contrast
+        misfit = np.clip(2 - 2 * correlation - (pull**2 / damped).sum(1), 1e-5, 2)
+        variances = self._variances(misfit[:, None])
+        last_step = np.clip(pull / self.sharpness, -1, 1) * (variances < 1)
+        refined = (positions - self.centres) * self.step - np.einsum("pk,pki->pi", last_step, moves)
+        likeness = 1 - misfit / 2
+        found = (likeness > ALIKE) & (gain > 1 / 3) & (gain < 3)
+        found &= np.linalg.norm(refined - shifts, axis=1) < SLIP
         return Matches(
-            directions,
-            shifts - pull / self.sharpness,
-            precision / (1 + precision * FLOOR**2),
-            likeness,
+            np.where(found[:, None], refined, shifts),
+            np.where(found[:, None], variances, UNKNOWN),
+            likeness * found,
+            self.contrast > 3 * np.quantile(self.contrast * np.sqrt(misfit), 0.25),
         )
+
+    def _variances(self, misfit: np.ndarray) -> np.ndarray:
+        """Least squares' own estimate, less the sharpness that is only noise, plus aliasing."""
+        real = np.maximum(self.sharpness - 0.2 * misfit, 1e-9)
+        noise = misfit * self.sharpness / (INDEPENDENT_VOXELS * real**2)
+        # The grid breaks a thin strut into beads, which do not move along with it.
+        beading = 0.005 * (self.sharpness[:, 2:] / self.sharpness - 1)
+        return np.minimum(noise + beading**2 + 0.015**2, UNKNOWN)
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -160,8 +171,11 @@ def _refine(
     templates: np.ndarray,
     gradients: np.ndarray,
 ) -> np.ndarray:
-    """Inverse compositional Lucas-Kanade. Moves `positions`; returns the last pull and likeness."""
-    found = np.zeros((len(positions), 4))
+    """Inverse compositional Lucas-Kanade steps, which move `positions`.
+
+    Returns the last pull along the three directions, the correlation and the contrast.
+    """
+    found = np.zeros((len(positions), 5))
     values = np.empty(len(offsets))
     for p in range(len(positions)):
         at, warp = positions[p], warps[p]
@@ -185,7 +199,7 @@ def _refine(
                 b += weighted * gradients[p, 1, s]
                 c += weighted * gradients[p, 2, s]
             scale = variance**-0.5
-            found[p] = a * scale, b * scale, c * scale, likeness * scale
+            found[p] = a * scale, b * scale, c * scale, likeness * scale, 1 / scale
             dz = (a * steps[p, 0, 0] + b * steps[p, 1, 0] + c * steps[p, 2, 0]) * scale
             dy = (a * steps[p, 0, 1] + b * steps[p, 1, 1] + c * steps[p, 2, 1]) * scale
             dx = (a * steps[p, 0, 2] + b * steps[p, 1, 2] + c * steps[p, 2, 2]) * scale

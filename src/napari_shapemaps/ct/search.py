@@ -7,13 +7,13 @@ from scipy import ndimage
 from napari_shapemaps.ct.neighbourhoods import Neighbourhoods
 from napari_shapemaps.ct.region import Region
 from napari_shapemaps.ct.sampling import value_at
+from napari_shapemaps.ct.steering import Poses
 from napari_shapemaps.progress import Progress, map_in_threads
 
 CELL = 2.0
 """Grains in a voxel of the coarse image."""
-PATCHES = 32
+PATCHES = 20
 CHUNK = 32
-PEN = 1.0
 
 
 class Search:
@@ -22,43 +22,38 @@ class Search:
     def __init__(
         self, reference: np.ndarray, region: Region, near: Neighbourhoods, reach: float
     ) -> None:
+        self.near = near = near.nearest(PATCHES)
         self.factors = np.clip(np.round(CELL / region.step), 1, region.shape).astype(int)
         self.cell = self.factors * region.step
         self.radius = np.ceil(reach / self.cell).astype(int) * region.extended
         self.reference = self._coarse(reference)
-        self.offsets = near.offsets[:, :PATCHES]
-        self.weights = np.isfinite(near.distances[:, :PATCHES]).astype(np.float32)
-        self.centres = (near.centres[near.members[:, :PATCHES]] + 0.5) / self.factors - 0.5
+        self.weights = near.closeness(15).astype(np.float32)
+        self.centres = (near.centres[near.members] + 0.5) / self.factors - 0.5
         axes = np.eye(3, dtype=int)[region.extended]
         self.stencil = np.concatenate([np.zeros((1, 3), int), axes, -axes])
         shifts = np.moveaxis(np.indices(2 * self.radius + 1), 0, -1) - self.radius
-        self.penalty = (1 + PEN * ((shifts * self.cell / reach) ** 2).sum(-1)).astype(np.float32)
+        self.penalty = (1 + 2 * ((shifts * self.cell / reach) ** 2).sum(-1)).astype(np.float32)
 
-    def shifts(
-        self, image: np.ndarray, shifts: np.ndarray, strains: np.ndarray, progress: Progress
-    ) -> np.ndarray:
-        """The best displacement of each landmark, in grains. Ties go to the nearest to `shifts`."""
-        border = self.radius + 1
-        coarse = np.pad(self._coarse(image), np.c_[border, border] + [[0, 0], [0, 0], [0, 8]])
-        moved = shifts[:, None] + self.offsets @ strains.mT - self.offsets
-        expected = self.centres + moved / self.cell
+    def moved(self, poses: Poses, image: np.ndarray, progress: Progress) -> Poses:
+        """`poses` shifted to where they fit `image` best. Of look-alikes, the nearest wins."""
+        coarse = self._coarse(image)
+        for axis in range(3):  # as much blur as `value_at` gives the reference
+            coarse = ndimage.correlate1d(coarse, [1 / 6, 2 / 3, 1 / 6], axis, mode="nearest")
+        coarse = np.pad(coarse, np.c_[self.radius, self.radius] + 1)
+        expected = self.centres + poses.shifts_at(self.near.offsets) / self.cell
         cells = np.clip(expected.round(), 0, np.array(self.reference.shape) - 1)
-        sources = self.centres + cells - expected
-        corners = cells.astype(int) + 1
+        sources, corners = self.centres + cells - expected, cells.astype(int) + 1
 
         def scan(start: int) -> np.ndarray:
             own = (array[start : start + CHUNK] for array in (sources, corners, self.weights))
             return _scan(self.reference, coarse, self.stencil, self.penalty, *own)
 
-        best = np.concatenate(map_in_threads(scan, range(0, len(shifts), CHUNK), progress))
-        return shifts + (best - self.radius) * self.cell
+        best = np.concatenate(map_in_threads(scan, range(0, len(cells), CHUNK), progress))
+        return Poses(poses.shifts + (best - self.radius) * self.cell, poses.strains)
 
     def _coarse(self, image: np.ndarray) -> np.ndarray:
-        """Band-passed, and compressed so that faint wire counts beside bright markers."""
-        small = _block_sums(image, *self.factors)
-        small = ndimage.gaussian_filter(small, 0.6, mode="nearest", radius=1)
-        small -= ndimage.uniform_filter(small, 5, mode="nearest")
-        return np.sign(small) * np.sqrt(np.abs(small))
+        small = ndimage.gaussian_filter(_block_sums(image, *self.factors), 0.6, radius=1)
+        return small - ndimage.uniform_filter(small, 5)
 
 
 @njit(cache=True, nogil=True)
@@ -91,8 +86,9 @@ def _scan(
     for landmark in range(len(sources)):
         costs[:] = 1e-20
         for patch in range(sources.shape[1]):
-            if weights[landmark, patch] == 0:
-                continue
+            weight = weights[landmark, patch]
+            if weight < 0.01:
+                break
             sz, sy, sx = sources[landmark, patch]
             cz, cy, cx = corners[landmark, patch]
             for dz, dy, dx in stencil:
@@ -101,7 +97,7 @@ def _scan(
                     for y in range(height):
                         row, target = image[cz + dz + z, cy + dy + y, cx + dx :], costs[z, y]
                         for x in range(width):
-                            target[x] += (row[x] - value) ** 2
+                            target[x] += weight * (row[x] - value) ** 2
         index = np.argmin(costs * penalty)
         z, y, x = index // (height * width), index // width % height, index % width
         best[landmark] = (
