@@ -65,7 +65,7 @@ contributions:
         "*.shapemap",
         "*.dcm", "*.dicom", "*.ima", "*.nii", "*.nii.gz", "*.nrrd", "*.nhdr", "*.mha", "*.mhd",
         "*.csv", "*.tsv", "*.txt", "*.xlsx", "*.npy", "*.npz", "*.json", "*.fcsv", "*.mps",
-        "*.tps", "*.nts", "*.dta", "*.pts", "*.asf", "*.trc", "*.c3d",
+        "*.tps", "*.nts", "*.dta", "*.pts", "*.asf", "*.trc", "*.c3d", "*.xyz",
       ]
   writers:
     - command: napari-shapemaps.write_points
