@@ -104,7 +104,7 @@ def test_cases_that_always_crash_are_reported(tmp_path, table):
             process.kill()
 
     cohort = run_cohort(table, tmp_path, workers=2, progress=kill_all)
-    assert cohort.table["notes"].str.contains("process died").all()
+    assert cohort.table["notes"].str.contains("process died").sum() == 3
 
 
 def test_cancelling_leaves_no_process(tmp_path, table):

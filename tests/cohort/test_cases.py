@@ -25,7 +25,7 @@ def cases_of(tmp_path):
     "text",
     [
         "patient,visit,ct,graft\n007,1,scans/a,X\n008,,scans/b,Y\n",
-        'Cohort\n\nPatient ID;Time point;CT folder;graft\n007;1;scans\\a;X\n\n008;;"scans/b";Y\n',
+        'Cohort\n\nPatient ID;Time point;CT path;graft\n007;1;scans\\a;X\n\n008;;"scans/b";Y\n',
     ],
 )
 def test_tables_as_people_write_them(tmp_path, cases_of, text):
@@ -33,6 +33,11 @@ def test_tables_as_people_write_them(tmp_path, cases_of, text):
     columns = {"patient": "007", "visit": "1", "graft": "X"}
     assert first == Case("007_1", tmp_path / "scans" / "a", None, {}, columns)
     assert second.name == "008"
+
+
+def test_one_spelling_for_each_patient_and_visit(cases_of):
+    cases = cases_of("patient,visit,ct\nP1,6 months,a\np1,Pre,b\nP2,6Months,c\nP2,pre.,d\n")
+    assert [case.name for case in cases] == ["P1_6 months", "P1_Pre", "P2_6 months", "P2_Pre"]
 
 
 def test_a_workbook_with_dates(tmp_path):

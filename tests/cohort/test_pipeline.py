@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from napari_shapemaps.cohort import pipeline
-from napari_shapemaps.cohort.jobs import Job
+from napari_shapemaps.cohort.jobs import Job, refusal
 from napari_shapemaps.cohort.ledger import plainly_unchanged
 from napari_shapemaps.cohort.pipeline import run_case
 from napari_shapemaps.study import editing
@@ -82,6 +82,17 @@ def test_corrections_are_taken_up_and_never_overwritten(job):
     assert run_case(replace(other, overwrite=True)).measures["n_segments"] == 2
 
 
+def test_a_study_saved_during_the_run_is_kept(job, monkeypatch):
+    def save_meanwhile(study):
+        editing.merge(study, [1, 2]).save(Path(job.folder, "study.shapemap"))
+        return summarise(study)
+
+    summarise = pipeline.summarise
+    monkeypatch.setattr(pipeline, "summarise", save_meanwhile)
+    assert "saved while the case was running" in run_case(job).notes[0]
+    assert Study.load(Path(job.folder, "study.shapemap")).corrections
+
+
 def test_results_of_something_else_are_kept(job):
     Path(job.folder).mkdir()
     Path(job.folder, "motion.csv").write_text("precious")
@@ -97,7 +108,7 @@ def test_failures_name_files_on_the_screen_only(tmp_path, job):
     ct = replace(job, landmarks="", ct=str(scans))
     failures = [
         (ct, "needs the option scan", "scan=20"),
-        (replace(ct, folder=str(scans / "out")), "inside its scan", ""),
+        (replace(ct, folder=str(scans / "out")), "mixed with its scan", ""),
         (replace(job, landmarks=str(tmp_path / f"{SECRET}.csv")), "could not be read", "oops"),
         (replace(job, landmarks=str(tmp_path / f"{SECRET}.tps")), "not found", SECRET),
         (replace(job, ct=str(scans), options={"scan": "5"}), "does not fit", "3 phases"),
@@ -105,7 +116,7 @@ def test_failures_name_files_on_the_screen_only(tmp_path, job):
         (replace(job, landmarks=""), "neither", ""),
     ]
     for bad, reason, detail in failures:
-        outcome = run_case(bad)
+        outcome = refusal(bad) or run_case(bad)
         assert outcome.status == "failed"
         assert reason in outcome.notes[0] and SECRET not in outcome.notes[0]
         assert detail in "".join(outcome.details)

@@ -14,6 +14,7 @@ from napari_shapemaps.io.volume_files import is_volume_file, read_volumes
 from tests.dicom_sets import AFFINE, IDENTIFIERS, LAYOUTS, SECRET, random_voxels, write_scan
 
 VOXELS = random_voxels()
+COMPRESSED = (uid.RLELossless, uid.JPEGLosslessSV1, uid.JPEGLSLossless, uid.JPEG2000Lossless)
 PERCENTS = ("5%", "30%", "100%")
 
 
@@ -94,6 +95,16 @@ def test_the_percentage_is_found_among_others(tmp_path, wording):
     assert assert_reads(tmp_path).phases == PERCENTS
 
 
+@pytest.mark.parametrize("layout", LAYOUTS[:2])
+def test_an_anonymiser_gave_every_file_its_own_uids(tmp_path, layout):
+    def scramble(image, phase, z):
+        for keyword in "StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID":
+            setattr(image, keyword, uid.generate_uid())
+
+    write_scan(tmp_path, VOXELS, layout=layout, edit=scramble)
+    assert_reads(tmp_path)
+
+
 def test_a_clue_that_does_not_split_evenly_is_passed_over(tmp_path):
     def mislead(image, phase, z):
         image.NominalPercentageOfCardiacPhase = float(z)
@@ -129,6 +140,26 @@ def test_encodings(tmp_path, syntax, layout):
     paths = write_scan(tmp_path, voxels, layout=layout, syntax=syntax)
     assert pydicom.dcmread(paths[0, 0]).file_meta.TransferSyntaxUID == syntax
     assert_reads(tmp_path, voxels)
+
+
+@pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, *COMPRESSED])
+@pytest.mark.parametrize("bits", [12, 16])
+def test_negative_stored_values(tmp_path, syntax, bits):
+    stored = random_voxels((1, 1, 64, 48)) // 2
+    fields = {"PixelRepresentation": 1, "BitsStored": bits, "HighBit": bits - 1}
+    write_scan(tmp_path, stored, syntax=syntax, PixelData=stored.tobytes(), **fields)
+    np.testing.assert_array_equal(read_volumes(tmp_path).voxels, stored - 1024)
+
+
+@pytest.mark.parametrize("syntax", COMPRESSED)
+def test_a_damaged_stream_is_an_error_and_no_crash(tmp_path, syntax):
+    path = write_scan(tmp_path, random_voxels((1, 1, 64, 48)), syntax=syntax)[0, 0]
+    data = bytearray(path.read_bytes())
+    start = data.rindex(b"\xfe\xff\x00\xe0") + 8
+    data[start + 4 : start + 16] = b"\xff" * 12
+    path.write_bytes(data)
+    with pytest.raises(FileError, match="cannot be decoded"):
+        read_volumes(tmp_path)
 
 
 def test_files_without_a_preamble(tmp_path):
@@ -202,11 +233,12 @@ def test_a_whole_disc(tmp_path):
         SOPClassUID=uid.XRayRadiationDoseSRStorage,
         edit=lambda image, phase, z: image.pop("PixelData"),
     )
+    write_scan(tmp_path / "DICOM/organs", VOXELS, layout="enhanced", series=98, Modality="SEG")
     (tmp_path / "README.TXT").write_text(SECRET)
     (tmp_path / "loop").symlink_to(tmp_path)
     assert is_volume_file(tmp_path)
     notes = " ".join(assert_reads(tmp_path).notes)
-    assert "localisers, reports or screenshots: 2" in notes
+    assert "localisers, reports or screenshots: 3" in notes
     assert "scan 2" in notes
     assert_reads(tmp_path, VOXELS[1:2], scan="2")
     (tmp_path / "DICOMDIR").touch()

@@ -263,7 +263,6 @@ def test_compressed_slices_in_any_order(tmp_path_factory, places, axis):
 @pytest.mark.parametrize("suffix", WRITTEN)
 def test_memory_stays_near_one_phase(tmp_path, monkeypatch, suffix):
     monkeypatch.setattr(slabs, "CACHE_BYTES", 1)
-    monkeypatch.setattr(slabs, "SLAB_BYTES", 2**18)
     lazy = da.ones((20, 16, 256, 256), chunks=(1, -1, -1, -1), dtype=np.int16)
     write_volumes(VolumeSequence(lazy[:1]), tmp_path / f"ct{suffix}")
     tracemalloc.start()

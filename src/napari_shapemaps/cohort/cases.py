@@ -60,6 +60,8 @@ def read_cases(path: str | os.PathLike[str]) -> list[Case]:
     if not 0 < len(table) <= MAX_CASES:
         raise FileError(path, f"lists {len(table):,} cases. List from 1 to {MAX_CASES:,}.")
     rows = [{key: _text(cell) for key, cell in row.items()} for row in table.to_dict("records")]
+    for heading in {"patient", "visit"} & set(table):
+        _unify_spellings(rows, heading)
     kept = [
         heading
         for heading in table
@@ -85,6 +87,14 @@ def _with_our_headings(path: Path, table: pd.DataFrame) -> pd.DataFrame:
             raise FileError(path, f"has both {found[0]!r} and {found[1]!r}. Name one {ours!r}.")
         renamed |= dict.fromkeys(found, ours)
     return table.rename(columns=renamed)
+
+
+def _unify_spellings(rows: list[dict[str, str]], heading: str) -> None:
+    """A visit typed as "Discharge" and as "discharge" is one visit."""
+    first: dict[str, str] = {}
+    for row in rows:
+        key = "".join(unicodedata.normalize("NFKC", row[heading]).casefold().split()).rstrip(".")
+        row[heading] = first.setdefault(key, row[heading])
 
 
 def _case(table: Path, row: dict[str, str], number: int, kept: list[str]) -> Case:

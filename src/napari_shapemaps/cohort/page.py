@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from matplotlib.axes import Axes
 
 from napari_shapemaps.cohort.tables import Cohort
 from napari_shapemaps.colours import segment_colour
-from napari_shapemaps.report.page import INK, RULE, Column, chart
+from napari_shapemaps.report.page import INK, RULE, Column, chart, environment
 from napari_shapemaps.report.tables import formatted
 
 MOST_VISITS = 12
@@ -30,15 +29,9 @@ def cohort_page(cohort: Cohort) -> str:
         if not values[name].notna().any():
             continue
         draw = partial(_draw_visits, steps=steps, names=names) if names else _draw_cases
-        charts[title] = chart(partial(draw, table=values, name=name, title=title), rasterise=False)
-    environment = Environment(
-        loader=ChoiceLoader([PackageLoader(f"napari_shapemaps.{p}") for p in ("cohort", "report")]),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return environment.get_template("cohort.html").render(
+        charts[title] = chart(partial(draw, table=values, name=name, title=title))
+    template = environment("napari_shapemaps.cohort").get_template("cohort.html")
+    return template.render(
         cohort=cohort,
         patients=len({case.columns.get("patient") for case in cohort.cases} - {None, ""}),
         columns=columns,

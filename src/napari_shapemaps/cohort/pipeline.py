@@ -34,12 +34,12 @@ def run_case(job: Job) -> Outcome:
 
 
 def _run(job: Job) -> Outcome:
-    _check_inputs(job)
     old, stamps, contents = Ledger.of(job), digests.stamps_digest(job), digests.contents_digest(job)
     same = old is not None and old.contents == contents
     if old and same and (outcome := old.finished(job)):
         replace(old, stamps=stamps).save(job)
         return outcome
+    study_before = digests.study_digest(job)
     corrected = old is not None and not job.overwrite and old.holds_users_work(job)
     if corrected and not same:
         raise _Failed(
@@ -56,22 +56,12 @@ def _run(job: Job) -> Outcome:
     with _step("The analysis failed."):
         study = study.analysed()
         outcome = summarise(study)
+    if digests.study_digest(job) != study_before:
+        raise _Failed("Its study was saved while the case was running. Run it again.")
     with _step("The results could not be written."):
         begun = Ledger(contents, stamps, digests.export_digest(job), corrected=corrected)
         _export(job, study, outcome, replace(begun, files=old.files if old else []))
     return replace(outcome, details=details)
-
-
-def _check_inputs(job: Job) -> None:
-    if not (job.ct or job.landmarks):
-        raise _Failed("Its row names neither a scan nor landmarks.")
-    for kind, source in ("scan", job.ct), ("landmark file", job.landmarks):
-        if source and not Path(source).exists():
-            raise _Failed(f"Its {kind} was not found.", f"{source} does not exist.")
-        if source and Path(source).resolve().is_relative_to(Path(job.folder).resolve()):
-            raise _Failed(f"Its {kind} lies where its results go. Choose another output folder.")
-        if source and Path(job.folder).resolve().is_relative_to(Path(source).resolve()):
-            raise _Failed(f"Its results would go inside its {kind}. Choose another output folder.")
 
 
 def _open(job: Job) -> Study:
@@ -96,6 +86,8 @@ def _open(job: Job) -> Study:
 
 def _export(job: Job, study: Study, outcome: Outcome, ledger: Ledger) -> None:
     """A process may die anywhere in here, and the next attempt takes up from the ledger."""
+    if not ledger.corrected:  # left there, it could be edited and then taken for our own
+        Path(job.folder, STUDY).unlink(missing_ok=True)
     ledger.save(job)
     for leftover in Path(job.folder).glob(".writing-*"):
         shutil.rmtree(leftover, ignore_errors=True)

@@ -7,7 +7,7 @@ from typing import Literal
 
 from napari_shapemaps.atomic import atomic_path
 from napari_shapemaps.cohort.cases import Case, read_cases
-from napari_shapemaps.cohort.jobs import Job, Outcome
+from napari_shapemaps.cohort.jobs import Job, Outcome, refusal
 from napari_shapemaps.cohort.ledger import plainly_unchanged
 from napari_shapemaps.cohort.options import check_options
 from napari_shapemaps.cohort.scheduling import run_locally, run_on_cluster
@@ -71,7 +71,7 @@ def run_cohort(
 
     for index, job in enumerate(jobs):
         waiting("Looking for finished cases")
-        if outcome := plainly_unchanged(job):
+        if outcome := refusal(job) or plainly_unchanged(job):
             finished(index, outcome)
     pending = {index: job for index, job in enumerate(jobs) if index not in outcomes}
     if pending and scheduler is not None:

@@ -35,7 +35,8 @@ def run_locally(
     def task(index: int) -> None:
         done.put((index, run_job(jobs[index], batch, threads)))
 
-    graph = {f"case-{index}": (task, index) for index in jobs}
+    # Dask starts with the highest key, and users expect the order of their table.
+    graph = {f"case-{max(jobs) - index:06}": (task, index) for index in jobs}
     with ThreadPoolExecutor(workers) as pool, ThreadPoolExecutor(1) as driver:
         running = driver.submit(dask.threaded.get, graph, list(graph), pool=pool)
         try:

@@ -86,6 +86,9 @@ def _series_reconstructed_alike(images: Sequence[Image]) -> Iterator[list[_Serie
         space = get("FrameOfReferenceUID") or get("StudyInstanceUID")
         return space, *map(get, _RECONSTRUCTION), *image_type.split("\\")[2:3]
 
+    def series_of(image: Image) -> Hashable:
+        return image.fields.get("SeriesInstanceUID") or image.fields.get("SeriesNumber")
+
     def same_plane(one: list[Image], other: list[Image]) -> bool:
         ours, theirs = (
             [n for k in _IN_PLANE for n in numbers(each[0].fields[k])] for each in (one, other)
@@ -96,7 +99,7 @@ def _series_reconstructed_alike(images: Sequence[Image]) -> Iterator[list[_Serie
         planes = _groups(group, lambda image: tuple(map(image.fields.get, _IN_PLANE)))
         for cluster in _clusters(planes, same_plane):
             members = (image for plane in cluster for image in plane)
-            series = map(_Series, _groups(members, lambda i: i.fields.get("SeriesInstanceUID")))
+            series = map(_Series, _groups(members, series_of))
             ordered = sorted(
                 series, key=lambda s: (s.first.number("SeriesNumber"), natural_key(s.description))
             )

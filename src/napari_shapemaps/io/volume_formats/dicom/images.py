@@ -78,7 +78,16 @@ def read_images(paths: Sequence[Path], progress: Progress) -> Contents:
             contents.images += images
         else:
             contents.set_aside["localisers, reports or screenshots"] += 1
+    _forget_scrambled_uids(contents.images)
     return contents
+
+
+def _forget_scrambled_uids(images: list[Image]) -> None:
+    """Crude anonymisers give every file new UIDs, which then group nothing."""
+    for keyword in "StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID":
+        if len({image.fields.get(keyword) for image in images}) == len(images) >= 10:
+            for image in images:
+                image.fields.pop(keyword, None)
 
 
 def _is_whole(header: Header, file: BinaryIO, size: int) -> bool:
@@ -107,6 +116,7 @@ def _slices(header: Header, file: StampedFile) -> list[Image]:
         and len(numbers(fields.get("ImageOrientationPatient", ""))) == 6
         and len(numbers(fields.get("PixelSpacing", ""))) == 2
         and fields.keys() >= {"Rows", "Columns", "BitsAllocated"}
+        and fields.get("Modality") not in ("SEG", "RTDOSE")
         and fields.get("SamplesPerPixel", "1") == "1"
         and "LOCALIZER" not in fields.get("FrameType", fields.get("ImageType", "")).upper()
     ]

@@ -1,22 +1,31 @@
 """Decode slices on demand, and rescale each by its own slope and intercept."""
 
+import math
+import struct
 from functools import partial
+from itertools import pairwise
+from typing import BinaryIO
 
 import numpy as np
 from pydicom import dcmread, uid
-from pydicom.pixels import get_decoder
+from pydicom.encaps import get_frame
 
 from napari_shapemaps.errors import FileError
 from napari_shapemaps.io.volume_formats.dicom.images import Image
 from napari_shapemaps.io.volume_formats.slabs import Slabs, check_size
 
 _SHORT = np.iinfo(np.int16)
+_CODECS = {
+    **dict.fromkeys(uid.JPEGTransferSyntaxes, "jpeg8_decode"),
+    **dict.fromkeys(uid.JPEGLSTransferSyntaxes, "jpegls_decode"),
+    **dict.fromkeys(uid.JPEG2000TransferSyntaxes, "jpeg2k_decode"),
+}
 
 
 def image_slabs(images: np.ndarray) -> Slabs:
     """The voxels of a (phase, z) array of images."""
     first = images[0, 0]
-    shape = (len(images), images.shape[1], int(first.number("Rows")), int(first.number("Columns")))
+    shape = (len(images), images.shape[1], *_size(first))
     dtype = _voxel_type(images.ravel().tolist())
     check_size(first.file.path, shape, dtype)
     for image in {image.syntax: image for image in images.flat}.values():
@@ -39,13 +48,21 @@ def _voxel_type(images: list[Image]) -> np.dtype:
 
 def _rescaled_type(image: Image) -> np.dtype:
     slope, intercept = _rescale(image)
-    kind = "i" if image.number("PixelRepresentation") else "u"
-    stored = np.min_scalar_type(2 ** min(64, int(image.number("BitsAllocated"))) - 1)
-    stored = np.dtype(f"{kind}{stored.itemsize}")
+    stored = _stored_type(image)
     whole = slope == 1 and intercept.is_integer() and abs(intercept) < _SHORT.max
     if whole and stored.itemsize <= 2 and image.fields.get("Modality") == "CT":
         return np.dtype(np.int16)
     return stored if (slope, intercept) == (1, 0) else np.result_type(stored, np.float32)
+
+
+def _stored_type(image: Image) -> np.dtype:
+    if (bits := image.number("BitsAllocated")) not in (8, 16, 32):
+        raise FileError(image.file.path, f"has {bits:g} bits a pixel. Export it with 8, 16 or 32.")
+    return np.dtype(f"{'int' if image.number('PixelRepresentation') else 'uint'}{bits:g}")
+
+
+def _size(image: Image) -> tuple[int, int]:
+    return int(image.number("Rows")), int(image.number("Columns"))
 
 
 def _rescale(image: Image) -> tuple[float, float]:
@@ -69,30 +86,42 @@ def _read(
 
 
 def _decode(image: Image) -> np.ndarray:
+    """The stored values, without the bits that the image does not use."""
+    syntax = image.syntax
+    name = syntax.name if syntax.name != syntax else "a private encoding"
     with image.file.open() as file:
         try:
-            decoder = get_decoder(image.syntax)
-            if image.syntax == uid.DeflatedExplicitVRLittleEndian:
-                return decoder.as_array(dcmread(file), index=image.frame)[0]
-            file.seek(image.pixels_at)
-            return decoder.as_array(file, index=image.frame, **_description(image))[0]
+            dtype, shape = _stored_type(image), _size(image)
+            read = _read_plain if syntax in uid.UncompressedTransferSyntaxes else _read_compressed
+            values = read(file, image, dtype, math.prod(shape) * dtype.itemsize)
+            values = values.reshape(shape).astype(dtype, copy=False)
+            unused = 8 * dtype.itemsize - int(image.number("BitsStored", 8 * dtype.itemsize))
+            return values << unused >> unused if unused > 0 else values
         except Exception as error:  # each codec has its own ways to fail
-            name = image.syntax.name if image.syntax.name != image.syntax else "a private encoding"
-            problem = f"has pixels ({name}) that cannot be decoded. Export the scan uncompressed."
+            problem = f"has pixels ({name}) that cannot be decoded. Export it again, uncompressed."
             raise FileError(image.file.path, problem) from error
 
 
-def _description(image: Image) -> dict:
-    bits = image.number("BitsAllocated")
-    return {
-        "rows": int(image.number("Rows")),
-        "columns": int(image.number("Columns")),
-        "number_of_frames": int(image.number("NumberOfFrames", 1)),
-        "bits_allocated": int(bits),
-        "bits_stored": int(image.number("BitsStored", bits)),
-        "pixel_representation": int(image.number("PixelRepresentation")),
-        "samples_per_pixel": 1,
-        "photometric_interpretation": "MONOCHROME2",
-        "pixel_keyword": "PixelData",
-        "pixel_vr": "OW" if bits > 8 else "OB",
-    }
+def _read_plain(file: BinaryIO, image: Image, dtype: np.dtype, length: int) -> np.ndarray:
+    if image.syntax == uid.DeflatedExplicitVRLittleEndian:
+        data = dcmread(file).PixelData[image.frame * length :][:length]
+    else:
+        file.seek(image.pixels_at + image.frame * length)
+        data = file.read(length)
+    return np.frombuffer(data, dtype.newbyteorder("<" if image.syntax.is_little_endian else ">"))
+
+
+def _read_compressed(file: BinaryIO, image: Image, dtype: np.dtype, length: int) -> np.ndarray:
+    """With imagecodecs, which frees the GIL. GDCM would abort the process on a damaged stream."""
+    import imagecodecs
+
+    file.seek(image.pixels_at)
+    data = get_frame(file, image.frame, number_of_frames=int(image.number("NumberOfFrames", 1)))
+    if image.syntax == uid.RLELossless:  # its dicomrle_decode trusts the offsets, and can crash
+        count, *starts = struct.unpack_from("<16I", data)
+        parts = (data[start:stop] for start, stop in pairwise([*starts[:count], len(data)]))
+        planes = [np.frombuffer(imagecodecs.packbits_decode(part), np.uint8) for part in parts]
+        high_byte_first = np.stack([plane[: length // count] for plane in planes], axis=-1)
+        return high_byte_first.view(dtype.newbyteorder(">"))
+    decode = getattr(imagecodecs, _CODECS[image.syntax])
+    return decode(data, out=bytearray(length))  # a stream that claims to be larger is refused
