@@ -46,7 +46,9 @@ def follow(layer: Region, points: np.ndarray, reference: int, progress: Progress
     region, walk = follower.region, follower.walk()
     for block in np.array_split(range(count - 1), -(-(count - 1) // BLOCK)):
         phases, matches, supports = map(list, zip(*islice(walk, len(block)), strict=True))
-        shifts, errors = fuse(follower.near, follower.patches.directions, matches, follower.tick)
+        shifts, errors = fuse(
+            follower.near, follower.patches.directions, matches, region.extended, follower.tick
+        )
         found = follower.start + shifts / region.step
         sure = (np.array(supports) > LEAST_SUPPORT) & (errors < LARGEST_ERROR) & region.holds(found)
         tracks.coords[phases] = np.where(sure[..., None], region.to_world(found), np.nan)
@@ -98,5 +100,5 @@ class _Follower:
                     matches = self.patches.match(image, *poses.of_patches(near), self.tick)
                     poses = steer(poses, near, directions, matches)
                 supported = support(poses, near, directions, matches)
-                last_seen = poses.where(supported > LEAST_SUPPORT, last_seen)
+                last_seen = poses.relaxed().where(supported > LEAST_SUPPORT, last_seen)
                 yield phase, matches, supported

@@ -36,9 +36,16 @@ CHUNK = 32
 
 
 def fuse(
-    near: Neighbourhoods, directions: np.ndarray, phases: Sequence[Matches], progress: Progress
+    near: Neighbourhoods,
+    directions: np.ndarray,
+    phases: Sequence[Matches],
+    extended: np.ndarray,
+    progress: Progress,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Displacements (phase, landmark, 3) and their expected errors (phase, landmark), in grains."""
+    """Displacements (phase, landmark, 3) and their expected errors (phase, landmark), in grains.
+
+    Errors count only along the `extended` axes.
+    """
     seen = directions @ np.stack([matches.shifts for matches in phases], -1)
     variances = np.stack([matches.variances for matches in phases], -1)
     # With one variance for all phases, one factorisation serves them all.
@@ -49,7 +56,9 @@ def fuse(
     def fuse_some(start: int) -> tuple[np.ndarray, np.ndarray]:
         own = slice(start, start + CHUNK)
         members = near.members[own]
-        gathered = np.linalg.inv(information[members].cumsum(1)).trace(axis1=-2, axis2=-1)
+        gathered = (
+            np.linalg.inv(information[members].cumsum(1)).diagonal(axis1=-2, axis2=-1) @ extended
+        )
         needed = (gathered > ENOUGH**2) | (np.arange(members.shape[1]) < FEWEST_PATCHES)
         used = np.where(needed & np.isfinite(near.distances[own]), members, -1)
         data = (used, near.offsets[own], directions, seen, variances, usual)
@@ -57,7 +66,9 @@ def fuse(
         shifts, errors, costs = map(np.array, zip(*fits, strict=True))
         weights = softmax(-costs / 8, axis=0)[..., None]
         mean = (weights[..., None] * shifts).sum(0)
-        squared = (weights * (errors[..., None] + ((shifts - mean) ** 2).sum(-1))).sum(0)
+        squared = (weights * ((errors @ extended)[..., None] + ((shifts - mean) ** 2).sum(-1))).sum(
+            0
+        )
         # A phase in which the patches nearby match worse than usual is that much less sure.
         now = np.einsum("mk,mkt->mt", closeness[own], 1 / variances[members, 2])
         return mean, squared * (closeness[own] / usual[members, 2]).sum(1, keepdims=True) / now
@@ -79,14 +90,14 @@ def _krige(
     length: float,
     strain: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The posterior mean and variance at each landmark, and the cost of coding its patches.
+    """The posterior mean and variances at each landmark, and the cost of coding its patches.
 
     Each direction of each patch adds a row to a Cholesky factor; a patch that is left out takes
     its rows back. `whitened` holds the solved right-hand sides: every phase's observations, then
     the covariances with the landmark's own three coordinates.
     """
     (count, neighbours), phases = members.shape, seen.shape[2]
-    shifts, errors, costs = np.zeros((count, phases, 3)), np.empty(count), np.zeros(count)
+    shifts, errors, costs = np.zeros((count, phases, 3)), np.empty((count, 3)), np.zeros(count)
     factor = np.empty((3 * neighbours, 3 * neighbours))
     whitened = np.empty((phases + 3, 3 * neighbours))
     rows = np.empty((3 * neighbours, 6))  # a direction, and its moment about the landmark
@@ -125,9 +136,9 @@ def _krige(
             if surprise > GATE * added:
                 surprise, n = added * (1 + np.log(surprise / added)), first
             costs[landmark] += spread + surprise
-        errors[landmark] = 3 * _covariance(origin, origin, size, length, strain)
+        errors[landmark] = _covariance(origin, origin, size, length, strain)
         for a in range(3):
-            errors[landmark] -= _dot(whitened[phases + a], whitened[phases + a], n)
+            errors[landmark, a] -= _dot(whitened[phases + a], whitened[phases + a], n)
             for phase in range(phases):
                 shifts[landmark, phase, a] = _dot(whitened[phases + a], whitened[phase], n)
     return shifts, errors, costs

@@ -57,7 +57,9 @@ def find_neighbourhoods(
     sites = sites[near].astype(float)
     nodes = np.concatenate([sites, landmarks.round()])
     graph = _links(details, step, nodes, len(sites))
-    members, distances = _nearest(graph.indptr, graph.indices, graph.data, len(sites), NEIGHBOURS)
+    members, distances = _nearest(
+        graph.indptr.astype(int), graph.indices.astype(int), graph.data, len(sites), NEIGHBOURS
+    )
     offsets = (nodes[members] - landmarks[:, None]) * step
     beyond = np.linalg.norm(offsets, axis=-1) > reach
     distances[beyond] = np.inf
@@ -102,5 +104,5 @@ def _nearest(
                 found += 1
                 for link in range(rows[node], rows[node + 1]):
                     if visitor[ends[link]] != source:
-                        heapq.heappush(queue, (distance + lengths[link], np.int64(ends[link])))
+                        heapq.heappush(queue, (distance + lengths[link], ends[link]))
     return members, distances

@@ -12,7 +12,7 @@ from numba import njit
 from scipy.spatial import KDTree
 
 from napari_shapemaps.ct.region import Region
-from napari_shapemaps.ct.wire import surroundings
+from napari_shapemaps.ct.sampling import values_at
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.volumes import VolumeSequence
@@ -91,19 +91,19 @@ def _flood_phase(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Flat indices of the voxels to paint, and the landmark that each belongs to."""
     whole = Region.whole(volumes)
-    present = np.flatnonzero(whole.holds(whole.to_index(points)))
-    if not len(present):
-        return present, present
-    region = whole.around(points[present], REACH)
-    image = region.read(phase)
-    seeds, levels, peaks = _seeds(image, region, region.to_index(points[present]))
-    moves = np.argwhere(np.ones(1 + 2 * region.extended)) - region.extended
-    lengths = np.linalg.norm(moves * region.step, axis=1)
-    voxels, owners = _flood(
-        image, seeds, levels, peaks, moves, lengths, np.zeros(image.shape, np.float32)
-    )
-    indices = np.add(np.unravel_index(voxels, image.shape), region.start[:, None])
-    return np.ravel_multi_index(tuple(indices), whole.shape.tolist()), present[owners]
+    painted = [np.empty((2, 0), int)]
+    for layer, own in whole.layers_holding(points):
+        region = layer.around(points[own], REACH)
+        image = region.read(phase)
+        moves = np.argwhere(np.ones(1 + 2 * region.extended)) - region.extended
+        lengths = np.linalg.norm(moves * region.step, axis=1)
+        seeds = _seeds(image, region, region.to_index(points[own]))
+        voxels, owners = _flood(image, *seeds, moves, lengths, np.zeros(image.shape, np.float32))
+        indices = np.add(np.unravel_index(voxels, image.shape), region.start[:, None])
+        flat = np.ravel_multi_index(tuple(indices), whole.shape.tolist())
+        painted.append(np.stack([flat, own[owners]]))
+    voxels, owners = np.concatenate(painted, axis=1)
+    return voxels, owners
 
 
 def _seeds(
@@ -113,7 +113,8 @@ def _seeds(
     around = np.clip(points.round().astype(int)[:, None] + region.ball(7), 0, region.shape - 1)
     values = image[tuple(np.moveaxis(around, -1, 0))].astype(float)
     seeds, peaks = around[np.arange(len(points)), values.argmax(1)], values.max(1)
-    floors = surroundings(image, region, seeds)
+    shell = region.ball(140 if region.extended.all() else 80)[-32:]
+    floors = np.quantile(values_at(image, seeds[:, None] + shell), 0.75, axis=1)
     levels = floors + EDGE * np.abs(peaks - floors)
     # A bright marker must not hide the ordinary wire beside it.
     nearest = KDTree(points * region.step).query(

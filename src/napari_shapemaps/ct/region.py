@@ -4,6 +4,7 @@ Inside `ct`, positions are fractional voxel indices (z, y, x) within a region. L
 grains, about one voxel across in every direction, so that one set of sizes suits any scan.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -50,13 +51,13 @@ class Region:
         """The length of a voxel along each axis, in grains."""
         return self.volumes.spacing[::-1] / self.grain
 
-    def read(self, phase: int) -> np.ndarray:
-        """The voxels as float32, with 0 for any that are not numbers."""
+    def read(self, phase: int, floor: float | None = None) -> np.ndarray:
+        """The voxels as float32, raised to `floor`, with 0 for any that are not numbers."""
         stored = np.asarray(self.volumes.voxels[(phase, *map(slice, self.start, self.stop))])
         image = np.array(stored, dtype=np.float32, order="C")
         if stored.dtype.kind == "f":
             image[~np.isfinite(image)] = 0
-        return image
+        return image if floor is None else np.maximum(image, floor, out=image)
 
     def to_index(self, points: np.ndarray) -> np.ndarray:
         return self.volumes.to_index(points)[..., ::-1] - self.start
@@ -93,6 +94,15 @@ class Region:
             )
             for at in range(self.start[axis], self.stop[axis])
         ]
+
+    def layers_holding(self, points: np.ndarray) -> Iterator[tuple[Self, np.ndarray]]:
+        """The `layers` that hold any of `points`, each with the numbers of those it holds."""
+        waiting = np.ones(len(points), bool)
+        for layer in self.layers():
+            own = np.flatnonzero(waiting & layer.holds(layer.to_index(points)))
+            if len(own):
+                waiting[own] = False
+                yield layer, own
 
     def ball(self, count: int) -> np.ndarray:
         """The offsets of about `count` voxels nearest to one, itself first."""

@@ -47,7 +47,7 @@ def value_at(image: np.ndarray, z: float, y: float, x: float) -> float:
                 + wx[2] * image[s, r, c]
                 + wx[3] * image[s, r, d]
             )
-    return total
+    return float(total)
 
 
 @njit(cache=True, nogil=True)

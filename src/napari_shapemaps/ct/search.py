@@ -3,6 +3,7 @@
 import numpy as np
 from numba import njit
 from scipy import ndimage
+from scipy.spatial import KDTree
 
 from napari_shapemaps.ct.neighbourhoods import Neighbourhoods
 from napari_shapemaps.ct.region import Region
@@ -13,6 +14,7 @@ from napari_shapemaps.progress import Progress, map_in_threads
 CELL = 2.0
 """Grains in a voxel of the coarse image."""
 PATCHES = 20
+CROWD = 64
 CHUNK = 32
 
 
@@ -29,8 +31,11 @@ class Search:
         self.reference = self._coarse(reference)
         self.weights = near.closeness(15).astype(np.float32)
         self.centres = (near.centres[near.members] + 0.5) / self.factors - 0.5
-        axes = np.eye(3, dtype=int)[region.extended]
-        self.stencil = np.concatenate([np.zeros((1, 3), int), axes, -axes])
+        places = near.centres[near.members[:, 0]] * region.step
+        self.crowds = KDTree(places).query(places, range(1, min(CROWD, len(places)) + 1))[1]
+        # A cell and those across its faces; in a slice, which has fewer, across its corners too.
+        around = np.argwhere(np.ones(1 + 2 * region.extended)) - region.extended
+        self.stencil = around[np.abs(around).sum(1) <= 4 - region.extended.sum()]
         shifts = np.moveaxis(np.indices(2 * self.radius + 1), 0, -1) - self.radius
         self.penalty = (1 + 2 * ((shifts * self.cell / reach) ** 2).sum(-1)).astype(np.float32)
 
@@ -40,16 +45,31 @@ class Search:
         for axis in range(3):  # as much blur as `value_at` gives the reference
             coarse = ndimage.correlate1d(coarse, [1 / 6, 2 / 3, 1 / 6], axis, mode="nearest")
         coarse = np.pad(coarse, np.c_[self.radius, self.radius] + 1)
+        shifts, costs = self._best(coarse, poses, np.arange(len(poses.shifts)), progress)
+
+        # A stent repeats itself. Who went another way than the crowd looks again from there.
+        crowd = poses.shifts + np.median((shifts - poses.shifts)[self.crowds], axis=1)
+        stray = np.flatnonzero(np.linalg.norm(shifts - crowd, axis=1) > 2 * CELL)
+        if len(stray):
+            second, second_costs = self._best(coarse, Poses(crowd, poses.strains), stray, progress)
+            as_good = second_costs < 1.5 * costs[stray]
+            shifts[stray[as_good]] = second[as_good]
+        return Poses(shifts, poses.strains)
+
+    def _best(
+        self, coarse: np.ndarray, poses: Poses, landmarks: np.ndarray, progress: Progress
+    ) -> tuple[np.ndarray, np.ndarray]:
         expected = self.centres + poses.shifts_at(self.near.offsets) / self.cell
         cells = np.clip(expected.round(), 0, np.array(self.reference.shape) - 1)
         sources, corners = self.centres + cells - expected, cells.astype(int) + 1
 
         def scan(start: int) -> np.ndarray:
-            own = (array[start : start + CHUNK] for array in (sources, corners, self.weights))
-            return _scan(self.reference, coarse, self.stencil, self.penalty, *own)
+            own = landmarks[start : start + CHUNK]
+            patches = (sources[own], corners[own], self.weights[own])
+            return _scan(self.reference, coarse, self.stencil, self.penalty, *patches)
 
-        best = np.concatenate(map_in_threads(scan, range(0, len(cells), CHUNK), progress))
-        return Poses(poses.shifts + (best - self.radius) * self.cell, poses.strains)
+        best = np.concatenate(map_in_threads(scan, range(0, len(landmarks), CHUNK), progress))
+        return poses.shifts[landmarks] + (best[:, :3] - self.radius) * self.cell, best[:, 3]
 
     def _coarse(self, image: np.ndarray) -> np.ndarray:
         small = ndimage.gaussian_filter(_block_sums(image, *self.factors), 0.6, radius=1)
@@ -79,12 +99,12 @@ def _scan(
     corners: np.ndarray,
     weights: np.ndarray,
 ) -> np.ndarray:
-    """For each landmark, the fractional index into `penalty` of the least squared difference."""
+    """For each landmark, the best fractional index into `penalty`, and its squared difference."""
     depth, height, width = penalty.shape
-    best = np.empty((len(sources), 3))
+    best = np.empty((len(sources), 4))
     costs = np.empty(penalty.shape, np.float32)
     for landmark in range(len(sources)):
-        costs[:] = 1e-20
+        costs[:], energy = 0, 1e-20
         for patch in range(sources.shape[1]):
             weight = weights[landmark, patch]
             if weight < 0.01:
@@ -93,18 +113,21 @@ def _scan(
             cz, cy, cx = corners[landmark, patch]
             for dz, dy, dx in stencil:
                 value = value_at(reference, sz + dz, sy + dy, sx + dx)
+                energy += weight * value**2
                 for z in range(depth):
                     for y in range(height):
                         row, target = image[cz + dz + z, cy + dy + y, cx + dx :], costs[z, y]
                         for x in range(width):
                             target[x] += weight * (row[x] - value) ** 2
+        costs += np.float32(0.1 * energy)  # among good matches, the nearer beats the better
         index = np.argmin(costs * penalty)
         z, y, x = index // (height * width), index // width % height, index % width
-        best[landmark] = (
+        best[landmark, :3] = (
             _valley(costs[:, y, x], z),
             _valley(costs[z, :, x], y),
             _valley(costs[z, y, :], x),
         )
+        best[landmark, 3] = costs[z, y, x]
     return best
 
 

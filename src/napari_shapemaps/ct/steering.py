@@ -37,6 +37,11 @@ class Poses:
         own = Poses(self.shifts[owners], self.strains[owners])
         return own.shifts_at(offsets[:, None])[:, 0], own.strains
 
+    def relaxed(self) -> Self:
+        """Part of the way back to rigid, so that strain that no patch can see does not pile up."""
+        left, _, right = np.linalg.svd(self.strains)
+        return type(self)(self.shifts, 0.75 * self.strains + 0.25 * left @ right)
+
     def where(self, kept: np.ndarray, others: Self) -> Self:
         return type(self)(
             np.where(kept[:, None], self.shifts, others.shifts),

@@ -118,7 +118,7 @@ def _overwrite(
     progress: Progress = silent,
 ) -> None:
     """Track from the positions `sources`, into the `allowed` ones whose `nearest` they are."""
-    phases = np.flatnonzero(sources.any(1))
+    phases = np.flatnonzero(sources.any(1)).tolist()
     for done, phase in enumerate(phases):
         share = part(progress, done / len(phases), (done + 1) / len(phases))
         tracks = _track(
@@ -139,18 +139,13 @@ def _track(
         np.full((*grid, points.shape[1]), np.nan), np.zeros(grid), np.full(grid, np.nan)
     )
     spatial = volumes.to_world(volumes.to_index(points))
-    waiting = np.ones(len(points), bool)
-    total = max(_inside(volumes, points).sum(), 1)
-    for layer in Region.whole(volumes).layers():
-        own = layer.holds(layer.to_index(spatial)) & waiting
-        if own.any():
-            done = (~waiting).sum()
-            share = part(progress, done / total, (done + own.sum()) / total)
-            tracks = follow(layer, spatial[own], reference, share)
-            result.coords[:, own] = tracks.coords[..., : points.shape[1]]
-            result.confidence[:, own] = tracks.confidence
-            result.uncertainty[:, own] = tracks.uncertainty
-            waiting &= ~own
+    layers = list(Region.whole(volumes).layers_holding(spatial))
+    for done, (layer, own) in enumerate(layers):
+        share = part(progress, done / len(layers), (done + 1) / len(layers))
+        tracks = follow(layer, spatial[own], reference, share)
+        result.coords[:, own] = tracks.coords[..., : points.shape[1]]
+        result.confidence[:, own] = tracks.confidence
+        result.uncertainty[:, own] = tracks.uncertainty
     result.coords[reference] = points
     return result
 

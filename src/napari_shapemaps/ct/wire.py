@@ -1,73 +1,95 @@
-"""What makes a voxel wire: it is far brighter than most of a small sphere around it."""
+"""What makes a voxel wire: brightness that falls away in every direction but one."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any, Self
 
 import numpy as np
-from numba import njit
+from scipy import sparse
+from scipy.spatial import KDTree
+from skimage.filters import threshold_otsu
 
 from napari_shapemaps.ct.region import Region
-from napari_shapemaps.ct.sampling import value_at, values_at
+from napari_shapemaps.ct.sampling import values_at
+from napari_shapemaps.progress import Progress, map_in_threads, silent
 
-SPHERE_MM = 2.0
-BRIGHT_SHARE = 0.25
-"""A wire, even at a bend, fills less of the sphere than this. A sheet of bone fills more."""
 FAINTEST = 250.0
-"""Hounsfield units by which the faintest wire stands out."""
+"""Hounsfield units of the faintest wire."""
+METAL = 550.0
+"""A `thinness` that metal reaches and bone does not."""
+FAINT_SHARE = 0.65
+"""Of the thinness of clear wire: what is joined to it and reaches this much is wire too."""
+LINK = 4.0
+"""Grains between voxels of one structure."""
 
 
-def sphere(region: Region) -> np.ndarray:
-    """Voxel offsets (n, 3) spread over a sphere, or a circle in a single slice."""
-    turns = np.arange(16)
-    if region.extended.all():
-        height = (turns + 0.5) / len(turns)
-        angle = turns * np.pi * (3 - np.sqrt(5))
-        across = np.sqrt(1 - height**2)
-        half = np.c_[height, across * np.sin(angle), across * np.cos(angle)]
-    else:
-        half = np.zeros((len(turns), 3))
-        angle = turns * np.pi / len(turns)
-        half[:, np.argsort(~region.extended)[:2]] = np.c_[np.sin(angle), np.cos(angle)]
-    radius = max(SPHERE_MM / region.grain, 2.5) if region.extended.all() else 5.0
-    return np.concatenate([half, -half]) * np.maximum(min(radius, 8) / region.step, 1.5)
+@dataclass(frozen=True, eq=False)
+class Ridges:
+    """Bright voxels, and how much each looks like wire."""
+
+    centres: np.ndarray
+    """(n, 3): the nearest position on the ridge's axis, to a fraction of a voxel."""
+    values: np.ndarray
+    thinness: np.ndarray
+    """The second difference across the ridge, in its flatter direction. Sheets of bone have none."""
+
+    @classmethod
+    def at(
+        cls, image: np.ndarray, region: Region, voxels: np.ndarray, progress: Progress = silent
+    ) -> Self:
+        """Those of `voxels` that are not in a flat area. `image` should be 0 for fat and air."""
+        chunks = np.array_split(voxels, 1 + len(voxels) // 20_000)
+        parts = map_in_threads(
+            lambda chunk: _measure(image, region, chunk), chunks, progress, "Looking for wire"
+        )
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def __getitem__(self, chosen: Any) -> Self:
+        return type(self)(self.centres[chosen], self.values[chosen], self.thinness[chosen])
+
+    def stent(self, region: Region) -> np.ndarray:
+        """Which are stent wire: the clear ones, and the faint ones joined to them."""
+        if (self.thinness > METAL).sum() < 5:
+            return np.zeros(len(self.values), bool)
+        notable = self.thinness[self.thinness > METAL / 3]
+        # Markers can be many times as bright as wire, and must not set the threshold.
+        split = threshold_otsu(np.minimum(notable, np.quantile(notable, 0.97)))
+        clear = np.clip(split, METAL, 2 * METAL)
+        wire = self.thinness > FAINT_SHARE * clear
+        group = connected_groups(self.centres[wire] * region.step)
+        size = np.bincount(group, self.thinness[wire] > clear)
+        # Specks of calcium are as thin as wire, but far shorter than a ring.
+        wire[wire] = (size >= np.clip(size.max() / 4, 1, 40))[group]
+        return wire
 
 
-def surroundings(image: np.ndarray, region: Region, voxels: np.ndarray) -> np.ndarray:
-    """The brightness that only a thin structure through each of `voxels` rises above."""
-    return _sphere_quantile(
-        image, np.ascontiguousarray(voxels, dtype=float), sphere(region), 1 - BRIGHT_SHARE
-    )
+def connected_groups(points: np.ndarray) -> np.ndarray:
+    """The number of the structure that each point, in grains, is part of."""
+    pairs = KDTree(points).query_pairs(LINK, output_type="ndarray")
+    graph = sparse.coo_array((np.ones(len(pairs), bool), pairs.T), shape=(len(points),) * 2)
+    return sparse.csgraph.connected_components(graph, directed=False)[1]
 
 
-def standing_out(
+def _measure(
     image: np.ndarray, region: Region, voxels: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each voxel's brightness, and by how much that exceeds its surroundings.
-
-    Fat and air count as water, so that vessels in the lung do not look like wire.
-    """
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    # Differences span at least a voxel, so that a thick slice does not make wire look blunt.
+    stride = np.maximum(1.3 / region.step, 1)
+    moves = np.diag(stride)
     values = values_at(image, voxels)
-    return values, values - np.maximum(surroundings(image, region, voxels), 0)
-
-
-def centred(image: np.ndarray, region: Region, points: np.ndarray) -> np.ndarray:
-    """The nearest positions on the axis of the wire, to a fraction of a voxel."""
-    floor = surroundings(image, region, points)[:, None]
-    offsets = region.ball(27 if region.extended.all() else 9) / 2
-    for _ in range(6):
-        weights = np.maximum(values_at(image, points[:, None] + offsets) - floor, 1e-6) ** 4.0
-        points = points + weights @ offsets / weights.sum(1, keepdims=True)
-    return np.clip(points, 0, region.shape - 1)
-
-
-@njit(cache=True, nogil=True)
-def _sphere_quantile(
-    image: np.ndarray, centres: np.ndarray, offsets: np.ndarray, share: float
-) -> np.ndarray:
-    result = np.empty(len(centres))
-    brightest = np.empty(len(offsets) - int(share * len(offsets)) + 1)
-    for i, (z, y, x) in enumerate(centres):
-        brightest[:] = -np.inf
-        for dz, dy, dx in offsets:
-            value = value_at(image, z + dz, y + dy, x + dx)
-            for rank in range(len(brightest)):
-                value, brightest[rank] = min(value, brightest[rank]), max(value, brightest[rank])
-        result[i] = brightest[-1]
-    return result
+    after, before = (values_at(image, voxels[:, None] + sign * moves) for sign in (1, -1))
+    bends = 2 * values[:, None] - after - before
+    curved = bends.sum(1) > METAL / 4
+    voxels, slopes = voxels[curved], (after - before)[curved] / 2
+    hessians = bends[curved, None] * np.eye(3)
+    for i, j in combinations(range(3), 2):
+        diagonals = np.array([[1, 1], [-1, -1], [1, -1], [-1, 1]]) @ moves[[i, j]] / np.sqrt(2)
+        twist = values_at(image, voxels[:, None] + diagonals) @ [-0.5, -0.5, 0.5, 0.5]
+        hessians[:, i, j] = hessians[:, j, i] = twist
+    curvatures, axes = np.linalg.eigh(hessians)
+    across = 2 if region.extended.all() else 1
+    curvatures, axes = curvatures[:, -across:], axes[..., -across:]
+    # One Newton step across the ridge, as in Steger's line detector.
+    steps = np.einsum("ni,nik->nk", slopes, axes) / np.maximum(curvatures, 1)
+    centres = voxels + np.einsum("nik,nk->ni", axes, steps.clip(-1, 1)) * stride
+    return centres.clip(0, region.shape - 1), values[curved], curvatures[:, 0]
