@@ -2,33 +2,21 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 from scipy import sparse
-from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
+from threadpoolctl import threadpool_limits
 
-from napari_shapemaps.errors import InputError
 from napari_shapemaps.landmarks import LandmarkSequence
-from napari_shapemaps.maps.families import FAMILIES
-from napari_shapemaps.progress import Progress, silent
+from napari_shapemaps.maps import embedding
+from napari_shapemaps.maps.affinities import Subsets
+from napari_shapemaps.maps.published import pair_kernel
+from napari_shapemaps.maps.settings import MapSettings, Preset
+from napari_shapemaps.maps.tracks import Tracks, stated_noise
+from napari_shapemaps.progress import Progress, part, silent
 
-Preset = Literal["default", "published"]
-
-
-@dataclass(frozen=True)
-class MapSettings:
-    """The settings as asked for. None means that the data decide."""
-
-    model: str = "similarity"
-    seed: int = 0
-    preset: Preset = "default"
-    subset_size: int | None = None
-    noise: float | None = None
-    bandwidth: float | None = None
-    diffusion_time: float = 1.0
-    dimensions: int | None = None
+__all__ = ["MapSettings", "ShapeMap", "compute_shape_map"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +28,15 @@ class ShapeMap:
     noise: float
     """The noise level that was used, per coordinate, in the landmarks' units."""
     kernel: sparse.csr_array
+    """Published: eq. 7, (landmark, landmark). Default: links to subsets, (landmark, subset)."""
     eigenvalues: np.ndarray
+    """(dimension,), descending, without that of the constant eigenvector."""
     eigenvectors: np.ndarray
+    """(landmark, dimension)"""
+
+    @property
+    def is_published(self) -> bool:
+        return self.settings.preset == "published"
 
     @cached_property
     def coords(self) -> np.ndarray:
@@ -51,9 +46,9 @@ class ShapeMap:
     @cached_property
     def density(self) -> np.ndarray:
         """(landmark,), Gaussian density in the map, with 1 at the densest landmark."""
-        squared = cdist(self.coords, self.coords[:: len(self.coords) // 1000 + 1], "sqeuclidean")
-        density = np.exp(-squared / max(np.quantile(squared, 0.15), 1e-12)).sum(1)
-        return density / density.max()
+        # Outliers gather at the default map's centre, so they must not lend each other density.
+        weights = np.ones(len(self.coords)) if self.is_published else self.kernel.sum(1)
+        return embedding.gaussian_density(self.coords, weights)
 
     def at_time(self, diffusion_time: float) -> Self:
         """The same map after another number of diffusion steps."""
@@ -65,23 +60,12 @@ class ShapeMap:
 
     def markov_matrix(self, order: np.ndarray, size: int = 512) -> np.ndarray:
         """P (eq. 8) with rows and columns in `order`, averaged down to at most `size` squared."""
-        count = len(order)
-        blocks = np.arange(count) * min(size, count) // count
+        blocks = np.arange(len(order)) * min(size, len(order)) // len(order)
         shape = (blocks[-1] + 1, self.kernel.shape[0])
         mean = sparse.csr_array((1 / np.bincount(blocks)[blocks], (blocks, order)), shape)
-        return (mean @ (self.kernel / self.kernel.sum(1)[:, None]) @ mean.T).toarray()
-
-
-def trajectories(landmarks: LandmarkSequence) -> np.ndarray:
-    coords = landmarks.coords
-    coords = np.nan_to_num(np.where(np.isnan(coords), np.nanmean(coords, 0), coords))
-    return coords.swapaxes(0, 1).reshape(landmarks.n_landmarks, -1)
-
-
-def residuals(tracks: np.ndarray, members: np.ndarray, rank: int) -> np.ndarray:
-    centred = tracks - tracks[members].mean(0)
-    basis = np.linalg.svd(centred[members], full_matrices=False)[2][:rank]
-    return ((centred - centred @ basis.T @ basis) ** 2).mean(1)
+        rows = mean @ (self.kernel / self.kernel.sum(1)[:, None])
+        columns = mean.T if self.is_published else embedding.step_back(self.kernel) @ mean.T
+        return (rows @ columns).toarray()
 
 
 def compute_shape_map(
@@ -97,31 +81,30 @@ def compute_shape_map(
     dimensions: int | None = None,
     progress: Progress = silent,
 ) -> ShapeMap:
-    """Learn the shape map of `landmarks`."""
+    """Learn the shape map of `landmarks`. `MapSettings` explains the arguments."""
     settings = MapSettings(
         model, seed, preset, subset_size, noise, bandwidth, diffusion_time, dimensions
     )
-    if model not in FAMILIES:
-        raise InputError(f"There is no model {model!r}. Choose one of: {', '.join(FAMILIES)}.")
-    if landmarks.n_examples < 2 or landmarks.n_landmarks < 3:
-        raise InputError("A shape map needs at least 2 examples of at least 3 landmarks.")
-    progress(0.0, "Coding subsets")
-    tracks, count = trajectories(landmarks), landmarks.n_landmarks
-    cores = KDTree(tracks).query(tracks[:: count // 500 + 1], min(12, count))[1]
-    costs = np.stack([residuals(tracks, core, landmarks.n_dims) for core in cores], 1)
-    level = max(float(np.median(np.sort(costs)[:, min(5, count - 1)])), 1e-12)
-    shares = np.exp(-2 * (costs - costs.min(1, keepdims=True)) / level)
-    shares /= shares.sum(1, keepdims=True)
-    kernel = shares / (shares.sum(0) + 1e-12) @ shares.T
-    progress(0.8, "Embedding")
-    values, vectors = np.linalg.eigh(kernel)
-    kept = slice(-2, -2 - min(dimensions or 12, count - 1), -1)
+    settings.check_landmarks(landmarks)
+    with threadpool_limits(1):  # so that rounding does not depend on the number of cores
+        tracks = Tracks.of(landmarks, settings.family)
+        if preset == "published":
+            noise = noise or _subsets(tracks, landmarks, MapSettings(model, seed), silent).noise
+            kernel = pair_kernel(landmarks, settings, noise, part(progress, 0.0, 0.9))
+            embed = embedding.embed_pairs
+        else:
+            subsets = _subsets(tracks, landmarks, settings, part(progress, 0.0, 0.6))
+            noise, kernel = subsets.noise, subsets.kernel(part(progress, 0.6, 0.9))
+            embed = embedding.embed_links
+        progress(0.9, "Embedding")
+        most = min(dimensions or embedding.MOST_DIMENSIONS, landmarks.n_landmarks - 1)
+        values, vectors = embed(kernel, most)
+    kept = dimensions or embedding.telling_dimensions(values)
     progress(1.0, "Embedding")
-    return ShapeMap(
-        landmarks,
-        settings,
-        noise or level**0.5,
-        sparse.csr_array(kernel),
-        values[kept].clip(0),
-        vectors[:, kept] * count**0.5,
-    )
+    return ShapeMap(landmarks, settings, noise, kernel, values[:kept], vectors[:, :kept].copy())
+
+
+def _subsets(
+    tracks: Tracks, landmarks: LandmarkSequence, settings: MapSettings, progress: Progress
+) -> Subsets:
+    return Subsets(tracks, settings, stated_noise(landmarks), progress)

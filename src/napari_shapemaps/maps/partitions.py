@@ -1,0 +1,104 @@
+"""Partitions of the landmarks into segments, and the length of their descriptions."""
+
+from dataclasses import dataclass
+from math import lgamma
+
+import numpy as np
+
+from napari_shapemaps.maps.submodels import Coder, SubModel, Whole
+from napari_shapemaps.maps.tracks import Tracks
+
+NEIGHBOURS = 8
+NEIGHBOURS_SAY = 0.9
+"""Before its own track is read, a landmark is expected this much to follow its neighbours."""
+
+
+@dataclass(frozen=True, eq=False)
+class Partition:
+    labels: np.ndarray
+    """From 1, with none unused; 0 is an outlier."""
+    models: list[SubModel]
+    nats: float
+
+    @property
+    def count(self) -> int:
+        return len(self.models)
+
+
+class Describer:
+    """Describes partitions of the fitted landmarks. It fits each group only once."""
+
+    def __init__(self, coder: Coder, whole: Whole, subset_size: int) -> None:
+        self.coder, self.whole, self.tracks = coder, whole, coder.tracks
+        self.subset_size = subset_size
+        self.smallest = max(coder.family.smallest_subset, 3 if subset_size < 5 else 5)
+        """Fewer landmarks than this would fit some motion whatever they did."""
+        self.alone = whole.code_alone(self.tracks, coder.noise)
+        self.near = self.tracks.nearest(self.tracks, NEIGHBOURS + 1)[:, 1:]
+        self._models: dict[bytes, SubModel] = {}
+        self._codes: dict[SubModel, np.ndarray] = {}
+
+    def model(self, members: np.ndarray) -> SubModel:
+        """`members` ascend."""
+        key = members.tobytes()
+        if key not in self._models:
+            self._models[key] = self.coder.fit(members)
+        return self._models[key]
+
+    def code(self, model: SubModel) -> np.ndarray:
+        if model not in self._codes:
+            self._codes[model] = model.code(self.tracks, model.members)
+        return self._codes[model]
+
+    def price(self, model: SubModel) -> float:
+        return self.coder.price(model.parameters, len(model.members))
+
+    def partition(self, labels: np.ndarray) -> Partition:
+        """The length is that of the labels, the segments' motions and all tracks."""
+        sizes = np.bincount(labels).tolist()
+        outliers, *groups = np.split(labels.argsort(kind="stable"), np.cumsum(sizes[:-1]))
+        models = [self.model(members) for members in groups]
+        nats = label_nats(sizes) + self.alone[outliers].sum() + sum(map(self._nats, models))
+        return Partition(labels, models, nats)
+
+    def saving(self, first: SubModel, second: SubModel, both: SubModel) -> float:
+        """The nats saved by describing two groups as one."""
+        labels = label_nats([len(first.members), len(second.members)])
+        return self._nats(first) + self._nats(second) + labels - self._nats(both)
+
+    def costs(self, partition: Partition) -> np.ndarray:
+        """(label, landmark): the nats that each fitted landmark would take with each label."""
+        codes = np.array([self.alone, *map(self.code, partition.models)])
+        return codes + label_costs(partition.labels, self.near)
+
+    def codes_of(self, partition: Partition, tracks: Tracks, sample: np.ndarray) -> np.ndarray:
+        """(label, landmark) for all `tracks`, of which `sample` are the fitted ones."""
+        codes = [model.code(tracks, sample[model.members]) for model in partition.models]
+        return np.array([self.whole.code_alone(tracks, self.coder.noise), *codes])
+
+    def _nats(self, model: SubModel) -> float:
+        if len(model.members) < self.smallest:
+            return max(model.nats, self.alone[model.members].sum()) + self.price(model)
+        return model.nats
+
+
+def label_nats(sizes: list[int]) -> float:
+    """To say which landmark has which label. It is blind to position, so that a part that moves
+    as one gains nothing from being cut into neat pieces."""
+    arrangements = lgamma(sum(sizes) + len(sizes)) - lgamma(len(sizes))
+    return arrangements - sum(lgamma(size + 1) for size in sizes)
+
+
+def label_costs(labels: np.ndarray, near: np.ndarray) -> np.ndarray:
+    """(label, landmark): the surprise at each label, given those of the landmarks `near` it."""
+    shares = (np.bincount(labels) + 0.5) / len(labels)
+    slots = labels[near] * len(near) + np.arange(len(near))[:, None]
+    votes = np.bincount(slots.ravel(), minlength=len(shares) * len(near)).reshape(len(shares), -1)
+    return -np.log((1 - NEIGHBOURS_SAY) * shares[:, None] + NEIGHBOURS_SAY / near.shape[1] * votes)
+
+
+def compact(labels: np.ndarray, smallest: int = 1) -> np.ndarray:
+    """Close the gaps in the numbering. Segments below `smallest` become outliers."""
+    kept = np.bincount(labels) >= smallest
+    kept[0] = False
+    return (kept.cumsum() * kept)[labels]

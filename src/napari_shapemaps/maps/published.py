@@ -1,0 +1,81 @@
+"""The method as published: the kernel of eq. 6 and 7, k-means, and the rules of section 4.2."""
+
+from math import comb
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial.distance import cdist
+
+from napari_shapemaps.errors import InputError
+from napari_shapemaps.landmarks import LandmarkSequence
+from napari_shapemaps.maps.description_length import gaussian_bits, subset_variances
+from napari_shapemaps.maps.embedding import density_width
+from napari_shapemaps.maps.settings import MapSettings
+from napari_shapemaps.progress import Progress, map_in_threads
+
+SUBSETS_PER_PAIR = 9
+"""How many of the random subsets hold a given pair, on average."""
+
+
+def pair_kernel(
+    landmarks: LandmarkSequence, settings: MapSettings, step: float, progress: Progress
+) -> sparse.csr_array:
+    """Eq. 7, with `step` as Δ. Costs count from their minimum, which leaves P as it is."""
+    costs = pair_costs(landmarks, settings, step, progress)
+    known = np.isfinite(costs)
+    if not known.any():
+        raise InputError("No subset appears in full in 2 examples. Choose the default preset.")
+    costs -= costs.min()
+    bandwidth = settings.bandwidth or max(np.quantile(costs[known], 0.1), 1e-3)
+    return sparse.csr_array(np.exp(-costs / bandwidth) + 1e-12)
+
+
+def pair_costs(
+    landmarks: LandmarkSequence, settings: MapSettings, step: float, progress: Progress
+) -> np.ndarray:
+    """Eq. 6: for each pair, the bits of the cheapest random subset that holds both, or inf."""
+    count, size = landmarks.n_landmarks, settings.subset_size or 3
+    tracks = np.ascontiguousarray(landmarks.coords.swapaxes(0, 1)) / step
+    extent = float((np.nanmax(tracks, (0, 1)) - np.nanmin(tracks, (0, 1))).max())
+    subsets = _random_subsets(count, size, settings.seed)
+
+    def bits_of(chunk: np.ndarray) -> np.ndarray:
+        variances = subset_variances(tracks, chunk, settings.model == "similarity")
+        return np.nan_to_num(gaussian_bits(variances, landmarks.n_examples, extent), nan=np.inf)
+
+    chunks = np.array_split(subsets, subsets.size * size * landmarks.n_examples // 500_000 + 1)
+    bits = np.concatenate(map_in_threads(bits_of, chunks, progress, "Coding subsets"))
+    costs = np.full((count, count), np.inf)
+    for first, second in zip(*np.triu_indices(size, 1), strict=True):
+        np.minimum.at(costs, (subsets[:, first], subsets[:, second]), bits)
+    return np.minimum(costs, costs.T)
+
+
+def _random_subsets(count: int, size: int, seed: int) -> np.ndarray:
+    """Shuffle all landmarks and deal them into subsets, as often as it takes."""
+    wanted = max(SUBSETS_PER_PAIR * comb(count, 2) // comb(size, 2), 500)
+    decks = np.tile(np.arange(count, dtype=np.int32), (wanted // (count // size) + 1, 1))
+    decks = np.random.default_rng(seed).permuted(decks, axis=1)
+    return decks[:, : count - count % size].reshape(-1, size)
+
+
+def count_density_peaks(coords: np.ndarray, density: np.ndarray) -> int:
+    """Dense landmarks with no denser one nearby. Thin peaks are stray landmarks."""
+    order = np.argsort(-density, kind="stable")
+    near = cdist(coords[order], coords[order]) < density_width(coords)
+    is_peak = ~np.tril(near, -1).any(1)
+    return max(int((is_peak & ~is_sparse(density)[order]).sum()), 1)
+
+
+def is_sparse(density: np.ndarray) -> np.ndarray:
+    """The paper's outliers: more than one standard deviation below the mean density."""
+    return density < density.mean() - density.std() - 1e-9
+
+
+def k_means(coords: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """Labels from 1."""
+    from sklearn.cluster import KMeans
+
+    # A hair's breadth between landmarks that coincide in the map keeps every cluster occupied.
+    apart = np.random.default_rng(seed).normal(size=coords.shape) * density_width(coords) * 1e-5
+    return KMeans(count, n_init=10, random_state=seed).fit_predict(coords + apart) + 1
