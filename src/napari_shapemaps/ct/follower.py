@@ -11,14 +11,13 @@ from napari_shapemaps.ct.neighbourhoods import find_neighbourhoods
 from napari_shapemaps.ct.patches import Matches, Patches, detail, patch_sites
 from napari_shapemaps.ct.region import Region
 from napari_shapemaps.ct.search import Search
-from napari_shapemaps.ct.steering import Poses, steer, support
+from napari_shapemaps.ct.steering import STEERING_PATCHES, Poses, steer, support
 from napari_shapemaps.progress import Progress
 
 REACH_MM = 11.0
 """The largest step between neighbouring phases."""
 SURROUNDINGS = 30.0
 """Grains around a landmark that have a say in its motion."""
-ROUNDS = 3
 BLOCK = 12
 """Phases that decide together which patches move with a landmark."""
 LEAST_SUPPORT = 0.5
@@ -89,6 +88,9 @@ class _Follower:
     def walk(self) -> Iterator[tuple[int, Matches, np.ndarray]]:
         """Each other phase with its matches and each landmark's support."""
         near, directions = self.near, self.patches.directions
+        # The first rounds only steer, so they need only the nearest patches.
+        core = np.isin(np.arange(len(directions)), near.nearest(STEERING_PATCHES).members)
+        rounds = (core, core, np.ones_like(core))
         forwards = range(self.reference + 1, self.n_phases)
         for run in (forwards, range(self.reference - 1, -1, -1)):
             last_seen = Poses.at_rest(len(self.start))
@@ -96,8 +98,8 @@ class _Follower:
                 self.done += 1
                 image = self.region.read(phase)
                 poses = self.search.moved(last_seen, image, self.tick)
-                for _ in range(ROUNDS):
-                    matches = self.patches.match(image, *poses.of_patches(near), self.tick)
+                for wanted in rounds:
+                    matches = self.patches.match(image, *poses.of_patches(near), wanted, self.tick)
                     poses = steer(poses, near, directions, matches)
                 supported = support(poses, near, directions, matches)
                 last_seen = poses.relaxed().where(supported > LEAST_SUPPORT, last_seen)

@@ -1,10 +1,9 @@
 """Results painted into the voxels: each piece of wire takes the value of its nearest landmark."""
 
 import heapq
-from functools import lru_cache
 from typing import Any
 from uuid import uuid4
-from weakref import WeakKeyDictionary, proxy
+from weakref import WeakKeyDictionary
 
 import dask.array as da
 import numpy as np
@@ -23,7 +22,10 @@ REACH = 30.0
 """Grains along the wire that one landmark paints at most."""
 REMEMBERED_PHASES = 64
 
-_floods: WeakKeyDictionary[VolumeSequence, Any] = WeakKeyDictionary()
+Flood = tuple[np.ndarray, np.ndarray]
+"""Flat indices of the voxels to paint, and the landmark that each belongs to."""
+
+_floods: WeakKeyDictionary[VolumeSequence, dict[int, tuple[bytes, Flood]]] = WeakKeyDictionary()
 
 
 def label_volumes(
@@ -74,22 +76,18 @@ def _painted(
     )
 
 
-def _owners(
-    volumes: VolumeSequence, phase: int, points: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _owners(volumes: VolumeSequence, phase: int, points: np.ndarray) -> Flood:
     """`_flood_phase`, remembered for as long as the scan is open, so recolouring is quick."""
-    if volumes not in _floods:
-        scan = proxy(volumes)
-        _floods[volumes] = lru_cache(REMEMBERED_PHASES)(
-            lambda phase, data, shape: _flood_phase(scan, phase, np.frombuffer(data).reshape(shape))
-        )
-    return _floods[volumes](phase, points.tobytes(), points.shape)
+    remembered = _floods.setdefault(volumes, {})
+    key, painted = remembered.get(phase, (None, None))
+    if painted is None or key != points.tobytes():
+        painted = _flood_phase(volumes, phase, points)
+        if len(remembered) < REMEMBERED_PHASES or phase in remembered:
+            remembered[phase] = points.tobytes(), painted
+    return painted
 
 
-def _flood_phase(
-    volumes: VolumeSequence, phase: int, points: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Flat indices of the voxels to paint, and the landmark that each belongs to."""
+def _flood_phase(volumes: VolumeSequence, phase: int, points: np.ndarray) -> Flood:
     whole = Region.whole(volumes)
     painted = [np.empty((2, 0), int)]
     for layer, own in whole.layers_holding(points):
@@ -133,7 +131,7 @@ def _flood(
     moves: np.ndarray,
     lengths: np.ndarray,
     spare: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> Flood:
     """Dijkstra's search from all seeds at once. `spare` holds the reach left at each voxel."""
     depth, height, width = image.shape
     queue = [(0.0, seeds[owner], owner) for owner in range(len(seeds))]

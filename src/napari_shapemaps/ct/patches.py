@@ -121,9 +121,14 @@ class Patches:
         )
 
     def match(
-        self, image: np.ndarray, shifts: np.ndarray, strains: np.ndarray, progress: Progress
+        self,
+        image: np.ndarray,
+        shifts: np.ndarray,
+        strains: np.ndarray,
+        wanted: np.ndarray,
+        progress: Progress,
     ) -> Matches:
-        """Refine `shifts` (patch, 3), given each patch's linear deformation. Failures keep them."""
+        """Refine the `wanted` patches' `shifts`, given their `strains`. Those not found keep them."""
         positions = self.centres + shifts / self.step
         warps = strains * self.step / self.step[:, None]
         moves = self.directions @ strains.mT
@@ -132,7 +137,7 @@ class Patches:
 
         def refine(start: int) -> np.ndarray:
             own = slice(start, start + CHUNK)
-            arrays = (positions, warps, steps, self.templates, self.gradients)
+            arrays = (wanted, positions, warps, steps, self.templates, self.gradients)
             return _refine(image, self.offsets, self.weights, *(array[own] for array in arrays))
 
         results = np.concatenate(map_in_threads(refine, range(0, len(shifts), CHUNK), progress))
@@ -165,6 +170,7 @@ def _refine(
     image: np.ndarray,
     offsets: np.ndarray,
     weights: np.ndarray,
+    wanted: np.ndarray,
     positions: np.ndarray,
     warps: np.ndarray,
     steps: np.ndarray,
@@ -179,7 +185,7 @@ def _refine(
     values = np.empty(len(offsets))
     for p in range(len(positions)):
         at, warp = positions[p], warps[p]
-        for iteration in range(ITERATIONS):
+        for iteration in range(ITERATIONS if wanted[p] else 0):
             mean = 0.0
             for s in range(len(offsets)):
                 dz, dy, dx = offsets[s, 0], offsets[s, 1], offsets[s, 2]
@@ -204,7 +210,8 @@ def _refine(
             dy = (a * steps[p, 0, 1] + b * steps[p, 1, 1] + c * steps[p, 2, 1]) * scale
             dx = (a * steps[p, 0, 2] + b * steps[p, 1, 2] + c * steps[p, 2, 2]) * scale
             length = np.sqrt(dz * dz + dy * dy + dx * dx)
-            if length < 0.1 or iteration == ITERATIONS - 1:
+            hopeless = iteration >= 2 and likeness * scale < ALIKE / 1.5
+            if length < 0.1 or hopeless or iteration == ITERATIONS - 1:
                 break
             stride = min(1.0, 1 / length)  # the linear model holds for about a voxel
             at[0], at[1], at[2] = at[0] - stride * dz, at[1] - stride * dy, at[2] - stride * dx

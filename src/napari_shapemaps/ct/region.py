@@ -11,6 +11,7 @@ from typing import Self
 
 import numpy as np
 
+from napari_shapemaps.ct.crops import read_crop
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.volumes import VolumeSequence
 
@@ -53,7 +54,7 @@ class Region:
 
     def read(self, phase: int, floor: float | None = None) -> np.ndarray:
         """The voxels as float32, raised to `floor`, with 0 for any that are not numbers."""
-        stored = np.asarray(self.volumes.voxels[(phase, *map(slice, self.start, self.stop))])
+        stored = read_crop(self.volumes, phase, self.start, self.stop)
         image = np.array(stored, dtype=np.float32, order="C")
         if stored.dtype.kind == "f":
             image[~np.isfinite(image)] = 0

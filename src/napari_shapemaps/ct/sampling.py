@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 
 
-@njit(cache=True, nogil=True, fastmath=True, inline="always")
+@njit(cache=True, nogil=True, fastmath=True, forceinline=True)
 def _taps(position: float, size: int) -> tuple[tuple, tuple]:
     position = min(max(position, -1.0), float(size))
     low = int(position + 1) - 1
@@ -26,13 +26,13 @@ def _taps(position: float, size: int) -> tuple[tuple, tuple]:
     return cells, weights
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, forceinline=True)
 def value_at(image: np.ndarray, z: float, y: float, x: float) -> float:
     """The cubic B-spline whose coefficients are the voxels, continued past the edges.
 
     Leaving out the usual prefilter blurs by half a voxel. That damps noise and aliasing equally
     at every position, so that matches are not drawn to the grid, and it needs no pass over the
-    volume. It is compiled here because it sits inside the other kernels' loops.
+    volume.
     """
     slices, wz = _taps(z, image.shape[0])
     rows, wy = _taps(y, image.shape[1])

@@ -61,7 +61,7 @@ class Search:
     ) -> tuple[np.ndarray, np.ndarray]:
         expected = self.centres + poses.shifts_at(self.near.offsets) / self.cell
         cells = np.clip(expected.round(), 0, np.array(self.reference.shape) - 1)
-        sources, corners = self.centres + cells - expected, cells.astype(int) + 1
+        sources, corners = self.centres + cells - expected, cells.astype(int)
 
         def scan(start: int) -> np.ndarray:
             own = landmarks[start : start + CHUNK]
@@ -100,33 +100,40 @@ def _scan(
     weights: np.ndarray,
 ) -> np.ndarray:
     """For each landmark, the best fractional index into `penalty`, and its squared difference."""
-    depth, height, width = penalty.shape
+    depth, height, width = penalty.shape[0] + 2, penalty.shape[1] + 2, penalty.shape[2] + 2
     best = np.empty((len(sources), 4))
-    costs = np.empty(penalty.shape, np.float32)
+    # With a border for the stencil and the same strides, each offset is one long, vectorised loop.
+    window = np.empty(depth * height * width, np.float32)
+    sums = np.empty_like(window)
+    inner = slice(height * width + width + 1, len(sums) - height * width - width - 1)
     for landmark in range(len(sources)):
-        costs[:], energy = 0, 1e-20
-        for patch in range(sources.shape[1]):
-            weight = weights[landmark, patch]
+        sums[:], energy = 0, 1e-20
+        for patch, weight in enumerate(weights[landmark]):
             if weight < 0.01:
                 break
             sz, sy, sx = sources[landmark, patch]
             cz, cy, cx = corners[landmark, patch]
+            for row in range(depth * height):
+                source = image[cz + row // height, cy + row % height, cx:]
+                target = window[row * width :]
+                for x in range(width):
+                    target[x] = source[x]
             for dz, dy, dx in stencil:
-                value = value_at(reference, sz + dz, sy + dy, sx + dx)
+                value = np.float32(value_at(reference, sz + dz, sy + dy, sx + dx))
                 energy += weight * value**2
-                for z in range(depth):
-                    for y in range(height):
-                        row, target = image[cz + dz + z, cy + dy + y, cx + dx :], costs[z, y]
-                        for x in range(width):
-                            target[x] += weight * (row[x] - value) ** 2
-        costs += np.float32(0.1 * energy)  # among good matches, the nearer beats the better
+                source, target = (
+                    window[inner.start + (dz * height + dy) * width + dx :],
+                    sums[inner],
+                )
+                for i in range(len(target)):
+                    target[i] += weight * (source[i] - value) ** 2
+        # The constant lets the nearer of two good matches beat the better.
+        costs = sums.reshape(depth, height, width)[1:-1, 1:-1, 1:-1] + np.float32(0.1 * energy)
         index = np.argmin(costs * penalty)
-        z, y, x = index // (height * width), index // width % height, index % width
-        best[landmark, :3] = (
-            _valley(costs[:, y, x], z),
-            _valley(costs[z, :, x], y),
-            _valley(costs[z, y, :], x),
-        )
+        z, y, x = index // costs[0].size, index // (width - 2) % (height - 2), index % (width - 2)
+        best[landmark, 0] = _valley(costs[:, y, x], z)
+        best[landmark, 1] = _valley(costs[z, :, x], y)
+        best[landmark, 2] = _valley(costs[z, y, :], x)
         best[landmark, 3] = costs[z, y, x]
     return best
 

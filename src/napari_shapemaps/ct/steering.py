@@ -8,7 +8,7 @@ import numpy as np
 from napari_shapemaps.ct.neighbourhoods import Neighbourhoods
 from napari_shapemaps.ct.patches import Matches
 
-PATCHES = 24
+STEERING_PATCHES = 24
 SLACKS = (0.6, 0.15)
 """Grains of disagreement allowed in each round, narrowing until the majority stands alone."""
 PRIOR = np.diag(np.repeat([3.0, 0.1, 0.1, 0.1], 3) ** -2.0)
@@ -51,7 +51,7 @@ class Poses:
 
 def steer(poses: Poses, near: Neighbourhoods, directions: np.ndarray, matches: Matches) -> Poses:
     """Refit `poses` to the patches, ignoring those that slipped or belong to something else."""
-    near = near.nearest(PATCHES)
+    near = near.nearest(STEERING_PATCHES)
     count, axes = len(near.members), directions[near.members]
     moved = matches.shifts[near.members] - poses.shifts_at(near.offsets)
     # Starting from the majority brings back a landmark whose own search went astray.
@@ -76,7 +76,7 @@ def support(
     poses: Poses, near: Neighbourhoods, directions: np.ndarray, matches: Matches
 ) -> np.ndarray:
     """From 0 to 1, how well the image bears each pose out. 0 where the landmark itself is gone."""
-    near = near.nearest(PATCHES)
+    near = near.nearest(STEERING_PATCHES)
     moved = matches.shifts[near.members] - poses.shifts_at(near.offsets)
     left = np.einsum("mkij,mkj->mki", directions[near.members], moved)
     agrees = (left**2 / (9 * _variances(near, matches) + 0.7**2)).sum(-1) < 1

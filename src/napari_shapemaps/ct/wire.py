@@ -31,7 +31,7 @@ class Ridges:
     """(n, 3): the nearest position on the ridge's axis, to a fraction of a voxel."""
     values: np.ndarray
     thinness: np.ndarray
-    """The second difference across the ridge, in its flatter direction. Sheets of bone have none."""
+    """The second difference across the ridge in its flatter direction: small for a sheet."""
 
     @classmethod
     def at(
