@@ -3,7 +3,7 @@
     python -m benchmarks.scans SCRATCH_FOLDER
 
 Writes a synthetic scan of 10 phases of 512 × 512 × 360 into the folder once (8 GB in all formats).
-Each row runs in a fresh process, after its imports, with the files in the page cache.
+Each row is the best of three fresh processes, after their imports, with files in the page cache.
 """
 
 import multiprocessing
@@ -138,7 +138,8 @@ if __name__ == "__main__":
     print(f"{'scan':15}{'job':25}{'wall s':>8}{'CPU s':>8}{'peak MB':>9}")
     for name, jobs in ROWS.items():
         for each in jobs:
-            wall, cpu, memory = in_fresh_process(measure, each, scratch / name)
+            runs = [in_fresh_process(measure, each, scratch / name) for _ in range(3)]
+            wall, cpu, memory = np.min(runs, axis=0)
             print(
                 f"{name:15}{each.__name__.replace('_', ' '):25}{wall:8.2f}{cpu:8.2f}{memory:9.0f}"
             )

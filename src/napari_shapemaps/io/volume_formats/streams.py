@@ -8,6 +8,7 @@ from pathlib import Path
 from threading import Lock
 from typing import Any, BinaryIO
 
+import numpy as np
 from zlib_ng import zlib_ng
 
 from napari_shapemaps.errors import FileError
@@ -52,10 +53,9 @@ class Raw:
         if self.file.size < self.start + length:
             raise FileError(self.file.path, _CUT_SHORT)
 
-    def read(self, offset: int, count: int) -> bytes:
+    def read(self, offset: int, count: int) -> np.ndarray:
         with self.file.open() as file:
-            file.seek(self.start + offset)
-            return file.read(count)
+            return np.fromfile(file, np.uint8, count, offset=self.start + offset)
 
 
 class Deflated:
@@ -76,7 +76,7 @@ class Deflated:
         if gzip_length != length % 2**32 and stream_size != self.file.size - self.start:
             self.read(length - 1, 1)  # only unpacking tells a short file from an unusual one
 
-    def read(self, offset: int, count: int) -> bytes:
+    def read(self, offset: int, count: int) -> np.ndarray:
         with self.file.open() as file:
             with self._lock:
                 reached = max(stop for stop in self._stops if stop <= offset)
@@ -84,26 +84,27 @@ class Deflated:
                 reached += len(self._inflate(file, reached, min(_BETWEEN_STOPS, offset - reached)))
             return self._inflate(file, offset, count)
 
-    def _inflate(self, file: BinaryIO, offset: int, count: int) -> bytes:
+    def _inflate(self, file: BinaryIO, offset: int, count: int) -> np.ndarray:
         position, inflater = self._stops[offset]
-        inflater, pieces, wanted = inflater.copy(), [], count
-        while wanted:
+        inflater, data, filled = inflater.copy(), np.empty(count, np.uint8), 0
+        while filled < count:
             if inflater.eof:  # gzip members may follow one another
                 inflater = zlib_ng.decompressobj(_GZIP_OR_ZLIB)
             file.seek(position)
             packed = file.read(2**16)
-            pieces.append(self._unpack(inflater, packed, wanted))
-            if not packed and not pieces[-1]:
+            piece = self._unpack(inflater, packed, count - filled)
+            if not packed and not piece:
                 raise FileError(self.file.path, _CUT_SHORT)
             left = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
             position += len(packed) - len(left)
-            wanted -= len(pieces[-1])
+            data[filled : filled + len(piece)] = np.frombuffer(piece, np.uint8)
+            filled += len(piece)
         if not inflater.eof:  # if only the checksum is left, have it checked
             file.seek(position)
             self._unpack(inflater.copy(), file.read(64), 1)
         with self._lock:
             self._stops[offset + count] = position, inflater
-        return b"".join(pieces)
+        return data
 
     def _unpack(self, inflater: Any, packed: bytes, most: int) -> bytes:
         try:
