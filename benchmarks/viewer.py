@@ -77,7 +77,8 @@ def compare(study, in_3d):
         with_us, without = milliseconds(*actions)
         view = "3D" if in_3d else "slice"
         print(
-            f"{count:>9,} {view:<6}{name:<14}{with_us:>8.1f}{without:>8.1f}{with_us / without:>7.2f}"
+            f"{count:>9,} {view:<6}{name:<14}",
+            f"{with_us:7.1f}{without:8.1f}{with_us / without:7.2f}",
         )
     ours.close()
     plain.close()

@@ -20,7 +20,7 @@ def loaded_by(code):
 
 
 def test_discovery_loads_nothing_heavy():
-    code = "import npe2; npe2.PluginManifest.from_distribution('napari-shapemaps'); import napari_shapemaps"
+    code = "import npe2, napari_shapemaps as sm; npe2.PluginManifest.from_distribution(sm.__name__)"
     assert not loaded_by(code) & {"numpy", "numba", "napari", "qtpy"}
 
 

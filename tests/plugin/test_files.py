@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from napari.components import ViewerModel
 from napari.layers import Points, Tracks
+from npe2 import PluginManager
 from qtpy.QtWidgets import QInputDialog
 
 import napari_shapemaps as sm
@@ -26,6 +27,7 @@ def test_other_peoples_files_are_left_to_other_readers(tmp_path):
 def test_files_open_without_a_window(small_phantom, tmp_path):
     sm.write_volumes(small_phantom.volumes, tmp_path / "ct.nii")
     sm.write_landmarks(small_phantom.landmarks, tmp_path / "points.csv")
+    PluginManager.instance().discover()
     viewer = ViewerModel()
     image, points = (
         viewer.open(tmp_path / name, plugin="napari-shapemaps")[0]
@@ -90,9 +92,10 @@ def test_unsaved_work_is_offered_back_until_it_is_saved(window, boxes_study, tmp
     window.qtbot.waitUntil(lambda: any(autosave.autosave_folder().glob("*.shapemap")))
     assert autosave.abandoned_autosaves() == []
     window.open(Study())  # lets go of the copy, as the end of the process does
+    window.qtbot.waitUntil(lambda: len(autosave.abandoned_autosaves()) == 1)
     window.click(window.panel.part(Recovery).restore)
     assert window.study.landmarks.names[0] == "tip"
-    window.session.save(tmp_path / "kept.shapemap")
+    window.panel.part(Files).save_to(tmp_path / "kept.shapemap")
     window.qtbot.waitUntil(lambda: not any(autosave.autosave_folder().iterdir()))
     assert Study.load(tmp_path / "kept.shapemap").landmarks.names[0] == "tip"
 

@@ -93,7 +93,8 @@ class Arrivals(QObject):
             pieces.joined = len(pieces.paths)
             with session.reporting():
                 session.open(
-                    combined(pieces.before, read_asking(pieces.paths, pieces.options)), amend=True
+                    combined(pieces.before, read_asking(pieces.paths, pieces.options)),
+                    own_step=False,
                 )
         pieces.seen_at = time.monotonic()
 

@@ -1,6 +1,5 @@
 """A copy of unsaved work, kept where the next start finds it."""
 
-import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -40,51 +39,33 @@ class Autosave(QObject):
         self._session = session
         # One thread keeps the writes in order, and Python waits for it at exit.
         self._writer = ThreadPoolExecutor(1)
-        self._latest: Study | None = None
-        self._file: tuple[Path, QLockFile] | None = None
+        self._latest: dict[Path, Study | None] = {}
+        self._held: tuple[Path, QLockFile] | None = None
         self.failed.connect(session.report)
         session.study_changed.connect(self.keep)
 
     def keep(self) -> None:
-        if self._session.unsaved:
-            self._latest = self._session.study
-            self._writer.submit(self._write, self._latest)
+        """Make the copy match the session. That of a case left behind stays, to be offered back."""
+        session = self._session
+        path = autosave_folder() / f"{session.case.name}{SUFFIX}"
+        if session.case.edited:
+            self._latest[path] = session.study if session.unsaved else None
+        self._writer.submit(self._update, path)
 
-    def discard(self) -> None:
-        """Drop the copy, since the work has been saved."""
-        self._writer.submit(self._release, delete=True)
-
-    def set_aside(self) -> None:
-        """Leave the copy to be offered back, since the viewer goes on to another case."""
-        self._writer.submit(self._release, delete=False).result()
-
-    def take_over(self, path: Path) -> None:
-        """Go on with restored work in the file that it came from."""
-        self._writer.submit(self._claim, path).result()
-        self._session.unsaved = True
-
-    def _claim(self, path: Path) -> Path:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._file = path, _lock(path)
-        self._file[1].tryLock(0)
-        return path
-
-    def _release(self, *, delete: bool) -> None:
-        if self._file is not None:
-            (path, lock), self._file = self._file, None
-            if delete:
-                path.unlink(missing_ok=True)
-            lock.unlock()
-
-    def _write(self, study: Study) -> None:
-        if study is not self._latest:
-            return  # a newer edit is waiting behind this one
+    def _update(self, path: Path) -> None:
+        if self._held is not None and self._held[0] != path:
+            self._held = None  # a lock ends with its object
+        if path not in self._latest:
+            return  # nothing to keep, or an earlier turn has written this already
+        study = self._latest.pop(path)
         try:
-            path = (
-                self._file[0]
-                if self._file
-                else self._claim(autosave_folder() / f"{uuid.uuid4()}{SUFFIX}")
-            )
+            if study is None:
+                path.unlink(missing_ok=True)
+                self._held = None
+                return
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._held = self._held or (path, _lock(path))
+            self._held[1].tryLock(0)
             save_study(study, path, embed_scan=False)
         except (OSError, FileError) as error:
             self.failed.emit(FileError("Autosave", f"failed, so save your work now. {error}"))

@@ -93,3 +93,17 @@ def look(viewer: Any, study: Study, frame: Frame, *, in_3d: bool) -> None:
     else:
         viewer.scene.camera.angles = (0, 0, 0)
     viewer.fit_to_view()
+
+
+def go_to(viewer: Any, study: Study, frame: Frame, example: int, landmark: int | None) -> None:
+    dims = viewer.dims
+    axis = dims.ndim - frame.n_dims - 1
+    point = [*dims.point[:axis], example, *dims.point[axis + 1 :]]
+    if landmark is not None:
+        track = study.need_landmarks().coords[:, landmark]
+        seen = np.flatnonzero(~np.isnan(track[:, 0]))
+        if seen.size:
+            nearest = seen[np.abs(seen - example).argmin()]
+            point[axis + 1 :] = frame.to_view(track[nearest], nearest)
+            viewer.scene.camera.center = tuple(point[shown] for shown in dims.displayed)
+    dims.point = tuple(point)

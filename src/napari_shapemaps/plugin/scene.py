@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from napari_shapemaps.ct.painting import label_volumes
 from napari_shapemaps.plugin import layer_data, overlays
 from napari_shapemaps.plugin.geometry import Frame, present
 from napari_shapemaps.plugin.layer_data import LayerData, point_colours
 from napari_shapemaps.plugin.layers import KeptLayers, Key
 from napari_shapemaps.plugin.placement import beside_the_data
 from napari_shapemaps.plugin.view import View, map_coords, visible_landmarks
+from napari_shapemaps.progress import Progress
 from napari_shapemaps.study.study import Study
 
 
@@ -32,7 +34,7 @@ def show_study(layers: KeptLayers, study: Study, frame: Frame, view: View, dims:
             layer.editable = False
         return layer
 
-    on_scan = study.volumes is not None and moves
+    on_scan = has_points and _paintable(study)
     density = show(
         "density", on_scan and mapped, (study.volumes, study.shape_map), overlays.density_layer
     )
@@ -58,6 +60,14 @@ def show_study(layers: KeptLayers, study: Study, frame: Frame, view: View, dims:
         partial(overlays.map_layer, dims=dims),
     )
     layers.restyle("map", colours, partial(point_colours, study, view))
+
+
+def prepare(study: Study, view: View, example: int, progress: Progress) -> None:
+    """Paint the phase on screen while still in the worker; painting remembers what it found."""
+    if study.segmentation is not None and _paintable(study) and "labels" in view.overlays:
+        progress(1.0, "Painting the segments")
+        volumes = study.need_scan().volumes
+        label_volumes(volumes, study.need_landmarks(), study.labels).volume(example)
 
 
 def follow_slice(layers: KeptLayers, study: Study, frame: Frame, view: View, dims: Any) -> None:
@@ -87,6 +97,11 @@ def _show_inputs(layers: KeptLayers, study: Study, frame: Frame, view: View) -> 
     else:
         build = partial(layer_data.landmarks_layer, study, frame, view)
         layers.put("landmarks", (landmarks, frame, *_results(study)), build)
+
+
+def _paintable(study: Study) -> bool:
+    volumes, landmarks = study.volumes, study.landmarks
+    return bool(volumes and landmarks and volumes.n_phases == landmarks.n_examples)
 
 
 def _results(study: Study) -> Key:

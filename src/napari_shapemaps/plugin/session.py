@@ -2,11 +2,9 @@
 
 import inspect
 import weakref
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,15 +17,14 @@ from napari_shapemaps.plugin.annotator import Annotator
 from napari_shapemaps.plugin.arrivals import Arrivals
 from napari_shapemaps.plugin.autosave import Autosave
 from napari_shapemaps.plugin.geometry import Frame
+from napari_shapemaps.plugin.history import Case, History
 from napari_shapemaps.plugin.jobs import Jobs
 from napari_shapemaps.plugin.layers import KeptLayers
-from napari_shapemaps.plugin.placement import look, prepare_viewer
+from napari_shapemaps.plugin.placement import go_to, look, prepare_viewer
 from napari_shapemaps.plugin.selection import LinkedSelection
 from napari_shapemaps.plugin.view import OVERLAYS, View
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.study.study import Study
-
-UNDO_STEPS = 200
 
 _sessions: "weakref.WeakKeyDictionary[Any, Session]" = weakref.WeakKeyDictionary()
 
@@ -61,12 +58,8 @@ class Session(QObject):
         """Indices of landmarks."""
         self.message: tuple[str, bool] = ("", False)
         """The latest thing to tell the user, and whether it is a problem."""
-        self.unsaved = False
+        self.history, self.case = History(), Case()
         self.jobs, self.layers = Jobs(), KeptLayers(self.viewer)
-        self._past: deque[tuple[Study, object]] = deque(maxlen=UNDO_STEPS)
-        self._future: list[tuple[Study, object]] = []
-        self._case = object()
-        """Tells the steps of one case from those of another in the history."""
         self._slice: tuple[Any, ...] = ()
         self._example = 0
         self.jobs.failed.connect(self.report)
@@ -97,27 +90,27 @@ class Session(QObject):
         return self.view.relative_to if self.view.relative_to in segments else None
 
     @property
-    def can_undo(self) -> bool:
-        return bool(self._past)
-
-    @property
-    def can_redo(self) -> bool:
-        return bool(self._future)
+    def unsaved(self) -> bool:
+        return self.case.edited and self.study is not self.case.saved
 
     def open(
-        self, study: Study, arrived: dict[str, Any] | None = None, *, amend: bool = False
+        self,
+        study: Study,
+        arrived: dict[str, Any] | None = None,
+        *,
+        case: Case | None = None,
+        own_step: bool = True,
     ) -> None:
         """Start on a study, in the layers that `arrived` with it. Undo goes back."""
-        before = self.study
+        before, notes = self.study, [*(study.landmarks.notes if study.landmarks else ())]
         self.jobs.cancel()
-        if (before.landmarks or before.scan) and not amend:
-            self._past.append((before, self._case))
-        self._future.clear()
-        is_another_case = study.landmarks is None or study.landmarks is not before.landmarks
-        self._enter(study, object() if is_another_case else self._case, arrived or {})
-        notes = [*(study.landmarks.notes if study.landmarks else ())]
-        if is_another_case and before.landmarks is not None and not amend:
+        if own_step and (before.landmarks or before.scan):
+            self.history.leave((before, self.case))
+        if before.landmarks is not None and study.landmarks is before.landmarks:
+            case = self.case  # it has only gained a scan
+        elif own_step and before.landmarks is not None:
             notes.append("Undo returns to the study that was open before.")
+        self._enter(study, case or Case(), arrived or {})
         self.say("\n".join(notes))
 
     def clear_layers(self, for_study: Study) -> None:
@@ -131,7 +124,7 @@ class Session(QObject):
         """Apply a quick change of the user's, `change(study, *arguments)`, as one undo step."""
         with self.reporting():
             study = change(self.study, *arguments)
-            self.unsaved = True
+            self.case.edited = True
             self.say("")
             self._commit(study)
 
@@ -144,10 +137,13 @@ class Session(QObject):
         own_step: bool = True,
     ) -> None:
         """Replace the study by what `job` makes of it in the worker, then call `then`."""
+        view, example = self.view, self.example
 
         def work(progress: Progress) -> tuple[Study, Study]:
             start = self.study
-            return start, job(start, progress)
+            result = job(start, progress)
+            scene.prepare(result, view, example, progress)
+            return start, result
 
         def finish(outcome: tuple[Study, Study]) -> None:
             start, result = outcome
@@ -163,24 +159,21 @@ class Session(QObject):
         self.jobs.start(title, work, finish)
 
     def undo(self) -> None:
-        self._travel(self._past, self._future)
+        self._travel(back=True)
 
     def redo(self) -> None:
-        self._travel(self._future, self._past)
+        self._travel(back=False)
 
-    def save(self, path: Path) -> None:
-        study = self.study
+    def save(self, title: str, write: Callable[[Study, Progress], str]) -> None:
+        """Run `write`, which stores the study and returns what to tell the user, in the worker."""
+        study, case = self.study, self.case
 
-        saved = f"Saved {path.name}."
-        self.jobs.start(
-            "Saving", lambda _: study.save(path), lambda _: self.mark_saved(study, saved)
-        )
+        def written(message: str) -> None:
+            case.saved = study
+            self.autosave.keep()
+            self.say(message)
 
-    def mark_saved(self, study: Study, message: str) -> None:
-        if study is self.study:
-            self.unsaved = False
-            self.autosave.discard()
-        self.say(message)
+        self.jobs.start(title, lambda progress: write(study, progress), written)
 
     def choose(self, **settings: Any) -> None:
         self.settings = replace(self.settings, **settings)
@@ -208,17 +201,7 @@ class Session(QObject):
 
     def go_to(self, example: int, landmark: int | None = None) -> None:
         """Move the sliders to an example, and to the slice where a landmark is or is nearest."""
-        dims = self.viewer.dims
-        axis = dims.ndim - self.frame.n_dims - 1
-        point = [*dims.point[:axis], example, *dims.point[axis + 1 :]]
-        if landmark is not None:
-            track = self.study.need_landmarks().coords[:, landmark]
-            seen = np.flatnonzero(~np.isnan(track[:, 0]))
-            if seen.size:
-                nearest = seen[np.abs(seen - example).argmin()]
-                point[axis + 1 :] = self.frame.to_view(track[nearest], nearest)
-                self.viewer.scene.camera.center = tuple(point[shown] for shown in dims.displayed)
-        dims.point = tuple(point)
+        go_to(self.viewer, self.study, self.frame, example, landmark)
 
     def look(self, *, in_3d: bool) -> None:
         look(self.viewer, self.study, self.frame, in_3d=in_3d)
@@ -256,27 +239,25 @@ class Session(QObject):
 
     def _commit(self, study: Study, *, own_step: bool = True) -> None:
         if study is not self.study and own_step:
-            self._past.append((self.study, self._case))
-            self._future.clear()
+            self.history.leave((self.study, self.case))
         self._show(study)
 
-    def _travel(self, source: Any, target: Any) -> None:
+    def _travel(self, *, back: bool) -> None:
         self.annotator.take_edits()
-        if not source:
+        step = self.history.travel((self.study, self.case), back=back)
+        if step is None:
             return
         self.jobs.cancel()
-        target.append((self.study, self._case))
-        study, case = source.pop()
-        if case is not self._case:
-            self._enter(study, case, {})
-        self.unsaved, self.settings = True, study.settings
         self.say("")
-        self._show(study)
+        study, case = step
+        if case is self.case:
+            self.settings = study.settings
+            self._show(study)
+        else:
+            self._enter(study, case, {})
 
-    def _enter(self, study: Study, case: object, arrived: dict[str, Any]) -> None:
-        if case is not self._case:
-            self.autosave.set_aside()
-            self._case, self.unsaved = case, False
+    def _enter(self, study: Study, case: Case, arrived: dict[str, Any]) -> None:
+        self.case = case
         self.view, self.selection, self.settings = View(), np.empty(0, int), study.settings
         self.clear_layers(for_study=study)
         for role, layer in arrived.items():

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, TypeVar
 
-from qtpy.QtCore import QSignalBlocker, QSize, Qt
+from qtpy.QtCore import QSignalBlocker, QSize, Qt, QTimer
 from qtpy.QtWidgets import (
     QComboBox,
+    QDockWidget,
     QFrame,
     QHBoxLayout,
     QLabel,
+    QMainWindow,
     QProgressBar,
     QPushButton,
     QScrollArea,
@@ -88,8 +90,11 @@ class Dock(QWidget):
 
     sections: ClassVar[tuple[Callable[[Session], QWidget], ...]] = ()
 
+    tall: ClassVar[bool] = True
+
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__()
+        self._placed = False
         self.session = session_of(napari_viewer)
         self.session.arrivals.take()
         self.parts = [make(self.session) for make in self.sections]
@@ -108,7 +113,21 @@ class Dock(QWidget):
         return next(part for part in self.parts if isinstance(part, kind))
 
     def sizeHint(self) -> QSize:
-        return QSize(DOCK_WIDTH, 560)
+        return QSize(DOCK_WIDTH, 560 if self.tall else 180)
+
+    def showEvent(self, event: Any) -> None:
+        """Open as a tab over our other docks where a laptop's screen has no room for both."""
+        super().showEvent(event)
+        own, window = self.parentWidget(), self.window()
+        if self._placed or not (isinstance(own, QDockWidget) and isinstance(window, QMainWindow)):
+            return
+        self._placed = True
+        for other in window.findChildren(QDockWidget):
+            dock = other.findChild(Dock)
+            if dock and other is not own and other.isVisible() and (self.tall or dock.tall):
+                window.tabifyDockWidget(other, own)
+                QTimer.singleShot(0, own.raise_)
+                return
 
 
 class Fold(QWidget):

@@ -20,14 +20,17 @@ class AnnotateDock(Dock):
 
 class AlignDock(Dock):
     sections = (AlignStage,)
+    tall = False
 
 
 class ShapeMapDock(Dock):
     sections = (MapStage,)
+    tall = False
 
 
 class ClusterDock(Dock):
     sections = (ClusterStage,)
+    tall = False
 
 
 class LinkedMapDock(Dock):

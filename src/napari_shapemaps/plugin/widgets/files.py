@@ -15,10 +15,12 @@ from napari_shapemaps.errors import InputError
 from napari_shapemaps.plugin.autosave import abandoned_autosaves
 from napari_shapemaps.plugin.dialogs import confirm, read_asking
 from napari_shapemaps.plugin.from_layers import volumes_from_layer
+from napari_shapemaps.plugin.history import Case
 from napari_shapemaps.plugin.launch import open_paths
 from napari_shapemaps.plugin.session import Session
 from napari_shapemaps.plugin.widgets.base import Section, button, note, set_note
 from napari_shapemaps.plugin.writers import landmarks_asking
+from napari_shapemaps.progress import Progress
 from napari_shapemaps.study.archive import SUFFIX
 from napari_shapemaps.study.study import Study
 
@@ -49,14 +51,15 @@ class Files(Section):
         self.add(self.open, self.save, self.export, self.undo, self.redo)
         self._saved_as = f"study{SUFFIX}"
         self._report: Path | None = None
+        session.opened.connect(self._forget_names)
 
     def refresh(self) -> None:
         session, study = self.session, self.session.study
         self.save.setEnabled(study.landmarks is not None or study.scan is not None)
         self.export.setEnabled(study.segmentation is not None and not session.jobs.busy)
         self.show_report.setEnabled(self._report is not None)
-        self.undo.setEnabled(session.can_undo)
-        self.redo.setEnabled(session.can_redo)
+        self.undo.setEnabled(bool(session.history.past))
+        self.redo.setEnabled(bool(session.history.future))
 
     def use_selected_layer(self) -> None:
         session = self.session
@@ -74,7 +77,7 @@ class Files(Section):
             session.arrivals.receive(study)
 
     def export_to(self, folder: Path, volume_format: str = "nifti") -> None:
-        from napari_shapemaps.report.export import export_paths, export_study
+        from napari_shapemaps.report.export import export_paths, export_study, left_over
 
         session, study = self.session, self.session.study
         options: dict[str, Any] = {"volume_format": volume_format}
@@ -82,18 +85,28 @@ class Files(Section):
         if existing and not confirm(self, f"Replace {', '.join(existing)}?"):
             return
 
-        def exported(paths: list[Path]) -> None:
-            self._report = folder / "report.html"
-            session.mark_saved(
-                study, f"Wrote {len(paths)} files to {folder.name}. Start with report.html."
-            )
-
         options |= {"overwrite": bool(existing), "relative_to": session.relative_to}
-        session.jobs.start(
-            "Exporting",
-            lambda progress: export_study(study, folder, progress=progress, **options),
-            exported,
-        )
+
+        def write(study: Study, progress: Progress) -> str:
+            paths = export_study(study, folder, progress=progress, **options)
+            self._report = folder / "report.html"
+            stale = ", ".join(path.name for path in left_over(paths))
+            earlier = f" From an earlier export: {stale}." * bool(stale)
+            return f"Wrote {len(paths)} files to {folder.name}. Start with report.html.{earlier}"
+
+        session.save("Exporting", write)
+
+    def save_to(self, path: Path) -> None:
+        def write(study: Study, progress: Progress) -> str:
+            study.save(path)
+            return f"Saved {path.name}."
+
+        self._saved_as = os.fspath(path)
+        self.session.save("Saving", write)
+
+    def _forget_names(self) -> None:
+        """So that another case is not saved over the last by pressing Enter."""
+        self._saved_as, self._report = f"study{SUFFIX}", None
 
     def _open_files(self) -> None:
         names, _ = QFileDialog.getOpenFileNames(self, "Open a scan, landmarks or a study")
@@ -112,8 +125,7 @@ class Files(Section):
         path = Path(name if name.lower().endswith(SUFFIX) else name + SUFFIX)
         asked_already = os.fspath(path) == name
         if asked_already or not path.exists() or confirm(self, f"Replace {path.name}?"):
-            self._saved_as = os.fspath(path)
-            self.session.save(path)
+            self.save_to(path)
 
     def _ask_export(self, volume_format: str) -> None:
         if name := QFileDialog.getExistingDirectory(self, "Export into"):
@@ -154,8 +166,8 @@ class Recovery(Section):
 
     def _restore(self) -> None:
         with self.session.reporting():
-            self.session.open(read_asking(self._waiting[:1], {}))
-            self.session.autosave.take_over(self._waiting[0])
+            case = Case(self._waiting[0].stem, edited=True)
+            self.session.open(read_asking(self._waiting[:1], {}), case=case)
             self._postpone()
 
     def _discard(self) -> None:

@@ -1,11 +1,22 @@
 """The guided panel: everything in one dock, with one button that does the whole job."""
 
+from functools import partial
+
 from qtpy.compat import isalive
 from qtpy.QtWidgets import QTabWidget
 
+from napari_shapemaps.plugin.launch import open_panel
 from napari_shapemaps.plugin.session import Session
 from napari_shapemaps.plugin.widgets.annotate import Annotate
-from napari_shapemaps.plugin.widgets.base import Dock, Section, button, note, page, set_note
+from napari_shapemaps.plugin.widgets.base import (
+    Dock,
+    Section,
+    button,
+    heading,
+    note,
+    page,
+    set_note,
+)
 from napari_shapemaps.plugin.widgets.display import Display
 from napari_shapemaps.plugin.widgets.files import Files, Recovery
 from napari_shapemaps.plugin.widgets.legend import Legend
@@ -21,10 +32,32 @@ from napari_shapemaps.plugin.widgets.stages import (
 )
 from napari_shapemaps.study.study import Study
 
+
+class Models(Section):
+    """The way to the docks for shape and appearance models."""
+
+    DOCKS = (
+        ("Shape", "Shape model", "Principal modes of shape, and what they relate to."),
+        ("Appearance", "Appearance model", "Texture and combined modes of the images."),
+        ("Gaps", "Fill gaps and sparse sets", "Missing positions, and which few to annotate."),
+    )
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        openers = [
+            button(f"{text}…", tooltip, partial(open_panel, session.viewer, dock))
+            for text, dock, tooltip in self.DOCKS
+        ]
+        self.add(heading("Models"), *openers)
+
+    def refresh(self) -> None:
+        self.setEnabled(self.session.study.landmarks is not None)
+
+
 TABS = {
     "Scan": (Phases, Crop, DetectStage),
     "Annotate": (Annotate,),
-    "Analyse": (AlignStage, MapStage, ClusterStage),
+    "Analyse": (AlignStage, MapStage, ClusterStage, Models),
     "Inspect": (LinkedMap, Legend, Display),
     "Measure": (Measure,),
 }

@@ -98,7 +98,7 @@ class FillSection(Section):
 
         def filled(completed: LandmarkSequence) -> None:
             session.arrivals.receive(case.with_landmarks(completed))
-            session.unsaved = True
+            session.case.edited = True
 
         session.jobs.start(
             "Filling gaps",

@@ -1,0 +1,41 @@
+"""The studies that a viewer has been through, for undo and redo."""
+
+import uuid
+from collections import deque
+from dataclasses import dataclass, field
+
+from napari_shapemaps.study.study import Study
+
+UNDO_STEPS = 200
+
+
+@dataclass(eq=False)
+class Case:
+    """What all steps of the work on one set of data share."""
+
+    name: str = field(default_factory=lambda: uuid.uuid4().hex)
+    """Of its autosave."""
+    edited: bool = False
+    """Whether it holds any work of the user's, which running again would not bring back."""
+    saved: Study | None = None
+
+
+Step = tuple[Study, Case]
+
+
+class History:
+    def __init__(self) -> None:
+        self.past: deque[Step] = deque(maxlen=UNDO_STEPS)
+        self.future: deque[Step] = deque()
+
+    def leave(self, step: Step) -> None:
+        """Remember a step that the work moves on from."""
+        self.past.append(step)
+        self.future.clear()
+
+    def travel(self, present: Step, *, back: bool) -> Step | None:
+        source, target = (self.past, self.future) if back else (self.future, self.past)
+        if not source:
+            return None
+        target.append(present)
+        return source.pop()
