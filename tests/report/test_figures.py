@@ -5,11 +5,13 @@ import pytest
 from matplotlib import rc_context
 from matplotlib.colors import same_color
 from matplotlib.figure import Figure
+from sklearn.metrics import silhouette_score
 
 from napari_shapemaps.colours import segment_colour, segment_rgba
 from napari_shapemaps.measures.agreement import compare_labels
 from napari_shapemaps.measures.motion import distance_curve
 from napari_shapemaps.report import figures
+from napari_shapemaps.report.pictures import draw_shape_map
 from napari_shapemaps.report.tables import study_motion
 
 
@@ -66,3 +68,8 @@ def test_a_landmarks_name_is_not_read_as_a_formula(rings, name):
     landmarks = replace(rings.landmarks, names=[name, *rings.landmarks.names[1:]])
     curve = distance_curve(landmarks, 0, 1)
     assert name in drawn(figures.draw_curves, rings, curve.to_frame(), curve.name).get_title()
+
+
+def test_the_view_of_the_map_keeps_segments_apart(rings):
+    points = np.asarray(drawn(draw_shape_map, rings).collections[0].get_offsets())
+    assert silhouette_score(points, rings.labels) > 0.7

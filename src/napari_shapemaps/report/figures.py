@@ -35,6 +35,7 @@ def draw_markov_matrix(ax: Axes, study: Study) -> None:
 def draw_eigenvalues(ax: Axes, study: Study) -> None:
     values = required(study.shape_map, "shape map").eigenvalues
     ax.bar(np.arange(len(values)) + 1, values, 0.7, color=ink(ax), alpha=0.6)
+    ax.set_xlim(0.4, len(values) + 0.6)
     label_axes(ax, "Map dimension", "Eigenvalue")
 
 

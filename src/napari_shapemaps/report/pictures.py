@@ -55,19 +55,23 @@ def draw_landmarks(
 
 
 def draw_shape_map(ax: Axes, study: Study) -> None:
-    """The map on the plane that spreads it most, with each segment's number at its place."""
-    coords = required(study.shape_map, "shape map").coords
-    centred = np.pad(coords - coords.mean(0), [(0, 0), (0, 2)])
-    # Unit-length rows keep one far segment from squeezing all others into a single dot.
-    directions = centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-300)
-    points = centred @ np.linalg.svd(directions, full_matrices=False)[2][:2].T
-    _scatter(ax, points, study.labels)
+    """A linear view of the map that spreads the segments out, with their numbers."""
+    coords, inliers = required(study.shape_map, "shape map").coords, study.labels > 0
+    points = np.pad(coords, [(0, 0), (0, 1)])[:, :2]
+    if min(len(study.segment_names) - 1, coords.shape[1]) >= 2:
+        # Each clear segment has a dimension of its own, so in any two most of them would coincide.
+        places = np.unique(study.labels[inliers], return_inverse=True)[1]
+        angles = 2 * np.pi * places / len(study.segment_names)
+        centred = coords - coords[inliers].mean(0)
+        circle = np.column_stack([np.sin(angles), np.cos(angles)])
+        points = centred @ np.linalg.lstsq(centred[inliers], circle)[0]
+    _scatter(ax, points, study.labels).set_linewidth(0)
     for number in [*study.segment_names][:MOST_IN_LEGEND]:
         x, y = np.median(points[study.labels == number], 0)
         badge = {"boxstyle": "circle,pad=0.2", "fc": "white", "ec": segment_colour(number)}
         label = ax.annotate(str(number), (x, y), (7, 7), textcoords="offset points")
         label.set(color="black", size=7, bbox=badge)
-    ax.margins(0.1)
+    ax.margins(0.14)
     ax.set_axis_off()
 
 
