@@ -95,9 +95,9 @@ def _on_wire(wire: Ridges, limits: Limits, count: int | None) -> np.ndarray:
     bend = np.minimum(np.linalg.norm(balance - places, axis=1), 1.5)
     marker = np.clip(wire.values / np.median(wire.values) - 1.5, 0, 1)
     # Voxels on the wire's flank see it less sharply than those on its axis.
-    sharpest = np.where(distance < LINK / 2, wire.thinness[nearest], 0).max(1)
+    sharpest = _best_nearby(places, wire.thinness, LINK / 2)
     usable = limits.allow(wire.centres) & (wire.thinness > 0.7 * sharpest)
-    usable &= _inner(wire.centres, region) | ~_inner(wire.centres, region).any()
+    usable &= _inner(wire.centres, region)
     return _spread(wire.centres[usable], region, (1 + bend / 2 + marker / 2)[usable], count)
 
 
@@ -134,13 +134,23 @@ def _on_corners(limits: Limits, phase: int, count: int | None, progress: Progres
         found.append(sites + corner)
         scores.append(np.sqrt(weakest) * patches.contrast * (weakest > 1e-6))
     points, score = np.concatenate(found).astype(float), np.concatenate(scores)
-    good = score > 0.25 * (np.quantile(score, 0.99) if len(score) else 0)
+    if not len(points):
+        return points
+    # Patches beside a corner see it too, less well.
+    beside = _best_nearby(points * region.step, score, 2 * LINK)
+    good = (score > 0.25 * np.quantile(score, 0.99)) & (score > 0.6 * beside)
     return _spread(points[good], region, np.sqrt(score[good]), count)
 
 
+def _best_nearby(places: np.ndarray, scores: np.ndarray, radius: float) -> np.ndarray:
+    nearest = KDTree(places).query(places, 12, distance_upper_bound=radius)[1]
+    return np.append(scores, 0)[nearest].max(1)
+
+
 def _inner(indices: np.ndarray, region: Region) -> np.ndarray:
-    room = np.minimum(indices, region.shape - 1 - indices) * region.step
-    return (room >= EDGE * (region.shape * region.step > 4 * EDGE)).all(1)
+    """Which positions are clear of the edge, or all of them if the region is too thin for that."""
+    inner = region.room(indices) >= EDGE
+    return inner if inner.any() else ~inner
 
 
 def _spread(

@@ -21,7 +21,7 @@ SURROUNDINGS = 30.0
 BLOCK = 12
 """Phases that decide together which patches move with a landmark."""
 LEAST_SUPPORT = 0.5
-LARGEST_ERROR = 1.5
+LARGEST_ERROR = 0.7
 """Grains. A position that is less sure than this is lost."""
 
 

@@ -76,7 +76,7 @@ class Patches:
     """Templates, with their gradients worked out once for all phases."""
 
     centres: np.ndarray
-    step: np.ndarray
+    region: Region
     offsets: np.ndarray
     weights: np.ndarray
     templates: np.ndarray
@@ -110,7 +110,7 @@ class Patches:
         directions = np.ascontiguousarray(vectors.mT)
         return cls(
             centres.astype(float),
-            region.step,
+            region,
             offsets,
             weights,
             templates,
@@ -128,12 +128,13 @@ class Patches:
         wanted: np.ndarray,
         progress: Progress,
     ) -> Matches:
-        """Refine the `wanted` patches' `shifts`, given their `strains`. Those not found keep them."""
-        positions = self.centres + shifts / self.step
-        warps = strains * self.step / self.step[:, None]
+        """Refine the `wanted` patches' `shifts`, given their `strains`. Lost ones keep theirs."""
+        step = self.region.step
+        positions = self.centres + shifts / step
+        warps = strains * step / step[:, None]
         moves = self.directions @ strains.mT
         damped = self.sharpness + 0.05 * self.sharpness[:, 2:]  # no sliding off along a strut
-        steps = moves / self.step / damped[..., None]
+        steps = moves / step / damped[..., None]
 
         def refine(start: int) -> np.ndarray:
             own = slice(start, start + CHUNK)
@@ -145,7 +146,10 @@ class Patches:
         misfit = np.clip(2 - 2 * correlation - (pull**2 / damped).sum(1), 1e-5, 2)
         variances = self._variances(misfit[:, None])
         last_step = np.clip(pull / self.sharpness, -1, 1) * (variances < 1)
-        refined = (positions - self.centres) * self.step - np.einsum("pk,pki->pi", last_step, moves)
+        refined = (positions - self.centres) * step - np.einsum("pk,pki->pi", last_step, moves)
+        # Past the edge of the scan the image is made up, and does not move with the anatomy.
+        room = np.minimum(*(self.region.room(at) for at in (self.centres, positions)))
+        variances += (0.5 * np.clip(1 - room / 3, 0, 1))[:, None] ** 2
         likeness = 1 - misfit / 2
         found = (likeness > ALIKE) & (gain > 1 / 3) & (gain < 3)
         found &= np.linalg.norm(refined - shifts, axis=1) < SLIP
@@ -158,7 +162,7 @@ class Patches:
 
     def _variances(self, misfit: np.ndarray) -> np.ndarray:
         """Least squares' own estimate, less the sharpness that is only noise, plus aliasing."""
-        real = np.maximum(self.sharpness - 0.2 * misfit, 1e-9)
+        real = np.maximum(self.sharpness - 0.25 * misfit, 1e-9)
         noise = misfit * self.sharpness / (INDEPENDENT_VOXELS * real**2)
         # The grid breaks a thin strut into beads, which do not move along with it.
         beading = 0.005 * (self.sharpness[:, 2:] / self.sharpness - 1)

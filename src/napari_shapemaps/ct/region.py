@@ -70,6 +70,11 @@ class Region:
         """Which positions lie within a voxel of the region. Missing ones do not."""
         return ((indices >= -0.501) & (indices <= self.shape - 0.499)).all(-1)
 
+    def room(self, indices: np.ndarray) -> np.ndarray:
+        """Grains from each position to the nearest edge. A slice's two faces are not edges."""
+        distances = np.minimum(indices, self.shape - 1 - indices) * self.step
+        return distances.min(-1, where=self.extended, initial=np.inf)
+
     def around(self, points: np.ndarray, margin: float) -> Self:
         """The part of this region within `margin` grains of the box that holds `points`."""
         indices = self.to_index(points).reshape(-1, 3) + self.start
