@@ -82,6 +82,12 @@ class VolumeSequence:
             points = np.insert(points, 2, self.affine[2, 3], axis=-1)
         return (points - self.affine[:3, 3]) @ np.linalg.inv(self.affine[:3, :3]).T
 
+    def holds_most(self, points: np.ndarray) -> bool:
+        """Whether at least half of the points (..., x y [z]) that are not NaN lie on the grid."""
+        indices = self.to_index(points[~np.isnan(points[..., 0])])
+        inside = (indices > -1) & (indices < self.voxels.shape[:0:-1])
+        return 2 * np.count_nonzero(inside.all(-1)) >= len(indices)
+
     def cropped(self, start: Sequence[int], stop: Sequence[int]) -> Self:
         """The box from voxel index `start` (x, y, z) up to `stop`, in its place."""
         size = self.voxels.shape[:0:-1]

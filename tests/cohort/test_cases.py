@@ -40,6 +40,11 @@ def test_one_spelling_for_each_patient_and_visit(cases_of):
     assert [case.name for case in cases] == ["P1_6 months", "P1_Pre", "P2_6 months", "P2_Pre"]
 
 
+def test_visits_stay_as_typed(cases_of):
+    cases = cases_of("patient,visit,ct\nP,1.1,a\nP,1.10,b\nP,baseline,c\n")
+    assert [case.name for case in cases] == ["P_1.1", "P_1.10", "P_baseline"]
+
+
 def test_a_workbook_with_dates(tmp_path):
     dates = pd.to_datetime(["2021-03-01", "2020-11-30"])
     table = pd.DataFrame({"patient": [4, 4], "visit": dates, "landmarks": ["a.csv", "b.csv"]})

@@ -1,5 +1,6 @@
 import csv
 import re
+import zipfile
 from base64 import b64decode
 from dataclasses import replace
 from importlib.metadata import version
@@ -196,3 +197,12 @@ def test_the_limits_of_tracking_are_reported_but_no_file_name(rings_on_ct, tmp_p
     export_study(replace(rings_on_ct, landmarks=landmarks), tmp_path, volume_format=None)
     assert notes[0] in report_text(tmp_path)
     assert "Doe_Jane" not in report_text(tmp_path)
+
+
+def test_the_study_that_is_handed_over_names_no_files(boxes_study, tmp_path):
+    names = [f"DOE_JANE_{number}" for number in range(75)]
+    landmarks = replace(
+        boxes_study.landmarks, example_names=names, ordering="cycle", notes=["DOE.txt: left out"]
+    )
+    export_study(replace(boxes_study, landmarks=landmarks), tmp_path, movie=False)
+    assert b"DOE" not in zipfile.ZipFile(tmp_path / "study.shapemap").read("study.json")

@@ -116,9 +116,7 @@ def _describe(content: LandmarkSequence | VolumeSequence) -> None:
 
 
 def _check_on_scan(landmarks: LandmarkSequence, volumes: VolumeSequence) -> None:
-    indices = volumes.to_index(landmarks.coords[~landmarks.missing])
-    inside = ((indices > -1) & (indices < volumes.voxels.shape[:0:-1])).all(1)
-    if inside.sum() < len(inside) / 2:
+    if not volumes.holds_most(landmarks.coords):
         raise InputError(
             "Most landmarks lie outside the scan. Check that they belong to it, and that they are "
             "in its LPS millimetres, not in RAS or in voxels."

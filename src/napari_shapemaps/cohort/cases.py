@@ -54,7 +54,7 @@ class Case:
 def read_cases(path: str | os.PathLike[str]) -> list[Case]:
     """A case for each row. Paths in the table start from the table's own folder."""
     path = Path(path).absolute()
-    table = _with_our_headings(path, read_table(path))
+    table = _with_our_headings(path, read_table(path, text=True))
     if not {"ct", "landmarks", "path"} & set(table):
         raise FileError(path, "needs a column named ct or landmarks, with each case's path.")
     if not 0 < len(table) <= MAX_CASES:
@@ -114,9 +114,8 @@ def _case(table: Path, row: dict[str, str], number: int, kept: list[str]) -> Cas
 
 
 def _text(cell: object) -> str:
-    if isinstance(cell, float):
-        return "" if pd.isna(cell) else f"{cell:.15g}"
-    return str(cell).strip().removesuffix(" 00:00:00")  # of a date in a workbook
+    text = cell if isinstance(cell, str) else ""
+    return text.strip().removesuffix(" 00:00:00")  # of a date in a workbook
 
 
 def _path(table: Path, cell: str) -> Path | None:

@@ -20,10 +20,11 @@ _NUMBER = re.compile(r"[-+−]?\d*(([.,'\s]\d{3})*[.,]\d*|(\s\d{3})*)(?<=[\d.])(
 _IDENTIFIER = re.compile(r"0\d+|\d{16,}|\d+[eE]\d+")
 
 
-def read_table(path: str | PathLike[str]) -> pd.DataFrame:
+def read_table(path: str | PathLike[str], *, text: bool = False) -> pd.DataFrame:
     """The table in a CSV, TSV or xlsx file. Columns of numbers are numeric, the others text.
 
-    Titles, empty rows and a closing total are left out. Identifiers such as 007 stay text.
+    Titles, empty rows and a closing total are left out. Identifiers such as 007 stay text,
+    and with `text` every cell does.
     """
     layouts = find_layouts(Path(path))
     if not layouts:
@@ -34,7 +35,7 @@ def read_table(path: str | PathLike[str]) -> pd.DataFrame:
     if repeated := [name for name in names if names.count(name) > 1]:
         raise FileError(path, f"has two columns named {repeated[0]!r}. Rename one.", layout.line)
     columns = {
-        name: _typed(layout, cells[place])
+        name: _spelled(cells[place]) if text else _typed(layout, cells[place])
         for place, name in enumerate(names)
         if layout.header[place] or cells[place].notna().any()
     }
@@ -137,7 +138,7 @@ def _guarded(value: object) -> object:
 
 
 def _typed(layout: Layout, column: pd.Series) -> pd.Series:
-    codes, texts = as_text(column)
+    _, texts = as_text(column)
     given = [text for text in texts if text not in MISSING]
     numeric = [
         text for text in given if _NUMBER.fullmatch(text) and not _IDENTIFIER.fullmatch(text)
@@ -150,6 +151,11 @@ def _typed(layout: Layout, column: pd.Series) -> pd.Series:
         if numbers.nunique() == len(given) or column.name != 0:
             whole = (numbers % 1 == 0).all() and (numbers.abs() < 2**53).all()
             return numbers.astype(int) if whole else numbers
+    return _spelled(column)
+
+
+def _spelled(column: pd.Series) -> pd.Series:
+    codes, texts = as_text(column)
     return pd.Series(np.array([*texts, np.nan], dtype=object)[codes])
 
 

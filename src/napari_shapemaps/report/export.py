@@ -23,6 +23,7 @@ from napari_shapemaps.report.tables import (
     reference_labels,
     segments_table,
     study_motion,
+    without_file_names,
 )
 from napari_shapemaps.report.views import study_views
 from napari_shapemaps.study.editing import describe_corrections
@@ -67,7 +68,8 @@ def export_study(
                 study, drafts, VOLUME_SUFFIXES[volume_format], part(progress, share, 0.95)
             )
         progress(1.0, "Saving the study")
-        study.save(Path(folder, STUDY))  # in place, because it refers to the scan from there
+        # In place, because it refers to the scan from there.
+        without_file_names(study).save(Path(folder, STUDY))
     return paths
 
 

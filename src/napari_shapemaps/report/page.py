@@ -1,6 +1,5 @@
 """The report: one HTML page that holds its own pictures."""
 
-import re
 from base64 import b64encode
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -29,6 +28,7 @@ from napari_shapemaps.report.tables import (
     motion_table,
     reference_labels,
     segments_table,
+    without_file_names,
 )
 from napari_shapemaps.study.editing import describe_corrections
 from napari_shapemaps.study.settings import STAGES
@@ -159,9 +159,9 @@ def _noise(study: Study, motion: Motion) -> dict[str, Any]:
 
 def _cautions(study: Study) -> list[str]:
     """What limits the result. Of the notes, only tracking's: a reader's may name files."""
-    notes = study.need_landmarks().notes if _was_tracked(study) else ()
+    notes = without_file_names(study).need_landmarks().notes if _was_tracked(study) else ()
     cautions = [required(study.segmentation, "segments").caution]
-    cautions += [note for note in notes if not re.search(r"\S\.[A-Za-z]", note)]
+    cautions += notes
     return [caution for caution in cautions if caution]
 
 

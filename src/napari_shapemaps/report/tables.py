@@ -33,6 +33,20 @@ def reference_labels(study: Study) -> np.ndarray | None:
     return labels if labels is not None and labels.any() else None
 
 
+def without_file_names(study: Study) -> Study:
+    """For handing over. Specimens keep their names, by which tables are joined to them."""
+    landmarks = study.need_landmarks()
+    is_named = landmarks.ordering == "specimens"
+    return replace(
+        study,
+        landmarks=replace(
+            landmarks,
+            example_names=landmarks.example_names if is_named else example_labels(landmarks),
+            notes=[note for note in landmarks.notes if not re.search(r"\S\.[A-Za-z]", note)],
+        ),
+    )
+
+
 def comparable_landmarks(study: Study) -> LandmarkSequence:
     """The landmarks, aligned if they are specimens: where each of those lay means nothing."""
     landmarks = study.need_landmarks()

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.io.landmark_files import read_landmarks
 from napari_shapemaps.io.volume_files import is_volume_file, read_volumes
@@ -39,7 +37,4 @@ def combined(present: Study, opened: Study) -> Study:
 
 
 def _if_inside(study: Study) -> Study | None:
-    whole, landmarks = study.need_scan().whole, study.need_landmarks()
-    indices = whole.to_index(landmarks.coords[~landmarks.missing])
-    inside = ((indices > -1) & (indices < np.array(whole.voxels.shape[:0:-1]))).all(1)
-    return study if inside.sum() > len(indices) / 2 else None
+    return study if study.need_scan().whole.holds_most(study.need_landmarks().coords) else None
