@@ -31,12 +31,15 @@ def test_the_ridge_is_that_of_refitting_without_each_example():
     rng = np.random.default_rng(0)
     data = rng.normal(size=(12, 2)) @ rng.normal(size=(2, 20)) + 0.1 * rng.normal(size=(12, 20))
 
-    def likelihood(ridge):
+    def likelihood(ridge, gain):
         rests = [np.delete(data, row, 0) for row in range(12)]
         return sum(
-            multivariate_normal(r.mean(0), (np.cov(r.T) + ridge * np.eye(20)) * 12 / 11).logpdf(x)
+            multivariate_normal(
+                r.mean(0), gain * (np.cov(r.T) + ridge * np.eye(20)) * 12 / 11
+            ).logpdf(x)
             for r, x in zip(rests, data, strict=True)
         )
 
-    ridge, _ = held_out_ridge(principal_components(data.copy()).scores, np.array(12), 20)
-    assert likelihood(ridge) > max(likelihood(ridge * 1.8), likelihood(ridge / 1.8))
+    ridge, gain, _ = held_out_ridge(principal_components(data.copy()).scores, np.array(12), 20)
+    others = [(2.2, 1), (1 / 2.2, 1), (1, 1.02), (1, 0.98)]
+    assert all(likelihood(ridge, gain) > likelihood(a * ridge, b * gain) for a, b in others)

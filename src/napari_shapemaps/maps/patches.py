@@ -1,8 +1,8 @@
 """Gaussian models of a landmark with its neighbours, fitted in batches, that predict the landmark.
 
-A patch is aligned by its neighbours. Its covariance is the examples' own plus a prior, which says
-how landmarks tend to move where a few examples cannot: each on its own, like those near in space,
-or like those near in the map. The likelihood of left-out examples picks the prior and its weight.
+A patch is aligned by its neighbours. Its covariance is the examples' own plus a prior, which stands
+in where examples are few: landmarks stray each on its own, or like those near them. The likelihood
+of left-out examples picks the prior and its weight.
 """
 
 from dataclasses import dataclass
@@ -13,10 +13,11 @@ from napari_shapemaps.shapes.completion import pose_directions
 from napari_shapemaps.shapes.pca import held_out_ridge
 from napari_shapemaps.shapes.procrustes import Similarity, fit_similarity
 
-SPACE = (10, 300)
-MAP = (30,)
-EM = 1
-NU = 6
+SMOOTHNESS = np.array([0.0, 20.0, 1000.0])
+"""The priors: variance shared with near landmarks, over that which is a landmark's own."""
+STEADINESS = 6
+"""Degrees of freedom of Student's t: an example is taken as usual until more than this say else."""
+_TINY = 1e-100
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,58 +29,54 @@ class Patches:
     precision: np.ndarray
     """(patch, landmark × d, landmark × d), blind to pose."""
     error: np.ndarray
-    """(patch,): the mean distance by which left-out examples were missed."""
+    """(patch,): the mean distance by which left-out examples were missed; NaN from one example."""
     misfit: np.ndarray
-    """(patch,): their neighbours' mean squared Mahalanobis distance."""
+    """(patch,): the mean squared Mahalanobis distance of their neighbours."""
 
-    def predict(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """From (patch, example, landmark, d): the first landmark, and its expected error.
+    def predict(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """From (patch, example, landmark, d): the first landmark, its error and the surprise.
 
-        The error grows where neighbours are missing or lie unlike they did in training.
+        The error is that expected with these neighbours missing. The surprise is the factor by
+        which the others stray more than in training.
         """
         dims = points.shape[-1]
         poses = _poses(self.mean, points)
         offsets = poses.inverse().apply(points) - self.mean[:, None]
         filled, variance = _conditional(self.precision, offsets)
-        vectors = filled.reshape(*filled.shape[:2], -1)
-        misfit = np.vecdot(vectors @ self.precision, vectors)
+        positions = poses.apply(self.mean[:, None, :1] + filled[:, :, :1])[:, :, 0]
         least = np.linalg.trace(np.linalg.inv(self.precision[:, :dims, :dims]))
-        ways = dims * (dims + 1) // 2 + 1
+        errors = self.error[:, None] * np.sqrt(np.maximum(variance / least[:, None], 1))
+
+        vectors, ways = filled.reshape(*filled.shape[:2], -1), dims * (dims + 1) // 2 + 1
         freedom = np.maximum(np.isfinite(offsets).sum((2, 3)) - ways, 0)
-        usual = self.misfit / max(vectors.shape[-1] - dims - ways, 1)
-        surprise = (NU + misfit / np.maximum(usual, 1e-300)[:, None]) / (NU + freedom)
-        surprise = np.where(freedom > 0, surprise, 1)
-        errors = self.error[:, None] * np.sqrt(np.abs(variance / least[:, None] * surprise))
-        return poses.apply(self.mean[:, None, :1] + filled[:, :, :1])[:, :, 0], errors
+        usual = np.maximum(self.misfit, _TINY) / max(vectors.shape[-1] - dims - ways, 1)
+        misfit = np.vecdot(vectors @ self.precision, vectors).clip(0) * (freedom > 0)
+        surprise = (STEADINESS + misfit / usual[:, None]) / (STEADINESS + freedom)
+        return positions, errors, np.sqrt(surprise)
 
 
-def fit_patches(points: np.ndarray, places: np.ndarray | None) -> Patches:
-    """Learn from (patch, example, landmark, d) with gaps, and places (patch, landmark, w) in a map."""
-    shown = np.isfinite(points[..., 0])
-    most = shown[..., 1:].sum(-1).max(-1, where=shown[..., 0], initial=0, keepdims=True)
-    used = shown[..., 0] & (shown[..., 1:].sum(-1) >= np.minimum(most, points.shape[-1]))
-    points = np.where(used[..., None, None], points, np.nan)
-    mean = points[np.arange(len(points)), (shown.sum(-1) * used).argmax(1)]
+def fit_patches(points: np.ndarray) -> Patches:
+    """Learn from (patch, example, landmark, d), in which only neighbours may be missing."""
+    shown = np.isfinite(points[:, :, 1:, 0]).sum(-1)
+    used = shown >= np.minimum(shown.max(-1, keepdims=True), points.shape[-1])
+    points, counts = np.where(used[..., None, None], points, np.nan), used.sum(1)
+    mean = points[np.arange(len(points)), shown.argmax(1)]
     for _ in range(2):
         poses = _poses(mean, points)
         aligned = poses.inverse().apply(points)
-        mean = np.nansum(aligned, 1) / np.maximum(np.isfinite(aligned).sum(1), 1)
-        mean = np.where(np.isfinite(aligned).any(1), mean, np.nan)
-    mean = np.where(np.isnan(mean), np.nanmean(mean, 1, keepdims=True), mean)
+        seen = np.isfinite(aligned).sum(1)
+        mean = np.nansum(aligned, 1) / np.where(seen, seen, np.nan)
+    mean = np.where(seen, mean, np.nanmean(mean, 1, keepdims=True))
     offsets = np.where(used[..., None, None], aligned - mean[:, None], 0.0)
-    mean = mean - mean.mean(1, keepdims=True)
-    priors = _priors(mean, places)
-    filled = np.nan_to_num(offsets)
-    for _ in range(EM if np.isnan(offsets).any() else 0):
-        precision = _precision(mean, filled, used, priors)[0]
-        filled, _ = _conditional(precision, offsets)
-    centre = filled.sum(1) / np.maximum(used.sum(1), 1)[:, None, None]
-    filled = (filled - centre[:, None]) * used[..., None, None]
-    precision = _precision(mean, filled, used, priors)[0]
-    misses, misfits = _left_out(precision, filled, used.sum(1))
-    weights = used / np.maximum(used.sum(1, keepdims=True), 1)
-    error = np.where(used.sum(1) > 1, np.vecdot(weights, misses * poses.scale), np.nan)
-    return Patches(mean + centre, precision, error, np.vecdot(weights, misfits))
+    mean -= mean.mean(1, keepdims=True)
+    if np.isnan(offsets).any():
+        offsets, _ = _conditional(_precision(mean, np.nan_to_num(offsets), counts), offsets)
+    shift = offsets.sum(1) / counts[:, None, None]
+    offsets = (offsets - shift[:, None]) * used[..., None, None]
+    precision = _precision(mean, offsets, counts)
+    misses, misfits = _left_out(precision, offsets, counts)
+    error = np.where(counts > 1, np.vecdot(misses, poses.scale) / counts, np.nan)
+    return Patches(mean + shift, precision, error, misfits.sum(1) / counts)
 
 
 def _poses(mean: np.ndarray, points: np.ndarray) -> Similarity:
@@ -87,31 +84,22 @@ def _poses(mean: np.ndarray, points: np.ndarray) -> Similarity:
     return fit_similarity(mean[:, None, 1:], points[:, :, 1:])
 
 
-def _squared_distances(points: np.ndarray) -> np.ndarray:
-    """Between the points of each patch, as shares of their mean."""
-    points = points - points.mean(1, keepdims=True)
-    lengths = np.vecdot(points, points)
-    squares = np.maximum(lengths[:, None] + lengths[..., None] - 2 * points @ points.mT, 0)
-    return squares / np.maximum(squares.mean((1, 2), keepdims=True), 1e-300)
-
-
-def _priors(mean: np.ndarray, places: np.ndarray | None) -> np.ndarray:
+def _priors(mean: np.ndarray) -> np.ndarray:
     """(prior, patch, landmark, landmark): candidate covariances, the same for each axis."""
-    smooth = np.exp(-_squared_distances(mean))
-    shared = [0 * smooth] + [s * smooth for s in SPACE]
-    if places is not None:
-        shared += [s * np.exp(-4 * _squared_distances(places)) * smooth**0.25 for s in MAP]
-    return np.stack(shared) + np.eye(mean.shape[1])
+    lengths = np.vecdot(mean, mean)
+    squares = lengths[:, None] + lengths[..., None] - 2 * mean @ mean.mT
+    near = np.exp(-squares / np.maximum(squares.mean((1, 2), keepdims=True), _TINY))
+    return SMOOTHNESS[:, None, None, None] * near + np.eye(mean.shape[1])
 
 
-def _precision(
-    mean: np.ndarray, offsets: np.ndarray, used: np.ndarray, priors: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _precision(mean: np.ndarray, offsets: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The inverse of the likeliest covariance, up to a factor."""
     batch, count, size, dims = offsets.shape
-    roots = np.linalg.cholesky(priors)
+    roots = np.linalg.cholesky(_priors(mean))
     whiten = np.linalg.inv(roots)
 
     def whitened(shapes: np.ndarray) -> np.ndarray:
+        """(prior, patch, shape, d × landmark), in which the prior is the identity."""
         rows = shapes.mT.reshape(batch, -1, size) @ whiten.mT
         return rows.reshape(*whiten.shape[:2], -1, dims * size)
 
@@ -125,25 +113,22 @@ def _precision(
     squares, basis = np.linalg.eigh(data @ data.mT if wide else data.mT @ data)
     squares = np.maximum(squares, 0)
     scores = basis * np.sqrt(squares)[..., None, :] if wide else data @ basis
-    counts = used.sum(1)
-    ridges, costs = held_out_ridge(scores, counts, max(dims * size - ways.shape[2], 1))
+    ridges, _, costs = held_out_ridge(scores, counts, max(dims * size - ways.shape[2], 1))
     costs += 2 * dims * np.log(roots.diagonal(axis1=2, axis2=3)).sum(-1) + np.log(lengths).sum(-1)
     best = costs.argmin(0), np.arange(batch)
-    ridge = np.maximum(ridges[best], 1e-20 * (mean**2).mean((1, 2)) + 1e-100)[:, None]
+
     # Woodbury: what the examples and the pose explain is taken off the prior's precision.
-    modes = scores[best].mT @ data[best] / np.sqrt(np.maximum(squares[best], 1e-300))[..., None]
-    if not wide:
-        modes = basis[best].mT * np.sqrt(squares[best])[..., None]
-    else:
-        modes = basis[best].mT @ data[best]
+    ridge = np.maximum(ridges[best], 1e-20 * (mean**2).mean((1, 2)))[:, None]
+    modes = basis[best].mT @ data[best] if wide else (basis * squares[..., None, :] ** 0.5)[best].mT
     modes /= np.sqrt(squares[best] + ridge * np.maximum(counts - 2, 1)[:, None])[..., None]
     explained = np.concatenate([modes, ways[best]], 1).reshape(batch, -1, size) @ whiten[best]
     explained = explained.reshape(batch, -1, dims, size).mT.reshape(batch, -1, size * dims)
-    precision = -(1 - 1e-11) * (explained.mT @ explained)
+    # A trace is left, so that a pose that the neighbours leave open stays at the mean's.
+    precision = -(1 - 1e-10) * (explained.mT @ explained)
     inverse = whiten[best].mT @ whiten[best]
     for axis in range(dims):
         precision[:, axis::dims, axis::dims] += inverse
-    return precision / ridge[..., None], best[0]
+    return precision / ridge[..., None]
 
 
 def _conditional(precision: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

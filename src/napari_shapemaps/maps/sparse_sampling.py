@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.maps.held_out import held_out_folds, some_positions
-from napari_shapemaps.maps.imputation import observed, predict_gaps
+from napari_shapemaps.maps.imputation import map_places, observed, predict_gaps
 from napari_shapemaps.maps.shape_map import ShapeMap
 from napari_shapemaps.progress import Progress, silent
 from napari_shapemaps.shapes.procrustes import align
@@ -29,6 +29,7 @@ MAX_CANDIDATES = 2000
 """Of more landmarks than this, a random sample stands for all."""
 TARGETS = 48
 """Landmarks that are rebuilt for each fold of the error curve."""
+MP = 1
 WIDTH = 4
 LOCAL = 0.25
 NOISE = 0.02
@@ -72,7 +73,11 @@ def choose_landmarks(
     positions = align(landmarks).mean[candidates]
     if spread == "space":
         return candidates[_farthest_first(positions, count)]
-    return candidates[_most_telling_first(shape_map.coords[candidates], positions, count)]
+    return candidates[
+        _most_telling_first(
+            (map_places(shape_map) if MP else shape_map.coords)[candidates], positions, count
+        )
+    ]
 
 
 def sampling_curve(

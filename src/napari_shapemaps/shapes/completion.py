@@ -6,7 +6,7 @@ import numpy as np
 
 from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.shapes.pca import Components, held_out_ridge, principal_components
-from napari_shapemaps.shapes.procrustes import Alignment, fit_similarity
+from napari_shapemaps.shapes.procrustes import Alignment, centroid_size, fit_similarity
 
 MAX_MODES = 64
 FOLDS = 8
@@ -35,16 +35,21 @@ def complete_shapes(
     mean = components.mean.reshape(coords.shape[1:])
     ways = pose_directions(mean - mean.mean(0), scale)
     freedom = max(mean.size - len(ways), 1)
-    noise = float(held_out_ridge(components.scores, np.array(len(components.scores)), freedom)[0])
+    ridge, gain, _ = held_out_ridge(components.scores, np.array(len(components.scores)), freedom)
     spread = float(mean.var(0).sum())
-    noise = max(noise + components.variances[MAX_MODES:].sum() / freedom, 1e-12 * spread)
+    noise = max(ridge + components.variances[MAX_MODES:].sum() / freedom, 1e-12 * spread)
     modes = (components.axes * np.sqrt(components.variances)[:, None])[:MAX_MODES]
     # The pose is unknown, so it joins the modes with a spread as large as the shape.
     basis = np.concatenate([modes, np.sqrt(spread) * ways.reshape(len(ways), -1)])
     whole = basis @ basis.T + noise * np.eye(len(basis))
 
-    poses = fit_similarity(mean, coords, scale=scale)
-    offsets = (poses.inverse().apply(coords) - mean).reshape(len(coords), -1)
+    sizes = np.ones((len(coords), 1, 1))
+    if scale:  # by centroid size, as the model's own examples were
+        shown = centroid_size(np.where(np.isnan(coords), np.nan, mean))
+        np.divide(centroid_size(coords), shown, out=sizes[:, 0, 0], where=shown > 0)
+        sizes[sizes == 0] = 1
+    poses = fit_similarity(mean, coords / sizes, scale=False)
+    offsets = (poses.inverse().apply(coords / sizes) - mean).reshape(len(coords), -1)
     variances = np.zeros_like(offsets)
     patterns: dict[bytes, list[int]] = {}
     for row, gaps in enumerate(np.isnan(offsets)):
@@ -54,11 +59,11 @@ def complete_shapes(
     for rows in patterns.values():
         gaps = np.isnan(offsets[rows[0]])
         hidden = basis[:, gaps]
-        gain = np.linalg.solve(whole - hidden @ hidden.T, hidden)
-        offsets[np.ix_(rows, gaps)] = evidence[rows] @ gain
-        variances[np.ix_(rows, gaps)] = noise * (1 + (hidden * gain).sum(0))
-    filled = poses.apply(mean + offsets.reshape(coords.shape))
-    variance = variances.reshape(coords.shape).sum(-1) * poses.scale[:, None] ** 2
+        weights = np.linalg.solve(whole - hidden @ hidden.T, hidden)
+        offsets[np.ix_(rows, gaps)] = evidence[rows] @ weights
+        variances[np.ix_(rows, gaps)] = gain * noise * (1 + (hidden * weights).sum(0))
+    filled = sizes * poses.apply(mean + offsets.reshape(coords.shape))
+    variance = variances.reshape(coords.shape).sum(-1) * sizes[..., 0] ** 2
     return np.where(np.isnan(coords), filled, coords), variance
 
 

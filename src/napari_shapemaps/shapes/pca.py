@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from napari_shapemaps.errors import InputError
 
-_RIDGES = np.geomspace(1e-9, 10, 41)
+_RIDGES = np.geomspace(1e-8, 100, 31)
 """Candidate noise variances, as shares of the mean variance of a coordinate."""
 
 
@@ -82,21 +82,23 @@ def principal_components(vectors: np.ndarray) -> Components:
 
 def held_out_ridge(
     scores: np.ndarray, counts: np.ndarray, freedom: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The variance to add to every direction so that left-out examples are likeliest.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The covariance gain × (sample covariance + ridge) that makes left-out examples likeliest.
 
     `scores` (..., example, mode) are principal scores, zero for examples beyond `counts` (...), in
     a space of `freedom` dimensions. Leaving one example out is a rank-one change, so all ridges
-    are tried without refitting. Returns the ridge and its mean of -2 log likelihood.
+    are tried without refitting. Returns the ridge, the gain and the mean of -2 log likelihood.
     """
     count = np.maximum(counts, 3)[..., None, None]
     squares = scores**2
     variances = squares.sum(-2)[..., None] / (count - 2)
     ridges = np.maximum(variances.sum(-2, keepdims=True) / freedom, 1e-100) * _RIDGES
     totals = variances + ridges
-    reach = squares @ (1 / totals)
-    kept = np.maximum(1 - reach * count / (count - 1) / (count - 2), 1e-300)
-    misfit = (np.log(kept) + reach / kept * count / (count - 1)).sum(-2) / count[..., 0]
-    costs = misfit + np.log(totals / ridges).sum(-2) + freedom * np.log(ridges[..., 0, :])
+    reach = squares @ (1 / totals) * count / (count - 1)
+    kept = np.maximum(1 - reach / (count - 2), 1e-12)
+    gains = np.maximum((reach / kept).sum(-2) / count[..., 0] / freedom, 1e-100)
+    costs = np.log(kept).sum(-2) / count[..., 0] + np.log(totals / ridges).sum(-2)
+    costs += freedom * np.log(gains * ridges[..., 0, :])
     best = costs.argmin(-1)[..., None]
-    return np.take_along_axis(ridges[..., 0, :], best, -1)[..., 0], costs.min(-1)
+    ridge, gain = (np.take_along_axis(a, best, -1)[..., 0] for a in (ridges[..., 0, :], gains))
+    return ridge, gain, costs.min(-1)
