@@ -95,7 +95,7 @@ def _on_wire(wire: Ridges, limits: Limits, count: int | None) -> np.ndarray:
     bend = np.minimum(np.linalg.norm(balance - places, axis=1), 1.5)
     marker = np.clip(wire.values / np.median(wire.values) - 1.5, 0, 1)
     # Voxels on the wire's flank see it less sharply than those on its axis.
-    sharpest = _best_nearby(places, wire.thinness, LINK / 2)
+    sharpest = _best_nearby(places, wire.thinness, 0.7 * LINK)
     usable = limits.allow(wire.centres) & (wire.thinness > 0.7 * sharpest)
     usable &= _inner(wire.centres, region)
     return _spread(wire.centres[usable], region, (1 + bend / 2 + marker / 2)[usable], count)

@@ -21,7 +21,7 @@ SURROUNDINGS = 30.0
 BLOCK = 12
 """Phases that decide together which patches move with a landmark."""
 LEAST_SUPPORT = 0.5
-LARGEST_ERROR = 0.7
+LARGEST_ERROR = 1.5
 """Grains. A position that is less sure than this is lost."""
 
 
@@ -44,10 +44,12 @@ def follow(layer: Region, points: np.ndarray, reference: int, progress: Progress
     follower = _Follower(layer, points, reference, progress)
     region, walk = follower.region, follower.walk()
     for block in np.array_split(range(count - 1), -(-(count - 1) // BLOCK)):
-        phases, matches, supports = map(list, zip(*islice(walk, len(block)), strict=True))
+        phases, matches, steered, supports = map(list, zip(*islice(walk, len(block)), strict=True))
         shifts, errors = fuse(
             follower.near, follower.patches.directions, matches, region.extended, follower.tick
         )
+        # The quick fit is good to a fraction of a grain. Beyond that, one of the two is wrong.
+        errors = np.maximum(errors, np.linalg.norm(shifts - steered, axis=-1) - 0.3)
         found = follower.start + shifts / region.step
         sure = (np.array(supports) > LEAST_SUPPORT) & (errors < LARGEST_ERROR) & region.holds(found)
         tracks.coords[phases] = np.where(sure[..., None], region.to_world(found), np.nan)
@@ -85,8 +87,8 @@ class _Follower:
         """Report the phases done, which also lets the user cancel within one."""
         self.progress(self.done / self.n_phases, "Tracking")
 
-    def walk(self) -> Iterator[tuple[int, Matches, np.ndarray]]:
-        """Each other phase with its matches and each landmark's support."""
+    def walk(self) -> Iterator[tuple[int, Matches, np.ndarray, np.ndarray]]:
+        """Each other phase with its matches, and each landmark's rough shift and its support."""
         near, directions = self.near, self.patches.directions
         # The first rounds only steer, so they need only the nearest patches.
         core = np.isin(np.arange(len(directions)), near.nearest(STEERING_PATCHES).members)
@@ -103,4 +105,4 @@ class _Follower:
                     poses = steer(poses, near, directions, matches)
                 supported = support(poses, near, directions, matches)
                 last_seen = poses.relaxed().where(supported > LEAST_SUPPORT, last_seen)
-                yield phase, matches, supported
+                yield phase, matches, poses.shifts, supported

@@ -14,20 +14,22 @@ from napari_shapemaps.ct.sampling import values_at
 
 NEIGHBOURS = 96
 LINKS = 12
+FAINTEST = 0.04
+"""Of the landmark's own detail. Anything fainter is noise or tissue, and has no say on wire."""
 GAP = 45.0
 """Grains added to a path that leaves the structure it follows."""
 
 
 @dataclass(frozen=True, eq=False)
 class Neighbourhoods:
-    """For each landmark, patches from near to far. The first is centred on the landmark."""
+    """For each landmark, patches from near to far, with gaps. The first is centred on the landmark."""
 
     centres: np.ndarray
     """(patch, 3): voxel indices."""
     members: np.ndarray
     """(landmark, neighbour): patch numbers."""
     distances: np.ndarray
-    """(landmark, neighbour), in grains; infinite where there are too few patches."""
+    """(landmark, neighbour), in grains; infinite where there is no patch."""
     offsets: np.ndarray
     """(landmark, neighbour, 3): from the landmark, in grains."""
 
@@ -61,7 +63,9 @@ def find_neighbourhoods(
         graph.indptr.astype(int), graph.indices.astype(int), graph.data, len(sites), NEIGHBOURS
     )
     offsets = (nodes[members] - landmarks[:, None]) * step
-    beyond = np.linalg.norm(offsets, axis=-1) > reach
+    heights = values_at(details, nodes)[members]
+    beyond = (np.linalg.norm(offsets, axis=-1) > reach) | (heights < FAINTEST * heights[:, :1])
+    beyond[:, 0] = False
     distances[beyond] = np.inf
     used, members = np.unique(np.where(beyond, members[:, :1], members), return_inverse=True)
     return Neighbourhoods(nodes[used], members, distances, offsets)

@@ -110,7 +110,7 @@ def _scan(
         sums[:], energy = 0, 1e-20
         for patch, weight in enumerate(weights[landmark]):
             if weight < 0.01:
-                break
+                continue
             sz, sy, sx = sources[landmark, patch]
             cz, cy, cx = corners[landmark, patch]
             for row in range(depth * height):
