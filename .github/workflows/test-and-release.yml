@@ -19,7 +19,7 @@ jobs:
         include:
           - { packages: "napari[pyqt6]", qt: pyqt6 }
           - { packages: "napari[pyside6]", qt: pyside6 }
-          - { packages: "napari[pyqt6]==0.9.0", qt: pyqt6 }
+          - { packages: "napari[pyqt6]==0.9.2", qt: pyqt6 }
     env:
       QT_API: ${{ matrix.qt }}
       PYTEST_QT_API: ${{ matrix.qt }}
