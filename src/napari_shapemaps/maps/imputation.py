@@ -27,7 +27,9 @@ NEIGHBOUR_COUNTS = (3, 5, 7, 10, 15, 23, 34)
 PAPER_NEIGHBOURS = 5
 MAX_NEIGHBOURS = 200
 LONGEST_DIFFUSION = 50
+"""Steps. Without a limit, the first gap between two bodies would hide all else."""
 SPACE_WEIGHT = 0.3
+"""Landmarks that the map does not tell apart are ranked by their distance in space."""
 _MEAN_OVER_RMS = 0.9  # of the length of a Gaussian vector: 0.89 in 2D, 0.92 in 3D
 _UNFILLED = "gaps stay open: their example shows no other landmark, or the map never saw theirs."
 
@@ -102,10 +104,12 @@ def predict_gaps(
     training = observed(shape_map.landmarks)
     if method == "covariance":
         return _from_covariance(coords, training, wanted, progress)
-    places = align(training).mean
+    mean = align(training).mean
+    places = (mean - np.nanmean(mean, 0)) / np.sqrt(np.nanvar(mean, 0).sum())
     counts: Sequence[int] = (PAPER_NEIGHBOURS,)
     if method == "map":
-        places, counts = _ranking_places(shape_map, places), NEIGHBOUR_COUNTS
+        places = np.hstack([map_places(shape_map), SPACE_WEIGHT * places])
+        counts = NEIGHBOUR_COUNTS
     counts = (neighbours,) if neighbours else counts
     return predict_from_neighbours(coords, wanted, training.coords, places, counts, progress)
 
@@ -114,13 +118,6 @@ def map_places(shape_map: ShapeMap) -> np.ndarray:
     """The map summed over all diffusion times, in which segments lie well apart, at unit size."""
     places = shape_map.coords / (1 + 1 / LONGEST_DIFFUSION - shape_map.eigenvalues)
     return places / (np.sqrt(places.var(0).sum()) or 1.0)
-
-
-def _ranking_places(shape_map: ShapeMap, mean: np.ndarray) -> np.ndarray:
-    """Landmarks that the map does not tell apart are ranked by their distance in space."""
-    centred = mean - np.nanmean(mean, 0)
-    size = np.sqrt(np.nanvar(mean, 0).sum())
-    return np.hstack([map_places(shape_map), SPACE_WEIGHT * centred / size])
 
 
 def _from_covariance(

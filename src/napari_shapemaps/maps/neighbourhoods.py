@@ -52,7 +52,7 @@ def predict_from_neighbours(
         shown = coords[queries[..., None], members[:, None]]
         shown[:, :, 0] = np.nan
         where = queries, members[:, :1]
-        positions[where], errors[where] = _blend(known, shown, counts)
+        positions[where], errors[where] = _blend(known, shown, places[members], counts)
 
     map_in_threads(fill, batches, part(progress, 0.1, 1), "Filling gaps")
     return positions, errors
@@ -107,11 +107,14 @@ def _batches(tasks: list[_Task]) -> Iterator[list[_Task]]:
 
 
 def _blend(
-    known: np.ndarray, shown: np.ndarray, counts: Sequence[int]
+    known: np.ndarray, shown: np.ndarray, places: np.ndarray, counts: Sequence[int]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Predict from each number of neighbours, and trust each by its expected error."""
     sizes = sorted({min(count + 1, known.shape[2]) for count in counts})
-    guesses = [fit_patches(known[:, :, :size]).predict(shown[:, :, :size]) for size in sizes]
+    guesses = [
+        fit_patches(known[:, :, :size], places[:, :size]).predict(shown[:, :, :size])
+        for size in sizes
+    ]
     positions, errors, surprises = map(np.array, zip(*guesses, strict=True))
     errors = np.maximum(errors, 1e-100)
     doubts = np.nan_to_num(errors, nan=1e100) * np.maximum(surprises / ORDINARY, 1)

@@ -1,8 +1,8 @@
 """Gaussian models of a landmark with its neighbours, fitted in batches, that predict the landmark.
 
 A patch is aligned by its neighbours. Its covariance is the examples' own plus a prior, which stands
-in where examples are few: landmarks stray each on its own, or like those near them. The likelihood
-of left-out examples picks the prior and its weight.
+in where examples are few: landmarks stray each on its own, like those near in space, or like those
+near in both space and the map. The likelihood of left-out examples picks the prior and its weight.
 """
 
 from dataclasses import dataclass
@@ -13,8 +13,6 @@ from napari_shapemaps.shapes.completion import pose_directions
 from napari_shapemaps.shapes.pca import held_out_ridge
 from napari_shapemaps.shapes.procrustes import Similarity, fit_similarity
 
-SMOOTHNESS = np.array([0.0, 20.0, 1000.0])
-"""The priors: variance shared with near landmarks, over that which is a landmark's own."""
 STEADINESS = 6
 """Degrees of freedom of Student's t: an example is taken as usual until more than this say else."""
 _TINY = 1e-100
@@ -55,8 +53,11 @@ class Patches:
         return positions, errors, np.sqrt(surprise)
 
 
-def fit_patches(points: np.ndarray) -> Patches:
-    """Learn from (patch, example, landmark, d), in which only neighbours may be missing."""
+def fit_patches(points: np.ndarray, places: np.ndarray) -> Patches:
+    """Learn from (patch, example, landmark, d), in which only neighbours may be missing.
+
+    `places` (patch, landmark, w) are where the landmarks lie in a map of unit size.
+    """
     shown = np.isfinite(points[:, :, 1:, 0]).sum(-1)
     used = shown >= np.minimum(shown.max(-1, keepdims=True), points.shape[-1])
     points, counts = np.where(used[..., None, None], points, np.nan), used.sum(1)
@@ -69,11 +70,12 @@ def fit_patches(points: np.ndarray) -> Patches:
     mean = np.where(seen, mean, np.nanmean(mean, 1, keepdims=True))
     offsets = np.where(used[..., None, None], aligned - mean[:, None], 0.0)
     mean -= mean.mean(1, keepdims=True)
+    priors = _priors(mean, places)
     if np.isnan(offsets).any():
-        offsets, _ = _conditional(_precision(mean, np.nan_to_num(offsets), counts), offsets)
+        offsets, _ = _conditional(_precision(mean, priors, np.nan_to_num(offsets), counts), offsets)
     shift = offsets.sum(1) / counts[:, None, None]
     offsets = (offsets - shift[:, None]) * used[..., None, None]
-    precision = _precision(mean, offsets, counts)
+    precision = _precision(mean, priors, offsets, counts)
     misses, misfits = _left_out(precision, offsets, counts)
     error = np.where(counts > 1, np.vecdot(misses, poses.scale) / counts, np.nan)
     return Patches(mean + shift, precision, error, misfits.sum(1) / counts)
@@ -84,18 +86,25 @@ def _poses(mean: np.ndarray, points: np.ndarray) -> Similarity:
     return fit_similarity(mean[:, None, 1:], points[:, :, 1:])
 
 
-def _priors(mean: np.ndarray) -> np.ndarray:
+def _priors(mean: np.ndarray, places: np.ndarray) -> np.ndarray:
     """(prior, patch, landmark, landmark): candidate covariances, the same for each axis."""
-    lengths = np.vecdot(mean, mean)
-    squares = lengths[:, None] + lengths[..., None] - 2 * mean @ mean.mT
+    squares = _squared_distances(mean)
     near = np.exp(-squares / np.maximum(squares.mean((1, 2), keepdims=True), _TINY))
-    return SMOOTHNESS[:, None, None, None] * near + np.eye(mean.shape[1])
+    near_in_both = near * np.exp(-4 * _squared_distances(places))
+    return np.stack([0 * near, 20 * near, 1000 * near, 10 * near_in_both]) + np.eye(mean.shape[1])
 
 
-def _precision(mean: np.ndarray, offsets: np.ndarray, counts: np.ndarray) -> np.ndarray:
+def _squared_distances(points: np.ndarray) -> np.ndarray:
+    lengths = np.vecdot(points, points)
+    return lengths[:, None] + lengths[..., None] - 2 * points @ points.mT
+
+
+def _precision(
+    mean: np.ndarray, priors: np.ndarray, offsets: np.ndarray, counts: np.ndarray
+) -> np.ndarray:
     """The inverse of the likeliest covariance, up to a factor."""
     batch, count, size, dims = offsets.shape
-    roots = np.linalg.cholesky(_priors(mean))
+    roots = np.linalg.cholesky(priors)
     whiten = np.linalg.inv(roots)
 
     def whitened(shapes: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from napari_shapemaps.maps.held_out import held_out_folds, some_positions
 from napari_shapemaps.maps.imputation import map_places, observed, predict_gaps
 from napari_shapemaps.maps.shape_map import ShapeMap
 from napari_shapemaps.progress import Progress, silent
-from napari_shapemaps.shapes.procrustes import align
+from napari_shapemaps.shapes.procrustes import Alignment, align
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,10 +29,8 @@ MAX_CANDIDATES = 2000
 """Of more landmarks than this, a random sample stands for all."""
 TARGETS = 48
 """Landmarks that are rebuilt for each fold of the error curve."""
-MP = 1
-WIDTH = 4
-LOCAL = 0.25
-NOISE = 0.02
+OWN_VARIANCE = 0.02
+"""The share of a landmark's motion that no other is taken to explain."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,14 +68,11 @@ def choose_landmarks(
     if spread == "random":
         return candidates[:count]
     candidates.sort()
-    positions = align(landmarks).mean[candidates]
+    alignment = align(landmarks.select(candidates))
     if spread == "space":
-        return candidates[_farthest_first(positions, count)]
-    return candidates[
-        _most_telling_first(
-            (map_places(shape_map) if MP else shape_map.coords)[candidates], positions, count
-        )
-    ]
+        return candidates[_farthest_first(alignment.mean, count)]
+    alike = _likeness(map_places(shape_map)[candidates], alignment)
+    return candidates[_most_telling_first(alike, count)]
 
 
 def sampling_curve(
@@ -131,24 +126,41 @@ def _farthest_first(points: np.ndarray, count: int) -> list[int]:
     return chosen
 
 
-def _most_telling_first(places: np.ndarray, positions: np.ndarray, count: int) -> list[int]:
-    """Pick, again and again, the landmark that says most about those not yet explained.
+def _likeness(places: np.ndarray, alignment: Alignment) -> np.ndarray:
+    """(landmark, landmark): a covariance of motion, with a mean variance of 1.
 
-    Landmarks are taken to be alike by their distance in the map, and a little by that in space,
-    which spreads the picks within a tight cluster. Unlike picking the farthest, this passes over
-    outliers, which explain only themselves.
+    Landmarks that are near in the map shift, turn and stretch as one, so each cluster calls for a
+    few that lie far apart. All bend smoothly in space, and the examples show which move most.
     """
-    alike = np.exp(-WIDTH * _relative_squares(places) - LOCAL * _relative_squares(positions))
+    positions = alignment.mean
+    near = np.exp(-16 * _relative_squares(places))
+    levers = positions - near @ positions / near.sum(1, keepdims=True)
+    bodies = near * (1 + _relative_products(levers)) / 2
+    bending = np.exp(-_relative_squares(positions))
+    moves = np.nan_to_num(alignment.coords - positions).swapaxes(0, 1).reshape(len(places), -1)
+    return 0.15 * bodies + 0.6 * bending + 0.25 * _relative_products(moves) * (2 + near) / 3
+
+
+def _most_telling_first(alike: np.ndarray, count: int) -> list[int]:
+    """Pick, again and again, the landmark that explains most of the variance that is left.
+
+    Unlike picking the farthest, this passes over outliers, which explain only themselves.
+    """
     chosen: list[int] = []
     for _ in range(count):
-        gains = np.vecdot(alike, alike) / (alike.diagonal() + NOISE)
+        variances = alike.diagonal() + OWN_VARIANCE
+        gains = (np.vecdot(alike, alike) - alike.diagonal() ** 2) / variances
         gains[chosen] = -1
-        chosen.append(int(gains.argmax()))
-        column = alike[chosen[-1]] / np.sqrt(alike[chosen[-1], chosen[-1]] + NOISE)
-        alike -= np.outer(column, column)
+        chosen.append(best := int(gains.argmax()))
+        alike -= np.outer(alike[best], alike[best] / variances[best])
     return chosen
 
 
 def _relative_squares(points: np.ndarray) -> np.ndarray:
     squares = cdist(points, points, "sqeuclidean")
     return squares / (squares.mean() or 1.0)
+
+
+def _relative_products(vectors: np.ndarray) -> np.ndarray:
+    products = vectors @ vectors.T
+    return products / (products.diagonal().mean() or 1.0)
