@@ -18,8 +18,8 @@ from napari_shapemaps.progress import Progress, map_in_threads
 STIFFNESSES = (
     (0.1, 30.0, 0.005),
     (0.4, 30.0, 0.01),
-    (1.6, 30.0, 0.02),
-    (1.0, 15.0, 0.04),
+    (3.0, 40.0, 0.02),
+    (2.0, 24.0, 0.03),
     (3.0, 12.0, 0.1),
 )
 """Size and length in grains of the smooth deformation, and size of the uniform strain."""
@@ -28,7 +28,7 @@ SHIFT, TURN = 10.0, 0.05
 GATE = 4.0
 """The mean squared standard score above which a patch is left out."""
 FEWEST_PATCHES = 24
-ENOUGH = 0.022
+ENOUGH = 0.012
 """Once the patches fix a common shift to this many grains, more could only bring other rings."""
 OVERLAP = 1.25
 """Patches share voxels, so errors are this much larger than those of independent ones."""
@@ -64,6 +64,7 @@ def fuse(
         data = (used, near.offsets[own], directions, seen, variances, usual)
         fits = [_krige(*data, *stiffness) for stiffness in STIFFNESSES]
         shifts, errors, costs = map(np.array, zip(*fits, strict=True))
+        # Tempered, because overlapping patches repeat one another's evidence.
         weights = softmax(-costs / 8, axis=0)[..., None]
         mean = (weights[..., None] * shifts).sum(0)
         squared = (weights * ((errors @ extended)[..., None] + ((shifts - mean) ** 2).sum(-1))).sum(

@@ -16,13 +16,13 @@ NEIGHBOURS = 96
 LINKS = 12
 FAINTEST = 0.04
 """Of the landmark's own detail. Anything fainter is noise or tissue, and has no say on wire."""
-GAP = 45.0
+GAP = 35.0
 """Grains added to a path that leaves the structure it follows."""
 
 
 @dataclass(frozen=True, eq=False)
 class Neighbourhoods:
-    """For each landmark, patches from near to far, with gaps. The first is centred on the landmark."""
+    """For each landmark, patches from near to far. The first is centred on the landmark."""
 
     centres: np.ndarray
     """(patch, 3): voxel indices."""

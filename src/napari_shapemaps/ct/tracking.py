@@ -12,7 +12,7 @@ from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.volumes import VolumeSequence
 
-MAX_LANDMARKS = 100_000
+MAX_LANDMARKS = 50_000
 AGREEMENT = 1.5
 """Grains within which a track confirms a position that was placed by eye."""
 
