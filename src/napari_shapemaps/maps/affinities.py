@@ -14,8 +14,10 @@ from napari_shapemaps.progress import Progress, map_in_threads, part
 
 LINKS = 16
 """Each landmark is linked to this many subsets, which keeps the kernel sparse."""
-WEAK_LINK = 1e-3
-"""Every landmark's link to one shared node, which keeps the Markov chain connected."""
+WIDE_LINKS = 32
+"""It is also linked to each of this many, by a wide kernel that lays unlike parts out in order."""
+LEAST_WEIGHT = 1e-3
+"""What an outlier keeps of its wide links, so that the Markov chain stays connected."""
 FINEST = 0.02
 """Errors below this share of the motion between parts count as noise, however clean the data."""
 SMALL = 4
@@ -51,24 +53,28 @@ class Subsets:
         return self.settings.noise or self.coder.noise * self.tracks.unit
 
     def kernel(self, progress: Progress) -> sparse.csr_array:
-        """(landmark, subset + 1): how readily each landmark joins each subset, as in eq. 7."""
+        """How readily each landmark joins each subset (eq. 7), and then the wide links."""
         nats = np.stack(map_in_threads(self._code, self.models, progress, "Coding landmarks"), 1)
-        links = min(LINKS, len(self.models))
-        cheapest = nats.argsort(1, kind="stable")[:, :links]
-        nats = np.take_along_axis(nats, cheapest, 1).astype(float)
+        cheapest = nats.argsort(1, kind="stable")[:, :LINKS]
+        close = np.take_along_axis(nats, cheapest, 1).astype(float)
+        bandwidth = self._bandwidth(close)
+        savings = self.whole.code_alone(self.tracks, self.coder.noise) - close[:, 0]
+        belonging = expit(savings / bandwidth)[:, None]
+        shares = softmax(-close / bandwidth, 1) * belonging
+        rows = np.arange(len(nats) + 1) * close.shape[1]
+        links = sparse.csr_array((shares.ravel(), cheapest.ravel(), rows), nats.shape)
+        wide = nats[:, np.arange(WIDE_LINKS) % len(self.models)].astype(float)
+        spread = max(np.quantile(wide - close[:, :1], 0.25), 1.0)
+        wide = softmax(-wide / spread, 1) * (belonging + LEAST_WEIGHT)
+        return sparse.hstack([links, sparse.csr_array(wide)], "csr")
+
+    def _bandwidth(self, ascending: np.ndarray) -> float:
+        """In nats: enough to reach most of the subsets that a typical landmark belongs to."""
         if self.settings.bandwidth:
-            bandwidth = self.settings.bandwidth * log(2)
-        else:
-            # Wide enough to reach most of the subsets that a typical landmark belongs to.
-            held = sum(len(model.members) for model in self.models) / len(self.sample)
-            reach = min(round(0.6 * held), links - 1)
-            bandwidth = max(np.median(nats[:, reach] - nats[:, 0]), 1.0)
-        savings = self.whole.code_alone(self.tracks, self.coder.noise) - nats[:, 0]
-        shares = softmax(-nats / bandwidth, 1) * expit(savings / bandwidth)[:, None]
-        rows = np.arange(len(nats) + 1) * links
-        shape = (len(nats), len(self.models))
-        linked = sparse.csr_array((shares.ravel(), cheapest.ravel(), rows), shape)
-        return sparse.hstack([linked, sparse.csr_array(np.full((len(nats), 1), WEAK_LINK))], "csr")
+            return self.settings.bandwidth * log(2)
+        held = sum(len(model.members) for model in self.models) / len(self.sample)
+        reach = min(round(0.6 * held), ascending.shape[1] - 1)
+        return max(float(np.median(ascending[:, reach] - ascending[:, 0])), 1.0)
 
     def _code(self, model: SubModel) -> np.ndarray:
         return model.code(self.tracks, self.sample[model.members]).astype(np.float32)
@@ -123,6 +129,11 @@ class Subsets:
         # Subsets around outliers, which may be most of them, say nothing about the noise.
         sound = errors <= 5 * max(np.quantile(errors, 0.1), self.floor)
         return max(float(np.median(errors[sound])), self.floor)
+
+
+def close_links(kernel: sparse.csr_array) -> sparse.csr_array:
+    """The kernel without its wide links."""
+    return kernel[:, :-WIDE_LINKS]
 
 
 def _steadiest(around: Tracks) -> np.ndarray:

@@ -22,11 +22,9 @@ def tempered(codes: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return codes / np.maximum(counts / INDEPENDENT_ERRORS, 1.0)
 
 
-def segment_support(
-    describer: Describer, chosen: Partition, rivals: Sequence[Partition]
-) -> np.ndarray:
+def segment_support(chosen: Partition, rivals: Sequence[Partition]) -> np.ndarray:
     """For each label, how far the partitions that describe the data about as well agree on it."""
-    price = np.median([describer.price(model) for model in chosen.models])
+    price = np.median([model.price for model in chosen.models])
     odds = softmax([-rival.nats / (PRICE_DOUBT * price) for rival in rivals])
     support = np.zeros(chosen.count + 1)
     for rival, weight in zip(rivals, odds, strict=True):

@@ -6,7 +6,7 @@ from scipy.linalg import eigh
 from scipy.spatial.distance import cdist
 
 MOST_DIMENSIONS = 24
-DENSITY_WIDTH = 0.3
+DENSITY_WIDTH = 0.5
 """The Gaussian's standard deviation, as a share of the map's radius."""
 
 
@@ -31,17 +31,18 @@ def embed_links(links: sparse.csr_array, count: int) -> tuple[np.ndarray, np.nda
 
 
 def telling_dimensions(eigenvalues: np.ndarray) -> int:
-    """The paper's w: those that keep a quarter of the first one's length, and 3 to look at."""
-    return max(int((eigenvalues > eigenvalues[0] / 4).sum()), 3)
+    """The paper's w: those that rise above the spectrum's flat tail, and at least 3 to view."""
+    heights = eigenvalues - eigenvalues[-1]
+    return max(int((heights > heights[0] / 6).sum()), 3)
 
 
-def density_width(coords: np.ndarray) -> float:
-    return DENSITY_WIDTH * float(np.sqrt(coords.var(0).sum())) or 1.0
+def map_radius(coords: np.ndarray) -> float:
+    return float(np.sqrt(coords.var(0).sum())) or 1.0
 
 
 def gaussian_density(coords: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The density at each landmark (section 4.2), with 1 at the densest."""
-    coords = coords / density_width(coords)
+    coords = coords / (DENSITY_WIDTH * map_radius(coords))
     sources = np.random.default_rng(0).permutation(len(coords))[:2000]
     density = np.concatenate(
         [

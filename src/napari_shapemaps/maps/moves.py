@@ -42,7 +42,7 @@ class Moves:
         before = costs[own]
         costs[own] = np.inf
         losses = np.bincount(labels, costs.min(0) - before)[1:]
-        weakest = (losses - [self.describer.price(m) / 2 for m in partition.models]).argmin() + 1
+        weakest = (losses - [m.price / 2 for m in partition.models]).argmin() + 1
         yield compact(np.where(labels == weakest, costs.argmin(0), labels))
 
     def more(self, partition: Partition) -> Iterator[np.ndarray]:

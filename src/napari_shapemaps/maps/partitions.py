@@ -11,6 +11,8 @@ from napari_shapemaps.maps.tracks import Tracks
 NEIGHBOURS = 8
 NEIGHBOURS_SAY = 0.9
 """Before its own track is read, a landmark is expected this much to follow its neighbours."""
+SHARP_CONTRAST = 5.0
+"""From this ratio of motion to noise on, the map shows true borders as clean breaks."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,15 +28,23 @@ class Partition:
 
 
 class Describer:
-    """Describes partitions of the fitted landmarks. It fits each group only once."""
+    """Describes partitions of the fitted landmarks. It fits each group only once.
 
-    def __init__(self, coder: Coder, whole: Whole, subset_size: int) -> None:
+    `links` (landmark, subset) are the map's close links.
+    """
+
+    def __init__(self, coder: Coder, whole: Whole, subset_size: int, links: np.ndarray) -> None:
         self.coder, self.whole, self.tracks = coder, whole, coder.tracks
         self.subset_size = subset_size
         self.smallest = max(coder.family.smallest_subset, 3 if subset_size < 5 else 5)
         """Fewer landmarks than this would fit some motion whatever they did."""
         self.alone = whole.code_alone(self.tracks, coder.noise)
         self.near = self.tracks.nearest(self.tracks, NEIGHBOURS + 1)[:, 1:]
+        self._ties, self._links = links.sum(1), links / np.sqrt(links.sum(0) + 1e-12)
+        # In weak motion even a true border is blurred, and crossed by many links.
+        sharpness = np.clip(((whole.error / coder.noise) ** 2 - 1) / SHARP_CONTRAST**2, 0, 1)
+        self._nats_per_tie = sharpness * np.median(self.tracks.counts)
+        self._lengths: dict[SubModel, float] = {}
         self._models: dict[bytes, SubModel] = {}
         self._codes: dict[SubModel, np.ndarray] = {}
 
@@ -49,9 +59,6 @@ class Describer:
         if model not in self._codes:
             self._codes[model] = model.code(self.tracks, model.members)
         return self._codes[model]
-
-    def price(self, model: SubModel) -> float:
-        return self.coder.price(model.parameters, len(model.members))
 
     def partition(self, labels: np.ndarray) -> Partition:
         """The length is that of the labels, the segments' motions and all tracks."""
@@ -77,9 +84,18 @@ class Describer:
         return np.array([self.whole.code_alone(tracks, self.coder.noise), *codes])
 
     def _nats(self, model: SubModel) -> float:
-        if len(model.members) < self.smallest:
-            return max(model.nats, self.alone[model.members].sum()) + self.price(model)
-        return model.nats
+        """A segment also pays for the share of the Markov chain's steps that leave it.
+
+        A real border is a break in the motion, which few links cross. Without this, a part
+        would be cut up for the sake of tracking errors that neighbours happen to share.
+        """
+        if model not in self._lengths:
+            members, nats = model.members, model.nats
+            if len(members) < self.smallest:
+                nats = max(nats, self.alone[members].sum()) + model.price
+            leaving = self._ties[members].sum() - (self._links[members].sum(0) ** 2).sum()
+            self._lengths[model] = nats + self._nats_per_tie * leaving
+        return self._lengths[model]
 
 
 def label_nats(sizes: list[int]) -> float:

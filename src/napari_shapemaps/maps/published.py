@@ -5,16 +5,19 @@ from math import comb
 import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
+from scipy.special import softmax
 
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.maps.description_length import gaussian_bits, subset_variances
-from napari_shapemaps.maps.embedding import density_width
+from napari_shapemaps.maps.embedding import map_radius, telling_dimensions
 from napari_shapemaps.maps.settings import MapSettings
 from napari_shapemaps.progress import Progress, map_in_threads
 
 SUBSETS_PER_PAIR = 9
 """How many of the random subsets hold a given pair, on average."""
+PEAK_WIDTH = 0.22
+"""The Gaussian that finds peaks, as a share of the map's radius."""
 
 
 def pair_kernel(
@@ -59,12 +62,20 @@ def _random_subsets(count: int, size: int, seed: int) -> np.ndarray:
     return decks[:, : count - count % size].reshape(-1, size)
 
 
-def count_density_peaks(coords: np.ndarray, density: np.ndarray) -> int:
-    """Dense landmarks with no denser one nearby. Thin peaks are stray landmarks."""
-    order = np.argsort(-density, kind="stable")
-    near = cdist(coords[order], coords[order]) < density_width(coords)
-    is_peak = ~np.tril(near, -1).any(1)
-    return max(int((is_peak & ~is_sparse(density)[order]).sum()), 1)
+def dimensions_for(eigenvalues: np.ndarray) -> int:
+    """The paper's w: up to a plain gap in the spectrum, where there is one."""
+    gaps = -np.diff(eigenvalues)
+    plain = len(gaps) > 2 and gaps.max() > gaps.sum() / 3
+    return max(int(gaps.argmax()) + 1, 3) if plain else telling_dimensions(eigenvalues)
+
+
+def count_density_peaks(coords: np.ndarray) -> int:
+    """Let each landmark climb the density (mean shift), and count the peaks that gather many."""
+    climbers = coords = coords / (PEAK_WIDTH * map_radius(coords))
+    for _ in range(40):
+        climbers = softmax(cdist(climbers, coords, "sqeuclidean") / -2, axis=1) @ coords
+    gathered = np.bincount((cdist(climbers, climbers) < 0.5).argmax(1))
+    return max(int((gathered >= max(3, len(coords) / 50)).sum()), 1)
 
 
 def is_sparse(density: np.ndarray) -> np.ndarray:
@@ -77,5 +88,5 @@ def k_means(coords: np.ndarray, count: int, seed: int) -> np.ndarray:
     from sklearn.cluster import KMeans
 
     # A hair's breadth between landmarks that coincide in the map keeps every cluster occupied.
-    apart = np.random.default_rng(seed).normal(size=coords.shape) * density_width(coords) * 1e-5
+    apart = np.random.default_rng(seed).normal(size=coords.shape) * map_radius(coords) * 1e-5
     return KMeans(count, n_init=10, random_state=seed).fit_predict(coords + apart) + 1

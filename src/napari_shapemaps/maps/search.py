@@ -72,7 +72,7 @@ class Search:
             labels, busy = partition.labels.copy(), set[int]()
             for saving, kept, merged in self.moves.merges(partition):
                 # Merges that clearly pay need not wait for each other.
-                if busy and saving < 0.3 * self.describer.price(partition.models[kept - 1]):
+                if busy and saving < 0.3 * partition.models[kept - 1].price:
                     break
                 if busy.isdisjoint((kept, merged)):
                     labels[labels == merged] = kept

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.maps import published
-from napari_shapemaps.maps.affinities import subset_size
+from napari_shapemaps.maps.affinities import close_links, subset_size
 from napari_shapemaps.maps.confidence import WEAK, caution_for, is_faint, segment_support, tempered
 from napari_shapemaps.maps.moves import Moves
 from napari_shapemaps.maps.numbering import numbers_by_position, numbers_like
@@ -70,7 +70,7 @@ def segment(
             check_whole("With these landmarks, the number of segments", n_segments, 1, most)
         if shape_map.is_published:
             outliers = "density" if outliers == "auto" else outliers
-            natural, best = segmenter.k_means(shape_map.density, n_segments, progress)
+            natural, best = segmenter.k_means(n_segments, progress)
         else:
             natural, best = segmenter.search(n_segments, progress)
         chosen = best[n_segments] if n_segments else natural
@@ -79,7 +79,7 @@ def segment(
     rivals = [best[count] for count in sorted(best)]
     # A count that the user gives rules out finer partitions, but coarser ones still cast doubt.
     plausible = [rival for rival in rivals if rival.count <= (n_segments or MAX_SEGMENTS)]
-    confidence *= segment_support(segmenter.describer, chosen, plausible)[labels]
+    confidence *= segment_support(chosen, plausible)[labels]
     faint = is_faint(segmenter.describer, natural)
     confidence = confidence.clip(max=WEAK if faint else 1.0)
     noise = f"{shape_map.noise:.2g} {shape_map.landmarks.units}".strip()
@@ -97,8 +97,7 @@ def segment(
 
 def split_segment(shape_map: ShapeMap, members: np.ndarray) -> np.ndarray:
     """Cut the landmarks `members` in two. True marks those that leave, the smaller half."""
-    tracks = Tracks.of(shape_map.landmarks, shape_map.settings.family).take(np.asarray(members))
-    if np.count_nonzero(tracks.counts) < 2:
+    if np.count_nonzero((~shape_map.landmarks.missing[:, members]).sum(0) >= 2) < 2:
         raise InputError("To be split, a segment needs 2 landmarks that appear in 2 examples.")
     segmenter = _Segmenter(shape_map, np.asarray(members))
     describer, coords = segmenter.describer, segmenter.coords
@@ -112,16 +111,19 @@ class _Segmenter:
 
     def __init__(self, shape_map: ShapeMap, only: np.ndarray | None = None) -> None:
         self.settings, family = shape_map.settings, shape_map.settings.family
-        self.tracks, coords = Tracks.of(shape_map.landmarks, family), shape_map.coords
+        self.tracks = Tracks.of(shape_map.landmarks, family)
         fitted = self.tracks.take(self.tracks.sample(self.settings.seed))
         whole, size = Whole.of(fitted, family), subset_size(self.settings, len(fitted))
-        if only is not None:
-            self.tracks, coords = self.tracks.take(only), coords[only]
+        chosen = np.arange(len(self.tracks)) if only is None else only
+        self.tracks = self.tracks.take(chosen)
         self.sample = self.tracks.sample(self.settings.seed)
-        self.coords = coords[self.sample]
+        self.coords = shape_map.coords[chosen[self.sample]]
+        links = np.zeros((len(self.sample), 0))
+        if not shape_map.is_published:
+            links = close_links(shape_map.kernel)[chosen[self.sample]].toarray()
         noise = max(shape_map.noise / self.tracks.unit, 1e-6)
         coder = Coder(self.tracks.take(self.sample), family, noise, whole.error)
-        self.describer = Describer(coder, whole, size)
+        self.describer = Describer(coder, whole, size, links)
         self._search: Search | None = None
 
     def search(
@@ -136,10 +138,10 @@ class _Segmenter:
         return natural, self._search.continued_to(count, part(progress, 0.8, 1.0)).best
 
     def k_means(
-        self, density: np.ndarray, count: int | None, progress: Progress
+        self, count: int | None, progress: Progress
     ) -> tuple[Partition, dict[int, Partition]]:
         """The same by the paper's section 4, where density peaks give the count."""
-        peaks = min(published.count_density_peaks(self.coords, density[self.sample]), MAX_SEGMENTS)
+        peaks = published.count_density_peaks(self.coords)
         counts = {*range(1, min(12, len(self.coords)) + 1), peaks, count or peaks}
         best: dict[int, Partition] = {}
         for clusters in sorted(counts):

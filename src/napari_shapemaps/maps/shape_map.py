@@ -9,9 +9,8 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from napari_shapemaps.landmarks import LandmarkSequence
-from napari_shapemaps.maps import embedding
+from napari_shapemaps.maps import embedding, published
 from napari_shapemaps.maps.affinities import Subsets
-from napari_shapemaps.maps.published import pair_kernel
 from napari_shapemaps.maps.settings import MapSettings, Preset
 from napari_shapemaps.maps.tracks import Tracks, stated_noise
 from napari_shapemaps.progress import Progress, part, silent
@@ -46,7 +45,7 @@ class ShapeMap:
     @cached_property
     def density(self) -> np.ndarray:
         """(landmark,), Gaussian density in the map, with 1 at the densest landmark."""
-        # Outliers gather at the default map's centre, so they must not lend each other density.
+        # Outliers drift to the default map's centre, where they must not lend each other density.
         weights = np.ones(len(self.coords)) if self.is_published else self.kernel.sum(1)
         return embedding.gaussian_density(self.coords, weights)
 
@@ -88,23 +87,18 @@ def compute_shape_map(
     settings.check_landmarks(landmarks)
     with threadpool_limits(1):  # so that rounding does not depend on the number of cores
         tracks = Tracks.of(landmarks, settings.family)
+        least_noise = stated_noise(landmarks)
         if preset == "published":
-            noise = noise or _subsets(tracks, landmarks, MapSettings(model, seed), silent).noise
-            kernel = pair_kernel(landmarks, settings, noise, part(progress, 0.0, 0.9))
-            embed = embedding.embed_pairs
+            noise = noise or Subsets(tracks, MapSettings(model, seed), least_noise, silent).noise
+            kernel = published.pair_kernel(landmarks, settings, noise, part(progress, 0.0, 0.9))
+            embed, enough = embedding.embed_pairs, published.dimensions_for
         else:
-            subsets = _subsets(tracks, landmarks, settings, part(progress, 0.0, 0.6))
+            subsets = Subsets(tracks, settings, least_noise, part(progress, 0.0, 0.6))
             noise, kernel = subsets.noise, subsets.kernel(part(progress, 0.6, 0.9))
-            embed = embedding.embed_links
+            embed, enough = embedding.embed_links, embedding.telling_dimensions
         progress(0.9, "Embedding")
         most = min(dimensions or embedding.MOST_DIMENSIONS, landmarks.n_landmarks - 1)
         values, vectors = embed(kernel, most)
-    kept = dimensions or embedding.telling_dimensions(values)
+    kept = dimensions or enough(values)
     progress(1.0, "Embedding")
     return ShapeMap(landmarks, settings, noise, kernel, values[:kept], vectors[:, :kept].copy())
-
-
-def _subsets(
-    tracks: Tracks, landmarks: LandmarkSequence, settings: MapSettings, progress: Progress
-) -> Subsets:
-    return Subsets(tracks, settings, stated_noise(landmarks), progress)

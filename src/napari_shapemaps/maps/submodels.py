@@ -13,8 +13,6 @@ from napari_shapemaps.maps.tracks import Tracks
 
 LARGEST_MODE = 0.25
 """A mode above this share of the motion between parts is a sign of two parts taken for one."""
-MOST_CONTRAST = 5.0
-"""In noise levels: a motion is stated relative to its neighbour's, so its range stops here."""
 LEAST_LEVELS = 20.0
 """Keeps a parameter from coming cheap to a handful of landmarks."""
 ALONE_TAIL = 1.0
@@ -37,6 +35,10 @@ class SubModel:
     parameters: int
     nats: float
     """The description length of the motion, and of the members' tracks given the motion."""
+
+    @property
+    def price(self) -> float:
+        return price(self.parameters, len(self.members))
 
     def place(self, tracks: Tracks) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         return place(tracks.points, tracks.seen, self.motion, self.variance, self.perspective)
@@ -70,7 +72,7 @@ class Whole:
 
     def code_alone(self, tracks: Tracks, noise: float) -> np.ndarray:
         """The nats that each track takes without the help of a segment."""
-        variance = max(self.error, 2 * noise) ** 2
+        variance = max(self.error, 3 * noise) ** 2
         return error_nats(self.model.place(tracks)[2], tracks.counts, variance, ALONE_TAIL)
 
 
@@ -97,12 +99,6 @@ class Coder:
             elif freedom >= Freedom.DEPTH:
                 break
         return best
-
-    def price(self, parameters: int, members: int) -> float:
-        """Nats to state a motion. A parameter is worth a precision of noise / √members, within
-        the range of the motion between parts."""
-        contrast = min(max((self.whole_error / self.noise) ** 2 - 1, 1), MOST_CONTRAST**2)
-        return parameters / 2 * log(members * contrast + LEAST_LEVELS)
 
     @cached_property
     def loosest(self) -> float:
@@ -160,7 +156,7 @@ class _Climb:
         if modes:
             squares += self.variance * (self.inner[self.dims : -1] ** 2).sum(0)
         nats += error_nats(squares, self.counts, self.variance, TAIL)
-        total = nats.sum() + coder.price(parameters, self.count) + self.surcharge
+        total = nats.sum() + price(parameters, self.count) + self.surcharge
         return SubModel(
             self.members,
             motion,
@@ -186,13 +182,20 @@ class _Climb:
             coder, numbers = self.coder, (self.examples - 1) * self.dims
             energy = self.weights @ values**2
             mean = energy / self.weights.sum()
-            futile = energy / self.variance / 2 < coder.price(numbers, self.count)
-            if futile or mean / numbers > (LARGEST_MODE * coder.whole_error) ** 2:
+            futile = energy / self.variance / 2 < price(numbers, self.count)
+            size = mean / numbers / ((LARGEST_MODE * coder.whole_error) ** 2 + 1e-30)
+            if futile or size > 1:
                 return False
-            stated = log(1 + mean / self.variance) / 2
-            self.surcharge += coder.family.mode_surcharge * self.count * stated
+            # The larger a mode, the likelier that it joins two parts, and the more it is charged.
+            stated = self.count * log(1 + mean / self.variance) / 2
+            self.surcharge += max(coder.family.mode_surcharge, size * 1) * stated
         self.inner = np.concatenate([self.inner[:-1], values[None], self.inner[-1:]])
         return True
+
+
+def price(parameters: int, members: int) -> float:
+    """Nats to state a motion: Rissanen's (log n) / 2 for each parameter, and more for small n."""
+    return parameters / 2 * log(members + LEAST_LEVELS)
 
 
 def principal_scores(columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
