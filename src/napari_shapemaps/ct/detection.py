@@ -126,7 +126,7 @@ def _on_corners(limits: Limits, phase: int, count: int | None, progress: Progres
     for done, layer in enumerate(layers):
         progress(done / len(layers), "Looking for corners")
         image, corner = layer.read(phase), layer.start - region.start
-        sites = patch_sites(detail(image, layer.step), layer)
+        sites = patch_sites(np.abs(detail(image, layer.step)), layer)
         sites = sites[_inner(sites, layer) & limits.allow(sites + corner)]
         sites = sites[: max(10_000, 2 * (count or 0))]
         patches = Patches.cut(image, layer, sites)
@@ -138,7 +138,7 @@ def _on_corners(limits: Limits, phase: int, count: int | None, progress: Progres
         return points
     # Patches beside a corner see it too, less well.
     beside = _best_nearby(points * region.step, score, 2 * LINK)
-    good = (score > 0.25 * np.quantile(score, 0.99)) & (score > 0.6 * beside)
+    good = (score > 0.25 * np.sort(score)[-4:][0]) & (score > 0.6 * beside)
     return _spread(points[good], region, np.sqrt(score[good]), count)
 
 
