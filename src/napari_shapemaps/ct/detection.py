@@ -138,7 +138,11 @@ def _on_corners(limits: Limits, phase: int, count: int | None, progress: Progres
         return points
     # Patches beside a corner see it too, less well.
     beside = _best_nearby(points * region.step, score, 2 * LINK)
-    good = (score > 0.25 * np.sort(score)[-4:][0]) & (score > 0.6 * beside)
+    good, ranked = score > 0.6 * beside, np.sort(score)[::-1]
+    least = 0.18 * ranked[:4][-1]
+    if count is not None and good.any():
+        least = min(least, np.sort(score[good])[-int(count) :][0])
+    good &= score >= least
     return _spread(points[good], region, np.sqrt(score[good]), count)
 
 

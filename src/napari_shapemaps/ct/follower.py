@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from typing import Self
 
 import numpy as np
 
@@ -32,6 +33,12 @@ class Tracks:
     coords: np.ndarray
     confidence: np.ndarray
     uncertainty: np.ndarray
+
+    def take(self, other: Self, positions: np.ndarray) -> None:
+        """Overwrite these `positions`, a mask (phase, landmark), with those of `other`."""
+        self.coords[positions] = other.coords[positions]
+        self.confidence[positions] = other.confidence[positions]
+        self.uncertainty[positions] = other.uncertainty[positions]
 
 
 def follow(layer: Region, points: np.ndarray, reference: int, progress: Progress) -> Tracks:

@@ -95,13 +95,28 @@ def _flood_phase(volumes: VolumeSequence, phase: int, points: np.ndarray) -> Flo
         image = region.read(phase)
         moves = np.argwhere(np.ones(1 + 2 * region.extended)) - region.extended
         lengths = np.linalg.norm(moves * region.step, axis=1)
-        seeds = _seeds(image, region, region.to_index(points[own]))
+        indices = region.to_index(points[own])
+        if volumes.modality != "CT" and _mostly_dark(image, region, indices):
+            image *= -1
+        seeds = _seeds(image, region, indices)
         voxels, owners = _flood(image, *seeds, moves, lengths, np.zeros(image.shape, np.float32))
         indices = np.add(np.unravel_index(voxels, image.shape), region.start[:, None])
         flat = np.ravel_multi_index(tuple(indices), whole.shape.tolist())
         painted.append(np.stack([flat, own[owners]]))
     voxels, owners = np.concatenate(painted, axis=1)
     return voxels, owners
+
+
+def _surroundings(image: np.ndarray, region: Region, points: np.ndarray) -> np.ndarray:
+    """Values on a shell around each point, of which a wire fills less than a quarter."""
+    shell = region.ball(140 if region.extended.all() else 80)[-32:]
+    return values_at(image, points[:, None] + shell)
+
+
+def _mostly_dark(image: np.ndarray, region: Region, points: np.ndarray) -> bool:
+    """Whether the landmarks lie on dark structures, as wire is in an X-ray picture."""
+    around = np.median(_surroundings(image, region, points), axis=1)
+    return bool((values_at(image, points) < around).mean() > 0.75)
 
 
 def _seeds(
@@ -111,8 +126,7 @@ def _seeds(
     around = np.clip(points.round().astype(int)[:, None] + region.ball(7), 0, region.shape - 1)
     values = image[tuple(np.moveaxis(around, -1, 0))].astype(float)
     seeds, peaks = around[np.arange(len(points)), values.argmax(1)], values.max(1)
-    shell = region.ball(140 if region.extended.all() else 80)[-32:]
-    floors = np.quantile(values_at(image, seeds[:, None] + shell), 0.75, axis=1)
+    floors = np.quantile(_surroundings(image, region, seeds), 0.75, axis=1)
     levels = floors + EDGE * np.abs(peaks - floors)
     # A bright marker must not hide the ordinary wire beside it.
     nearest = KDTree(points * region.step).query(

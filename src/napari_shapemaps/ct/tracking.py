@@ -1,9 +1,11 @@
 """Tracking of landmarks through the phases of a scan."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.ndimage import distance_transform_edt
 
 from napari_shapemaps.ct.follower import Tracks, follow
 from napari_shapemaps.ct.region import Region, check_phase
@@ -65,70 +67,53 @@ def track_again(
             f"{volumes.n_phases}. Open the scan that they were placed on."
         )
     _checked_points(volumes, landmarks.coords[0])
-    grid = landmarks.missing.shape
-    chosen = np.zeros(grid[1], bool)
-    chosen[slice(None) if only is None else np.asarray(only, dtype=int)] = True
-    pinned = _or_all(landmarks.pinned, grid, False)
+    grid, given = landmarks.missing.shape, landmarks.coords
+    chosen = _chosen(only, landmarks.n_landmarks)
+    pinned = _or_all(landmarks.pinned, grid, False) & chosen
     filled = _or_all(landmarks.filled, grid, False)
     result = Tracks(
-        landmarks.coords.copy(),
+        given.copy(),
         _or_all(landmarks.confidence, grid, 1.0),
         _or_all(landmarks.uncertainty, grid, np.nan),
     )
-    usable = _inside(volumes, landmarks.coords) & ~filled & chosen
+    usable = _inside(volumes, given) & ~filled & chosen
     # The best source is the position first given, then a pin, then the most confident.
-    rank = (4 * (result.uncertainty == 0) + 2 * pinned + np.nan_to_num(result.confidence)) * usable
-    source = np.argmax(rank + usable, axis=0)
-    phases = np.arange(grid[0])[:, None]
-    first = usable & (phases == source)
-    free = ~pinned & usable.any(0)
-    _overwrite(
-        result, volumes, landmarks.coords, first, usable.any(0), progress=part(progress, 0, 0.8)
-    )
+    rank = 1 + 4 * (result.uncertainty == 0) + 2 * pinned + np.nan_to_num(result.confidence)
+    first = usable & (np.arange(grid[0])[:, None] == np.argmax(rank * usable, axis=0))
+    for phase, tracks in _track_from(volumes, given, first, part(progress, 0, 0.8)):
+        result.take(tracks, np.broadcast_to(first[phase], grid))
 
-    tolerance = AGREEMENT * Region.whole(volumes).grain
-    confirmed = np.linalg.norm(result.coords - landmarks.coords, axis=-1) < tolerance
-    pins = usable & pinned
-    nearest = np.argmin(
-        np.where((pins | first)[None], np.abs(phases - phases.T)[..., None], np.inf), 1
-    )
-    missed = pins & ~confirmed
-    _overwrite(result, volumes, landmarks.coords, missed, free, nearest, part(progress, 0.8, 1))
+    misses = np.linalg.norm(result.coords - given, axis=-1)
+    missed = usable & pinned & ~(misses < AGREEMENT * Region.whole(volumes).grain)
+    nearest = _nearest_phase(first | (usable & pinned))
+    for phase, tracks in _track_from(volumes, given, missed, part(progress, 0.8, 1)):
+        result.take(tracks, missed[phase] & ((nearest == phase) | np.isnan(result.coords[..., 0])))
 
-    kept = pinned & chosen
-    result.coords[kept] = landmarks.coords[kept]
-    result.confidence[kept] = ~landmarks.missing[kept]
-    result.uncertainty[kept & ~first] = np.nan
+    result.take(Tracks(given, ~landmarks.missing, np.where(first, 0, np.nan)), pinned)
     return replace(
         landmarks,
         coords=result.coords,
         confidence=result.confidence,
         uncertainty=result.uncertainty,
-        filled=None if landmarks.filled is None else filled & ~free,
+        filled=None if landmarks.filled is None else filled & (pinned | ~usable.any(0)),
     )
 
 
-def _overwrite(
-    result: Tracks,
-    volumes: VolumeSequence,
-    coords: np.ndarray,
-    sources: np.ndarray,
-    allowed: np.ndarray,
-    nearest: np.ndarray | None = None,
-    progress: Progress = silent,
-) -> None:
-    """Track from the positions `sources`, into the `allowed` ones whose `nearest` they are."""
+def _track_from(
+    volumes: VolumeSequence, coords: np.ndarray, sources: np.ndarray, progress: Progress
+) -> Iterator[tuple[int, Tracks]]:
+    """Each phase that has `sources` (phase, landmark), with the tracks that start from them."""
     phases = np.flatnonzero(sources.any(1)).tolist()
     for done, phase in enumerate(phases):
         share = part(progress, done / len(phases), (done + 1) / len(phases))
-        tracks = _track(
-            volumes, np.where(sources[phase, :, None], coords[phase], np.nan), phase, share
-        )
-        lost = np.isnan(result.coords[..., 0])
-        taken = np.ones_like(lost) if nearest is None else (nearest == phase) | lost
-        taken &= allowed & sources[phase]
-        for field in ("coords", "confidence", "uncertainty"):
-            getattr(result, field)[taken] = getattr(tracks, field)[taken]
+        points = np.where(sources[phase, :, None], coords[phase], np.nan)
+        yield phase, _track(volumes, points, phase, share)
+
+
+def _nearest_phase(marked: np.ndarray) -> np.ndarray:
+    """For each position, the nearest phase in which its landmark is `marked`."""
+    far = (1, len(marked) + 1)  # so that another landmark is never nearer than a phase
+    return distance_transform_edt(~marked, far, return_distances=False, return_indices=True)[0]
 
 
 def _track(
@@ -166,6 +151,15 @@ def _checked_points(volumes: VolumeSequence, values: Any) -> np.ndarray:
     if len(points) > MAX_LANDMARKS:
         raise InputError(f"At most {MAX_LANDMARKS:,} points can be tracked at once.")
     return points
+
+
+def _chosen(only: Any, count: int) -> np.ndarray:
+    chosen = np.zeros(count, bool)
+    try:
+        chosen[slice(None) if only is None else np.asarray(only, dtype=int)] = True
+    except (IndexError, ValueError) as error:
+        raise InputError(f"Choose landmarks by their indices, from 0 to {count - 1}.") from error
+    return chosen
 
 
 def _inside(volumes: VolumeSequence, points: np.ndarray) -> np.ndarray:
