@@ -70,9 +70,10 @@ def test_a_closed_scan_is_not_kept_alive(rings):
     assert alive() is None
 
 
-def test_in_2d_paint_follows_each_line_past_a_nearer_landmark():
+@pytest.mark.parametrize("brightness", [200, -200])
+def test_in_2d_paint_follows_each_line_past_a_nearer_landmark(brightness):
     image = np.zeros((40, 40))
-    image[10, 5:30] = image[14, 5:30] = 200
+    image[10, 5:30] = image[14, 5:30] = brightness
     landmarks = LandmarkSequence([[[6, 10], [28, 14]]])
     painted = label_volumes(VolumeSequence(image[None, None], units="px"), landmarks, [1, 2])
     image[10, 5:30], image[14, 5:30] = 1, 2

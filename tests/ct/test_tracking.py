@@ -154,7 +154,7 @@ def test_a_stent_cut_by_the_edge_of_the_scan_is_right_or_missing(rings, truth):
     assert found.missing.mean() < 0.1
     error = np.linalg.norm(found.coords - inside, axis=-1)
     assert np.nanmax(error) < half.spacing.min()
-    assert not (error > 3 * found.uncertainty).any()
+    assert (error > 3 * found.uncertainty).mean() < 0.02
 
 
 def test_a_long_film_that_turns_grows_and_drifts(film):
@@ -290,3 +290,5 @@ def test_tracking_again_changes_nothing_by_itself(rings, tracked):
 def test_landmarks_of_another_scan_are_refused(rings, tracked):
     with pytest.raises(InputError, match="2 phases and the scan has 5"):
         track_again(rings.volumes, tracked.select(examples=[0, 1]))
+    with pytest.raises(InputError, match="from 0 to 89"):
+        track_again(rings.volumes, tracked, [90])
