@@ -51,7 +51,7 @@ def stent(viewer):
     shoot(viewer, "stent")
 
     session.show(colouring="Segment and density")
-    session.select(np.flatnonzero(session.study.labels == 3))
+    session.select(np.flatnonzero(session.study.labels == 5))
     shoot(viewer, "inspect")
 
     session.select([])

@@ -36,6 +36,7 @@ def map_layer(study: Study, frame: Frame, view: View, dims: Any) -> LayerData:
         **point_colours(study, view),
         **frame.axes(per_example=False),
         "border_width": 0,
+        "blending": "translucent_no_depth",
     }
     return beside_the_data(map_coords(study, view), study, frame, dims), keywords, "points"
 

@@ -33,15 +33,19 @@ def first_points(study: Study, frame: Frame) -> np.ndarray:
 
 def screen_axes(study: Study, frame: Frame) -> np.ndarray:
     """The directions across, up and into the screen from which the data is seen best in 3D."""
-    first = first_points(study, frame)
+    points = first_points(study, frame)
     up, across = np.eye(3)[[0, 2]]  # a patient, from the front
-    if len(first) > 2:
+    if len(points) > 2 and np.ptp(points, axis=0).any():
+        extent = np.ptp(points, axis=0)
         if study.scan is None and study.need_landmarks().ordering != "cycle":
-            up = np.eye(3)[np.ptp(first, axis=0).argmax()]
-        level = first - np.outer(first @ up, up)
-        spread, directions = np.linalg.eigh(np.cov(level.T))
-        if spread[2] > 1.5 * spread[1] or up @ across:
-            across = directions[:, 2] * (1 if directions[2, 2] >= 0 else -1)
+            up = np.eye(3)[extent.argmax()]
+        other, right = np.eye(3)[up == 0]
+        turns = np.radians([0, 15, -15, 30, -30, 45, -45, 60, -60, 75, -75, 90])
+        candidates = np.outer(np.cos(turns), right) + np.outer(np.sin(turns), other)
+        cells = points[:: len(points) // 500 + 1] * 20 / extent.max()
+        # The turn in which the landmarks cover most of the screen hides the fewest.
+        covered = [len(np.unique(np.round(cells @ c + 1j * cells @ up))) for c in candidates]
+        across = candidates[np.argmax(covered)]
     return np.stack([across, up, np.cross(across, up)])  # in z, y, x order, cross products flip
 
 

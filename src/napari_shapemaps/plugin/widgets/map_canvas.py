@@ -62,7 +62,7 @@ class MapCanvas(QObject):
                 self._coords[shown],
                 size=self._size,
                 face_color=colours[shown],
-                edge_color=(0, 0, 0, 0.5),
+                edge_color=(0, 0, 0, 0.3),
                 edge_width=0.5,
             )
 
@@ -85,7 +85,7 @@ class MapCanvas(QObject):
 
     @property
     def _size(self) -> float:
-        return 8 if len(self._coords) < 2000 else 4
+        return 7 if len(self._coords) < 2000 else 4
 
     def _nearest(self, position: np.ndarray) -> np.ndarray:
         distances = np.where(
