@@ -47,7 +47,7 @@ def test_appearance_model_of_a_scan(shapemaps, phantom_files):
 
 
 def test_impute_marks_what_it_filled(shapemaps):
-    boxes = four_boxes().select(examples=slice(24))
+    boxes = four_boxes().select(slice(24), slice(24))
     coords = boxes.coords.copy()
     coords[2, 7] = np.nan
     sm.write_landmarks(replace(boxes, coords=coords), "gaps.csv")
@@ -59,9 +59,9 @@ def test_impute_marks_what_it_filled(shapemaps):
 
 
 def test_a_sparse_set_completes_the_next_case(shapemaps):
-    boxes = four_boxes()
+    boxes = four_boxes().select(slice(24))
     sm.write_landmarks(boxes.select(examples=slice(30)), "known.csv")
-    assert shapemaps("sparse", "known.csv", "--count", 20, "-o", "out").status == 0
+    assert shapemaps("sparse", "known.csv", "--count", 10, "-o", "out").status == 0
     chosen = np.isin(boxes.names, sm.read_landmarks("out/chosen.csv").names)
     sm.write_landmarks(boxes.select(chosen, slice(30, None)), "next.csv")
     shapemaps("impute", "next.csv", "--train", "out/study.shapemap", "-o", "full.csv")

@@ -65,6 +65,13 @@ def test_a_box_that_is_nearly_all_hidden_gets_a_large_uncertainty(boxes_map):
     assert 0.5 < np.nanmean(filled.uncertainty) / misses(filled, NEW).mean() < 2
 
 
+def test_one_landmark_alone_promises_little(boxes_map):
+    filled = sm.impute(
+        replace(NEW, coords=NEW.coords * np.r_[1, [np.nan] * 47][:, None]), boxes_map
+    )
+    assert np.nanmean(filled.uncertainty) == pytest.approx(misses(filled, NEW).mean(), rel=0.3)
+
+
 def test_absent_landmarks_are_added_and_order_does_not_matter(boxes_map):
     few = NEW.select(np.arange(47, 3, -1))
     filled = sm.impute(few, boxes_map)

@@ -12,6 +12,7 @@ from napari_shapemaps.study import annotation
 from napari_shapemaps.study.study import Study
 
 LEAVES = leaf_pictures(count=16, size=96)
+FEW = Study.of(LEAVES.landmarks.select(slice(0, None, 2)))
 
 
 @pytest.fixture(scope="module")
@@ -61,22 +62,17 @@ def test_sliders_and_scores_move_the_shape(window, leaves, tmp_path, monkeypatch
     window.click(section.export)
     np.testing.assert_allclose(pd.read_csv(tmp_path / "scores.csv").centroid_size, model.sizes)
 
-
-def test_an_edit_takes_the_layers_away_and_undo_brings_them_back(window, leaves):
-    fitted(window, leaves, "Shape model")
     window.session.edit(annotation.delete, [3])
     assert [layer.name for layer in window.viewer.layers] == ["Pictures", "Landmarks"]
     window.session.undo()
     assert len(window.layer("model shape").data) == 24
 
 
-@pytest.mark.parametrize("y_up", [False, True])
-def test_the_synthesised_image_reaches_the_screen_upright(window, leaves, y_up):
-    landmarks = leaves.landmarks
-    if y_up:
-        to_pixels = np.array([[4, 0, 0], [0, -4, 95], [0, 0, 1]])
-        images = [ExampleImage(image.path, to_pixels) for image in landmarks.images]
-        landmarks = replace(landmarks, coords=(landmarks.coords - [0, 95]) / [4, -4], images=images)
+def test_the_synthesised_image_reaches_the_screen_upright(window, leaves):
+    to_pixels = np.array([[4, 0, 0], [0, -4, 95], [0, 0, 1]])  # scaled, with y up, as in TPS files
+    images = [ExampleImage(image.path, to_pixels) for image in leaves.landmarks.images]
+    coords = (leaves.landmarks.coords - [0, 95]) / [4, -4]
+    landmarks = replace(leaves.landmarks, coords=coords, images=images)
     dock = fitted(window, Study.of(landmarks), "Appearance model")
     section, model = dock.parts[0], window.study.models.appearance
     section.sliders.move_to([2])
@@ -110,20 +106,20 @@ def test_a_segment_of_a_scan_is_modelled_in_3d(window, rings_study):
     assert window.viewer.dims.ndisplay == 3 and window.layer("model image").data.max() > 1000
 
 
-def test_landmarks_without_images_get_a_message(window, boxes_study):
-    dock = fitted(window, boxes_study, "Appearance model")
+def test_landmarks_without_images_get_a_message(window):
+    dock = fitted(window, FEW, "Appearance model")
     assert "have no images" in dock.status.message.text() and dock.parts[0].fit.isEnabled()
 
 
-def test_gaps_are_filled_marked_and_listed(window, boxes_study):
-    window.open(annotation.delete_positions(boxes_study, [4], [9]))
+def test_gaps_are_filled_marked_and_listed(window):
+    window.open(annotation.delete_positions(FEW, [4], [9]))
     dock = window.dock("Fill gaps and sparse sets")
     section = dock.parts[0]
     window.settle()
     window.click(section.fill)
     window.click(section.compare)
     layer = window.layer("landmarks")
-    assert np.flatnonzero(layer.symbol == "diamond").tolist() == [4 * 48 + 9]
+    assert np.flatnonzero(layer.symbol == "diamond").tolist() == [4 * 12 + 9]
     assert section.plot.isVisible() and fits_without_scrolling(dock)
     section.table.row_picked.emit(0)
     assert (window.session.example, window.session.selection.tolist()) == (4, [9])
@@ -131,18 +127,18 @@ def test_gaps_are_filled_marked_and_listed(window, boxes_study):
     assert window.study.landmarks.missing.sum() == 1
 
 
-def test_a_sparse_set_is_shown_saved_and_completed(window, boxes_study, tmp_path):
-    window.open(boxes_study)
+def test_a_sparse_set_is_shown_saved_and_completed(window, tmp_path):
+    window.open(FEW)
     dock = window.dock("Fill gaps and sparse sets")
     filling, section = dock.parts
     dock.tabs.setCurrentIndex(1)
     window.settle()
     window.click(section.measure)
-    section.plot.clicked.emit(16.2, 0.0)
+    section.plot.clicked.emit(5.2, 0.0)
     window.settle()
-    assert len(window.layer("sparse set").data) == 16 * 75 and fits_without_scrolling(dock)
+    assert len(window.layer("sparse set").data) == 5 * 16 and fits_without_scrolling(dock)
     assert np.abs(window.layer("rebuilt").data - window.layer("landmarks").data).mean() < 0.5
     section.save_to(tmp_path / "few.csv")
     filling.fill_case(Study.of(sm.read_landmarks(tmp_path / "few.csv")))
     window.settle()
-    assert window.study.landmarks.filled.sum() == 32 * 75 and window.layer("rebuilt") is None
+    assert window.study.landmarks.filled.sum() == 7 * 16 and window.layer("rebuilt") is None

@@ -13,7 +13,7 @@ from napari_shapemaps.study.study import Study
 @pytest.fixture(scope="module")
 def leaves(tmp_path_factory):
     sample = leaf_pictures(count=10, size=64)
-    study = Study.of(sample.saved(tmp_path_factory.mktemp("leaves")))
+    study = Study.of(sample.saved(tmp_path_factory.mktemp("leaves")).select(slice(0, None, 2)))
     study = models.with_relation(models.with_shape_model(study), sample.table, "habitat")
     study = models.with_sparse_set(models.with_appearance_model(study), 6)
     return models.with_sampling_curve(models.with_comparison(study))

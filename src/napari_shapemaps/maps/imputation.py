@@ -31,7 +31,7 @@ LONGEST_DIFFUSION = 50
 SPACE_WEIGHT = 0.3
 """Landmarks that the map does not tell apart are ranked by their distance in space."""
 _MEAN_OVER_RMS = 0.9  # of the length of a Gaussian vector: 0.89 in 2D, 0.92 in 3D
-_UNFILLED = "gaps stay open: their example shows no other landmark, or the map never saw theirs."
+_UNFILLED = "gaps stay open: their example shows nothing that the map often saw with the landmark."
 
 
 def impute(

@@ -92,7 +92,7 @@ def _tasks(
                 served[0] = True
             if len(near):
                 yield _Task(np.append(landmark, near), lessons, group[served])
-            waiting = np.setdiff1d(waiting, group[served], assume_unique=True)
+            waiting = np.concatenate([group[~served], waiting[BATCH:]])
 
 
 def _served(shown: np.ndarray, count: int) -> np.ndarray:

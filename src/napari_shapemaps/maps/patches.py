@@ -43,7 +43,10 @@ class Patches:
         filled, variance = _conditional(self.precision, offsets)
         positions = poses.apply(self.mean[:, None, :1] + filled[:, :, :1])[:, :, 0]
         least = np.linalg.trace(np.linalg.inv(self.precision[:, :dims, :dims]))
-        errors = self.error[:, None] * np.sqrt(np.maximum(variance / least[:, None], 1))
+        errors = self.error[:, None] * np.sqrt(np.abs(variance / least[:, None]))
+        # Where the pose is open, the landmark still lies no farther off than the patch is wide.
+        width = 2 * np.linalg.norm(self.mean, axis=-1).max(1, keepdims=True) * poses.scale
+        errors = np.maximum(np.minimum(errors, width), self.error[:, None])
 
         vectors, ways = filled.reshape(*filled.shape[:2], -1), dims * (dims + 1) // 2 + 1
         freedom = np.maximum(np.isfinite(offsets).sum((2, 3)) - ways, 0)
@@ -127,7 +130,8 @@ def _precision(
     best = costs.argmin(0), np.arange(batch)
 
     # Woodbury: what the examples and the pose explain is taken off the prior's precision.
-    ridge = np.maximum(ridges[best], 1e-20 * (mean**2).mean((1, 2)))[:, None]
+    least = 1e-7 * (offsets**2).mean((1, 2, 3)) + 1e-20 * (mean**2).mean((1, 2))
+    ridge = np.maximum(ridges[best], least)[:, None]
     modes = basis[best].mT @ data[best] if wide else (basis * squares[..., None, :] ** 0.5)[best].mT
     modes /= np.sqrt(squares[best] + ridge * np.maximum(counts - 2, 1)[:, None])[..., None]
     explained = np.concatenate([modes, ways[best]], 1).reshape(batch, -1, size) @ whiten[best]

@@ -1,8 +1,10 @@
 """Charts of the statistical models, for the docks and the command line."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
+from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter
 
 from napari_shapemaps.colours import SEGMENT_COLOURS, segment_colour
@@ -47,21 +49,21 @@ def draw_scores(
     points = score_points(model, modes)
     size = 18 if len(points) < 300 else 5
     rest = np.ones(len(points), dtype=bool) if relation is None else np.isnan(relation.values)
-    ax.scatter(*points[rest].T, s=size, c=segment_colour(0) if relation else MATCH_COLOUR, lw=0)
+    _dots(ax, points[rest], s=size, c=segment_colour(0) if relation else MATCH_COLOUR)
     handles, names = [], []
     if relation is not None and relation.groups:
         for group, name in enumerate(relation.groups):
             inside = points[relation.values == group]
-            handles.append(ax.scatter(*inside.T, s=size, c=segment_colour(group + 1), lw=0))
+            handles.append(_dots(ax, inside, s=size, c=segment_colour(group + 1)))
             names.append(name)
     elif relation is not None:
-        dots = ax.scatter(*points[~rest].T, s=size, c=relation.values[~rest], lw=0)
+        dots = _dots(ax, points[~rest], s=size, c=relation.values[~rest])
         bar = ax.figure.colorbar(dots, ax=ax, pad=0.02)
         bar.set_label(relation.name, parse_math=False)
         bar.ax.tick_params(colors=ink(ax), labelsize=8)
     unusual = np.flatnonzero(model.unusual).tolist()
     if unusual:
-        handles.append(ax.scatter(*points[unusual].T, s=50, c=MISMATCH_COLOUR, marker="x", lw=1.2))
+        handles.append(_dots(ax, points[unusual], s=50, c=MISMATCH_COLOUR, marker="x", lw=1.2))
         names.append("unusual")
     for row in unusual if len(unusual) <= MOST_NAMED else ():
         name = model.landmarks.example_names[row][:20]
@@ -95,7 +97,7 @@ def draw_scatter(ax: Axes, model: ShapeModel, *, aligned: bool) -> None:
     """All examples over one another; once aligned, with each landmark's ellipse of 2 SD."""
     view = _view(model)
     points = scattered(model.aligned if aligned else model.landmarks.coords)
-    ax.scatter(*(points @ view).T, s=3, c=MATCH_COLOUR, lw=0, alpha=0.7)
+    _dots(ax, points @ view, s=3, c=MATCH_COLOUR, alpha=0.7)
     if aligned:
         ax.add_collection(
             LineCollection([*variation_ellipses(model) @ view], color=ink(ax), lw=0.6)
@@ -109,7 +111,7 @@ def draw_mode(ax: Axes, model: ShapeModel, mode: int) -> None:
     ends = model.shape_at([-step, step]) @ _view(model)
     ax.add_collection(LineCollection([*ends.swapaxes(0, 1)], color=ink(ax), lw=0.5, alpha=0.6))
     for end, colour in zip(ends, (MATCH_COLOUR, ACCENT), strict=True):
-        ax.scatter(*end.T, s=14 if len(end) < 100 else 4, c=colour, lw=0)
+        _dots(ax, end, s=14 if len(end) < 100 else 4, c=colour)
     _as_picture(ax, f"Mode {mode + 1} ({model.variance_ratio[mode]:.0%}), −3 to +3 SD")
 
 
@@ -190,6 +192,10 @@ def _view(model: ShapeModel) -> np.ndarray:
     is_drawing = landmarks.ordering == "specimens" and landmarks.units != "px"
     y_up = image.to_pixels[1, 1] < 0 if image else is_drawing
     return np.diag([1.0, 1.0 if y_up else -1.0])
+
+
+def _dots(ax: Axes, points: np.ndarray, **style: Any) -> PathCollection:
+    return ax.scatter(points[:, 0], points[:, 1], **{"lw": 0, **style})
 
 
 def _as_picture(ax: Axes, title: str) -> None:

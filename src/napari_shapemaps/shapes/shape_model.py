@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import special
 
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.landmarks import LandmarkSequence
@@ -229,8 +230,6 @@ def _tangent_vectors(
 
 
 def _unusual(scores: np.ndarray, main: int) -> np.ndarray:
-    from scipy import stats
-
     count = len(scores)
     if count < 5:
         return np.zeros(count, dtype=bool)
@@ -238,12 +237,12 @@ def _unusual(scores: np.ndarray, main: int) -> np.ndarray:
     main = min(main, (count - 1) // 3)
     # Mahalanobis distances of fitted examples follow a beta law (Wilks 1963).
     leverage = (scores[:, :main] ** 2 / (scores[:, :main] ** 2).sum(0)).sum(1) * count / (count - 1)
-    along = stats.beta.sf(leverage, main / 2, (count - main - 1) / 2) < chance
+    along = special.betaincc(main / 2, (count - main - 1) / 2, leverage.clip(0, 1)) < chance
     # The squared distance off them is near a chi-squared law with the same three moments.
     squares = scores[:, main:] ** 2
     if squares.size == 0:
         return along
     first, second, third = ((squares.mean(0) ** power).sum() for power in (1, 2, 3))
     freedom = second**3 / third**2
-    limit = first + (stats.chi2.isf(chance, freedom) - freedom) * np.sqrt(second / freedom)
+    limit = first + (special.chdtri(freedom, chance) - freedom) * np.sqrt(second / freedom)
     return along | (squares.sum(1) > limit)
