@@ -74,3 +74,9 @@ def test_names_of_merged_segments_are_joined_until_renamed(boxes_study):
 def test_impossible_corrections_are_explained(boxes_study, edit, arguments, message):
     with pytest.raises(InputError, match=message):
         edit(boxes_study, *arguments)
+
+
+def test_a_new_segment_does_not_inherit_a_rejected_ones_name(boxes_study):
+    study = editing.move(editing.rename(boxes_study, 4, "noise"), members(boxes_study, 4), 0)
+    study = editing.move(study, members(study, 1)[:3], None)
+    assert study.segment_names[4] == "Segment 4"

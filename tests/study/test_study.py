@@ -6,7 +6,7 @@ import pytest
 import napari_shapemaps as sm
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.study import annotation
-from napari_shapemaps.study.opening import combined
+from napari_shapemaps.study.opening import combined, on_scan
 from napari_shapemaps.study.study import Study
 
 
@@ -71,6 +71,36 @@ def test_detecting_again_keeps_what_the_user_placed(small_phantom):
 def test_landmarks_of_one_phase_are_seeds(small_phantom):
     study = Study.of(small_phantom.landmarks.select(examples=0), small_phantom.volumes).analysed()
     assert study.landmarks.coords.shape == small_phantom.landmarks.coords.shape
+
+
+def test_seeds_survive_a_reordering_and_a_detection(small_phantom):
+    seeds = small_phantom.landmarks.select(slice(5), examples=0)
+    study = Study.of(seeds, small_phantom.volumes, count=30).reordered([0, 5, 4, 3, 2, 1])
+    landmarks = annotation.detected(study).landmarks
+    assert np.array_equal(landmarks.coords[0, :5], seeds.coords[0])
+    assert (landmarks.n_examples, landmarks.n_landmarks > 25) == (6, True)
+
+
+def test_seeds_in_other_units_are_refused(small_phantom):
+    seeds = replace(small_phantom.landmarks.select(examples=0), units="px")
+    with pytest.raises(InputError, match="in px but the scan is in mm"):
+        Study.of(seeds, small_phantom.volumes).analysed()
+
+
+def test_detecting_nothing_new_keeps_the_landmarks(small_phantom):
+    study = annotation.detected(Study.of(volumes=small_phantom.volumes, count=20))
+    study = annotation.assign_reference(study, np.arange(study.landmarks.n_landmarks), 1)
+    assert annotation.detected(study).landmarks.names == study.landmarks.names
+
+
+def test_ordering_a_backdrop_drops_no_examples(small_phantom):
+    study = Study.of(small_phantom.landmarks, small_phantom.volumes.reordered([0]))
+    assert study.reordered([0]).landmarks is study.landmarks
+
+
+def test_naming_a_studys_scan_again_keeps_its_phase_order(rings_study):
+    study = rings_study.reordered([1, 2, 3, 4, 5, 0])
+    assert on_scan(study, rings_study.volumes).scan.order == (1, 2, 3, 4, 5, 0)
 
 
 def test_least_confident_puts_lost_first_and_skips_pinned():

@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -21,7 +20,8 @@ from napari_shapemaps.io.volume_files import read_volumes
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.report.destinations import check_writable
 from napari_shapemaps.study.archive import SUFFIX
-from napari_shapemaps.study.opening import read_study
+from napari_shapemaps.study.opening import on_scan, read_study
+from napari_shapemaps.study.scan import Index
 from napari_shapemaps.study.study import Study
 from napari_shapemaps.volumes import VolumeSequence
 
@@ -65,31 +65,16 @@ def framed(study: Study, crop: str | None, phase_order: str | None) -> Study:
     if study.scan is None and (crop or phase_order):
         raise InputError("--crop and --phase-order need a scan.")
     if phase_order is not None:
-        order = parse_numbers(phase_order, int, "--phase-order")
-        count = study.need_scan().volumes.n_phases
-        if len(set(order)) < len(order) or not all(1 <= phase <= count for phase in order):
-            raise InputError(f"--phase-order takes numbers from 1 to {count}, each at most once.")
-        study = study.reordered([phase - 1 for phase in order])
+        study = study.reordered(_parse_order(phase_order, study.need_scan().volumes.n_phases))
     if crop is not None:
-        numbers = parse_numbers(crop, float, "--crop")
-        if len(numbers) != 6:
-            raise InputError(f"--crop takes x,y,z of two corners: 6 numbers, not {len(numbers)}.")
-        whole = study.need_scan().whole
-        corners = whole.to_index(np.array([*product(*zip(numbers[:3], numbers[3:], strict=True))]))
-        bounds = np.round([corners.min(0), corners.max(0) + 1]).clip(0, whole.voxels.shape[:0:-1])
-        start, stop = bounds.astype(int).tolist()
-        study = study.cropped((tuple(start), tuple(stop)))
+        study = study.cropped(_parse_crop(crop, study.need_scan().whole))
     return study
 
 
 def with_scan(study: Study, volumes: VolumeSequence, phase_order: str | None) -> Study:
     """The study on a scan. Landmarks keep their order: only the scan's phases are put in theirs."""
-    if study.landmarks is not None:
-        _check_on_scan(study.landmarks, volumes)
-    if phase_order is None:
-        return study.with_volumes(volumes)
-    scan = framed(Study.of(volumes=volumes), None, phase_order).need_scan()
-    return replace(replace(study, lost_scan=None).with_volumes(scan.volumes), scan=scan)
+    order = None if phase_order is None else _parse_order(phase_order, volumes.n_phases)
+    return on_scan(study, volumes, order)
 
 
 def check_output(landmarks: LandmarkSequence, path: Path, *, overwrite: bool) -> None:
@@ -108,19 +93,30 @@ def write(study: Study, path: Path) -> None:
         console.wrote(write_landmarks(study.need_landmarks(), path, segments=segments))
 
 
+def _parse_order(text: str, n_phases: int) -> list[int]:
+    order = parse_numbers(text, int, "--phase-order")
+    if len(set(order)) < len(order) or not all(1 <= phase <= n_phases for phase in order):
+        raise InputError(f"--phase-order takes numbers from 1 to {n_phases}, each at most once.")
+    return [phase - 1 for phase in order]
+
+
+def _parse_crop(text: str, volumes: VolumeSequence) -> tuple[Index, Index]:
+    """The voxels around a box in millimetres, which an oblique grid does not line up with."""
+    numbers = parse_numbers(text, float, "--crop")
+    if len(numbers) != 6:
+        raise InputError(f"--crop takes x,y,z of two corners: 6 numbers, not {len(numbers)}.")
+    ranges = np.reshape(numbers, (2, 3)).T
+    corners = volumes.to_index(np.array(list(product(*ranges))))
+    bounds = np.round([corners.min(0), corners.max(0) + 1]).clip(0, volumes.voxels.shape[:0:-1])
+    start, stop = bounds.astype(int).tolist()
+    return tuple(start), tuple(stop)
+
+
 def _describe(content: LandmarkSequence | VolumeSequence) -> None:
     console.say(f"Read {content.summary}")
     if isinstance(content, VolumeSequence) and content.n_phases > 1 and content.phase_source:
         console.say(f"Phases ({content.phase_source}): {', '.join(content.phases)}")
     console.notes(content.notes)
-
-
-def _check_on_scan(landmarks: LandmarkSequence, volumes: VolumeSequence) -> None:
-    if not volumes.holds_most(landmarks.coords):
-        raise InputError(
-            "Most landmarks lie outside the scan. Check that they belong to it, and that they are "
-            "in its LPS millimetres, not in RAS or in voxels."
-        )
 
 
 @contextmanager

@@ -1,8 +1,7 @@
 """`shapemaps track`"""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -22,11 +21,6 @@ from napari_shapemaps.cli.options import (
     paths_argument,
 )
 from napari_shapemaps.errors import InputError
-from napari_shapemaps.progress import Progress
-
-if TYPE_CHECKING:
-    from napari_shapemaps.landmarks import LandmarkSequence
-    from napari_shapemaps.study.study import Study
 
 
 def track(
@@ -57,7 +51,7 @@ def track(
 
     from napari_shapemaps.cli.files import check_output, framed, open_landmarks, open_scan, write
     from napari_shapemaps.landmarks import LandmarkSequence
-    from napari_shapemaps.study.annotation import detected
+    from napari_shapemaps.study.annotation import detected, seeded
     from napari_shapemaps.study.study import Study
 
     detection = given(count=count, threshold=threshold, bone=bone)
@@ -67,6 +61,8 @@ def track(
         raise InputError("--seed-phase needs --seeds.")
     study = framed(Study.of(volumes=open_scan(paths, answers), **detection), crop, phase_order)
     phases = study.need_scan().volumes.phases
+    if seed_phase > len(phases):
+        raise InputError(f"--seed-phase is {seed_phase}, but there are {len(phases)} phases.")
     expected = LandmarkSequence(np.zeros((len(phases), 1, 3)), example_names=phases)
     check_output(expected, out, overwrite=overwrite)
     points = None if seeds is None else open_landmarks([seeds], seed_answers, "--seeds-set")
@@ -74,28 +70,10 @@ def track(
         if points is None:
             study = detected(study, progress)
         else:
-            study = _followed(study, points, seed_phase - 1, progress)
+            study = seeded(study, points, seed_phase - 1, progress)
     landmarks = study.need_landmarks()
     console.say(f"Tracked {landmarks.summary}")
     if landmarks.noise_floor is not None:
         console.say(f"Noise floor: {landmarks.noise_floor:.2g} {landmarks.units}")
     console.notes(landmarks.notes)
     write(study, out)
-
-
-def _followed(study: "Study", seeds: "LandmarkSequence", phase: int, progress: Progress) -> "Study":
-    from napari_shapemaps.ct.tracking import track_landmarks
-
-    volumes = study.need_scan().volumes
-    if phase >= volumes.n_phases:
-        raise InputError(f"--seed-phase is {phase + 1}, but there are {volumes.n_phases} phases.")
-    if seeds.n_examples not in (1, volumes.n_phases):
-        raise InputError(
-            f"The seeds are in {seeds.n_examples} phases but the scan has {volumes.n_phases}. "
-            "Give the seeds of one phase."
-        )
-    if seeds.units not in ("", volumes.units):
-        raise InputError(f"The seeds are in {seeds.units} but the scan is in {volumes.units}.")
-    points = seeds.coords[min(phase, seeds.n_examples - 1)]
-    found = track_landmarks(volumes, points, phase, progress=progress)
-    return study.with_landmarks(replace(found, names=seeds.names, labels=seeds.labels))

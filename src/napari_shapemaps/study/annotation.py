@@ -10,8 +10,9 @@ from napari_shapemaps.ct.detection import detect_landmarks
 from napari_shapemaps.ct.tracking import track_again, track_landmarks
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.landmarks import POSITION_FIELDS, LandmarkSequence
+from napari_shapemaps.maps.imputation import observed
 from napari_shapemaps.progress import Progress, part, silent
-from napari_shapemaps.study.study import Study, observed
+from napari_shapemaps.study.study import Study
 from napari_shapemaps.volumes import VolumeSequence
 
 Indices = Sequence[int] | np.ndarray
@@ -28,25 +29,46 @@ _DELETED = {**_PLACED, "confidence": 0.0}
 
 
 def detected(study: Study, progress: Progress = silent, mask: np.ndarray | None = None) -> Study:
-    """Detect landmarks in the scan and track them. Those that the user worked on stay."""
+    """Detect landmarks in the scan and track them. Seeds and those the user worked on stay."""
     volumes = _moving_volumes(study)
     options = study.settings.of("detection")
     points = detect_landmarks(volumes, mask=mask, progress=part(progress, 0, 0.25), **options)
-    kept = _worked_on(study)
+    if study.landmarks and study.landmarks.n_landmarks and study.landmarks.n_examples == 1:
+        kept = tracked(study, part(progress, 0.25, 0.25)).landmarks
+    else:
+        kept = _worked_on(study)
     if kept is not None:
         gaps = np.linalg.norm(points[:, None] - kept.coords[0], axis=-1)
         points = points[~(gaps < volumes.spacing.max()).any(1)]
+        if not len(points):
+            return study.with_landmarks(kept)
     found = track_landmarks(volumes, points, progress=part(progress, 0.25, 1))
     found = replace(found, names=study.new_names(len(points)))
     return study.with_landmarks(found if kept is None else _joined(kept, found))
+
+
+def seeded(
+    study: Study, seeds: LandmarkSequence, phase: int = 0, progress: Progress = silent
+) -> Study:
+    """With these landmarks instead, followed from where they are in `phase`."""
+    volumes = _moving_volumes(study)
+    if seeds.n_examples not in (1, volumes.n_phases):
+        raise InputError(
+            f"The seeds are in {seeds.n_examples} phases but the scan has {volumes.n_phases}. "
+            "Give the seeds of one phase."
+        )
+    if seeds.units not in ("", volumes.units):
+        raise InputError(f"The seeds are in {seeds.units} but the scan is in {volumes.units}.")
+    points = seeds.coords[min(phase, seeds.n_examples - 1)]
+    found = track_landmarks(volumes, points, phase, progress=progress)
+    return study.with_landmarks(replace(found, names=seeds.names, labels=seeds.labels))
 
 
 def tracked(study: Study, progress: Progress = silent, only: Indices | None = None) -> Study:
     """Track landmarks again, keeping what is pinned. Those of one phase only are seeds."""
     volumes, landmarks = _moving_volumes(study), observed(study.need_landmarks())
     if landmarks.n_examples == 1:
-        found = track_landmarks(volumes, landmarks.coords[0], progress=progress)
-        return study.with_landmarks(replace(found, names=landmarks.names, labels=landmarks.labels))
+        return seeded(study, landmarks, progress=progress)
     again = track_again(volumes, landmarks, only, progress=progress)
     return study.with_landmarks(_without_deleted(again, landmarks))
 
@@ -96,7 +118,7 @@ def rename(study: Study, landmark: int, name: str) -> Study:
         outdated_labels={
             names[key]: label for key, label in study.outdated_labels.items() if key in names
         },
-        last_number=int(study.new_names(1)[0]) - 1,
+        last_number=study.highest_number,
     )
 
 

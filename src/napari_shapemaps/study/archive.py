@@ -87,11 +87,8 @@ def _scan_record(
 ) -> dict[str, Any] | None:
     described, embedded = study.lost_scan, {}
     if study.scan is not None:
-        whole, order, crop = study.scan.whole, study.scan.order, study.scan.crop
-        references = refer_to(whole.paths, folder)
-        described = LostScan(
-            whole.voxels.shape, whole.affine, order, crop, references, whole.read_options
-        )
+        whole = study.scan.whole
+        described = study.scan.described(refer_to(whole.paths, folder))
         if embed and not whole.paths:
             embedded = {name: getattr(whole, name) for name in _EMBEDDED}
     if described is None:

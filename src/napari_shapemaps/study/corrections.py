@@ -65,7 +65,7 @@ def apply_corrections(
         if correction.kind == "merge" and source not in (None, target):
             members = np.union1d(members, np.flatnonzero(labels == source))
         labels[members], by_user[members] = target, True
-        if source in given and source not in labels and target:
+        if source in given and source not in labels:  # its names go along, and free its number
             given.setdefault(target, []).extend(given.pop(source))
     names = {
         number: " + ".join(dict.fromkeys(given.get(number, [f"Segment {number}"])))

@@ -29,6 +29,13 @@ class Scan:
     def phase_order(self) -> tuple[int, ...]:
         return self.order or tuple(range(self.whole.n_phases))
 
+    def described(self, references: tuple[FileReference, ...] = ()) -> "LostScan":
+        """All that it takes to know this scan again, and to frame it as it is now."""
+        whole = self.whole
+        return LostScan(
+            whole.voxels.shape, whole.affine, self.order, self.crop, references, whole.read_options
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class LostScan:

@@ -89,6 +89,12 @@ class Study:
     def segment_names(self) -> dict[int, str]:
         return self.corrected.names
 
+    @property
+    def highest_number(self) -> int:
+        """The highest number that is or ever was a landmark's name."""
+        names = self.landmarks.names if self.landmarks else ()
+        return max([self.last_number, *(int(name) for name in names if name.isdecimal())])
+
     def need_landmarks(self) -> LandmarkSequence:
         if self.landmarks is None or not self.landmarks.n_landmarks:
             raise InputError("There are no landmarks yet. Open some, or detect them in a scan.")
@@ -125,17 +131,22 @@ class Study:
             shape_map=None,
             models=Models(),
             corrections=tuple(correction.following(kept) for correction in self.corrections),
-            last_number=self._highest_number(),
+            last_number=self.highest_number,
         )
+
+    def with_scan(self, scan: Scan) -> Self:
+        """With another scan, cropped and ordered as that is."""
+        if self.landmarks is not None:
+            _check_belong_together(self.landmarks, scan.volumes)
+        models = replace(self.models, appearance=None)
+        return replace(self, scan=scan, lost_scan=None, models=models)
 
     def with_volumes(self, volumes: VolumeSequence) -> Self:
         """With a scan, which gets its crop and phase order back if it is the lost one."""
-        lost = self.lost_scan if self.lost_scan and self.lost_scan.matches(volumes) else None
-        scan = Scan(volumes, lost.order, lost.crop) if lost else Scan(volumes)
-        if self.landmarks is not None:
-            _check_belong_together(self.landmarks, scan.volumes)
-        models = self.models if lost else replace(self.models, appearance=None)
-        return replace(self, scan=scan, lost_scan=None, models=models)
+        lost = self.lost_scan
+        if lost is None or not lost.matches(volumes):
+            return self.with_scan(Scan(volumes))
+        return replace(self.with_scan(Scan(volumes, lost.order, lost.crop)), models=self.models)
 
     def cropped(self, crop: tuple[Index, Index] | None) -> Self:
         """Looking only at voxels (x, y, z) from one corner up to the other; None shows all."""
@@ -144,17 +155,21 @@ class Study:
         return replace(self, scan=scan)
 
     def reordered(self, order: Sequence[int]) -> Self:
-        """With the present phases in this order. Landmarks stay with their phase."""
+        """With the present phases in this order. Landmarks stay with their phase.
+
+        Seeds, and landmarks over a single volume, have no phases of their own to reorder.
+        """
         scan = self.need_scan()
+        n_phases = scan.volumes.n_phases
         scan.volumes.reordered(order)  # refuses what is no order
         scan = replace(scan, order=tuple(scan.phase_order[phase] for phase in order))
         study = replace(self, scan=scan)
-        if self.landmarks is None:
+        if self.landmarks is None or self.landmarks.n_examples != n_phases:
             return study
         return study.with_landmarks(self.landmarks.select(examples=list(order)))
 
     def new_names(self, count: int) -> list[str]:
-        first = self._highest_number() + 1
+        first = self.highest_number + 1
         return [str(number) for number in range(first, first + count)]
 
     def aligned(self) -> Self:
@@ -191,17 +206,14 @@ class Study:
             study = detected(self, part(progress, 0, 0.75))
         elif self.scan is not None and self.need_landmarks().n_examples == 1:
             study = tracked(self, part(progress, 0, 0.75))
-        return study.segmented(part(progress, 0.75 * (study is not self), 1)).aligned()
+        done = 0.0 if study is self else 0.75
+        return study.segmented(part(progress, done, 1)).aligned()
 
     def _without_segments(self) -> Self:
         if self.segmentation is None:
             return self
         outdated = dict(zip(self.need_landmarks().names, self.labels.tolist(), strict=True))
         return replace(self, segmentation=None, outdated_labels=outdated)
-
-    def _highest_number(self) -> int:
-        names = self.landmarks.names if self.landmarks else ()
-        return max([self.last_number, *(int(name) for name in names if name.isdecimal())])
 
 
 def required(result: Value | None, what: str) -> Value:
