@@ -9,7 +9,7 @@ from scipy.special import expit, softmax
 
 from napari_shapemaps.maps.settings import MapSettings
 from napari_shapemaps.maps.submodels import Coder, SubModel, Whole
-from napari_shapemaps.maps.tracks import Tracks
+from napari_shapemaps.maps.tracks import LEAST_NOISE, Tracks, smallest
 from napari_shapemaps.progress import Progress, map_in_threads, part
 
 LINKS = 16
@@ -41,7 +41,7 @@ class Subsets:
         fitted, family = tracks.take(self.sample), settings.family
         self.size = subset_size(settings, len(fitted))
         self.whole = Whole.of(fitted, family)
-        self.floor = max(least_noise / tracks.unit, FINEST * self.whole.error, 1e-6)
+        self.floor = max(least_noise / tracks.unit, FINEST * self.whole.error, LEAST_NOISE)
         self.coder = Coder(fitted, replace(family, loosest=inf), self.floor, self.whole.error)
         self._adopt(self._grow(part(progress, 0.0, 0.7)), robust=False)
         if self.size > SMALL and not family.views:
@@ -54,16 +54,17 @@ class Subsets:
 
     def kernel(self, progress: Progress) -> sparse.csr_array:
         """How readily each landmark joins each subset (eq. 7), and then the wide links."""
-        nats = np.stack(map_in_threads(self._code, self.models, progress, "Coding landmarks"), 1)
-        cheapest = nats.argsort(1, kind="stable")[:, :LINKS]
-        close = np.take_along_axis(nats, cheapest, 1).astype(float)
+        chunks = [self.sample, *self.tracks.chunks_without(self.sample)]
+        coded = map_in_threads(self._code, chunks, progress, "Coding landmarks")
+        order = np.concatenate(chunks).argsort()
+        cheapest, close, wide = (np.concatenate(parts)[order] for parts in zip(*coded, strict=True))
         bandwidth = self._bandwidth(close)
         savings = self.whole.code_alone(self.tracks, self.coder.noise) - close[:, 0]
         belonging = expit(savings / bandwidth)[:, None]
         shares = softmax(-close / bandwidth, 1) * belonging
-        rows = np.arange(len(nats) + 1) * close.shape[1]
-        links = sparse.csr_array((shares.ravel(), cheapest.ravel(), rows), nats.shape)
-        wide = nats[:, np.arange(WIDE_LINKS) % len(self.models)].astype(float)
+        starts = np.arange(len(close) + 1) * close.shape[1]
+        shape = (len(close), len(self.models))
+        links = sparse.csr_array((shares.ravel(), cheapest.ravel(), starts), shape)
         spread = max(np.quantile(wide - close[:, :1], 0.25), 1.0)
         wide = softmax(-wide / spread, 1) * (belonging + LEAST_WEIGHT)
         return sparse.hstack([links, sparse.csr_array(wide)], "csr")
@@ -76,8 +77,12 @@ class Subsets:
         reach = min(round(0.6 * held), ascending.shape[1] - 1)
         return max(float(np.median(ascending[:, reach] - ascending[:, 0])), 1.0)
 
-    def _code(self, model: SubModel) -> np.ndarray:
-        return model.code(self.tracks, self.sample[model.members]).astype(np.float32)
+    def _code(self, chunk: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each landmark's cheapest subsets, its nats with those, and with the widely linked."""
+        tracks, fitted = self.tracks.take(chunk), chunk is self.sample
+        nats = np.stack([m.code(tracks, m.members if fitted else None) for m in self.models], 1)
+        cheapest, wide = smallest(nats, LINKS), np.arange(WIDE_LINKS) % len(self.models)
+        return cheapest, np.take_along_axis(nats, cheapest, 1), nats[:, wide]
 
     def _fit(self, members: np.ndarray) -> SubModel:
         return self.coder.fit(members, self.coder.family.subset_rungs)
@@ -104,7 +109,10 @@ class Subsets:
         """
         nats = np.array([model.code(self.coder.tracks, model.members) for model in self.models])
         models: list[SubModel] = []
-        for regrets in nats - nats.min(0):
+        best = nats.min(0)
+        # Every subset serves an outlier equally badly, which must not count in its favour.
+        strays = best > self.whole.code_alone(self.coder.tracks, self.coder.noise)
+        for regrets in nats - best + 1e6 * strays:
             progress(len(models) / len(nats), "Growing subsets")
             models.append(self._fit(regrets.argsort(kind="stable")[: 2 * self.size]))
         return models
@@ -116,7 +124,7 @@ class Subsets:
         """
         given = self.settings.noise
         noise = given / self.tracks.unit if given else self._typical_error(models, robust)
-        self.coder = replace(self.coder, family=self.settings.family, noise=max(noise, 1e-6))
+        self.coder = replace(self.coder, family=self.settings.family, noise=max(noise, LEAST_NOISE))
         self.models = [self._fit(model.members) for model in models]
 
     def _typical_error(self, models: list[SubModel], robust: bool) -> float:

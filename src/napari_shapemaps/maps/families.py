@@ -33,6 +33,13 @@ class Family:
     """The largest error of a segment, in noise levels."""
     mode_surcharge: float = 0.0
     """How many more times the weights of a mode are charged, where bodies ought not to deform."""
+    most_examples: int = 100
+    """A segment pays for its pose in each example, so more would change few decisions."""
+
+    @property
+    def free(self) -> Freedom:
+        """The motion that does not count as deformation."""
+        return self.ladder[self.subset_rungs - 1]
 
 
 _MODES = (Freedom.MODE,) * 3
@@ -44,14 +51,14 @@ FAMILIES = {
         subset_rungs=2,
     ),
     "rigid": Family(
-        "Parts shift and turn. A change of size or shape tells them apart.",
-        (Freedom.RIGID, *_MODES),
+        "Parts shift and turn. A change of size counts as deformation.",
+        (Freedom.RIGID, Freedom.AFFINE, *_MODES),
         subset_rungs=1,
     ),
     "affine": Family(
         "Parts also stretch and shear freely.",
-        (Freedom.AFFINE, *_MODES),
-        subset_rungs=1,
+        (Freedom.RIGID, Freedom.SIMILARITY, Freedom.AFFINE, *_MODES),
+        subset_rungs=3,
         smallest_subset=7,
     ),
     "camera": Family(
@@ -62,5 +69,6 @@ FAMILIES = {
         views=True,
         loosest=3.0,
         mode_surcharge=1.0,
+        most_examples=20,  # tracks drift, so the frames between these add little but their errors
     ),
 }

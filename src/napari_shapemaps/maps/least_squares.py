@@ -9,6 +9,8 @@ weights in modes of deformation. Landmarks are the last axis throughout, so that
 import numpy as np
 from numba import njit
 
+from napari_shapemaps.shapes.rotations import best_rotations
+
 compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
 UNSEEN_WEIGHT = 1e-6
@@ -188,89 +190,55 @@ def fit_projections(
     return motion
 
 
-@compiled
 def fit_rotations(
     points: np.ndarray, seen: np.ndarray, weights: np.ndarray, inner: np.ndarray, scale: bool
 ) -> np.ndarray:
     """The best rigid or similarity motion. It never reflects."""
+    cross, sources, targets, spreads = _moments(points, seen, weights, inner)
+    return _similarities(best_rotations(cross), cross, sources, targets, spreads, scale)
+
+
+@compiled
+def _moments(
+    points: np.ndarray, seen: np.ndarray, weights: np.ndarray, inner: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """In each example: the cross-covariance, both centroids, and the variance of `inner`."""
     examples, dims, count = points.shape
-    motion = np.zeros((examples, dims + 1, dims + 1))
-    row, centre, target = np.zeros(count), np.zeros(dims), np.zeros(dims)
-    cross, rotation, work = np.zeros((3, 3)), np.zeros((3, 3)), np.zeros((2, 4, 4))
+    sources, targets = np.zeros((examples, dims)), np.zeros((examples, dims))
+    cross, spreads, row = np.zeros((examples, dims, dims)), np.zeros(examples), np.zeros(count)
     for t in range(examples):
         for i in range(count):
             row[i] = weights[i] * (seen[t, i] + UNSEEN_WEIGHT)
-        total, spread, overlap = _dot(row, inner[dims]), 1e-18, 1e-18
+        total = _dot(row, inner[dims])
         for c in range(dims):
-            centre[c], target[c] = _dot(row, inner[c]) / total, _dot(row, points[t, c]) / total
-        for c in range(dims):
-            spread += _dot3(row, inner[c], inner[c]) / total - centre[c] ** 2
-            for j in range(dims):
-                cross[c, j] = _dot3(row, points[t, c], inner[j]) / total - target[c] * centre[j]
-        overlap += best_rotation(cross, dims, rotation, work)
-        factor = overlap / spread if scale and spread > 1e-14 else 1.0
+            targets[t, c] = _dot(row, points[t, c]) / total
+        for j in range(dims):
+            sources[t, j] = source = _dot(row, inner[j]) / total
+            spreads[t] += _dot3(row, inner[j], inner[j]) / total - source**2
+            for c in range(dims):
+                cross[t, j, c] = _dot3(row, inner[j], points[t, c]) / total - source * targets[t, c]
+    return cross, sources, targets, spreads
+
+
+@compiled
+def _similarities(
+    rotations: np.ndarray,
+    cross: np.ndarray,
+    sources: np.ndarray,
+    targets: np.ndarray,
+    spreads: np.ndarray,
+    scale: bool,
+) -> np.ndarray:
+    examples, dims = sources.shape
+    motion = np.zeros((examples, dims + 1, dims + 1))
+    for t in range(examples):
+        factor = 1.0
+        if scale and spreads[t] > 1e-14:
+            factor = _dot(rotations[t].ravel(), cross[t].ravel()) / spreads[t]
         motion[t, dims, dims] = 1.0
         for c in range(dims):
-            motion[t, c, dims] = target[c]
+            motion[t, c, dims] = targets[t, c]
             for j in range(dims):
-                motion[t, c, j] = factor * rotation[c, j]
-                motion[t, c, dims] -= motion[t, c, j] * centre[j]
+                motion[t, c, j] = factor * rotations[t, j, c]
+                motion[t, c, dims] -= motion[t, c, j] * sources[t, j]
     return motion
-
-
-@compiled
-def best_rotation(cross: np.ndarray, dims: int, rotation: np.ndarray, work: np.ndarray) -> float:
-    """Fill `rotation` (3, 3) so that its inner product with `cross` is largest, and return that.
-
-    The best quaternion is the top eigenvector of Horn's matrix (1987). Repeated squaring finds
-    it several times faster than LAPACK, and also where the points are collinear or coincide.
-    """
-    xx, xy, xz = cross[0, 0], cross[1, 0], cross[2, 0]
-    yx, yy, yz = cross[0, 1], cross[1, 1], cross[2, 1]
-    zx, zy, zz = cross[0, 2], cross[1, 2], cross[2, 2]
-    if dims == 2:
-        angle = np.arctan2(xy - yx, xx + yy) / 2
-        w, x, y, z = np.cos(angle), 0.0, 0.0, np.sin(angle)
-    else:
-        norm = np.sqrt(3 * _dot(cross.ravel(), cross.ravel())) + 1e-100
-        power, square = work[0], work[1]
-        power[0, 0], power[1, 1] = norm + xx + yy + zz, norm + xx - yy - zz
-        power[2, 2], power[3, 3] = norm - xx + yy - zz, norm - xx - yy + zz
-        power[0, 1], power[0, 2], power[0, 3] = yz - zy, zx - xz, xy - yx
-        power[1, 2], power[1, 3], power[2, 3] = xy + yx, zx + xz, yz + zy
-        top = _square_to_rank_one(power, square, 4 * norm)
-        length = np.sqrt(power[top, top])
-        w, x = power[top, 0] / length, power[top, 1] / length
-        y, z = power[top, 2] / length, power[top, 3] / length
-    twice = 2 / (w * w + x * x + y * y + z * z)
-    rotation[0, 0], rotation[0, 1] = 1 - twice * (y * y + z * z), twice * (x * y - z * w)
-    rotation[1, 0], rotation[1, 1] = twice * (x * y + z * w), 1 - twice * (x * x + z * z)
-    rotation[0, 2], rotation[1, 2] = twice * (x * z + y * w), twice * (y * z - x * w)
-    rotation[2, 0], rotation[2, 1] = twice * (x * z - y * w), twice * (y * z + x * w)
-    rotation[2, 2] = 1 - twice * (x * x + y * y)
-    return _dot(rotation.ravel(), cross.ravel())
-
-
-@compiled
-def _square_to_rank_one(power: np.ndarray, square: np.ndarray, trace: float) -> int:
-    """Square a symmetric 4×4 matrix, given as its upper half. Returns its largest row's index."""
-    for j in range(4):
-        for k in range(j, 4):
-            power[k, j] = power[j, k] = power[j, k] / trace
-    for _ in range(40):
-        for j in range(4):
-            for k in range(4):
-                square[j, k] = 0.0
-                for h in range(4):
-                    square[j, k] += power[j, h] * power[h, k]
-        trace = square[0, 0] + square[1, 1] + square[2, 2] + square[3, 3]
-        for j in range(4):
-            for k in range(4):
-                power[j, k] = square[j, k] / trace
-        if trace > 1 - 1e-6:
-            break
-    top = 0
-    for j in range(4):
-        if power[j, j] > power[top, top]:
-            top = j
-    return top

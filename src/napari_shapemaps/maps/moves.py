@@ -23,7 +23,7 @@ class Moves:
     def merges(self, partition: Partition) -> list[tuple[float, int, int]]:
         """(nats saved, label, label) for segments that code each other well, best first."""
         describer, models = self.describer, partition.models
-        codes = np.array([describer.code(model) for model in models])
+        codes = describer.codes(partition)[1:]
         swaps = np.array([codes[:, model.members].sum(1) for model in models])
         np.fill_diagonal(swaps, np.inf)
         partners = swaps.argsort(1)[:, : min(TRIES, len(models) - 1)].tolist()

@@ -11,8 +11,17 @@ def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return table
 
 
-def numbers_by_position(labels: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """Each label's new number, counting along the longest axis, as along a stent's rings."""
+def stable_numbers(labels: np.ndarray, natural: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """The number that users see for each label.
+
+    The `natural` segments, those that the data choose, are numbered by position. With any other
+    count, as many landmarks as possible keep that number.
+    """
+    return _like(labels, _by_position(natural, positions)[natural])
+
+
+def _by_position(labels: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """Counts along the longest axis, as along a stent's rings."""
     centred = positions - positions.mean(0)
     axis = np.linalg.eigh(centred.T @ centred)[1][:, -1]
     along = centred @ axis * np.sign(axis[np.abs(axis).argmax()])
@@ -20,8 +29,7 @@ def numbers_by_position(labels: np.ndarray, positions: np.ndarray) -> np.ndarray
     return np.r_[0, centres.argsort(kind="stable").argsort() + 1]
 
 
-def numbers_like(labels: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    """Each label's new number, so that most landmarks keep their number in `reference`."""
+def _like(labels: np.ndarray, reference: np.ndarray) -> np.ndarray:
     count = labels.max()
     shared = np.pad(overlaps(labels, reference), ((0, 0), (0, count)))[1:, 1 : count + 1]
     return np.r_[0, linear_sum_assignment(shared, maximize=True)[1] + 1]

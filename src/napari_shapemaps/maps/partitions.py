@@ -1,7 +1,7 @@
 """Partitions of the landmarks into segments, and the length of their descriptions."""
 
 from dataclasses import dataclass
-from math import lgamma
+from math import lgamma, log
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from napari_shapemaps.maps.tracks import Tracks
 NEIGHBOURS = 8
 NEIGHBOURS_SAY = 0.9
 """Before its own track is read, a landmark is expected this much to follow its neighbours."""
+CHANCE_SAVING = 10.0
+"""In nats."""
 SHARP_CONTRAST = 5.0
 """From this ratio of motion to noise on, the map shows true borders as clean breaks."""
 
@@ -44,6 +46,8 @@ class Describer:
         # In weak motion even a true border is blurred, and crossed by many links.
         sharpness = np.clip(((whole.error / coder.noise) ** 2 - 1) / SHARP_CONTRAST**2, 0, 1)
         self._nats_per_tie = sharpness * np.median(self.tracks.counts)
+        self.vouched = np.zeros(len(self.tracks), bool)
+        """The landmarks that may not become outliers."""
         self._lengths: dict[SubModel, float] = {}
         self._models: dict[bytes, SubModel] = {}
         self._codes: dict[SubModel, np.ndarray] = {}
@@ -68,6 +72,10 @@ class Describer:
         nats = label_nats(sizes) + self.alone[outliers].sum() + sum(map(self._nats, models))
         return Partition(labels, models, nats)
 
+    def bits(self, partition: Partition) -> float:
+        """The length with positions quantised to the noise level, which frees it of units."""
+        return (partition.nats - self.tracks.counts.sum() * log(self.coder.noise)) / log(2)
+
     def saving(self, first: SubModel, second: SubModel, both: SubModel) -> float:
         """The nats saved by describing two groups as one."""
         labels = label_nats([len(first.members), len(second.members)])
@@ -75,13 +83,24 @@ class Describer:
 
     def costs(self, partition: Partition) -> np.ndarray:
         """(label, landmark): the nats that each fitted landmark would take with each label."""
-        codes = np.array([self.alone, *map(self.code, partition.models)])
+        codes = self.codes(partition)
+        codes[0, self.vouched] = np.inf
         return codes + label_costs(partition.labels, self.near)
 
-    def codes_of(self, partition: Partition, tracks: Tracks, sample: np.ndarray) -> np.ndarray:
-        """(label, landmark) for all `tracks`, of which `sample` are the fitted ones."""
-        codes = [model.code(tracks, sample[model.members]) for model in partition.models]
-        return np.array([self.whole.code_alone(tracks, self.coder.noise), *codes])
+    def vouch_for(self, partition: Partition) -> None:
+        """From now on, whatever `partition` explains stays in some segment."""
+        codes = self.codes(partition)
+        savings = self.alone - codes[partition.labels, np.arange(len(self.alone))]
+        # Between two photographs, a few wrong matches can agree by chance.
+        beyond_chance = CHANCE_SAVING if self.coder.family.views else -np.inf
+        self.vouched = (partition.labels > 0) & (savings > beyond_chance)
+
+    def codes(self, partition: Partition, others: Tracks | None = None) -> np.ndarray:
+        """(label, landmark): the nats of each fitted track, or of `others`, under each label."""
+        if others is None:
+            return np.array([self.alone, *map(self.code, partition.models)])
+        alone = self.whole.code_alone(others, self.coder.noise)
+        return np.array([alone, *(model.code(others) for model in partition.models)])
 
     def _nats(self, model: SubModel) -> float:
         """A segment also pays for the share of the Markov chain's steps that leave it.

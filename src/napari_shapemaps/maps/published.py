@@ -46,7 +46,7 @@ def pair_costs(
         variances = subset_variances(tracks, chunk, settings.model == "similarity")
         return np.nan_to_num(gaussian_bits(variances, landmarks.n_examples, extent), nan=np.inf)
 
-    chunks = np.array_split(subsets, subsets.size * size * landmarks.n_examples // 500_000 + 1)
+    chunks = np.array_split(subsets, subsets.size * size * landmarks.n_examples // 200_000 + 1)
     bits = np.concatenate(map_in_threads(bits_of, chunks, progress, "Coding subsets"))
     costs = np.full((count, count), np.inf)
     for first, second in zip(*np.triu_indices(size, 1), strict=True):

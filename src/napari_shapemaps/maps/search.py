@@ -30,7 +30,8 @@ class Search:
         while start < most and self.shortest.count > 0.6 * start:
             start = min(2 * start, most)
             self._descend(_cut(tree, start), part(progress, 0.6, 0.6))
-        self._improve(None, part(progress, 0.6, 1.0))
+        self._improve(None, part(progress, 0.6, 0.9))
+        self._coarsen(part(progress, 0.9, 1.0))
 
     @property
     def shortest(self) -> Partition:
@@ -41,33 +42,32 @@ class Search:
         search = copy(self)
         search.best, search._tried = dict(self.best), set(self._tried)
         clusters = _cut(ward(self.moves.coords[:, :count]), count)
-        search._offer(self.describer.partition(clusters))
-        search._offer(search._settled(clusters))
+        search._settled(clusters)
         search._improve(count, progress)
         return search
 
     def _offer(self, partition: Partition) -> Partition:
         known = self.best.get(partition.count)
-        if known is None or partition.nats < known.nats - 1e-6:
+        shorter = known is None or partition.nats < known.nats - 1e-6
+        if shorter and partition.labels[self.describer.vouched].all():
             self.best[partition.count] = partition
         return partition
 
     def _settled(self, labels: np.ndarray, rounds: int = 4) -> Partition:
         """Move each landmark to the segment that codes it most cheaply, and fit again."""
         describer = self.describer
-        partition = describer.partition(labels)
+        partition = self._offer(describer.partition(labels))
         for _ in range(rounds):
             labels = compact(describer.costs(partition).argmin(0), describer.smallest)
             if not labels.any() or np.array_equal(labels, partition.labels):
                 break
-            if labels.max() < partition.count:
-                self._offer(partition)
-            partition = describer.partition(labels)
+            partition = self._offer(describer.partition(labels))
         return partition
 
     def _descend(self, clusters: np.ndarray, progress: Progress) -> None:
-        partition = self._offer(self._settled(clusters, 3))
-        while partition.count > 1:
+        """Merge until the description has clearly begun to grow again."""
+        partition = self._settled(clusters, 3)
+        while partition.count > max(self.shortest.count - 2, 1):
             progress(1 - partition.count / clusters.max(), "Merging clusters")
             labels, busy = partition.labels.copy(), set[int]()
             for saving, kept, merged in self.moves.merges(partition):
@@ -77,7 +77,16 @@ class Search:
                 if busy.isdisjoint((kept, merged)):
                     labels[labels == merged] = kept
                     busy.update((kept, merged))
-            partition = self._offer(self._settled(compact(labels), 2))
+            partition = self._settled(compact(labels), 2)
+
+    def _coarsen(self, progress: Progress) -> None:
+        """Fewer segments than the data hold mean merged parts, not parts cast out as outliers."""
+        finest = self.shortest
+        self.describer.vouch_for(finest)
+        self.best = {count: best for count, best in self.best.items() if count >= finest.count}
+        for count in range(finest.count, 1, -1):
+            progress(1 - count / finest.count, "Merging segments")
+            self._offer(self.describer.partition(next(self.moves.fewer(self.best[count]))))
 
     def _improve(self, count: int | None, progress: Progress, most_steps: int = 60) -> None:
         """Take detours around `count`, or around the shortest description, while any is untried."""
@@ -95,7 +104,7 @@ class Search:
             self._tried.add(move)
             for labels in self._proposals(*move):
                 if labels.any():
-                    self._offer(self._settled(labels))
+                    self._settled(labels)
 
     def _proposals(self, partition: Partition, change: int) -> Iterable[np.ndarray]:
         if change == 0:

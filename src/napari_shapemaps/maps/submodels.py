@@ -1,6 +1,6 @@
 """Sub-models: the motion of one group of landmarks, and the code lengths that it gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import log
 
@@ -15,6 +15,8 @@ LARGEST_MODE = 0.25
 """A mode above this share of the motion between parts is a sign of two parts taken for one."""
 LEAST_LEVELS = 20.0
 """Keeps a parameter from coming cheap to a handful of landmarks."""
+WILD = 10.0
+"""Landmarks that stray this many times farther than most may not shake the whole."""
 ALONE_TAIL = 1.0
 """The tail of an outlier's errors, which is heavier than any segment's."""
 
@@ -43,13 +45,14 @@ class SubModel:
     def place(self, tracks: Tracks) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         return place(tracks.points, tracks.seen, self.motion, self.variance, self.perspective)
 
-    def code(self, tracks: Tracks, members: np.ndarray) -> np.ndarray:
+    def code(self, tracks: Tracks, members: np.ndarray | None = None) -> np.ndarray:
         """The nats that each track takes, had the motion been fitted without it.
 
-        `members` says where this model's members are among `tracks`.
+        `members` says where this model's members are among `tracks`, if they are.
         """
         weights = np.zeros(len(tracks))
-        weights[members] = self.weights
+        if members is not None:
+            weights[members] = self.weights
         inner, _, squares, nats = self.place(tracks)
         return nats + held_out_nats(
             inner, squares, tracks.counts, self.leverages, weights, tracks.dims, self.variance
@@ -67,8 +70,13 @@ class Whole:
     @classmethod
     def of(cls, tracks: Tracks, family: Family) -> "Whole":
         # So much noise that no landmark stands out makes this a plain least-squares fit.
-        model = Coder(tracks, family, noise=10.0).fit(np.arange(len(tracks)), rungs=1)
-        return cls(model, float(np.sqrt(np.median(model.place(tracks)[2] / tracks.counts))))
+        coder = Coder(tracks, replace(family, ladder=(family.free,), subset_rungs=1), noise=1e6)
+        tame = np.arange(len(tracks))
+        for _ in range(4):
+            model = coder.fit(tame)
+            errors = np.sqrt(model.place(tracks)[2] / tracks.counts)
+            tame = np.flatnonzero(errors <= WILD * np.median(errors))
+        return cls(model, float(np.median(errors)))
 
     def code_alone(self, tracks: Tracks, noise: float) -> np.ndarray:
         """The nats that each track takes without the help of a segment."""
@@ -133,7 +141,8 @@ class _Climb:
             )
             return testable and self._add_coordinate(freedom)
         self.perspective = freedom == Freedom.HOMOGRAPHY
-        fewest = {Freedom.SIMILARITY: self.dims + 1, Freedom.AFFINE: self.dims**2 + 2}
+        stretch = self.dims + 3 if self.coder.family.free == Freedom.AFFINE else self.dims**2 + 2
+        fewest = {Freedom.SIMILARITY: self.dims + 1, Freedom.AFFINE: stretch}
         return self.count >= fewest.get(freedom, 8)
 
     def refine(self, freedom: Freedom, passes: int) -> SubModel:
@@ -188,7 +197,7 @@ class _Climb:
                 return False
             # The larger a mode, the likelier that it joins two parts, and the more it is charged.
             stated = self.count * log(1 + mean / self.variance) / 2
-            self.surcharge += max(coder.family.mode_surcharge, size * 1) * stated
+            self.surcharge += max(coder.family.mode_surcharge, size) * stated
         self.inner = np.concatenate([self.inner[:-1], values[None], self.inner[-1:]])
         return True
 
