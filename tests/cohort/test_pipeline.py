@@ -13,6 +13,7 @@ from napari_shapemaps.cohort.ledger import plainly_unchanged
 from napari_shapemaps.cohort.pipeline import run_case
 from napari_shapemaps.study import editing
 from napari_shapemaps.study.study import Study
+from tests.cohort.moving_parts import two_parts
 from tests.dicom_sets import SECRET, random_voxels, write_scan
 
 
@@ -120,3 +121,13 @@ def test_failures_name_files_on_the_screen_only(tmp_path, job):
         assert outcome.status == "failed"
         assert reason in outcome.notes[0] and SECRET not in outcome.notes[0]
         assert detail in "".join(outcome.details)
+
+
+def test_a_readers_option_that_shares_a_settings_name_can_be_answered(tmp_path, job):
+    coords = two_parts(4)[:, :24]
+    rows = "\n".join(" ".join(map(str, example.ravel())) for example in coords)
+    (tmp_path / "a.nts").write_text(f"1 {len(coords)} {coords[0].size} 0\n{rows}\n")
+    job = replace(job, landmarks=str(tmp_path / "a.nts"))
+    assert "landmarks_dimensions=3" in run_case(job).details[0]
+    answered = replace(job, options={"landmarks_dimensions": "3"})
+    assert run_case(answered).measures["n_landmarks"] == 24

@@ -8,6 +8,8 @@ from typing import Any
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.io.volume_files import OPTIONS as SCAN_OPTIONS
 
+_FOR_LANDMARKS = "landmarks_"
+"""Sets an option of a landmark format apart from a setting or scan option of the same name."""
 _PAIR = re.compile(r"([\w-]+)\s*=\s*([^=;]*?)(?:[\s;,]+(?=[\w-]+\s*=)|[\s;,]*$)")
 
 
@@ -59,7 +61,7 @@ def sort_options(options: Mapping[str, str]) -> Options:
         if name in SCAN_OPTIONS:
             for_scan[name] = text
         elif name not in _SETTINGS:
-            for_landmarks[name] = text
+            for_landmarks[name.removeprefix(_FOR_LANDMARKS)] = text
         else:
             convert, wanted = _SETTINGS[name]
             try:
@@ -68,6 +70,11 @@ def sort_options(options: Mapping[str, str]) -> Options:
                 raise InputError(f"The option {name} takes {wanted}, not {text!r}.") from error
     phase_order = settings.pop("phase_order", None)
     return Options(settings, phase_order, for_scan, for_landmarks)
+
+
+def landmark_option(name: str) -> str:
+    """What to call an option of a landmark format in a table of cases."""
+    return _FOR_LANDMARKS + name if name in _SETTINGS or name in SCAN_OPTIONS else name
 
 
 def check_options(options: Mapping[str, str], *, with_landmarks: bool) -> None:

@@ -1,7 +1,7 @@
 """One case, from its files to its folder of results."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -9,7 +9,7 @@ from pathlib import Path
 from napari_shapemaps.cohort import ledger as digests
 from napari_shapemaps.cohort.jobs import Job, Outcome
 from napari_shapemaps.cohort.ledger import STUDY, Ledger
-from napari_shapemaps.cohort.options import sort_options
+from napari_shapemaps.cohort.options import landmark_option, sort_options
 from napari_shapemaps.cohort.summary import summarise
 from napari_shapemaps.errors import ChoiceNeeded, ShapeMapsError
 from napari_shapemaps.io.landmark_files import read_landmarks
@@ -66,7 +66,7 @@ def _run(job: Job) -> Outcome:
 
 def _open(job: Job) -> Study:
     options, study = sort_options(job.options), Study()
-    with _step("The landmarks could not be read."):
+    with _step("The landmarks could not be read.", landmark_option):
         if Path(job.landmarks).suffix.lower() == SUFFIX:
             study = Study.load(job.landmarks)
         elif job.landmarks:
@@ -98,16 +98,17 @@ def _export(job: Job, study: Study, outcome: Outcome, ledger: Ledger) -> None:
 
 
 @contextmanager
-def _step(reason: str) -> Iterator[None]:
+def _step(reason: str, option_name: Callable[[str], str] = str) -> Iterator[None]:
     try:
         yield
     except _Failed:
         raise
     except ChoiceNeeded as need:
-        ways = [f"{need.option}={value} ({meaning})" for value, meaning in need.choices.items()]
-        advice = " or ".join(ways) or f"{need.option}=VALUE"
+        option = option_name(need.option)
+        ways = [f"{option}={value} ({meaning})" for value, meaning in need.choices.items()]
+        advice = " or ".join(ways) or f"{option}=VALUE"
         detail = f"{need.path.name}: {need.question} Write {advice} in the column 'options'."
-        raise _Failed(f"{reason} It needs the option {need.option}.", detail) from need
+        raise _Failed(f"{reason} It needs the option {option}.", detail) from need
     except (ShapeMapsError, OSError) as error:
         raise _Failed(reason, str(error)) from error
     except MemoryError as error:
