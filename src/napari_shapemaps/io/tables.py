@@ -14,6 +14,9 @@ from napari_shapemaps.atomic import atomic_path
 from napari_shapemaps.errors import FileError
 from napari_shapemaps.io.table_layout import MISSING, Layout, find_layouts, parse_number, reading
 
+CLOSING_CELLS = ("total", "```")
+"""A last row that starts with one of these is no data."""
+
 # A spreadsheet runs text that starts like a formula. An apostrophe in front keeps it text.
 _FORMULA = re.compile(r"'*(?![-+]?\d+\.?\d*\Z)[-=+@\t\r]")
 _NUMBER = re.compile(r"[-+−]?\d*(([.,'\s]\d{3})*[.,]\d*|(\s\d{3})*)(?<=[\d.])([eE][-+]?\d+)?")
@@ -86,8 +89,7 @@ def read_cells(layout: Layout, text: list[int]) -> pd.DataFrame:
         problem = "has more cells than the header. Name each column, and quote cells with commas."
         raise FileError(layout.path, problem, int(cells.index[overlong.argmax()]))
     cells = cells if (kept := present.any(axis=1)).all() else cells[kept]
-    *before, last = ["", "", *(str(cell).strip().casefold() for cell in cells.iloc[-2:, 0])]
-    return cells.iloc[:-1] if last in ("total", "```") and last != before[-1] else cells
+    return cells.iloc[:-1] if _ends_in_total(cells) else cells
 
 
 def as_numbers(layout: Layout, column: pd.Series) -> np.ndarray:
@@ -131,6 +133,12 @@ def merged(
 def unguarded(text: str) -> str:
     """`text` without the apostrophe that kept it from being a formula."""
     return text[1:] if text.startswith("'") and _FORMULA.match(text[1:]) else text
+
+
+def _ends_in_total(cells: pd.DataFrame) -> bool:
+    """Not if the row before starts alike, for then that is a name."""
+    starts = [str(cell).strip().casefold() for cell in cells.iloc[-2:, 0]]
+    return bool(starts) and starts[-1] in CLOSING_CELLS and starts.count(starts[-1]) == 1
 
 
 def _guarded(value: object) -> object:

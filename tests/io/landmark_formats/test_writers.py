@@ -103,6 +103,17 @@ def test_slicer_gets_millimetres(tmp_path, phases, suffix):
     assert_array_equal(after.coords, 1000 * phases.coords)
 
 
+def test_fcsv_gets_millimetres_for_micrometres(tmp_path, phases):
+    after = read_landmarks(write_landmarks(replace(phases, units="um"), tmp_path / "a.fcsv"))
+    assert_array_equal(after.coords, phases.coords / 1000)
+
+
+def test_an_example_named_total_is_no_closing_row(tmp_path):
+    before = LandmarkSequence(np.ones((2, 1, 2)), example_names=["Left", "Total"])
+    after = read_landmarks(write_landmarks(before, tmp_path / "a.csv"))
+    assert after.example_names == before.example_names
+
+
 def test_a_failure_in_the_last_phase_leaves_every_file_as_it_was(tmp_path, phases, monkeypatch):
     paths = write_landmarks(phases, tmp_path / "a.mrk.json")
     before, texts = [path.read_bytes() for path in paths], ["{}"]

@@ -18,7 +18,7 @@ from napari_shapemaps.io.landmark_formats.columns import (
 from napari_shapemaps.io.landmark_formats.key_columns import key_columns
 from napari_shapemaps.io.landmark_formats.source import Content, Source, unique_names, unit_name
 from napari_shapemaps.io.table_layout import Layout, Row, find_layouts
-from napari_shapemaps.io.tables import as_numbers, as_text, read_cells, write_table
+from napari_shapemaps.io.tables import CLOSING_CELLS, as_numbers, as_text, read_cells, write_table
 from napari_shapemaps.landmarks import POSITION_FIELDS, LandmarkSequence, Ordering
 
 _NUMERIC = ("x", "y", "z", "confidence", "likelihood", "uncertainty")
@@ -99,9 +99,7 @@ def write(landmarks: LandmarkSequence, path: Path, segments: np.ndarray | None) 
     n, m, dims = landmarks.coords.shape
     example, landmark = np.divmod(np.arange(n * m), m)
     frames = list(landmarks.example_names)
-    # `frame` must sort the examples. Names that would not do so get a column of their own.
-    sortable = unique_names(frames) == frames
-    sortable = sortable and rows.examples_of(Source(path), pd.Series(frames))[1] == frames
+    sortable = _read_back_in_order(frames, path)  # if not, they get a column of their own
     columns = {
         "frame": _repeated(frames, example) if sortable else example + 1,
         "landmark": _repeated(unique_names(landmarks.names), landmark),
@@ -119,6 +117,13 @@ def write(landmarks: LandmarkSequence, path: Path, segments: np.ndarray | None) 
         if text:
             columns[name] = _repeated([text], np.zeros(n * m, int))
     write_table(pd.DataFrame(columns), path)
+
+
+def _read_back_in_order(frames: list[str], path: Path) -> bool:
+    """Whether these names, in the column `frame`, would give the same examples again."""
+    if unique_names(frames) != frames or frames[-1].casefold() in CLOSING_CELLS:
+        return False
+    return rows.examples_of(Source(path), pd.Series(frames))[1] == frames
 
 
 def _repeated(texts: list[str], indices: np.ndarray) -> pd.Categorical:

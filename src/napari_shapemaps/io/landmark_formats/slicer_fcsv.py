@@ -53,7 +53,8 @@ def read(source: Source) -> Content:
 
 
 def write(example: LandmarkSequence, path: Path, segments: np.ndarray | None) -> None:
-    positions = np.nan_to_num(slicer.positions_for_slicer(example)).tolist()
+    per_millimetre = 1000 if example.units == "um" else 1  # the format cannot state its units
+    positions = np.nan_to_num(slicer.positions_for_slicer(example) / per_millimetre).tolist()
     texts = slicer.descriptions(example, segments)
     with path.open("w", encoding="utf-8", newline="") as stream:
         stream.write(_HEADER)
