@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from napari_shapemaps.errors import InputError
+
 Progress = Callable[[float, str], None]
 """Called with the share done (0 to 1) and the current step. It cancels by raising `Cancelled`."""
 
@@ -25,7 +27,10 @@ def thread_count() -> int:
     """`SHAPEMAPS_THREADS` if set, or else every core that this process may use."""
     from dask.system import cpu_count  # honours affinity and container quotas
 
-    return max(1, int(os.environ.get("SHAPEMAPS_THREADS") or cpu_count()))
+    wanted = os.environ.get("SHAPEMAPS_THREADS", "").strip()
+    if wanted and not wanted.isdecimal():
+        raise InputError(f"SHAPEMAPS_THREADS is {wanted!r}. Set it to a whole number, or unset it.")
+    return max(1, int(wanted or cpu_count()))
 
 
 def map_in_threads(

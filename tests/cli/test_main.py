@@ -41,3 +41,15 @@ def test_a_missing_file_is_a_usage_error(shapemaps):
 def test_view_needs_a_display(shapemaps):
     run = shapemaps("view")
     assert (run.status, "no display" in run.err) == (1, True)
+
+
+def test_a_thread_count_that_is_no_number_is_named(shapemaps, phantom_files, monkeypatch):
+    monkeypatch.setenv("SHAPEMAPS_THREADS", "auto")
+    run = shapemaps("segment", phantom_files.landmarks, "--out", "results")
+    assert (run.status, "SHAPEMAPS_THREADS is 'auto'" in run.err) == (1, True)
+
+
+def test_an_option_that_a_study_would_ignore_is_refused(shapemaps):
+    Path("case.shapemap").touch()
+    run = shapemaps("segment", "case.shapemap", "--set", "ordering=cycle", "--out", "results")
+    assert (run.status, "--set" in run.err) == (1, True)

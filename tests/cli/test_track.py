@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from napari_shapemaps.io.landmark_files import read_landmarks, write_landmarks
+from napari_shapemaps.io.volume_files import write_volumes
 from napari_shapemaps.study.study import Study
+from napari_shapemaps.volumes import VolumeSequence
 
 
 @pytest.fixture
@@ -32,6 +34,18 @@ def test_only_the_crop_box_is_searched(shapemaps, phantom_files, truth):
     assert len(points) > 20
     assert ((points > low - 1) & (points < high + 1)).all()
     assert study.volumes.voxels.size < study.scan.whole.voxels.size
+
+
+def test_only_the_mask_is_searched_whatever_its_grid(shapemaps, phantom_files, truth):
+    ring = truth.coords[0, truth.labels == 1]
+    low, size = ring.min(0) - 2, np.ceil(np.ptp(ring, axis=0) / 2 + 3).astype(int)
+    affine = np.diag([2.0, 2, 2, 1])
+    affine[:3, 3] = low
+    write_volumes(VolumeSequence(np.ones((1, *size[::-1]), "u1"), affine), "mask.nrrd")
+    shapemaps("track", phantom_files.ct, "--mask", "mask.nrrd", "--count", 30, "-o", "ring.npz")
+    points = read_landmarks("ring.npz").coords[0]
+    assert len(points) > 20
+    assert ((points > low - 2) & (points < low + 2 * size)).all()
 
 
 @pytest.mark.parametrize(

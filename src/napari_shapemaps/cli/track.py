@@ -8,6 +8,7 @@ import typer
 from napari_shapemaps.cli import console
 from napari_shapemaps.cli.options import (
     OUTPUT,
+    SCAN,
     Answers,
     Bone,
     Count,
@@ -45,6 +46,12 @@ def track(
     count: Count = None,
     threshold: Threshold = None,
     bone: Bone = None,
+    mask: Annotated[
+        Path | None, option(SCAN, "A volume: detect only where it is above 0.", exists=True)
+    ] = None,
+    mask_answers: Annotated[
+        list[str] | None, answers_option("--mask-set", "the --mask", SCAN)
+    ] = None,
 ) -> None:
     """Detect landmarks on the stent in a gated scan, and follow them through its phases."""
     import numpy as np
@@ -52,23 +59,28 @@ def track(
     from napari_shapemaps.cli.files import check_output, framed, open_landmarks, open_scan, write
     from napari_shapemaps.landmarks import LandmarkSequence
     from napari_shapemaps.study.annotation import detected, seeded
+    from napari_shapemaps.study.masks import mask_on
     from napari_shapemaps.study.study import Study
 
     detection = given(count=count, threshold=threshold, bone=bone)
-    if detection and seeds is not None:
-        raise InputError(f"--{next(iter(detection))} is for detecting, which --seeds replaces.")
+    if seeds is not None and (unused := given(**detection, mask=mask)):
+        raise InputError(f"--{next(iter(unused))} is for detecting, which --seeds replaces.")
     if seed_phase != 1 and seeds is None:
         raise InputError("--seed-phase needs --seeds.")
     study = framed(Study.of(volumes=open_scan(paths, answers), **detection), crop, phase_order)
-    phases = study.need_scan().volumes.phases
+    volumes = study.need_scan().volumes
+    phases = volumes.phases
     if seed_phase > len(phases):
         raise InputError(f"--seed-phase is {seed_phase}, but there are {len(phases)} phases.")
     expected = LandmarkSequence(np.zeros((len(phases), 1, 3)), example_names=phases)
     check_output(expected, out, overwrite=overwrite)
     points = None if seeds is None else open_landmarks([seeds], seed_answers, "--seeds-set")
+    inside = None
+    if mask is not None:
+        inside = mask_on(volumes, open_scan([mask], mask_answers, "--mask-set"))
     with console.progress_bar("Tracking") as progress:
         if points is None:
-            study = detected(study, progress)
+            study = detected(study, progress, inside)
         else:
             study = seeded(study, points, seed_phase - 1, progress)
     landmarks = study.need_landmarks()
