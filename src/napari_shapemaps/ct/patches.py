@@ -209,7 +209,8 @@ def _refine(
                 b += weighted * gradients[p, 1, s]
                 c += weighted * gradients[p, 2, s]
             scale = variance**-0.5
-            found[p] = a * scale, b * scale, c * scale, likeness * scale, 1 / scale
+            for i, value in enumerate((a, b, c, likeness, variance)):
+                found[p, i] = value * scale
             dz = (a * steps[p, 0, 0] + b * steps[p, 1, 0] + c * steps[p, 2, 0]) * scale
             dy = (a * steps[p, 0, 1] + b * steps[p, 1, 1] + c * steps[p, 2, 1]) * scale
             dx = (a * steps[p, 0, 2] + b * steps[p, 1, 2] + c * steps[p, 2, 2]) * scale
