@@ -105,7 +105,7 @@ def _krige(
     row_patch, kernel = np.empty(3 * neighbours, np.int64), np.empty(neighbours)
     origin = np.zeros(3)
     for landmark in range(count):
-        n = np.intp(0)  # a plain 0 would have Numba compile each helper twice
+        n = int(np.intp(0))  # a plain 0 would have Numba compile each helper twice
         for j in range(neighbours):
             patch, at = members[landmark, j], offsets[landmark, j]
             if patch < 0:
