@@ -35,7 +35,8 @@ class ChoiceNeeded(FileError):
         self, path: str | PathLike[str], question: str, option: str, choices: Mapping[str, str]
     ) -> None:
         listed = "; ".join(f"{value} ({meaning})" for value, meaning in choices.items())
-        super().__init__(path, f"{question} Set {option}{f' to one of: {listed}' * bool(listed)}.")
+        advice = f"Set {option} to one of: {listed}." if choices else f"Set {option}."
+        super().__init__(path, f"{question} {advice}")
         self.args = (path, question, option, choices)
         self.question, self.option, self.choices = question, option, dict(choices)
 

@@ -110,11 +110,9 @@ class LandmarkSequence:
     def summary(self) -> str:
         noun = {"cycle": "phases", "sequence": "frames", "specimens": "specimens"}[self.ordering]
         gaps = int(self.missing.sum())
-        return (
-            f"{self.n_landmarks:,} landmarks × {self.n_examples:,} {noun}, {self.n_dims}D"
-            + f", {self.units}" * bool(self.units)
-            + f", {gaps:,} missing" * bool(gaps)
-        )
+        size = f"{self.n_landmarks:,} landmarks × {self.n_examples:,} {noun}"
+        parts = size, f"{self.n_dims}D", self.units, f"{gaps:,} missing" if gaps else ""
+        return ", ".join(filter(None, parts))
 
     def select(self, landmarks: Any = slice(None), examples: Any = slice(None)) -> Self:
         """Some landmarks and examples, chosen by indices, a mask or a slice."""

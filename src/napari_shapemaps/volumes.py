@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from napari_shapemaps.errors import InputError
+from napari_shapemaps.wording import counted
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,7 +66,7 @@ class VolumeSequence:
     @property
     def summary(self) -> str:
         size = " × ".join(map(str, self.voxels.shape[:0:-1]))
-        return f"{self.n_phases} phase{'s' * (self.n_phases != 1)} of {size} voxels"
+        return f"{counted(self.n_phases, 'phase')} of {size} voxels"
 
     def volume(self, phase: int) -> np.ndarray:
         """One phase in memory, (z, y, x)."""
@@ -86,7 +87,7 @@ class VolumeSequence:
         """Whether at least half of the points (..., x y [z]) that are not NaN lie on the grid."""
         indices = self.to_index(points[~np.isnan(points[..., 0])])
         inside = (indices > -1) & (indices < self.voxels.shape[:0:-1])
-        return 2 * np.count_nonzero(inside.all(-1)) >= len(indices)
+        return bool(2 * inside.all(-1).sum() >= len(indices))
 
     def cropped(self, start: Sequence[int], stop: Sequence[int]) -> Self:
         """The box from voxel index `start` (x, y, z) up to `stop`, in its place."""

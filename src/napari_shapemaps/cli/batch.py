@@ -16,6 +16,7 @@ from napari_shapemaps.cli.options import (
     option,
     parse_answers,
 )
+from napari_shapemaps.wording import counted
 
 if TYPE_CHECKING:
     from napari_shapemaps.cohort.cases import Case
@@ -93,6 +94,5 @@ def _print_outcome(case: "Case", outcome: "Outcome") -> None:
     elif outcome.status == "unchanged":
         console.say(f"{case.name}: unchanged, so skipped")
     else:
-        count = len(outcome.segments)
-        console.say(f"{case.name}: {count} segment{'s' * (count != 1)}")
+        console.say(f"{case.name}: {counted(len(outcome.segments), 'segment')}")
         console.notes(f"{case.name}: {note}" for note in (*outcome.notes, *outcome.details))

@@ -15,6 +15,7 @@ from napari_shapemaps.report.export import export_study, left_over
 from napari_shapemaps.report.tables import formatted, motion_table, reference_labels, study_motion
 from napari_shapemaps.study.editing import describe_corrections
 from napari_shapemaps.study.study import Study, required
+from napari_shapemaps.wording import counted
 
 
 def analyse_and_export(study: Study, folder: Path, relative_to: int | None, **options: Any) -> None:
@@ -31,10 +32,8 @@ def analyse_and_export(study: Study, folder: Path, relative_to: int | None, **op
 def _print_segments(study: Study, relative_to: int | None) -> None:
     motion = study_motion(study, relative_to)
     segments, outliers = motion_table(study, motion), int(np.sum(study.labels == 0))
-    console.say(
-        f"Found {len(segments)} segment{'s' * (len(segments) != 1)}"
-        + f" and {outliers} outlier{'s' * (outliers != 1)}" * bool(outliers)
-    )
+    found = f"Found {counted(len(segments), 'segment')}"
+    console.say(f"{found} and {counted(outliers, 'outlier')}" if outliers else found)
     names = [
         Text.assemble(("  ", f"on {segment_colour(number)}"), " ", console.plain(name))
         for number, name in study.segment_names.items()

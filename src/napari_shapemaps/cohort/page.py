@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 
 from napari_shapemaps.cohort.tables import Cohort
 from napari_shapemaps.colours import segment_colour
-from napari_shapemaps.report.page import INK, RULE, Column, chart, environment
+from napari_shapemaps.report.page_parts import INK, RULE, Column, chart, environment
 from napari_shapemaps.report.tables import formatted
 
 MOST_VISITS = 12
@@ -25,7 +25,7 @@ def cohort_page(cohort: Cohort) -> str:
     values = cohort.visits if names else cohort.table
     charts = {}
     for name, column in columns.items():
-        title = column.title + f" ({column.unit})" * bool(column.unit)
+        title = f"{column.title} ({column.unit})" if column.unit else column.title
         if not values[name].notna().any():
             continue
         draw = partial(_draw_visits, steps=steps, names=names) if names else _draw_cases

@@ -14,6 +14,7 @@ from napari_shapemaps.cohort.summary import summarise
 from napari_shapemaps.errors import ChoiceNeeded, ShapeMapsError
 from napari_shapemaps.io.landmark_files import read_landmarks
 from napari_shapemaps.io.volume_files import read_volumes
+from napari_shapemaps.progress import silent
 from napari_shapemaps.report.export import export_paths, export_study
 from napari_shapemaps.study.archive import SUFFIX
 from napari_shapemaps.study.opening import on_scan
@@ -73,7 +74,7 @@ def _open(job: Job) -> Study:
             study = Study.of(read_landmarks(job.landmarks, **options.for_landmarks))
     if job.ct:
         with _step("The scan could not be read."):
-            volumes = read_volumes(job.ct, **options.for_scan)
+            volumes = read_volumes(job.ct, progress=silent, **options.for_scan)
         with _step("The scan does not fit the landmarks or the phase order."):
             order = options.phase_order and [phase - 1 for phase in options.phase_order]
             study = on_scan(study, volumes, order)

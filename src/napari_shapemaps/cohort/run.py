@@ -85,7 +85,7 @@ def run_cohort(
 
 
 def cohort_paths(cohort: Cohort, folder: Path) -> list[Path]:
-    names = [REPORT, CASES, SEGMENTS, *[VISITS] * bool(cohort.visit_names)]
+    names = [REPORT, CASES, SEGMENTS] + ([VISITS] if cohort.visit_names else [])
     return [folder / name for name in names]
 
 

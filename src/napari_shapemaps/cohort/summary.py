@@ -22,7 +22,7 @@ def summarise(study: Study) -> Outcome:
     for axis, values in zip("xyz", np.transpose(centres), strict=False):
         segments[motion.column(f"centre_{axis}")] = values
     notes = [required(study.segmentation, "segments").caution]
-    notes += ["The data are synthetic."] * study.synthetic
+    notes += ["The data are synthetic."] if study.synthetic else []
     notes += study.volumes.notes if study.volumes else []
     notes += [f"Corrected by the user: {line}" for line in describe_corrections(study)]
     return Outcome(

@@ -17,7 +17,8 @@ def visit_order(patients: Sequence[str], visits: Sequence[str]) -> list[str]:
         return sorted(names, key=natural_key)
     histories: dict[str, list[str]] = defaultdict(list)
     for patient, visit in zip(patients, visits, strict=True):
-        histories[patient] += [visit] * bool(visit)
+        if visit:
+            histories[patient].append(visit)
     order: list[str] = []
     for history in histories.values():
         place = len(order)

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from napari_shapemaps.atomic import atomic_path
 from napari_shapemaps.errors import FileError, InputError
+from napari_shapemaps.io.guards import check_bytes, reading
 from napari_shapemaps.io.landmark_formats.joining import Part, join
 from napari_shapemaps.io.landmark_formats.ordering import likely_ordering
 from napari_shapemaps.io.landmark_formats.registry import (
@@ -25,8 +26,8 @@ from napari_shapemaps.io.landmark_formats.registry import (
 )
 from napari_shapemaps.io.landmark_formats.source import Source, unit_name
 from napari_shapemaps.io.natural_order import natural_key
-from napari_shapemaps.io.table_layout import check_bytes, reading
 from napari_shapemaps.landmarks import LandmarkSequence, Ordering
+from napari_shapemaps.wording import listed
 
 __all__ = ["FORMATS", "is_landmark_file", "landmark_paths_for", "read_landmarks", "write_landmarks"]
 
@@ -158,8 +159,7 @@ def _files_to_read(path: Path, whole: Source) -> list[tuple[Path, Format]]:
     # Under the format's own suffix a file is damaged, and its reader will say how.
     found |= {file: known for file in odd if not _SHARED_SUFFIX.search(file.name)}
     if others := [file.name for file in odd if not found[file]]:
-        listed = ", ".join(others[:5]) + f" and {len(others) - 5} more" * (len(others) > 5)
-        whole.notes.append(f"Left out, as no landmarks were found in them: {listed}.")
+        whole.notes.append(f"Left out, as no landmarks were found in them: {listed(others, 5)}.")
     return [(file, known) for file in found if found[file] is known]
 
 
@@ -225,9 +225,7 @@ def _notes(whole: Source, parts: list[Part]) -> list[str]:
             part.source.notes.append("Some letters in names were lost. Save the file as UTF-8.")
         for note in part.source.notes:
             files.setdefault(note, []).append(part.source.path.name)
-    return whole.notes + [
-        note
-        if len(names) == len(parts)
-        else f"{names[0]}{' and others' * (len(names) > 1)}: {note}"
-        for note, names in files.items()
-    ]
+    notes = list(whole.notes)
+    for note, names in files.items():
+        notes.append(note if len(names) == len(parts) else f"{listed(names, 1)}: {note}")
+    return notes

@@ -5,7 +5,6 @@ import io
 import re
 import unicodedata
 import warnings
-import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -14,10 +13,8 @@ from pathlib import Path
 from statistics import median_high
 from typing import Any, TextIO
 
-from napari_shapemaps.errors import FileError, ShapeMapsError
-
-MAX_BYTES = 1_500_000_000
-"""The largest file, or unpacked archive, that is read."""
+from napari_shapemaps.errors import FileError
+from napari_shapemaps.io.guards import check_bytes, reading
 
 MISSING = ("", *"NA na N/A n/a #N/A NaN nan NAN NULL null None - ? .".split())  # noqa: SIM905
 
@@ -51,38 +48,6 @@ class Layout:
 
     def open(self) -> TextIO:
         return _open(self.path, self.sheet)
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Turn whatever a library raises on a bad file into an error that names the file."""
-    try:
-        yield
-    except FileError:
-        raise
-    except ShapeMapsError as error:
-        raise FileError(path, str(error)) from error
-    except OSError as error:
-        raise FileError(path, f"cannot be read: {error.strerror or error}.") from error
-    except MemoryError as error:
-        raise FileError(path, "does not fit in memory. Use fewer examples.") from error
-    except Exception as error:  # parsers of zip, XML and C3D raise nearly every kind
-        if row := re.search(r"EOF inside string starting at row (\d+)", str(error)):
-            raise FileError(path, "has a quote that is never closed.", int(row[1]) + 1) from error
-        line = re.search(r"\bline (\d+)", str(error))
-        problem = f"is damaged ({str(error).strip()}). Export it again."
-        raise FileError(path, problem, int(line[1]) if line else None) from error
-
-
-def check_bytes(path: Path) -> None:
-    """Refuse a file that is too large, or an archive that would be once unpacked."""
-    size = path.stat().st_size
-    if path.suffix.lower() in (".xlsx", ".npz"):
-        with zipfile.ZipFile(path) as archive:
-            size = sum(member.file_size for member in archive.infolist())
-    if size > MAX_BYTES:
-        problem = f"holds {size / 1e9:.1f} GB, and the limit is {MAX_BYTES / 1e9} GB. Split it."
-        raise FileError(path, problem)
 
 
 def find_layouts(path: Path, is_header: Callable[[Row], object] | None = None) -> list[Layout]:

@@ -12,7 +12,8 @@ import pandas as pd
 
 from napari_shapemaps.atomic import atomic_path
 from napari_shapemaps.errors import FileError
-from napari_shapemaps.io.table_layout import MISSING, Layout, find_layouts, parse_number, reading
+from napari_shapemaps.io.guards import reading
+from napari_shapemaps.io.table_layout import MISSING, Layout, find_layouts, parse_number
 
 CLOSING_CELLS = ("total", "```")
 """A last row that starts with one of these is no data."""

@@ -1,26 +1,20 @@
 """The report: one HTML page that holds its own pictures."""
 
-from base64 import b64encode
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from datetime import date
 from functools import partial
 from importlib.metadata import version
-from io import BytesIO
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from napari_shapemaps.colours import segment_colour
 from napari_shapemaps.measures.agreement import compare_labels, spatial_clusters
 from napari_shapemaps.measures.motion import Motion
 from napari_shapemaps.measures.noise import amplitude_at_rest, mean_error
 from napari_shapemaps.progress import Progress, silent
 from napari_shapemaps.report import figures
+from napari_shapemaps.report.page_parts import Column, Draw, chart, data_url, environment
 from napari_shapemaps.report.pictures import draw_shape_map
 from napari_shapemaps.report.tables import (
     example_noun,
@@ -34,23 +28,13 @@ from napari_shapemaps.study.editing import describe_corrections
 from napari_shapemaps.study.settings import STAGES
 from napari_shapemaps.study.study import Study, required
 
-INK, RULE = "#3b4453", "#b9c0cb"
 SURE = 0.9
 """The confidence from which a landmark's segment counts as sure."""
 NOISE_MARGIN = 1.3
 """An amplitude below this many times that of a landmark at rest says nothing about motion."""
 
-Draw = Callable[[Axes], None]
-
 _SEGMENT_COLUMNS = ("amplitude", "path_length", "translation", "rotation", "deformation")
 _RING_COLUMNS = ("diameter", "smallest_diameter", "largest_diameter", "pulsatility", "curvature")
-
-
-@dataclass(frozen=True)
-class Column:
-    title: str
-    unit: str
-    cells: list[str]
 
 
 def report_page(
@@ -85,8 +69,8 @@ def report_page(
             sizes=np.bincount(study.labels),
             sure=SURE,
             share_sure=(confidence >= SURE).mean() if len(confidence) else None,
-            picture=_data_url(picture, "jpeg"),
-            movie=movie and _data_url(movie, "gif"),
+            picture=data_url(picture, "jpeg"),
+            movie=movie and data_url(movie, "gif"),
             charts=charts,
             segments=segments,
             comparison=comparison,
@@ -101,23 +85,9 @@ def report_page(
     )
 
 
-def environment(*packages: str) -> Environment:
-    """For the report's templates and those of other packages. Every value in them stays text."""
-    loader = ChoiceLoader([PackageLoader(name) for name in (*packages, "napari_shapemaps.report")])
-    templates = Environment(
-        loader=loader,
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters["colour"] = segment_colour
-    return templates
-
-
 def _tables(segments: pd.DataFrame, motion: Motion) -> dict[str, Any]:
-    main = [name for name in segments if name.startswith(_SEGMENT_COLUMNS)]
-    main = [name for name in main if name.split("_")[:2] not in (["translation", a] for a in "xyz")]
+    by_axis = {motion.column(f"translation_{axis}") for axis in "xyz"}
+    main = [name for name in segments if name.startswith(_SEGMENT_COLUMNS) and name not in by_axis]
     rings = segments[segments.filter(like="diameter").notna().any(axis=1)]
     shapes = rings[[name for name in rings if name.startswith(_RING_COLUMNS)]]
     return {
@@ -160,8 +130,7 @@ def _noise(study: Study, motion: Motion) -> dict[str, Any]:
 def _cautions(study: Study) -> list[str]:
     """What limits the result. Of the notes, only tracking's: a reader's may name files."""
     notes = without_file_names(study).need_landmarks().notes if _was_tracked(study) else ()
-    cautions = [required(study.segmentation, "segments").caution]
-    cautions += notes
+    cautions = [required(study.segmentation, "segments").caution, *notes]
     return [caution for caution in cautions if caution]
 
 
@@ -199,25 +168,6 @@ def _drawings(study: Study, motion: Motion, comparison: dict[str, Any] | None) -
     return drawings
 
 
-def chart(draw: Draw, *, rasterise: bool = False) -> str:
-    """A chart for white paper. Its colours are set here, since a dark viewer may own rcParams."""
-    figure = Figure((4.3, 3.0), facecolor="white")
-    ax = figure.add_axes((0.15, 0.16, 0.83, 0.74), facecolor="white")
-    ax.tick_params(color=RULE, labelcolor=INK, labelsize=9)
-    ax.spines[:].set_color(RULE)
-    for axis in (ax.xaxis, ax.yaxis):
-        axis.label.set(color=INK, size=9.5)
-    draw(ax)
-    if not ax.axison:
-        ax.set_position((0, 0, 1, 1))
-    buffer = BytesIO()
-    if rasterise:
-        figure.savefig(buffer, format="png", dpi=200, facecolor="white")
-        return _data_url(buffer.getvalue(), "png")
-    figure.savefig(buffer, format="svg", dpi=150, facecolor="white", metadata={"Date": None})
-    return _data_url(buffer.getvalue(), "svg+xml")
-
-
 def _settings(study: Study) -> dict[str, str]:
     shape_map = required(study.shape_map, "shape map")
     found = {
@@ -233,8 +183,9 @@ def _settings(study: Study) -> dict[str, str]:
         "reflect": "Align with mirroring",
         "n_segments": "Segments",
     }
-    unused = STAGES["detection"] * (not _was_tracked(study))
-    unused += STAGES["alignment"] * (study.need_landmarks().ordering != "specimens")
+    unused = () if _was_tracked(study) else STAGES["detection"]
+    if study.need_landmarks().ordering != "specimens":
+        unused += STAGES["alignment"]
     settings = {}
     for name, value in asdict(study.settings).items():
         if name in unused:
@@ -249,7 +200,3 @@ def _settings(study: Study) -> dict[str, str]:
 
 def _rounded(value: float, digits: int) -> str:
     return np.format_float_positional(value, digits, fractional=False, trim="-")
-
-
-def _data_url(content: bytes, kind: str) -> str:
-    return f"data:image/{kind};base64,{b64encode(content).decode()}"

@@ -123,7 +123,7 @@ def cycle_movie(study: Study, views: list[View], progress: Progress = silent) ->
     figure, updates = _views_figure(study, views, study.labels[shown], frames, MOVIE_DPI)
     caption = figure.text(0.985, 0.03, "", color=INK, size=9, ha="right")
     noun, names, palette = example_noun(landmarks), example_labels(landmarks), _palette()
-    note = f", motion magnified {factor} times" * (factor > 1)
+    note = f", motion magnified {factor} times" if factor > 1 else ""
     pictures = []
     for frame, example in zip(frames, views[0].examples, strict=True):
         progress(frame / len(frames), "Making the movie")

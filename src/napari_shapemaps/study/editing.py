@@ -9,6 +9,7 @@ from napari_shapemaps.errors import InputError
 from napari_shapemaps.maps.segmentation import split_segment
 from napari_shapemaps.study.corrections import Correction
 from napari_shapemaps.study.study import Study, required
+from napari_shapemaps.wording import counted
 
 
 def rename(study: Study, segment: int, name: str) -> Study:
@@ -49,7 +50,7 @@ def move(study: Study, landmarks: Sequence[int], segment: int | None) -> Study:
     moving = np.unique(np.asarray(landmarks, dtype=int))
     if not moving.size:
         raise InputError("Select the landmarks to move first.")
-    names, what = _names(study, moving), f"{moving.size} landmark{'s' * (moving.size > 1)}"
+    names, what = _names(study, moving), counted(moving.size, "landmark")
     if segment == 0:
         return _record(study, Correction("reject", f"Marked {what} as outliers", names))
     if segment is None:
@@ -68,7 +69,7 @@ def clear_corrections(study: Study) -> Study:
 def describe_corrections(study: Study) -> list[str]:
     """One line for each correction, which says so if it no longer applies."""
     return [
-        correction.description + " (no longer applies)" * (target is None)
+        correction.description + (" (no longer applies)" if target is None else "")
         for correction, target in zip(study.corrections, study.corrected.targets, strict=True)
     ]
 

@@ -20,6 +20,7 @@ from napari_shapemaps.io.landmark_formats.source import Content, Source, unique_
 from napari_shapemaps.io.table_layout import Layout, Row, find_layouts
 from napari_shapemaps.io.tables import CLOSING_CELLS, as_numbers, as_text, read_cells, write_table
 from napari_shapemaps.landmarks import POSITION_FIELDS, LandmarkSequence, Ordering
+from napari_shapemaps.wording import listed
 
 _NUMERIC = ("x", "y", "z", "confidence", "likelihood", "uncertainty")
 _EXTRAS = (*_NUMERIC, *POSITION_FIELDS, "label", "segment", "framename", "units", "ordering")
@@ -193,8 +194,8 @@ def _add_labels(content: Content, source: Source, column: pd.Series, landmarks: 
         values = numbers.clip(lower=0).to_numpy(float)  # -1 is the usual mark of an outlier
     else:
         values = np.arange(1.0, len(texts) + 1)
-        listed = ", ".join(f"{number} is {text}" for number, text in enumerate(texts[:12], 1))
-        source.notes.append(f"Labels were numbered: {listed}{' and so on' * (len(texts) > 12)}.")
+        meanings = [f"{number} is {text}" for number, text in enumerate(texts, 1)]
+        source.notes.append(f"Labels were numbered: {listed(meanings, 12)}.")
     owners, given = landmarks[0][codes >= 0], values[codes[codes >= 0]]
     labels = np.zeros(len(landmarks[1]))
     labels[owners] = given

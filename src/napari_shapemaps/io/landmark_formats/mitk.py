@@ -32,7 +32,8 @@ def read(source: Source) -> Content:
     for row, time in enumerate(sorted(steps)):
         for key, position in steps[time].items():
             coords[row, columns[key]] = position
-    names = [f"set {owner}: " * (len(point_sets) > 1) + str(point) for owner, point in keys]
+    several = len(point_sets) > 1
+    names = [f"set {owner}: {point}" if several else str(point) for owner, point in keys]
     content = Content(coords=coords, names=names, units="mm")
     if len(steps) > 1:
         content["example_names"] = [str(time) for time in sorted(steps)]

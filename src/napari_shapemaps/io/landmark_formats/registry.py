@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_shapemaps.errors import FileError
+from napari_shapemaps.io.guards import reading
 from napari_shapemaps.io.landmark_formats import (
     arrays,
     asf,
@@ -29,7 +30,6 @@ from napari_shapemaps.io.landmark_formats import (
     wide_table,
 )
 from napari_shapemaps.io.landmark_formats.source import Content, Source
-from napari_shapemaps.io.table_layout import reading
 from napari_shapemaps.landmarks import LandmarkSequence, Ordering
 
 

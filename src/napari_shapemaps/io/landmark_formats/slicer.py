@@ -22,7 +22,8 @@ def descriptions(example: LandmarkSequence, segments: np.ndarray | None) -> list
     texts = []
     for place in range(example.n_landmarks):
         words = [] if segments is None else [segment_name(segments[place])]
-        words += ["filled"] * bool(example.filled is not None and example.filled[0, place])
+        if example.filled is not None and example.filled[0, place]:
+            words.append("filled")
         texts.append("; ".join(words))
     return texts
 

@@ -159,7 +159,7 @@ def _points(
             problem = f"this specimen has {ours} points, but the first has {theirs}."
             raise source.error(f"{problem} Mark absent ones as -1 -1.", blocks[0].opening)
     names = [
-        f"curve {curve}: " * bool(curve) + str(point + 1)
+        f"curve {curve}: {point + 1}" if curve else str(point + 1)
         for curve, size in enumerate(sizes)
         for point in range(size)
     ]

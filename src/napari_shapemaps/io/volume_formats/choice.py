@@ -6,6 +6,7 @@ from pathlib import Path
 
 from napari_shapemaps.errors import ChoiceNeeded
 from napari_shapemaps.volumes import VolumeSequence
+from napari_shapemaps.wording import listed
 
 
 @dataclass(frozen=True)
@@ -29,9 +30,8 @@ def choose(place: Path, candidates: Mapping[str, Candidate], scan: str | None) -
     if len(candidates) == 1:
         return volumes
     others = [f"scan {key} ({each.description})" for key, each in candidates.items() if key != scan]
-    more = f"; and {len(others) - 5} more" * (len(others) > 5)
     return replace(
         volumes,
-        notes=(*volumes.notes, f"Set aside: {'; '.join(others[:5])}{more}."),
+        notes=(*volumes.notes, f"Set aside: {listed(others, 5, '; ')}."),
         read_options={**volumes.read_options, "scan": scan},
     )

@@ -71,7 +71,7 @@ def file_candidates(
             n_phases, description = _peek(group[0], options)
             candidates.append(
                 Candidate(
-                    f"{len(group)} files, each " * (len(group) > 1) + description,
+                    f"{len(group)} files, each {description}" if len(group) > 1 else description,
                     gated=max(len(group), n_phases) > 1,
                     open=partial(open_phase_files, group, options, progress),
                 )
@@ -114,7 +114,8 @@ def _ordered(files: Sequence[Path]) -> tuple[Sequence[Path], list[str]]:
     if len(varying) != 1:
         return files, []
     (texts,) = varying
-    values, unit = [float(text.rstrip("%")) for text in texts], "%" * texts[0].endswith("%")
+    values = [float(text.rstrip("%")) for text in texts]
+    unit = "%" if texts[0].endswith("%") else ""
     counted = not unit and int(min(values)) == int(max(values)) > 0  # 5.1, 5.2, ... 5.10
     if counted or max(values) >= _LIKE_A_DATE_OR_ID or len(set(values)) < len(values):
         return files, []

@@ -10,6 +10,7 @@ from napari_shapemaps.errors import ChoiceNeeded, FileError
 from napari_shapemaps.io.volume_formats.dicom.images import Image, numbers
 from napari_shapemaps.io.volume_formats.dicom.levels import axes_of, levels_of, usual_step
 from napari_shapemaps.io.volume_formats.dicom.phases import PhasedImages
+from napari_shapemaps.wording import listed
 
 _OFF_GRID = 0.2
 """Share of a voxel by which a slice may miss its place, since positions are written rounded."""
@@ -68,7 +69,7 @@ def _filled(place: Path, scan: PhasedImages, levels: np.ndarray, heights: np.nda
             raise FileError(
                 place,
                 f"{_slice_name(level, heights)} is doubled{_in_phase(scan, phase)}, among "
-                f"{_listed(files, 12)}. Move the file that does not belong out of the folder.",
+                f"{listed(files, 12)}. Move the file that does not belong out of the folder.",
             )
         images[phase, level] = image
     if scan.ambiguous:
@@ -91,12 +92,10 @@ def _gaps(scan: PhasedImages, present: np.ndarray, heights: np.ndarray, even: np
         else:
             gaps.append(f"the spacing changes from {usual_step(heights):.2f} mm {between}")
     for phase in np.flatnonzero(~present.all(axis=1)).tolist():
-        lacking = _listed(
-            [_slice_name(each, heights) for each in np.flatnonzero(~present[phase]).tolist()]
-        )
-        verb = "is" if (~present[phase]).sum() == 1 else "are"
-        gaps.append(f"{lacking} {verb} missing{_in_phase(scan, phase)}")
-    return f"The scan has gaps: {_listed(gaps, separator='; ')}." if gaps else ""
+        lacking = [_slice_name(each, heights) for each in np.flatnonzero(~present[phase]).tolist()]
+        verb = "is" if len(lacking) == 1 else "are"
+        gaps.append(f"{listed(lacking, 4)} {verb} missing{_in_phase(scan, phase)}")
+    return f"The scan has gaps: {listed(gaps, 4, '; ')}." if gaps else ""
 
 
 def _slice_name(level: int, heights: np.ndarray) -> str:
@@ -107,10 +106,6 @@ def _in_phase(scan: PhasedImages, phase: int) -> str:
     if len(scan.names) == 1:
         return ""
     return " in one of the phases" if scan.ranked else f" in phase {scan.names[phase]}"
-
-
-def _listed(items: Sequence[str], most: int = 4, separator: str = ", ") -> str:
-    return separator.join(items[:most]) + f" and {len(items) - most} more" * (len(items) > most)
 
 
 def _longest_run(present: np.ndarray, even: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from napari_shapemaps.io.volume_formats.dicom.clues import CLUES, Clue
 from napari_shapemaps.io.volume_formats.dicom.images import Image
 from napari_shapemaps.io.volume_formats.dicom.levels import levels_of
 
+_BY_INSTANCE_NUMBER = "inferred from the instance numbers, as no field states the phase"
 _MOSTLY = 0.6
 """A clue that fills this share of its phases' slices is right, and the rest are missing."""
 
@@ -74,7 +75,7 @@ def _ranked_by_instance(images: Sequence[Image], levels: np.ndarray) -> PhasedIm
         images,
         _ranks(levels, keys).clip(max=n_phases - 1),
         [str(number + 1) for number in range(n_phases)],
-        "inferred from the instance numbers, as no field states the phase" * (n_phases > 1),
+        _BY_INSTANCE_NUMBER if n_phases > 1 else "",
         ranked=True,
         ambiguous=len(np.unique(np.column_stack([levels, keys]), axis=0)) < len(images),
     )

@@ -97,10 +97,11 @@ def _describe(scan: PhasedImages) -> str:
         r"[A-Z]{1,2}[a-z]?\d{0,2}[a-z]?|STANDARD|SOFT|DETAIL|BONE|LUNG",
         first.fields.get("ConvolutionKernel", "").split("\\")[0],
     )
+    numbers = f"{series[0]} to {series[-1]}" if len(series) > 1 else series[0]
     parts = [
-        f"{_modality(first)} series {series[0]}".strip() + f" to {series[-1]}" * (len(series) > 1),
+        f"{_modality(first)} series {numbers}".strip(),
         f"{phases if len(scan.names) > 1 else '1 phase'} of {size}",
-        f"{usual_step(heights):.3g} mm apart" * (len(heights) > 1),
+        f"{usual_step(heights):.3g} mm apart" if len(heights) > 1 else "",
         f"kernel {kernel[0]}" if kernel else "",
     ]
     return ", ".join(filter(None, parts))
