@@ -179,7 +179,7 @@ def imputation(options):
 
 def sparse(options):
     """Mean error in mm of the synthetic stent's other landmarks, in held-out phases."""
-    maps = [sm.compute_shape_map(stent_landmarks(seed)) for seed in range(4)]
+    maps = [sm.compute_shape_map(stent_landmarks(seed)) for seed in range(10)]
     tables = [sm.sampling_curve(shape_map, [9, 18, 27, 45, 90]).table() for shape_map in maps]
     yield from pd.concat(tables).groupby("landmarks").mean().reset_index().to_dict("records")
 

@@ -27,7 +27,7 @@ from napari_shapemaps.study import editing  # noqa: E402
 
 def settle(viewer):
     quiet_since = time.monotonic()
-    while time.monotonic() - quiet_since < 0.5:
+    while session_of(viewer).jobs.busy or time.monotonic() - quiet_since < 0.5:
         QApplication.processEvents()
         if session_of(viewer).jobs.busy:
             quiet_since = time.monotonic()

@@ -17,7 +17,7 @@ from napari_shapemaps.shapes.relation import Relation
 from napari_shapemaps.shapes.shape_model import ShapeModel
 
 MOST_BARS = 20
-MOST_NAMED = 6
+MOST_NAMED = 2
 MOST_SCATTERED = 20_000
 
 

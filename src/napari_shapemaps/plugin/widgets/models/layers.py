@@ -48,6 +48,7 @@ def shape_layer(study: Study, frame: Frame, model: ShapeModel, shape: np.ndarray
         **point_style(study, frame),
         "face_color": segment_rgba(study.labels[model.members]) if study.segmentation else ACCENT,
         "size": _dot_size(frame, model),
+        "canvas_size_limits": (7, 40),
         "features": {"landmark": np.array(model.landmarks.names, dtype=object)},
     }
     return frame.to_view(shape), keywords | frame.axes(per_example=False), "points"
@@ -58,8 +59,8 @@ def scatter_layer(frame: Frame, model: ShapeModel, points: np.ndarray) -> LayerD
         "name": "Scatter",
         "size": _dot_size(frame, model) / 3,
         "face_color": MATCH_COLOUR,
-        "border_width": 0,
-        "opacity": 0.8,
+        "border_color": MATCH_COLOUR,
+        "opacity": float(np.clip(1500 / len(points), 0.15, 0.8)),
         "blending": "translucent_no_depth",
     }
     return frame.to_view(points), keywords | frame.axes(per_example=False), "points"
@@ -118,7 +119,7 @@ def rebuilt_layer(study: Study, frame: Frame, rebuilt: np.ndarray) -> LayerData:
         "size": 0.6 * point_size(study, frame),
         "symbol": "cross",
         "face_color": "cyan",
-        "border_width": 0,
+        "border_color": "cyan",
         "blending": "translucent_no_depth",
     }
     return frame.rows(rebuilt), keywords | frame.axes(), "points"

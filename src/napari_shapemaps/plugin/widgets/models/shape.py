@@ -32,7 +32,7 @@ from napari_shapemaps.shapes.texture_frame import FEWEST_IN_OUTLINE, is_outline
 from napari_shapemaps.study import models
 from napari_shapemaps.study.study import Study
 
-SCATTERS = {"Scatter after alignment": True, "Scatter before alignment": False, "No scatter": None}
+SCATTERS = {"After alignment": True, "Before alignment": False, "No scatter": None}
 
 
 class ShapeModelSection(Fitting):
@@ -45,7 +45,7 @@ class ShapeModelSection(Fitting):
         set_choices(self.chart, [("Scores", "scores"), ("Scree plot", "scree")])
         self.axes = [self._mode_box(name) for name in ("x: ", "y: ")]
         self.plot = Plot(session, height=175)
-        self.scatter = chooser("All examples over one another, in the viewer.", self._place)
+        self.scatter = chooser("The scatter of all examples, in the viewer.", self._place)
         set_choices(self.scatter, SCATTERS.items(), True)
         self.ellipses = tick("Ellipses", "Each landmark's variation, to 2 SD.", checked=True)
         self.export = button("Export…", "Save scores and centroid sizes as a table.", self._export)
@@ -143,6 +143,7 @@ class ShapeModelSection(Fitting):
         widest = np.vstack([self._points, *model.shape_at([[-3], [3]])])
         self._frame = layers.beside(session.study, session.frame, widest)
         self._show_layers()
+        session.viewer.fit_to_view()
 
     def _show_layers(self) -> None:
         study = self.session.study
