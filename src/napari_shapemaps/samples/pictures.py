@@ -15,7 +15,7 @@ from napari_shapemaps.landmarks import ExampleImage, LandmarkSequence
 STATIONS = np.sin(np.linspace(0, np.pi / 2, 13)[1:-1]) ** 2
 """Where the landmarks lie on each edge, from the base (0) to the tip (1)."""
 _GREEN, _YELLOW, _VEIN = np.array([[46, 112, 50], [190, 170, 52], [214, 226, 150]])
-_PAPER = np.array([226, 222, 212])
+_SLATE = np.array([48, 50, 62])
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,5 +107,5 @@ def _painted(blade: _Blade, autumn: float, size: int, rng: np.random.Generator) 
     yellowed = (autumn * (0.45 + 0.7 * edge**2) + 0.3 * mottle).clip(0, 1)[..., None]
     leaf = _GREEN + yellowed * (_YELLOW - _GREEN)
     leaf += rng.uniform(0.35, 0.9) * veins * (_VEIN - leaf)
-    picture = (_PAPER + cover[..., None] * (leaf - _PAPER)) * rng.uniform(0.85, 1.08)
+    picture = (_SLATE + cover[..., None] * (leaf - _SLATE)) * rng.uniform(0.85, 1.08)
     return (picture + rng.normal(0, 1.5, picture.shape)).clip(0, 255).round().astype(np.uint8)
