@@ -113,6 +113,10 @@ def test_version_1_opens_whole():
     assert study.landmarks.coords[1, 2].tolist() == expected["position"]
     assert study.shape_map.coords[0, :2] == pytest.approx(expected["map"])
     assert study.volumes.phases == tuple(expected["phases"])
+    assert np.argwhere(study.landmarks.filled).tolist() == expected["filled"]
+    assert study.models.shape.variance_ratio[:2] == pytest.approx(expected["variance"])
+    assert study.models.chosen.tolist() == expected["chosen"]
+    assert all(model is not None for model in vars(study.models).values())
     assert study.configured(n_segments=2).segmented().segmentation.n_segments == 2
 
 

@@ -32,8 +32,6 @@ def is_study(path: Path) -> bool:
 
 def open_any(paths: Sequence[Path], answers: list[str] | None) -> Study:
     """A saved study, or a new one of landmarks or of a scan: whichever the paths hold."""
-    if len(paths) > 1 and any(map(is_study, paths)):
-        raise InputError("A study opens on its own. Name one .shapemap file and no other.")
     if answers and is_study(paths[0]):
         raise InputError("--set is for reading landmarks and scans, not a study. Leave it out.")
     with _asking_with("--set"), console.progress_bar("Reading") as progress:

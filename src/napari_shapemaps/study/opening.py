@@ -15,7 +15,9 @@ from napari_shapemaps.volumes import VolumeSequence
 
 def read_study(paths: Sequence[Path], progress: Progress = silent, **options: str) -> Study:
     """A saved study, a scan or landmarks. Several paths are the phases or examples of one."""
-    if paths[0].suffix.lower() == SUFFIX:
+    if any(path.suffix.lower() == SUFFIX for path in paths):
+        if len(paths) > 1:
+            raise InputError("A study opens on its own. Name one .shapemap file and no other.")
         return load_study(paths[0], progress)
     if is_volume_file(paths[0]):
         return Study.of(volumes=read_volumes(paths, progress=progress, **options))
