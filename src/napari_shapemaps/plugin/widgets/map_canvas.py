@@ -24,11 +24,12 @@ class MapCanvas(QObject):
         self.points = scene.visuals.Markers(pos=np.zeros((1, 3)), parent=self.box.scene)
         self.rings = scene.visuals.Markers(pos=np.zeros((1, 3)), parent=self.box.scene)
         self.outline = scene.visuals.Line(parent=self.canvas.scene, width=1.5)
-        self.rings.set_gl_state("translucent", depth_test=False)
-        self.outline.set_gl_state("translucent", depth_test=False)
-        self.points.order, self.rings.order, self.outline.order = 0, 1, 2
-        self.points.visible = self.rings.visible = self.outline.visible = False
-        self._coords, self._shown = np.empty((0, 3)), np.empty(0, bool)
+        for order, visual in enumerate((self.points, self.rings, self.outline)):
+            # With a depth test, the rims of a tight cluster hide its colour.
+            visual.set_gl_state("translucent", depth_test=False)
+            visual.order, visual.visible = order, False
+        self._coords, self._colours = np.empty((0, 3)), np.empty((0, 4))
+        self._shown = np.empty(0, bool)
         self._ink, self._in_3d = "white", False
         self._lasso: list[np.ndarray] | None = None
         self.set_3d(False)
@@ -45,7 +46,6 @@ class MapCanvas(QObject):
         else:
             self.box.camera = scene.PanZoomCamera()
         self.box.camera.set_range((-1, 1), (-1, 1), (-1, 1), margin=0.06)
-        self.points.set_gl_state("translucent", depth_test=in_3d)
 
     def set_colours(self, background: str, ink: str) -> None:
         self.canvas.bgcolor, self._ink = background, ink
@@ -55,7 +55,7 @@ class MapCanvas(QObject):
         self._coords = (
             coords if self._in_3d else coords / np.abs(coords).max(0, initial=1e-12) * (1, 1, 0)
         )
-        self._shown = shown
+        self._colours, self._shown = colours, shown
         self.points.visible = bool(shown.any())
         if shown.any():
             self.points.set_data(
@@ -73,7 +73,7 @@ class MapCanvas(QObject):
             self.rings.set_data(
                 self._coords[landmarks],
                 size=self._size + 3,
-                face_color=(0, 0, 0, 0),
+                face_color=self._colours[landmarks],
                 edge_color=self._ink,
                 edge_width=1.2,
             )
