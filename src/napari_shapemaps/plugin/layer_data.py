@@ -20,6 +20,7 @@ ROLE, STUDY, SEQUENCE = "shapemaps_role", "shapemaps_study", "shapemaps_sequence
 
 CT_WINDOW = (-200.0, 1200.0)
 """Hounsfield units: soft tissue dark, contrast grey, metal white."""
+MAX_NAMES_SHOWN = 40
 
 
 def input_layers(study: Study, *, with_scan: bool = True) -> list[LayerData]:
@@ -71,18 +72,27 @@ def landmarks_layer(study: Study, frame: Frame, view: View) -> LayerData:
         np.zeros(len(rows[0]), bool) if flags is None else flags[rows]
         for flags in (landmarks.pinned, landmarks.filled)
     )
-    sequence = {
-        "frame": frame,
-        **{key: getattr(landmarks, key) for key in ("names", "example_names", "units", "ordering")},
-    }
     keywords |= {
         "features": landmark_features(study),
         "border_color": np.where(pinned[:, None], 1.0, keywords["border_color"]),
         "symbol": np.where(filled, "diamond", "disc") if filled.any() else "disc",
-        "metadata": {SEQUENCE: sequence},
+        "metadata": sequence_metadata(study, frame),
         **point_colours(study, view, rows[1]),
     }
+    if landmarks.ordering == "specimens":
+        keywords["text"] = {
+            "string": {"feature": "landmark"},
+            "visible": landmarks.n_landmarks <= MAX_NAMES_SHOWN,
+            "anchor": "upper_left",
+            "size": 8,
+        }
     return frame.rows(landmarks.coords), keywords, "points"
+
+
+def sequence_metadata(study: Study, frame: Frame) -> dict[str, Any]:
+    """What our writers need to give a layer's points back in the data's own terms."""
+    fields = ("names", "example_names", "units", "ordering")
+    return {SEQUENCE: {"frame": frame, **{key: getattr(study.landmarks, key) for key in fields}}}
 
 
 def landmark_features(study: Study) -> pd.DataFrame:
@@ -120,9 +130,10 @@ def point_colours(study: Study, view: View, members: Any = slice(None)) -> dict[
 
 
 def point_style(study: Study, frame: Frame) -> dict[str, Any]:
+    on_image = study.scan or (study.landmarks and any(study.landmarks.images))
     return {
         "size": point_size(study, frame),
-        "border_color": np.array([0, 0, 0, 0.7 if study.scan else 0.0]),
+        "border_color": np.array([0, 0, 0, 0.7 if on_image else 0.0]),
         "border_width": 0.12,
         "blending": "translucent",
         "canvas_size_limits": (6, 40),

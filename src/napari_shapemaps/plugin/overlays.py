@@ -1,5 +1,6 @@
 """A study's results as napari layer data."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from napari_shapemaps.plugin.layer_data import (
     point_size,
     point_style,
     result_features,
+    sequence_metadata,
 )
 from napari_shapemaps.plugin.placement import beside_the_data
 from napari_shapemaps.plugin.view import (
@@ -118,7 +120,24 @@ def aligned_layer(study: Study, frame: Frame, view: View) -> LayerData:
     # Aligned shapes lie where the first example does, so they all take its place in the viewer.
     data = np.column_stack([examples, frame.to_view(coords[examples, members])])
     keywords = _moving_points(study, frame, view, members) | {"symbol": "square"}
-    return data, keywords | {"name": OVERLAYS["aligned"]}, "points"
+    metadata = sequence_metadata(study, replace(frame, matrices=frame.matrices[:1]))
+    return data, keywords | {"name": OVERLAYS["aligned"], "metadata": metadata}, "points"
+
+
+def scatter_layer(study: Study, frame: Frame, view: View) -> LayerData:
+    """All aligned specimens at once, which shows where they vary."""
+    data, keywords, kind = aligned_layer(study, frame, view)
+    keywords |= {
+        "name": "All aligned",
+        "size": keywords["size"] / 2,
+        "canvas_size_limits": (5, 12),
+        "border_width": 0,
+        "opacity": 0.6,
+        "blending": "translucent_no_depth",
+        "metadata": {},
+        **frame.axes(per_example=False),
+    }
+    return data[:, 1:], keywords, kind
 
 
 def magnified_layer(study: Study, frame: Frame, view: View) -> LayerData:

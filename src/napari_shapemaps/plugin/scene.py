@@ -12,7 +12,7 @@ from napari_shapemaps.plugin.geometry import Frame, present
 from napari_shapemaps.plugin.layer_data import LayerData, point_colours
 from napari_shapemaps.plugin.layers import KeptLayers, Key
 from napari_shapemaps.plugin.placement import beside_the_data
-from napari_shapemaps.plugin.view import View, map_coords, visible_landmarks
+from napari_shapemaps.plugin.view import OVERLAYS, View, map_coords, visible_landmarks
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.study.study import Study
 
@@ -27,7 +27,7 @@ def show_study(layers: KeptLayers, study: Study, frame: Frame, view: View, dims:
     colours = (*results, *_colouring(view))
 
     def show(role: str, wanted: bool, key: Key, build: Callable[..., LayerData]) -> Any:
-        if not wanted or (role not in view.overlays and role != "magnified"):
+        if not wanted or (role in OVERLAYS and role not in view.overlays):
             return layers.remove(role)
         layer = layers.put(role, (frame, landmarks, *key), partial(build, study, frame, view))
         if layer is not None and role != "map":
@@ -47,9 +47,10 @@ def show_study(layers: KeptLayers, study: Study, frame: Frame, view: View, dims:
     )
     for role, build in (("tracks", overlays.tracks_layer), ("vectors", overlays.vectors_layer)):
         show(role, moves and any_visible, (*colours, view.magnification), build)
-    show(
-        "aligned", study.alignment is not None, (study.alignment, *colours), overlays.aligned_layer
-    )
+    aligned = study.alignment is not None and "aligned" in view.overlays
+    show("aligned", aligned, (study.alignment, *colours), overlays.aligned_layer)
+    scattered = aligned and study.need_landmarks().ordering == "specimens"
+    show("scatter", scattered, (study.alignment, *colours), overlays.scatter_layer)
     magnifying = moves and view.magnification != 1
     show("magnified", magnifying, (*colours, view.magnification), overlays.magnified_layer)
     layers.restyle("landmarks", colours, partial(_row_colours, study, view))
@@ -76,8 +77,21 @@ def follow_slice(layers: KeptLayers, study: Study, frame: Frame, view: View, dim
     if layer is not None and study.shape_map is not None:
         data = beside_the_data(map_coords(study, view), study, frame, dims)
         if not np.array_equal(data, layer.data):
+            point, extent = dims.point, dims.range
             with layers.changing():
                 layer.data = data
+            if dims.range != extent:
+                _stay_at(point, dims)
+
+
+def _stay_at(point: tuple[float, ...], dims: Any) -> None:
+    """A slider jumps to its end when it hears of a shorter range, which is after this event."""
+
+    def go_back() -> None:
+        dims.events.range.disconnect(go_back)
+        dims.point = point
+
+    dims.events.range.connect(go_back, position="last")
 
 
 def _show_inputs(layers: KeptLayers, study: Study, frame: Frame, view: View) -> None:

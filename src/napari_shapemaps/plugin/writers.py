@@ -1,14 +1,19 @@
 """napari's Save dialog: Points and Tracks layers in our landmark formats."""
 
+from pathlib import Path
 from typing import Any
 
 import napari
 
-from napari_shapemaps.errors import ChoiceNeeded
+from napari_shapemaps.errors import ChoiceNeeded, FileError, InputError
 from napari_shapemaps.io.landmark_files import write_landmarks
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.plugin.from_layers import landmarks_from_layer
 from napari_shapemaps.plugin.geometry import Frame
+from napari_shapemaps.plugin.layer_data import ROLE
+
+DRAWN_ONLY = ("map", "tracks", "magnified", "scatter")
+"""Layers whose coordinates are the viewer's, and may be exaggerated."""
 
 
 def write_points(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
@@ -34,5 +39,11 @@ def landmarks_asking(
 
 
 def _write(path: str, data: Any, meta: dict[str, Any], kind: str) -> list[str]:
+    if meta.get("metadata", {}).get(ROLE) in DRAWN_ONLY:
+        raise InputError(f"{meta['name']!r} is drawn for looking at. Save the Landmarks layer.")
+    if not Path(path).suffix:  # as napari's dialog offers it, which has not asked about this file
+        path += ".csv"
+        if Path(path).exists():
+            raise FileError(path, "exists already. To replace it, type the name with its suffix.")
     landmarks, segments = landmarks_asking(data, meta, kind)
     return [str(written) for written in write_landmarks(landmarks, path, segments=segments)]
