@@ -43,7 +43,8 @@ def test_dragging_pins_one_position_and_outdates_the_map(window, rings_study):
     window.session.go_to(3, 20)
     window.session.annotator.start("select")
     window.settle()
-    start = window.on_canvas(before[3, 20, ::-1])
+    assert not window.layer("labels").visible
+    start, tabs_at = window.on_canvas(before[3, 20, ::-1]), window.panel.tabs.y()
     window.drag(window.canvas, [start, start + np.array([10, 0]), start + np.array([20, 0])])
     moved = window.study.landmarks.coords - before
     assert (
@@ -53,6 +54,7 @@ def test_dragging_pins_one_position_and_outdates_the_map(window, rings_study):
     )
     assert moved[3, 20] == pytest.approx([20 / window.viewer.scene.camera.zoom, 0, 0], abs=0.3)
     assert "out of date" in overview.caution.text()
+    assert window.panel.tabs.y() == pytest.approx(tabs_at, abs=8)
     assert window.layer("map") is None
     window.qtbot.keyClick(window.canvas, "Z", Qt.KeyboardModifier.ControlModifier)
     assert window.study is rings_study
@@ -85,8 +87,10 @@ def test_one_key_leads_to_a_lost_position_and_a_click_places_it(window, rings_st
     window.open(
         rings_study.with_landmarks(replace(landmarks, coords=coords, confidence=confidence))
     )
+    window.session.look(in_3d=True)
     window.qtbot.keyClick(window.canvas, "n")
     window.settle()
+    assert window.viewer.dims.ndisplay == 2
     assert (window.session.example, window.session.selection.tolist()) == (4, [7])
     window.drag(window.canvas, [window.on_canvas(landmarks.coords[4, 7, ::-1])])
     assert window.study.landmarks.n_landmarks == 90
@@ -123,3 +127,31 @@ def test_cropping_keeps_voxels_in_their_place(window, rings_study):
     assert window.layer("crop") is None
     assert scan.data.shape[-1] == window.layer("labels").data.shape[-1] == 30
     assert scan.data_to_world((0, 0, 0, 0)) == pytest.approx(corner)
+
+
+def test_adding_selects_no_other_landmark(window, boxes_study):
+    window.open(boxes_study)
+    window.session.annotator.start("add")
+    window.drag(window.canvas, [(20, 20)])
+    assert window.session.selection.tolist() == [48]
+    assert window.layer("landmarks").selected_data == {48}
+
+
+def test_pasting_puts_the_same_landmarks_into_another_example(window, boxes_study):
+    window.open(boxes_study)
+    window.session.select([3, 7])
+    window.qtbot.keyClick(window.canvas, "C", Qt.KeyboardModifier.ControlModifier)
+    window.session.go_to(5)
+    window.qtbot.keyClick(window.canvas, "V", Qt.KeyboardModifier.ControlModifier)
+    expected = boxes_study.landmarks.coords.copy()
+    expected[5, [3, 7]] = expected[0, [3, 7]]
+    assert window.study.landmarks.coords == pytest.approx(expected)
+
+
+def test_the_slice_is_the_same_after_a_look_in_3d(window, rings_study):
+    window.open(rings_study)
+    dims = window.viewer.dims
+    before = dims.point
+    dims.ndisplay = 3
+    dims.ndisplay = 2
+    assert dims.point == pytest.approx(before)

@@ -30,6 +30,7 @@ class Annotator(QObject):
         self._layer: Any = None
         self._watched: LandmarkSequence | None = None
         self._visited: set[tuple[int, str]] = set()
+        self._copied: dict[str, np.ndarray] = {}
         self.rows = (np.empty(0, int), np.empty(0, int))
         """The example and the landmark of each row of the layer."""
         self.has_edits = False
@@ -42,6 +43,7 @@ class Annotator(QObject):
             ("Control-Shift-Z", session.redo),
         ):
             session.viewer.bind_key(key, lambda _, action=action: action(), overwrite=True)
+        session.opened.connect(self._forget)
 
     def watch(self) -> None:
         """Follow the landmarks layer as the scene has just written it."""
@@ -49,7 +51,9 @@ class Annotator(QObject):
         layer, landmarks = session.layers.get("landmarks"), session.study.landmarks
         if layer is not None and layer is not self._layer:
             layer.events.data.connect(self._data_changed)
-            layer.events.set_data.connect(self._redrawn)
+            # napari's own paste knows no identities, and fails on a layer with a slider.
+            layer.bind_key("Control-C", lambda _: self.copy(), overwrite=True)
+            layer.bind_key("Control-V", lambda _: self.paste(), overwrite=True)
         self._layer = layer
         if landmarks is not self._watched:
             self._watched = landmarks
@@ -60,16 +64,18 @@ class Annotator(QObject):
         session = self._session
         session.restore_layers()
         session.show(magnification=1.0)
+        if (labels := session.layers.get("labels")) is not None:
+            labels.visible = mode == "pan_zoom"  # they cover the wire that is to be clicked
         if self._layer is not None:
             self._layer.visible = True
             session.viewer.layers.selection.active = self._layer
             self._layer.mode = mode
 
-    def take_edits(self) -> bool:
-        """Bring the study up to what the layer shows. True if there was something to take."""
+    def take_edits(self) -> None:
+        """Bring the study up to what the layer shows."""
         session, pending, self.has_edits = self._session, self.has_edits, False
         if not pending or session.layers.get("landmarks") is None:
-            return False
+            return
         before = session.study
         data = np.array(self._layer.data, dtype=float)
         edits = self._find(data)
@@ -78,10 +84,27 @@ class Annotator(QObject):
             session.edit(self._apply, edits, data)
         if session.study is before:
             session.redraw()
-            return False
-        if edits.added.size:
+        elif edits.added.size:
             self._follow_added(before)
-        return True
+
+    def copy(self) -> None:
+        session = self._session
+        if (landmarks := session.study.landmarks) is not None:
+            example = session.example
+            members = session.selection[~landmarks.missing[example, session.selection]]
+            points = session.frame.to_view(landmarks.coords[example, members], example)
+            self._copied = {landmarks.names[n]: at for n, at in zip(members, points, strict=True)}
+            session.say(f"Copied {len(members):,}. Paste in another {session.frame.example_axis}.")
+
+    def paste(self) -> None:
+        """Put the copied landmarks at the same place on screen in the example that is shown."""
+        session, example = self._session, self._session.example
+        names = session.study.landmarks.names if session.study.landmarks else ()
+        if members := [n for n, name in enumerate(names) if name in self._copied]:
+            shown = np.array([self._copied[names[n]] for n in members])
+            points = session.frame.from_view(shown, example)
+            session.edit(annotation.place, [example] * len(members), members, points)
+            session.select(members)
 
     def next_doubtful(self) -> None:
         """Go to the least confident position that has not been looked at yet."""
@@ -97,9 +120,9 @@ class Annotator(QObject):
                 return
             example, member = doubtful[rank].tolist()
             self._visited.add((example, landmarks.names[member]))
-            session.go_to(example, member)
+            session.go_to(example, member, close_up=True)
             session.select([member])
-            where = f"Landmark {landmarks.names[member]}, {landmarks.example_names[example]}"
+            where = f"Landmark {landmarks.names[member]}"
             if landmarks.missing[example, member] or landmarks.confidence is None:
                 self.start("add")
                 session.say(f"{where}: lost. Click where it is.")
@@ -108,16 +131,12 @@ class Annotator(QObject):
                 confidence = landmarks.confidence[example, member]
                 session.say(f"{where}: confidence {confidence:.2f}. Drag it to correct it.")
 
+    def _forget(self) -> None:
+        self._visited, self._copied = set(), {}
+
     def _data_changed(self, event: Any) -> None:
-        if not str(event.action).endswith("ing"):  # the announcement before a change
-            self._note_edit()
-
-    def _redrawn(self) -> None:
-        if self._layer is not None and len(self._layer.data) != len(self.rows[0]):
-            self._note_edit()  # pasting emits no data event
-
-    def _note_edit(self) -> None:
-        if not self._session.layers.writing:
+        is_announcement = str(event.action).endswith("ing")
+        if not (is_announcement or self._session.layers.writing):
             self.has_edits = True
             self._timer.start()
 

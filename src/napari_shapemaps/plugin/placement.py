@@ -7,9 +7,11 @@ import numpy as np
 from napari_shapemaps.plugin.geometry import Frame
 from napari_shapemaps.plugin.pictures import picture_size
 from napari_shapemaps.study.study import Study
+from napari_shapemaps.volumes import VolumeSequence
 
 SLICE_MARGIN_VOXELS = 2.5
 """A landmark shows in the slices this near to it."""
+CLOSE_UP_PIXELS_PER_VOXEL = 8
 
 
 def bounds(study: Study, frame: Frame) -> np.ndarray:
@@ -89,6 +91,16 @@ def prepare_viewer(viewer: Any, study: Study, frame: Frame) -> None:
     look(viewer, study, frame, in_3d=frame.n_dims == 3 and study.scan is None)
 
 
+def name_example(viewer: Any, study: Study, frame: Frame, example: int) -> None:
+    """The slider only counts from 0, so the phase's or specimen's name goes into a corner."""
+    names = study.landmarks.example_names if study.landmarks else ()
+    names = study.volumes.phases if study.volumes else names
+    text = viewer.canvas.overlays.text
+    text.visible = example < len(names)
+    if text.visible:
+        text.text = f"{frame.example_axis.capitalize()} {names[example]}"
+
+
 def look(viewer: Any, study: Study, frame: Frame, *, in_3d: bool) -> None:
     viewer.dims.ndisplay = 3 if in_3d else 2
     if in_3d:
@@ -97,6 +109,13 @@ def look(viewer: Any, study: Study, frame: Frame, *, in_3d: bool) -> None:
     else:
         viewer.scene.camera.angles = (0, 0, 0)
     viewer.fit_to_view()
+
+
+def zoom_in(viewer: Any, volumes: VolumeSequence) -> None:
+    """Show a slice, near enough to place a landmark within a voxel."""
+    viewer.dims.ndisplay = 2
+    camera = viewer.scene.camera
+    camera.zoom = max(camera.zoom, CLOSE_UP_PIXELS_PER_VOXEL / volumes.spacing.min())
 
 
 def go_to(viewer: Any, study: Study, frame: Frame, example: int, landmark: int | None) -> None:

@@ -15,6 +15,7 @@ class LinkedSelection(QObject):
         self._session = session
         self._layers: dict[str, Any] = {}
         self._changed_role: str | None = None
+        self._rows_then = session.annotator.rows
         # Later, because napari also changes its selection in the middle of an edit.
         self._timer = QTimer(self, singleShot=True, interval=0)
         self._timer.timeout.connect(self._take)
@@ -55,14 +56,16 @@ class LinkedSelection(QObject):
 
     def _note(self, role: str) -> None:
         if not self._session.layers.writing:
-            self._changed_role = role
+            self._changed_role, self._rows_then = role, self._session.annotator.rows
             self._timer.start()
 
     def _take(self) -> None:
         session, role = self._session, self._changed_role
         self._changed_role = None
-        edited = session.annotator.take_edits()
+        session.annotator.take_edits()
         layer = session.layers.get(role or "")
-        if layer is not None and not edited:
+        if session.annotator.rows is not self._rows_then:
+            self.show()  # after an edit, the rows that napari selected are other landmarks
+        elif layer is not None:
             rows = np.fromiter(layer.selected_data, int)
             session.select(rows if role == "map" else session.annotator.rows[1][rows])

@@ -20,7 +20,7 @@ from napari_shapemaps.plugin.geometry import Frame
 from napari_shapemaps.plugin.history import Case, History
 from napari_shapemaps.plugin.jobs import Jobs
 from napari_shapemaps.plugin.layers import KeptLayers
-from napari_shapemaps.plugin.placement import go_to, look, prepare_viewer
+from napari_shapemaps.plugin.placement import go_to, look, name_example, prepare_viewer, zoom_in
 from napari_shapemaps.plugin.selection import LinkedSelection
 from napari_shapemaps.plugin.view import OVERLAYS, View
 from napari_shapemaps.progress import Progress
@@ -63,6 +63,8 @@ class Session(QObject):
         self._slice: tuple[Any, ...] = ()
         self._example = 0
         self.jobs.failed.connect(self.report)
+        for signal in (self.study_changed, self.example_changed):
+            signal.connect(self._name_example)
         self.autosave = Autosave(self)
         self.annotator = Annotator(self)
         self.linked_selection = LinkedSelection(self)
@@ -199,8 +201,10 @@ class Session(QObject):
                 self.show()
         self.selection_changed.emit()
 
-    def go_to(self, example: int, landmark: int | None = None) -> None:
+    def go_to(self, example: int, landmark: int | None = None, *, close_up: bool = False) -> None:
         """Move the sliders to an example, and to the slice where a landmark is or is nearest."""
+        if close_up and self.study.volumes is not None:
+            zoom_in(self.viewer, self.study.volumes)
         go_to(self.viewer, self.study, self.frame, example, landmark)
 
     def look(self, *, in_3d: bool) -> None:
@@ -277,6 +281,7 @@ class Session(QObject):
         if study.landmarks is not before.landmarks:
             self._carry_selection(before)
         self.redraw()
+        self._example = self.example  # new layers move the sliders
         for signal in (self.study_changed, self.settings_changed, self.selection_changed):
             signal.emit()
 
@@ -302,6 +307,9 @@ class Session(QObject):
         if self.example != self._example:
             self._example = self.example
             self.example_changed.emit()
+
+    def _name_example(self) -> None:
+        name_example(self.viewer, self.study, self.frame, self.example)
 
     def _follow_theme(self) -> None:
         self.theme_changed.emit()

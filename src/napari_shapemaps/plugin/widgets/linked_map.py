@@ -93,9 +93,7 @@ class MapView(Section):
         self.session.select(np.r_[self.session.selection, landmarks] if adds else landmarks)
 
     def _jump(self, landmark: int) -> None:
-        if self.session.study.scan is not None:
-            self.session.look(in_3d=False)
-        self.session.go_to(self.session.example, landmark)
+        self.session.go_to(self.session.example, landmark, close_up=True)
 
 
 def _draw_agreement(axes: Axes, study: Study, *, spatial: bool) -> None:

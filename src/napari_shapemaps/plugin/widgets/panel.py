@@ -76,8 +76,8 @@ class Overview(Section):
         self.run = button("Find segments", "Do every step that is still to do.")
         self.run.setStyleSheet(RUN_STYLE)
         self.run.setMinimumHeight(28)
-        for widget in (self.summary, self.run, self.caution):
-            self.add(widget)
+        self.add(self.summary)
+        self.add(self.run)
 
     def refresh(self) -> None:
         study = self.session.study
@@ -88,7 +88,7 @@ class Overview(Section):
         self.run.setEnabled(opened is not None and not self.session.jobs.busy)
         caution = study.segmentation.caution if study.segmentation else ""
         if study.outdated_labels:
-            caution = "The segments are out of date. Press Find segments."
+            caution = "The segments are out of date."
         set_note(self.caution, caution, problem=True)
 
 
@@ -103,6 +103,8 @@ class GuidedPanel(Dock):
             self.tabs.addTab(page(*map(self.part, kinds)), title)
         for widget in (*map(self.part, (Files, Recovery, Overview)), self.status):
             self.rows.addWidget(widget)
+        # In the line that is kept free, so that an edit does not push the tabs down.
+        self.status.rows.insertWidget(0, self.part(Overview).caution)
         self.rows.addWidget(self.tabs, 1)
         self.part(Overview).run.clicked.connect(self.find_segments)
         self.session.opened.connect(self._show_next_step)
