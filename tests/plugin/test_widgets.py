@@ -217,3 +217,11 @@ def test_deleting_every_layer_closes_the_study(window, rings_study):
     window.session.undo()
     assert window.study is rings_study
     assert len(window.viewer.layers) == 4
+
+
+def test_voxels_go_under_the_landmarks_without_upsetting_qt(window, boxes_study, qtlog):
+    window.open(Study.of(boxes_study.landmarks))
+    image = (np.zeros((2, 9, 9)), {"translate": (-5, 0, 0), **window.session.frame.axes()}, "image")
+    layer = window.session.layers.put("density", (), lambda: image)
+    assert list(window.viewer.layers) == [layer, window.layer("landmarks")]
+    assert not [record for record in qtlog.records if "invalid range" in record.message]

@@ -96,7 +96,10 @@ class KeptLayers:
             layer.visible = replaces.visible
             layers.remove(replaces)
         self._layers[role] = layer
-        layers.insert(self._place_for(role, layer), layer)
+        # Inserting under other layers makes napari's list report rows that Qt does not know yet.
+        place = self._place_for(role, layer)
+        layers.append(layer)
+        layers.move(len(layers) - 1, place)
         if role != "landmarks" and active in layers:
             layers.selection.active = active
         return layer
