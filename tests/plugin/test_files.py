@@ -1,18 +1,22 @@
 import shutil
+import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from napari.components import ViewerModel
 from napari.layers import Points, Tracks
 from npe2 import PluginManager
-from qtpy.QtWidgets import QInputDialog
+from qtpy.QtCore import QTimer
+from qtpy.QtWidgets import QApplication, QFileDialog, QInputDialog
 
 import napari_shapemaps as sm
-from napari_shapemaps.errors import ChoiceNeeded, InputError
-from napari_shapemaps.plugin import autosave
+from napari_shapemaps.errors import Cancelled, ChoiceNeeded, FileError, InputError
+from napari_shapemaps.plugin import autosave, dialogs
 from napari_shapemaps.plugin.from_layers import landmarks_from_layer
 from napari_shapemaps.plugin.readers import get_reader
 from napari_shapemaps.plugin.widgets.files import Files, Recovery
+from napari_shapemaps.plugin.writers import write_points, write_tracks
 from napari_shapemaps.study import annotation
 from napari_shapemaps.study.study import Study
 from tests.dicom_sets import IDENTIFIERS, SECRET, random_voxels, write_scan
@@ -84,6 +88,50 @@ def test_a_study_comes_back_and_asks_for_its_moved_scan(window, rings_study, tmp
     assert np.array_equal(window.study.labels, rings_study.labels)
     assert set(window.session.layers.roles) == {"scan", "landmarks", "labels", "map"}
     assert not window.panel.part(Recovery).lost.isVisible()
+    assert window.session.case.path == tmp_path / "a.shapemap"  # where Save offers to write
+
+
+def test_a_slow_read_shows_a_dialog_that_cancels_it(window, tmp_path, monkeypatch):
+    def endless(paths, progress):
+        while True:
+            progress(0.5, "Reading")
+            time.sleep(0.01)
+
+    monkeypatch.setattr(dialogs, "read_study", endless)
+    QTimer.singleShot(0, lambda: QApplication.activeModalWidget().cancel())
+    with pytest.raises(Cancelled):
+        dialogs.read_asking([tmp_path], {})
+
+
+def test_options_that_a_note_mentions_can_be_set(window, tmp_path, monkeypatch):
+    path = tmp_path / "a.tps"
+    path.write_text("LM=2\n0 0\n1 0\nCURVES=1\nPOINTS=2\n1 1\n0 1\nID=wing\n")
+    monkeypatch.setattr(QInputDialog, "getText", lambda *_: ("curves = yes", True))
+    monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *_: ([str(path)], ""))
+    window.panel.part(Files).open_with_options()
+    assert window.study.landmarks.n_landmarks == 4
+    assert window.viewer.canvas.overlays.text.text == "Specimen wing"
+
+
+def test_overlays_are_saved_truly_or_not_at_all(window, boxes_study, tmp_path):
+    names = [f"box {n}" for n in range(boxes_study.landmarks.n_examples)]
+    study = Study.of(replace(boxes_study.landmarks, example_names=names, ordering="specimens"))
+    window.open(study := study.aligned())
+    window.session.show(overlays=frozenset({"aligned", "tracks"}), magnification=5.0)
+    assert window.layer("scatter").data.shape == (75 * 48, 2)
+    window.layer("aligned").save(str(tmp_path / "a.npz"), plugin="napari-shapemaps")
+    saved = sm.read_landmarks(tmp_path / "a.npz")
+    assert saved.coords == pytest.approx(study.alignment.coords)
+    assert list(saved.example_names) == names
+    with pytest.raises(InputError, match="Save the Landmarks layer"):
+        write_tracks(str(tmp_path / "b.csv"), *window.layer("tracks").as_layer_data_tuple()[:2])
+
+
+def test_a_name_without_a_suffix_gets_one_and_replaces_nothing(tmp_path):
+    layer = Points(np.eye(4)[1:]).as_layer_data_tuple()[:2]
+    assert write_points(str(tmp_path / "Landmarks"), *layer) == [str(tmp_path / "Landmarks.csv")]
+    with pytest.raises(FileError, match="exists"):
+        write_points(str(tmp_path / "Landmarks"), *layer)
 
 
 def test_unsaved_work_is_offered_back_until_it_is_saved(window, boxes_study, tmp_path):

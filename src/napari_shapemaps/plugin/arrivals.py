@@ -10,6 +10,7 @@ from qtpy.QtCore import QObject, QTimer
 
 from napari_shapemaps.plugin.dialogs import read_asking
 from napari_shapemaps.plugin.geometry import Frame
+from napari_shapemaps.plugin.history import Case
 from napari_shapemaps.plugin.layer_data import ROLE, STUDY, LayerData, input_layers, scan_layer
 from napari_shapemaps.study.opening import combined
 from napari_shapemaps.study.study import Study
@@ -40,6 +41,7 @@ class Arrivals(QObject):
         self._layers: dict[str, Any] = {}
         self._waiting: list[tuple[Study, dict[str, Any]]] = []
         self._pieces: _Pieces | None = None
+        self._source: Path | None = None
         # Later, because napari has not finished adding a layer when it announces it.
         self._timer = QTimer(self, singleShot=True)
         self._timer.timeout.connect(self.take)
@@ -58,16 +60,16 @@ class Arrivals(QObject):
         self.take()
         options: dict[str, str] = {}
         before, opened = self._session.study, read_asking(paths, options)
-        layers = self.expect(opened)
+        layers = self.expect(opened, paths[0])
         is_piece = len(paths) == 1 and paths[0].is_file() and _example_count(opened) == 1
         if is_piece and STUDY in layers[-1][1].get("metadata", {}):
             self._pieces = _Pieces(paths, options, before)
         return layers
 
-    def expect(self, opened: Study) -> list[LayerData]:
+    def expect(self, opened: Study, source: Path | None = None) -> list[LayerData]:
         """Make room for something just read, and return the layers for napari to add."""
         self.take()
-        session, self._pieces = self._session, None
+        session, self._pieces, self._source = self._session, None, source
         if session.layers.get("scan") is not None and _lies_on(opened, session.study):
             data, keywords, kind = scan_layer(opened, Frame.of(opened))
             return [(data, keywords | {"name": "Volume", "blending": "additive"}, kind)]
@@ -86,7 +88,7 @@ class Arrivals(QObject):
                 role: layer for role, layer in arrived.items() if layer in session.viewer.layers
             }
             if present:
-                session.open(study, present)
+                session.open(study, present, case=Case.read_from(self._source))
         if pieces is None or not (waiting or len(pieces.paths) > pieces.joined):
             return
         if len(pieces.paths) > pieces.joined:
@@ -98,10 +100,10 @@ class Arrivals(QObject):
                 )
         pieces.seen_at = time.monotonic()
 
-    def receive(self, opened: Study) -> None:
+    def receive(self, opened: Study, source: Path | None = None) -> None:
         """Go on with something just read, together with the present study if it belongs there."""
         self._pieces = None
-        self._session.open(combined(self._session.study, opened))
+        self._session.open(combined(self._session.study, opened), case=Case.read_from(source))
 
     def _gather(self, path: Path) -> bool:
         pieces = self._pieces

@@ -1,18 +1,28 @@
 """The few questions that need an answer before anything can go on."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from html import escape
 from pathlib import Path
 from textwrap import wrap
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QApplication, QInputDialog, QMessageBox, QProgressDialog, QWidget
+from qtpy.QtWidgets import (
+    QApplication,
+    QInputDialog,
+    QMainWindow,
+    QMessageBox,
+    QProgressDialog,
+    QWidget,
+)
 
 from napari_shapemaps.errors import Cancelled, ChoiceNeeded
+from napari_shapemaps.plugin import scene
+from napari_shapemaps.plugin.view import View
 from napari_shapemaps.study.opening import read_study
 from napari_shapemaps.study.study import Study
 
-TITLE = "Shape Maps"
+TITLE, NOT_OPENED = "Shape Maps", "Nothing was opened."
 
 
 def read_asking(paths: Sequence[Path], options: dict[str, str]) -> Study:
@@ -25,7 +35,7 @@ def read_asking(paths: Sequence[Path], options: dict[str, str]) -> Study:
 
 
 def ask(question: ChoiceNeeded) -> str:
-    window = QApplication.activeWindow()
+    window = _main_window()
     text = (
         f"<b>{escape(question.path.name)}</b><p>{'<br>'.join(map(escape, wrap(question.question)))}"
     )
@@ -36,7 +46,7 @@ def ask(question: ChoiceNeeded) -> str:
     else:
         answer, accepted = QInputDialog.getText(window, TITLE, text)
     if not accepted:
-        raise Cancelled("Nothing was opened.")
+        raise Cancelled(NOT_OPENED)
     return answer
 
 
@@ -48,21 +58,40 @@ def confirm(parent: QWidget, question: str) -> bool:
     return box.exec() == buttons.Yes
 
 
+def _main_window() -> QWidget | None:
+    """The parent that gives dialogs napari's theme. Just after a file dialog, none is active."""
+    windows = (QApplication.activeWindow(), *QApplication.topLevelWidgets())
+    return next((w for w in windows if isinstance(w, QMainWindow) and w.isVisible()), None)
+
+
 def _read_with_progress(paths: Sequence[Path], options: dict[str, str]) -> Study:
-    """napari's readers must return their layers, so the dialog keeps the window alive meanwhile."""
-    dialog = QProgressDialog("Opening", "Cancel", 0, 100, QApplication.activeWindow())
-    dialog.setWindowTitle(TITLE)
-    dialog.setWindowModality(Qt.WindowModality.ApplicationModal)
-    dialog.setMinimumDuration(400)
+    """napari's readers must return their layers, so a dialog keeps the window alive meanwhile."""
+    latest, cancelled = (0.0, "Opening"), False
 
     def progress(done: float, step: str) -> None:
-        dialog.setLabelText(step)
-        dialog.setValue(int(99 * done))
-        if dialog.wasCanceled():
-            raise Cancelled("Nothing was opened.")
+        nonlocal latest
+        latest = (done, step)
+        if cancelled:
+            raise Cancelled(NOT_OPENED)
 
-    try:
-        return read_study(paths, progress, **options)
-    finally:
-        dialog.reset()
-        dialog.deleteLater()
+    def read() -> Study:
+        study = read_study(paths, progress, **options)
+        scene.prepare(study, View(), 0, progress)
+        return study
+
+    dialog = QProgressDialog("", "Cancel", 0, 100, _main_window())
+    dialog.setWindowTitle(TITLE)
+    dialog.setWindowModality(Qt.WindowModality.ApplicationModal)
+    with ThreadPoolExecutor(1) as worker:
+        reading = worker.submit(read)
+        while not cancelled and wait([reading], 0.03 if dialog.isVisible() else 0.4).not_done:
+            dialog.setLabelText(latest[1])
+            dialog.show()
+            dialog.setValue(int(99 * latest[0]))
+            QApplication.processEvents()
+            cancelled = dialog.wasCanceled()
+    dialog.reset()
+    dialog.deleteLater()
+    if cancelled:
+        raise Cancelled(NOT_OPENED)
+    return reading.result()

@@ -3,7 +3,9 @@
 import uuid
 from collections import deque
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from napari_shapemaps.study.archive import SUFFIX
 from napari_shapemaps.study.study import Study
 
 UNDO_STEPS = 200
@@ -18,6 +20,12 @@ class Case:
     edited: bool = False
     """Whether it holds any work of the user's, which running again would not bring back."""
     saved: Study | None = None
+    path: Path | None = None
+    """The study file that it was opened from or last saved to."""
+
+    @classmethod
+    def read_from(cls, path: Path | None) -> "Case":
+        return cls(path=path.resolve() if path and path.suffix.lower() == SUFFIX else None)
 
 
 Step = tuple[Study, Case]

@@ -1,6 +1,7 @@
 """Opening, saving, exporting and undoing, and work that is waiting to be taken up."""
 
 import os
+import re
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -9,11 +10,11 @@ from typing import Any
 from napari.layers import Image, Points, Tracks
 from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices
-from qtpy.QtWidgets import QFileDialog, QMenu
+from qtpy.QtWidgets import QFileDialog, QInputDialog, QMenu
 
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.plugin.autosave import abandoned_autosaves
-from napari_shapemaps.plugin.dialogs import confirm, read_asking
+from napari_shapemaps.plugin.dialogs import TITLE, confirm, read_asking
 from napari_shapemaps.plugin.from_layers import volumes_from_layer
 from napari_shapemaps.plugin.history import Case
 from napari_shapemaps.plugin.launch import open_paths
@@ -24,6 +25,8 @@ from napari_shapemaps.progress import Progress
 from napari_shapemaps.study.archive import SUFFIX
 from napari_shapemaps.study.study import Study
 
+OPTION = re.compile(r"(\w+)\s*=\s*(\S+)")
+
 
 class Files(Section):
     def __init__(self, session: Session) -> None:
@@ -32,6 +35,7 @@ class Files(Section):
         self.open.setMenu(menu := QMenu(self.open))
         menu.addAction("Files…", self._open_files)
         menu.addAction("Folder…", self._open_folder)
+        menu.addAction("Files with options…", self.open_with_options)
         menu.addAction("Selected layer", self.use_selected_layer)
         menu.addSeparator()
         sample = partial(session.viewer.open_sample, "napari-shapemaps", "stent")
@@ -49,9 +53,8 @@ class Files(Section):
         self.undo = button("Undo", "Ctrl+Z", session.undo)
         self.redo = button("Redo", "Ctrl+Shift+Z", session.redo)
         self.add(self.open, self.save, self.export, self.undo, self.redo)
-        self._saved_as = f"study{SUFFIX}"
         self._report: Path | None = None
-        session.opened.connect(self._forget_names)
+        session.opened.connect(self._forget_report)
 
     def refresh(self) -> None:
         session, study = self.session, self.session.study
@@ -101,25 +104,32 @@ class Files(Section):
             study.save(path)
             return f"Saved {path.name}."
 
-        self._saved_as = os.fspath(path)
+        self.session.case.path = path
         self.session.save("Saving", write)
 
-    def _forget_names(self) -> None:
-        """So that another case is not saved over the last by pressing Enter."""
-        self._saved_as, self._report = f"study{SUFFIX}", None
+    def _forget_report(self) -> None:
+        self._report = None
 
-    def _open_files(self) -> None:
+    def _open_files(self, **options: str) -> None:
         names, _ = QFileDialog.getOpenFileNames(self, "Open a scan, landmarks or a study")
-        open_paths(self.session, list(map(Path, names)))
+        open_paths(self.session, list(map(Path, names)), **options)
+
+    def open_with_options(self) -> None:
+        text, accepted = QInputDialog.getText(self, TITLE, "Options, such as curves=yes units=mm")
+        with self.session.reporting():
+            if not accepted:
+                return
+            if OPTION.sub("", text).strip():
+                raise InputError(f"Write options as NAME=VALUE, such as units=mm, not {text!r}.")
+            self._open_files(**dict(OPTION.findall(text)))
 
     def _open_folder(self) -> None:
         if name := QFileDialog.getExistingDirectory(self, "Open a DICOM or landmark folder"):
             open_paths(self.session, [Path(name)])
 
     def _save(self) -> None:
-        name, _ = QFileDialog.getSaveFileName(
-            self, "Save the study", self._saved_as, f"Study (*{SUFFIX})"
-        )
+        offered = os.fspath(self.session.case.path or f"study{SUFFIX}")
+        name, _ = QFileDialog.getSaveFileName(self, "Save the study", offered, f"Study (*{SUFFIX})")
         if not name:
             return
         path = Path(name if name.lower().endswith(SUFFIX) else name + SUFFIX)
