@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, softmax
 
+from napari_shapemaps.maps.codes import tempered
 from napari_shapemaps.maps.settings import MapSettings
 from napari_shapemaps.maps.submodels import Coder, SubModel, Whole
 from napari_shapemaps.maps.tracks import LEAST_NOISE, Tracks, smallest
@@ -60,7 +61,7 @@ class Subsets:
         cheapest, close, wide = (np.concatenate(parts)[order] for parts in zip(*coded, strict=True))
         bandwidth = self._bandwidth(close)
         savings = self.whole.code_alone(self.tracks, self.coder.noise) - close[:, 0]
-        belonging = expit(savings / bandwidth)[:, None]
+        belonging = expit(tempered(savings, self.tracks.counts))[:, None]
         shares = softmax(-close / bandwidth, 1) * belonging
         starts = np.arange(len(close) + 1) * close.shape[1]
         shape = (len(close), len(self.models))
@@ -135,7 +136,7 @@ class Subsets:
             squares = model.place(group)[2] * (model.weights if robust else 1.0)
             errors[index] = np.sqrt(squares.sum() / free)
         # Subsets around outliers, which may be most of them, say nothing about the noise.
-        sound = errors <= 5 * max(np.quantile(errors, 0.1), self.floor)
+        sound = errors <= 5 * max(np.quantile(errors, 0.03), self.floor)
         return max(float(np.median(errors[sound])), self.floor)
 
 

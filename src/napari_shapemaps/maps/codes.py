@@ -8,6 +8,13 @@ TAIL = 4.0
 """The power by which a landmark noisier than its group grows unlikely, as in Student's t."""
 NOISE_PRIOR = 2.0
 """A group's variance starts as the overall noise, with the weight of this many landmarks."""
+INDEPENDENT_ERRORS = 24
+"""Real errors are correlated over time, so a long track counts as only this many numbers."""
+
+
+def tempered(nats: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Differences in code length, scaled down to what they are worth as odds."""
+    return nats / np.maximum(counts / INDEPENDENT_ERRORS, 1.0)
 
 
 @compiled

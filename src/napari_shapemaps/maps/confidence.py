@@ -8,18 +8,12 @@ from scipy.special import softmax
 from napari_shapemaps.maps.numbering import overlaps
 from napari_shapemaps.maps.partitions import Describer, Partition
 
-INDEPENDENT_ERRORS = 24
-"""Real errors are correlated over time, so a long track counts as only this many numbers."""
 PRICE_DOUBT = 0.25
 """A rival partition that is longer by this share of a motion's price is e times less likely."""
 FAINT = 6.0
 """In noise levels: how far a segment's tracks must depart from those of one body, all told."""
 WEAK = 0.8
 """The most confidence that faint motion allows. A lower mean confidence also earns a caution."""
-
-
-def tempered(codes: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    return codes / np.maximum(counts / INDEPENDENT_ERRORS, 1.0)
 
 
 def segment_support(chosen: Partition, rivals: Sequence[Partition]) -> np.ndarray:

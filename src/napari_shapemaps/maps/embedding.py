@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import eigh
 from scipy.spatial.distance import cdist
 
 MOST_DIMENSIONS = 24
@@ -22,12 +21,12 @@ def embed_pairs(kernel: sparse.csr_array, count: int) -> tuple[np.ndarray, np.nd
     return values, _normalised(vectors, root)
 
 
-def embed_links(links: sparse.csr_array, count: int) -> tuple[np.ndarray, np.ndarray]:
+def embed_links(kernel: sparse.csr_array, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The same from links to subsets. The eigenproblem has a row per subset, not per landmark."""
-    root, subset_root = np.sqrt(links.sum(1)), np.sqrt(links.sum(0) + 1e-300)
-    half = (links / root[:, None] / subset_root).tocsr()
+    root, subset_root = np.sqrt(kernel.sum(1)), np.sqrt(kernel.sum(0) + 1e-300)
+    half = (kernel / root[:, None] / subset_root).tocsr()
     values, vectors = _leading((half.T @ half).toarray(), subset_root, count)
-    return values, _normalised(half @ vectors * (values > 0) / np.sqrt(values + 1e-300), root)
+    return values, _normalised(half @ vectors / np.sqrt(values + 1e-300), root)
 
 
 def telling_dimensions(eigenvalues: np.ndarray) -> int:
@@ -41,7 +40,10 @@ def map_radius(coords: np.ndarray) -> float:
 
 
 def gaussian_density(coords: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The density at each landmark (section 4.2), with 1 at the densest."""
+    """The density at each landmark (section 4.2), with 1 at the densest.
+
+    `weights` is how far each landmark counts, both in giving density and in receiving it.
+    """
     coords = coords / (DENSITY_WIDTH * map_radius(coords))
     sources = np.random.default_rng(0).permutation(len(coords))[:2000]
     density = np.concatenate(
@@ -50,15 +52,18 @@ def gaussian_density(coords: np.ndarray, weights: np.ndarray) -> np.ndarray:
             for chunk in np.array_split(coords, len(coords) // 1024 + 1)
         ]
     )
-    return density / density.max()
+    return weights * density / (weights * density).max()
 
 
 def _leading(symmetric: np.ndarray, root: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Eigenpairs of P's symmetric conjugate, largest first. `root` is the one to leave out."""
-    size = len(symmetric)
-    deflated = symmetric - 2 * np.outer(root, root) / (root @ root)
-    values, vectors = eigh(deflated, subset_by_index=(max(size - count, 1), size - 1))
-    return np.where(values > 1e-12, values.clip(max=1), 0.0)[::-1].copy(), vectors[:, ::-1]
+    """Eigenpairs of P's symmetric conjugate, largest first. `root` is the one to leave out.
+
+    An eigenvalue's sign changes no distance, so only its size is kept.
+    """
+    values, vectors = np.linalg.eigh(symmetric - np.outer(root, root) / (root @ root))
+    sizes = np.where(np.abs(values) > 1e-12, np.abs(values).clip(max=1), 0.0)
+    leading = np.argsort(-sizes, kind="stable")[:count]
+    return sizes[leading], vectors[:, leading] * (sizes[leading] > 0)
 
 
 def _normalised(vectors: np.ndarray, root: np.ndarray) -> np.ndarray:

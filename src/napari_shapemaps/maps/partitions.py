@@ -13,6 +13,8 @@ NEIGHBOURS_SAY = 0.9
 """Before its own track is read, a landmark is expected this much to follow its neighbours."""
 CHANCE_SAVING = 10.0
 """In nats."""
+LEAST_BLIND_SHARE = 0.2
+"""Neighbours predict each other both ways, so their code alone would count its help twice."""
 SHARP_CONTRAST = 5.0
 """From this ratio of motion to noise on, the map shows true borders as clean breaks."""
 
@@ -43,9 +45,11 @@ class Describer:
         self.alone = whole.code_alone(self.tracks, coder.noise)
         self.near = self.tracks.nearest(self.tracks, NEIGHBOURS + 1)[:, 1:]
         self._ties, self._links = links.sum(1), links / np.sqrt(links.sum(0) + 1e-12)
-        # In weak motion even a true border is blurred, and crossed by many links.
+        # Strong motion shows every small error, and tempts the search to cut parts up. Weak motion
+        # blurs true borders, and needs the neighbours' help to make them pay.
         sharpness = np.clip(((whole.error / coder.noise) ** 2 - 1) / SHARP_CONTRAST**2, 0, 1)
         self._nats_per_tie = sharpness * np.median(self.tracks.counts)
+        self._blind_share = max(sharpness, LEAST_BLIND_SHARE)
         self.vouched = np.zeros(len(self.tracks), bool)
         """The landmarks that may not become outliers."""
         self._lengths: dict[SubModel, float] = {}
@@ -69,7 +73,9 @@ class Describer:
         sizes = np.bincount(labels).tolist()
         outliers, *groups = np.split(labels.argsort(kind="stable"), np.cumsum(sizes[:-1]))
         models = [self.model(members) for members in groups]
-        nats = label_nats(sizes) + self.alone[outliers].sum() + sum(map(self._nats, models))
+        guided = label_costs(labels, self.near)[labels, np.arange(len(labels))].sum()
+        nats = self._blind_share * blind_label_nats(sizes) + (1 - self._blind_share) * guided
+        nats += self.alone[outliers].sum() + sum(map(self._nats, models))
         return Partition(labels, models, nats)
 
     def bits(self, partition: Partition) -> float:
@@ -78,7 +84,7 @@ class Describer:
 
     def saving(self, first: SubModel, second: SubModel, both: SubModel) -> float:
         """The nats saved by describing two groups as one."""
-        labels = label_nats([len(first.members), len(second.members)])
+        labels = self._blind_share * blind_label_nats([len(first.members), len(second.members)])
         return self._nats(first) + self._nats(second) + labels - self._nats(both)
 
     def costs(self, partition: Partition) -> np.ndarray:
@@ -117,9 +123,8 @@ class Describer:
         return self._lengths[model]
 
 
-def label_nats(sizes: list[int]) -> float:
-    """To say which landmark has which label. It is blind to position, so that a part that moves
-    as one gains nothing from being cut into neat pieces."""
+def blind_label_nats(sizes: list[int]) -> float:
+    """To say which landmark has which label, without help from its neighbours."""
     arrangements = lgamma(sum(sizes) + len(sizes)) - lgamma(len(sizes))
     return arrangements - sum(lgamma(size + 1) for size in sizes)
 

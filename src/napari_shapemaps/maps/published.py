@@ -10,7 +10,7 @@ from scipy.special import softmax
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.maps.description_length import gaussian_bits, subset_variances
-from napari_shapemaps.maps.embedding import map_radius, telling_dimensions
+from napari_shapemaps.maps.embedding import map_radius
 from napari_shapemaps.maps.settings import MapSettings
 from napari_shapemaps.progress import Progress, map_in_threads
 
@@ -63,10 +63,9 @@ def _random_subsets(count: int, size: int, seed: int) -> np.ndarray:
 
 
 def dimensions_for(eigenvalues: np.ndarray) -> int:
-    """The paper's w: up to a plain gap in the spectrum, where there is one."""
-    gaps = -np.diff(eigenvalues)
-    plain = len(gaps) > 2 and gaps.max() > gaps.sum() / 3
-    return max(int(gaps.argmax()) + 1, 3) if plain else telling_dimensions(eigenvalues)
+    """The paper's w: up to the first plain drop in the spectrum, where there is one."""
+    cliffs = np.flatnonzero(eigenvalues[3:] < eigenvalues[2:-1] * 0.6)
+    return int(cliffs[0]) + 3 if len(cliffs) else len(eigenvalues)
 
 
 def count_density_peaks(coords: np.ndarray) -> int:

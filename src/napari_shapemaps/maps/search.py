@@ -30,8 +30,9 @@ class Search:
         while start < most and self.shortest.count > 0.6 * start:
             start = min(2 * start, most)
             self._descend(_cut(tree, start), part(progress, 0.6, 0.6))
-        self._improve(None, part(progress, 0.6, 0.9))
-        self._coarsen(part(progress, 0.9, 1.0))
+        self._improve(None, part(progress, 0.6, 0.8))
+        self._coarsen(part(progress, 0.8, 0.9))
+        self._improve(None, part(progress, 0.9, 1.0))
 
     @property
     def shortest(self) -> Partition:

@@ -5,7 +5,8 @@ from scipy.special import softmax
 
 from napari_shapemaps.maps import published
 from napari_shapemaps.maps.affinities import close_links, subset_size
-from napari_shapemaps.maps.confidence import tempered
+from napari_shapemaps.maps.codes import tempered
+from napari_shapemaps.maps.embedding import MOST_DIMENSIONS, telling_dimensions
 from napari_shapemaps.maps.numbering import overlaps
 from napari_shapemaps.maps.partitions import Describer, Partition, label_costs
 from napari_shapemaps.maps.search import Search
@@ -32,6 +33,7 @@ class Segmenter:
             self.sample = self.tracks.sample(settings.seed)
             rows = only[self.sample]
         self.coords = shape_map.coords[rows]
+        self._telling = telling_dimensions(np.r_[shape_map.eigenvalues, 0][:MOST_DIMENSIONS])
         links = np.zeros((len(rows), 0))
         if not shape_map.is_published:
             links = close_links(shape_map.kernel[rows]).toarray()
@@ -88,7 +90,7 @@ class Segmenter:
 
     def _k_means(self, count: int | None, progress: Progress) -> tuple[Partition, Ladder]:
         """The paper's section 4, where density peaks give the count."""
-        peaks = published.count_density_peaks(self.coords)
+        peaks = published.count_density_peaks(self.coords[:, : self._telling])
         counts = sorted({*range(1, min(12, len(self.coords)) + 1), peaks, count or peaks})
         for done, clusters in enumerate(counts):
             progress(done / len(counts), "Clustering")

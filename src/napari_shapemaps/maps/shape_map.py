@@ -45,7 +45,7 @@ class ShapeMap:
     @cached_property
     def density(self) -> np.ndarray:
         """(landmark,), Gaussian density in the map, with 1 at the densest landmark."""
-        # Outliers drift to the default map's centre, where they must not lend each other density.
+        # In the default map an outlier shows by its weak links, wherever it comes to lie.
         weights = np.ones(len(self.coords)) if self.is_published else self.kernel.sum(1)
         return embedding.gaussian_density(self.coords, weights)
 

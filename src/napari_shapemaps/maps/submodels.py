@@ -6,7 +6,7 @@ from math import log
 
 import numpy as np
 
-from napari_shapemaps.maps.codes import TAIL, error_nats, held_out_nats, reweigh
+from napari_shapemaps.maps.codes import INDEPENDENT_ERRORS, TAIL, error_nats, held_out_nats, reweigh
 from napari_shapemaps.maps.families import Family, Freedom
 from napari_shapemaps.maps.least_squares import fit_projections, fit_rotations, place, standardise
 from napari_shapemaps.maps.tracks import Tracks
@@ -197,7 +197,8 @@ class _Climb:
                 return False
             # The larger a mode, the likelier that it joins two parts, and the more it is charged.
             stated = self.count * log(1 + mean / self.variance) / 2
-            self.surcharge += max(coder.family.mode_surcharge, size) * stated
+            doubt = size * max(numbers / INDEPENDENT_ERRORS, 1)
+            self.surcharge += max(coder.family.mode_surcharge, doubt) * stated
         self.inner = np.concatenate([self.inner[:-1], values[None], self.inner[-1:]])
         return True
 
