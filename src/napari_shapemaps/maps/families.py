@@ -27,6 +27,7 @@ class Family:
     subset_rungs: int
     """How far up the ladder the small subsets behind the map may climb."""
     smallest_subset: int = 3
+    smallest_segment: int = 3
     views: bool = False
     """The examples are 2D pictures of 3D bodies, so distances change and only patches are flat."""
     loosest: float = inf
@@ -60,12 +61,14 @@ FAMILIES = {
         (Freedom.RIGID, Freedom.SIMILARITY, Freedom.AFFINE, *_MODES),
         subset_rungs=3,
         smallest_subset=7,
+        smallest_segment=5,
     ),
     "camera": Family(
         "2D views of bodies that move in 3D, from two photographs to long tracks.",
         (Freedom.AFFINE, Freedom.HOMOGRAPHY, Freedom.DEPTH, *_MODES[1:]),
         subset_rungs=1,
         smallest_subset=8,
+        smallest_segment=11,
         views=True,
         loosest=3.0,
         mode_surcharge=1.0,

@@ -12,7 +12,7 @@ NEIGHBOURS = 8
 NEIGHBOURS_SAY = 0.9
 """Before its own track is read, a landmark is expected this much to follow its neighbours."""
 CHANCE_SAVING = 10.0
-"""In nats."""
+"""The most nats that a wrong match between two photographs saves by chance."""
 LEAST_BLIND_SHARE = 0.2
 """Neighbours predict each other both ways, so their code alone would count its help twice."""
 SHARP_CONTRAST = 5.0
@@ -40,7 +40,7 @@ class Describer:
     def __init__(self, coder: Coder, whole: Whole, subset_size: int, links: np.ndarray) -> None:
         self.coder, self.whole, self.tracks = coder, whole, coder.tracks
         self.subset_size = subset_size
-        self.smallest = max(coder.family.smallest_subset, 3 if subset_size < 5 else 5)
+        self.smallest = max(coder.family.smallest_segment, 3 if subset_size < 5 else 5)
         """Fewer landmarks than this would fit some motion whatever they did."""
         self.alone = whole.code_alone(self.tracks, coder.noise)
         self.near = self.tracks.nearest(self.tracks, NEIGHBOURS + 1)[:, 1:]
@@ -97,7 +97,6 @@ class Describer:
         """From now on, whatever `partition` explains stays in some segment."""
         codes = self.codes(partition)
         savings = self.alone - codes[partition.labels, np.arange(len(self.alone))]
-        # Between two photographs, a few wrong matches can agree by chance.
         beyond_chance = CHANCE_SAVING if self.coder.family.views else -np.inf
         self.vouched = (partition.labels > 0) & (savings > beyond_chance)
 

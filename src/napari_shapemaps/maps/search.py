@@ -12,16 +12,18 @@ from napari_shapemaps.maps.partitions import Describer, Partition, compact
 from napari_shapemaps.progress import Progress, part
 
 FIRST_CUT = 24
+"""Clusters to start from. It doubles until well above the number of segments found."""
 MAX_SEGMENTS = 200
 DETOURS = ((0, 0), (0, 1), (1, -1), (0, -1), (-1, 1), (1, 1), (2, -1))
 """Ways to improve on k segments: start from the best k + a, and change their number by b."""
 
 
 class Search:
-    """Cuts the map into too many clusters, merges them down to one, then splits and merges."""
+    """Cuts the map into too many clusters, merges them, then splits and merges near the best."""
 
     def __init__(self, describer: Describer, coords: np.ndarray, progress: Progress) -> None:
         self.describer, self.moves = describer, Moves(describer, coords)
+        describer.vouched[:] = False  # a cancelled search may have got that far
         self.best: dict[int, Partition] = {}
         self._tried: set[tuple[Partition, int]] = set()
         tree, most = ward(coords), np.clip(len(coords) // describer.subset_size, 1, MAX_SEGMENTS)

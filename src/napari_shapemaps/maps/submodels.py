@@ -5,6 +5,7 @@ from functools import cached_property
 from math import log
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from napari_shapemaps.maps.codes import INDEPENDENT_ERRORS, TAIL, error_nats, held_out_nats, reweigh
 from napari_shapemaps.maps.families import Family, Freedom
@@ -76,7 +77,10 @@ class Whole:
             model = coder.fit(tame)
             errors = np.sqrt(model.place(tracks)[2] / tracks.counts)
             tame = np.flatnonzero(errors <= WILD * np.median(errors))
-        return cls(model, float(np.median(errors)))
+        # Most landmarks may stand still. Unlike a wild one, a part that moves has like neighbours.
+        near = KDTree(tracks.positions).query(tracks.positions, min(9, len(tracks)))[1]
+        liveliest = np.quantile(np.median(errors[near.reshape(len(tracks), -1)], 1), 0.95)
+        return cls(model, float(max(np.median(errors), liveliest / 2)))
 
     def code_alone(self, tracks: Tracks, noise: float) -> np.ndarray:
         """The nats that each track takes without the help of a segment."""
@@ -198,7 +202,7 @@ class _Climb:
             # The larger a mode, the likelier that it joins two parts, and the more it is charged.
             stated = self.count * log(1 + mean / self.variance) / 2
             doubt = size * max(numbers / INDEPENDENT_ERRORS, 1)
-            self.surcharge += max(coder.family.mode_surcharge, doubt) * stated
+            self.surcharge += (coder.family.mode_surcharge + doubt) * stated
         self.inner = np.concatenate([self.inner[:-1], values[None], self.inner[-1:]])
         return True
 
