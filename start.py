@@ -68,6 +68,8 @@ def install_python_packages() -> None:
 def main(task: str = "", *options: str) -> None:
     if task not in COMMANDS:
         sys.exit(__doc__)
+    # Packages are installed uncompiled, which is quicker as long as imports may cache bytecode.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     install_display_libraries()
     install_python_packages()
     for program, *arguments in COMMANDS[task]:
