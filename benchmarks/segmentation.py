@@ -57,6 +57,7 @@ EXPERIMENTS = {
     "boxes": lambda data: [four_boxes(seed) for seed in SEEDS],
     "stent": lambda data: [stent_landmarks(seed) for seed in SEEDS],
     "noisy": lambda data: [stent_landmarks(seed, noise=0.2) for seed in SEEDS],
+    "weak": lambda data: [stent_landmarks(seed, noise=0.2, motion=0.5) for seed in SEEDS],
     "outliers": lambda data: [mistracked(seed) for seed in SEEDS],
     "gaps": lambda data: [with_gaps(seed) for seed in SEEDS],
     "mocap": lambda data: list(walks(data / "mocap")),
@@ -104,10 +105,11 @@ def is_right(truth, labels):
 
 def measure(method, cases, experiment):
     method(cases[0].select(slice(40), slice(30)), 2)  # imports and compiles
+    unlabelled = 2 if experiment == "mocap" else 0  # the arms are segments too, but not scored
     rights, sure_rights, seconds = [], [], []
     for case in cases:
         start = time.process_time()
-        result = method(case, int(case.labels.max()))
+        result = method(case, int(case.labels.max()) + unlabelled)
         seconds.append(time.process_time() - start)
         scored = case.labels > 0 if experiment == "mocap" else slice(None)
         right = is_right(case.labels, getattr(result, "labels", result))[scored]
