@@ -10,7 +10,7 @@ from napari_shapemaps.maps.partitions import Describer, Partition
 
 PRICE_DOUBT = 0.25
 """A rival partition that is longer by this share of a motion's price is e times less likely."""
-FAINT = 6.0
+FAINT = 5.0
 """In noise levels: how far a segment's tracks must depart from those of one body, all told."""
 WEAK = 0.8
 """The most confidence that faint motion allows. A lower mean confidence also earns a caution."""

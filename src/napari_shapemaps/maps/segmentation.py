@@ -67,15 +67,17 @@ def segment(
         if n_segments is not None:
             most = min(len(segmenter.sample), MAX_SEGMENTS)
             check_whole("With these landmarks, the number of segments", n_segments, 1, most)
-        natural, best = segmenter.partitions(n_segments, part(progress, 0.0, 0.9))
-        chosen, rivals = best[n_segments or natural.count], [best[key] for key in sorted(best)]
+        natural, best = segmenter.search(n_segments, part(progress, 0.0, 0.7))
+        # A count that the user gives rules out finer partitions, but coarser ones still cast doubt.
+        plausible = [best[count] for count in sorted(best) if count <= (n_segments or count)]
+        faint = is_faint(segmenter.describer, natural)
+        if shape_map.is_published:
+            natural, best = segmenter.k_means(n_segments, part(progress, 0.7, 0.9))
+        chosen, counts = best[n_segments or natural.count], sorted(best)
         chances = segmenter.chances(chosen, natural, part(progress, 0.9, 1.0))
     labels = segmenter.labels(chosen, chances, keep_outliers=outliers == "auto")
     if outliers == "density":
         labels = _thinned(labels, is_sparse(shape_map.density))
-    # A count that the user gives rules out finer partitions, but coarser ones still cast doubt.
-    plausible = [rival for rival in rivals if rival.count <= (n_segments or MAX_SEGMENTS)]
-    faint = is_faint(segmenter.describer, natural)
     confidence = (
         chances[labels, np.arange(len(labels))] * segment_support(chosen, plausible)[labels]
     )
@@ -85,8 +87,8 @@ def segment(
     return Segmentation(
         labels=stable_numbers(chosen.labels, natural.labels, positions)[labels],
         confidence=confidence.clip(max=WEAK if faint else 1.0),
-        counts=np.array([rival.count for rival in rivals]),
-        description_lengths=np.array([segmenter.describer.bits(rival) for rival in rivals]),
+        counts=np.array(counts),
+        description_lengths=np.array([segmenter.describer.bits(best[count]) for count in counts]),
         caution=caution_for(max(natural.count, chosen.count), noise) if weak else "",
     )
 

@@ -44,16 +44,25 @@ class Segmenter:
         self._clusterings: Ladder = {}
         self._near: dict[int, np.ndarray] = {}
 
-    def partitions(self, count: int | None, progress: Progress) -> tuple[Partition, Ladder]:
+    def search(self, count: int | None, progress: Progress) -> tuple[Partition, Ladder]:
         """The partition that the data choose, and a ladder that includes `count`."""
-        if self.settings.preset == "published":
-            return self._k_means(count, progress)
         if self._search is None:
             self._search = Search(self.describer, self.coords, part(progress, 0.0, 0.8))
         natural = self._search.shortest
         if count is None or count == natural.count:
             return natural, self._search.best
         return natural, self._search.continued_to(count, part(progress, 0.8, 1.0)).best
+
+    def k_means(self, count: int | None, progress: Progress) -> tuple[Partition, Ladder]:
+        """The same as `search` by the paper's section 4, where density peaks give the count."""
+        peaks = published.count_density_peaks(self.coords[:, : self._telling])
+        counts = sorted({*range(1, min(12, len(self.coords)) + 1), peaks, count or peaks})
+        for done, clusters in enumerate(counts):
+            progress(done / len(counts), "Clustering")
+            if clusters not in self._clusterings:
+                labels = published.k_means(self.coords, clusters, self.settings.seed)
+                self._clusterings[clusters] = self.describer.partition(labels)
+        return self._clusterings[peaks], {key: self._clusterings[key] for key in counts}
 
     def chances(self, chosen: Partition, natural: Partition, progress: Progress) -> np.ndarray:
         """(label, landmark): the probability of each label, given the segments' motions."""
@@ -87,14 +96,3 @@ class Segmenter:
             count = describer.near.shape[1]
             self._near[chunk[0]] = self.tracks.take(chunk).nearest(describer.tracks, count)
         return self._near[chunk[0]]
-
-    def _k_means(self, count: int | None, progress: Progress) -> tuple[Partition, Ladder]:
-        """The paper's section 4, where density peaks give the count."""
-        peaks = published.count_density_peaks(self.coords[:, : self._telling])
-        counts = sorted({*range(1, min(12, len(self.coords)) + 1), peaks, count or peaks})
-        for done, clusters in enumerate(counts):
-            progress(done / len(counts), "Clustering")
-            if clusters not in self._clusterings:
-                labels = published.k_means(self.coords, clusters, self.settings.seed)
-                self._clusterings[clusters] = self.describer.partition(labels)
-        return self._clusterings[peaks], {key: self._clusterings[key] for key in counts}
