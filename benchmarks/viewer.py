@@ -23,7 +23,7 @@ from napari_shapemaps.study.study import Study
 COLOURINGS = ("Density", "Segment")
 
 
-def milliseconds(*actions, repeats=16):
+def milliseconds(*actions, repeats=9):
     """The median time of each action, taking turns so that both meet the same load."""
     times = np.empty((repeats, len(actions)))
     for turn, index in np.ndindex(times.shape):
@@ -39,10 +39,15 @@ def plain_copy(viewer):
     plain = napari.Viewer(ndisplay=viewer.dims.ndisplay)
     for layer in viewer.layers:
         data, state, kind = layer.as_layer_data_tuple()
-        plain.add_layer(Layer.create(np.array(data), deepcopy(state) | {"metadata": {}}, kind))
+        state = deepcopy(state | {"metadata": {}}) | ({} if kind == "points" else {"cache": False})
+        plain.add_layer(Layer.create(data.copy(), state, kind))
     plain.dims.margin_left = plain.dims.margin_right = viewer.dims.margin_left
     plain.dims.point = viewer.dims.point
+    plain.canvas.overlays.scale_bar.visible = True
     plain.window.resize(1000, 730)  # the same canvas, without the panel's width
+    QApplication.processEvents()
+    for name in ("orientation", "angles", "center", "zoom"):
+        setattr(plain.scene.camera, name, getattr(viewer.scene.camera, name))
     return plain
 
 
@@ -53,6 +58,7 @@ def compare(study, in_3d):
     session = session_of(ours)
     session.open(study)
     session.look(in_3d=in_3d)
+    QApplication.processEvents()
     plain, count = plain_copy(ours), study.landmarks.n_landmarks
     points, map_points = plain.layers["Landmarks"], plain.layers["Shape map"]
     segments = [np.flatnonzero(study.labels == number) for number in (1, 2)]
@@ -69,6 +75,7 @@ def compare(study, in_3d):
     def step(viewer):
         return lambda turn: viewer.dims.set_point(0, (turn + 1) % study.landmarks.n_examples)
 
+    milliseconds(step(ours), step(plain))  # every phase is painted once
     for name, *actions in (
         ("phase change", step(ours), step(plain)),
         ("recolouring", lambda turn: session.show(colouring=COLOURINGS[turn % 2]), recolour),

@@ -91,14 +91,12 @@ def prepare_viewer(viewer: Any, study: Study, frame: Frame) -> None:
     look(viewer, study, frame, in_3d=frame.n_dims == 3 and study.scan is None)
 
 
-def name_example(viewer: Any, study: Study, frame: Frame, example: int) -> None:
-    """The slider only counts from 0, so the phase's or specimen's name goes into a corner."""
-    names = study.landmarks.example_names if study.landmarks else ()
-    names = study.volumes.phases if study.volumes else names
-    text = viewer.canvas.overlays.text
-    text.visible = example < len(names)
-    if text.visible:
-        text.text = f"{frame.example_axis.capitalize()} {names[example]}"
+def name_specimen(viewer: Any, study: Study, example: int) -> None:
+    """In a corner of the canvas. Not for phases: changing the text draws the whole scan again."""
+    landmarks, text = study.landmarks, viewer.canvas.overlays.text
+    text.visible = landmarks is not None and landmarks.ordering == "specimens"
+    if landmarks is not None and text.visible:
+        text.text = f"Specimen {landmarks.example_names[example]}"
 
 
 def look(viewer: Any, study: Study, frame: Frame, *, in_3d: bool) -> None:

@@ -34,10 +34,9 @@ class LinkedSelection(QObject):
                 self._layers[role] = layer
                 layer.selected_data.events.items_changed.connect(slot)
             rows = set(self._rows(role).tolist())
-            if rows != layer.selected_data:
+            if rows != set(layer.selected_data):
                 with session.layers.changing():
                     layer.selected_data = rows
-                    layer.refresh(extent=False, thumbnail=False, data_displayed=False)
 
     def _rows(self, role: str) -> np.ndarray:
         """Only those of the example on screen, since napari's tools act on all selected rows."""

@@ -20,7 +20,7 @@ from napari_shapemaps.plugin.geometry import Frame
 from napari_shapemaps.plugin.history import Case, History
 from napari_shapemaps.plugin.jobs import Jobs
 from napari_shapemaps.plugin.layers import KeptLayers
-from napari_shapemaps.plugin.placement import go_to, look, name_example, prepare_viewer, zoom_in
+from napari_shapemaps.plugin.placement import go_to, look, name_specimen, prepare_viewer, zoom_in
 from napari_shapemaps.plugin.selection import LinkedSelection
 from napari_shapemaps.plugin.view import OVERLAYS, View
 from napari_shapemaps.progress import Progress
@@ -64,7 +64,7 @@ class Session(QObject):
         self._example = 0
         self.jobs.failed.connect(self.report)
         for signal in (self.study_changed, self.example_changed):
-            signal.connect(self._name_example)
+            signal.connect(self._name_specimen)
         self.autosave = Autosave(self)
         self.annotator = Annotator(self)
         self.linked_selection = LinkedSelection(self)
@@ -308,8 +308,8 @@ class Session(QObject):
             self._example = self.example
             self.example_changed.emit()
 
-    def _name_example(self) -> None:
-        name_example(self.viewer, self.study, self.frame, self.example)
+    def _name_specimen(self) -> None:
+        name_specimen(self.viewer, self.study, self.example)
 
     def _follow_theme(self) -> None:
         self.theme_changed.emit()

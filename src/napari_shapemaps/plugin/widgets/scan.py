@@ -40,7 +40,7 @@ from napari_shapemaps.study.study import Study
 
 class Phases(Section):
     def __init__(self, session: Session) -> None:
-        super().__init__(session)
+        super().__init__(session, session.example_changed)
         self.order, self.notes = note(), note()
         self.change = button("Change order…", "Correct the order of the phases.", self._ask_order)
         self.add(heading("Phases"), note(), self.change)
@@ -59,7 +59,9 @@ class Phases(Section):
             self.order.setText("Drop a DICOM folder or volume files on the viewer.")
         else:
             source = f"\nOrder: {volumes.phase_source}" * bool(volumes.phase_source)
-            self.order.setText(", ".join(volumes.phases) + source)
+            shown = self.session.example
+            names = [f"[{name}]" if n == shown else name for n, name in enumerate(volumes.phases)]
+            self.order.setText(", ".join(names) + source)
 
     def _ask_order(self) -> None:
         dialog = PhaseOrderDialog(self, self.session.study.need_scan().volumes.phases)
