@@ -130,3 +130,10 @@ def test_landmarks_join_a_scan_only_if_they_lie_in_it(small_phantom):
 def test_a_single_phase_cannot_be_analysed(small_phantom):
     with pytest.raises(InputError, match="one phase"):
         Study.of(volumes=small_phantom.volumes.reordered([0])).analysed()
+
+
+def test_cropping_to_the_landmarks_keeps_them_all_and_little_else(rings_study):
+    volumes = rings_study.cropped_to_landmarks(margin=2).volumes
+    indices = volumes.to_index(rings_study.landmarks.coords.reshape(-1, 3))
+    room = np.array([indices.min(0), volumes.voxels.shape[:0:-1] - indices.max(0)])
+    assert room * volumes.spacing == pytest.approx(np.full((2, 3), 2.0), abs=1)

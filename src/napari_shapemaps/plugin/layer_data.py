@@ -136,14 +136,15 @@ def point_style(study: Study, frame: Frame) -> dict[str, Any]:
         "border_color": np.array([0, 0, 0, 0.7 if on_image else 0.0]),
         "border_width": 0.12,
         "blending": "translucent",
-        "canvas_size_limits": (6, 40),
+        "canvas_size_limits": (5, 40),
     }
 
 
 def point_size(study: Study, frame: Frame) -> float:
     """Large enough to click, small enough to leave neighbours apart."""
     if study.volumes is not None:
-        return float(3.2 * study.volumes.spacing[:2].min())
+        width = study.volumes.spacing[0] * study.volumes.voxels.shape[-1]
+        return float(max(3.2 * study.volumes.spacing[:2].min(), width / 80))
     points = first_points(study, frame)
     if len(points) < 2:
         return 1.0

@@ -37,6 +37,7 @@ def map_layer(study: Study, frame: Frame, view: View, dims: Any) -> LayerData:
         **point_style(study, frame),
         **point_colours(study, view),
         **frame.axes(per_example=False),
+        "border_color": "transparent",
         "border_width": 0,
         "blending": "translucent_no_depth",
     }

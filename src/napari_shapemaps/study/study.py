@@ -154,6 +154,17 @@ class Study:
         _ = scan.volumes  # refuses an empty box now rather than later
         return replace(self, scan=scan)
 
+    def cropped_to_landmarks(self, margin: float = 15.0) -> Self:
+        """Cropped to where the landmarks ever are, and `margin` millimetres around."""
+        whole, landmarks = self.need_scan().whole, self.need_landmarks()
+        indices = whole.to_index(landmarks.coords[~landmarks.missing])
+        reach = margin / whole.spacing
+        corners = np.clip(
+            [indices.min(0) - reach, indices.max(0) + reach + 1], 0, whole.voxels.shape[:0:-1]
+        )
+        start, stop = corners.astype(int).tolist()
+        return self.cropped((tuple(start), tuple(stop)))
+
     def reordered(self, order: Sequence[int]) -> Self:
         """With the present phases in this order. Landmarks stay with their phase.
 

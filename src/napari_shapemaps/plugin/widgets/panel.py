@@ -61,6 +61,8 @@ TABS = {
     "Inspect": (LinkedMap, Legend, Display),
     "Measure": (Measure,),
 }
+MOST_VOXELS_IN_3D = 40_000_000
+"""A larger scan stays in slices unless the user asks: rendering it can take seconds a frame."""
 RUN_STYLE = """
 QPushButton:enabled { background: #0072b2; color: white; font-weight: bold; }
 QPushButton:hover { background: #1a86c4; }
@@ -112,11 +114,20 @@ class GuidedPanel(Dock):
 
     def find_segments(self) -> None:
         session, is_first = self.session, not self.session.study.outdated_labels
+        from_scan = session.study.landmarks is None
 
         def found() -> None:
-            session.say(segments_summary(session.study))
-            if is_first and session.study.landmarks:
+            study, volumes = session.study, session.study.volumes
+            said = segments_summary(study)
+            if from_scan:
+                said = " ".join([said, *study.need_landmarks().notes])
+            if is_first and volumes and volumes.voxels[0].size > MOST_VOXELS_IN_3D:
+                said += " For a quick 3D view, crop to the landmarks on the Scan tab."
+                session.go_to(session.example, study.need_landmarks().n_landmarks // 2)
+                session.look(in_3d=False)
+            elif is_first:
                 session.look(in_3d=session.frame.n_dims == 3)
+            session.say(said)
             if isalive(self):
                 self.show_tab("Inspect")
 

@@ -98,7 +98,8 @@ class Crop(Section):
         self.sliders = [QRangeSlider(Qt.Orientation.Horizontal) for _ in range(3)]
         self.apply = button("Crop", "Work on the box only. The files stay as they are.", self._crop)
         self.whole = button("Show all", "Go back to the whole scan.", self._uncrop)
-        self.add(heading("Crop box"), note(), self.apply, self.whole)
+        self.fit = button("To landmarks", "Crop to the landmarks and a margin.", self._fit)
+        self.add(heading("Crop box"), self.apply, self.fit, self.whole)
         for name, slider in zip(("Columns", "Rows", "Slices"), self.sliders, strict=True):
             label = QLabel(name)
             label.setFixedWidth(66)
@@ -115,6 +116,7 @@ class Crop(Section):
         self.setEnabled(scan is not None)
         self.whole.setEnabled(scan is not None and scan.crop is not None)
         self.apply.setEnabled(False)
+        self.fit.setEnabled(self.session.study.landmarks is not None)
         self.session.layers.remove("crop")
         size = scan.whole.voxels.shape[:0:-1] if scan else (1, 1, 1)
         start, stop = scan.crop if scan and scan.crop else ((0, 0, 0), size)
@@ -138,6 +140,10 @@ class Crop(Section):
     def _crop(self) -> None:
         self.session.edit(Study.cropped, self.box)
         self.session.viewer.fit_to_view()
+
+    def _fit(self) -> None:
+        self.session.edit(Study.cropped_to_landmarks)
+        self.session.look(in_3d=self.session.frame.n_dims == 3)
 
     def _uncrop(self) -> None:
         self.session.edit(Study.cropped, None)
@@ -185,4 +191,5 @@ class DetectStage(Stage):
         if landmarks is None or landmarks.noise_floor is None:
             return ""
         floor = f"{landmarks.noise_floor:.2g} {landmarks.units}"
-        return f"Noise floor {floor}: smaller motion cannot be told from error."
+        said = f"Noise floor {floor}: smaller motion cannot be told from error."
+        return "\n".join([said, *landmarks.notes])
