@@ -51,13 +51,14 @@ def stent(viewer):
     shoot(viewer, "stent")
 
     session.show(colouring="Segment and density")
-    session.select(np.flatnonzero(session.study.labels == 5))
+    session.select(np.flatnonzero(session.study.labels == 4))
     shoot(viewer, "inspect")
 
     session.select([])
     session.show(colouring="Segment", relative_to=spine, magnification=6.0)
     session.show(overlays=frozenset({"tracks"}))
     session.go_to(2)
+    viewer.fit_to_view()
     panel.show_tab("Measure")
     settle(viewer)
     panel.part(Measure).curve.setCurrentIndex(0)
