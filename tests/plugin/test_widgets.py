@@ -120,6 +120,10 @@ def test_the_map_and_the_viewer_share_one_selection(window, rings_study):
     window.session.go_to(2)
     assert set(window.layer("landmarks").selected_data) == {183, 188}
     assert view.map.rings.visible
+    assert np.flatnonzero(window.layer("map").border_color[:, 3]).tolist() == [3, 8]
+    window.viewer.layers.selection.active = window.layer("map")
+    assert not window.layer("map").border_color.any()
+    assert np.flatnonzero(window.layer("landmarks").border_color[:, 2]).tolist() == [183, 188]
     view.map.jumped.emit(8)
     assert window.viewer.dims.point[1] == pytest.approx(
         rings_study.landmarks.coords[2, 8, 2], abs=0.5

@@ -1,5 +1,6 @@
 """How well segments agree with reference labels (the paper's table 1)."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -58,7 +59,9 @@ def spatial_clusters(landmarks: LandmarkSequence, n: int) -> np.ndarray:
     if known.any():
         points = positions[known]
         count = min(n, len(np.unique(points, axis=0)))
-        tries = [kmeans2(points, count, 30, minit="++", seed=seed) for seed in range(10)]
+        # A try that loses a cluster warns, and then simply is not the best.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            tries = [kmeans2(points, count, 30, minit="++", seed=seed) for seed in range(10)]
         _, best = min(tries, key=lambda found: np.sum((points - found[0][found[1]]) ** 2))
         labels[known] = best + 1
     return labels

@@ -68,13 +68,10 @@ def landmarks_layer(study: Study, frame: Frame, view: View) -> LayerData:
     if landmarks is None:
         return np.empty((0, frame.n_dims + 1)), keywords | {"features": pd.DataFrame()}, "points"
     rows = present(landmarks.coords)
-    pinned, filled = (
-        np.zeros(len(rows[0]), bool) if flags is None else flags[rows]
-        for flags in (landmarks.pinned, landmarks.filled)
-    )
+    filled = np.zeros(0, bool) if landmarks.filled is None else landmarks.filled[rows]
     keywords |= {
         "features": landmark_features(study),
-        "border_color": np.where(pinned[:, None], 1.0, keywords["border_color"]),
+        "border_color": landmark_borders(study, rows),
         "symbol": np.where(filled, "diamond", "disc") if filled.any() else "disc",
         "metadata": sequence_metadata(study, frame),
         **point_colours(study, view, rows[1]),
@@ -130,14 +127,29 @@ def point_colours(study: Study, view: View, members: Any = slice(None)) -> dict[
 
 
 def point_style(study: Study, frame: Frame) -> dict[str, Any]:
-    on_image = study.scan or (study.landmarks and any(study.landmarks.images))
     return {
         "size": point_size(study, frame),
-        "border_color": np.array([0, 0, 0, 0.7 if on_image else 0.0]),
+        "border_color": _plain_border(study),
         "border_width": 0.12,
         "blending": "translucent",
         "canvas_size_limits": (5, 40),
     }
+
+
+def landmark_borders(study: Study, rows: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+    """(row, RGBA): white where the user pinned the position."""
+    borders, pinned = (
+        np.tile(_plain_border(study), (len(rows[0]), 1)),
+        study.need_landmarks().pinned,
+    )
+    if pinned is not None:
+        borders[pinned[rows]] = 1.0
+    return borders
+
+
+def _plain_border(study: Study) -> np.ndarray:
+    on_image = study.scan or (study.landmarks and any(study.landmarks.images))
+    return np.array([0, 0, 0, 0.7 if on_image else 0.0])
 
 
 def point_size(study: Study, frame: Frame) -> float:

@@ -3,7 +3,10 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from napari.settings import get_settings
 from qtpy.QtCore import QObject, QTimer
+
+from napari_shapemaps.plugin.layer_data import landmark_borders
 
 if TYPE_CHECKING:
     from napari_shapemaps.plugin.session import Session
@@ -14,6 +17,7 @@ class LinkedSelection(QObject):
         super().__init__(session)
         self._session = session
         self._layers: dict[str, Any] = {}
+        self._outlined: set[str] = set()
         self._changed_role: str | None = None
         self._rows_then = session.annotator.rows
         # Later, because napari also changes its selection in the middle of an edit.
@@ -21,6 +25,7 @@ class LinkedSelection(QObject):
         self._timer.timeout.connect(self._take)
         session.selection_changed.connect(self.show)
         session.example_changed.connect(self.show)
+        session.viewer.layers.selection.events.changed.connect(self._follow_active_layer)
 
     def show(self) -> None:
         session = self._session
@@ -33,10 +38,28 @@ class LinkedSelection(QObject):
             if layer is not self._layers.get(role):
                 self._layers[role] = layer
                 layer.selected_data.events.items_changed.connect(slot)
-            rows = set(self._rows(role).tolist())
-            if rows != set(layer.selected_data):
-                with session.layers.changing():
-                    layer.selected_data = rows
+            rows = self._rows(role)
+            with session.layers.changing():
+                if set(rows.tolist()) != set(layer.selected_data):
+                    layer.selected_data = rows.tolist()
+                self._outline(role, layer, rows)
+
+    def _outline(self, role: str, layer: Any, rows: np.ndarray) -> None:
+        """napari draws the selection of the active layer only, so in the other we do."""
+        session = self._session
+        outlined = bool(rows.size) and layer not in session.viewer.layers.selection
+        if not len(layer.data) or not (outlined or role in self._outlined):
+            return
+        (self._outlined.add if outlined else self._outlined.discard)(role)
+        borders = np.zeros((len(layer.data), 4))
+        if role == "landmarks":
+            borders = landmark_borders(session.study, session.annotator.rows)
+        if outlined:
+            borders[rows] = get_settings().appearance.highlight.highlight_color
+        if not np.allclose(borders, layer.border_color):
+            layer.border_color = borders
+            if role == "map":  # its points overlap, so even clear borders would darken them
+                layer.border_width = 0.2 * borders[:, 3]
 
     def _rows(self, role: str) -> np.ndarray:
         """Only those of the example on screen, since napari's tools act on all selected rows."""
@@ -46,6 +69,10 @@ class LinkedSelection(QObject):
         examples, members = session.annotator.rows
         start, stop = np.searchsorted(examples, [session.example, session.example + 1])
         return start + np.flatnonzero(np.isin(members[start:stop], selection))
+
+    def _follow_active_layer(self) -> None:
+        if not self._session.layers.writing and self._session.selection.size:
+            self.show()
 
     def _landmarks_changed(self) -> None:
         self._note("landmarks")

@@ -18,7 +18,8 @@ class MapCanvas(QObject):
 
     def __init__(self) -> None:
         super().__init__()
-        self.canvas = scene.SceneCanvas(keys=None, size=(300, 200))
+        # Qt swaps the buffers itself; doing it here too would wait for the GPU.
+        self.canvas = scene.SceneCanvas(keys=None, size=(300, 200), autoswap=False)
         self.box = self.canvas.central_widget.add_view()
         # Cameras fail on markers that have no data, so these start with one hidden point.
         self.points = scene.visuals.Markers(pos=np.zeros((1, 3)), parent=self.box.scene)
