@@ -9,6 +9,7 @@ from vispy import scene
 
 PICK_RADIUS, CLICK_SLACK = 9, 4
 """Screen pixels."""
+MANY = 2000
 
 
 class MapCanvas(QObject):
@@ -30,11 +31,12 @@ class MapCanvas(QObject):
             visual.set_gl_state("translucent", depth_test=False)
             visual.order, visual.visible = order, False
         self._coords, self._colours = np.empty((0, 3)), np.empty((0, 4))
-        self._shown = np.empty(0, bool)
-        self._ink, self._in_3d = "white", False
+        self._shown, self._selected = np.empty(0, bool), np.empty(0, int)
+        self._ink, self._in_3d, self._view = "white", False, b""
         self._lasso: list[np.ndarray] | None = None
         self.set_3d(False)
         events = self.canvas.events
+        events.draw.connect(self._follow_camera, position="first")
         events.mouse_press.connect(self._pressed, position="first")
         events.mouse_move.connect(self._moved, position="first")
         events.mouse_release.connect(self._released, position="first")
@@ -57,27 +59,34 @@ class MapCanvas(QObject):
             coords if self._in_3d else coords / np.abs(coords).max(0, initial=1e-12) * (1, 1, 0)
         )
         self._colours, self._shown = colours, shown
-        self.points.visible = bool(shown.any())
-        if shown.any():
-            self.points.set_data(
-                self._coords[shown],
-                size=self._size,
-                face_color=colours[shown],
-                edge_color=(0, 0, 0, 0.3),
-                edge_width=0.5,
-            )
+        self._selected = self._selected[:0]
+        self._draw_points()
 
     def show_selection(self, landmarks: np.ndarray) -> None:
-        landmarks = landmarks[self._shown[landmarks]] if len(self._shown) else landmarks[:0]
-        self.rings.visible = bool(landmarks.size)
+        self._selected = landmarks[self._shown[landmarks]] if len(self._shown) else landmarks[:0]
+        self._draw(self.rings, self._selected, self._size + 3, self._ink, 1.2)
+
+    def _draw_points(self) -> None:
+        self._draw(self.points, np.flatnonzero(self._shown), self._size, (0, 0, 0, 0.3), 0.5)
+
+    def _draw(
+        self, markers: Any, landmarks: np.ndarray, size: float, rim: Any, width: float
+    ) -> None:
+        if len(self._coords) >= MANY:
+            # Most lie under others, and drawing those would take most of the time.
+            cells = np.round(self.on_screen()[landmarks] / 2) @ [1, 1j]
+            landmarks = landmarks[np.sort(np.unique(cells, return_index=True)[1])]
+        markers.visible = bool(landmarks.size)
         if landmarks.size:
-            self.rings.set_data(
-                self._coords[landmarks],
-                size=self._size + 3,
-                face_color=self._colours[landmarks],
-                edge_color=self._ink,
-                edge_width=1.2,
-            )
+            coords, colours = self._coords[landmarks], self._colours[landmarks]
+            markers.set_data(coords, size, face_color=colours, edge_color=rim, edge_width=width)
+
+    def _follow_camera(self, _: Any) -> None:
+        view = self.points.get_transform("visual", "canvas").map(np.eye(4, 3)).tobytes()
+        if len(self._coords) >= MANY and view != self._view:
+            self._view = view
+            self._draw_points()
+            self.show_selection(self._selected)
 
     def on_screen(self) -> np.ndarray:
         """(landmark, 2) in canvas pixels."""
@@ -86,7 +95,7 @@ class MapCanvas(QObject):
 
     @property
     def _size(self) -> float:
-        return 7 if len(self._coords) < 2000 else 4
+        return 7 if len(self._coords) < MANY else 5
 
     def _nearest(self, position: np.ndarray) -> np.ndarray:
         distances = np.where(
