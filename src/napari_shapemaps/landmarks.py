@@ -12,6 +12,8 @@ from napari_shapemaps.errors import InputError
 
 Ordering = Literal["cycle", "sequence", "specimens"]
 
+EXAMPLE_NOUNS = {"cycle": "phase", "sequence": "frame", "specimens": "specimen"}
+
 MAX_POSITIONS = 50_000_000
 """Examples times landmarks. Readers refuse larger declared counts before they allocate."""
 
@@ -108,7 +110,7 @@ class LandmarkSequence:
 
     @property
     def summary(self) -> str:
-        noun = {"cycle": "phases", "sequence": "frames", "specimens": "specimens"}[self.ordering]
+        noun = f"{EXAMPLE_NOUNS[self.ordering]}s"
         gaps = int(self.missing.sum())
         size = f"{self.n_landmarks:,} landmarks × {self.n_examples:,} {noun}"
         parts = size, f"{self.n_dims}D", self.units, f"{gaps:,} missing" if gaps else ""

@@ -26,8 +26,9 @@ def convert(
 
     Landmarks: .csv, .npz, .mrk.json, .fcsv or .tps. Scans: .nii, .nii.gz or .nrrd.
     """
-    from napari_shapemaps.cli.files import check_output, framed, is_study, open_any, write
+    from napari_shapemaps.cli.files import check_output, framed, open_any, write
     from napari_shapemaps.io.volume_files import WRITTEN_SUFFIXES, write_volumes
+    from napari_shapemaps.study.file_names import is_study
 
     wants_scan = out.name.lower().endswith(WRITTEN_SUFFIXES)
     if wants_scan or is_study(out):

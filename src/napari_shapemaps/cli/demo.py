@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from napari_shapemaps.study.study import Study
 
 FOLDER = "shapemaps-demo"
-BONE_LANDMARKS = 50
 NEAR_WIRE = 3.0
 """Millimetres. A landmark farther from every wire of the phantom is on its spine."""
 
@@ -35,7 +34,7 @@ def demo(
 
     Opens a window. With --out or without a display, it writes files instead.
     """
-    from napari_shapemaps.samples.stent import stent_phantom
+    from napari_shapemaps.samples.stent import BONE_LANDMARKS, stent_phantom
     from napari_shapemaps.study.study import Study
 
     with console.progress_bar("Making the phantom") as progress:

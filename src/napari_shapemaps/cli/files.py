@@ -19,15 +19,11 @@ from napari_shapemaps.io.landmark_files import (
 from napari_shapemaps.io.volume_files import read_volumes
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.report.destinations import check_writable
-from napari_shapemaps.study.archive import SUFFIX
+from napari_shapemaps.study.file_names import is_study
 from napari_shapemaps.study.opening import on_scan, read_study
 from napari_shapemaps.study.scan import Index
 from napari_shapemaps.study.study import Study
 from napari_shapemaps.volumes import VolumeSequence
-
-
-def is_study(path: Path) -> bool:
-    return path.suffix.lower() == SUFFIX
 
 
 def open_any(paths: Sequence[Path], answers: list[str] | None) -> Study:

@@ -17,13 +17,13 @@ from napari_shapemaps.cli.options import (
 )
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.report.destinations import check_writable
+from napari_shapemaps.study.file_names import STUDY_FILE, is_study
 
 if TYPE_CHECKING:
     from napari_shapemaps.report.model_export import Files
     from napari_shapemaps.study.study import Study
 
 RELATION, NEW = "Relation to a table", "New examples"
-STUDY_FILE = "study.shapemap"
 
 Paths = Annotated[list[Path], paths_argument("Landmarks or a .shapemap study.")]
 Folder = Annotated[Path, option(OUTPUT, "The folder for the results.", "--out", "-o")]
@@ -235,7 +235,7 @@ def _opened(
 
 
 def _case(path: Path, answers: list[str] | None, flag: str) -> "Study":
-    from napari_shapemaps.cli.files import is_study, open_landmarks
+    from napari_shapemaps.cli.files import open_landmarks
     from napari_shapemaps.study.study import Study
 
     return Study.load(path) if is_study(path) else Study.of(open_landmarks([path], answers, flag))

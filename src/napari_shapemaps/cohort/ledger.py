@@ -13,8 +13,8 @@ from napari_shapemaps.cohort.jobs import Job, Outcome
 from napari_shapemaps.errors import FileError
 from napari_shapemaps.io.volume_files import scan_files
 from napari_shapemaps.io.volume_formats.folders import walk
+from napari_shapemaps.study.file_names import STUDY_FILE
 
-STUDY = "study.shapemap"
 _NAME = ".batch.json"
 
 
@@ -82,7 +82,7 @@ def export_digest(job: Job) -> str:
 
 
 def study_digest(job: Job) -> str:
-    path = Path(job.folder, STUDY)
+    path = Path(job.folder, STUDY_FILE)
     return _file_digest(path) if path.is_file() else ""
 
 

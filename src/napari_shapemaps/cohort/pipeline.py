@@ -8,7 +8,7 @@ from pathlib import Path
 
 from napari_shapemaps.cohort import ledger as digests
 from napari_shapemaps.cohort.jobs import Job, Outcome
-from napari_shapemaps.cohort.ledger import STUDY, Ledger
+from napari_shapemaps.cohort.ledger import Ledger
 from napari_shapemaps.cohort.options import landmark_option, sort_options
 from napari_shapemaps.cohort.summary import summarise
 from napari_shapemaps.errors import ChoiceNeeded, ShapeMapsError
@@ -16,7 +16,7 @@ from napari_shapemaps.io.landmark_files import read_landmarks
 from napari_shapemaps.io.volume_files import read_volumes
 from napari_shapemaps.progress import silent
 from napari_shapemaps.report.export import export_paths, export_study
-from napari_shapemaps.study.archive import SUFFIX
+from napari_shapemaps.study.file_names import STUDY_FILE, SUFFIX
 from napari_shapemaps.study.opening import on_scan
 from napari_shapemaps.study.study import Study
 
@@ -47,7 +47,7 @@ def _run(job: Job) -> Outcome:
             "Its study was edited after the last run, and its input or options have changed too. "
             "Move the study elsewhere, or add --overwrite to discard the edits."
         )
-    study = Study.load(Path(job.folder, STUDY)) if corrected else _open(job)
+    study = Study.load(Path(job.folder, STUDY_FILE)) if corrected else _open(job)
     paths = export_paths(study, job.folder, movie=job.movie, volume_format=job.volume_format)
     if old is None and not job.overwrite and any(path.exists() for path in paths):
         raise _Failed(
@@ -84,7 +84,7 @@ def _open(job: Job) -> Study:
 def _export(job: Job, study: Study, outcome: Outcome, ledger: Ledger) -> None:
     """A process may die anywhere in here, and the next attempt takes up from the ledger."""
     if not ledger.corrected:  # left there, it could be edited and then taken for our own
-        Path(job.folder, STUDY).unlink(missing_ok=True)
+        Path(job.folder, STUDY_FILE).unlink(missing_ok=True)
     ledger.save(job)
     for leftover in Path(job.folder).glob(".writing-*"):
         shutil.rmtree(leftover, ignore_errors=True)

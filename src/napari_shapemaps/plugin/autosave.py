@@ -8,7 +8,8 @@ from platformdirs import user_state_path
 from qtpy.QtCore import QLockFile, QObject, Signal
 
 from napari_shapemaps.errors import FileError
-from napari_shapemaps.study.archive import SUFFIX, save_study
+from napari_shapemaps.study.archive import save_study
+from napari_shapemaps.study.file_names import SUFFIX
 from napari_shapemaps.study.study import Study
 
 if TYPE_CHECKING:

@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from napari_shapemaps.landmarks import EXAMPLE_NOUNS
 from napari_shapemaps.study.study import Study
 from napari_shapemaps.volumes import VolumeSequence
 
 _NAPARI_UNITS = {"m": "m", "cm": "cm", "mm": "mm", "um": "um", "µm": "um"}
-_EXAMPLE_AXES = {"cycle": "phase", "sequence": "frame", "specimens": "specimen"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class Frame:
     @classmethod
     def of(cls, study: Study) -> Self:
         landmarks = study.landmarks
-        axis = _EXAMPLE_AXES[landmarks.ordering] if landmarks and not study.scan else "phase"
+        axis = EXAMPLE_NOUNS[landmarks.ordering] if landmarks and not study.scan else "phase"
         if study.scan is not None:
             whole = study.scan.whole
             matrix = _grid_affine(whole) @ np.linalg.inv(whole.affine)

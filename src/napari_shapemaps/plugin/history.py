@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from napari_shapemaps.study.archive import SUFFIX
+from napari_shapemaps.study.file_names import SUFFIX
 from napari_shapemaps.study.study import Study
 
 UNDO_STEPS = 200

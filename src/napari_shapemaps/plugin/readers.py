@@ -9,6 +9,7 @@ import napari
 from napari_shapemaps.errors import Cancelled
 from napari_shapemaps.io.landmark_files import is_landmark_file
 from napari_shapemaps.io.volume_files import is_volume_file
+from napari_shapemaps.study.file_names import is_study
 
 NO_LAYERS = [(None,)]
 """Tells napari that the file was handled."""
@@ -16,8 +17,7 @@ NO_LAYERS = [(None,)]
 
 def get_reader(path: str | Sequence[str]) -> Callable[..., list[Any]] | None:
     first = _paths(path)[0]
-    is_study = first.suffix.lower() == ".shapemap"
-    return read if is_study or is_volume_file(first) or is_landmark_file(first) else None
+    return read if is_study(first) or is_volume_file(first) or is_landmark_file(first) else None
 
 
 def read(path: str | Sequence[str]) -> list[Any]:

@@ -9,11 +9,9 @@ from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.plugin.launch import welcome
 from napari_shapemaps.plugin.layer_data import LayerData, input_layers
 from napari_shapemaps.samples.boxes import four_boxes
-from napari_shapemaps.samples.stent import stent_phantom
+from napari_shapemaps.samples.stent import BONE_LANDMARKS, stent_phantom
 from napari_shapemaps.study.study import Study
 from napari_shapemaps.volumes import VolumeSequence
-
-BONE_LANDMARKS = 50
 
 
 def stent_with_landmarks() -> list[LayerData]:

@@ -17,7 +17,7 @@ class LinkedSelection(QObject):
         super().__init__(session)
         self._session = session
         self._layers: dict[str, Any] = {}
-        self._outlined: set[str] = set()
+        self._outlined: dict[str, bool] = {}
         self._changed_role: str | None = None
         self._rows_then = session.annotator.rows
         # Later, because napari also changes its selection in the middle of an edit.
@@ -48,9 +48,9 @@ class LinkedSelection(QObject):
         """napari draws the selection of the active layer only, so in the other we do."""
         session = self._session
         outlined = bool(rows.size) and layer not in session.viewer.layers.selection
-        if not len(layer.data) or not (outlined or role in self._outlined):
+        if not len(layer.data) or not (outlined or self._outlined.get(role)):
             return
-        (self._outlined.add if outlined else self._outlined.discard)(role)
+        self._outlined[role] = outlined
         borders = np.zeros((len(layer.data), 4))
         if role == "landmarks":
             borders = landmark_borders(session.study, session.annotator.rows)

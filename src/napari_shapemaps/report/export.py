@@ -27,6 +27,7 @@ from napari_shapemaps.report.tables import (
 )
 from napari_shapemaps.report.views import study_views
 from napari_shapemaps.study.editing import describe_corrections
+from napari_shapemaps.study.file_names import STUDY_FILE
 from napari_shapemaps.study.study import Study, required
 
 __all__ = ["AlreadyExists", "export_paths", "export_study", "left_over"]
@@ -34,7 +35,6 @@ __all__ = ["AlreadyExists", "export_paths", "export_study", "left_over"]
 VolumeFormat = Literal["nifti", "nrrd"]
 
 VOLUME_SUFFIXES = {"nifti": ".nii.gz", "nrrd": ".nrrd"}
-STUDY = "study.shapemap"
 
 
 def export_study(
@@ -59,7 +59,9 @@ def export_study(
     motion = study_motion(study, relative_to)
     share = 0.5 if study.volumes and volume_format else 1.0
     with ExitStack() as stack:
-        drafts = {p.name: stack.enter_context(atomic_path(p)) for p in paths if p.name != STUDY}
+        drafts = {
+            p.name: stack.enter_context(atomic_path(p)) for p in paths if p.name != STUDY_FILE
+        }
         for name, table in _tables(study, motion).items():
             write_table(table, drafts[name])
         _write_report(study, motion, drafts, part(progress, 0.05, share))
@@ -69,7 +71,7 @@ def export_study(
             )
         progress(1.0, "Saving the study")
         # In place, because it refers to the scan from there.
-        without_file_names(study).save(Path(folder, STUDY))
+        without_file_names(study).save(Path(folder, STUDY_FILE))
     return paths
 
 
@@ -114,7 +116,7 @@ def _wanted(study: Study, movie: bool, volume_format: VolumeFormat | None) -> di
             for kind, suffix in VOLUME_SUFFIXES.items()
             for name in ("labels", "density")
         },
-        STUDY: True,
+        STUDY_FILE: True,
     }
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from napari_shapemaps.landmarks import LandmarkSequence
+from napari_shapemaps.landmarks import EXAMPLE_NOUNS, LandmarkSequence
 from napari_shapemaps.measures.motion import Motion, measure_motion
 from napari_shapemaps.study.study import Study, required
 
@@ -14,7 +14,7 @@ _PHASE_OR_TIME = re.compile(r"-?\d{1,5}(\.\d{1,4})? ?(%|ms|s)?")
 
 
 def example_noun(landmarks: LandmarkSequence) -> str:
-    return {"cycle": "phase", "sequence": "frame", "specimens": "specimen"}[landmarks.ordering]
+    return EXAMPLE_NOUNS[landmarks.ordering]
 
 
 def example_labels(landmarks: LandmarkSequence) -> list[str]:

@@ -11,6 +11,8 @@ from napari_shapemaps.samples.graft import RING_RADIUS, Graft, centreline, neare
 from napari_shapemaps.samples.thorax import MUSCLE, SPINE, Axes, spine_points, thorax
 from napari_shapemaps.volumes import VolumeSequence
 
+BONE_LANDMARKS = 50
+"""How many to detect on the phantom's spine, as its static reference."""
 CONTRAST = 320.0
 """Hounsfield units of the blood."""
 METAL = 2100.0

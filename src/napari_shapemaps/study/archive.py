@@ -20,8 +20,6 @@ from napari_shapemaps.study.scan import LostScan
 from napari_shapemaps.study.study import Study
 from napari_shapemaps.volumes import VolumeSequence
 
-SUFFIX = ".shapemap"
-
 _RECORDED = [field.name for field in fields(Study) if field.name not in ("scan", "lost_scan")]
 _EMBEDDED = ("voxels", "phases", "phase_source", "modality", "units")
 

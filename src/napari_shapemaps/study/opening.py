@@ -8,14 +8,15 @@ from napari_shapemaps.errors import InputError
 from napari_shapemaps.io.landmark_files import read_landmarks
 from napari_shapemaps.io.volume_files import is_volume_file, read_volumes
 from napari_shapemaps.progress import Progress, silent
-from napari_shapemaps.study.archive import SUFFIX, load_study
+from napari_shapemaps.study.archive import load_study
+from napari_shapemaps.study.file_names import is_study
 from napari_shapemaps.study.study import Study
 from napari_shapemaps.volumes import VolumeSequence
 
 
 def read_study(paths: Sequence[Path], progress: Progress = silent, **options: str) -> Study:
     """A saved study, a scan or landmarks. Several paths are the phases or examples of one."""
-    if any(path.suffix.lower() == SUFFIX for path in paths):
+    if any(map(is_study, paths)):
         if len(paths) > 1:
             raise InputError("A study opens on its own. Name one .shapemap file and no other.")
         return load_study(paths[0], progress)

@@ -22,7 +22,7 @@ from napari_shapemaps.plugin.session import Session
 from napari_shapemaps.plugin.widgets.base import Section, button, note, set_note
 from napari_shapemaps.plugin.writers import landmarks_asking
 from napari_shapemaps.progress import Progress
-from napari_shapemaps.study.archive import SUFFIX
+from napari_shapemaps.study.file_names import SUFFIX
 from napari_shapemaps.study.study import Study
 
 OPTION = re.compile(r"(\w+)\s*=\s*(\S+)")
