@@ -20,11 +20,11 @@ from scipy.interpolate import RBFInterpolator
 from scipy.stats import special_ortho_group
 
 import napari_shapemaps as sm
-from napari_shapemaps.maps.imputation import METHODS, predict_gaps
-from napari_shapemaps.samples.boxes import four_boxes
+from napari_shapemaps.imputation.filling import METHODS, predict_gaps
+from napari_shapemaps.samples import four_boxes
 from napari_shapemaps.samples.stent import stent_landmarks
+from napari_shapemaps.shapes import fit_similarity
 from napari_shapemaps.shapes.pictures import load_picture
-from napari_shapemaps.shapes.procrustes import fit_similarity
 from napari_shapemaps.shapes.rotations import best_rotations
 
 PATIENCE = 30

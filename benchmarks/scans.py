@@ -19,7 +19,7 @@ import numpy as np
 import pydicom
 import SimpleITK
 
-from napari_shapemaps.io.volume_files import read_volumes, write_volumes
+from napari_shapemaps.io import read_volumes, write_volumes
 from tests.dicom_sets import write_scan
 
 PHASES, SHAPE = 10, (360, 512, 512)

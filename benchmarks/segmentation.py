@@ -19,8 +19,8 @@ from sklearn.cluster import SpectralClustering
 
 import napari_shapemaps as sm
 from napari_shapemaps.maps.settings import MAX_LANDMARKS
-from napari_shapemaps.measures.agreement import compare_labels, spatial_clusters
-from napari_shapemaps.samples.boxes import four_boxes
+from napari_shapemaps.measures import compare_labels, spatial_clusters
+from napari_shapemaps.samples import four_boxes
 from napari_shapemaps.samples.stent import stent_landmarks
 
 SEEDS = range(1, 7)

@@ -19,7 +19,7 @@ import pandas as pd
 from scipy import ndimage
 
 import napari_shapemaps as sm
-from napari_shapemaps.ct.painting import label_volumes
+from napari_shapemaps.ct import label_volumes
 from napari_shapemaps.samples.stent import stent_landmarks, stent_phantom
 
 PHANTOMS = {

@@ -18,7 +18,7 @@ from napari_shapemaps.plugin.launch import open_panel
 from napari_shapemaps.plugin.session import session_of
 from napari_shapemaps.plugin.view import View, landmark_colours
 from napari_shapemaps.samples.stent import stent_landmarks, stent_phantom
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.study import Study
 
 COLOURINGS = ("Density", "Segment")
 

@@ -21,7 +21,7 @@ from qtpy.QtWidgets import QApplication  # noqa: E402
 from napari_shapemaps.plugin.launch import open_panel  # noqa: E402
 from napari_shapemaps.plugin.session import session_of  # noqa: E402
 from napari_shapemaps.plugin.widgets.measure import Measure  # noqa: E402
-from napari_shapemaps.samples.pictures import leaf_pictures  # noqa: E402
+from napari_shapemaps.samples import leaf_pictures  # noqa: E402
 from napari_shapemaps.study import editing  # noqa: E402
 
 

@@ -9,8 +9,8 @@ import pandas as pd
 from scipy.spatial.transform import Rotation
 
 from napari_shapemaps import LandmarkSequence, write_landmarks
-from napari_shapemaps.io.tables import write_table
-from napari_shapemaps.samples.boxes import four_boxes
+from napari_shapemaps.io import write_table
+from napari_shapemaps.samples import four_boxes
 from napari_shapemaps.samples.stent import stent_landmarks
 
 RATE = 30

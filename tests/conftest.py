@@ -21,6 +21,6 @@ def public_data():
 @pytest.fixture(scope="session")
 def small_phantom():
     """A synthetic gated CT of three rings, with its true landmarks."""
-    from napari_shapemaps.samples.stent import stent_phantom
+    from napari_shapemaps.samples import stent_phantom
 
     return stent_phantom(rings=3, spine=False, count=90, phases=6)

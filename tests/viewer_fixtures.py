@@ -104,14 +104,14 @@ def window(make_napari_viewer, qtbot, tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def rings_study(small_phantom):
-    from napari_shapemaps.study.study import Study
+    from napari_shapemaps.study import Study
 
     return Study.of(small_phantom.landmarks, small_phantom.volumes, n_segments=3).analysed()
 
 
 @pytest.fixture(scope="session")
 def boxes_study():
-    from napari_shapemaps.samples.boxes import four_boxes
-    from napari_shapemaps.study.study import Study
+    from napari_shapemaps.samples import four_boxes
+    from napari_shapemaps.study import Study
 
     return Study.of(four_boxes()).analysed()

@@ -3,9 +3,8 @@ from types import SimpleNamespace
 import pytest
 
 from napari_shapemaps.cli import main
-from napari_shapemaps.io.landmark_files import write_landmarks
-from napari_shapemaps.io.volume_files import write_volumes
-from napari_shapemaps.samples.stent import stent_phantom
+from napari_shapemaps.io import write_landmarks, write_volumes
+from napari_shapemaps.samples import stent_phantom
 
 
 @pytest.fixture

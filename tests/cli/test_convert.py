@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from napari_shapemaps.io.landmark_files import read_landmarks
-from napari_shapemaps.io.volume_files import read_volumes
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.io import read_landmarks, read_volumes
+from napari_shapemaps.study import Study
 
 
 def test_landmarks_go_to_a_file_for_each_phase_and_back(shapemaps, phantom, phantom_files):

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from napari_shapemaps.measures.agreement import compare_labels
-from napari_shapemaps.samples.stent import stent_phantom
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.measures import compare_labels
+from napari_shapemaps.samples import stent_phantom
+from napari_shapemaps.study import Study
 
 
 @pytest.fixture(scope="module")
@@ -18,7 +18,7 @@ def phantom_with_spine():
 @pytest.fixture
 def small_phantom(monkeypatch, phantom_with_spine):
     monkeypatch.setattr(
-        "napari_shapemaps.samples.stent.stent_phantom", lambda progress: phantom_with_spine
+        "napari_shapemaps.samples.stent_phantom", lambda progress: phantom_with_spine
     )
 
 

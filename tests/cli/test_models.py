@@ -6,9 +6,8 @@ import pandas as pd
 import pytest
 
 import napari_shapemaps as sm
-from napari_shapemaps.samples.boxes import four_boxes
-from napari_shapemaps.samples.pictures import leaf_pictures
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.samples import four_boxes, leaf_pictures
+from napari_shapemaps.study import Study
 
 
 @pytest.fixture

@@ -5,12 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from napari_shapemaps.io.landmark_files import write_landmarks
-from napari_shapemaps.io.volume_files import read_volumes, write_volumes
-from napari_shapemaps.maps.families import FAMILIES
-from napari_shapemaps.measures.agreement import compare_labels
-from napari_shapemaps.study import editing
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.io import read_volumes, write_landmarks, write_volumes
+from napari_shapemaps.measures import compare_labels
+from napari_shapemaps.motion import FAMILIES
+from napari_shapemaps.study import Study, editing
 
 
 def test_landmarks_on_a_scan_give_segments_and_volumes(shapemaps, phantom, phantom_files):

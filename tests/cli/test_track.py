@@ -3,9 +3,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from napari_shapemaps.io.landmark_files import read_landmarks, write_landmarks
-from napari_shapemaps.io.volume_files import write_volumes
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.io import read_landmarks, write_landmarks, write_volumes
+from napari_shapemaps.study import Study
 from napari_shapemaps.volumes import VolumeSequence
 
 
@@ -63,7 +62,7 @@ def test_only_the_mask_is_searched_whatever_its_grid(shapemaps, phantom_files, t
 def test_mistakes_are_refused_before_the_work(
     shapemaps, phantom_files, monkeypatch, options, cause
 ):
-    monkeypatch.setattr("napari_shapemaps.study.annotation.detected", pytest.fail)
+    monkeypatch.setattr("napari_shapemaps.study.detected", pytest.fail)
     Path("taken.csv").write_text("mine")
     run = shapemaps("track", phantom_files.ct, *options)
     assert (run.status, cause in run.err) == (1, True)

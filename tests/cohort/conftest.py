@@ -1,7 +1,7 @@
 import pytest
 
 from napari_shapemaps.cli import main
-from napari_shapemaps.io.landmark_files import write_landmarks
+from napari_shapemaps.io import write_landmarks
 from napari_shapemaps.landmarks import LandmarkSequence
 from tests.cohort.moving_parts import two_parts
 from tests.dicom_sets import SECRET

@@ -12,10 +12,9 @@ import pandas as pd
 import psutil
 import pytest
 
-from napari_shapemaps.cohort import processes, scheduling
-from napari_shapemaps.cohort.run import run_cohort
+from napari_shapemaps.cohort import processes, run_cohort, scheduling
 from napari_shapemaps.errors import Cancelled
-from napari_shapemaps.samples.stent import stent_phantom
+from napari_shapemaps.samples import stent_phantom
 from tests.dicom_sets import IDENTIFIERS, SECRET, write_scan
 
 TRAVEL = {("p1", "discharge"): 4, ("p1", "1 year"): 3, ("../=p2", "discharge"): 2}

@@ -11,8 +11,7 @@ from napari_shapemaps.cohort import pipeline
 from napari_shapemaps.cohort.jobs import Job, refusal
 from napari_shapemaps.cohort.ledger import plainly_unchanged
 from napari_shapemaps.cohort.pipeline import run_case
-from napari_shapemaps.study import editing
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.study import Study, editing
 from tests.cohort.moving_parts import two_parts
 from tests.dicom_sets import SECRET, random_voxels, write_scan
 

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from napari_shapemaps.cohort.cases import Case
-from napari_shapemaps.cohort.jobs import Outcome
+from napari_shapemaps.cohort import Case, Outcome
 from napari_shapemaps.cohort.page import cohort_page
 from napari_shapemaps.cohort.tables import Cohort
 

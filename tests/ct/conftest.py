@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from napari_shapemaps.samples.stent import stent_phantom
+from napari_shapemaps.samples import stent_phantom
 from napari_shapemaps.volumes import VolumeSequence
 
 

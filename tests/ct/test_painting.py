@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
-from napari_shapemaps.ct import painting
-from napari_shapemaps.ct.painting import density_volumes, label_volumes
+from napari_shapemaps.ct import density_volumes, label_volumes, painting
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.samples.stent import stent_landmarks

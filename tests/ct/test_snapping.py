@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import KDTree
 
-from napari_shapemaps.ct.snapping import snap_to_wire
+from napari_shapemaps.ct import snap_to_wire
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.samples.thorax import SPINE
 

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from napari_shapemaps.ct.detection import detect_landmarks
+from napari_shapemaps.ct import detect_landmarks
 from napari_shapemaps.ct.tracking import track_again, track_landmarks
 from napari_shapemaps.errors import Cancelled, InputError
-from napari_shapemaps.io.volume_files import read_volumes
+from napari_shapemaps.io import read_volumes
 from napari_shapemaps.landmarks import LandmarkSequence
-from napari_shapemaps.samples.stent import stent_phantom
+from napari_shapemaps.samples import stent_phantom
 from napari_shapemaps.volumes import VolumeSequence
 
 

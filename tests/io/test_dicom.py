@@ -10,7 +10,7 @@ from pydicom import uid
 from scipy.spatial.transform import Rotation
 
 from napari_shapemaps.errors import Cancelled, ChoiceNeeded, FileError
-from napari_shapemaps.io.volume_files import is_volume_file, read_volumes
+from napari_shapemaps.io import is_volume_file, read_volumes
 from tests.dicom_sets import AFFINE, IDENTIFIERS, LAYOUTS, SECRET, random_voxels, write_scan
 
 VOXELS = random_voxels()

@@ -1,4 +1,4 @@
-from napari_shapemaps.io.natural_order import natural_key
+from napari_shapemaps.io import natural_key
 
 
 def test_numbers_sort_by_value_and_letters_ignore_case():

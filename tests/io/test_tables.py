@@ -5,7 +5,7 @@ from numpy.testing import assert_array_equal
 from openpyxl import load_workbook
 
 from napari_shapemaps.errors import FileError
-from napari_shapemaps.io.tables import read_table, write_table
+from napari_shapemaps.io import read_table, write_table
 from tests.io.landmark_samples import (
     NAN,
     saved,

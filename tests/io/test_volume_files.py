@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from napari_shapemaps.errors import Cancelled, ChoiceNeeded, FileError, InputError
-from napari_shapemaps.io.volume_files import is_volume_file, read_volumes, scan_files, write_volumes
+from napari_shapemaps.io import is_volume_file, read_volumes, scan_files, write_volumes
 from napari_shapemaps.io.volume_formats import slabs, streams
 from napari_shapemaps.volumes import VolumeSequence
 from tests.dicom_sets import AFFINE, SECRET, random_voxels, write_scan

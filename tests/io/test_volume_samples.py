@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from napari_shapemaps.errors import ChoiceNeeded
-from napari_shapemaps.io.volume_files import is_volume_file, read_volumes
+from napari_shapemaps.io import is_volume_file, read_volumes
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ from scipy.spatial.distance import cdist
 
 from napari_shapemaps import Cancelled, LandmarkSequence, compute_shape_map, segment
 from napari_shapemaps.errors import InputError
-from napari_shapemaps.samples.boxes import four_boxes
+from napari_shapemaps.samples import four_boxes
 from napari_shapemaps.samples.stent import stent_landmarks
 
 BOXES = four_boxes(examples=12)

@@ -3,7 +3,7 @@ import pytest
 
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.landmarks import LandmarkSequence
-from napari_shapemaps.measures.agreement import compare_labels, spatial_clusters
+from napari_shapemaps.measures import compare_labels, spatial_clusters
 
 
 def test_matches_lie_on_the_diagonal_whatever_their_numbers():

@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.landmarks import LandmarkSequence
-from napari_shapemaps.measures.motion import distance_curve, measure_motion
+from napari_shapemaps.measures import distance_curve, measure_motion
 
 BEAT = np.sin(2 * np.pi * np.arange(8) / 8)
 """Swings from -1 to 1, so a motion of size a has the amplitude 2a."""

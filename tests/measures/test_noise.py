@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from napari_shapemaps.measures.noise import amplitude_at_rest, mean_error
+from napari_shapemaps.measures import amplitude_at_rest, mean_error
 
 
 @pytest.mark.parametrize("dims", [2, 3])

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from napari_shapemaps.plugin.widgets.annotate import Annotate
 from napari_shapemaps.plugin.widgets.panel import Overview
 from napari_shapemaps.plugin.widgets.scan import Crop
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.study import Study
 
 
 def test_a_click_in_a_slice_adds_a_tracked_landmark_in_one_undo_step(window, small_phantom):

@@ -17,8 +17,7 @@ from napari_shapemaps.plugin.from_layers import landmarks_from_layer
 from napari_shapemaps.plugin.readers import get_reader
 from napari_shapemaps.plugin.widgets.files import Files, Recovery
 from napari_shapemaps.plugin.writers import write_points, write_tracks
-from napari_shapemaps.study import annotation
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.study import Study, annotation
 from tests.dicom_sets import IDENTIFIERS, SECRET, random_voxels, write_scan
 
 

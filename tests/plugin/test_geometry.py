@@ -9,7 +9,7 @@ import napari_shapemaps as sm
 from napari_shapemaps.plugin.from_layers import landmarks_from_layer, mask_from_layer
 from napari_shapemaps.plugin.geometry import Frame
 from napari_shapemaps.plugin.layer_data import input_layers
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.study import Study
 
 
 @st.composite

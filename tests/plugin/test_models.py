@@ -7,9 +7,8 @@ from qtpy.QtWidgets import QFileDialog, QScrollArea
 
 import napari_shapemaps as sm
 from napari_shapemaps.landmarks import ExampleImage
-from napari_shapemaps.samples.pictures import leaf_pictures
-from napari_shapemaps.study import annotation
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.samples import leaf_pictures
+from napari_shapemaps.study import Study, annotation
 
 LEAVES = leaf_pictures(count=16, size=96)
 FEW = Study.of(LEAVES.landmarks.select(slice(0, None, 2)))

@@ -15,8 +15,7 @@ from napari_shapemaps.plugin.widgets.linked_map import LENGTHS, LinkedMap
 from napari_shapemaps.plugin.widgets.measure import DISTANCE, Measure
 from napari_shapemaps.plugin.widgets.panel import TABS, Overview
 from napari_shapemaps.plugin.widgets.stages import AlignStage, ClusterStage, MapStage
-from napari_shapemaps.study import annotation
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.study import Study, annotation
 
 
 def waiting_job(release):

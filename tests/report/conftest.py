@@ -1,7 +1,7 @@
 import pytest
 
 from napari_shapemaps.samples.stent import stent_landmarks, stent_phantom
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.study import Study
 
 
 @pytest.fixture(scope="session")

@@ -15,11 +15,10 @@ from PIL import Image
 from napari_shapemaps.colours import segment_rgba
 from napari_shapemaps.errors import Cancelled, FileError, InputError
 from napari_shapemaps.landmarks import LandmarkSequence
+from napari_shapemaps.report import study_motion
 from napari_shapemaps.report.export import AlreadyExists, export_paths, export_study
-from napari_shapemaps.report.tables import study_motion
 from napari_shapemaps.samples.stent import stent_landmarks
-from napari_shapemaps.study import editing
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.study import Study, editing
 
 NAME = r"=1+1 <script>$\oops{$ 支架"
 

@@ -8,11 +8,9 @@ from matplotlib.figure import Figure
 from sklearn.metrics import silhouette_score
 
 from napari_shapemaps.colours import segment_colour, segment_rgba
-from napari_shapemaps.measures.agreement import compare_labels
-from napari_shapemaps.measures.motion import distance_curve
-from napari_shapemaps.report import figures
+from napari_shapemaps.measures import compare_labels, distance_curve
+from napari_shapemaps.report import figures, study_motion
 from napari_shapemaps.report.pictures import draw_shape_map
-from napari_shapemaps.report.tables import study_motion
 
 
 def drawn(draw, *arguments):

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from napari_shapemaps.landmarks import ExampleImage, LandmarkSequence
 from napari_shapemaps.report.views import MOST_FRAMES, study_views
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.study import Study
 from napari_shapemaps.volumes import VolumeSequence
 
 CORNERS = np.array([[3, 4, 5], [15, 4, 5], [3, 13, 5], [3, 4, 11]])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from napari_shapemaps.samples.boxes import four_boxes
+from napari_shapemaps.samples import four_boxes
 
 
 def test_each_box_is_a_rectangle_of_constant_area_that_changes_shape():

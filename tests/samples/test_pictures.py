@@ -1,7 +1,7 @@
 import numpy as np
 from skimage.draw import polygon2mask
 
-from napari_shapemaps.samples.pictures import leaf_pictures
+from napari_shapemaps.samples import leaf_pictures
 
 
 def test_the_landmarks_outline_the_leaf():

@@ -11,8 +11,8 @@ from napari_shapemaps import (
     fit_appearance_model,
     fit_eigen_images,
 )
-from napari_shapemaps.samples.pictures import leaf_pictures
-from napari_shapemaps.shapes.procrustes import fit_similarity
+from napari_shapemaps.samples import leaf_pictures
+from napari_shapemaps.shapes import fit_similarity
 
 LEAVES = leaf_pictures(count=24, size=128)
 TRAINING = LEAVES.landmarks.select(examples=slice(20)), LEAVES.images[:20]

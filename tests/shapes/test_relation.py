@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from napari_shapemaps import ShapeMapsError, fit_shape_model, relate_scores
-from napari_shapemaps.samples.pictures import leaf_pictures
+from napari_shapemaps.samples import leaf_pictures
 
 LEAVES = leaf_pictures(size=32)
 MODEL = fit_shape_model(LEAVES.landmarks)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from napari_shapemaps import LandmarkSequence, ShapeMapsError, fit_shape_model, read_landmarks
-from napari_shapemaps.shapes.completion import pose_directions
+from napari_shapemaps.shapes import pose_directions
 from napari_shapemaps.shapes.procrustes import centroid_size
 from tests.shapes.test_procrustes import posed
 

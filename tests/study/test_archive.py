@@ -15,8 +15,7 @@ from hypothesis import strategies as st
 import napari_shapemaps as sm
 from napari_shapemaps.errors import FileError
 from napari_shapemaps.landmarks import ExampleImage
-from napari_shapemaps.study import annotation, editing
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.study import Study, annotation, editing
 
 VERSION_1 = Path(__file__).parent / "version_1"
 

@@ -4,10 +4,8 @@ import numpy as np
 import pytest
 
 from napari_shapemaps import ShapeMapsError, VolumeSequence
-from napari_shapemaps.samples.boxes import four_boxes
-from napari_shapemaps.samples.pictures import leaf_pictures
-from napari_shapemaps.study import annotation, models
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.samples import four_boxes, leaf_pictures
+from napari_shapemaps.study import Study, annotation, models
 
 
 @pytest.fixture(scope="module")

@@ -5,9 +5,7 @@ import pytest
 
 import napari_shapemaps as sm
 from napari_shapemaps.errors import InputError
-from napari_shapemaps.study import annotation
-from napari_shapemaps.study.opening import combined, on_scan
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.study import Study, annotation, combined, on_scan
 
 
 def test_another_count_keeps_the_map(boxes_study):

@@ -5,12 +5,12 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from napari_shapemaps.colours import segment_rgba
-from napari_shapemaps.measures.agreement import compare_labels
+from napari_shapemaps.measures import compare_labels
 from napari_shapemaps.plugin.widgets.files import Files
 from napari_shapemaps.plugin.widgets.legend import Legend
 from napari_shapemaps.plugin.widgets.linked_map import LinkedMap
 from napari_shapemaps.plugin.widgets.panel import Overview
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.study import Study
 from tests.dicom_sets import IDENTIFIERS, SECRET, write_scan
 
 

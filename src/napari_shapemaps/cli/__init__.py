@@ -20,7 +20,7 @@ from napari_shapemaps.cli.segment import segment
 from napari_shapemaps.cli.track import track
 from napari_shapemaps.cli.view import view
 from napari_shapemaps.errors import ShapeMapsError
-from napari_shapemaps.report.destinations import AlreadyExists
+from napari_shapemaps.report import AlreadyExists
 
 app = typer.Typer(
     add_completion=False,

@@ -19,8 +19,7 @@ from napari_shapemaps.cli.options import (
 from napari_shapemaps.wording import counted
 
 if TYPE_CHECKING:
-    from napari_shapemaps.cohort.cases import Case
-    from napari_shapemaps.cohort.jobs import Outcome
+    from napari_shapemaps.cohort import Case, Outcome
 
 WHERE = "Where to run"
 
@@ -64,7 +63,7 @@ def batch(
 
     A second run skips what is finished and unchanged. The exit status is 1 if any case failed.
     """
-    from napari_shapemaps.cohort.run import cohort_paths, run_cohort
+    from napari_shapemaps.cohort import cohort_paths, run_cohort
 
     options = given(segments=segments, model=model, seed=seed)
     options |= given(count=count, threshold=threshold, bone=bone)

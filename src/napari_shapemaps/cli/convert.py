@@ -8,7 +8,7 @@ import typer
 from napari_shapemaps.cli import console
 from napari_shapemaps.cli.options import Answers, Crop, Overwrite, PhaseOrder, paths_argument
 from napari_shapemaps.errors import InputError
-from napari_shapemaps.report.destinations import check_writable
+from napari_shapemaps.report import check_writable
 
 
 def convert(
@@ -27,8 +27,8 @@ def convert(
     Landmarks: .csv, .npz, .mrk.json, .fcsv or .tps. Scans: .nii, .nii.gz or .nrrd.
     """
     from napari_shapemaps.cli.files import check_output, framed, open_any, write
-    from napari_shapemaps.io.volume_files import WRITTEN_SUFFIXES, write_volumes
-    from napari_shapemaps.study.file_names import is_study
+    from napari_shapemaps.io import WRITTEN_SUFFIXES, write_volumes
+    from napari_shapemaps.study import is_study
 
     wants_scan = out.name.lower().endswith(WRITTEN_SUFFIXES)
     if wants_scan or is_study(out):

@@ -9,14 +9,14 @@ from napari_shapemaps.cli import console
 from napari_shapemaps.cli.options import OUTPUT, Overwrite, option
 from napari_shapemaps.cli.view import why_no_window
 from napari_shapemaps.progress import part
-from napari_shapemaps.report.destinations import check_writable
+from napari_shapemaps.report import check_writable
 
 if TYPE_CHECKING:
     import numpy as np
 
     from napari_shapemaps.landmarks import LandmarkSequence
-    from napari_shapemaps.samples.stent import Phantom
-    from napari_shapemaps.study.study import Study
+    from napari_shapemaps.samples import Phantom
+    from napari_shapemaps.study import Study
 
 FOLDER = "shapemaps-demo"
 NEAR_WIRE = 3.0
@@ -34,8 +34,8 @@ def demo(
 
     Opens a window. With --out or without a display, it writes files instead.
     """
-    from napari_shapemaps.samples.stent import BONE_LANDMARKS, stent_phantom
-    from napari_shapemaps.study.study import Study
+    from napari_shapemaps.samples import BONE_LANDMARKS, stent_phantom
+    from napari_shapemaps.study import Study
 
     with console.progress_bar("Making the phantom") as progress:
         phantom = stent_phantom(progress=progress)
@@ -54,9 +54,9 @@ def demo(
 
 def _write_results(study: "Study", phantom: "Phantom", folder: Path, *, overwrite: bool) -> None:
     from napari_shapemaps.cli.results import analyse_and_export
-    from napari_shapemaps.io.volume_files import write_volumes
-    from napari_shapemaps.report.export import export_paths
-    from napari_shapemaps.study.annotation import detected
+    from napari_shapemaps.io import write_volumes
+    from napari_shapemaps.report import export_paths
+    from napari_shapemaps.study import detected
 
     scan = folder / "synthetic-ct.nii.gz"
     study = study.with_volumes(replace(phantom.volumes, paths=[scan]))

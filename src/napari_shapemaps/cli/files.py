@@ -11,18 +11,15 @@ import numpy as np
 from napari_shapemaps.cli import console
 from napari_shapemaps.cli.options import parse_answers, parse_numbers
 from napari_shapemaps.errors import ChoiceNeeded, FileError, InputError
-from napari_shapemaps.io.landmark_files import (
+from napari_shapemaps.io import (
     landmark_paths_for,
     read_landmarks,
+    read_volumes,
     write_landmarks,
 )
-from napari_shapemaps.io.volume_files import read_volumes
 from napari_shapemaps.landmarks import LandmarkSequence
-from napari_shapemaps.report.destinations import check_writable
-from napari_shapemaps.study.file_names import is_study
-from napari_shapemaps.study.opening import on_scan, read_study
-from napari_shapemaps.study.scan import Index
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.report import check_writable
+from napari_shapemaps.study import Index, Study, is_study, on_scan, read_study
 from napari_shapemaps.volumes import VolumeSequence
 
 

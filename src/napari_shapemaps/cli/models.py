@@ -16,12 +16,12 @@ from napari_shapemaps.cli.options import (
     paths_argument,
 )
 from napari_shapemaps.errors import InputError
-from napari_shapemaps.report.destinations import check_writable
-from napari_shapemaps.study.file_names import STUDY_FILE, is_study
+from napari_shapemaps.report import check_writable
+from napari_shapemaps.study import STUDY_FILE, is_study
 
 if TYPE_CHECKING:
-    from napari_shapemaps.report.model_export import Files
-    from napari_shapemaps.study.study import Study
+    from napari_shapemaps.report import Files
+    from napari_shapemaps.study import Study
 
 RELATION, NEW = "Relation to a table", "New examples"
 
@@ -56,8 +56,8 @@ def shape_model(
     overwrite: Overwrite = False,
 ) -> None:
     """Find the modes in which shape varies, and test them against your own table."""
-    from napari_shapemaps.io.tables import read_table
-    from napari_shapemaps.report.model_export import scores_table, shape_model_files
+    from napari_shapemaps.io import read_table
+    from napari_shapemaps.report import scores_table, shape_model_files
     from napari_shapemaps.study import models
 
     if (table is None) != (column is None):
@@ -114,8 +114,8 @@ def appearance_model(
 ) -> None:
     """Find the modes in which shape and texture vary together, in pictures or CT phases."""
     from napari_shapemaps.cli.files import open_scan, with_scan
-    from napari_shapemaps.report.model_export import appearance_model_files, projection_files
-    from napari_shapemaps.shapes.pictures import pictured_examples
+    from napari_shapemaps.report import appearance_model_files, projection_files
+    from napari_shapemaps.shapes import pictured_examples
     from napari_shapemaps.study import models
 
     study = _opened(paths, answers, out, overwrite, segment)
@@ -165,8 +165,7 @@ def impute(
 ) -> None:
     """Fill missing landmarks from their neighbours in the shape map."""
     from napari_shapemaps.cli.files import check_output, open_any, write
-    from napari_shapemaps.study import models
-    from napari_shapemaps.study.study import required
+    from napari_shapemaps.study import models, required
 
     if out is None and not compare:
         raise InputError("Name a file to write with --out, or ask for --compare.")
@@ -205,7 +204,7 @@ def sparse(
     `shapemaps impute NEXT --train DIR/study.shapemap` rebuilds the others from them.
     """
     from napari_shapemaps.progress import part
-    from napari_shapemaps.report.model_export import sparse_set_files
+    from napari_shapemaps.report import sparse_set_files
     from napari_shapemaps.study import models
 
     study = _opened(paths, answers, out, overwrite)
@@ -236,12 +235,12 @@ def _opened(
 
 def _case(path: Path, answers: list[str] | None, flag: str) -> "Study":
     from napari_shapemaps.cli.files import open_landmarks
-    from napari_shapemaps.study.study import Study
+    from napari_shapemaps.study import Study
 
     return Study.load(path) if is_study(path) else Study.of(open_landmarks([path], answers, flag))
 
 
 def _write(files: "Files", study: "Study", out: Path, overwrite: bool) -> None:
-    from napari_shapemaps.report.model_export import write_files
+    from napari_shapemaps.report import write_files
 
     console.wrote(write_files(files | {STUDY_FILE: study}, out, overwrite=overwrite))

@@ -9,12 +9,17 @@ from rich.text import Text
 
 from napari_shapemaps.cli import console
 from napari_shapemaps.colours import segment_colour
-from napari_shapemaps.measures.agreement import compare_labels
+from napari_shapemaps.measures import compare_labels
 from napari_shapemaps.progress import part
-from napari_shapemaps.report.export import export_study, left_over
-from napari_shapemaps.report.tables import formatted, motion_table, reference_labels, study_motion
-from napari_shapemaps.study.editing import describe_corrections
-from napari_shapemaps.study.study import Study, required
+from napari_shapemaps.report import (
+    export_study,
+    formatted,
+    left_over,
+    motion_table,
+    reference_labels,
+    study_motion,
+)
+from napari_shapemaps.study import Study, describe_corrections, required
 from napari_shapemaps.wording import counted
 
 

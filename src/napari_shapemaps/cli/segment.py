@@ -75,9 +75,8 @@ def segment(
     """
     from napari_shapemaps.cli.files import framed, open_any, open_scan, with_scan
     from napari_shapemaps.cli.results import analyse_and_export
-    from napari_shapemaps.report.destinations import check_writable
-    from napari_shapemaps.report.export import export_paths
-    from napari_shapemaps.study.study import Study
+    from napari_shapemaps.report import check_writable, export_paths
+    from napari_shapemaps.study import Study
 
     if not paths and ct is None:
         raise InputError("Name the landmarks, the scan or the study to segment.")

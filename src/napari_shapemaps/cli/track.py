@@ -58,9 +58,7 @@ def track(
 
     from napari_shapemaps.cli.files import check_output, framed, open_landmarks, open_scan, write
     from napari_shapemaps.landmarks import LandmarkSequence
-    from napari_shapemaps.study.annotation import detected, seeded
-    from napari_shapemaps.study.masks import mask_on
-    from napari_shapemaps.study.study import Study
+    from napari_shapemaps.study import Study, detected, mask_on, seeded
 
     detection = given(count=count, threshold=threshold, bone=bone)
     if seeds is not None and (unused := given(**detection, mask=mask)):

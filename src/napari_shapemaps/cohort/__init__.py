@@ -4,3 +4,7 @@
 passes it to one of the `processes`, where `pipeline` does the work. `ledger` remembers what is
 finished. `tables` and `page` sum the outcomes up.
 """
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

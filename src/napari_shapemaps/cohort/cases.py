@@ -11,9 +11,7 @@ import pandas as pd
 
 from napari_shapemaps.cohort.options import check_options, parse_pairs
 from napari_shapemaps.errors import FileError, InputError
-from napari_shapemaps.io.landmark_files import is_landmark_file
-from napari_shapemaps.io.tables import read_table
-from napari_shapemaps.io.volume_files import is_volume_file
+from napari_shapemaps.io import is_landmark_file, is_volume_file, read_table
 
 MAX_CASES = 100_000
 

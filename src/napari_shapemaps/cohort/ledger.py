@@ -11,9 +11,8 @@ from typing import Any
 from napari_shapemaps.atomic import atomic_path
 from napari_shapemaps.cohort.jobs import Job, Outcome
 from napari_shapemaps.errors import FileError
-from napari_shapemaps.io.volume_files import scan_files
-from napari_shapemaps.io.volume_formats.folders import walk
-from napari_shapemaps.study.file_names import STUDY_FILE
+from napari_shapemaps.io import scan_files, walk
+from napari_shapemaps.study import STUDY_FILE
 
 _NAME = ".batch.json"
 

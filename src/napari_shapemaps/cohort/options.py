@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from napari_shapemaps.errors import InputError
-from napari_shapemaps.io.volume_files import OPTIONS as SCAN_OPTIONS
+from napari_shapemaps.io import OPTIONS as SCAN_OPTIONS
 
 _FOR_LANDMARKS = "landmarks_"
 """Sets an option of a landmark format apart from a setting or scan option of the same name."""

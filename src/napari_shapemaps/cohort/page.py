@@ -11,8 +11,7 @@ from matplotlib.axes import Axes
 
 from napari_shapemaps.cohort.tables import Cohort
 from napari_shapemaps.colours import segment_colour
-from napari_shapemaps.report.page_parts import INK, RULE, Column, chart, environment
-from napari_shapemaps.report.tables import formatted
+from napari_shapemaps.report import INK, RULE, Column, chart, environment, formatted
 
 MOST_VISITS = 12
 """With more names than this, such as dates, each patient's visits are counted instead."""

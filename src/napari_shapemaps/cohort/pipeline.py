@@ -12,13 +12,10 @@ from napari_shapemaps.cohort.ledger import Ledger
 from napari_shapemaps.cohort.options import landmark_option, sort_options
 from napari_shapemaps.cohort.summary import summarise
 from napari_shapemaps.errors import ChoiceNeeded, ShapeMapsError
-from napari_shapemaps.io.landmark_files import read_landmarks
-from napari_shapemaps.io.volume_files import read_volumes
+from napari_shapemaps.io import read_landmarks, read_volumes
 from napari_shapemaps.progress import silent
-from napari_shapemaps.report.export import export_paths, export_study
-from napari_shapemaps.study.file_names import STUDY_FILE, SUFFIX
-from napari_shapemaps.study.opening import on_scan
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.report import export_paths, export_study
+from napari_shapemaps.study import STUDY_FILE, SUFFIX, Study, on_scan
 
 
 class _Failed(Exception):

@@ -13,9 +13,9 @@ from napari_shapemaps.cohort.options import check_options
 from napari_shapemaps.cohort.scheduling import run_locally, run_on_cluster
 from napari_shapemaps.cohort.tables import Cohort
 from napari_shapemaps.errors import FileError, InputError
-from napari_shapemaps.io.tables import write_table
+from napari_shapemaps.io import write_table
 from napari_shapemaps.progress import Progress, silent
-from napari_shapemaps.report.destinations import check_writable
+from napari_shapemaps.report import check_writable
 
 CASES, SEGMENTS, VISITS = "cohort.csv", "cohort-segments.csv", "cohort-visits.csv"
 REPORT = "report.html"

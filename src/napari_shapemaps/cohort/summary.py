@@ -4,11 +4,9 @@ import numpy as np
 import pandas as pd
 
 from napari_shapemaps.cohort.jobs import Outcome, Row
-from napari_shapemaps.measures.motion import Motion
-from napari_shapemaps.measures.trajectories import mean_of_known
-from napari_shapemaps.report.tables import comparable_landmarks, motion_table, study_motion
-from napari_shapemaps.study.editing import describe_corrections
-from napari_shapemaps.study.study import Study, required
+from napari_shapemaps.measures import Motion, mean_of_known
+from napari_shapemaps.report import comparable_landmarks, motion_table, study_motion
+from napari_shapemaps.study import Study, describe_corrections, required
 
 
 def summarise(study: Study) -> Outcome:

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from napari_shapemaps.io.natural_order import natural_key
+from napari_shapemaps.io import natural_key
 
 
 def visit_order(patients: Sequence[str], visits: Sequence[str]) -> list[str]:

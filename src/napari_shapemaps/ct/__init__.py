@@ -1,1 +1,5 @@
 """From voxels to landmarks and back: detection, tracking, snapping and painting."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

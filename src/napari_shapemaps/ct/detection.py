@@ -7,9 +7,9 @@ from numba import njit
 from scipy.spatial import KDTree
 
 from napari_shapemaps.ct.limits import Limits
-from napari_shapemaps.ct.patches import Patches, detail, patch_sites
 from napari_shapemaps.ct.region import Region, check_phase
 from napari_shapemaps.ct.sampling import ridge_voxels
+from napari_shapemaps.ct.tracking import Patches, detail, patch_sites
 from napari_shapemaps.ct.wire import FAINTEST, LINK, Ridges, connected_groups
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.progress import Progress, part, silent

@@ -1,1 +1,5 @@
-"""Shape maps: from description lengths to a map, its segments and its uses."""
+"""Shape maps: affinities, their embedding, density, and the method as published."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

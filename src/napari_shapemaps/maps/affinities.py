@@ -7,10 +7,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, softmax
 
-from napari_shapemaps.maps.codes import tempered
 from napari_shapemaps.maps.settings import MapSettings
-from napari_shapemaps.maps.submodels import Coder, SubModel, Whole
-from napari_shapemaps.maps.tracks import LEAST_NOISE, Tracks, smallest
+from napari_shapemaps.motion import LEAST_NOISE, Coder, SubModel, Tracks, Whole, smallest, tempered
 from napari_shapemaps.progress import Progress, map_in_threads, part
 
 LINKS = 16

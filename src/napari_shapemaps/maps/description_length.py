@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from napari_shapemaps.shapes.rotations import best_rotations
+from napari_shapemaps.shapes import best_rotations
 
 SIGMA_MIN = 2.0
 """In quantisation steps Δ."""

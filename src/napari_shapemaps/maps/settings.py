@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.landmarks import LandmarkSequence
-from napari_shapemaps.maps.families import FAMILIES, Family
+from napari_shapemaps.motion import FAMILIES, Family
 
 Preset = Literal["default", "published"]
 

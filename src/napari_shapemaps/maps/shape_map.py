@@ -12,7 +12,7 @@ from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.maps import embedding, published
 from napari_shapemaps.maps.affinities import Subsets
 from napari_shapemaps.maps.settings import MapSettings, Preset
-from napari_shapemaps.maps.tracks import Tracks, stated_noise
+from napari_shapemaps.motion import Tracks, stated_noise
 from napari_shapemaps.progress import Progress, part, silent
 
 __all__ = ["MapSettings", "ShapeMap", "compute_shape_map"]

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.measures.rings import Ring, find_ring, ring_motion
 from napari_shapemaps.measures.trajectories import lengths, mean_of_known
-from napari_shapemaps.shapes.procrustes import align, best_rotations, fit_similarity
+from napari_shapemaps.shapes import align, best_rotations, fit_similarity
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,15 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from qtpy.QtCore import QObject, QTimer
 
-from napari_shapemaps.ct.snapping import snap_to_wire
+from napari_shapemaps.ct import snap_to_wire
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.plugin.geometry import present
 from napari_shapemaps.plugin.placement import bounds
 from napari_shapemaps.plugin.point_edits import PointEdits, find_edits
 from napari_shapemaps.progress import Progress
-from napari_shapemaps.study import annotation
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.study import Study, annotation
 
 if TYPE_CHECKING:
     from napari_shapemaps.plugin.session import Session

@@ -12,8 +12,7 @@ from napari_shapemaps.plugin.dialogs import read_asking
 from napari_shapemaps.plugin.geometry import Frame
 from napari_shapemaps.plugin.history import Case
 from napari_shapemaps.plugin.layer_data import ROLE, STUDY, LayerData, input_layers, scan_layer
-from napari_shapemaps.study.opening import combined
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.study import Study, combined
 
 if TYPE_CHECKING:
     from napari_shapemaps.plugin.session import Session

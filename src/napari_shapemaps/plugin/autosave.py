@@ -8,9 +8,7 @@ from platformdirs import user_state_path
 from qtpy.QtCore import QLockFile, QObject, Signal
 
 from napari_shapemaps.errors import FileError
-from napari_shapemaps.study.archive import save_study
-from napari_shapemaps.study.file_names import SUFFIX
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.study import SUFFIX, Study, save_study
 
 if TYPE_CHECKING:
     from napari_shapemaps.plugin.session import Session

@@ -19,8 +19,7 @@ from qtpy.QtWidgets import (
 from napari_shapemaps.errors import Cancelled, ChoiceNeeded
 from napari_shapemaps.plugin import scene
 from napari_shapemaps.plugin.view import View
-from napari_shapemaps.study.opening import read_study
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.study import Study, read_study
 
 TITLE, NOT_OPENED = "Shape Maps", "Nothing was opened."
 

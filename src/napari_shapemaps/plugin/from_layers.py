@@ -11,7 +11,7 @@ from napari_shapemaps.errors import ChoiceNeeded, InputError
 from napari_shapemaps.landmarks import POSITION_FIELDS, LandmarkSequence
 from napari_shapemaps.plugin.geometry import Frame, volumes_from_image
 from napari_shapemaps.plugin.layer_data import SEQUENCE, feature_name
-from napari_shapemaps.study.scan import Scan
+from napari_shapemaps.study import Scan
 from napari_shapemaps.volumes import VolumeSequence
 
 IDENTITY_FEATURES = ("landmark", "track_id", "id", "name", "bodypart", "marker")

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from napari_shapemaps.landmarks import EXAMPLE_NOUNS
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.study import Study
 from napari_shapemaps.volumes import VolumeSequence
 
 _NAPARI_UNITS = {"m": "m", "cm": "cm", "mm": "mm", "um": "um", "µm": "um"}

@@ -5,8 +5,7 @@ from collections import deque
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from napari_shapemaps.study.file_names import SUFFIX
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.study import SUFFIX, Study
 
 UNDO_STEPS = 200
 

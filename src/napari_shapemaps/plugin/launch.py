@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QApplication
 
 from napari_shapemaps.plugin.dialogs import read_asking
 from napari_shapemaps.plugin.session import Session, session_of
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.study import Study
 
 PLUGIN, PANEL = "napari-shapemaps", "Guided analysis"
 

@@ -10,7 +10,7 @@ from napari_shapemaps.landmarks import POSITION_FIELDS
 from napari_shapemaps.plugin.geometry import Frame, present
 from napari_shapemaps.plugin.placement import first_points
 from napari_shapemaps.plugin.view import View, landmark_colours, visible_landmarks
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.study import Study
 from napari_shapemaps.volumes import VolumeSequence
 
 LayerData = tuple[Any, dict[str, Any], str]

@@ -7,8 +7,8 @@ import numpy as np
 from napari.utils import Colormap, DirectLabelColormap
 
 from napari_shapemaps.colours import segment_rgba
-from napari_shapemaps.ct.painting import density_volumes, label_volumes
-from napari_shapemaps.measures.trajectories import first_known, mean_of_known
+from napari_shapemaps.ct import density_volumes, label_volumes
+from napari_shapemaps.measures import first_known, mean_of_known
 from napari_shapemaps.plugin.geometry import Frame, present
 from napari_shapemaps.plugin.layer_data import (
     LayerData,
@@ -26,8 +26,7 @@ from napari_shapemaps.plugin.view import (
     map_coords,
     visible_landmarks,
 )
-from napari_shapemaps.study.scan import Index
-from napari_shapemaps.study.study import Study, required
+from napari_shapemaps.study import Index, Study, required
 
 
 def map_layer(study: Study, frame: Frame, view: View, dims: Any) -> LayerData:

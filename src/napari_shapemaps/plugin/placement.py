@@ -6,7 +6,7 @@ import numpy as np
 
 from napari_shapemaps.plugin.geometry import Frame
 from napari_shapemaps.plugin.pictures import picture_size
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.study import Study
 from napari_shapemaps.volumes import VolumeSequence
 
 SLICE_MARGIN_VOXELS = 2.5

@@ -7,9 +7,8 @@ from typing import Any
 import napari
 
 from napari_shapemaps.errors import Cancelled
-from napari_shapemaps.io.landmark_files import is_landmark_file
-from napari_shapemaps.io.volume_files import is_volume_file
-from napari_shapemaps.study.file_names import is_study
+from napari_shapemaps.io import is_landmark_file, is_volume_file
+from napari_shapemaps.study import is_study
 
 NO_LAYERS = [(None,)]
 """Tells napari that the file was handled."""
@@ -23,7 +22,7 @@ def get_reader(path: str | Sequence[str]) -> Callable[..., list[Any]] | None:
 def read(path: str | Sequence[str]) -> list[Any]:
     # Imported here, so that a file that is not ours is declined quickly.
     from napari_shapemaps.plugin.layer_data import input_layers
-    from napari_shapemaps.study.opening import read_study
+    from napari_shapemaps.study import read_study
 
     viewer = napari.current_viewer()
     if viewer is None:

@@ -8,9 +8,8 @@ from platformdirs import user_cache_path
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.plugin.launch import welcome
 from napari_shapemaps.plugin.layer_data import LayerData, input_layers
-from napari_shapemaps.samples.boxes import four_boxes
-from napari_shapemaps.samples.stent import BONE_LANDMARKS, stent_phantom
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.samples import BONE_LANDMARKS, four_boxes, stent_phantom
+from napari_shapemaps.study import Study
 from napari_shapemaps.volumes import VolumeSequence
 
 
@@ -29,7 +28,7 @@ def boxes() -> list[LayerData]:
 
 def leaves() -> list[LayerData]:
     """The pictures are files, so that a saved study finds them again."""
-    from napari_shapemaps.samples.pictures import leaf_pictures
+    from napari_shapemaps.samples import leaf_pictures
 
     return sample_layers(leaf_pictures().saved(user_cache_path("napari-shapemaps") / "leaves"))
 

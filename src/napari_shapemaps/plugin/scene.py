@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_shapemaps.ct.painting import label_volumes
+from napari_shapemaps.ct import label_volumes
 from napari_shapemaps.plugin import layer_data, overlays
 from napari_shapemaps.plugin.geometry import Frame, present
 from napari_shapemaps.plugin.layer_data import LayerData, point_colours
@@ -14,7 +14,7 @@ from napari_shapemaps.plugin.layers import KeptLayers, Key
 from napari_shapemaps.plugin.placement import beside_the_data
 from napari_shapemaps.plugin.view import OVERLAYS, View, map_coords, visible_landmarks
 from napari_shapemaps.progress import Progress
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.study import Study
 
 
 def show_study(layers: KeptLayers, study: Study, frame: Frame, view: View, dims: Any) -> None:

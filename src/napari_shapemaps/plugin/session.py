@@ -24,7 +24,7 @@ from napari_shapemaps.plugin.placement import go_to, look, name_specimen, prepar
 from napari_shapemaps.plugin.selection import LinkedSelection
 from napari_shapemaps.plugin.view import OVERLAYS, View
 from napari_shapemaps.progress import Progress
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.study import Study
 
 _sessions: "weakref.WeakKeyDictionary[Any, Session]" = weakref.WeakKeyDictionary()
 

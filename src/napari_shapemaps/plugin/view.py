@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib import colormaps
 
 from napari_shapemaps.colours import segment_rgba
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.study import Study
 
 COLOURINGS = {
     "Segment": "One colour for each segment; outliers are grey.",

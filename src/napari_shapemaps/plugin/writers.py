@@ -6,7 +6,7 @@ from typing import Any
 import napari
 
 from napari_shapemaps.errors import ChoiceNeeded, FileError, InputError
-from napari_shapemaps.io.landmark_files import write_landmarks
+from napari_shapemaps.io import write_landmarks
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.plugin.from_layers import landmarks_from_layer
 from napari_shapemaps.plugin.geometry import Frame

@@ -9,10 +9,8 @@ import pandas as pd
 
 from napari_shapemaps.atomic import atomic_path
 from napari_shapemaps.errors import InputError
-from napari_shapemaps.io.tables import write_table
-from napari_shapemaps.io.volume_files import write_volumes
-from napari_shapemaps.measures.agreement import compare_labels
-from napari_shapemaps.measures.motion import Motion
+from napari_shapemaps.io import write_table, write_volumes
+from napari_shapemaps.measures import Motion, compare_labels
 from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.report.destinations import AlreadyExists, check_writable
 from napari_shapemaps.report.page import report_page
@@ -26,9 +24,7 @@ from napari_shapemaps.report.tables import (
     without_file_names,
 )
 from napari_shapemaps.report.views import study_views
-from napari_shapemaps.study.editing import describe_corrections
-from napari_shapemaps.study.file_names import STUDY_FILE
-from napari_shapemaps.study.study import Study, required
+from napari_shapemaps.study import STUDY_FILE, Study, describe_corrections, required
 
 __all__ = ["AlreadyExists", "export_paths", "export_study", "left_over"]
 
@@ -155,7 +151,7 @@ def _write_report(
 
 
 def _write_volumes(study: Study, drafts: dict[str, Path], suffix: str, progress: Progress) -> None:
-    from napari_shapemaps.ct.painting import density_volumes, label_volumes  # slow to import
+    from napari_shapemaps.ct import density_volumes, label_volumes  # slow to import
 
     volumes, landmarks = study.need_scan().volumes, study.need_landmarks()
     if volumes.n_phases == 1:

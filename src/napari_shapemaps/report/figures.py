@@ -8,9 +8,9 @@ from matplotlib.ticker import EngFormatter, FuncFormatter, MaxNLocator
 from matplotlib.typing import ColorType
 
 from napari_shapemaps.colours import SEGMENT_COLOURS, segment_colour, segment_rgba
-from napari_shapemaps.measures.agreement import Agreement
+from napari_shapemaps.measures import Agreement
 from napari_shapemaps.report.tables import example_labels, example_noun
-from napari_shapemaps.study.study import Study, required
+from napari_shapemaps.study import Study, required
 
 ACCENT, MATCH_COLOUR, MISMATCH_COLOUR = SEGMENT_COLOURS[0], SEGMENT_COLOURS[1], SEGMENT_COLOURS[5]
 MOST_NUMBERED_CELLS = 14

@@ -8,15 +8,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from napari_shapemaps.atomic import atomic_path
-from napari_shapemaps.io.landmark_files import write_landmarks
-from napari_shapemaps.io.tables import write_table
+from napari_shapemaps.io import write_landmarks, write_table
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.report import model_figures as figures
 from napari_shapemaps.report.destinations import check_writable
-from napari_shapemaps.shapes.appearance_model import AppearanceFit, AppearanceModel
-from napari_shapemaps.shapes.pca import Components
-from napari_shapemaps.study import models
-from napari_shapemaps.study.study import Study, required
+from napari_shapemaps.shapes import AppearanceFit, AppearanceModel, Components
+from napari_shapemaps.study import Study, models, required
 
 Files = dict[str, pd.DataFrame | LandmarkSequence | Figure | Study]
 """What to write, by file name."""

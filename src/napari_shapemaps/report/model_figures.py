@@ -8,13 +8,9 @@ from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter
 
 from napari_shapemaps.colours import SEGMENT_COLOURS, segment_colour
-from napari_shapemaps.maps.held_out import ImputationComparison
-from napari_shapemaps.maps.sparse_sampling import SamplingCurve
+from napari_shapemaps.imputation import ImputationComparison, SamplingCurve
 from napari_shapemaps.report.figures import ACCENT, MATCH_COLOUR, MISMATCH_COLOUR, ink, label_axes
-from napari_shapemaps.shapes.appearance_model import AppearanceModel
-from napari_shapemaps.shapes.pca import Components
-from napari_shapemaps.shapes.relation import Relation
-from napari_shapemaps.shapes.shape_model import ShapeModel
+from napari_shapemaps.shapes import AppearanceModel, Components, Relation, ShapeModel
 
 MOST_BARS = 20
 MOST_NAMED = 2

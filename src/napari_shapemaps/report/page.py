@@ -9,9 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from napari_shapemaps.measures.agreement import compare_labels, spatial_clusters
-from napari_shapemaps.measures.motion import Motion
-from napari_shapemaps.measures.noise import amplitude_at_rest, mean_error
+from napari_shapemaps.measures import (
+    Motion,
+    amplitude_at_rest,
+    compare_labels,
+    mean_error,
+    spatial_clusters,
+)
 from napari_shapemaps.progress import Progress, silent
 from napari_shapemaps.report import figures
 from napari_shapemaps.report.page_parts import Column, Draw, chart, data_url, environment
@@ -24,9 +28,7 @@ from napari_shapemaps.report.tables import (
     segments_table,
     without_file_names,
 )
-from napari_shapemaps.study.editing import describe_corrections
-from napari_shapemaps.study.settings import STAGES
-from napari_shapemaps.study.study import Study, required
+from napari_shapemaps.study import STAGES, Study, describe_corrections, required
 
 SURE = 0.9
 """The confidence from which a landmark's segment counts as sure."""

@@ -14,11 +14,11 @@ from matplotlib.lines import Line2D
 from PIL import Image
 
 from napari_shapemaps.colours import SEGMENT_COLOURS, segment_colour, segment_rgba
-from napari_shapemaps.measures.trajectories import amplitude, mean_of_known
+from napari_shapemaps.measures import amplitude, mean_of_known
 from napari_shapemaps.progress import Progress, silent
 from napari_shapemaps.report.tables import example_labels, example_noun
 from napari_shapemaps.report.views import MARGIN, View
-from napari_shapemaps.study.study import Study, required
+from napari_shapemaps.study import Study, required
 
 INK, PANEL = "#c9ced6", "#141414"
 WIDTH, TALLEST, BORDER = 10.0, 4.6, 0.35

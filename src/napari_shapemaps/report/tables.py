@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from napari_shapemaps.landmarks import EXAMPLE_NOUNS, LandmarkSequence
-from napari_shapemaps.measures.motion import Motion, measure_motion
-from napari_shapemaps.study.study import Study, required
+from napari_shapemaps.measures import Motion, measure_motion
+from napari_shapemaps.study import Study, required
 
 _PHASE_OR_TIME = re.compile(r"-?\d{1,5}(\.\d{1,4})? ?(%|ms|s)?")
 

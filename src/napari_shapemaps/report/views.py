@@ -7,10 +7,10 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from napari_shapemaps.landmarks import LandmarkSequence
-from napari_shapemaps.measures.trajectories import spread
+from napari_shapemaps.measures import spread
 from napari_shapemaps.progress import Progress, map_in_threads, silent
 from napari_shapemaps.report.tables import comparable_landmarks
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.study import Study
 from napari_shapemaps.volumes import VolumeSequence
 
 MOST_FRAMES = 48

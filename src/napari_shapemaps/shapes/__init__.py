@@ -1,1 +1,5 @@
 """Procrustes alignment, shape models and appearance models."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from napari_shapemaps.ct.detection import detect_landmarks
+from napari_shapemaps.ct import detect_landmarks
 from napari_shapemaps.ct.tracking import track_again, track_landmarks
 from napari_shapemaps.errors import InputError
+from napari_shapemaps.imputation import observed
 from napari_shapemaps.landmarks import POSITION_FIELDS, LandmarkSequence
-from napari_shapemaps.maps.imputation import observed
 from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.study.study import Study
 from napari_shapemaps.volumes import VolumeSequence

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from napari_shapemaps.errors import InputError
-from napari_shapemaps.io.volume_files import read_volumes
+from napari_shapemaps.imputation import observed
+from napari_shapemaps.io import read_volumes
 from napari_shapemaps.landmarks import ExampleImage, LandmarkSequence
-from napari_shapemaps.maps.imputation import observed
 from napari_shapemaps.progress import Progress, silent
 from napari_shapemaps.study.container import DAMAGE, damaged, read_container, write_container
 from napari_shapemaps.study.records import from_record, to_record

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from napari_shapemaps.errors import InputError
-from napari_shapemaps.maps.segmentation import split_segment
+from napari_shapemaps.segments import split_segment
 from napari_shapemaps.study.corrections import Correction
 from napari_shapemaps.study.study import Study, required
 from napari_shapemaps.wording import counted

@@ -5,15 +5,12 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from napari_shapemaps.imputation import observed
 from napari_shapemaps.landmarks import LandmarkSequence
-from napari_shapemaps.maps.imputation import observed
 
 if TYPE_CHECKING:
-    from napari_shapemaps.maps.held_out import ImputationComparison
-    from napari_shapemaps.maps.sparse_sampling import SamplingCurve
-    from napari_shapemaps.shapes.appearance_model import AppearanceModel
-    from napari_shapemaps.shapes.relation import Relation
-    from napari_shapemaps.shapes.shape_model import ShapeModel
+    from napari_shapemaps.imputation import ImputationComparison, SamplingCurve
+    from napari_shapemaps.shapes import AppearanceModel, Relation, ShapeModel
 
 
 @dataclass(frozen=True, eq=False)

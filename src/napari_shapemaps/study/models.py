@@ -7,19 +7,24 @@ import numpy as np
 import pandas as pd
 
 from napari_shapemaps.errors import InputError
+from napari_shapemaps.imputation import (
+    choose_landmarks,
+    compare_imputation,
+    impute,
+    observed,
+    sampling_curve,
+)
 from napari_shapemaps.landmarks import LandmarkSequence
-from napari_shapemaps.maps.held_out import compare_imputation
-from napari_shapemaps.maps.imputation import impute, observed
-from napari_shapemaps.maps.shape_map import ShapeMap
-from napari_shapemaps.maps.sparse_sampling import choose_landmarks, sampling_curve
+from napari_shapemaps.maps import ShapeMap
 from napari_shapemaps.progress import Progress, part, silent
-from napari_shapemaps.shapes.appearance_model import (
+from napari_shapemaps.shapes import (
     AppearanceFit,
     AppearanceModel,
+    ShapeModel,
     fit_appearance_model,
+    fit_shape_model,
+    relate_scores,
 )
-from napari_shapemaps.shapes.relation import relate_scores
-from napari_shapemaps.shapes.shape_model import ShapeModel, fit_shape_model
 from napari_shapemaps.study.study import Study, required
 
 

@@ -5,8 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from napari_shapemaps.errors import InputError
-from napari_shapemaps.io.landmark_files import read_landmarks
-from napari_shapemaps.io.volume_files import is_volume_file, read_volumes
+from napari_shapemaps.io import is_volume_file, read_landmarks, read_volumes
 from napari_shapemaps.progress import Progress, silent
 from napari_shapemaps.study.archive import load_study
 from napari_shapemaps.study.file_names import is_study

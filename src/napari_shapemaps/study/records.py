@@ -7,17 +7,19 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from napari_shapemaps.imputation import ImputationComparison, SamplingCurve
 from napari_shapemaps.landmarks import LandmarkSequence
-from napari_shapemaps.maps.held_out import ImputationComparison
-from napari_shapemaps.maps.segmentation import Segmentation
-from napari_shapemaps.maps.shape_map import MapSettings, ShapeMap
-from napari_shapemaps.maps.sparse_sampling import SamplingCurve
-from napari_shapemaps.shapes.appearance_model import AppearanceModel
-from napari_shapemaps.shapes.pca import Components
-from napari_shapemaps.shapes.procrustes import Alignment, Similarity
-from napari_shapemaps.shapes.relation import Relation
-from napari_shapemaps.shapes.shape_model import ShapeModel
-from napari_shapemaps.shapes.texture_frame import TextureFrame
+from napari_shapemaps.maps import MapSettings, ShapeMap
+from napari_shapemaps.segments import Segmentation
+from napari_shapemaps.shapes import (
+    Alignment,
+    AppearanceModel,
+    Components,
+    Relation,
+    ShapeModel,
+    Similarity,
+    TextureFrame,
+)
 from napari_shapemaps.study.corrections import Correction
 from napari_shapemaps.study.fitted import Models
 from napari_shapemaps.study.settings import Settings

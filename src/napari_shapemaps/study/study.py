@@ -9,12 +9,12 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from napari_shapemaps.errors import InputError
+from napari_shapemaps.imputation import observed
 from napari_shapemaps.landmarks import LandmarkSequence
-from napari_shapemaps.maps.imputation import observed
-from napari_shapemaps.maps.segmentation import Segmentation, segment
-from napari_shapemaps.maps.shape_map import ShapeMap, compute_shape_map
+from napari_shapemaps.maps import ShapeMap, compute_shape_map
 from napari_shapemaps.progress import Progress, part, silent
-from napari_shapemaps.shapes.procrustes import Alignment, align
+from napari_shapemaps.segments import Segmentation, segment
+from napari_shapemaps.shapes import Alignment, align
 from napari_shapemaps.study.corrections import Corrected, Correction, apply_corrections
 from napari_shapemaps.study.fitted import Models
 from napari_shapemaps.study.scan import Index, LostScan, Scan

@@ -14,7 +14,7 @@ from napari_shapemaps import (
     write_landmarks,
 )
 from napari_shapemaps.errors import FileError
-from napari_shapemaps.io.landmark_files import is_landmark_file
+from napari_shapemaps.io import is_landmark_file
 from tests.io.landmark_samples import (
     ASF,
     IBUG,

@@ -16,7 +16,7 @@ from napari_shapemaps import (
 )
 from napari_shapemaps.colours import segment_rgba
 from napari_shapemaps.errors import FileError
-from napari_shapemaps.io.landmark_files import is_landmark_file, landmark_paths_for
+from napari_shapemaps.io import is_landmark_file, landmark_paths_for
 from napari_shapemaps.landmarks import POSITION_FIELDS
 from tests.io.landmark_samples import (
     NAN,

@@ -126,7 +126,7 @@ class Annotate(Section):
         self.session.run("Tracking", annotation.tracked)
 
     def _fill(self) -> None:
-        from napari_shapemaps.study.models import filled
+        from napari_shapemaps.study import filled
 
         self.session.run("Filling gaps", lambda study, progress: filled(study, progress=progress))
 

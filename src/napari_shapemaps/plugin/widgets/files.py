@@ -22,8 +22,7 @@ from napari_shapemaps.plugin.session import Session
 from napari_shapemaps.plugin.widgets.base import Section, button, note, set_note
 from napari_shapemaps.plugin.writers import landmarks_asking
 from napari_shapemaps.progress import Progress
-from napari_shapemaps.study.file_names import SUFFIX
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.study import SUFFIX, Study
 
 OPTION = re.compile(r"(\w+)\s*=\s*(\S+)")
 
@@ -80,7 +79,7 @@ class Files(Section):
             session.arrivals.receive(study)
 
     def export_to(self, folder: Path, volume_format: str = "nifti") -> None:
-        from napari_shapemaps.report.export import export_paths, export_study, left_over
+        from napari_shapemaps.report import export_paths, export_study, left_over
 
         session, study = self.session, self.session.study
         options: dict[str, Any] = {"volume_format": volume_format}

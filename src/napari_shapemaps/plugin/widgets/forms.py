@@ -6,9 +6,9 @@ from typing import Any
 
 from magicgui.widgets import CheckBox, ComboBox, Container, FloatSpinBox
 
-from napari_shapemaps.maps.families import FAMILIES
+from napari_shapemaps.motion import FAMILIES
 from napari_shapemaps.plugin.session import Session
-from napari_shapemaps.study.settings import Settings
+from napari_shapemaps.study import Settings
 
 
 def _choice(label: str, tooltip: str, choices: Mapping[str, str]) -> Any:

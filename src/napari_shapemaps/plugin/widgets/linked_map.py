@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QCheckBox, QLabel, QSizePolicy, QSlider, QStackedWidget
 
-from napari_shapemaps.measures.agreement import compare_labels, spatial_clusters
+from napari_shapemaps.measures import compare_labels, spatial_clusters
 from napari_shapemaps.plugin.session import Session
 from napari_shapemaps.plugin.view import landmark_colours, map_coords, visible_landmarks
 from napari_shapemaps.plugin.widgets.base import Section, chooser, note, set_choices, set_silently
@@ -16,7 +16,7 @@ from napari_shapemaps.plugin.widgets.map_canvas import MapCanvas
 from napari_shapemaps.plugin.widgets.plot import Plot, theme_colours
 from napari_shapemaps.plugin.widgets.stages import run_with_settings
 from napari_shapemaps.report import figures
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.study import Study
 
 STEPS_PER_DOUBLING = 8
 HINTS = {

@@ -8,14 +8,13 @@ from qtpy.compat import isalive
 from qtpy.QtWidgets import QLabel
 
 from napari_shapemaps.colours import segment_colour
-from napari_shapemaps.measures.motion import Motion, distance_curve
+from napari_shapemaps.measures import Motion, distance_curve
 from napari_shapemaps.plugin.session import Session
 from napari_shapemaps.plugin.widgets.base import Section, chooser, note, set_choices, set_note
 from napari_shapemaps.plugin.widgets.plot import Plot
 from napari_shapemaps.plugin.widgets.table import Table
-from napari_shapemaps.report.figures import draw_curves
-from napari_shapemaps.report.tables import study_motion
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.report import draw_curves, study_motion
+from napari_shapemaps.study import Study
 
 DISTANCE = "Distance between two picked landmarks"
 TABLES = {"Segments": "segments", "Neighbouring segments": "neighbours", "Landmarks": "landmarks"}

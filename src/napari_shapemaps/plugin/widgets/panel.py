@@ -30,7 +30,7 @@ from napari_shapemaps.plugin.widgets.stages import (
     run_with_settings,
     segments_summary,
 )
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.study import Study
 
 
 class Models(Section):

@@ -33,9 +33,7 @@ from napari_shapemaps.plugin.widgets.base import (
 )
 from napari_shapemaps.plugin.widgets.stages import Stage, run_with_settings
 from napari_shapemaps.progress import Progress
-from napari_shapemaps.study import annotation
-from napari_shapemaps.study.scan import Index
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.study import Index, Study, annotation
 
 
 class Phases(Section):

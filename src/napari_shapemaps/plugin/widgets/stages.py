@@ -10,7 +10,7 @@ from napari_shapemaps.plugin.session import Session
 from napari_shapemaps.plugin.widgets.base import Fold, Section, button, heading, note, set_note
 from napari_shapemaps.plugin.widgets.forms import SettingsForm
 from napari_shapemaps.progress import Progress
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.study import Study
 
 
 def run_with_settings(

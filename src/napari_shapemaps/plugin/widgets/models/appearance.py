@@ -25,10 +25,9 @@ from napari_shapemaps.plugin.widgets.models.controls import Fitting, ask_for_cas
 from napari_shapemaps.plugin.widgets.models.display import Wanted
 from napari_shapemaps.plugin.widgets.plot import Plot
 from napari_shapemaps.progress import Progress
-from napari_shapemaps.report.model_figures import draw_scree
-from napari_shapemaps.shapes.appearance_model import AppearanceFit
-from napari_shapemaps.study import models
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.report import draw_scree
+from napari_shapemaps.shapes import AppearanceFit
+from napari_shapemaps.study import Study, models
 
 PARTS = {"Shape and texture": "combined", "Shape alone": "shape", "Texture alone": "texture"}
 REGIONS = {"Automatic": "auto", "Convex hull": "hull", "Inside the outline": "outline"}

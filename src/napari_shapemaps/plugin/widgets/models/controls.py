@@ -31,7 +31,7 @@ from napari_shapemaps.plugin.widgets.base import (
 from napari_shapemaps.plugin.widgets.models.display import ModelDisplay
 from napari_shapemaps.plugin.widgets.stages import run_with_settings
 from napari_shapemaps.progress import Progress
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.study import Study
 
 SLIDERS = 4
 LIMIT, STEPS = 3, 20

@@ -6,10 +6,9 @@ from pathlib import Path
 import pandas as pd
 from qtpy.QtWidgets import QSpinBox
 
-from napari_shapemaps.io.landmark_files import landmark_paths_for, write_landmarks
+from napari_shapemaps.imputation import MAX_CHOSEN, METHODS
+from napari_shapemaps.io import landmark_paths_for, write_landmarks
 from napari_shapemaps.landmarks import LandmarkSequence
-from napari_shapemaps.maps.imputation import METHODS
-from napari_shapemaps.maps.sparse_sampling import MAX_CHOSEN
 from napari_shapemaps.plugin.dialogs import confirm
 from napari_shapemaps.plugin.session import Session
 from napari_shapemaps.plugin.widgets.base import (
@@ -30,9 +29,8 @@ from napari_shapemaps.plugin.widgets.models.controls import (
 from napari_shapemaps.plugin.widgets.models.display import ModelDisplay, Wanted
 from napari_shapemaps.plugin.widgets.plot import Plot
 from napari_shapemaps.plugin.widgets.table import Table
-from napari_shapemaps.report.model_figures import draw_comparison, draw_sampling_curve
-from napari_shapemaps.study import models
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.report import draw_comparison, draw_sampling_curve
+from napari_shapemaps.study import Study, models
 
 LANDMARK_FILES = "Landmarks (*.csv *.npz *.mrk.json *.fcsv *.tps)"
 

@@ -10,17 +10,17 @@ from napari_shapemaps.colours import segment_rgba
 from napari_shapemaps.plugin.geometry import Frame
 from napari_shapemaps.plugin.layer_data import CT_WINDOW, LayerData, point_size, point_style
 from napari_shapemaps.plugin.placement import bounds, screen_axes
-from napari_shapemaps.report.figures import ACCENT, MATCH_COLOUR
-from napari_shapemaps.report.model_figures import (
+from napari_shapemaps.report import (
+    ACCENT,
+    MATCH_COLOUR,
     as_rgba,
     residual_size,
     scattered,
     value_range,
     variation_ellipses,
 )
-from napari_shapemaps.shapes.appearance_model import AppearanceFit, AppearanceModel
-from napari_shapemaps.shapes.shape_model import ShapeModel
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.shapes import AppearanceFit, AppearanceModel, ShapeModel
+from napari_shapemaps.study import Study
 
 GAP = 1.08
 """From one thing's centre to the next one's, in their widths."""

@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from qtpy.QtWidgets import QFileDialog, QLabel, QSpinBox
 
-from napari_shapemaps.io.tables import read_table, write_table
+from napari_shapemaps.io import read_table, write_table
 from napari_shapemaps.plugin.session import Session
 from napari_shapemaps.plugin.widgets.base import (
     Fold,
@@ -27,10 +27,9 @@ from napari_shapemaps.plugin.widgets.models.controls import Fitting, ask_where, 
 from napari_shapemaps.plugin.widgets.models.display import Wanted
 from napari_shapemaps.plugin.widgets.plot import Plot, theme_colours
 from napari_shapemaps.progress import Progress
-from napari_shapemaps.report.model_figures import draw_scores, draw_scree, score_points
-from napari_shapemaps.shapes.texture_frame import FEWEST_IN_OUTLINE, is_outline
-from napari_shapemaps.study import models
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.report import draw_scores, draw_scree, score_points
+from napari_shapemaps.shapes import FEWEST_IN_OUTLINE, is_outline
+from napari_shapemaps.study import Study, models
 
 SCATTERS = {"After alignment": True, "Before alignment": False, "No scatter": None}
 

@@ -1,0 +1,5 @@
+"""The stent-graft in a scan: its wire, centreline and rings, and their measures."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,135 @@
+"""What a device is made of. Positions are LPS millimetres, in the phase `Device.phase`."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+
+from napari_shapemaps.errors import InputError
+from napari_shapemaps.wording import counted
+
+ON_WIRE = 1.5
+"""Millimetres from a wire's axis within which a point is on that wire."""
+
+
+class NoDevice(InputError):
+    """The scan shows no stent or stent-graft."""
+
+
+@dataclass(frozen=True, eq=False)
+class Branch:
+    """One tube of the device, running away from the heart."""
+
+    name: str
+    """Such as "body" or "left limb"."""
+    centreline: np.ndarray
+    """(station, 3), evenly spaced and less than a millimetre apart."""
+    radii: np.ndarray
+    """(station,): from the centreline to the wire's axis."""
+    parent: str = ""
+    """The branch that this one leaves, or empty."""
+
+
+@dataclass(frozen=True, eq=False)
+class Ring:
+    """A closed wire around a branch."""
+
+    name: str
+    """Such as "left limb 3", unless the user gave another."""
+    branch: str
+    centre: np.ndarray
+    axis: np.ndarray
+    """A unit vector, pointing away from the heart."""
+    diameter: float
+    height: float
+    """From its top to its bottom, along the axis."""
+    component: int = 1
+    """Counts the parts of a branch that are telescoped into one another."""
+    renamed: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class OtherMetal:
+    """A piece of metal that is no part of the device, such as a sternal wire or a lead."""
+
+    wires: tuple[np.ndarray, ...]
+    description: str
+    """Its shape, length and place, in words."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Device:
+    """A stent or stent-graft, as `find_device` gives it."""
+
+    phase: int
+    wires: tuple[np.ndarray, ...]
+    """Lines (k, 3) along the wire's axis. A closed one repeats its first point at its end."""
+    wire_rings: tuple[int, ...]
+    """For each line, the number of its ring counted from 1, or 0 if it is on none."""
+    wire_branches: tuple[str, ...]
+    """For each line, the name of its branch."""
+    branches: tuple[Branch, ...]
+    rings: tuple[Ring, ...]
+    """By branch, and away from the heart in each. Empty for a helix or a lattice."""
+    markers: np.ndarray
+    """(marker, 3): the dense spots that are sewn on to be seen."""
+    other_metal: tuple[OtherMetal, ...] = ()
+    corrections: tuple[str, ...] = ()
+    """What the user changed, in words."""
+    notes: tuple[str, ...] = ()
+    """What the user should know about how it was found."""
+
+    def __repr__(self) -> str:
+        return f"Device({self.summary})"
+
+    @property
+    def summary(self) -> str:
+        rings = counted(len(self.rings), "ring") if self.rings else "no separate rings"
+        parts = ", ".join(branch.name for branch in self.branches)
+        return f"{parts}: {rings}, {counted(len(self.markers), 'marker')}"
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """All of `wires`, end to end."""
+        return np.concatenate(self.wires)
+
+    @cached_property
+    def point_rings(self) -> np.ndarray:
+        """The ring number of each of `points`."""
+        return np.repeat(self.wire_rings, [len(wire) for wire in self.wires])
+
+    def ring_of(self, points: np.ndarray) -> np.ndarray:
+        """The ring number of each position (m, 3) in `phase`, or 0 if it is on no ring."""
+        known = ~np.isnan(points).any(1)
+        nearest = KDTree(self.points).query(points[known], distance_upper_bound=ON_WIRE)[1]
+        numbers = np.zeros(len(points), int)
+        numbers[known] = np.append(self.point_rings, 0)[nearest]
+        return numbers
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DeviceMeasures:
+    """A device's figures, as `measure_device` gives them.
+
+    A column `x_unit` has a partner `x_error_unit`, which is half its 95% interval. With one phase,
+    the columns that describe motion hold NaN.
+    """
+
+    rings: pd.DataFrame
+    """A row for each ring, in the device's order."""
+    neighbours: pd.DataFrame
+    """A row for each ring and the next one on its branch."""
+    profile: pd.DataFrame
+    """A row for each station of each branch."""
+    branches: pd.DataFrame
+    """A row for each branch."""
+    ring_centres: np.ndarray
+    """(phase, ring, 3)"""
+    ring_axes: np.ndarray
+    """(phase, ring, 3)"""
+    ring_diameters: np.ndarray
+    """(phase, ring)"""
+    points: np.ndarray
+    """(phase, point, 3): where `Device.points` are in each phase."""

@@ -1,0 +1,9 @@
+from .filling import METHODS as METHODS
+from .filling import impute as impute
+from .filling import observed as observed
+from .held_out import ImputationComparison as ImputationComparison
+from .held_out import compare_imputation as compare_imputation
+from .sparse_sampling import MAX_CHOSEN as MAX_CHOSEN
+from .sparse_sampling import SamplingCurve as SamplingCurve
+from .sparse_sampling import choose_landmarks as choose_landmarks
+from .sparse_sampling import sampling_curve as sampling_curve

@@ -1,0 +1,14 @@
+from .landmark_files import is_landmark_file as is_landmark_file
+from .landmark_files import landmark_paths_for as landmark_paths_for
+from .landmark_files import read_landmarks as read_landmarks
+from .landmark_files import write_landmarks as write_landmarks
+from .natural_order import natural_key as natural_key
+from .tables import read_table as read_table
+from .tables import write_table as write_table
+from .volume_files import OPTIONS as OPTIONS
+from .volume_files import WRITTEN_SUFFIXES as WRITTEN_SUFFIXES
+from .volume_files import is_volume_file as is_volume_file
+from .volume_files import read_volumes as read_volumes
+from .volume_files import scan_files as scan_files
+from .volume_files import write_volumes as write_volumes
+from .volume_formats.folders import walk as walk

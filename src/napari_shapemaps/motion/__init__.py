@@ -1,0 +1,5 @@
+"""What a group of landmarks may do, and what that costs to describe."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,11 @@
+from .codes import tempered as tempered
+from .families import FAMILIES as FAMILIES
+from .families import Family as Family
+from .submodels import Coder as Coder
+from .submodels import SubModel as SubModel
+from .submodels import Whole as Whole
+from .submodels import principal_scores as principal_scores
+from .tracks import LEAST_NOISE as LEAST_NOISE
+from .tracks import Tracks as Tracks
+from .tracks import smallest as smallest
+from .tracks import stated_noise as stated_noise

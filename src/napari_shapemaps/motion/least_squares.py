@@ -1,0 +1,244 @@
+"""The compiled inner loops: fit a motion to landmarks, and place landmarks in a motion.
+
+A landmark with coordinates z inside its group is expected in example t at the homogeneous point
+`motion[t] @ (z, 1)`. The first d coordinates are its position; any others are its depth and its
+weights in modes of deformation. Landmarks are the last axis throughout, so that loops vectorise:
+`points` is (example, d, landmark), `seen` (example, landmark) and `inner` holds the (z, 1).
+"""
+
+import numpy as np
+from numba import njit
+
+from napari_shapemaps.shapes import best_rotations
+
+compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+
+UNSEEN_WEIGHT = 1e-6
+"""A gap holds a guess. It decides only what the observed positions leave open."""
+NEAREST_DEPTH = 0.1
+"""Keeps landmarks in front of the camera, where 1 is the depth of the group's centre."""
+
+
+@compiled
+def solve_each(gram: np.ndarray, right: np.ndarray) -> None:
+    """Solve many systems by Cholesky, in place. Only the lower triangles of `gram` are read."""
+    size, count = right.shape
+    for j in range(size):
+        for i in range(count):
+            gram[j, j, i] += 1e-10 * gram[j, j, i] + 1e-14
+        for k in range(j + 1):
+            for h in range(k):
+                for i in range(count):
+                    gram[j, k, i] -= gram[j, h, i] * gram[k, h, i]
+            if k < j:
+                for i in range(count):
+                    gram[j, k, i] /= gram[k, k, i]
+                    right[j, i] -= gram[j, k, i] * right[k, i]
+        for i in range(count):
+            gram[j, j, i] = np.sqrt(max(gram[j, j, i], 1e-14))
+            right[j, i] /= gram[j, j, i]
+    for j in range(size - 1, -1, -1):
+        for k in range(j + 1, size):
+            for i in range(count):
+                right[j, i] -= gram[k, j, i] * right[k, i]
+        for i in range(count):
+            right[j, i] /= gram[j, j, i]
+
+
+@compiled
+def _dot(first: np.ndarray, second: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(first)):
+        total += first[i] * second[i]
+    return total
+
+
+@compiled
+def _dot3(first: np.ndarray, second: np.ndarray, third: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(first)):
+        total += first[i] * second[i] * third[i]
+    return total
+
+
+@compiled
+def _combine(row: np.ndarray, inner: np.ndarray, out: np.ndarray) -> None:
+    """out = row @ inner."""
+    for i in range(len(out)):
+        out[i] = row[-1]
+    for j in range(len(row) - 1):
+        factor = row[j]
+        for i in range(len(out)):
+            out[i] += factor * inner[j, i]
+
+
+@compiled
+def place(
+    points: np.ndarray, seen: np.ndarray, motion: np.ndarray, variance: float, perspective: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The coordinates that put each landmark nearest to its track.
+
+    Positions are free; the other coordinates have a standard normal prior, against noise of
+    `variance`. Returns `inner`, the residuals, their sums of squares, and the nats that it takes
+    to state the other coordinates as precisely as the track fixes them.
+    """
+    examples, dims, count = points.shape
+    rank = motion.shape[2] - 1
+    inner, slopes = np.zeros((rank + 1, count)), np.zeros((rank + 1, count))
+    gram, residuals = np.zeros((rank, rank, count)), np.zeros((examples, dims, count))
+    squares, nats, row = np.zeros(count), np.zeros(count), np.zeros(count)
+    scales = seen.copy()
+    for _ in range(2 if perspective else 1):
+        gram.fill(0.0)
+        inner.fill(0.0)
+        for t in range(examples):
+            for c in range(dims):
+                for j in range(rank + 1):
+                    top, bottom = motion[t, c, j], motion[t, dims, j]
+                    for i in range(count):
+                        slopes[j, i] = (top - points[t, c, i] * bottom) * scales[t, i]
+                for j in range(rank):
+                    for i in range(count):
+                        inner[j, i] -= slopes[j, i] * slopes[rank, i]
+                    for k in range(j + 1):
+                        for i in range(count):
+                            gram[j, k, i] += slopes[j, i] * slopes[k, i]
+        for j in range(dims, rank):
+            for i in range(count):
+                gram[j, j, i] += variance
+        solve_each(gram, inner[:rank])
+        for t in range(examples if perspective else 0):
+            _combine(motion[t, dims], inner, row)
+            for i in range(count):
+                scales[t, i] = seen[t, i] / max(row[i], NEAREST_DEPTH)
+    for t in range(examples):
+        for c in range(dims):
+            _combine(motion[t, c], inner, row)
+            for i in range(count):
+                residuals[t, c, i] = points[t, c, i] * seen[t, i] - row[i] * scales[t, i]
+                squares[i] += residuals[t, c, i] ** 2
+    for i in range(count):
+        inner[rank, i] = 1.0
+        for j in range(dims, rank):
+            nats[i] += np.log(gram[j, j, i] / np.sqrt(variance))
+    return inner, residuals, squares, nats
+
+
+@compiled
+def standardise(
+    inner: np.ndarray, weights: np.ndarray, whiten: bool, variance: float
+) -> np.ndarray:
+    """Centre the coordinates in place and, if asked, make them orthonormal.
+
+    Returns the leverage that the square of each coordinate has in a fit to them.
+    """
+    rank, total, spread = len(inner) - 1, _dot(weights, inner[-1]), variance
+    for j in range(rank):
+        for k in range(-1, j if whiten else 0):
+            share = _dot3(weights, inner[j], inner[k]) / total
+            for i in range(len(weights)):
+                inner[j, i] -= share * inner[k, i]
+        own = _dot3(weights, inner[j], inner[j]) / total
+        spread += own
+        for i in range(len(weights) if whiten else 0):
+            inner[j, i] /= np.sqrt(own + 1e-18)
+    leverages = np.zeros(rank + 1)
+    for j in range(rank + 1):
+        leverages[j] = 1 / total if whiten or j == rank else 1 / total / spread
+    return leverages
+
+
+@compiled
+def fit_projections(
+    points: np.ndarray, seen: np.ndarray, weights: np.ndarray, inner: np.ndarray, perspective: bool
+) -> np.ndarray:
+    """The best affine or projective motion, by the direct linear transform."""
+    examples, dims, count = points.shape
+    width = len(inner)
+    last = dims * width  # the unknowns are the rows of one matrix, but for its final 1
+    size = last + (width - 1 if perspective else 0)
+    gram, right = np.zeros((size, size, examples)), np.zeros((size, examples))
+    row = np.zeros(count)
+    for t in range(examples):
+        for j in range(width):
+            for i in range(count):
+                row[i] = weights[i] * (seen[t, i] + UNSEEN_WEIGHT) * inner[j, i]
+            for k in range(j + 1):
+                moment = _dot(row, inner[k])
+                for c in range(dims):
+                    gram[c * width + j, c * width + k, t] = moment
+            for c in range(dims):
+                right[c * width + j, t] = _dot(row, points[t, c])
+                for k in range(size - last):
+                    gram[last + k, c * width + j, t] = -_dot3(row, inner[k], points[t, c])
+    for t in range(examples if perspective else 0):
+        row.fill(0.0)
+        for c in range(dims):
+            for i in range(count):
+                row[i] += weights[i] * (seen[t, i] + UNSEEN_WEIGHT) * points[t, c, i] ** 2
+        for j in range(width - 1):
+            right[last + j, t] = -_dot(row, inner[j])
+            for k in range(j + 1):
+                gram[last + j, last + k, t] = _dot3(row, inner[j], inner[k])
+            gram[last + j, last + j, t] += 1e-3  # a small group cannot fix its perspective
+    solve_each(gram, right)
+    motion = np.zeros((examples, dims + 1, width))
+    for t in range(examples):
+        motion[t, dims, width - 1] = 1.0
+        for j in range(size):
+            motion[t, j // width, j % width] = right[j, t]
+    return motion
+
+
+def fit_rotations(
+    points: np.ndarray, seen: np.ndarray, weights: np.ndarray, inner: np.ndarray, scale: bool
+) -> np.ndarray:
+    """The best rigid or similarity motion. It never reflects."""
+    cross, sources, targets, spreads = _moments(points, seen, weights, inner)
+    return _similarities(best_rotations(cross), cross, sources, targets, spreads, scale)
+
+
+@compiled
+def _moments(
+    points: np.ndarray, seen: np.ndarray, weights: np.ndarray, inner: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """In each example: the cross-covariance, both centroids, and the variance of `inner`."""
+    examples, dims, count = points.shape
+    sources, targets = np.zeros((examples, dims)), np.zeros((examples, dims))
+    cross, spreads, row = np.zeros((examples, dims, dims)), np.zeros(examples), np.zeros(count)
+    for t in range(examples):
+        for i in range(count):
+            row[i] = weights[i] * (seen[t, i] + UNSEEN_WEIGHT)
+        total = _dot(row, inner[dims])
+        for c in range(dims):
+            targets[t, c] = _dot(row, points[t, c]) / total
+        for j in range(dims):
+            sources[t, j] = source = _dot(row, inner[j]) / total
+            spreads[t] += _dot3(row, inner[j], inner[j]) / total - source**2
+            for c in range(dims):
+                cross[t, j, c] = _dot3(row, inner[j], points[t, c]) / total - source * targets[t, c]
+    return cross, sources, targets, spreads
+
+
+@compiled
+def _similarities(
+    rotations: np.ndarray,
+    cross: np.ndarray,
+    sources: np.ndarray,
+    targets: np.ndarray,
+    spreads: np.ndarray,
+    scale: bool,
+) -> np.ndarray:
+    examples, dims = sources.shape
+    motion = np.zeros((examples, dims + 1, dims + 1))
+    for t in range(examples):
+        factor = 1.0
+        if scale and spreads[t] > 1e-14:
+            factor = _dot(rotations[t].ravel(), cross[t].ravel()) / spreads[t]
+        motion[t, dims, dims] = 1.0
+        for c in range(dims):
+            motion[t, c, dims] = targets[t, c]
+            for j in range(dims):
+                motion[t, c, j] = factor * rotations[t, j, c]
+                motion[t, c, dims] -= motion[t, c, j] * sources[t, j]
+    return motion
