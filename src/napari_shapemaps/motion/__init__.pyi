@@ -7,5 +7,6 @@ from .submodels import Whole as Whole
 from .submodels import principal_scores as principal_scores
 from .tracks import LEAST_NOISE as LEAST_NOISE
 from .tracks import Tracks as Tracks
+from .tracks import aligned_coords as aligned_coords
 from .tracks import smallest as smallest
 from .tracks import stated_noise as stated_noise

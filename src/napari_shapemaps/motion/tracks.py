@@ -32,8 +32,7 @@ class Tracks:
     @classmethod
     def of(cls, landmarks: LandmarkSequence, family: Family) -> Self:
         coords = landmarks.coords[_varied_examples(landmarks, family.most_examples)]
-        if not family.views:
-            coords = _aligned(LandmarkSequence(coords), family.free)
+        coords = aligned_coords(coords, family)
         seen = ~np.isnan(coords[..., :1])
         coords = np.where(seen, coords - coords[seen[..., 0]].mean(0), 0.0)
         unit = float(np.sqrt((coords**2).sum() / seen.sum() / landmarks.n_dims)) or 1.0
@@ -109,11 +108,14 @@ def stated_noise(landmarks: LandmarkSequence) -> float:
     return max(float(np.sqrt(np.mean(np.square(steps)) / 12)), landmarks.noise_floor or 0.0)
 
 
-def _aligned(landmarks: LandmarkSequence, free: Freedom) -> np.ndarray:
+def aligned_coords(coords: np.ndarray, family: Family) -> np.ndarray:
     """Overall size and shear are taken out only if that steadies the distances of neighbours.
 
     A walking body changes its overall size while its limbs keep theirs.
     """
+    if family.views:
+        return coords
+    landmarks, free = LandmarkSequence(coords), family.free
     rigid = align(landmarks, scale=False)
     options = [rigid.coords]
     if free >= Freedom.SIMILARITY:
@@ -128,7 +130,7 @@ def _aligned(landmarks: LandmarkSequence, free: Freedom) -> np.ndarray:
         changes = np.abs(np.diff(lengths, axis=0)) / (lengths[1:] + lengths[:-1] + 1e-300)
         return np.nansum(np.sqrt(changes))
 
-    return min(options, key=unsteadiness)
+    return options[np.argmin([unsteadiness(coords) * 1.1**i for i, coords in enumerate(options)])]
 
 
 def _sheared_onto(example: np.ndarray, mean: np.ndarray) -> np.ndarray:

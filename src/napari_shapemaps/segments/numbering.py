@@ -1,7 +1,20 @@
 """Segment numbers that stay put between runs, seeds and counts."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
+
+from napari_shapemaps.errors import InputError
+
+
+def checked_labels(values: ArrayLike, count: int, name: str) -> np.ndarray:
+    """`values` as whole numbers, one for each of `count` landmarks, or an `InputError`."""
+    labels = np.asarray(values)
+    if labels.shape != (count,):
+        raise InputError(f"There are {count} landmarks, but {name} has the shape {labels.shape}.")
+    if labels.dtype.kind not in "biuf" or not np.isin(labels, np.arange(2**16)).all():
+        raise InputError(f"The {name} must be whole numbers from 1 to 65,535, or 0 for none.")
+    return labels.astype(int)
 
 
 def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -1,10 +1,11 @@
 """Segments: groups of landmarks that move together."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
 from napari_shapemaps.errors import InputError
@@ -12,7 +13,8 @@ from napari_shapemaps.maps import ShapeMap, check_choice, check_whole, is_sparse
 from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.segments.confidence import WEAK, caution_for, is_faint, segment_support
 from napari_shapemaps.segments.moves import Moves
-from napari_shapemaps.segments.numbering import stable_numbers
+from napari_shapemaps.segments.numbering import checked_labels, overlaps, stable_numbers
+from napari_shapemaps.segments.partitions import compact
 from napari_shapemaps.segments.search import MAX_SEGMENTS
 from napari_shapemaps.segments.segmenter import Segmenter
 
@@ -45,6 +47,7 @@ class Segmentation:
 def segment(
     shape_map: ShapeMap,
     n_segments: int | None = None,
+    groups: ArrayLike | None = None,
     *,
     outliers: Outliers = "auto",
     progress: Progress = silent,
@@ -54,7 +57,17 @@ def segment(
     `outliers` says who gets label 0. "auto": those that no segment codes more cheaply than they
     code alone. "density": those in thin parts of the map, the paper's rule, which is also what
     "auto" means for the published preset. "none": nobody.
+
+    Landmarks with the same number in `groups`, such as their ring, stay together; 0 is no group.
     """
+    if groups is not None:
+        groups = checked_labels(groups, shape_map.landmarks.n_landmarks, "groups")
+        found = segment(shape_map, n_segments, outliers=outliers, progress=progress)
+        shared = overlaps(groups, found.labels)[:, 1:]
+        labels = np.where(groups > 0, shared.argmax(1)[groups] + 1, found.labels)
+        agreement = shared.max(1) / shared.sum(1).clip(1)
+        confidence = found.confidence * np.where(groups > 0, agreement[groups], 1.0)
+        return replace(found, labels=compact(labels), confidence=confidence)
     check_choice("outlier rule", outliers, get_args(Outliers))
     if outliers == "auto" and shape_map.is_published:
         outliers = "density"

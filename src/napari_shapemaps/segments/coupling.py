@@ -1,0 +1,224 @@
+"""How tightly labelled parts are joined: their relative motion, their borders, and a tree."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.cluster import hierarchy
+from scipy.spatial import KDTree
+from scipy.spatial.distance import pdist
+from scipy.special import ndtri
+
+from napari_shapemaps.errors import InputError
+from napari_shapemaps.landmarks import LandmarkSequence
+from napari_shapemaps.maps import ShapeMap, check_whole
+from napari_shapemaps.motion import aligned_coords
+from napari_shapemaps.progress import Progress, silent
+from napari_shapemaps.segments.borders import is_break, touching
+from napari_shapemaps.segments.numbering import checked_labels
+from napari_shapemaps.shapes import align, best_rotations
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Z_95 = float(ndtri(0.975))
+MOST_POSITIONS = 2_000_000
+"""Beyond this many positions, evenly spaced examples stand for all in a mean over examples."""
+
+
+@dataclass(frozen=True, eq=False)
+class Coupling:
+    """How far each part moves against each other one. Less relative motion is tighter coupling.
+
+    Pairs run in the order of `scipy.spatial.distance.pdist`, so `squareform` makes a matrix.
+    """
+
+    labels: np.ndarray
+    """(landmark,): the part of each landmark; 0 is none."""
+    parts: np.ndarray
+    """The labels of the parts that could be measured, ascending."""
+    relative_motion: np.ndarray
+    """(pair,), in `units`: the root mean square over examples, less the share of noise."""
+    interval: np.ndarray
+    """(pair, 2): the 95% interval of `relative_motion`."""
+    map_distance: np.ndarray
+    """(pair,): between the parts' centres in the shape map."""
+    borders: tuple[str, ...]
+    """(pair,): "break", "bend" or "rigid" where the parts are neighbours, and "" elsewhere."""
+    units: str
+
+    def table(self) -> "pd.DataFrame":
+        """A row for each pair of parts. `relative_motion_error` is half the 95% interval."""
+        import pandas as pd
+
+        first, second = self.parts[np.array(np.triu_indices(len(self.parts), 1))]
+        low, high = self.interval.T
+        return pd.DataFrame(
+            {
+                "first": first,
+                "second": second,
+                "border": pd.Series(self.borders, dtype=str),
+                "relative_motion": self.relative_motion,
+                "relative_motion_error": (high - low) / 2,
+                "relative_motion_low": low,
+                "relative_motion_high": high,
+                "map_distance": self.map_distance,
+            }
+        )
+
+    @cached_property
+    def tree(self) -> np.ndarray:
+        """A SciPy linkage of `parts`. A height is the mean relative motion across a join."""
+        if len(self.parts) < 2:
+            return np.zeros((0, 4))
+        return hierarchy.linkage(self.relative_motion, "average", optimal_ordering=True)
+
+    def cut(self, n_clusters: int | None = None, *, level: float | None = None) -> np.ndarray:
+        """Join the most tightly coupled parts.
+
+        Parameters
+        ----------
+        n_clusters
+            How many clusters of parts to leave.
+        level
+            Instead of a number: join parts up to this relative motion, in `units`.
+
+        Returns
+        -------
+        numpy.ndarray
+            (landmark,): clusters from 1, in the order of their first parts; 0 is in no part.
+        """
+        count = len(self.parts)
+        if (n_clusters is None) == (level is None):
+            raise InputError("To cut the tree, give either a number of clusters or a level.")
+        if n_clusters is None:
+            n_clusters = count - int((self.tree[:, 2] <= level).sum())
+        check_whole("The number of clusters", n_clusters, min(1, count), count)
+        nodes = np.arange(count)
+        for node, pair in enumerate(self.tree[: count - n_clusters, :2], count):
+            nodes[np.isin(nodes, pair)] = node
+        firsts = (nodes[:, None] == nodes).argmax(1) if count else nodes
+        clusters = np.zeros(self.labels.max() + 1, int)
+        clusters[self.parts] = np.unique(firsts, return_inverse=True)[1] + 1
+        return clusters[self.labels]
+
+
+def measure_coupling(
+    shape_map: ShapeMap, labels: ArrayLike, *, progress: Progress = silent
+) -> Coupling:
+    """Measure how tightly each pair of parts is joined.
+
+    The relative motion of two parts is twice the distance by which each one's rigid motion departs
+    from the rigid motion that suits both. Parts that slide a distance apart get that distance.
+    Both count equally however many landmarks they have, so visits can be compared.
+
+    Parameters
+    ----------
+    shape_map
+        The map of the landmarks.
+    labels
+        The part of each landmark, such as its segment or its ring: from 1, and 0 for none. A part
+        needs 3 landmarks that appear in 2 examples, or it is left out.
+    progress
+        Told the share that is done. It may cancel.
+
+    Returns
+    -------
+    Coupling
+        The table of pairs, and the tree.
+    """
+    landmarks = shape_map.landmarks
+    labels = checked_labels(labels, landmarks.n_landmarks, "labels")
+    step = -(-landmarks.missing.size // MOST_POSITIONS)
+    coords = aligned_coords(landmarks.coords[::step], shape_map.settings.family)
+    usable = np.where(np.isfinite(coords[..., 0]).sum(0) >= 2, labels, 0)
+    parts = np.flatnonzero(np.bincount(usable)[1:] >= 3) + 1
+    members = [np.flatnonzero(usable == label) for label in parts]
+    bodies = [_Body.of(coords[:, rows], landmarks.noise_floor or 0.0) for rows in members]
+    neighbours = touching([body.tracks for body in bodies])
+    estimates, borders = [], []
+    for index, body in enumerate(bodies[:-1]):
+        progress(index / len(bodies), "Measuring coupling")
+        estimates.append(_relative_motion(body, bodies[index + 1 :]))
+        for other, (_, low, _) in enumerate(estimates[-1], index + 1):
+            if not neighbours[index, other]:
+                borders.append("")
+            elif low == 0:
+                borders.append("rigid")
+            else:
+                broken = is_break(body.tracks, bodies[other].tracks, shape_map.noise)
+                borders.append("break" if broken else "bend")
+    motion = np.concatenate([np.zeros((0, 3)), *estimates])
+    centres = [shape_map.coords[rows].mean(0) for rows in members]
+    distances = pdist(centres) if centres else np.zeros(0)
+    return Coupling(
+        labels, parts, motion[:, 0], motion[:, 1:], distances, tuple(borders), landmarks.units
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Body:
+    """One part's rigid motion, and how well its landmarks fix it."""
+
+    tracks: np.ndarray
+    """(example, landmark, d), with each gap filled by the rigid motion."""
+    frame: np.ndarray
+    """(example, 2d, d): points that move rigidly, with the part's centre and spread."""
+    seen: np.ndarray
+    """(example,): whether enough landmarks show the pose."""
+    variance: float
+    """Of a coordinate of the centre, from errors that average out."""
+    shared_variance: float
+    """The same from errors that neighbours share, at most."""
+
+    @classmethod
+    def of(cls, coords: np.ndarray, stated_error: float) -> "_Body":
+        dims, shown = coords.shape[2], np.isfinite(coords[..., :1])
+        seen = shown.sum((1, 2)) >= min(dims, shown.sum((1, 2)).max())
+        shape = np.nan_to_num(align(LandmarkSequence(coords[seen]), scale=False).mean)
+        shape -= shape.mean(0)
+        known, weights = np.nan_to_num(coords), shown / shown.sum(1, keepdims=True).clip(1)
+        source, target = ((weights * points).sum(1, keepdims=True) for points in (shape, known))
+        turns = best_rotations((weights * (shape - source)).mT @ (known - target))
+        _, sizes, axes = np.linalg.svd(shape, full_matrices=False)
+        arms = sizes[:, None] * axes * np.sqrt(dims / len(shape))
+        rigid = (shape - source) @ turns + target
+        tracks = np.where(shown, known, rigid)
+        # Neighbours deform alike, so the differences of their residuals hold the noise alone.
+        partners = KDTree(shape).query(shape, [2])[1][:, 0]
+        residuals, both = tracks - rigid, (shown & shown[:, partners])[..., 0]
+        squares = ((residuals - residuals[:, partners])[both] ** 2).sum()
+        free = max(both.sum() - both.any(0).sum(), 1) * dims
+        noise, count = squares / free / 2, shown[seen].sum((1, 2)).mean()
+        shared = max(stated_error**2 / dims - noise, 0.0)
+        frame = (np.r_[arms, -arms] - source) @ turns + target
+        return cls(tracks, frame, seen, noise / count, shared)
+
+
+def _relative_motion(body: _Body, others: list[_Body]) -> np.ndarray:
+    """(other, 3): the estimate, and both ends of its 95% interval."""
+    frames = np.array([np.concatenate([body.frame, other.frame], 1) for other in others])
+    seen = np.array([body.seen & other.seen for other in others])
+    examples, dims = seen.sum(1).clip(1), frames.shape[-1]
+    frames = (frames - frames.mean(2, keepdims=True)) * seen[..., None, None]
+    mean = frames[np.arange(len(others)), seen.argmax(1), None]
+    for _ in range(2):
+        frames = frames @ best_rotations(frames.mT @ mean)
+        mean = frames.sum(1, keepdims=True) / examples[:, None, None, None]
+    energy = 4 * (((frames - mean) ** 2).sum(3).mean(2) * seen).sum(1)
+    # Over the noise's variance, this energy is a noncentral chi-square.
+    free = dims * (dims + 1) / 2 * (examples - 1)
+    least = body.variance + np.array([other.variance for other in others])
+    most = least + body.shared_variance + np.array([other.shared_variance for other in others])
+
+    def bound(variance: np.ndarray, sign: int) -> np.ndarray:
+        excess, reach = energy - free * variance, Z_95**2 * variance
+        width = np.sqrt((4 * reach * (excess + reach) + 2 * free * reach * variance).clip(0))
+        return excess + 2 * reach + sign * width
+
+    estimate = (energy - free * least).clip(0)
+    low = np.minimum(bound(most, -1), estimate) * (energy > free * most)
+    high = np.max([bound(least, 1), bound(most, 1), estimate, Z_95**2 * most], axis=0)
+    return np.sqrt(np.stack([estimate, low.clip(0), high], 1) / examples[:, None])
