@@ -66,6 +66,12 @@ contributions:
         "*.dcm", "*.dicom", "*.ima", "*.nii", "*.nii.gz", "*.nrrd", "*.nhdr", "*.mha", "*.mhd",
         "*.csv", "*.tsv", "*.txt", "*.xlsx", "*.npy", "*.npz", "*.json", "*.fcsv", "*.mps",
         "*.tps", "*.nts", "*.dta", "*.pts", "*.asf", "*.trc", "*.c3d", "*.xyz",
+        "*.pp", "*.landmarkascii", "*.am", "*.h5", "*.hdf5", "*.slp",
+        # DICOM files have no suffix, or a UID for a name. "*" would make napari ask about every file.
+        "[!.]", "[!.][!.]", "[!.][!.][!.]", "[!.][!.][!.][!.]", "[!.][!.][!.][!.][!.]",
+        "[!.][!.][!.][!.][!.][!.]", "[!.][!.][!.][!.][!.][!.][!.]",
+        "*[!.][!.][!.][!.][!.][!.][!.][!.]",
+        "*.[0-9]", "*.[0-9][0-9]", "*.[0-9][0-9][0-9]", "*[0-9][0-9][0-9][0-9]",
       ]
   writers:
     - command: napari-shapemaps.write_points
