@@ -1,5 +1,6 @@
 """The landmark data type."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +17,8 @@ EXAMPLE_NOUNS = {"cycle": "phase", "sequence": "frame", "specimens": "specimen"}
 
 MAX_POSITIONS = 50_000_000
 """Examples times landmarks. Readers refuse larger declared counts before they allocate."""
+
+_PHASE = re.compile(r"(?<!\d)\d{1,3}(\.\d{1,3})?%|phase[ _-]?\d{1,3}(?![\d%])", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +57,8 @@ class LandmarkSequence:
     """Empty, or one entry for each example."""
     notes: Sequence[str] = ()
     """What the user should know about how these landmarks were read or made."""
+    file_names: Sequence[str] = ()
+    """The example names, and the words in notes, that come from the names of files."""
 
     def __post_init__(self) -> None:
         coords = _checked_coords(self.coords)
@@ -69,6 +74,7 @@ class LandmarkSequence:
             "uncertainty": _checked_array(self.uncertainty, grid, float, "uncertainty"),
             "images": tuple(self.images),
             "notes": tuple(self.notes),
+            "file_names": tuple(self.file_names),
         }
         for field, value in checked.items():
             object.__setattr__(self, field, value)
@@ -117,7 +123,18 @@ class LandmarkSequence:
         return ", ".join(filter(None, parts))
 
     def select(self, landmarks: Any = slice(None), examples: Any = slice(None)) -> Self:
-        """Some landmarks and examples, chosen by indices, a mask or a slice."""
+        """Some of the landmarks in some of the examples.
+
+        Parameters
+        ----------
+        landmarks, examples
+            Indices, a mask or a slice. By default all.
+
+        Returns
+        -------
+        LandmarkSequence
+            With the names, labels and per-position fields of those chosen.
+        """
         rows = np.atleast_1d(np.arange(self.n_examples)[examples])
         columns = np.atleast_1d(np.arange(self.n_landmarks)[landmarks])
         per_position = {
@@ -132,6 +149,32 @@ class LandmarkSequence:
             labels=None if self.labels is None else self.labels[columns],
             images=[self.images[row] for row in rows] if self.images else (),
             **per_position,
+        )
+
+    def without_file_names(self) -> Self:
+        """The landmarks as they may be handed on, for a file can be named after a patient.
+
+        Returns
+        -------
+        LandmarkSequence
+            An example that was named after a file has its number, or just the phase that the
+            name gave, such as "30%". Notes name no file.
+        """
+        if not (private := set(self.file_names)):
+            return self
+        phases = [found[0] for found in map(_PHASE.search, self.example_names) if found]
+        if len(set(phases)) < self.n_examples:
+            phases = [str(number + 1) for number in range(self.n_examples)]
+        pairs = zip(self.example_names, phases, strict=True)
+        notes = list(self.notes)
+        for name in sorted(private.difference(self.example_names), key=len, reverse=True):
+            if "." in name:  # notes give names with their suffix
+                notes = [note.replace(name, "a file") for note in notes]
+        return replace(
+            self,
+            example_names=[plain if name in private else name for name, plain in pairs],
+            notes=notes,
+            file_names=(),
         )
 
 

@@ -69,7 +69,15 @@ def read_landmarks(path: AnyPath | Iterable[AnyPath], **options: str) -> Landmar
     with reading(paths[0]):
         landmarks = parts[0].landmarks if len(parts) == 1 else join(parts)
     units, ordering = _units(whole, landmarks), _ordering(whole, landmarks, parts)
-    return replace(landmarks, units=units, ordering=ordering, notes=_notes(whole, parts))
+    sources = [whole, *(part.source for part in parts)]
+    file_names = [name for source in sources for name in (source.path.name, *source.file_names)]
+    return replace(
+        landmarks,
+        units=units,
+        ordering=ordering,
+        notes=_notes(whole, parts),
+        file_names=list(dict.fromkeys(file_names)),
+    )
 
 
 def is_landmark_file(path: AnyPath) -> bool:
@@ -83,13 +91,34 @@ def is_landmark_file(path: AnyPath) -> bool:
 
 
 def write_landmarks(
-    landmarks: LandmarkSequence, path: AnyPath, *, segments: ArrayLike | None = None
+    landmarks: LandmarkSequence,
+    path: AnyPath,
+    *,
+    segments: ArrayLike | None = None,
+    keep_file_names: bool = False,
 ) -> list[Path]:
-    """Write in the format that the suffix names, and return the files written.
+    """Write landmarks in the format that the suffix names.
 
-    `segments` gives each landmark's segment, which colours Slicer files and is added to tables.
+    Parameters
+    ----------
+    landmarks
+        What to write.
+    path
+        Ends in .csv, .tsv, .xlsx, .npz, .tps, .mrk.json or .fcsv.
+    segments
+        Each landmark's segment, which colours Slicer files and is added to tables.
+    keep_file_names
+        Let examples that were named after files keep those names. By default they are numbered,
+        because a file can be named after a patient.
+
+    Returns
+    -------
+    list of Path
+        The files written: one for each example in Slicer's formats.
     """
-    known, paths = format_to_write(Path(path)), landmark_paths_for(landmarks, path)
+    landmarks = landmarks if keep_file_names else landmarks.without_file_names()
+    known = format_to_write(Path(path))
+    paths = landmark_paths_for(landmarks, path, keep_file_names=True)
     if landmarks.missing.size == 0:
         raise FileError(path, "was not written, because there are no landmarks.")
     labels = None if segments is None else replace(landmarks, labels=np.asarray(segments)).labels
@@ -100,9 +129,23 @@ def write_landmarks(
     return paths
 
 
-def landmark_paths_for(landmarks: LandmarkSequence, path: AnyPath) -> list[Path]:
-    """The files that `write_landmarks` would write: one for each example in Slicer's formats."""
+def landmark_paths_for(
+    landmarks: LandmarkSequence, path: AnyPath, *, keep_file_names: bool = False
+) -> list[Path]:
+    """The files that `write_landmarks` would write.
+
+    Parameters
+    ----------
+    landmarks, path, keep_file_names
+        As for `write_landmarks`.
+
+    Returns
+    -------
+    list of Path
+        `path` itself, or one for each example in Slicer's formats.
+    """
     path = Path(path)
+    landmarks = landmarks if keep_file_names else landmarks.without_file_names()
     if not format_to_write(path).file_per_example or landmarks.n_examples == 1:
         return [path]
     tags = [re.sub(r"[^\w%.-]+", "_", name)[:60] for name in landmarks.example_names]
@@ -159,6 +202,7 @@ def _files_to_read(path: Path, whole: Source) -> list[tuple[Path, Format]]:
     # Under the format's own suffix a file is damaged, and its reader will say how.
     found |= {file: known for file in odd if not _SHARED_SUFFIX.search(file.name)}
     if others := [file.name for file in odd if not found[file]]:
+        whole.file_names += others
         whole.notes.append(f"Left out, as no landmarks were found in them: {listed(others, 5)}.")
     return [(file, known) for file in found if found[file] is known]
 
@@ -187,8 +231,9 @@ def _read_part(source: Source, known: Format) -> Part:
             )
         if known.ordering:
             content.setdefault("ordering", known.ordering)
-        if len(coords) == 1:
-            content.setdefault("example_names", [_stem(source.path)])
+        if len(coords) == 1 and "example_names" not in content:
+            content["example_names"] = [_stem(source.path)]
+            source.file_names += content["example_names"]
         return Part(source, LandmarkSequence(**content), "names" in content, "ordering" in content)
 
 
