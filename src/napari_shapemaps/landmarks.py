@@ -19,6 +19,7 @@ MAX_POSITIONS = 50_000_000
 """Examples times landmarks. Readers refuse larger declared counts before they allocate."""
 
 _PHASE = re.compile(r"(?<!\d)\d{1,3}(\.\d{1,3})?%|phase[ _-]?\d{1,3}(?![\d%])", re.IGNORECASE)
+_FILE_NAME = re.compile(r"\S\.[A-Za-z]")
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,8 +58,8 @@ class LandmarkSequence:
     """Empty, or one entry for each example."""
     notes: Sequence[str] = ()
     """What the user should know about how these landmarks were read or made."""
-    file_names: Sequence[str] = ()
-    """The example names, and the words in notes, that come from the names of files."""
+    named_after: Sequence[Path | None] = ()
+    """Empty, or for each example the file whose name it bears, if any. See `example_name`."""
 
     def __post_init__(self) -> None:
         coords = _checked_coords(self.coords)
@@ -74,15 +75,16 @@ class LandmarkSequence:
             "uncertainty": _checked_array(self.uncertainty, grid, float, "uncertainty"),
             "images": tuple(self.images),
             "notes": tuple(self.notes),
-            "file_names": tuple(self.file_names),
+            "named_after": tuple(self.named_after),
         }
         for field, value in checked.items():
             object.__setattr__(self, field, value)
         repeated = [name for name, count in Counter(self.names).items() if count > 1]
         if repeated:
             raise InputError(f"Two landmarks are named {repeated[0]!r}. Give each its own name.")
-        if len(self.images) not in (0, examples):
-            raise InputError(f"There are {len(self.images)} images for {examples} examples.")
+        for noun, entries in ("images", self.images), ("files", self.named_after):
+            if len(entries) not in (0, examples):
+                raise InputError(f"There are {len(entries)} {noun} for {examples} examples.")
 
     def __repr__(self) -> str:
         return f"LandmarkSequence({self.summary})"
@@ -148,6 +150,7 @@ class LandmarkSequence:
             example_names=[self.example_names[row] for row in rows],
             labels=None if self.labels is None else self.labels[columns],
             images=[self.images[row] for row in rows] if self.images else (),
+            named_after=[self.named_after[row] for row in rows] if self.named_after else (),
             **per_position,
         )
 
@@ -158,28 +161,26 @@ class LandmarkSequence:
         -------
         LandmarkSequence
             An example that was named after a file has its number, or just the phase that the
-            name gave, such as "30%". Notes name no file.
+            name gave, such as "30%". Notes that name a file are left out.
         """
-        if not (private := set(self.file_names)):
-            return self
-        phases = [found[0] for found in map(_PHASE.search, self.example_names) if found]
-        if len(set(phases)) < self.n_examples:
-            phases = [str(number + 1) for number in range(self.n_examples)]
-        pairs = zip(self.example_names, phases, strict=True)
-        notes = list(self.notes)
-        for name in sorted(private.difference(self.example_names), key=len, reverse=True):
-            if "." in name:  # notes give names with their suffix
-                notes = [note.replace(name, "a file") for note in notes]
-        return replace(
-            self,
-            example_names=[plain if name in private else name for name, plain in pairs],
-            notes=notes,
-            file_names=(),
-        )
+        names = list(self.example_names)
+        phases = [found[0] for found in map(_PHASE.search, names) if found]
+        for row, file in enumerate(self.named_after):
+            if file is not None:
+                names[row] = str(row + 1)
+        if any(self.named_after) and len(set(phases)) == self.n_examples:
+            names = phases
+        notes = [note for note in self.notes if not _FILE_NAME.search(note)]
+        return replace(self, example_names=names, notes=notes, named_after=())
 
 
 POSITION_FIELDS = ("confidence", "pinned", "filled", "uncertainty")
 """The optional (example, landmark) arrays of a `LandmarkSequence`."""
+
+
+def example_name(file: Path) -> str:
+    """What an example that is named after `file` is called: the name without its suffix."""
+    return re.sub(r"(\.mrk)?\.\w+$", "", file.name, flags=re.IGNORECASE)
 
 
 def _checked_coords(values: Any) -> np.ndarray:

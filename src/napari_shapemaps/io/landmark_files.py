@@ -69,15 +69,7 @@ def read_landmarks(path: AnyPath | Iterable[AnyPath], **options: str) -> Landmar
     with reading(paths[0]):
         landmarks = parts[0].landmarks if len(parts) == 1 else join(parts)
     units, ordering = _units(whole, landmarks), _ordering(whole, landmarks, parts)
-    sources = [whole, *(part.source for part in parts)]
-    file_names = [name for source in sources for name in (source.path.name, *source.file_names)]
-    return replace(
-        landmarks,
-        units=units,
-        ordering=ordering,
-        notes=_notes(whole, parts),
-        file_names=list(dict.fromkeys(file_names)),
-    )
+    return replace(landmarks, units=units, ordering=ordering, notes=_notes(whole, parts))
 
 
 def is_landmark_file(path: AnyPath) -> bool:
@@ -202,7 +194,6 @@ def _files_to_read(path: Path, whole: Source) -> list[tuple[Path, Format]]:
     # Under the format's own suffix a file is damaged, and its reader will say how.
     found |= {file: known for file in odd if not _SHARED_SUFFIX.search(file.name)}
     if others := [file.name for file in odd if not found[file]]:
-        whole.file_names += others
         whole.notes.append(f"Left out, as no landmarks were found in them: {listed(others, 5)}.")
     return [(file, known) for file in found if found[file] is known]
 
@@ -233,7 +224,6 @@ def _read_part(source: Source, known: Format) -> Part:
             content.setdefault("ordering", known.ordering)
         if len(coords) == 1 and "example_names" not in content:
             content["example_names"] = [_stem(source.path)]
-            source.file_names += content["example_names"]
         return Part(source, LandmarkSequence(**content), "names" in content, "ordering" in content)
 
 

@@ -86,7 +86,6 @@ def _name_frames(content: Content, source: Source, index: pd.DataFrame) -> None:
         content["example_names"], content["ordering"] = names, "sequence"
         return
     content["example_names"] = [PureWindowsPath(name).stem for name in names]
-    source.file_names += content["example_names"]
     content["ordering"] = "specimens"
     content["images"] = in_pixels(find_picture(source, name) for name in names)
     note_absent(source, names, content["images"])

@@ -52,10 +52,9 @@ def in_pixels(paths: Iterable[Path | None]) -> list[ExampleImage | None]:
 def note_absent(source: Source, names: Sequence[str], images: Sequence[object]) -> None:
     found = images or [None] * len(names)
     if absent := [name for name, image in zip(names, found, strict=True) if name and not image]:
-        source.file_names.append(PureWindowsPath(absent[0]).name)
         source.notes.append(
             f"Pictures that are not beside the file, or cannot be read: {len(absent):,}. "
-            f"The first is {source.file_names[-1]}."
+            f"The first is {absent[0]}."
         )
 
 

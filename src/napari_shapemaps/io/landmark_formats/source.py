@@ -44,8 +44,6 @@ class Source:
     path: Path
     options: Mapping[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    file_names: list[str] = field(default_factory=list)
-    """Names of other files, such as pictures, that went into example names or notes."""
 
     @cached_property
     def head(self) -> str:

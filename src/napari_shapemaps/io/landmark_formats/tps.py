@@ -54,7 +54,7 @@ def read(source: Source) -> Content:
     content = Content(coords=coords * scales[:, None, None], units=str(ours[0].get("units", "")))
     if names:
         content["names"] = names
-    if any(titles := _titles(source, specimens)):
+    if any(titles := _titles(specimens)):
         content["example_names"] = [title or str(n) for n, title in enumerate(titles, 1)]
     if ours[0].get("ordering") in get_args(Ordering):
         content["ordering"] = ours[0]["ordering"]
@@ -195,11 +195,11 @@ def _scales(source: Source, specimens: list[_Specimen]) -> np.ndarray:
     return np.ones(len(specimens))
 
 
-def _titles(source: Source, specimens: list[_Specimen]) -> list[str]:
-    stated = [specimen.get("ID") or specimen.get("TITLE") for specimen in specimens]
-    pictures = [PureWindowsPath(specimen.get("IMAGE")).stem for specimen in specimens]
-    source.file_names += [name for own, name in zip(stated, pictures, strict=True) if not own]
-    return [own or name for own, name in zip(stated, pictures, strict=True)]
+def _titles(specimens: list[_Specimen]) -> list[str]:
+    return [
+        specimen.get("ID") or specimen.get("TITLE") or PureWindowsPath(specimen.get("IMAGE")).stem
+        for specimen in specimens
+    ]
 
 
 def _our_comment(specimen: _Specimen) -> dict:
