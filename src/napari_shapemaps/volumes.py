@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
+from napari_shapemaps.cycle import is_part_of_cycle
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.wording import counted
 
@@ -33,6 +34,13 @@ class VolumeSequence:
     """The answers with which `paths` read as this scan."""
     notes: Sequence[str] = ()
     """What the user should know about how the scan was read."""
+    ordering: Literal["cycle", "sequence"] = "cycle"
+    """Whether the last phase leads on to the first. Phases whose names cover only a part of the
+    cycle, such as 40% to 70%, are always a "sequence"."""
+    heart_rate: float | None = None
+    """Beats a minute, if the files state it."""
+    window: tuple[float, float] | None = None
+    """The values to show as black and as white, if the files state them."""
 
     def __post_init__(self) -> None:
         voxels = self.voxels if hasattr(self.voxels, "shape") else np.asarray(self.voxels)
@@ -50,6 +58,10 @@ class VolumeSequence:
         object.__setattr__(self, "voxels", voxels)
         object.__setattr__(self, "affine", affine)
         object.__setattr__(self, "phases", tuple(map(str, phases)))
+        if self.ordering not in ("cycle", "sequence"):
+            raise InputError(f"Phases are a cycle or a sequence, not {self.ordering!r}.")
+        if is_part_of_cycle(self.phases, self.heart_rate):
+            object.__setattr__(self, "ordering", "sequence")
 
     def __repr__(self) -> str:
         return f"VolumeSequence({self.summary})"
@@ -109,4 +121,8 @@ class VolumeSequence:
             voxels=self.voxels[list(order)],
             phases=[self.phases[index] for index in order],
             phase_source="set by the user",
+            ordering="sequence" if self._leaves_a_gap(order) else self.ordering,
         )
+
+    def _leaves_a_gap(self, kept: Sequence[int]) -> bool:
+        return is_part_of_cycle([f"{100 * index / self.n_phases:g}%" for index in kept])

@@ -390,3 +390,19 @@ def test_opening_can_be_cancelled(tmp_path):
     write_scan(tmp_path, VOXELS)
     with pytest.raises(Cancelled):
         read_volumes(tmp_path, progress=cancel)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"HeartRate": 75},
+        {"HeartRate": 0, "NominalInterval": 800},
+        {"CardiacRRIntervalSpecified": 800.0},
+        {"ScanOptions": ["OSCRATEMIN060BPM", "OSCRATEAVG075BPM"]},
+        {"ImageComments": "75bpm, 70%"},
+    ],
+)
+def test_heart_rate_and_window(tmp_path, fields):
+    write_scan(tmp_path, VOXELS, WindowCenter=[200, 40], WindowWidth=[600, 400], **fields)
+    volumes = read_volumes(tmp_path)
+    assert (volumes.heart_rate, volumes.window, volumes.ordering) == (75, (-100, 500), "cycle")

@@ -311,3 +311,42 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
         write_volumes(VolumeSequence(VOXELS), tmp_path / "ct.png")
     assert list(tmp_path.iterdir()) == [path]
     assert_reads(path, VOXELS[:1])
+
+
+@pytest.mark.parametrize("n_phases", [1, 3])
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize(("save", "name"), [(np.save, "ct.npy"), (np.savez_compressed, "ct.npz")])
+def test_bare_arrays(tmp_path, save, name, order, n_phases):
+    voxels = random_voxels((n_phases, 5, 6, 7))
+    save(tmp_path / name, np.asarray(voxels.squeeze(), ">i2", order=order))
+    bare = assert_reads(tmp_path / name, voxels, np.eye(4))
+    assert (bare.units, "no voxel size" in bare.notes[0]) == ("px", True)
+    sized = assert_reads(tmp_path, voxels, np.diag([0.8, 0.7, 2, 1]), voxel_size="0.8, 0.7, 2")
+    assert (sized.units, list(sized.notes)) == ("mm", [])
+    with pytest.raises(FileError, match="cannot have the voxel_size"):
+        read_volumes(tmp_path, voxel_size="0,8")
+
+
+def test_which_arrays_are_scans(tmp_path):
+    volume, path = np.ones((5, 6, 7)), tmp_path / "a.npz"
+    for arrays in (
+        {"coords": np.ones((8, 20, 3)), "affinity": volume},
+        {"points": np.ones((20, 3, 8))},
+        {"photo": np.ones((20, 20, 4))},
+        {"movie": np.ones((9, 20, 20, 3))},
+        {"pickled": volume.astype(object)},
+    ):
+        np.savez(path, **arrays)
+        assert not is_volume_file(path)
+    np.savez(path, **{SECRET: volume, "later": 2 * volume, "direction": np.eye(3)})
+    with pytest.raises(ChoiceNeeded, match="several volumes") as asked:
+        read_volumes(path)
+    assert SECRET not in str(asked.value.choices)
+    assert_reads(path, 2 * volume[None], np.eye(4), volume="2")
+
+
+@pytest.mark.parametrize("suffix", WRITTEN)
+def test_part_of_a_cycle_stays_one(tmp_path, suffix):
+    for ordering in "cycle", "sequence":
+        write_volumes(VolumeSequence(VOXELS, ordering=ordering), tmp_path / f"ct{suffix}")
+        assert read_volumes(tmp_path / f"ct{suffix}").ordering == ordering

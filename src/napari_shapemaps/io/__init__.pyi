@@ -1,3 +1,6 @@
+from .label_files import is_label_file as is_label_file
+from .label_files import read_labels as read_labels
+from .label_files import write_labels as write_labels
 from .landmark_files import is_landmark_file as is_landmark_file
 from .landmark_files import landmark_paths_for as landmark_paths_for
 from .landmark_files import read_landmarks as read_landmarks
@@ -12,4 +15,5 @@ from .volume_files import is_volume_file as is_volume_file
 from .volume_files import read_volumes as read_volumes
 from .volume_files import scan_files as scan_files
 from .volume_files import write_volumes as write_volumes
+from .volume_formats.colour_tables import write_colour_table as write_colour_table
 from .volume_formats.folders import walk as walk

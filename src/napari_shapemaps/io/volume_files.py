@@ -15,11 +15,10 @@ from napari_shapemaps.io.volume_formats.folders import walk
 from napari_shapemaps.io.volume_formats.phase_files import file_candidates, open_phase_files
 from napari_shapemaps.io.volume_formats.slabs import as_dask
 from napari_shapemaps.io.volume_formats.table import FORMATS, format_of, voxel_files
+from napari_shapemaps.label_volume import Legend
 from napari_shapemaps.progress import Progress, silent
 from napari_shapemaps.volumes import VolumeSequence
 
-SUFFIXES = (*(suffix for each in FORMATS for suffix in each.suffixes), ".dcm", ".dicom", ".ima")
-"""Of the files that can be read. DICOM files may have any other suffix, or none."""
 WRITTEN_SUFFIXES = tuple(suffix for each in FORMATS for suffix in each.written)
 OPTIONS = ("scan", "missing", *(option for each in FORMATS for option in each.options))
 
@@ -38,7 +37,7 @@ def read_volumes(
     if unknown := options.keys() - OPTIONS:
         raise InputError(f"Scans have no option {min(unknown)}. They have {', '.join(OPTIONS)}.")
     options = {name: str(value) for name, value in options.items()}
-    paths = _existing(source)
+    paths = existing_paths(source)
     if all(path.is_file() and format_of(path) for path in paths):
         volumes = open_phase_files(paths, options, progress)
     else:
@@ -56,12 +55,18 @@ def write_volumes(volumes: VolumeSequence, path: AnyPath, *, progress: Progress 
 
     NRRD keeps any grid. For NIfTI a scan with gantry tilt is put on a rectangular one.
     """
-    path = Path(path)
-    kind = format_of(path)
-    if kind is None or not path.name.lower().endswith(kind.written):
+    write_file(volumes, Path(path), progress)
+
+
+def write_file(
+    volumes: VolumeSequence, path: Path, progress: Progress, legend: Legend | None = None
+) -> None:
+    """Write in the format that the suffix names. With a `legend`, the voxels are labels."""
+    kind = next((each for each in FORMATS if path.name.lower().endswith(each.written)), None)
+    if kind is None:
         raise FileError(path, f"cannot hold a volume. Use {', '.join(WRITTEN_SUFFIXES)}.")
     with atomic_path(path) as scratch:
-        kind.module.write(volumes, scratch, progress)
+        kind.module.write(volumes, scratch, progress, legend)
 
 
 def is_volume_file(path: AnyPath) -> bool:
@@ -76,11 +81,11 @@ def is_volume_file(path: AnyPath) -> bool:
 
 def scan_files(source: AnyPath | Iterable[AnyPath]) -> list[Path]:
     """Every file that `read_volumes` may look at."""
-    _, files = _gather(_existing(source))
+    _, files = _gather(existing_paths(source))
     return list(dict.fromkeys(each for file in files for each in (file, *voxel_files(file))))
 
 
-def _existing(source: AnyPath | Iterable[AnyPath]) -> list[Path]:
+def existing_paths(source: AnyPath | Iterable[AnyPath]) -> list[Path]:
     given = [source] if isinstance(source, str | os.PathLike) else source
     paths = sorted({Path(path).absolute() for path in given}, key=lambda p: natural_key(str(p)))
     if not paths:

@@ -14,6 +14,12 @@ import numpy as np
 from napari_shapemaps.errors import ChoiceNeeded, FileError
 from napari_shapemaps.io.volume_formats import stored
 from napari_shapemaps.io.volume_formats.slabs import Slabs, check_size
+from napari_shapemaps.io.volume_formats.slicer_segments import (
+    label_sequence_fields,
+    legend_in,
+    segment_fields,
+)
+from napari_shapemaps.label_volume import Legend
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.volumes import VolumeSequence
 
@@ -41,9 +47,7 @@ _PLAIN_PHASE_NAME = re.compile(
 
 
 def read(path: Path, layer: str | None = None) -> VolumeSequence:
-    with path.open("rb") as file:
-        header = nrrd.read_header(file)
-        start = file.tell()
+    header, start = read_header(path)
     axis = _phase_axis(path, header)
     slabs = _slabs(path, header, start, axis)
     volumes = VolumeSequence(slabs, _affine(header, axis))
@@ -53,10 +57,25 @@ def read(path: Path, layer: str | None = None) -> VolumeSequence:
     if len(names) == len(slabs) and all(map(_PLAIN_PHASE_NAME.fullmatch, names)):
         volumes = replace(volumes, phases=names, phase_source="the sequence's index values")
     modality = header.get("modality", "").upper()
-    return replace(volumes, modality=modality if modality in ("CT", "MR") else "")
+    return replace(
+        volumes,
+        modality=modality if modality in ("CT", "MR") else "",
+        ordering="sequence" if header.get("ordering") == "sequence" else "cycle",
+        heart_rate=float(header["heart rate"]) if "heart rate" in header else None,
+    )
 
 
-def write(volumes: VolumeSequence, path: Path, progress: Progress) -> None:
+def read_header(path: Path) -> tuple[dict[str, Any], int]:
+    """The fields, and where they end. Left to itself, pynrrd drops all letters but ASCII."""
+    with path.open("rb") as file:
+        return nrrd.read_header(line.decode(errors="replace") for line in file), file.tell()
+
+
+def legend(path: Path) -> Legend | None:
+    return legend_in(read_header(path)[0])
+
+
+def write(volumes: VolumeSequence, path: Path, progress: Progress, legend: Legend | None) -> None:
     dtype = stored.storable_type(volumes.voxels.dtype)
     sequence = volumes.n_phases > 1 or path.name.lower().endswith(".seq.nrrd")
     sizes = volumes.voxels.shape[::-1][: 3 + sequence]
@@ -74,15 +93,20 @@ def write(volumes: VolumeSequence, path: Path, progress: Progress) -> None:
     ]
     if volumes.modality:
         lines.append(f"modality:={quote(volumes.modality)}")
+    if volumes.heart_rate:
+        lines.append(f"heart rate:={volumes.heart_rate:g}")
+    if legend is not None:
+        lines += label_sequence_fields(legend) if sequence else segment_fields(legend, sizes)
     if sequence:
         numeric = all(name.replace(".", "", 1).isdecimal() for name in volumes.phases)
         lines += [
             'labels: "" "" "" "phase"',
             f"axis 3 index type:={'numeric' if numeric else 'text'}",
             f"axis 3 index values:={' '.join(map(quote, volumes.phases))}",
+            f"ordering:={volumes.ordering}",
         ]
     with path.open("wb") as file:
-        file.write("\n".join([*lines, "", ""]).encode("ascii"))
+        file.write("\n".join([*lines, "", ""]).encode())
         with stored.gzip_writer(file) as stream:
             stored.write_phases(stream, volumes.voxels, progress)
 

@@ -46,6 +46,7 @@ def open_phase_files(
         np.result_type(*(part.dtype for part in parts)),
         partial(_read_phase, parts),
         sequential=any(part.sequential for part in parts),
+        whole_phases=any(part.whole_phases for part in parts),
     )
     return replace(
         first,

@@ -30,6 +30,8 @@ class Slabs:
     """The slices of one phase, as (z, y, x)."""
     sequential: bool = False
     """Whether reaching a slice for the first time means unpacking all that come before it."""
+    whole_phases: bool = False
+    """Whether a slice costs as much as its whole phase."""
     ndim = 4
 
     def __len__(self) -> int:
@@ -69,7 +71,7 @@ class _CachedReader:
     def __init__(self, slabs: Slabs) -> None:
         n_phases, depth, height, width = slabs.shape
         slice_bytes = height * width * slabs.dtype.itemsize
-        step = min(depth, max(1, SLAB_BYTES // slice_bytes))
+        step = depth if slabs.whole_phases else min(depth, max(1, SLAB_BYTES // slice_bytes))
         self.ranges = [range(depth)[start : start + step] for start in range(0, depth, step)]
         self._slabs = slabs
         kept = max(len(self.ranges), CACHE_BYTES // (step * slice_bytes))

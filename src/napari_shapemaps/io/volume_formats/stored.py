@@ -2,6 +2,7 @@
 
 import math
 import weakref
+from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -11,6 +12,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from zlib_ng import gzip_ng
 
+from napari_shapemaps.errors import FileError
 from napari_shapemaps.io.volume_formats.slabs import Slabs, check_size
 from napari_shapemaps.io.volume_formats.streams import Deflated, Raw, StampedFile
 from napari_shapemaps.progress import Progress
@@ -44,6 +46,15 @@ def stored_slabs(
 def loaded_slabs(voxels: np.ndarray) -> Slabs:
     """For the rare encodings that can only be read whole."""
     return Slabs(voxels.shape, voxels.dtype.newbyteorder("="), partial(_take, voxels))
+
+
+def deferred_slabs(
+    path: Path, shape: tuple[int, int, int, int], dtype: np.dtype, load: Callable[[], np.ndarray]
+) -> Slabs:
+    """For files that can only be read whole. `load` does that, once a voxel is looked at."""
+    check_size(path, (1, shape[0] * shape[1], *shape[2:]), dtype)
+    read = _Deferred(StampedFile.of(path), shape, load)
+    return Slabs(shape, dtype.newbyteorder("="), read, whole_phases=True)
 
 
 def storable_type(dtype: np.dtype) -> np.dtype:
@@ -111,6 +122,32 @@ class _Interleaved:
                 self._scratch.seek((z * n_phases + phase) * size)
                 plane.ravel()[:] = np.frombuffer(self._scratch.read(size), dtype)
         return voxels
+
+
+class _Deferred:
+    """Holds on to a file of several phases. A single phase is left to the cache of slabs."""
+
+    def __init__(self, file: StampedFile, shape: tuple, load: Callable[[], np.ndarray]) -> None:
+        self._source = file, shape, load
+        self._kept: np.ndarray | None = None
+        self._lock = Lock()
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        return type(self), self._source
+
+    def __call__(self, phase: int, slices: range) -> np.ndarray:
+        with self._lock:
+            voxels = self._loaded() if self._kept is None else self._kept
+            self._kept = voxels if len(voxels) > 1 else None
+        return _take(voxels, phase, slices)
+
+    def _loaded(self) -> np.ndarray:
+        file, shape, load = self._source
+        with file.open():
+            try:
+                return load().reshape(shape)
+            except Exception as error:  # each library has its own ways to fail
+                raise FileError(file.path, "is damaged. Copy or export it again.") from error
 
 
 def _take(voxels: np.ndarray, phase: int, slices: range) -> np.ndarray:

@@ -1,6 +1,8 @@
 """The formats that keep a volume, or all phases, in one file. DICOM is told by content instead."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
@@ -8,6 +10,7 @@ from types import ModuleType
 
 from napari_shapemaps.errors import FileError, InputError
 from napari_shapemaps.io.volume_formats.folders import walk
+from napari_shapemaps.label_volume import Legend
 from napari_shapemaps.volumes import VolumeSequence
 
 
@@ -15,10 +18,13 @@ from napari_shapemaps.volumes import VolumeSequence
 class VolumeFormat:
     name: str
     module_name: str
-    """Has `read(path, **options)` and, if written, `write(volumes, path, progress)`."""
+    """Has `read(path, **options)` and, if written, `write(volumes, path, progress, legend)`.
+    Has `legend(path)` if its header can name labels."""
     suffixes: tuple[str, ...]
     written: tuple[str, ...] = ()
     options: tuple[str, ...] = ()
+    shared: bool = False
+    """Whether other things have these suffixes too, so that `holds_volume(path)` must tell."""
 
     @property
     def module(self) -> ModuleType:
@@ -29,11 +35,13 @@ FORMATS = (
     VolumeFormat("NIfTI", "nifti", (".nii", ".nii.gz"), (".nii", ".nii.gz")),
     VolumeFormat("NRRD", "nrrd", (".nrrd", ".nhdr"), (".nrrd",), options=("layer",)),
     VolumeFormat("MetaImage", "metaimage", (".mha", ".mhd")),
+    VolumeFormat("NumPy", "numpy", (".npy", ".npz"), options=("voxel_size", "volume"), shared=True),
 )
 
 
 def format_of(path: Path) -> VolumeFormat | None:
-    return next((each for each in FORMATS if path.name.lower().endswith(each.suffixes)), None)
+    kind = next((each for each in FORMATS if path.name.lower().endswith(each.suffixes)), None)
+    return None if kind and kind.shared and not kind.module.holds_volume(path) else kind
 
 
 def voxel_files(path: Path) -> list[Path]:
@@ -48,10 +56,28 @@ def voxel_files(path: Path) -> list[Path]:
 
 def open_file(path: Path, options: dict[str, str]) -> VolumeSequence:
     """Read the header of a file in one of these formats. The voxels are `Slabs`."""
-    (kind,) = (each for each in FORMATS if each is format_of(path))
+    (kind,) = filter(None, [format_of(path)])
     own = {name: value for name, value in options.items() if name in kind.options}
-    try:
+    with _naming_faults(path, kind):
         volumes = kind.module.read(path, **own)
+    if volumes.n_phases > 1 and not volumes.phase_source:
+        volumes = replace(volumes, phase_source="the order within the file")
+    return replace(volumes, paths=(path,))
+
+
+def stated_legend(path: Path) -> Legend | None:
+    """The labels that a header names, or None if it does not say that the file holds labels."""
+    kind = format_of(path)
+    if kind is None or not hasattr(kind.module, "legend"):
+        return None
+    with _naming_faults(path, kind):
+        return kind.module.legend(path)
+
+
+@contextmanager
+def _naming_faults(path: Path, kind: VolumeFormat) -> Iterator[None]:
+    try:
+        yield
     except FileError:
         raise
     except InputError as error:
@@ -62,6 +88,3 @@ def open_file(path: Path, options: dict[str, str]) -> VolumeSequence:
     except Exception as error:  # each library has its own ways to fail on a damaged header
         problem = f"is not a readable {kind.name} file ({error!r}). Export it again."
         raise FileError(path, problem) from error
-    if volumes.n_phases > 1 and not volumes.phase_source:
-        volumes = replace(volumes, phase_source="the order within the file")
-    return replace(volumes, paths=(path,))

@@ -1,8 +1,10 @@
 """Where the vendors write an image's place in the cardiac cycle, most trusted first."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from statistics import median
 
 from napari_shapemaps.io.volume_formats.dicom.images import Image
 
@@ -41,6 +43,23 @@ CLUES = (
     Clue("TemporalPositionIndex", _NUMBER, "", "the temporal position index"),
     Clue("TemporalPositionIdentifier", _NUMBER, "", "the temporal position identifier"),
 )
+
+_HEART_RATES = (
+    Clue("HeartRate", _NUMBER, "bpm", ""),
+    Clue("ScanOptions", f"RATEAVG{_NUMBER}BPM", "bpm", ""),
+    Clue("RRIntervalTimeNominal", _NUMBER, " ms", ""),
+    Clue("CardiacRRIntervalSpecified", _NUMBER, " ms", ""),
+    Clue("NominalInterval", _NUMBER, " ms", ""),
+    Clue("ImageComments", r"(\d{2,3}) ?bpm", "bpm", ""),
+)
+
+
+def heart_rate(images: Sequence[Image]) -> float | None:
+    """Beats a minute. Scanners write zero where they recorded none."""
+    for clue in _HEART_RATES:
+        if stated := [value for image in images if (value := clue.value(image) or 0) > 0]:
+            return round(60_000 / median(stated) if clue.unit == " ms" else median(stated), 1)
+    return None
 
 
 @lru_cache(4096)

@@ -32,6 +32,8 @@ _KEYWORDS = """
     BitsAllocated BitsStored PixelRepresentation RescaleSlope RescaleIntercept
     NominalPercentageOfCardiacPhase NominalCardiacTriggerDelayTime ScanOptions SeriesDescription
     ImageComments TriggerTime TemporalPositionIdentifier TemporalPositionIndex
+    HeartRate NominalInterval RRIntervalTimeNominal CardiacRRIntervalSpecified
+    WindowCenter WindowWidth
 """
 _NAMES = {int(Tag(keyword)): keyword for keyword in _KEYWORDS.split()}
 _VRS = {tag: dictionary_VR(keyword) for tag, keyword in _NAMES.items()}
@@ -39,7 +41,7 @@ _NAMES |= {0x70051004: "CanonPercent", 0x70051005: "CanonTime", 0x01F11041: "Phi
 _GROUP_KEYWORDS = """
     PlanePositionSequence PlaneOrientationSequence PixelMeasuresSequence FrameContentSequence
     PixelValueTransformationSequence CardiacSynchronizationSequence CTReconstructionSequence
-    CTImageFrameTypeSequence MRImageFrameTypeSequence MREchoSequence
+    CTImageFrameTypeSequence MRImageFrameTypeSequence MREchoSequence FrameVOILUTSequence
 """
 _FUNCTIONAL_GROUPS = set(map(Tag, _GROUP_KEYWORDS.split()))
 _BINARY = {"US": "H", "SS": "h", "UL": "I", "SL": "i", "FL": "f", "FD": "d"}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from napari_shapemaps.errors import FileError
 from napari_shapemaps.io.volume_formats.choice import Candidate
-from napari_shapemaps.io.volume_formats.dicom.clues import CLUES
+from napari_shapemaps.io.volume_formats.dicom.clues import CLUES, heart_rate
 from napari_shapemaps.io.volume_formats.dicom.grid import lay_out
 from napari_shapemaps.io.volume_formats.dicom.grouping import group_into_scans
 from napari_shapemaps.io.volume_formats.dicom.images import Contents, Image, read_images
@@ -85,6 +85,8 @@ def _open(
         _modality(first),
         read_options={"missing": missing} if missing else {},
         notes=notes,
+        heart_rate=heart_rate(grid.images[0]),
+        window=_window(grid.images[0, grid.images.shape[1] // 2]),
     )
 
 
@@ -105,6 +107,11 @@ def _describe(scan: PhasedImages) -> str:
         f"kernel {kernel[0]}" if kernel else "",
     ]
     return ", ".join(filter(None, parts))
+
+
+def _window(image: Image) -> tuple[float, float] | None:
+    centre, width = image.number("WindowCenter"), image.number("WindowWidth")
+    return (centre - width / 2, centre + width / 2) if width > 0 else None
 
 
 def _is_one_phase(image: Image) -> bool:

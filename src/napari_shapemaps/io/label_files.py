@@ -1,0 +1,143 @@
+"""Open and write label volumes and 3D Slicer's segmentations."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from napari_shapemaps.errors import ChoiceNeeded, FileError
+from napari_shapemaps.io.volume_files import AnyPath, existing_paths, read_volumes, write_file
+from napari_shapemaps.io.volume_formats.colour_tables import (
+    read_colour_table,
+    tables_beside,
+    unnamed_label,
+)
+from napari_shapemaps.io.volume_formats.label_values import (
+    MAX_LABEL,
+    could_be_labels,
+    looks_like_labels,
+)
+from napari_shapemaps.io.volume_formats.table import format_of, open_file, stated_legend
+from napari_shapemaps.label_volume import LabelVolume, Legend
+from napari_shapemaps.progress import Progress, part, silent
+from napari_shapemaps.volumes import VolumeSequence
+
+
+def read_labels(
+    source: AnyPath | Iterable[AnyPath],
+    *,
+    colour_table: AnyPath | None = None,
+    progress: Progress = silent,
+    **options: str,
+) -> LabelVolume:
+    """Open a label volume or a 3D Slicer segmentation, on its own grid.
+
+    Parameters
+    ----------
+    source
+        A NRRD, NIfTI, MetaImage or NumPy file, or one file for each phase.
+    colour_table
+        Slicer's .ctbl or .csv, or ITK-SNAP's label descriptions. By default, names and colours come
+        from the file itself, or else from a table beside it that is named as it is.
+    progress
+        Told the share done. It may cancel.
+    **options
+        As for `read_volumes`. Without `layer`, the layers of a segmentation are laid on each other,
+        with smaller structures on top.
+
+    Returns
+    -------
+    LabelVolume
+        Every value that occurs has a name and a colour. A single phase is held in memory.
+    """
+    paths = existing_paths(source)
+    if len(paths) == 1 and _is_segmentation(paths[0]):
+        from napari_shapemaps.io.volume_formats.segmentations import read_segmentation
+
+        volumes, legend = read_segmentation(paths[0], options.get("layer"), part(progress, 0, 0.7))
+    else:
+        volumes = read_volumes(paths, progress=part(progress, 0, 0.1), **options)
+        legend = stated_legend(volumes.paths[0]) or _table_beside(volumes.paths[0]) or {}
+    if colour_table is not None:
+        legend = read_colour_table(Path(colour_table))
+    volumes, values = _as_whole_numbers(volumes, part(progress, 0.7, 1))
+    return LabelVolume(volumes, {each: legend.get(each) or unnamed_label(each) for each in values})
+
+
+def write_labels(labels: LabelVolume, path: AnyPath, *, progress: Progress = silent) -> None:
+    """Write labels with their names and colours, which `read_labels` finds again.
+
+    Parameters
+    ----------
+    labels
+        The legend should list every value that occurs: Slicer shows no others in a segmentation.
+    path
+        3D Slicer opens .seg.nrrd, which holds one phase, as a segmentation with its names and
+        colours. It opens .seq.nrrd as a sequence of label maps, whose names and colours it takes
+        from the file of `write_colour_table`. It opens NIfTI only if that holds one phase.
+    progress
+        Told the share done. It may cancel.
+    """
+    path = Path(path)
+    if labels.volumes.n_phases > 1 and path.name.lower().endswith(".seg.nrrd"):
+        raise FileError(path, "can hold one phase only. Pick one, or write .seq.nrrd.")
+    write_file(replace(labels.volumes, modality=""), path, progress, labels.legend)
+
+
+def is_label_file(path: AnyPath) -> bool:
+    """Whether a file holds labels rather than a scan. `is_volume_file` is true of both.
+
+    Parameters
+    ----------
+    path
+        Its header is believed. If that does not tell, its first phase is looked at.
+
+    Returns
+    -------
+    bool
+    """
+    path = Path(path)
+    if not path.is_file() or format_of(path) is None:
+        return False
+    try:
+        return stated_legend(path) is not None or looks_like_labels(open_file(path, {}))
+    except (ChoiceNeeded, FileError):
+        return False
+
+
+def _is_segmentation(path: Path) -> bool:
+    if not path.is_file() or path.suffix.lower() not in (".nrrd", ".nhdr"):
+        return False
+    from napari_shapemaps.io.volume_formats.nrrd import read_header
+
+    return bool(stated_legend(path)) and "Segment0_ID" in read_header(path)[0]
+
+
+def _table_beside(path: Path) -> Legend | None:
+    for table in tables_beside(path):
+        if table.suffix.lower() == ".ctbl":
+            return read_colour_table(table)
+        with suppress(FileError):  # a .csv or .txt file of that name may be anything
+            return read_colour_table(table)
+    return None
+
+
+def _as_whole_numbers(
+    volumes: VolumeSequence, progress: Progress
+) -> tuple[VolumeSequence, list[int]]:
+    """The voxels in the smallest type that holds them, and the values that occur."""
+    values: set[int] = set()
+    for phase in range(volumes.n_phases):
+        progress(phase / volumes.n_phases, "Reading labels")
+        volume = volumes.volume(phase)
+        for plane in volume:
+            if not could_be_labels(plane):
+                problem = f"holds grey values. Labels are whole numbers from 0 to {MAX_LABEL:,}."
+                raise FileError(volumes.paths[0], problem)
+            run_starts = plane[:, 1:][plane[:, 1:] != plane[:, :-1]]
+            values.update(np.union1d(run_starts, plane[:, 0]).astype(int).tolist())
+    voxels = volume[None] if volumes.n_phases == 1 else volumes.voxels
+    voxels = voxels.astype(np.min_scalar_type(max(values)))
+    return replace(volumes, voxels=voxels), sorted(values - {0})

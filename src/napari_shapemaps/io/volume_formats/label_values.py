@@ -1,0 +1,47 @@
+"""Tell labels from grey values by looking at them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from napari_shapemaps.io.volume_formats.slabs import Slabs
+from napari_shapemaps.volumes import VolumeSequence
+
+MAX_LABEL = 2**24
+_SAME_AS_NEIGHBOUR = 0.75
+"""Of two labelled neighbours, at least this share agree. Noise keeps grey values far below it."""
+_ENOUGH_PAIRS = 100_000
+_SLICES_AT_ONCE = 8
+
+
+def could_be_labels(voxels: np.ndarray) -> bool:
+    """Whether all are whole numbers from 0. Many programs store labels as floats."""
+    in_range = voxels.min() >= 0 and voxels.max() <= MAX_LABEL
+    return bool(in_range and (voxels.dtype.kind != "f" or (voxels == np.rint(voxels)).all()))
+
+
+def looks_like_labels(volumes: VolumeSequence) -> bool:
+    """Whether the first phase is made of even patches on a background of 0.
+
+    The voxels are `Slabs`. A scan gives itself away within a few slices.
+    """
+    pairs = agreeing = background = 0
+    for slab in _slabs_of_first_phase(volumes.voxels):
+        if not could_be_labels(slab):
+            return False
+        labelled = slab != 0
+        both = labelled[..., 1:] & labelled[..., :-1]
+        pairs += int(np.count_nonzero(both))
+        agreeing += int(np.count_nonzero(both & (slab[..., 1:] == slab[..., :-1])))
+        background += labelled.size - np.count_nonzero(labelled)
+        if pairs > _ENOUGH_PAIRS and agreeing < pairs / 2:
+            return False
+    return bool(background and agreeing >= _SAME_AS_NEIGHBOUR * pairs)
+
+
+def _slabs_of_first_phase(slabs: Slabs) -> Iterator[np.ndarray]:
+    slices = range(slabs.shape[1])
+    step = len(slices) if slabs.whole_phases else _SLICES_AT_ONCE
+    for start in slices[::step]:
+        voxels = slabs.read(0, slices[start : start + step])
+        yield from np.split(voxels, range(_SLICES_AT_ONCE, len(voxels), _SLICES_AT_ONCE))

@@ -1,0 +1,52 @@
+"""Slicer's segmentations (.seg.nrrd), whose overlapping structures lie in separate layers."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from napari_shapemaps.io.volume_formats.nrrd import read_header
+from napari_shapemaps.io.volume_formats.slicer_segments import layered_labels
+from napari_shapemaps.io.volume_formats.table import open_file
+from napari_shapemaps.label_volume import Legend
+from napari_shapemaps.progress import Progress
+from napari_shapemaps.volumes import VolumeSequence
+
+
+def read_segmentation(
+    path: Path, layer: str | None, progress: Progress
+) -> tuple[VolumeSequence, Legend]:
+    """One layer, counted from 1, or else all in one volume with the smaller structures on top.
+
+    A structure keeps its value unless one in an earlier layer has it.
+    """
+    stated = list(layered_labels(read_header(path)[0]))
+    highest = max(value or 1 for _, value, _ in stated)
+    legend, regions = {}, {}
+    names = [layer] if layer else [str(n + 1) for n in sorted({n for n, _, _ in stated})]
+    for done, name in enumerate(names):
+        progress(done / len(names), "Reading labels")
+        volumes = open_file(path, {"layer": name})
+        voxels = volumes.voxels.read(0, range(volumes.voxels.shape[1]))
+        own = [(value, label) for number, value, label in stated if str(number + 1) == name]
+        if len(names) == 1 and all(value for value, _ in own):
+            return replace(volumes, voxels=voxels[None]), {value or 1: each for value, each in own}
+        places = np.flatnonzero(voxels)
+        found = voxels.ravel()[places]
+        for value, label in own:
+            number = value or 1
+            if number in legend:
+                number = highest = highest + 1
+            legend[number] = label
+            regions[number] = places if value is None else places[found == value]
+    merged = np.zeros((1, *voxels.shape), np.min_scalar_type(highest))
+    for number in sorted(regions, key=lambda number: -len(regions[number])):
+        merged.ravel()[regions[number]] = number
+    notes = []
+    if hidden := sum(map(len, regions.values())) - np.count_nonzero(merged):
+        notes.append(
+            f"Structures overlap in {hidden:,} voxels, which went to the smaller one. To keep a "
+            f"layer whole, set layer to one of {', '.join(names)}."
+        )
+    options = {"layer": layer} if layer else {}
+    return replace(volumes, voxels=merged, notes=notes, read_options=options), legend
