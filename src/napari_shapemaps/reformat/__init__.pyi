@@ -1,0 +1,17 @@
+from .branch_axes import BranchAxes as BranchAxes
+from .branch_axes import nearest_branch as nearest_branch
+from .planes import PATIENT_PLANES as PATIENT_PLANES
+from .planes import Plane as Plane
+from .planes import direction_letters as direction_letters
+from .planes import patient_plane as patient_plane
+from .resampling import Reformatted as Reformatted
+from .resampling import resample as resample
+from .sheets import WALL_THICKNESS as WALL_THICKNESS
+from .sheets import Sheets as Sheets
+from .sheets import Straightened as Straightened
+from .sheets import Unrolled as Unrolled
+from .surfaces import Region as Region
+from .surfaces import Surface as Surface
+from .surfaces import scan_corners as scan_corners
+from .wire_strokes import WireStrokes as WireStrokes
+from .wire_strokes import wire_strokes as wire_strokes

@@ -1,0 +1,229 @@
+"""The whole graft laid flat, with a sheet for each branch and the limbs below their body."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from napari_shapemaps.reformat.branch_axes import BranchAxes, nearest_branch
+from napari_shapemaps.reformat.surfaces import Region, Surface
+from napari_shapemaps.volumes import VolumeSequence
+
+WALL_THICKNESS = 3.0
+"""Millimetres about the fitted wall that hold the wire, also of telescoped components."""
+SURROUNDINGS = 1.8
+"""How far a straightened view reaches from the centreline, in the branch's largest radius."""
+GAP = 0.5
+"""Between sheets, in the device's largest radius. It leaves room for a branch's name."""
+
+
+class Sheets(Surface):
+    """A picture in which each branch runs straight down, away from the heart."""
+
+    def __init__(self, branches: Sequence[BranchAxes]) -> None:
+        self.branches = tuple(branches)
+
+    @cached_property
+    def sheets(self) -> tuple[Region, ...]:
+        """Where each branch lies in the picture."""
+        gap = GAP * max(float(axes.radii.max()) for axes in self.branches)
+        names = {axes.branch.name for axes in self.branches}
+        placed: dict[BranchAxes, Region] = {}
+
+        def children(parent: str) -> list[BranchAxes]:
+            found = [
+                axes
+                for axes in self.branches
+                if (axes.branch.parent if axes.branch.parent in names else "") == parent
+            ]
+            return sorted(
+                found, key=lambda axes: axes.centres[:, 0].mean()
+            )  # as seen from the front
+
+        def family_width(axes: BranchAxes) -> float:
+            below = sum(map(family_width, children(axes.branch.name)))
+            return max(2 * self._half_width(axes) + gap / 2, below)
+
+        def place(parent: str, middle: float, top: float) -> None:
+            left = middle - sum(map(family_width, children(parent))) / 2
+            for axes in children(parent):
+                x, half = left + family_width(axes) / 2, self._half_width(axes)
+                bottom = top + float(np.ptp(axes.positions))
+                placed[axes] = Region(x - half, top, x + half, bottom)
+                place(axes.branch.name, x, bottom + gap)
+                left += family_width(axes)
+
+        place("", 0.0, 0.0)
+        return tuple(placed[axes] for axes in self.branches)
+
+    def region(self, volumes: VolumeSequence | None = None) -> Region:
+        return Region.around(np.reshape(self.sheets, (-1, 2)))
+
+    def y_of(self, branch: int, position: float) -> float:
+        """The picture's y of a position along the branch with this index."""
+        return self.sheets[branch].top + position - float(self.branches[branch].positions[0])
+
+    def place_at(self, x: float, y: float) -> tuple[int, float]:
+        """The index of the branch whose sheet is nearest, and the position along it."""
+        edges = np.array(self.sheets)
+        outside = np.maximum(edges[:, :2] - (x, y), (x, y) - edges[:, 2:]).clip(0)
+        branch = int(np.hypot(*outside.T).argmin())
+        return branch, float(np.clip(y - self.y_of(branch, 0), 0, self.branches[branch].length))
+
+    def to_world(self, xs: np.ndarray, ys: np.ndarray, depth: float = 0.0) -> np.ndarray:
+        points = np.full((len(ys), len(xs), 3), np.nan, np.float32)
+        for index, (axes, sheet) in enumerate(zip(self.branches, self.sheets, strict=True)):
+            rows = slice(*np.searchsorted(ys, [sheet.top, sheet.bottom]))
+            columns = slice(*np.searchsorted(xs, [sheet.left, sheet.right]))
+            positions = ys[rows] - self.y_of(index, 0)
+            across = (xs[columns] - sheet.centre[0]).astype(np.float32)
+            forward, sideways = self._off_centreline(index, positions, across, depth)
+            centres, fronts, sides = (
+                axes.at(values, positions).astype(np.float32).T[..., None]
+                for values in (axes.centres, axes.fronts, axes.sides)
+            )
+            points[rows, columns] = np.moveaxis(
+                centres + forward * fronts + sideways * sides, 0, -1
+            )
+        return points
+
+    def to_picture(self, points: np.ndarray, branches: np.ndarray | None = None) -> np.ndarray:
+        names = np.array([axes.branch.name for axes in self.branches])
+        if branches is None:
+            branches = names[nearest_branch(self.branches, points)]
+        places = np.full(points.shape, np.nan)
+        for index, axes in enumerate(self.branches):
+            members = (branches == names[index]) & ~np.isnan(points[:, 0])
+            positions, forward, sideways = axes.locate(points[members]).T
+            across, depth = self._on_sheet(index, positions, forward, sideways)
+            x, y = self.sheets[index].centre[0] + across, self.y_of(index, 0) + positions
+            places[members] = np.column_stack([x, y, depth])
+        return places
+
+    @abstractmethod
+    def _half_width(self, axes: BranchAxes) -> float: ...
+
+    @abstractmethod
+    def _off_centreline(
+        self, branch: int, positions: np.ndarray, across: np.ndarray, depth: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For a grid of a sheet, the offsets to the front and to the side."""
+
+    @abstractmethod
+    def _on_sheet(
+        self, branch: int, positions: np.ndarray, forward: np.ndarray, sideways: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For points, the distance from the sheet's middle and the depth."""
+
+
+class Straightened(Sheets):
+    """A cut along each centreline, pulled straight.
+
+    Parameters
+    ----------
+    branches
+        The axes of each branch.
+    turn
+        The angle from which the graft is seen, in radians: 0 from its front, π/2 from its side.
+    """
+
+    def __init__(self, branches: Sequence[BranchAxes], turn: float = 0.0) -> None:
+        super().__init__(branches)
+        self.turn = turn
+        self._cos, self._sin = float(np.cos(turn)), float(np.sin(turn))
+
+    def _half_width(self, axes: BranchAxes) -> float:
+        return SURROUNDINGS * float(axes.radii.max())
+
+    def _off_centreline(
+        self, branch: int, positions: np.ndarray, across: np.ndarray, depth: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return -across * self._sin - depth * self._cos, across * self._cos - depth * self._sin
+
+    def _on_sheet(
+        self, branch: int, positions: np.ndarray, forward: np.ndarray, sideways: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return (
+            sideways * self._cos - forward * self._sin,
+            -forward * self._cos - sideways * self._sin,
+        )
+
+
+class Unrolled(Sheets):
+    """The wall, slit along its back and seen from outside. A row is as long as the circumference.
+
+    Parameters
+    ----------
+    branches
+        The axes of each branch.
+    wire
+        Points (n, 3) on the wire in one phase. The wall is fitted to them, since a graft can be
+        oval and moves off its centreline.
+    wire_branches
+        The name of each point's branch.
+    """
+
+    def __init__(
+        self, branches: Sequence[BranchAxes], wire: np.ndarray, wire_branches: np.ndarray
+    ) -> None:
+        super().__init__(branches)
+        self._wire, self._wire_branches = wire, wire_branches
+
+    def widest_angle(self, branch: int, position: float) -> float:
+        """The direction of the wall's largest diameter, in radians."""
+        *_, cosine, sine = self.branches[branch].at(self._walls[branch], position)
+        return float(np.arctan2(sine, cosine) / 2)
+
+    @cached_property
+    def _walls(self) -> list[np.ndarray]:
+        known = ~np.isnan(self._wire[:, 0])
+        return [
+            _fit_wall(axes, self._wire[known & (self._wire_branches == axes.branch.name)])
+            for axes in self.branches
+        ]
+
+    def _half_width(self, axes: BranchAxes) -> float:
+        return np.pi * float(axes.radii.max())
+
+    def _off_centreline(
+        self, branch: int, positions: np.ndarray, across: np.ndarray, depth: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        axes = self.branches[branch]
+        angles = across / axes.at(axes.radii, positions).astype(np.float32)[:, None]
+        angles[np.abs(angles) > np.pi] = np.nan
+        terms = _harmonics(angles)
+        wall = axes.at(self._walls[branch], positions).astype(np.float32)
+        radii = np.einsum("trc,rt->rc", terms, wall) - depth
+        return radii * terms[1], radii * terms[2]
+
+    def _on_sheet(
+        self, branch: int, positions: np.ndarray, forward: np.ndarray, sideways: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        axes, angles = self.branches[branch], np.arctan2(sideways, forward)
+        wall = np.vecdot(_harmonics(angles).T, axes.at(self._walls[branch], positions))
+        return angles * axes.at(axes.radii, positions), wall - np.hypot(forward, sideways)
+
+
+def _harmonics(angles: np.ndarray) -> np.ndarray:
+    """The terms of a radius that is off centre and oval."""
+    cos, sin = np.cos(angles), np.sin(angles)
+    return np.stack([np.ones_like(cos), cos, sin, cos * cos - sin * sin, 2 * cos * sin])
+
+
+def _fit_wall(axes: BranchAxes, wire: np.ndarray) -> np.ndarray:
+    """(station, term) of `_harmonics`, by least squares over about half a radius each way."""
+    positions, forward, sideways = axes.locate(wire).T
+    terms = _harmonics(np.arctan2(sideways, forward)).T
+    excess = np.hypot(forward, sideways) - axes.at(axes.radii, positions)
+    stations = np.searchsorted(axes.positions, positions).clip(max=len(axes.positions) - 1)
+    sums = np.zeros((len(axes.positions), 5, 6))
+    np.add.at(sums, stations, terms[:, :, None] * np.column_stack([terms, excess])[:, None])
+    reach = np.median(axes.radii) / 2 / (axes.positions[1] - axes.positions[0])
+    sums = gaussian_filter1d(sums, reach, 0, mode="constant")
+    # Where there is little wire, the wall falls back to the branch's own radius.
+    caution = 0.01 * (sums[:, 0, 0].mean() or 1) * np.eye(5)
+    wall = np.linalg.solve(sums[..., :5] + caution, sums[..., 5:])[..., 0]
+    wall[:, 0] += axes.radii
+    return wall
