@@ -121,7 +121,7 @@ def test_version_1_opens_whole():
 
 def test_a_newer_version_is_refused(saved):
     def change(members):
-        members["study.json"] = json.dumps(json.loads(members["study.json"]) | {"version": 2})
+        members["study.json"] = json.dumps(json.loads(members["study.json"]) | {"version": 99})
 
     with pytest.raises(FileError, match=r"newer.*Upgrade"):
         Study.load(rewritten(saved[1], change))

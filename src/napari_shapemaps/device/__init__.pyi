@@ -1,3 +1,4 @@
+from .model import ON_WIRE as ON_WIRE
 from .model import Branch as Branch
 from .model import Device as Device
 from .model import DeviceMeasures as DeviceMeasures

@@ -1,9 +1,10 @@
 from . import annotation as annotation
+from . import device_editing as device_editing
 from . import editing as editing
 from . import models as models
-from .annotation import detected as detected
-from .annotation import seeded as seeded
 from .archive import save_study as save_study
+from .contents import Visit as Visit
+from .contents import required as required
 from .editing import describe_corrections as describe_corrections
 from .file_names import STUDY_FILE as STUDY_FILE
 from .file_names import SUFFIX as SUFFIX
@@ -13,9 +14,12 @@ from .models import filled as filled
 from .opening import combined as combined
 from .opening import on_scan as on_scan
 from .opening import read_study as read_study
+from .pipeline import detected as detected
+from .pipeline import seeded as seeded
+from .pipeline import tracked as tracked
 from .scan import Index as Index
 from .scan import Scan as Scan
+from .seen_files import ChangedOnDisk as ChangedOnDisk
 from .settings import STAGES as STAGES
 from .settings import Settings as Settings
 from .study import Study as Study
-from .study import required as required

@@ -1,76 +1,25 @@
-"""Making and editing landmarks. Each function takes a study and returns a new one."""
+"""Editing landmarks. Each function takes a study and returns a new one."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from napari_shapemaps.ct import detect_landmarks
-from napari_shapemaps.ct.tracking import track_again, track_landmarks
 from napari_shapemaps.errors import InputError
-from napari_shapemaps.imputation import observed
-from napari_shapemaps.landmarks import POSITION_FIELDS, LandmarkSequence
-from napari_shapemaps.progress import Progress, part, silent
+from napari_shapemaps.landmarks import LandmarkSequence
+from napari_shapemaps.study.pipeline import detected as detected
+from napari_shapemaps.study.pipeline import seeded as seeded
+from napari_shapemaps.study.pipeline import tracked as tracked
+from napari_shapemaps.study.positions import (
+    DELETED,
+    PLACED,
+    Indices,
+    joined,
+    labels_of,
+    values_of,
+    with_values,
+)
 from napari_shapemaps.study.study import Study
-from napari_shapemaps.volumes import VolumeSequence
-
-Indices = Sequence[int] | np.ndarray
-
-_UNSET = {
-    "coords": np.nan,
-    "confidence": 1.0,
-    "pinned": False,
-    "filled": False,
-    "uncertainty": np.nan,
-}
-_PLACED = {**_UNSET, "pinned": True}
-_DELETED = {**_PLACED, "confidence": 0.0}
-
-
-def detected(study: Study, progress: Progress = silent, mask: np.ndarray | None = None) -> Study:
-    """Detect landmarks in the scan and track them. Seeds and those the user worked on stay."""
-    volumes = _moving_volumes(study)
-    options = study.settings.of("detection")
-    points = detect_landmarks(volumes, mask=mask, progress=part(progress, 0, 0.25), **options)
-    if study.landmarks and study.landmarks.n_landmarks and study.landmarks.n_examples == 1:
-        kept = tracked(study, part(progress, 0.25, 0.25)).landmarks
-    else:
-        kept = _worked_on(study)
-    if kept is not None:
-        gaps = np.linalg.norm(points[:, None] - kept.coords[0], axis=-1)
-        points = points[~(gaps < volumes.spacing.max()).any(1)]
-        if not len(points):
-            return study.with_landmarks(kept)
-    found = track_landmarks(volumes, points, progress=part(progress, 0.25, 1))
-    found = replace(found, names=study.new_names(len(points)))
-    return study.with_landmarks(found if kept is None else _joined(kept, found))
-
-
-def seeded(
-    study: Study, seeds: LandmarkSequence, phase: int = 0, progress: Progress = silent
-) -> Study:
-    """With these landmarks instead, followed from where they are in `phase`."""
-    volumes = _moving_volumes(study)
-    if seeds.n_examples not in (1, volumes.n_phases):
-        raise InputError(
-            f"The seeds are in {seeds.n_examples} phases but the scan has {volumes.n_phases}. "
-            "Give the seeds of one phase."
-        )
-    if seeds.units not in ("", volumes.units):
-        raise InputError(f"The seeds are in {seeds.units} but the scan is in {volumes.units}.")
-    points = seeds.coords[min(phase, seeds.n_examples - 1)]
-    found = track_landmarks(volumes, points, phase, progress=progress)
-    return study.with_landmarks(replace(found, names=seeds.names, labels=seeds.labels))
-
-
-def tracked(study: Study, progress: Progress = silent, only: Indices | None = None) -> Study:
-    """Track landmarks again, keeping what is pinned. Those of one phase only are seeds."""
-    volumes, landmarks = _moving_volumes(study), observed(study.need_landmarks())
-    if landmarks.n_examples == 1:
-        return seeded(study, landmarks, progress=progress)
-    again = track_again(volumes, landmarks, only, progress=progress)
-    return study.with_landmarks(_without_deleted(again, landmarks))
 
 
 def add(study: Study, example: int, points: np.ndarray) -> Study:
@@ -84,19 +33,19 @@ def add(study: Study, example: int, points: np.ndarray) -> Study:
         volumes.units if volumes else "",
         ordering="cycle",
     )
-    new = _set(new, (example, slice(None)), {**_PLACED, "coords": points})
-    return study.with_landmarks(new if old is None else _joined(old, new))
+    new = with_values(new, (example, slice(None)), {**PLACED, "coords": points})
+    return study.with_landmarks(new if old is None else joined(old, new))
 
 
 def place(study: Study, examples: Indices, landmarks: Indices, points: np.ndarray) -> Study:
     """Correct positions, one for each pair of example and landmark, and pin them."""
-    values = {**_PLACED, "coords": points}
-    return study.with_landmarks(_set(study.need_landmarks(), (examples, landmarks), values))
+    values = {**PLACED, "coords": points}
+    return study.with_landmarks(with_values(study.need_landmarks(), (examples, landmarks), values))
 
 
 def delete_positions(study: Study, examples: Indices, landmarks: Indices) -> Study:
     """Delete positions, one for each pair of example and landmark. Tracking leaves them out."""
-    edited = _set(study.need_landmarks(), (examples, landmarks), _DELETED)
+    edited = with_values(study.need_landmarks(), (examples, landmarks), DELETED)
     emptied = [landmark for landmark in landmarks if edited.missing[:, landmark].all()]
     return delete(study.with_landmarks(edited), emptied)
 
@@ -112,6 +61,42 @@ def rename(study: Study, landmark: int, name: str) -> Study:
     if not name.strip():
         raise InputError("A landmark's name cannot be empty.")
     names = {previous: previous for previous in old.names} | {old.names[landmark]: name.strip()}
+    return _renamed(study, names)
+
+
+def assign_reference(study: Study, landmarks: Indices, label: int) -> Study:
+    """Say which segment landmarks truly belong to, for comparing results with."""
+    labels = labels_of(study.need_landmarks()).copy()
+    labels[landmarks] = label
+    return _described(study, labels=labels)
+
+
+def reference_from_labels(study: Study, index: int) -> Study:
+    """Take each landmark's reference label from where it lies in `study.label_volumes[index]`."""
+    return _described(study, labels=_labels_under(study, index))
+
+
+def name_from_labels(study: Study, index: int) -> Study:
+    """Name landmarks after where they lie in `study.label_volumes[index]`, such as "aorta 12".
+
+    Those outside the labels, and those that already have more than a number, keep their names.
+    """
+    legend, old = study.label_volumes[index].legend, study.need_landmarks().names
+    names = [
+        f"{legend[value].name} {name}" if value in legend and name.isdecimal() else name
+        for name, value in zip(old, _labels_under(study, index).tolist(), strict=True)
+    ]
+    return _renamed(study, dict(zip(old, names, strict=True)))
+
+
+def least_confident(landmarks: LandmarkSequence) -> np.ndarray:
+    """(example, landmark) rows of the positions that the user has not settled, worst first."""
+    confidence = np.where(landmarks.missing, 0, values_of(landmarks, "confidence"))
+    open_positions = np.argwhere(~values_of(landmarks, "pinned") & (confidence < 1))
+    return open_positions[np.argsort(confidence[tuple(open_positions.T)], kind="stable")]
+
+
+def _renamed(study: Study, names: dict[str, str]) -> Study:
     return replace(
         _described(study, names=list(names.values())),
         corrections=tuple(correction.following(names) for correction in study.corrections),
@@ -122,45 +107,12 @@ def rename(study: Study, landmark: int, name: str) -> Study:
     )
 
 
-def assign_reference(study: Study, landmarks: Indices, label: int) -> Study:
-    """Say which segment landmarks truly belong to, for comparing results with."""
-    labels = _labels(study.need_landmarks()).copy()
-    labels[landmarks] = label
-    return _described(study, labels=labels)
-
-
-def least_confident(landmarks: LandmarkSequence) -> np.ndarray:
-    """(example, landmark) rows of the positions that the user has not settled, worst first."""
-    confidence = np.where(landmarks.missing, 0, _values(landmarks, "confidence"))
-    open_positions = np.argwhere(~_values(landmarks, "pinned") & (confidence < 1))
-    return open_positions[np.argsort(confidence[tuple(open_positions.T)], kind="stable")]
-
-
-def _moving_volumes(study: Study) -> VolumeSequence:
-    volumes = study.need_scan().volumes
-    if volumes.n_phases < 2:
-        raise InputError("The scan has one phase, so nothing moves. Open all phases together.")
-    return volumes
-
-
-def _worked_on(study: Study) -> LandmarkSequence | None:
-    """The landmarks that were placed, named or labelled, or that a correction moved."""
-    old = study.landmarks
-    if old is None:
-        return None
-    moved = {
-        name
-        for correction in study.corrections
-        for name in (*correction.landmarks, *correction.anchors)
-    }
-    special = np.array([name in moved or not name.isdecimal() for name in old.names], dtype=bool)
-    kept = special | _values(old, "pinned").any(0) | (_labels(old) > 0)
-    return old.select(kept) if kept.any() else None
-
-
-def _without_deleted(tracked: LandmarkSequence, before: LandmarkSequence) -> LandmarkSequence:
-    deleted = before.missing & _values(before, "pinned")
-    return _set(tracked, deleted, _DELETED) if deleted.any() else tracked
+def _labels_under(study: Study, index: int) -> np.ndarray:
+    phase = study.scan.phase_order[0] if study.scan else 0
+    values = study.label_volumes[index].at(study.need_landmarks().coords[0], phase)
+    if not values.any():
+        raise InputError("No landmark lies in these labels. Check that they are of this scan.")
+    return values
 
 
 def _described(study: Study, **changes: Any) -> Study:
@@ -171,28 +123,3 @@ def _described(study: Study, **changes: Any) -> Study:
     landmarks = replace(study.need_landmarks(), **changes)
     models = study.models.bound_to(landmarks)
     return replace(study, landmarks=landmarks, shape_map=shape_map, models=models)
-
-
-def _set(landmarks: LandmarkSequence, where: Any, values: dict[str, Any]) -> LandmarkSequence:
-    changes: dict[str, Any] = {field: _values(landmarks, field).copy() for field in values}
-    for field, value in values.items():
-        changes[field][where] = value
-    return replace(landmarks, **changes)
-
-
-def _joined(first: LandmarkSequence, second: LandmarkSequence) -> LandmarkSequence:
-    arrays: dict[str, Any] = {
-        field: np.concatenate([_values(first, field), _values(second, field)], axis=1)
-        for field in ("coords", *POSITION_FIELDS)
-    }
-    labels = None if first.labels is None else np.r_[first.labels, _labels(second)]
-    return replace(first, names=[*first.names, *second.names], labels=labels, **arrays)
-
-
-def _values(landmarks: LandmarkSequence, field: str) -> np.ndarray:
-    values = getattr(landmarks, field)
-    return np.full(landmarks.coords.shape[:2], _UNSET[field]) if values is None else values
-
-
-def _labels(landmarks: LandmarkSequence) -> np.ndarray:
-    return np.zeros(landmarks.n_landmarks, int) if landmarks.labels is None else landmarks.labels

@@ -1,71 +1,135 @@
 """Saving and opening a whole study."""
 
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from napari_shapemaps import io
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.imputation import observed
-from napari_shapemaps.io import read_volumes
-from napari_shapemaps.landmarks import ExampleImage, LandmarkSequence
-from napari_shapemaps.progress import Progress, silent
+from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.study.container import DAMAGE, damaged, read_container, write_container
-from napari_shapemaps.study.records import from_record, to_record
+from napari_shapemaps.study.contents import Contents, StudyContents, Visit
+from napari_shapemaps.study.example_files import file_records, with_files_found
+from napari_shapemaps.study.records import Arrays, from_record, to_record
 from napari_shapemaps.study.references import FileReference, find, refer_to
-from napari_shapemaps.study.scan import LostScan
-from napari_shapemaps.study.study import Study
+from napari_shapemaps.study.scan import LostScan, Scan
+from napari_shapemaps.study.seen_files import SeenFiles
 from napari_shapemaps.volumes import VolumeSequence
 
-_RECORDED = [field.name for field in fields(Study) if field.name not in ("scan", "lost_scan")]
-_EMBEDDED = ("voxels", "phases", "phase_source", "modality", "units")
+_STORED_APART = ("scan", "lost_scan", "lost_files", "visits", "seen_files")
+_RECORDED = [field.name for field in fields(StudyContents) if field.name not in _STORED_APART]
+_OF_A_VISIT = [field.name for field in fields(Visit) if field.name != "study"]
+_EMBEDDED = [
+    field.name
+    for field in fields(VolumeSequence)
+    if field.name not in ("affine", "paths", "read_options", "notes")
+]
 
 
-def save_study(study: Study, path: str | PathLike[str], *, embed_scan: bool = True) -> None:
-    """Write a study atomically. A scan is referred to, or embedded if it is in no file."""
+def save_study(
+    study: StudyContents,
+    path: str | PathLike[str],
+    *,
+    overwrite: bool = False,
+    embed_scan: bool = True,
+) -> None:
+    """See `Study.save`."""
     path = Path(path).resolve()
-    arrays: dict[str, Any] = {}
-    values = {name: getattr(study, name) for name in _RECORDED}
-    values["models"] = study.models.bound_to(None)
-    if study.landmarks is not None:
-        values["landmarks"] = replace(study.landmarks, images=())
-    if study.shape_map is not None:
-        values["shape_map"] = replace(study.shape_map, landmarks=None)  # type: ignore[arg-type]
-    document = {
-        "written_by": version("napari-shapemaps"),
-        **{name: to_record(value, name, arrays) for name, value in values.items()},
-        "scan": _scan_record(study, path.parent, arrays, embed_scan),
-        "images": _images_record(study.landmarks, path.parent),
-    }
-    write_container(path, document, arrays)
+    writer = _Writer(path.parent, Arrays(), embed_scan)
+    document = {"written_by": version("napari-shapemaps"), **writer.document(study, "")}
+    write_container(path, document, writer.arrays, study.seen_files, overwrite=overwrite)
 
 
-def load_study(path: str | PathLike[str], progress: Progress = silent) -> Study:
-    path = Path(path).resolve()
-    document, arrays = read_container(path)
+def load_study(
+    kind: type[Contents], path: str | PathLike[str], progress: Progress = silent
+) -> Contents:
+    """See `Study.load`."""
+    path, seen = Path(path).resolve(), SeenFiles()
+    document, arrays = read_container(path, seen)
     try:
-        study = Study(
-            **{name: from_record(document[name], arrays) for name in _RECORDED if name in document}
-        )
-        if document["images"]:
-            images = _found_images(document["images"], path.parent)
-            study = replace(study, landmarks=replace(study.need_landmarks(), images=images))
-        study = _with_results_checked(study)
-        if document["scan"] is None:
-            return study
-        lost, embedded = _scan_from(document["scan"], path.parent, arrays)
+        study = _study_from(kind, document, path.parent, arrays)
     except DAMAGE as error:
         raise damaged(path, error) from error
-    volumes = embedded or _found_scan(lost, progress)
-    study = replace(study, lost_scan=lost)
-    return study if volumes is None else study.with_volumes(volumes)
+    share = 1 / (len(study.visits) + 1)
+    study = _with_scan_found(study, part(progress, 0, share))
+    visits = [
+        replace(v, study=_with_scan_found(v.study, part(progress, n * share, (n + 1) * share)))
+        for n, v in enumerate(study.visits, 1)
+    ]
+    return replace(study, seen_files=seen).with_visits(visits)
 
 
-def _with_results_checked(study: Study) -> Study:
+@dataclass(frozen=True)
+class _Writer:
+    folder: Path
+    arrays: Arrays
+    embed_scan: bool
+
+    def document(self, study: StudyContents, place: str) -> dict[str, Any]:
+        """The study as JSON, with the names of its arrays starting with `place`."""
+        values = {name: getattr(study, name) for name in _RECORDED}
+        values["models"] = study.models.bound_to(None)
+        if study.landmarks is not None:
+            values["landmarks"] = replace(study.landmarks.without_file_names(), images=())
+        if study.shape_map is not None:
+            values["shape_map"] = replace(study.shape_map, landmarks=None)  # type: ignore[arg-type]
+        return {
+            **self._records(values, place),
+            **file_records(study.landmarks, study.lost_files, self.folder),
+            "scan": self._scan(study, f"{place}scan/"),
+            "visits": [self._visit(v, f"visits/{n}/") for n, v in enumerate(study.visits)],
+        }
+
+    def _visit(self, visit: Visit, place: str) -> dict[str, Any]:
+        values = {name: getattr(visit, name) for name in _OF_A_VISIT}
+        return {**self._records(values, place), "study": self.document(visit.study, place)}
+
+    def _scan(self, study: StudyContents, place: str) -> dict[str, Any] | None:
+        described, embedded = study.lost_scan, {}
+        if study.scan is not None:
+            whole = study.scan.whole
+            described = study.scan.described(refer_to(whole.paths, self.folder))
+            if self.embed_scan and not whole.paths:
+                embedded = {name: getattr(whole, name) for name in _EMBEDDED}
+        if described is None:
+            return None
+        values = {**vars(described), **embedded}
+        del values["problem"]
+        references = [reference.record(self.folder) for reference in values.pop("references")]
+        return {**self._records(values, place), "references": references}
+
+    def _records(self, values: dict[str, Any], place: str) -> dict[str, Any]:
+        return {name: to_record(value, place + name, self.arrays) for name, value in values.items()}
+
+
+def _study_from(
+    kind: type[Contents], document: dict[str, Any], folder: Path, arrays: dict[str, Any]
+) -> Contents:
+    """With its scan if that is embedded. Format 1 only lacks fields, which have defaults."""
+    values = {name: from_record(document[name], arrays) for name in _RECORDED if name in document}
+    if values["landmarks"] is not None:
+        found = with_files_found(values["landmarks"], document, folder)
+        values["landmarks"], values["lost_files"] = found
+    if document["scan"] is not None:
+        values |= _scan_from(document["scan"], folder, arrays)
+    values["visits"] = tuple(
+        Visit(
+            _study_from(kind, {**visit["study"], "visits": []}, folder, arrays),
+            **{name: from_record(visit[name], arrays) for name in _OF_A_VISIT},
+        )
+        for visit in document.get("visits", ())
+    )
+    return _with_results_checked(kind(**values))
+
+
+def _with_results_checked(study: Contents) -> Contents:
     study = replace(study, models=study.models.bound_to(study.landmarks))
+    measures = study.device_measures
+    if measures is not None and len(measures.rings) != len(study.need_device().rings):
+        raise ValueError("its measures do not fit its device")
     if study.shape_map is None:
         if study.segmentation is not None:
             raise ValueError("it has segments but no shape map")
@@ -80,70 +144,27 @@ def _with_results_checked(study: Study) -> Study:
     return replace(study, shape_map=shape_map)
 
 
-def _scan_record(
-    study: Study, folder: Path, arrays: dict[str, Any], embed: bool
-) -> dict[str, Any] | None:
-    described, embedded = study.lost_scan, {}
-    if study.scan is not None:
-        whole = study.scan.whole
-        described = study.scan.described(refer_to(whole.paths, folder))
-        if embed and not whole.paths:
-            embedded = {name: getattr(whole, name) for name in _EMBEDDED}
-    if described is None:
-        return None
-    values = {**vars(described), **embedded}
-    references = values.pop("references")
-    return {
-        **{name: to_record(value, f"scan/{name}", arrays) for name, value in values.items()},
-        "references": [_reference_record(reference, folder) for reference in references],
-    }
-
-
-def _scan_from(
-    record: dict[str, Any], folder: Path, arrays: dict[str, Any]
-) -> tuple[LostScan, VolumeSequence | None]:
-    references = tuple(_reference_from(item, folder) for item in record.pop("references"))
+def _scan_from(record: dict[str, Any], folder: Path, arrays: dict[str, Any]) -> dict[str, Any]:
+    references = tuple(FileReference.from_record(item, folder) for item in record.pop("references"))
     values = {name: from_record(item, arrays) for name, item in record.items()}
     embedded = {name: values.pop(name) for name in _EMBEDDED if name in values}
     lost = LostScan(references=references, **values)
-    return lost, VolumeSequence(affine=lost.affine, **embedded) if embedded else None
+    if not embedded:
+        return {"lost_scan": lost}
+    return {"scan": Scan(VolumeSequence(affine=lost.affine, **embedded), lost.order, lost.crop)}
 
 
-def _found_scan(lost: LostScan, progress: Progress) -> VolumeSequence | None:
-    paths = [path for path in find(lost.references) if path]
-    if not paths or len(paths) < len(lost.references):
-        return None
+def _with_scan_found(study: Contents, progress: Progress) -> Contents:
+    lost = study.lost_scan
+    paths = [path for path in find(lost.references) if path] if lost else []
+    if lost is None or not paths or len(paths) < len(lost.references):
+        return study
     try:
-        volumes = read_volumes(paths, progress=progress, **lost.read_options)
-    except InputError:
-        return None
-    return volumes if lost.matches(volumes) else None
-
-
-def _images_record(landmarks: LandmarkSequence | None, folder: Path) -> list[dict[str, Any] | None]:
-    images = landmarks.images if landmarks else ()
-    references = iter(refer_to([image.path for image in images if image], folder))
-    return [
-        {"to_pixels": image.to_pixels.tolist(), **_reference_record(next(references), folder)}
-        if image
-        else None
-        for image in images
-    ]
-
-
-def _found_images(records: list[Any], folder: Path) -> list[ExampleImage | None]:
-    paths = iter(find([_reference_from(record, folder) for record in records if record]))
-    return [
-        ExampleImage(path, np.array(record["to_pixels"], dtype=float).reshape(3, 3))
-        if record and (path := next(paths))
-        else None
-        for record in records
-    ]
-
-
-def _reference_record(reference: FileReference, folder: Path) -> dict[str, Any]:
-    return {"salt": reference.salt, "steps": reference.steps_from(folder)}
-
-
-def _reference_from(record: dict[str, Any], folder: Path) -> FileReference:
-    return FileReference(folder, str(record["salt"]), tuple(map(str, record["steps"])))
+        volumes = io.read_volumes(paths, progress=progress, **lost.read_options)
+        if lost.matches(volumes):
+            return replace(study, scan=Scan(volumes, lost.order, lost.crop), lost_scan=None)
+        problem = f"has other {'voxels' if lost.has_grid_of(volumes) else 'dimensions'} now"
+    except InputError as error:
+        problem = f"cannot be read ({error})"
+    problem = f"The study's scan {problem}, so it is left out."
+    return replace(study, lost_scan=replace(lost, problem=problem))

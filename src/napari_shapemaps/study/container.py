@@ -12,8 +12,9 @@ import numpy as np
 
 from napari_shapemaps.atomic import atomic_path
 from napari_shapemaps.errors import FileError
+from napari_shapemaps.study.seen_files import SeenFiles, checksums_of
 
-FORMAT, VERSION = "napari-shapemaps study", 1
+FORMAT, VERSION = "napari-shapemaps study", 2
 DOCUMENT = "study.json"
 
 MAX_DOCUMENT_BYTES = 64 << 20
@@ -21,23 +22,31 @@ MAX_INFLATED_BYTES = 512 << 20
 """What unpacking may add to the file's own size. Larger studies are written uncompressed."""
 
 
-def write_container(path: Path, document: dict[str, Any], arrays: Mapping[str, Any]) -> None:
+def write_container(
+    path: Path,
+    document: dict[str, Any],
+    arrays: Mapping[str, Any],
+    seen: SeenFiles,
+    *,
+    overwrite: bool,
+) -> None:
     text = json.dumps({"format": FORMAT, "version": VERSION, **document}, indent=1).encode()
     if len(text) > MAX_DOCUMENT_BYTES:
         raise FileError(path, "cannot hold so many names and corrections.")
     size = len(text) + sum(array.nbytes for array in arrays.values())
     method = zipfile.ZIP_DEFLATED if size < MAX_INFLATED_BYTES // 2 else zipfile.ZIP_STORED
-    with (
-        atomic_path(path) as scratch,
-        zipfile.ZipFile(scratch, "w", method, compresslevel=1) as zip_,
-    ):
-        zip_.writestr(DOCUMENT, text)
-        for name, array in arrays.items():
-            with zip_.open(name, "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, np.asarray(array), (1, 0), allow_pickle=False)
+    with atomic_path(path) as scratch:
+        with zipfile.ZipFile(scratch, "w", method, compresslevel=1) as zip_:
+            zip_.writestr(DOCUMENT, text)
+            for name, array in arrays.items():
+                with zip_.open(name, "w", force_zip64=True) as member:
+                    np.lib.format.write_array(member, np.asarray(array), (1, 0), allow_pickle=False)
+        if not overwrite:
+            seen.check(path)  # at the last moment, since writing can take a while
+    seen.note(path, checksums_of(zip_))
 
 
-def read_container(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def read_container(path: Path, seen: SeenFiles) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     try:
         with zipfile.ZipFile(path) as zip_:
             _check_size(path, zip_)
@@ -48,6 +57,7 @@ def read_container(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
                 if member.filename.endswith(".npy"):
                     with zip_.open(member) as stream:
                         arrays[member.filename] = _read_array(stream, member.file_size)
+            seen.note(path, checksums_of(zip_))
             return document, arrays
     except FileError:
         raise

@@ -7,8 +7,9 @@ import numpy as np
 
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.segments import split_segment
+from napari_shapemaps.study.contents import required
 from napari_shapemaps.study.corrections import Correction
-from napari_shapemaps.study.study import Study, required
+from napari_shapemaps.study.study import Study
 from napari_shapemaps.wording import counted
 
 
@@ -67,8 +68,11 @@ def clear_corrections(study: Study) -> Study:
 
 
 def describe_corrections(study: Study) -> list[str]:
-    """One line for each correction, which says so if it no longer applies."""
-    return [
+    """A line for each correction, the device's first. It says so if one no longer applies."""
+    lines = list(study.device.corrections if study.device else ())
+    if study.segmentation is None:
+        return lines
+    return lines + [
         correction.description + (" (no longer applies)" if target is None else "")
         for correction, target in zip(study.corrections, study.corrected.targets, strict=True)
     ]

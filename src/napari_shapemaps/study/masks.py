@@ -1,24 +1,31 @@
 """Masks that were painted in another program."""
 
 import numpy as np
-from scipy.ndimage import affine_transform
 
 from napari_shapemaps.errors import InputError
+from napari_shapemaps.label_volume import LabelVolume
 from napari_shapemaps.volumes import VolumeSequence
 
-_TO_ARRAY_ORDER = np.ix_([2, 1, 0, 3], [2, 1, 0, 3])
 
+def mask_on(volumes: VolumeSequence, painted: VolumeSequence | LabelVolume) -> np.ndarray:
+    """Where a volume on any grid is above 0.
 
-def mask_on(volumes: VolumeSequence, painted: VolumeSequence) -> np.ndarray:
-    """(z, y, x): the scan's voxels that `painted` covers in its first phase, on whatever grid."""
-    to_painted = np.linalg.inv(painted.affine) @ volumes.affine
-    mask = affine_transform(
-        painted.volume(0) > 0,
-        to_painted[_TO_ARRAY_ORDER],
-        output_shape=volumes.voxels.shape[1:],
-        order=0,
-        mode="grid-constant",
-    )
+    Parameters
+    ----------
+    volumes
+        The scan.
+    painted
+        The mask or the labels, of which the first phase counts.
+
+    Returns
+    -------
+    numpy.ndarray
+        (z, y, x): True for the scan's voxels that it covers.
+    """
+    painted = painted.volumes if isinstance(painted, LabelVolume) else painted
+    inside = (painted.volume(0)[None] > 0).astype(np.uint8)
+    labels = LabelVolume(VolumeSequence(inside, painted.affine, units=painted.units))
+    mask = labels.on_grid_of(volumes).volumes.volume(0) > 0
     if not mask.any():
         raise InputError("The mask covers none of the scan. Check that it was painted on this one.")
     return mask

@@ -25,7 +25,8 @@ from napari_shapemaps.shapes import (
     fit_shape_model,
     relate_scores,
 )
-from napari_shapemaps.study.study import Study, required
+from napari_shapemaps.study.contents import required
+from napari_shapemaps.study.study import Study
 
 
 def with_shape_model(
@@ -39,6 +40,7 @@ def with_shape_model(
 
 def with_relation(study: Study, table: pd.DataFrame, column: str, **options: Any) -> Study:
     """With the shape model tested against a column, with the options of `relate_scores`."""
+    study = _with_names_found_in(study, table)
     return _with(study, relation=relate_scores(shape_model(study), table, column, **options))
 
 
@@ -144,6 +146,15 @@ def appearance_model(study: Study) -> AppearanceModel:
 
 def _with(study: Study, **results: Any) -> Study:
     return replace(study, models=replace(study.models, **results))
+
+
+def _with_names_found_in(study: Study, table: pd.DataFrame) -> Study:
+    """With the examples' names back where their files are away but the table lists them."""
+    if not study.lost_files.names:
+        return study
+    texts = [*table.index.astype(str), *table.astype(str).to_numpy().ravel()]
+    landmarks = study.lost_files.named_from(study.need_landmarks(), map(str, texts))
+    return replace(study, landmarks=landmarks, models=study.models.bound_to(landmarks))
 
 
 def _members(study: Study, segment: int | None) -> np.ndarray | None:

@@ -1,24 +1,50 @@
 """Studies from whatever files the user opens."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 
 from napari_shapemaps.errors import InputError
-from napari_shapemaps.io import is_volume_file, read_landmarks, read_volumes
+from napari_shapemaps.io import (
+    is_label_file,
+    is_volume_file,
+    read_labels,
+    read_landmarks,
+    read_volumes,
+)
 from napari_shapemaps.progress import Progress, silent
-from napari_shapemaps.study.archive import load_study
 from napari_shapemaps.study.file_names import is_study
 from napari_shapemaps.study.study import Study
 from napari_shapemaps.volumes import VolumeSequence
 
+_OF_THE_SCAN = ("device", "device_measures", "no_device", "label_volumes", "visits", "synthetic")
+
 
 def read_study(paths: Sequence[Path], progress: Progress = silent, **options: str) -> Study:
-    """A saved study, a scan or landmarks. Several paths are the phases or examples of one."""
+    """Open whatever the paths hold: a saved study, a scan, label volumes or landmarks.
+
+    Parameters
+    ----------
+    paths
+        Several are the phases or examples of one case.
+    progress
+        Told the share that is done. It may cancel.
+    **options
+        Answers to the reader's questions.
+
+    Returns
+    -------
+    Study
+        With what was read. `combined` joins it to the study that is open.
+    """
     if any(map(is_study, paths)):
         if len(paths) > 1:
             raise InputError("A study opens on its own. Name one .shapemap file and no other.")
-        return load_study(paths[0], progress)
+        return Study.load(paths[0], progress)
+    if is_label_file(paths[0]):
+        return Study().with_label_volume(read_labels(paths, progress=progress, **options))
     if is_volume_file(paths[0]):
         return Study.of(volumes=read_volumes(paths, progress=progress, **options))
     return Study.of(read_landmarks(paths, **options))
@@ -29,10 +55,12 @@ def on_scan(study: Study, volumes: VolumeSequence, order: Sequence[int] | None =
 
     Without an order, the study's own scan keeps the order and the crop that it had.
     """
+    known = study.scan.described() if study.scan else study.lost_scan
     if order is None:
-        known = study.scan.described() if study.scan else study.lost_scan
         study = replace(study, lost_scan=known).with_volumes(volumes)
     else:
+        if known is not None:
+            known.check_voxels(volumes, any_order=True)
         study = study.with_scan(Study.of(volumes=volumes).reordered(order).need_scan())
     if study.landmarks is not None and not volumes.holds_most(study.landmarks.coords):
         raise InputError(
@@ -43,18 +71,37 @@ def on_scan(study: Study, volumes: VolumeSequence, order: Sequence[int] | None =
 
 
 def combined(present: Study, opened: Study) -> Study:
-    """What to work on after opening something: both together if they are of one case."""
-    only_scan = opened.scan is not None and opened.landmarks is None
-    only_landmarks = opened.landmarks and not (opened.scan or opened.lost_scan)
-    try:
-        if only_scan and present.landmarks and present.scan is None:
-            return _if_inside(present.with_volumes(opened.need_scan().whole)) or opened
-        if only_landmarks and present.scan is not None:
-            return _if_inside(opened.with_scan(present.scan)) or opened
-    except InputError:
-        pass  # they do not fit each other, so this is another case
+    """What to work on after opening something: both together if they are of one case.
+
+    Raises
+    ------
+    InputError
+        If labels miss the scan that is open, which they must not replace.
+    """
+    if not (opened.scan or opened.lost_scan or opened.landmarks):
+        return reduce(Study.with_label_volume, opened.label_volumes, present)
+    is_bare_scan = not (opened.landmarks or opened.device or opened.label_volumes or opened.visits)
+    with suppress(InputError):  # they do not fit each other, so this is another case
+        if opened.scan and is_bare_scan and present.scan is None:
+            return _joined_by_scan(present, opened.scan.whole) or opened
+        if present.scan and not (opened.scan or opened.lost_scan):
+            of_scan = {name: getattr(present, name) for name in _OF_THE_SCAN}
+            both = replace(opened.with_scan(present.scan), **of_scan)
+            return both if _holds_landmarks(both) else opened
     return opened
 
 
-def _if_inside(study: Study) -> Study | None:
-    return study if study.need_scan().whole.holds_most(study.need_landmarks().coords) else None
+def _joined_by_scan(present: Study, volumes: VolumeSequence) -> Study | None:
+    lost = present.lost_scan
+    if lost is not None and lost.has_grid_of(volumes):
+        return present.with_volumes(volumes)
+    if present.device is not None or not (present.landmarks or present.label_volumes):
+        return None
+    study = replace(present, label_volumes=()).with_volumes(volumes)
+    study = reduce(Study.with_label_volume, present.label_volumes, study)
+    return study if _holds_landmarks(study) else None
+
+
+def _holds_landmarks(study: Study) -> bool:
+    whole = study.need_scan().whole
+    return study.landmarks is None or whole.holds_most(study.need_landmarks().coords)

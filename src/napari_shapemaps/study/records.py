@@ -5,9 +5,12 @@ from dataclasses import fields
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
+from napari_shapemaps.device import Branch, Device, DeviceMeasures, OtherMetal, Ring
 from napari_shapemaps.imputation import ImputationComparison, SamplingCurve
+from napari_shapemaps.label_volume import LabelVolume
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.maps import MapSettings, ShapeMap
 from napari_shapemaps.segments import Segmentation
@@ -22,6 +25,7 @@ from napari_shapemaps.shapes import (
 )
 from napari_shapemaps.study.corrections import Correction
 from napari_shapemaps.study.fitted import Models
+from napari_shapemaps.study.label_runs import LabelRuns
 from napari_shapemaps.study.settings import Settings
 
 # These names and the types' field names are the file format: see docs/studies.md.
@@ -42,11 +46,30 @@ RECORD_TYPES: dict[str, type] = {
     "texture frame": TextureFrame,
     "imputation comparison": ImputationComparison,
     "sampling curve": SamplingCurve,
+    "device": Device,
+    "branch": Branch,
+    "ring": Ring,
+    "other metal": OtherMetal,
+    "device measures": DeviceMeasures,
+    "label runs": LabelRuns,
 }
 _TYPE_NAMES = {kind: name for name, kind in RECORD_TYPES.items()}
 
 
-def to_record(value: Any, place: str, arrays: dict[str, Any]) -> Any:
+class Arrays(dict[str, Any]):
+    """The arrays to store, by file name. One that occurs twice is stored once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._names: dict[int, str] = {}
+
+    def add(self, array: Any, place: str) -> str:
+        name = self._names.setdefault(id(array), f"{place}.npy")
+        self[name] = array
+        return name
+
+
+def to_record(value: Any, place: str, arrays: Arrays) -> Any:
     """`value` as JSON. Its arrays go into `arrays`, named after their `place` in the document."""
 
     def each(items: Mapping[str, Any]) -> dict[str, Any]:
@@ -57,22 +80,30 @@ def to_record(value: Any, place: str, arrays: dict[str, Any]) -> Any:
     if isinstance(value, sparse.csr_array):
         parts = {name: getattr(value, name) for name in ("data", "indices", "indptr", "shape")}
         return {"type": "sparse matrix", **each(parts)}
+    if isinstance(value, pd.DataFrame):
+        return {"type": "table", "columns": each({n: _column(c) for n, c in value.items()})}
+    if isinstance(value, LabelVolume):
+        return to_record(LabelRuns.of(value), place, arrays)
     if hasattr(value, "__array__"):
-        stored = (name for name, array in arrays.items() if array is value)
-        name = next(stored, f"{place}.npy")
-        arrays[name] = value
-        return {"type": "array", "file": name}
+        return {"type": "array", "file": arrays.add(value, place)}
     if type(value) in _TYPE_NAMES:
         items = {field.name: getattr(value, field.name) for field in fields(value)}
         return {"type": _TYPE_NAMES[type(value)], **each(items)}
     if isinstance(value, Mapping):
-        return {"type": "mapping", "items": dict(value)}
+        if all(isinstance(key, str) for key in value):
+            return {"type": "mapping", "items": each(value)}
+        return {"type": "mapping", "pairs": to_record([*value.items()], place, arrays)}
     if isinstance(value, tuple | list):
         return [to_record(item, f"{place}/{index}", arrays) for index, item in enumerate(value)]
     return value
 
 
 def from_record(record: Any, arrays: Mapping[str, np.ndarray]) -> Any:
+    """The value that `to_record` made this record of."""
+
+    def each(items: Mapping[str, Any]) -> dict[str, Any]:
+        return {key: from_record(item, arrays) for key, item in items.items()}
+
     if isinstance(record, list):
         return tuple(from_record(item, arrays) for item in record)
     if not isinstance(record, dict):
@@ -81,12 +112,22 @@ def from_record(record: Any, arrays: Mapping[str, np.ndarray]) -> Any:
     if kind == "array":
         return arrays[record["file"]]
     if kind == "mapping":
-        return dict(record["items"])
-    items = {key: from_record(item, arrays) for key, item in record.items() if key != "type"}
+        pairs = "pairs" in record
+        return dict(from_record(record["pairs"], arrays)) if pairs else each(record["items"])
+    if kind == "table":
+        return pd.DataFrame(each(record["columns"]))
+    items = each({key: item for key, item in record.items() if key != "type"})
     if kind == "sparse matrix":
         matrix = sparse.csr_array(
             (items["data"], items["indices"], items["indptr"]), items["shape"]
         )
         matrix.check_format()
         return matrix
-    return RECORD_TYPES[kind](**items)
+    value = RECORD_TYPES[kind](**items)
+    return value.label_volume() if isinstance(value, LabelRuns) else value
+
+
+def _column(values: pd.Series) -> Any:
+    """An array of numbers, or a list of anything else, so that nothing is ever pickled."""
+    array = values.to_numpy()
+    return [None if pd.isna(item) else item for item in array] if array.dtype.hasobject else array

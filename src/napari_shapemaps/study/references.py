@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any, Self
 
 UP = ".."
 
@@ -28,6 +29,14 @@ class FileReference:
         while steps[:1] == (UP,):
             start, steps = start.parent, steps[1:]
         return (*_steps(start, folder, self.salt), *steps)
+
+    def record(self, folder: Path) -> dict[str, Any]:
+        """As JSON, for a study in `folder`."""
+        return {"salt": self.salt, "steps": self.steps_from(folder)}
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any], folder: Path) -> Self:
+        return cls(folder, str(record["salt"]), tuple(map(str, record["steps"])))
 
 
 def refer_to(paths: Sequence[Path], folder: Path) -> tuple[FileReference, ...]:
@@ -55,7 +64,7 @@ def _follow(
 
 def _listing(folder: Path, salt: str) -> dict[str, Path]:
     try:
-        return {_digest(entry.name, salt): entry for entry in folder.iterdir()}
+        return {digest(entry.name, salt): entry for entry in folder.iterdir()}
     except OSError:
         return {}
 
@@ -64,8 +73,8 @@ def _steps(path: Path, folder: Path, salt: str) -> tuple[str, ...]:
     path = path.resolve()
     # Another Windows drive has no relative way; such a reference is simply never found.
     way = Path(os.path.relpath(path, folder)) if path.drive == folder.drive else path
-    return tuple(name if name == UP else _digest(name, salt) for name in way.parts)
+    return tuple(name if name == UP else digest(name, salt) for name in way.parts)
 
 
-def _digest(name: str, salt: str) -> str:
+def digest(name: str, salt: str) -> str:
     return hashlib.sha256(salt.encode() + os.fsencode(name)).hexdigest()[:10]

@@ -1,15 +1,24 @@
 """A study's scan: as it was read, and as the user cropped and ordered it."""
 
+import math
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from napari_shapemaps.errors import InputError
 from napari_shapemaps.study.references import FileReference
 from napari_shapemaps.volumes import VolumeSequence
 
 Index = tuple[int, int, int]
+
+CHECKED_VOXELS = 8_000_000
+"""Of a larger scan, only so many go into the checksums, so that opening a study stays quick."""
+
+_checksums: WeakKeyDictionary[VolumeSequence, tuple[int, ...]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +38,25 @@ class Scan:
     def phase_order(self) -> tuple[int, ...]:
         return self.order or tuple(range(self.whole.n_phases))
 
+    def matches(self, volumes: VolumeSequence) -> bool:
+        """Whether `volumes` is this scan, perhaps read from another file."""
+        return volumes is self.whole or self.described().matches(volumes)
+
     def described(self, references: tuple[FileReference, ...] = ()) -> "LostScan":
         """All that it takes to know this scan again, and to frame it as it is now."""
         whole = self.whole
+        try:
+            checksums = phase_checksums(whole)
+        except (InputError, OSError):
+            checksums = ()  # its files have gone, which must not stop the study from being saved
         return LostScan(
-            whole.voxels.shape, whole.affine, self.order, self.crop, references, whole.read_options
+            whole.voxels.shape,
+            whole.affine,
+            self.order,
+            self.crop,
+            references,
+            whole.read_options,
+            checksums,
         )
 
 
@@ -47,11 +70,51 @@ class LostScan:
     crop: tuple[Index, Index] | None
     references: tuple[FileReference, ...] = ()
     read_options: Mapping[str, str] = field(default_factory=dict)
+    checksums: tuple[int, ...] = ()
+    """Of each phase's voxels. Format 1 has none."""
+    problem: str = "The study's scan was not found, so it is left out."
 
     @property
     def summary(self) -> str:
         return f"{self.shape[0]} phases of {' × '.join(map(str, self.shape[:0:-1]))} voxels"
 
-    def matches(self, volumes: VolumeSequence) -> bool:
+    @property
+    def phase_order(self) -> tuple[int, ...]:
+        return self.order or tuple(range(self.shape[0]))
+
+    def has_grid_of(self, volumes: VolumeSequence) -> bool:
         same_shape = tuple(volumes.voxels.shape) == self.shape
         return same_shape and np.allclose(volumes.affine, self.affine, atol=1e-2)
+
+    def matches(self, volumes: VolumeSequence) -> bool:
+        """Whether `volumes` has this scan's grid and voxels."""
+        return self.has_grid_of(volumes) and (
+            not self.checksums or self.checksums == phase_checksums(volumes)
+        )
+
+    def check_voxels(self, volumes: VolumeSequence, *, any_order: bool = False) -> None:
+        """Refuse a scan that only looks like this one: the same grid with other voxels."""
+        if self.matches(volumes) or not self.has_grid_of(volumes):
+            return
+        if sorted(self.checksums) != sorted(phase_checksums(volumes)):
+            raise InputError(
+                "This scan has the grid of the study's scan but other voxels, so the results are "
+                "not of it. Name the study's own scan, or export the landmarks and open those."
+            )
+        if not any_order:
+            raise InputError(
+                "This is the study's scan with its phases in another order. Give the phase order."
+            )
+
+
+def phase_checksums(volumes: VolumeSequence) -> tuple[int, ...]:
+    """Of the values in evenly spread slices, whatever type and format they are stored in."""
+    if volumes not in _checksums:
+        phases, depth, *plane = volumes.voxels.shape
+        count = np.clip(CHECKED_VOXELS // (phases * math.prod(plane)), 1, depth)
+        step = -(-depth // int(count))
+        _checksums[volumes] = tuple(
+            zlib.crc32(np.ascontiguousarray(volumes.voxels[phase, step // 2 :: step], "<f4").data)
+            for phase in range(phases)
+        )
+    return _checksums[volumes]

@@ -1,35 +1,41 @@
 """Every choice that shapes a study's results."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal
+
+from napari_shapemaps.maps import MapSettings
 
 Corner = tuple[float, float, float]
 
 
+def _for(*stages: str, default: Any = None) -> Any:
+    return field(default=default, metadata={"stages": stages})
+
+
 @dataclass(frozen=True)
-class Settings:
-    """Arguments of the stages, under the names that their functions use. None means automatic."""
+class Settings(MapSettings):
+    """The shape map's settings, and the arguments of the other stages. None means automatic."""
 
-    count: int | None = None
-    threshold: float | None = None
-    bone: int = 0
-    box: tuple[Corner, Corner] | None = None
+    count: int | None = _for("detection")
+    """How many landmarks to detect."""
+    threshold: float | None = _for("detection")
+    """The least value of wire, in the scan's units."""
+    bone: int = _for("detection", default=0)
+    """How many landmarks to add on bone."""
+    box: tuple[Corner, Corner] | None = _for("device", "detection")
+    """Two opposite corners, in millimetres, of where to look."""
+    tissue: bool = _for("detection", default=False)
+    """Whether to track tissue in a CT that has no device."""
 
-    scale: bool = True
-    reference: Literal["mean", "first"] = "mean"
-    reflect: bool = False
+    scale: bool = _for("alignment", default=True)
+    reference: Literal["mean", "first"] = _for("alignment", default="mean")
+    reflect: bool = _for("alignment", default=False)
 
-    model: str = "similarity"
-    seed: int = 0
-    preset: Literal["default", "published"] = "default"
-    subset_size: int | None = None
-    noise: float | None = None
-    bandwidth: float | None = None
-    diffusion_time: float = 1.0
-    dimensions: int | None = None
+    n_segments: int | None = _for("segmentation")
+    outliers: Literal["auto", "density", "none"] = _for("segmentation", default="auto")
 
-    n_segments: int | None = None
-    outliers: Literal["auto", "density", "none"] = "auto"
+    def __post_init__(self) -> None:
+        """They need not fit one another while a form is filled in. Each stage checks its own."""
 
     def of(self, stage: str) -> dict[str, Any]:
         """The keyword arguments of one stage."""
@@ -37,17 +43,10 @@ class Settings:
 
 
 STAGES = {
-    "detection": ("count", "threshold", "bone", "box"),
-    "alignment": ("scale", "reference", "reflect"),
-    "shape_map": (
-        "model",
-        "seed",
-        "preset",
-        "subset_size",
-        "noise",
-        "bandwidth",
-        "diffusion_time",
-        "dimensions",
-    ),
-    "segmentation": ("n_segments", "outliers"),
+    stage: tuple(
+        setting.name
+        for setting in fields(Settings)
+        if stage in setting.metadata.get("stages", ("shape_map",))
+    )
+    for stage in ("device", "detection", "alignment", "shape_map", "segmentation")
 }

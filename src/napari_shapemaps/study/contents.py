@@ -1,0 +1,365 @@
+"""What a study holds, and which results each change makes stale. Nothing here takes long."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Generic, Self, TypeVar
+
+import numpy as np
+
+from napari_shapemaps.device import Device, DeviceMeasures
+from napari_shapemaps.errors import InputError
+from napari_shapemaps.label_volume import LabelVolume
+from napari_shapemaps.landmarks import LandmarkSequence
+from napari_shapemaps.maps import ShapeMap
+from napari_shapemaps.segments import Segmentation
+from napari_shapemaps.shapes import Alignment
+from napari_shapemaps.study.corrections import Corrected, Correction, apply_corrections
+from napari_shapemaps.study.example_files import LostFiles
+from napari_shapemaps.study.fitted import Models
+from napari_shapemaps.study.framing import reframed_device
+from napari_shapemaps.study.scan import Index, LostScan, Scan
+from napari_shapemaps.study.seen_files import SeenFiles
+from napari_shapemaps.study.settings import Settings
+from napari_shapemaps.volumes import VolumeSequence
+
+Value = TypeVar("Value")
+Contents = TypeVar("Contents", bound="StudyContents")
+"""For functions that give back the kind of study that they were given."""
+
+
+@dataclass(frozen=True, eq=False)
+class Visit(Generic[Contents]):
+    """A later scan of the same patient, as the baseline's study holds it."""
+
+    study: Contents
+    days: float | None = None
+    """Since the baseline. Dates are never kept, for they can identify a patient."""
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """The user's corrections to the comparison, as its keyword arguments."""
+    change: Any = None
+    """Since the baseline, or None while the comparison is still to do."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StudyContents:
+    """The inputs, settings and results of one case, as a plain value.
+
+    It never changes: each method returns a new one, without the results that it made stale. So
+    undo is keeping the old value, and a worker thread needs no lock. `pipeline` computes what is
+    missing, `archive` stores it, and `Study` offers both as methods.
+    """
+
+    landmarks: LandmarkSequence | None = None
+    scan: Scan | None = None
+    settings: Settings = field(default_factory=Settings)
+    alignment: Alignment | None = None
+    shape_map: ShapeMap | None = None
+    segmentation: Segmentation | None = None
+    """As computed. `labels` has the user's corrections applied."""
+    corrections: tuple[Correction, ...] = ()
+    """To the segments. The device lists its own."""
+    outdated_labels: Mapping[str, int] = field(default_factory=dict)
+    """Each landmark's segment before an edit made the result stale, by name."""
+    last_number: int = 0
+    """The highest number ever given as a name, so that no identity is used twice."""
+    lost_scan: LostScan | None = None
+    synthetic: bool = False
+    models: Models = field(default_factory=Models)
+    device: Device | None = None
+    device_measures: DeviceMeasures | None = None
+    no_device: str = ""
+    """Why the scan was searched for a device in vain, or empty."""
+    bare_wire: np.ndarray | None = None
+    """(point, 3): metal that the user took into the device, which has no landmarks yet."""
+    label_volumes: tuple[LabelVolume, ...] = ()
+    """The user's own, each on its own grid and in the phase order of the scan as it was read."""
+    visits: tuple[Visit[Self], ...] = ()
+    """Later scans, for which this one is the baseline."""
+    lost_files: LostFiles = field(default_factory=LostFiles)
+    seen_files: SeenFiles = field(default_factory=SeenFiles)
+    """Shared by a study and all that are made from it."""
+
+    @property
+    def volumes(self) -> VolumeSequence | None:
+        """The scan, cropped and ordered as the user chose."""
+        return None if self.scan is None else self.scan.volumes
+
+    @property
+    def has_landmarks(self) -> bool:
+        return self.landmarks is not None and self.landmarks.n_landmarks > 0
+
+    @cached_property
+    def corrected(self) -> Corrected:
+        """The segments with the user's corrections: labels, names and who decided."""
+        computed = required(self.segmentation, "segments").labels
+        return apply_corrections(computed, self.need_landmarks().names, self.corrections)
+
+    @property
+    def labels(self) -> np.ndarray:
+        """(landmark,): each one's segment from 1, or 0 for an outlier."""
+        return self.corrected.labels
+
+    @property
+    def segment_names(self) -> dict[int, str]:
+        return self.corrected.names
+
+    @property
+    def reference_labels(self) -> np.ndarray | None:
+        """The labels to compare the segments with, if any landmark has one."""
+        labels = None if self.landmarks is None else self.landmarks.labels
+        return labels if labels is not None and labels.any() else None
+
+    @property
+    def ring_names(self) -> dict[int, str]:
+        rings = self.device.rings if self.device else ()
+        return {number: ring.name for number, ring in enumerate(rings, 1)}
+
+    @cached_property
+    def landmark_rings(self) -> np.ndarray | None:
+        """(landmark,): each one's ring from 1, or 0 for none. None without device or landmarks."""
+        if self.device is None or self.landmarks is None:
+            return None
+        return self.device.ring_of(self.positions_on_device)
+
+    @property
+    def positions_on_device(self) -> np.ndarray:
+        """(landmark, 3): in the device's phase, or else in the nearest one that has a position."""
+        landmarks = required(self.landmarks, "landmarks")
+        count = landmarks.n_examples
+        steps = (np.arange(count) - self.need_device().phase) % count
+        away = np.minimum(steps, count - steps)[:, None] + count * landmarks.missing
+        return landmarks.coords[away.argmin(0), np.arange(landmarks.n_landmarks)]
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should hear on opening. It can name files, so it is not for exports."""
+        parts = (self.volumes, self.landmarks, self.device)
+        notes = [note for part in parts if part is not None for note in part.notes]
+        if self.lost_scan is not None:
+            notes.append(self.lost_scan.problem)
+        return notes + self.lost_files.notes
+
+    @property
+    def highest_number(self) -> int:
+        """The highest number that is or ever was a landmark's name."""
+        names = self.landmarks.names if self.landmarks else ()
+        return max([self.last_number, *(int(name) for name in names if name.isdecimal())])
+
+    def need_landmarks(self) -> LandmarkSequence:
+        if self.landmarks is None or not self.has_landmarks:
+            raise InputError("There are no landmarks yet. Open some, or detect them in a scan.")
+        return self.landmarks
+
+    def need_scan(self) -> Scan:
+        if self.scan is None:
+            raise InputError("There is no scan yet. Open a DICOM folder or a volume file.")
+        return self.scan
+
+    def need_device(self) -> Device:
+        return required(self.device, "device")
+
+    def need_device_measures(self) -> DeviceMeasures:
+        return required(self.device_measures, "device's measures")
+
+    def configured(self, **changes: Any) -> Self:
+        """With other settings. Only the results that depend on them are dropped.
+
+        Parameters
+        ----------
+        **changes
+            Fields of `Settings`.
+        """
+        settings = replace(self.settings, **changes)
+        if settings == self.settings:
+            return self
+        study = replace(self, settings=settings)
+        if settings.of("device") != self.settings.of("device"):
+            study = study.with_device(None)
+        if settings.of("alignment") != self.settings.of("alignment"):
+            study = replace(study, alignment=None)
+        if settings.of("shape_map") != self.settings.of("shape_map"):
+            return replace(
+                study.without_segments(), shape_map=None, models=self.models.without_map()
+            )
+        if settings.of("segmentation") != self.settings.of("segmentation"):
+            return study.without_segments()
+        return study
+
+    def with_landmarks(self, landmarks: LandmarkSequence) -> Self:
+        """With edited landmarks. Corrections follow them by name."""
+        kept = {name: name for name in landmarks.names}
+        return replace(
+            self.without_segments(),
+            landmarks=landmarks,
+            alignment=None,
+            shape_map=None,
+            models=Models(),
+            corrections=tuple(correction.following(kept) for correction in self.corrections),
+            last_number=self.highest_number,
+            lost_files=self.lost_files.following(self.landmarks, landmarks),
+        )
+
+    def with_device(self, device: Device | None) -> Self:
+        """With another device, or none, and without what was measured on the old one."""
+        return replace(self._unmeasured(), device=device, no_device="", bare_wire=None)
+
+    def with_scan(self, scan: Scan) -> Self:
+        """With a scan, cropped and ordered as that is. What was found in another one goes."""
+        if self.landmarks is not None:
+            _check_belong_together(self.landmarks, scan.volumes)
+        models = replace(self.models, appearance=None)
+        study = replace(self, scan=scan, lost_scan=None, models=models)
+        before = self.lost_scan if self.scan is None else self.scan
+        if before is None or not (self.device or self.label_volumes or self.visits):
+            return study.with_device(None)
+        if before.matches(scan.whole):
+            return study._reframed_from(before)
+        return replace(study, label_volumes=(), visits=()).with_device(None)
+
+    def with_volumes(self, volumes: VolumeSequence) -> Self:
+        """With a scan, which gets its crop and phase order back if it is the lost one.
+
+        Raises
+        ------
+        InputError
+            If it has the lost scan's grid but other voxels, as the next patient's scan can.
+        """
+        lost = self.lost_scan
+        if lost is None or not lost.has_grid_of(volumes):
+            return self.with_scan(Scan(volumes))
+        lost.check_voxels(volumes)
+        return replace(self.with_scan(Scan(volumes, lost.order, lost.crop)), models=self.models)
+
+    def cropped(self, crop: tuple[Index, Index] | None) -> Self:
+        """Looking only at voxels (x, y, z) from one corner up to the other; None shows all."""
+        scan = replace(self.need_scan(), crop=crop)
+        _ = scan.volumes  # refuses an empty box now rather than later
+        return replace(self, scan=scan)._reframed_from(self.need_scan())
+
+    def cropped_to_landmarks(self, margin: float = 15.0) -> Self:
+        """Cropped to where the landmarks ever are, and `margin` millimetres around."""
+        whole, landmarks = self.need_scan().whole, self.need_landmarks()
+        indices = whole.to_index(landmarks.coords[~landmarks.missing])
+        reach = margin / whole.spacing
+        corners = np.clip(
+            [indices.min(0) - reach, indices.max(0) + reach + 1], 0, whole.voxels.shape[:0:-1]
+        )
+        start, stop = corners.astype(int).tolist()
+        return self.cropped((tuple(start), tuple(stop)))
+
+    def reordered(self, order: Sequence[int]) -> Self:
+        """With the present phases in this order. Landmarks stay with their phase.
+
+        Seeds, and landmarks over a single volume, have no phases of their own to reorder.
+        """
+        scan = self.need_scan()
+        n_phases = scan.volumes.n_phases
+        scan.volumes.reordered(order)  # refuses what is no order
+        scan = replace(scan, order=tuple(scan.phase_order[phase] for phase in order))
+        study = replace(self, scan=scan)._reframed_from(self.need_scan())
+        if self.landmarks is None or self.landmarks.n_examples != n_phases:
+            return study
+        return study.with_landmarks(self.landmarks.select(examples=list(order)))
+
+    def with_label_volume(self, labels: LabelVolume, index: int | None = None) -> Self:
+        """With the user's labels, on any grid: added, or in place of those at `index`."""
+        if self.scan is not None and index is None:
+            on_scan = labels.on_grid_of(self.scan.whole)  # refuses labels of another scan
+            if labels.volumes.units != on_scan.volumes.units:
+                labels = on_scan  # a bare array has no place of its own
+        return replace(self, label_volumes=_with_item(self.label_volumes, labels, index))
+
+    def without_label_volume(self, index: int) -> Self:
+        return replace(self, label_volumes=_without_item(self.label_volumes, index))
+
+    def with_visit(
+        self,
+        later: Self | VolumeSequence,
+        days: float | None = None,
+        index: int | None = None,
+        **options: Any,
+    ) -> Self:
+        """With a later visit, still to be compared with this one.
+
+        Parameters
+        ----------
+        later
+            Its scan or its study.
+        days
+            Since this visit.
+        index
+            The visit to replace. By default it is added.
+        **options
+            For `compare_visits`, such as corrections to the registration.
+        """
+        if days is not None and not 0 <= days < np.inf:
+            raise InputError(f"A later visit is 0 or more days after the baseline, not {days}.")
+        if isinstance(later, VolumeSequence):
+            later = type(self)(scan=Scan(later), settings=replace(self.settings, box=None))
+        visit = Visit(replace(later, visits=()), days, options)
+        return self.with_visits(_with_item(self.visits, visit, index))
+
+    def without_visit(self, index: int) -> Self:
+        return self.with_visits(_without_item(self.visits, index))
+
+    def with_visits(self, visits: Iterable[Visit]) -> Self:
+        return replace(self, visits=tuple(visits))
+
+    def new_names(self, count: int) -> list[str]:
+        first = self.highest_number + 1
+        return [str(number) for number in range(first, first + count)]
+
+    def without_segments(self) -> Self:
+        """Without the segmentation, whose labels are remembered until the next run."""
+        if self.segmentation is None:
+            return self
+        outdated = dict(zip(self.need_landmarks().names, self.labels.tolist(), strict=True))
+        return replace(self, segmentation=None, outdated_labels=outdated)
+
+    def _reframed_from(self, before: Scan | LostScan) -> Self:
+        """With as much of the device as still holds, after a new crop or phase order."""
+        scan = self.need_scan()
+        device = self.device and reframed_device(self.device, before, scan)
+        if device is None:
+            return self.with_device(None)
+        if scan.phase_order == before.phase_order:
+            return self
+        return replace(self._unmeasured(), device=device)
+
+    def _unmeasured(self) -> Self:
+        visits = (replace(visit, change=None) for visit in self.visits)
+        return replace(self, device_measures=None).with_visits(visits)
+
+
+def required(result: Value | None, what: str) -> Value:
+    """A stage's result, or an error that asks for it."""
+    if result is None:
+        raise InputError(f"This needs the {what} first. Run the analysis.")
+    return result
+
+
+def _with_item(items: tuple[Value, ...], item: Value, index: int | None) -> tuple[Value, ...]:
+    changed = list(items)
+    if index is None:
+        changed.append(item)
+    else:
+        changed[index] = item
+    return tuple(changed)
+
+
+def _without_item(items: tuple[Value, ...], index: int) -> tuple[Value, ...]:
+    kept = list(items)
+    del kept[index]
+    return tuple(kept)
+
+
+def _check_belong_together(landmarks: LandmarkSequence, volumes: VolumeSequence) -> None:
+    counts = {volumes.n_phases, landmarks.n_examples}
+    if len(counts - {1}) > 1:  # one volume is a backdrop, and one example holds seeds
+        raise InputError(
+            f"The scan has {volumes.n_phases} phases but the landmarks have "
+            f"{landmarks.n_examples}, so they do not belong together."
+        )
+    if landmarks.n_dims == 2 and volumes.voxels.shape[1] > 1:
+        raise InputError("The landmarks are 2D but the scan is 3D, so they do not belong together.")

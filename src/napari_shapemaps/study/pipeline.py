@@ -1,0 +1,282 @@
+"""The long steps from a scan to its segments. Each takes a study and returns a new one."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial import KDTree
+
+# These packages load what is used when it is used, so landmarks alone never wait for the CT code.
+from napari_shapemaps import device as devices
+from napari_shapemaps.ct import tracking
+from napari_shapemaps.errors import InputError
+from napari_shapemaps.imputation import observed
+from napari_shapemaps.landmarks import LandmarkSequence
+from napari_shapemaps.maps import MapSettings, compute_shape_map
+from napari_shapemaps.progress import Progress, part, silent
+from napari_shapemaps.segments import segment
+from napari_shapemaps.shapes import align
+from napari_shapemaps.study.contents import Contents, StudyContents, required
+from napari_shapemaps.study.positions import (
+    DELETED,
+    Indices,
+    joined,
+    labels_of,
+    values_of,
+    with_values,
+)
+from napari_shapemaps.volumes import VolumeSequence
+
+Step = Callable[[Contents, Progress], Contents]
+
+
+def analysed(study: Contents, progress: Progress = silent) -> Contents:
+    """With every stage done that is still to do. See `Study.analysed`."""
+    MapSettings(**study.settings.of("shape_map"))  # refuses wrong settings before the long work
+    is_still = study.scan is not None and _examples_to_come(study) == 1
+    steps: list[tuple[bool, float, Step]] = [
+        (study.scan is not None and study.device_measures is None, 3, _measured_if_present),
+        (study.scan is not None and not is_still and _lacks_tracks(study), 4, _with_tracks),
+        (not is_still and (study.segmentation is None or _lacks_tracks(study)), 3, segmented),
+    ]
+    total, done = sum(weight for wanted, weight, _ in steps if wanted), 0.0
+    for wanted, weight, step in steps:
+        if wanted:
+            study = step(study, part(progress, done / total, (done + weight) / total))
+            done += weight
+    if not is_still:
+        return aligned(study)
+    if study.device is None:
+        raise devices.NoDevice(f"{study.no_device} With one phase, nothing can be tracked either.")
+    return study
+
+
+def with_device_found(
+    study: Contents, progress: Progress = silent, mask: np.ndarray | None = None
+) -> Contents:
+    """With the device. See `Study.with_device_found`."""
+    if study.device is not None:
+        return study
+    volumes, options = study.need_scan().volumes, study.settings.of("device")
+    if not hasattr(devices, "find_device"):
+        raise devices.NoDevice("The scan has one phase.")
+    return study.with_device(devices.find_device(volumes, mask=mask, progress=progress, **options))
+
+
+def measured(study: Contents, progress: Progress = silent) -> Contents:
+    """With the device and its measures. See `Study.measured`."""
+    if study.device_measures is not None:
+        return study
+    share = 0.5 if study.device is None else 0.0
+    study = with_device_found(study, part(progress, 0, share))
+    measures = devices.measure_device(
+        study.need_scan().volumes, study.need_device(), progress=part(progress, share, 1)
+    )
+    return replace(study, device_measures=measures)
+
+
+def detected(
+    study: Contents, progress: Progress = silent, mask: np.ndarray | None = None
+) -> Contents:
+    """Detect landmarks in the scan and track them. Seeds and those the user worked on stay.
+
+    Parameters
+    ----------
+    study
+        With a scan of several phases. Its device is looked for first, if that is still to do.
+    progress
+        Told the share that is done. It may cancel.
+    mask
+        (z, y, x): the voxels in which landmarks may lie.
+
+    Returns
+    -------
+    Study
+        With the new landmarks.
+    """
+    _moving_volumes(study)
+    study = _if_present(with_device_found, study, part(progress, 0, 0.2), mask)
+    points = _detect(study, part(progress, 0.2, 0.3), mask)
+    if _has_seeds(study):
+        kept = tracked(study, part(progress, 0.3, 0.3)).landmarks
+    else:
+        kept = _worked_on(study)
+    return _with_points_tracked(study, kept, points, part(progress, 0.3, 1))
+
+
+def seeded(
+    study: Contents, seeds: LandmarkSequence, phase: int = 0, progress: Progress = silent
+) -> Contents:
+    """Follow the user's own points, in place of the study's landmarks.
+
+    Parameters
+    ----------
+    study
+        With a scan of several phases.
+    seeds
+        Of one phase or of all. They keep their names and labels.
+    phase
+        The index of the phase in which their positions are taken.
+    progress
+        Told the share that is done. It may cancel.
+
+    Returns
+    -------
+    Study
+        With the seeds in every phase.
+    """
+    volumes = _moving_volumes(study)
+    if seeds.n_examples not in (1, volumes.n_phases):
+        raise InputError(
+            f"The seeds are in {seeds.n_examples} phases but the scan has {volumes.n_phases}. "
+            "Give the seeds of one phase."
+        )
+    if seeds.units not in ("", volumes.units):
+        raise InputError(f"The seeds are in {seeds.units} but the scan is in {volumes.units}.")
+    points = seeds.coords[min(phase, seeds.n_examples - 1)]
+    found = tracking.track_landmarks(volumes, points, phase, progress=progress)
+    return study.with_landmarks(replace(found, names=seeds.names, labels=seeds.labels))
+
+
+def tracked(study: Contents, progress: Progress = silent, only: Indices | None = None) -> Contents:
+    """Track the landmarks again, keeping what is pinned. Those of one phase only are seeds.
+
+    Parameters
+    ----------
+    study
+        With landmarks, and a scan of several phases.
+    progress
+        Told the share that is done. It may cancel.
+    only
+        The indices of the landmarks to track. By default, all.
+
+    Returns
+    -------
+    Study
+        With the new positions.
+    """
+    volumes, landmarks = _moving_volumes(study), observed(study.need_landmarks())
+    if landmarks.n_examples == 1:
+        return seeded(study, landmarks, progress=progress)
+    again = tracking.track_again(volumes, landmarks, only, progress=progress)
+    deleted = landmarks.missing & values_of(landmarks, "pinned")
+    return study.with_landmarks(with_values(again, deleted, DELETED) if deleted.any() else again)
+
+
+def aligned(study: Contents) -> Contents:
+    """With the Procrustes alignment of the examples."""
+    if study.alignment is not None:
+        return study
+    return replace(study, alignment=align(study.need_landmarks(), **study.settings.of("alignment")))
+
+
+def mapped(study: Contents, progress: Progress = silent) -> Contents:
+    """With the shape map."""
+    if study.shape_map is not None:
+        return study
+    landmarks, options = observed(study.need_landmarks()), study.settings.of("shape_map")
+    return replace(study, shape_map=compute_shape_map(landmarks, progress=progress, **options))
+
+
+def segmented(study: Contents, progress: Progress = silent) -> Contents:
+    """With the shape map and its segments. See `Study.segmented`."""
+    if study.segmentation is not None:
+        return study
+    share = 0.6 if study.shape_map is None else 0.0
+    study = mapped(study, part(progress, 0, share))
+    has_rings = study.ring_names and study.settings.preset != "published"  # the paper knows none
+    segmentation = segment(
+        required(study.shape_map, "shape map"),
+        groups=study.landmark_rings if has_rings else None,
+        progress=part(progress, share, 1),
+        **study.settings.of("segmentation"),
+    )
+    return replace(study, segmentation=segmentation, outdated_labels={})
+
+
+def _measured_if_present(study: Contents, progress: Progress) -> Contents:
+    return _if_present(measured, study, progress)
+
+
+def _if_present(step: Callable[..., Contents], study: Contents, *arguments: object) -> Contents:
+    """A step on the device. Whether its absence is an error is for detection to say."""
+    if study.no_device:
+        return study
+    try:
+        return step(study, *arguments)
+    except devices.NoDevice as error:
+        return replace(study, no_device=str(error))
+
+
+def _examples_to_come(study: StudyContents) -> int:
+    given = study.need_landmarks().n_examples if study.has_landmarks else 1
+    return max(given, study.need_scan().volumes.n_phases)
+
+
+def _has_seeds(study: StudyContents) -> bool:
+    return study.has_landmarks and study.need_landmarks().n_examples == 1
+
+
+def _lacks_tracks(study: StudyContents) -> bool:
+    return not study.has_landmarks or _has_seeds(study) or study.bare_wire is not None
+
+
+def _with_tracks(study: Contents, progress: Progress) -> Contents:
+    if not study.has_landmarks:
+        return detected(study, progress)
+    if _has_seeds(study):
+        return replace(tracked(study, progress), bare_wire=None)
+    points = _detect(study, part(progress, 0, 0.3))
+    to_bare = KDTree(required(study.bare_wire, "new wire")).query(points)[0]
+    points = points[to_bare < devices.ON_WIRE]
+    return _with_points_tracked(study, study.landmarks, points, part(progress, 0.3, 1))
+
+
+def _detect(study: StudyContents, progress: Progress, mask: np.ndarray | None = None) -> np.ndarray:
+    """Positions in the first phase."""
+    volumes, options = study.need_scan().volumes, study.settings.of("detection")
+    if not hasattr(devices, "detect_landmarks"):
+        from napari_shapemaps.ct import detect_landmarks
+
+        del options["tissue"]
+        return detect_landmarks(volumes, mask=mask, progress=progress, **options)
+    return devices.detect_landmarks(
+        volumes, device=study.device, mask=mask, progress=progress, **options
+    )
+
+
+def _with_points_tracked(
+    study: Contents, kept: LandmarkSequence | None, points: np.ndarray, progress: Progress
+) -> Contents:
+    """With the `kept` landmarks, and new ones at those points that are not among them."""
+    volumes, study = _moving_volumes(study), replace(study, bare_wire=None)
+    if kept is not None:
+        gaps = np.linalg.norm(points[:, None] - kept.coords[0], axis=-1)
+        points = points[~(gaps < volumes.spacing.max()).any(1)]
+        if not len(points):
+            return study.with_landmarks(kept)
+    found = tracking.track_landmarks(volumes, points, progress=progress)
+    found = replace(found, names=study.new_names(len(points)))
+    return study.with_landmarks(found if kept is None else joined(kept, found))
+
+
+def _moving_volumes(study: StudyContents) -> VolumeSequence:
+    volumes = study.need_scan().volumes
+    if volumes.n_phases < 2:
+        raise InputError("The scan has one phase, so nothing moves. Open all phases together.")
+    return volumes
+
+
+def _worked_on(study: StudyContents) -> LandmarkSequence | None:
+    """The landmarks that were placed, named or labelled, or that a correction moved."""
+    old = study.landmarks
+    if old is None:
+        return None
+    moved = {
+        name
+        for correction in study.corrections
+        for name in (*correction.landmarks, *correction.anchors)
+    }
+    special = np.array([name in moved or not name.isdecimal() for name in old.names], dtype=bool)
+    kept = special | values_of(old, "pinned").any(0) | (labels_of(old) > 0)
+    return old.select(kept) if kept.any() else None
