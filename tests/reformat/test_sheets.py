@@ -25,8 +25,7 @@ def axes_of(device):
 
 
 def unrolled(device, shift=(0, 0, 0)):
-    names = np.repeat(device.wire_branches, [len(wire) for wire in device.wires])
-    return Unrolled(axes_of(device), device.points + shift, names)
+    return Unrolled(axes_of(device), device, device.points + shift)
 
 
 def test_a_branch_to_the_feet_is_seen_as_in_the_axial_and_coronal_planes():
@@ -36,7 +35,7 @@ def test_a_branch_to_the_feet_is_seen_as_in_the_axial_and_coronal_planes():
     level = from_the_front.y_of(0, 20)
     assert resample(scan, from_the_front).value_at(14, level) == 1000
     assert resample(scan, from_the_left).value_at(-10, level) == 700
-    wall = resample(scan, Unrolled([axes], np.empty((0, 3)), np.array([])), slab=6)
+    wall = resample(scan, Unrolled([axes]), slab=6)
     assert wall.value_at(0, level) == 700
     assert wall.value_at(10 * np.pi / 2, level) == 1000
 
@@ -53,7 +52,7 @@ def test_on_a_bent_branch_pictures_and_patient_map_to_each_other(seed):
     assert axes.section(40).axes[2] @ axes.at(axes.tangents, 40) == pytest.approx(-1, abs=1e-3)
     for surface in (
         Straightened([axes], rng.uniform(0, 6)),
-        Unrolled([axes], line[:0], np.array([])),
+        Unrolled([axes]),
     ):
         x, y, depth = rng.uniform(-10, 10), rng.uniform(5, 95), rng.uniform(-1, 1)
         point = surface.to_world(np.array([x]), np.array([y]), depth)[0]
@@ -81,6 +80,8 @@ def test_the_unrolled_wall_shows_all_the_wire_of_an_oval_graft_that_has_moved():
     assert min(picture.value_at(*place) for place in strokes.ends.mean(1)) > 0.45 * METAL
     assert len(strokes.points) == len(device.points) - 2 * len(device.rings)  # one seam for each
     assert abs(unrolled(device).widest_angle(0, 6)) == pytest.approx(np.pi / 2, abs=0.05)
+    front, left = surface.outline(0, 5.5, np.array([0, np.pi / 2]))
+    assert (front[1], left[0]) == pytest.approx((-6 - 1, 10 + 1), abs=0.4)
 
 
 def test_a_ring_unrolls_to_its_circumference():

@@ -7,12 +7,15 @@ from functools import cached_property
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from napari_shapemaps.device import Device
 from napari_shapemaps.reformat.branch_axes import BranchAxes, nearest_branch
 from napari_shapemaps.reformat.surfaces import Region, Surface
 from napari_shapemaps.volumes import VolumeSequence
 
 WALL_THICKNESS = 3.0
 """Millimetres about the fitted wall that hold the wire, also of telescoped components."""
+HARMONICS = 4
+"""In the wall's radius: enough for a graft that is off centre and oval, or flat on one side."""
 SURROUNDINGS = 1.8
 """How far a straightened view reaches from the centreline, in the branch's largest radius."""
 GAP = 0.5
@@ -158,22 +161,34 @@ class Unrolled(Sheets):
     ----------
     branches
         The axes of each branch.
-    wire
-        Points (n, 3) on the wire in one phase. The wall is fitted to them, since a graft can be
-        oval and moves off its centreline.
-    wire_branches
-        The name of each point's branch.
+    device
+        The wall is fitted to its wire, since a graft can be oval and moves off its centreline.
+        Without it, the wall is round.
+    points
+        Where `device.points` are in the phase shown. By default, where they were found.
     """
 
     def __init__(
-        self, branches: Sequence[BranchAxes], wire: np.ndarray, wire_branches: np.ndarray
+        self,
+        branches: Sequence[BranchAxes],
+        device: Device | None = None,
+        points: np.ndarray | None = None,
     ) -> None:
         super().__init__(branches)
-        self._wire, self._wire_branches = wire, wire_branches
+        self._wire, self._wire_branches = np.empty((0, 3)), np.empty(0, str)
+        if device is not None:
+            self._wire = device.points if points is None else points
+            self._wire_branches = np.repeat(device.wire_branches, list(map(len, device.wires)))
+
+    def outline(self, branch: int, position: float, angles: np.ndarray) -> np.ndarray:
+        """Points (angle, 3) on the wall, at a position along the branch with this index."""
+        axes = self.branches[branch]
+        radii = axes.at(self._walls[branch], position) @ _harmonics(angles)
+        return axes.at(axes.centres, position) + radii[:, None] * axes.outward(position, angles)
 
     def widest_angle(self, branch: int, position: float) -> float:
         """The direction of the wall's largest diameter, in radians."""
-        *_, cosine, sine = self.branches[branch].at(self._walls[branch], position)
+        cosine, sine = self.branches[branch].at(self._walls[branch], position)[3:5]
         return float(np.arctan2(sine, cosine) / 2)
 
     @cached_property
@@ -207,9 +222,11 @@ class Unrolled(Sheets):
 
 
 def _harmonics(angles: np.ndarray) -> np.ndarray:
-    """The terms of a radius that is off centre and oval."""
-    cos, sin = np.cos(angles), np.sin(angles)
-    return np.stack([np.ones_like(cos), cos, sin, cos * cos - sin * sin, 2 * cos * sin])
+    """1, then the cosine and the sine of each multiple of the angles."""
+    terms = [np.ones_like(angles), cos := np.cos(angles), sin := np.sin(angles)]
+    for _ in range(HARMONICS - 1):
+        terms += [terms[-2] * cos - terms[-1] * sin, terms[-1] * cos + terms[-2] * sin]
+    return np.stack(terms)
 
 
 def _fit_wall(axes: BranchAxes, wire: np.ndarray) -> np.ndarray:
@@ -218,12 +235,13 @@ def _fit_wall(axes: BranchAxes, wire: np.ndarray) -> np.ndarray:
     terms = _harmonics(np.arctan2(sideways, forward)).T
     excess = np.hypot(forward, sideways) - axes.at(axes.radii, positions)
     stations = np.searchsorted(axes.positions, positions).clip(max=len(axes.positions) - 1)
-    sums = np.zeros((len(axes.positions), 5, 6))
+    count = terms.shape[1]
+    sums = np.zeros((len(axes.positions), count, count + 1))
     np.add.at(sums, stations, terms[:, :, None] * np.column_stack([terms, excess])[:, None])
     reach = np.median(axes.radii) / 2 / (axes.positions[1] - axes.positions[0])
     sums = gaussian_filter1d(sums, reach, 0, mode="constant")
     # Where there is little wire, the wall falls back to the branch's own radius.
-    caution = 0.01 * (sums[:, 0, 0].mean() or 1) * np.eye(5)
-    wall = np.linalg.solve(sums[..., :5] + caution, sums[..., 5:])[..., 0]
+    caution = 0.01 * (sums[:, 0, 0].mean() or 1) * np.eye(count)
+    wall = np.linalg.solve(sums[..., :-1] + caution, sums[..., -1:])[..., 0]
     wall[:, 0] += axes.radii
     return wall
