@@ -1,4 +1,11 @@
 from .boxes import four_boxes as four_boxes
+from .devices.choices import FollowUp as FollowUp
+from .devices.choices import Patient as Patient
+from .devices.choices import Scanner as Scanner
+from .devices.phantom import DevicePhantom as DevicePhantom
+from .devices.phantom import device_phantom as device_phantom
+from .devices.truth import DeviceTruth as DeviceTruth
+from .devices.truth import device_truth as device_truth
 from .pictures import leaf_pictures as leaf_pictures
 from .stent import BONE_LANDMARKS as BONE_LANDMARKS
 from .stent import Phantom as Phantom

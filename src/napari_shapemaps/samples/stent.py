@@ -8,6 +8,7 @@ from napari_shapemaps.errors import InputError
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.progress import Progress, map_in_threads, silent
 from napari_shapemaps.samples.graft import RING_RADIUS, Graft, centreline, nearest_length
+from napari_shapemaps.samples.heartbeats import in_cycle
 from napari_shapemaps.samples.thorax import MUSCLE, SPINE, Axes, spine_points, thorax
 from napari_shapemaps.volumes import VolumeSequence
 
@@ -66,7 +67,7 @@ def stent_phantom(
     graft = _graft(rng, phases, rings, motion)
     landmarks = _landmarks(rng, graft, count, noise, spine)
     ring, step = np.divmod(np.arange(rings * POINTS_PER_RING), POINTS_PER_RING)
-    wire = _in_cycle(graft.wire(ring, 2 * np.pi * step / POINTS_PER_RING), ring + 1)
+    wire = in_cycle(graft.wire(ring, 2 * np.pi * step / POINTS_PER_RING), ring + 1)
 
     affine, axes = _grid(wire.coords.reshape(-1, 3), np.array(spacing, dtype=float), spine)
     still = thorax(axes, np.diag(affine)[:3], rng, spine)
@@ -107,14 +108,7 @@ def _landmarks(
     coords = np.empty((phases, count, 3))
     coords[:, : len(ring)] = graft.wire(ring, 2 * np.pi * place / np.bincount(ring)[ring])
     coords[:, len(ring) :] = spine_points(rng, count - len(ring))
-    return _in_cycle(coords + rng.normal(0, noise, coords.shape), segment + 1)
-
-
-def _in_cycle(coords: np.ndarray, labels: np.ndarray) -> LandmarkSequence:
-    names = [f"{100 * phase / len(coords):.3g}%" for phase in range(len(coords))]
-    return LandmarkSequence(
-        coords, (), "mm", labels, names, "cycle", notes=["Synthetic data, not from a patient."]
-    )
+    return in_cycle(coords + rng.normal(0, noise, coords.shape), segment + 1)
 
 
 def _grid(wire: np.ndarray, spacing: np.ndarray, spine: bool) -> tuple[np.ndarray, Axes]:

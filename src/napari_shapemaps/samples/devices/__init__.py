@@ -1,0 +1,1 @@
+"""Synthetic CT of patients with stent-grafts of many designs, and the truth about each."""

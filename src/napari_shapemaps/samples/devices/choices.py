@@ -1,0 +1,155 @@
+"""What can be chosen about a synthetic patient, their scan, and what happens between visits."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self, get_args
+
+import numpy as np
+
+from napari_shapemaps.errors import InputError
+
+Design = Literal["abdominal", "thoracic", "tube"]
+Pattern = Literal["zigzag", "saddle", "hoop", "helix", "lattice"]
+Packing = Literal["apart", "touching", "nested"]
+Field = Literal["device", "spine", "body"]
+
+
+@dataclass(frozen=True)
+class Patient:
+    """A synthetic patient and their device. Lengths are millimetres."""
+
+    design: Design = "abdominal"
+    """A bifurcated graft, a graft in the aortic arch, or a short and nearly straight tube."""
+    seed: int = 0
+    """Decides the course and size of the vessel, its motion, and the shape of each vertebra."""
+    pattern: Pattern = "zigzag"
+    """How the wire runs. A helix and a lattice have no rings."""
+    rings: int = 4
+    """The length of a "tube", in rings or turns."""
+    packing: Packing = "apart"
+    """Touching rings meet crown to crown. Nested ones reach into each other."""
+    wire: tuple[float, float] = (0.5, 0.35)
+    """The wire's thickness at the top of the device, and at its far ends."""
+    telescoped: bool = False
+    """Whether the last branch is made of two components, one pushed into the other."""
+    crossed: bool = False
+    """Whether the limbs cross, so that each leaves the body on the other's side."""
+    ovality: float = 0.0
+    """Largest minus smallest diameter, as a share of the mean."""
+    markers: bool = True
+    calcium: int = 6
+    """Plaques in the vessel's wall, for each 100 mm of device."""
+    thrombus: float = 0.0
+    """The thickness of a lining that separates the wire from the blood."""
+    other_metal: bool = False
+    """Two sternal wires and a pacemaker lead."""
+    motion: float = 1.0
+    """Scales all movement. At 1 the abdominal graft travels about 1 mm, and the arch 1 to 4."""
+
+    def __post_init__(self) -> None:
+        _check_choices(self, design=Design, pattern=Pattern, packing=Packing)
+        if self.rings < 1 or min(self.wire) <= 0:
+            raise InputError("A device needs at least one ring, and wire that has a thickness.")
+
+    @classmethod
+    def random(cls, seed: int, **fixed: Any) -> Self:
+        """A patient with every choice drawn from `seed`, except for those in `fixed`."""
+        rng = np.random.default_rng([seed, 1])
+        thickest = rng.uniform(0.4, 0.65)
+        drawn = cls(
+            design=_one_of(rng, Design),
+            seed=seed,
+            pattern=_one_of(rng, Pattern, [0.5, 0.15, 0.11, 0.12, 0.12]),
+            rings=int(rng.integers(3, 7)),
+            packing=_one_of(rng, Packing, [0.5, 0.25, 0.25]),
+            wire=(thickest, rng.uniform(0.3, thickest)),
+            telescoped=rng.random() < 0.3,
+            crossed=rng.random() < 0.3,
+            ovality=max(rng.uniform(-0.1, 0.2), 0),
+            markers=rng.random() < 0.8,
+            calcium=int(rng.integers(0, 12)),
+            thrombus=max(rng.uniform(-3, 2), 0),
+            other_metal=rng.random() < 0.4,
+            motion=rng.uniform(0.6, 1.4),
+        )
+        return replace(drawn, **fixed)
+
+
+@dataclass(frozen=True)
+class Scanner:
+    """How a synthetic scan is taken. Lengths are millimetres."""
+
+    phases: int = 10
+    spacing: tuple[float, float, float] = (0.6, 0.6, 0.7)
+    blur: float = 0.45
+    """The point spread, as a standard deviation. Thick slices add to it."""
+    noise_hu: float = 25.0
+    """The noise at full dose."""
+    modulation: float = 1.8
+    """How many times noisier the phases outside diastole are."""
+    window: float = 0.15
+    """The share of a heartbeat that half a rotation takes. At 0 there is no motion artefact."""
+    streaks: float = 1.0
+    """Scales the beam hardening, which draws dark bands between pieces of metal."""
+    contrast: float = 300.0
+    """The Hounsfield units that contrast agent adds to blood."""
+    field: Field = "spine"
+    """Just the device; also the spine and any other metal; or the whole body, in air."""
+    margin: tuple[float, float] = (10.0, 10.0)
+    """How far the scan reaches below and above the metal. Less than 0 cuts the device off."""
+    turn: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    """How the patient lies: a rotation vector in degrees, followed by `shift`."""
+    shift: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    seed: int = 0
+    """Decides the noise, and where the X-ray tube stands as each phase begins."""
+
+    def __post_init__(self) -> None:
+        _check_choices(self, field=Field)
+        if self.phases < 1 or min(*self.spacing, self.blur) <= 0:
+            raise InputError("A scan needs at least one phase, and a spacing and blur above 0.")
+
+    @classmethod
+    def random(cls, seed: int, **fixed: Any) -> Self:
+        """A scanner with its settings drawn from `seed`, except for those in `fixed`."""
+        rng = np.random.default_rng([seed, 2])
+        pixel = rng.uniform(0.5, 0.8)
+        drawn = cls(
+            phases=int(rng.choice([8, 10])),
+            spacing=(pixel, pixel, rng.uniform(0.5, 1.1)),
+            blur=pixel * rng.uniform(0.62, 0.85),
+            noise_hu=rng.uniform(15, 40),
+            modulation=rng.uniform(1, 2.2),
+            window=rng.uniform(0.08, 0.22),
+            streaks=rng.uniform(0.5, 1.5),
+            contrast=rng.uniform(200, 450) * (rng.random() < 0.75),
+            turn=tuple(rng.normal(0, 4, 3).tolist()),
+            shift=tuple(rng.normal(0, 30, 3).tolist()),
+            seed=seed,
+        )
+        return replace(drawn, **fixed)
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    """What has happened to a synthetic patient since their first scan."""
+
+    migration: float = 0.0
+    """Millimetres that the device slid along the vessel, away from the heart."""
+    widening: float = 0.0
+    """Millimetres added to the diameter at the top, fading over 50 mm."""
+    bend: float = 0.0
+    """Degrees between each vertebra and the next. The one beside the device's top stays put."""
+    extension: bool = False
+    """Whether a further component was pushed into the far end of the last branch."""
+
+
+def _one_of(rng: np.random.Generator, choices: Any, chances: list[float] | None = None) -> Any:
+    return str(rng.choice(get_args(choices), p=chances))
+
+
+def _check_choices(owner: object, **fields: Any) -> None:
+    for name, choices in fields.items():
+        if (value := getattr(owner, name)) not in get_args(choices):
+            raise InputError(f"The {name} is one of {', '.join(get_args(choices))}, not {value!r}.")
+
+
+USUAL_PATIENT, USUAL_SCANNER, FIRST_VISIT = Patient(), Scanner(), FollowUp()

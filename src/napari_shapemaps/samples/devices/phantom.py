@@ -1,0 +1,137 @@
+"""A CT of a synthetic patient."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_shapemaps.errors import InputError
+from napari_shapemaps.progress import Progress, map_in_threads, part, silent
+from napari_shapemaps.samples.devices.anatomy import BODY_CENTRE, BODY_HALF_SIZE, anatomy, posed
+from napari_shapemaps.samples.devices.choices import (
+    FIRST_VISIT,
+    USUAL_PATIENT,
+    USUAL_SCANNER,
+    FollowUp,
+    Patient,
+    Scanner,
+)
+from napari_shapemaps.samples.devices.drawing import Grid, VesselPainter, draw_solids
+from napari_shapemaps.samples.devices.reconstruction import Noise, add_metal
+from napari_shapemaps.samples.devices.truth import DeviceTruth, Sitting
+from napari_shapemaps.samples.devices.wirework import WIRE_STEP
+from napari_shapemaps.samples.heartbeats import SYNTHETIC, phase_names
+from napari_shapemaps.volumes import VolumeSequence
+
+WIRE_HU = 18_500
+"""What solid nitinol would read, if a voxel fitted inside it."""
+# Hounsfield units times cubic millimetres.
+MARKER_MASS, CALCIUM_MASS, OTHER_METAL_MASS = 30_000, 130, 6_500 * WIRE_STEP
+FULL_DOSE = (0.55, 0.95)
+"""The part of the heartbeat in which the tube current is highest."""
+MAX_VOXELS = 2_000_000_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DevicePhantom:
+    """A synthetic CT of a stent-graft, and the truth about it."""
+
+    volumes: VolumeSequence
+    truth: DeviceTruth
+
+
+def device_phantom(
+    patient: Patient = USUAL_PATIENT,
+    scanner: Scanner = USUAL_SCANNER,
+    follow_up: FollowUp = FIRST_VISIT,
+    *,
+    progress: Progress = silent,
+) -> DevicePhantom:
+    """Scan a synthetic patient, whose device is sewn to one moving vessel.
+
+    Parameters
+    ----------
+    patient
+        The device and the anatomy. By default, a bifurcated graft of zigzag rings.
+    scanner
+        The grid, phases, noise and artefacts, and how the patient lies.
+    follow_up
+        What has changed, if this is a later visit of the same patient.
+    progress
+        Hears how far the work is, and can cancel it.
+
+    Returns
+    -------
+    DevicePhantom
+        The `volumes`, and the `truth` about them. The same arguments give the same voxels.
+    """
+    sitting = Sitting(patient, scanner, follow_up)
+    truth = sitting.truth()
+    grid = _field_of_view(truth, scanner)
+    progress(0.02, "Making the phantom")
+    solids = [solid.moved(truth.pose) for solid in anatomy(patient, sitting.vertebrae)]
+    still = draw_solids(grid, solids, patient.seed)
+    rngs = np.random.default_rng([patient.seed, scanner.seed, 11]).spawn(scanner.phases)
+    for line in truth.other_metal:
+        add_metal(still, grid, line[None], np.full(len(line), OTHER_METAL_MASS), 0, scanner.streaks)
+    vessels, noise = VesselPainter(grid, sitting.vessels, sitting.phases[0]), Noise(grid)
+    dense = [*sitting.strands, *sitting.markers, *sitting.plaques]
+    masses = _masses(sitting, truth)
+    voxels = np.empty((scanner.phases, *still.shape), np.int16)
+
+    def scan(phase: int) -> None:
+        volume, rng = still.copy(), rngs[phase]
+        vessels.draw(volume, sitting.phases[phase], scanner.contrast, patient.thrombus)
+        moments = sitting.place(dense, sitting.moments[phase])
+        add_metal(volume, grid, moments, masses, rng.uniform(0, 2 * np.pi), scanner.streaks)
+        full_dose = scanner.phases == 1 or FULL_DOSE[0] < phase / scanner.phases < FULL_DOSE[1]
+        volume += noise.draw(rng, scanner.noise_hu * (1 if full_dose else scanner.modulation))
+        voxels[phase] = np.rint(volume.clip(-1024, 3071, out=volume), out=volume)
+
+    map_in_threads(scan, range(scanner.phases), part(progress, 0.2, 1), "Making the phantom")
+    affine = np.diag([*grid.spacing, 1.0])
+    affine[:3, 3] = grid.origin
+    names = phase_names(scanner.phases)
+    volumes = VolumeSequence(voxels, affine, names, "as generated", "CT", notes=[SYNTHETIC])
+    return DevicePhantom(volumes, truth)
+
+
+def _masses(sitting: Sitting, truth: DeviceTruth) -> np.ndarray:
+    """Of each point of the wire, then of the markers and the calcium."""
+    ends = np.cumsum([len(strand.along) for strand in sitting.strands])
+    wire = [
+        WIRE_HU
+        * np.pi
+        * strand.thickness**2
+        / 4
+        * np.linalg.norm(np.gradient(line, axis=0), axis=1)
+        for strand, line in zip(sitting.strands, np.split(truth.wire[0], ends[:-1]), strict=True)
+    ]
+    calcium = [np.full(len(plaque.along), CALCIUM_MASS) for plaque in sitting.plaques]
+    return np.concatenate([*wire, np.full(len(sitting.markers), MARKER_MASS), *calcium])
+
+
+def _field_of_view(truth: DeviceTruth, scanner: Scanner) -> Grid:
+    metal = [truth.wire.reshape(-1, 3), *(truth.other_metal if scanner.field != "device" else ())]
+    low, high = np.concatenate(metal).min(0), np.concatenate(metal).max(0)
+    low, high = low - [10, 10, scanner.margin[0]], high + np.array([10, 10, scanner.margin[1]])
+    if scanner.field != "device":
+        levels = posed(np.linalg.inv(truth.pose), truth.wire[0])[:, 2]
+        wide, deep, _ = np.add(BODY_HALF_SIZE, 12)
+        centre, half = (
+            (BODY_CENTRE, (wide, deep)) if scanner.field == "body" else ((0, 18), (34, 38))
+        )
+        corners = [
+            (centre[0] + x * half[0], centre[1] + y * half[1], z)
+            for x, y in ((-1, 0), (1, 0), (0, -1), (0, 1))
+            for z in (levels.min(), levels.max())
+        ]
+        seen = posed(truth.pose, np.array(corners))
+        low[:2], high[:2] = np.minimum(low, seen.min(0))[:2], np.maximum(high, seen.max(0))[:2]
+    spacing = np.array(scanner.spacing, float)
+    size = np.ceil((high - low) / spacing)
+    if size.min() < 1 or size.prod() * scanner.phases > MAX_VOXELS:
+        raise InputError(
+            f"A synthetic scan holds 1 to {MAX_VOXELS:,} voxels. Change its spacing or its margin."
+        )
+    blur = np.array([scanner.blur, scanner.blur, max(scanner.blur, 0.5 * spacing[2])])
+    return Grid(low.round(1), spacing, size.astype(int), blur)
