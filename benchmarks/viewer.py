@@ -14,9 +14,9 @@ import numpy as np
 from napari.layers import Layer
 from qtpy.QtWidgets import QApplication
 
-from napari_shapemaps.plugin.launch import open_panel
+from napari_shapemaps.plugin.layers import View, landmark_colours
 from napari_shapemaps.plugin.session import session_of
-from napari_shapemaps.plugin.view import View, landmark_colours
+from napari_shapemaps.plugin.widgets import open_dock
 from napari_shapemaps.samples.stent import stent_landmarks, stent_phantom
 from napari_shapemaps.study import Study
 
@@ -54,7 +54,7 @@ def plain_copy(viewer):
 def compare(study, in_3d):
     ours = napari.Viewer()
     ours.window.resize(1366, 730)
-    open_panel(ours)
+    open_dock(ours)
     session = session_of(ours)
     session.open(study)
     session.look(in_3d=in_3d)

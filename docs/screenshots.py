@@ -18,8 +18,8 @@ import napari  # noqa: E402
 import numpy as np  # noqa: E402
 from qtpy.QtWidgets import QApplication  # noqa: E402
 
-from napari_shapemaps.plugin.launch import open_panel  # noqa: E402
 from napari_shapemaps.plugin.session import session_of  # noqa: E402
+from napari_shapemaps.plugin.widgets import open_dock  # noqa: E402
 from napari_shapemaps.plugin.widgets.measure import Measure  # noqa: E402
 from napari_shapemaps.samples import leaf_pictures  # noqa: E402
 from napari_shapemaps.study import editing  # noqa: E402
@@ -40,7 +40,7 @@ def shoot(viewer, name):
 
 
 def stent(viewer):
-    session, panel = session_of(viewer), open_panel(viewer)
+    session, panel = session_of(viewer), open_dock(viewer)
     viewer.open_sample("napari-shapemaps", "stent_ct")
     shoot(viewer, "scan")
     panel.find_segments()
@@ -76,7 +76,7 @@ def leaves(viewer):
     viewer.layers.clear()
     viewer.open_sample("napari-shapemaps", "leaves")
     settle(viewer)
-    shape, relation = open_panel(viewer, "Shape model").parts
+    shape, relation = open_dock(viewer, "Shape model").parts
     settle(viewer)
     shape.fit.click()
     settle(viewer)
@@ -87,7 +87,7 @@ def leaves(viewer):
     shape.sliders.move_to([2])
     shoot(viewer, "shape-model")
 
-    (appearance,) = open_panel(viewer, "Appearance model").parts
+    (appearance,) = open_dock(viewer, "Appearance model").parts
     settle(viewer)
     appearance.fit.click()
     settle(viewer)

@@ -19,21 +19,22 @@ class Window:
         return self.dock("Guided analysis")
 
     def dock(self, name):
-        from napari_shapemaps.plugin.launch import open_panel
+        from napari_shapemaps.plugin.widgets import open_dock
 
-        return open_panel(self.viewer, name)
+        return open_dock(self.viewer, name)
 
     def layer(self, role):
         return self.session.layers.get(role)
 
     def settle(self):
+        saves = self.session.document.saves
         self.qtbot.wait(20)
-        self.qtbot.waitUntil(lambda: not self.session.jobs.busy, timeout=240_000)
+        self.qtbot.waitUntil(lambda: not (self.session.jobs.busy or saves.busy), timeout=240_000)
         self.qtbot.wait(20)
 
     def drop(self, *paths):
         self.viewer.open([str(path) for path in paths], plugin="napari-shapemaps")
-        self.qtbot.waitUntil(lambda: not self.session.arrivals.pending)
+        self.qtbot.waitUntil(lambda: not self.session.opener.pending)
         self.settle()
 
     def open(self, study):
@@ -91,7 +92,7 @@ class Window:
 
 @pytest.fixture
 def window(make_napari_viewer, qtbot, tmp_path, monkeypatch):
-    from napari_shapemaps.plugin import autosave
+    from napari_shapemaps.plugin.session import autosave
 
     monkeypatch.setattr(autosave, "autosave_folder", lambda: tmp_path / "autosave")
     viewer = make_napari_viewer(show=True)

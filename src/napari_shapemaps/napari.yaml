@@ -7,12 +7,9 @@ contributions:
     - id: napari-shapemaps.read
       title: Open scans, landmarks and studies
       python_name: napari_shapemaps.plugin.readers:get_reader
-    - id: napari-shapemaps.write_points
-      title: Save points as landmarks
-      python_name: napari_shapemaps.plugin.writers:write_points
-    - id: napari-shapemaps.write_tracks
-      title: Save tracks as landmarks
-      python_name: napari_shapemaps.plugin.writers:write_tracks
+    - id: napari-shapemaps.write
+      title: Save points or tracks as landmarks
+      python_name: napari_shapemaps.plugin.writers:write
     - id: napari-shapemaps.sample_stent
       title: Gated CT of a stent-graft, with landmarks (synthetic)
       python_name: napari_shapemaps.plugin.sample_data:stent_with_landmarks
@@ -24,37 +21,37 @@ contributions:
       python_name: napari_shapemaps.plugin.sample_data:boxes
     - id: napari-shapemaps.panel
       title: Guided analysis
-      python_name: napari_shapemaps.plugin.widgets.panel:GuidedPanel
+      python_name: napari_shapemaps.plugin.panel:GuidedPanel
     - id: napari-shapemaps.track
       title: Detect and track
-      python_name: napari_shapemaps.plugin.widgets.docks:TrackDock
+      python_name: napari_shapemaps.plugin.docks:TrackDock
     - id: napari-shapemaps.annotate
       title: Annotate
-      python_name: napari_shapemaps.plugin.widgets.docks:AnnotateDock
+      python_name: napari_shapemaps.plugin.docks:AnnotateDock
     - id: napari-shapemaps.align
       title: Align
-      python_name: napari_shapemaps.plugin.widgets.docks:AlignDock
+      python_name: napari_shapemaps.plugin.docks:AlignDock
     - id: napari-shapemaps.shape_map
       title: Shape map
-      python_name: napari_shapemaps.plugin.widgets.docks:ShapeMapDock
+      python_name: napari_shapemaps.plugin.docks:ShapeMapDock
     - id: napari-shapemaps.cluster
       title: Cluster
-      python_name: napari_shapemaps.plugin.widgets.docks:ClusterDock
+      python_name: napari_shapemaps.plugin.docks:ClusterDock
     - id: napari-shapemaps.linked_map
       title: Linked map
-      python_name: napari_shapemaps.plugin.widgets.docks:LinkedMapDock
+      python_name: napari_shapemaps.plugin.docks:LinkedMapDock
     - id: napari-shapemaps.measure
       title: Measure
-      python_name: napari_shapemaps.plugin.widgets.docks:MeasureDock
+      python_name: napari_shapemaps.plugin.docks:MeasureDock
     - id: napari-shapemaps.shape_model
       title: Shape model
-      python_name: napari_shapemaps.plugin.widgets.models.docks:ShapeModelDock
+      python_name: napari_shapemaps.plugin.docks:ShapeModelDock
     - id: napari-shapemaps.appearance_model
       title: Appearance model
-      python_name: napari_shapemaps.plugin.widgets.models.docks:AppearanceDock
+      python_name: napari_shapemaps.plugin.docks:AppearanceDock
     - id: napari-shapemaps.gaps
       title: Fill gaps and sparse sets
-      python_name: napari_shapemaps.plugin.widgets.models.docks:GapsDock
+      python_name: napari_shapemaps.plugin.docks:GapsDock
     - id: napari-shapemaps.sample_leaves
       title: Pictures of leaves, with landmarks (synthetic)
       python_name: napari_shapemaps.plugin.sample_data:leaves
@@ -74,13 +71,10 @@ contributions:
         "*.[0-9]", "*.[0-9][0-9]", "*.[0-9][0-9][0-9]", "*[0-9][0-9][0-9][0-9]",
       ]
   writers:
-    - command: napari-shapemaps.write_points
+    - command: napari-shapemaps.write
       display_name: landmarks
-      layer_types: [points]
-      filename_extensions: [.csv, .npz, .json, .fcsv, .tps]
-    - command: napari-shapemaps.write_tracks
-      display_name: landmarks
-      layer_types: [tracks]
+      # Two optional types rank this below napari's own CSV writer, whichever is discovered first.
+      layer_types: ["points?", "tracks?"]
       filename_extensions: [.csv, .npz, .json, .fcsv, .tps]
   sample_data:
     - key: stent

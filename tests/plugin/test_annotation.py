@@ -5,9 +5,8 @@ import pytest
 from qtpy.QtCore import Qt
 from scipy.spatial import KDTree
 
-from napari_shapemaps.plugin.widgets.annotate import Annotate
-from napari_shapemaps.plugin.widgets.panel import Overview
-from napari_shapemaps.plugin.widgets.scan import Crop
+from napari_shapemaps.plugin.panel import Overview
+from napari_shapemaps.plugin.widgets import Annotate, Crop
 from napari_shapemaps.study import Study
 
 
@@ -31,7 +30,7 @@ def test_a_click_in_3d_lands_on_the_wire_or_nowhere(window, small_phantom):
     window.session.look(in_3d=True)
     window.session.annotator.start("add")
     window.drag(window.canvas, [(5, 5)])
-    assert "no wire" in window.session.message[0]
+    assert "no wire" in window.session.messages.text
     assert len(window.layer("landmarks").data) == 0
     window.drag(window.canvas, [window.on_canvas(small_phantom.landmarks.coords[0, 40, ::-1])])
     assert KDTree(small_phantom.wire.coords[0]).query(window.study.landmarks.coords[0, 0])[0] < 0.6
@@ -65,7 +64,7 @@ def test_identities_hold_under_naparis_own_tools(window, boxes_study):
     layer, before = window.layer("landmarks"), boxes_study.landmarks
     layer.selected_data = {5}
     window.settle()
-    assert window.session.selection.tolist() == [5]
+    assert window.session.selection.landmarks.tolist() == [5]
     for edit in (
         lambda: layer.add([0, 1, 2]),
         lambda: layer.remove([1]),
@@ -91,14 +90,14 @@ def test_one_key_leads_to_a_lost_position_and_a_click_places_it(window, rings_st
     window.qtbot.keyClick(window.canvas, "n")
     window.settle()
     assert window.viewer.dims.ndisplay == 2
-    assert (window.session.example, window.session.selection.tolist()) == (4, [7])
+    assert (window.session.example, window.session.selection.landmarks.tolist()) == (4, [7])
     window.drag(window.canvas, [window.on_canvas(landmarks.coords[4, 7, ::-1])])
     assert window.study.landmarks.n_landmarks == 90
     assert window.study.landmarks.coords[4, 7, :2] == pytest.approx(
         landmarks.coords[4, 7, :2], abs=0.3
     )
     window.qtbot.keyClick(window.canvas, "n")
-    assert (window.session.example, window.session.selection.tolist()) == (2, [30])
+    assert (window.session.example, window.session.selection.landmarks.tolist()) == (2, [30])
 
 
 def test_the_selection_can_be_named_labelled_and_deleted(window, boxes_study):
@@ -133,7 +132,7 @@ def test_adding_selects_no_other_landmark(window, boxes_study):
     window.open(boxes_study)
     window.session.annotator.start("add")
     window.drag(window.canvas, [(20, 20)])
-    assert window.session.selection.tolist() == [48]
+    assert window.session.selection.landmarks.tolist() == [48]
     assert window.layer("landmarks").selected_data == {48}
 
 

@@ -6,9 +6,12 @@ from napari.layers import Layer
 from scipy.spatial.transform import Rotation
 
 import napari_shapemaps as sm
-from napari_shapemaps.plugin.from_layers import landmarks_from_layer, mask_from_layer
-from napari_shapemaps.plugin.geometry import Frame
-from napari_shapemaps.plugin.layer_data import input_layers
+from napari_shapemaps.plugin.layers import (
+    Frame,
+    input_layers,
+    landmarks_from_layer,
+    mask_from_layer,
+)
 from napari_shapemaps.study import Study
 
 

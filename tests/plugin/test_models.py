@@ -121,7 +121,7 @@ def test_gaps_are_filled_marked_and_listed(window):
     assert np.flatnonzero(layer.symbol == "diamond").tolist() == [4 * 12 + 9]
     assert section.plot.isVisible() and fits_without_scrolling(dock)
     section.table.row_picked.emit(0)
-    assert (window.session.example, window.session.selection.tolist()) == (4, [9])
+    assert (window.session.example, window.session.selection.landmarks.tolist()) == (4, [9])
     window.click(section.clear)
     assert window.study.landmarks.missing.sum() == 1
 

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from napari_shapemaps.plugin.point_edits import find_edits
+from napari_shapemaps.plugin.session.point_edits import find_edits
 
 ROWS = np.column_stack([np.repeat([0.0, 1], 4), np.random.default_rng(0).normal(size=(8, 2))])
 NAMES = np.array([*"abcd"] * 2, dtype=object)

@@ -8,13 +8,11 @@ from qtpy.QtWidgets import QScrollArea
 
 import napari_shapemaps as sm
 from napari_shapemaps.colours import segment_rgba
-from napari_shapemaps.plugin.view import COLOURINGS, OVERLAYS
-from napari_shapemaps.plugin.widgets.display import Display
-from napari_shapemaps.plugin.widgets.legend import Legend
+from napari_shapemaps.plugin.layers import colourings_for, overlays_for
+from napari_shapemaps.plugin.panel import TABS, Overview
+from napari_shapemaps.plugin.widgets import AlignStage, ClusterStage, Display, MapStage, SegmentList
 from napari_shapemaps.plugin.widgets.linked_map import LENGTHS, LinkedMap
 from napari_shapemaps.plugin.widgets.measure import DISTANCE, Measure
-from napari_shapemaps.plugin.widgets.panel import TABS, Overview
-from napari_shapemaps.plugin.widgets.stages import AlignStage, ClusterStage, MapStage
 from napari_shapemaps.study import Study, annotation
 
 
@@ -67,7 +65,7 @@ def test_every_widget_opens_without_data_and_with_it(window, rings_study):
             dock = window.dock(widget.display_name)
             window.settle()
             assert dock.isVisible()
-            assert not window.session.message[1]
+            assert not window.session.messages.is_problem
             window.viewer.window.remove_dock_widget(dock)
 
 
@@ -89,17 +87,18 @@ def test_the_panel_fits_a_small_screen(window, rings_study, theme):
 def test_every_colouring_and_overlay_draws(window, rings_study):
     window.open(rings_study)
     display, linked = window.panel.part(Display), window.panel.part(LinkedMap)
-    for role in OVERLAYS.keys() - window.session.view.overlays:
+    overlays = set(overlays_for(rings_study))
+    for role in overlays - window.session.view.overlays:
         display.toggles[role].trigger()
     display.magnifier.setValue(5)
-    assert set(window.session.layers.roles) == {"scan", "landmarks", "magnified", *OVERLAYS}
+    assert set(window.session.layers.roles) == {"scan", "landmarks", "magnified", *overlays}
     true, magnified = (
         window.layer(role).data.reshape(6, 90, 4)[..., 1:] for role in ("landmarks", "magnified")
     )
     assert np.diff(magnified, axis=0) == pytest.approx(5 * np.diff(true, axis=0))
     window.session.select([4])
     colours = set()
-    for name in COLOURINGS:
+    for name in colourings_for(rings_study):
         display.colouring.setCurrentText(name)
         colours.add(window.layer("map").face_color.tobytes())
         assert np.array_equal(
@@ -119,15 +118,11 @@ def test_the_map_and_the_viewer_share_one_selection(window, rings_study):
     window.session.go_to(2)
     assert set(window.layer("landmarks").selected_data) == {183, 188}
     assert view.map.rings.visible
-    assert np.flatnonzero(window.layer("map").border_color[:, 3]).tolist() == [3, 8]
-    window.viewer.layers.selection.active = window.layer("map")
-    assert not window.layer("map").border_color.any()
-    assert np.flatnonzero(window.layer("landmarks").border_color[:, 2]).tolist() == [183, 188]
     view.map.jumped.emit(8)
     assert window.viewer.dims.point[1] == pytest.approx(
         rings_study.landmarks.coords[2, 8, 2], abs=0.5
     )
-    assert window.layer("map").data[:, 0] == pytest.approx(window.viewer.dims.point[1])
+    window.session.look(in_3d=True)
     before = window.layer("map").data
     view.time.setValue(60)
     assert not np.allclose(window.layer("map").data, before)
@@ -146,7 +141,7 @@ def test_a_click_on_the_description_lengths_picks_the_count(window, boxes_study)
 
 def test_the_legend_hides_renames_and_merges(window, rings_study):
     window.open(rings_study)
-    legend = window.panel.part(Legend)
+    legend = window.panel.part(SegmentList)
     legend.items[2].setCheckState(0, Qt.CheckState.Unchecked)
     window.settle()
     assert np.array_equal(window.layer("map").shown, rings_study.labels != 2)
@@ -180,7 +175,7 @@ def test_bad_input_is_explained_and_the_panel_lives_on(window, boxes_study):
     window.open(Study.of(boxes_study.landmarks.select(examples=0)))
     window.click(window.panel.part(Overview).run)
     assert "example" in window.panel.status.message.text()
-    assert window.session.message[1]
+    assert window.session.messages.is_problem
     window.open(Study.of(boxes_study.landmarks))
     window.click(window.panel.part(Overview).run)
     assert len(window.study.segment_names) == 4

@@ -6,10 +6,9 @@ from scipy.spatial import KDTree
 
 from napari_shapemaps.colours import segment_rgba
 from napari_shapemaps.measures import compare_labels
-from napari_shapemaps.plugin.widgets.files import Files
-from napari_shapemaps.plugin.widgets.legend import Legend
+from napari_shapemaps.plugin.panel import Overview
+from napari_shapemaps.plugin.widgets import Files, SegmentList
 from napari_shapemaps.plugin.widgets.linked_map import LinkedMap
-from napari_shapemaps.plugin.widgets.panel import Overview
 from napari_shapemaps.study import Study
 from tests.dicom_sets import IDENTIFIERS, SECRET, write_scan
 
@@ -28,12 +27,12 @@ def test_from_the_sample_to_lasso_correction_and_export(window, tmp_path):
     pixels = canvas.on_screen()
     (left, top), (right, bottom) = pixels[found == 1].min(0) - 3, pixels[found == 1].max(0) + 3
     window.drag(canvas.canvas.native, [(left, top), (right, top), (right, bottom), (left, bottom)])
-    lassoed = window.session.selection
+    lassoed = window.session.selection.landmarks
     assert set(np.flatnonzero(found == 1)) <= set(lassoed) == set(window.layer("map").selected_data)
     assert set(window.layer("landmarks").selected_data) == set(lassoed)
     assert len(lassoed) < len(found) / 2
 
-    menu = panel.part(Legend).move_to.menu()
+    menu = panel.part(SegmentList).move_to.menu()
     menu.aboutToShow.emit()
     next(action for action in menu.actions() if action.text() == "Segment 9").trigger()
     assert (window.study.labels[lassoed] == 9).all()

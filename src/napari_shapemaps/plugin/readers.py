@@ -21,7 +21,7 @@ def get_reader(path: str | Sequence[str]) -> Callable[..., list[Any]] | None:
 
 def read(path: str | Sequence[str]) -> list[Any]:
     # Imported here, so that a file that is not ours is declined quickly.
-    from napari_shapemaps.plugin.layer_data import input_layers
+    from napari_shapemaps.plugin.layers import input_layers
     from napari_shapemaps.study import read_study
 
     viewer = napari.current_viewer()
@@ -30,7 +30,7 @@ def read(path: str | Sequence[str]) -> list[Any]:
     from napari_shapemaps.plugin.launch import welcome
 
     try:
-        return welcome(viewer).arrivals.read(_paths(path)) or NO_LAYERS
+        return welcome(viewer).opener.read(_paths(path)) or NO_LAYERS
     except Cancelled:
         return NO_LAYERS
 

@@ -7,7 +7,7 @@ from platformdirs import user_cache_path
 
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.plugin.launch import welcome
-from napari_shapemaps.plugin.layer_data import LayerData, input_layers
+from napari_shapemaps.plugin.layers import LayerData, input_layers
 from napari_shapemaps.samples import BONE_LANDMARKS, four_boxes, stent_phantom
 from napari_shapemaps.study import Study
 from napari_shapemaps.volumes import VolumeSequence
@@ -38,4 +38,4 @@ def sample_layers(
 ) -> list[LayerData]:
     study = replace(Study.of(landmarks, volumes, **settings), synthetic=True)
     viewer = napari.current_viewer()
-    return input_layers(study) if viewer is None else welcome(viewer).arrivals.expect(study)
+    return input_layers(study) if viewer is None else welcome(viewer).opener.expect(study)

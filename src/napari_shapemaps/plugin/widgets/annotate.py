@@ -4,10 +4,9 @@ from functools import partial
 
 from qtpy.QtWidgets import QLabel, QLineEdit, QSpinBox
 
-from napari_shapemaps.plugin.annotator import NEXT_KEY
-from napari_shapemaps.plugin.session import Session
+from napari_shapemaps.plugin.session import NEXT_KEY, Session
 from napari_shapemaps.plugin.widgets.base import Section, button, heading, note, set_note
-from napari_shapemaps.study import annotation
+from napari_shapemaps.study import annotation, filled, tracked
 
 
 class Annotate(Section):
@@ -79,7 +78,7 @@ class Annotate(Section):
 
     def refresh(self) -> None:
         session = self.session
-        study, selection, idle = session.study, session.selection, not session.jobs.busy
+        study, selection, idle = session.study, session.selection.landmarks, not session.jobs.busy
         landmarks = study.landmarks
         self.setEnabled(landmarks is not None or study.scan is not None)
         self.next.setEnabled(landmarks is not None)
@@ -107,7 +106,7 @@ class Annotate(Section):
 
     def _describe_selection(self) -> str:
         session = self.session
-        landmarks, selection = session.study.landmarks, session.selection
+        landmarks, selection = session.study.landmarks, session.selection.landmarks
         if landmarks is None or len(selection) != 1:
             return f"{len(selection):,} landmarks selected."
         at = session.example, selection[0]
@@ -123,25 +122,25 @@ class Annotate(Section):
         return "; ".join(facts) + "."
 
     def _track(self) -> None:
-        self.session.run("Tracking", annotation.tracked)
+        self.session.run("Tracking", tracked)
 
     def _fill(self) -> None:
-        from napari_shapemaps.study import filled
-
         self.session.run("Filling gaps", lambda study, progress: filled(study, progress=progress))
 
     def _rename(self) -> None:
-        self.session.edit(annotation.rename, self.session.selection[0], self.name.text())
+        self.session.edit(annotation.rename, self.session.selection.landmarks[0], self.name.text())
 
     def _assign(self) -> None:
-        self.session.edit(annotation.assign_reference, self.session.selection, self.label.value())
+        self.session.edit(
+            annotation.assign_reference, self.session.selection.landmarks, self.label.value()
+        )
         self.session.show(colouring="Reference label")
 
     def _delete_here(self) -> None:
-        selection = self.session.selection
+        selection = self.session.selection.landmarks
         self.session.edit(
             annotation.delete_positions, [self.session.example] * len(selection), selection
         )
 
     def _delete(self) -> None:
-        self.session.edit(annotation.delete, self.session.selection)
+        self.session.edit(annotation.delete, self.session.selection.landmarks)

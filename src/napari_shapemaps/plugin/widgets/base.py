@@ -1,6 +1,7 @@
 """What all widgets are made of."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, ClassVar, TypeVar
 
 from qtpy.QtCore import QSignalBlocker, QSize, Qt, QTimer
@@ -19,26 +20,40 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from napari_shapemaps.plugin.session import Session, session_of
+from napari_shapemaps.plugin.session import Connections, Session, session_of
+from napari_shapemaps.plugin.widgets.window_layout import place_dock
 
 Part = TypeVar("Part")
 
-DOCK_WIDTH = 360
+PLUGIN, PANEL = "napari-shapemaps", "Guided analysis"
+DOCK_WIDTH = 400
 PROBLEM_STYLE = "border-left: 3px solid #d55e00; padding-left: 6px;"
 
 
 class Section(QWidget):
-    """A part of a dock that shows something of the session, and redraws only while on screen."""
+    """A part of a dock that shows something of the session.
+
+    It is connected to the session only while it is on screen, and catches up when it comes back.
+    Signals of its own children need no such care, since Qt deletes them together.
+    """
 
     def __init__(self, session: Session, *signals: Any) -> None:
         """`refresh` is called after the study has changed, and after any of `signals`."""
         super().__init__()
-        self.session, self._stale = session, True
+        self.session = session
         self.rows = QVBoxLayout(self)
         self.rows.setContentsMargins(0, 0, 0, 0)
         self.rows.setSpacing(5)
+        self._wanted: list[tuple[Any, Callable[..., Any]]] = []
+        self._connections = Connections()
         for signal in (session.study_changed, *signals):
-            signal.connect(self.request_refresh)
+            self.listen(signal, self.request_refresh)
+
+    def listen(self, signal: Any, slot: Callable[..., Any]) -> None:
+        """Have `slot` called on a signal from outside, for as long as this is on screen."""
+        self._wanted.append((signal, slot))
+        if self._connections:
+            self._connections.add(signal, slot)
 
     def refresh(self) -> None:
         raise NotImplementedError
@@ -50,22 +65,27 @@ class Section(QWidget):
         return added
 
     def request_refresh(self, *_: Any) -> None:
-        self._stale = not self.isVisible()
-        if not self._stale:
+        if self._connections:
             with self.session.reporting():
                 self.refresh()
 
     def showEvent(self, event: Any) -> None:
         super().showEvent(event)
-        if self._stale:
+        if not self._connections:
+            for signal, slot in self._wanted:
+                self._connections.add(signal, slot)
             self.request_refresh()
+
+    def hideEvent(self, event: Any) -> None:
+        super().hideEvent(event)
+        self._connections.close()
 
 
 class Status(Section):
     """Progress with Cancel while something runs, and otherwise the latest message."""
 
     def __init__(self, session: Session) -> None:
-        super().__init__(session, session.said, session.jobs.busy_changed)
+        super().__init__(session, session.messages.said, session.jobs.busy_changed)
         self.bar = QProgressBar()
         self.cancel = button("Cancel", "Stop, and keep everything as it was.", session.jobs.cancel)
         self.cancel.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
@@ -73,12 +93,12 @@ class Status(Section):
         self.message = note()
         self.add(self.message)
         self.setMinimumHeight(self.cancel.sizeHint().height())  # so that nothing below jumps
-        session.jobs.progressed.connect(self._show_progress)
+        self.listen(session.jobs.progressed, self._show_progress)
 
     def refresh(self) -> None:
-        text, problem = self.session.message
+        messages = self.session.messages
         self.running.setVisible(self.session.jobs.busy)
-        set_note(self.message, text, problem=problem)
+        set_note(self.message, messages.text, problem=messages.is_problem)
 
     def _show_progress(self, done: float, step: str) -> None:
         self.bar.setValue(round(100 * done))
@@ -90,13 +110,14 @@ class Dock(QWidget):
 
     sections: ClassVar[tuple[Callable[[Session], QWidget], ...]] = ()
 
+    side: ClassVar[str] = "right"
     tall: ClassVar[bool] = True
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__()
         self._placed = False
         self.session = session_of(napari_viewer)
-        self.session.arrivals.take()
+        self.session.opener.take()
         self.parts = [make(self.session) for make in self.sections]
         self.status = Status(self.session)
         self.rows = QVBoxLayout(self)
@@ -116,18 +137,30 @@ class Dock(QWidget):
         return QSize(DOCK_WIDTH, 560 if self.tall else 180)
 
     def showEvent(self, event: Any) -> None:
-        """Open as a tab over our other docks where a laptop's screen has no room for both."""
         super().showEvent(event)
         own, window = self.parentWidget(), self.window()
-        if self._placed or not (isinstance(own, QDockWidget) and isinstance(window, QMainWindow)):
-            return
-        self._placed = True
-        for other in window.findChildren(QDockWidget):
-            dock = other.findChild(Dock)
-            if dock and other is not own and other.isVisible() and (self.tall or dock.tall):
-                window.tabifyDockWidget(other, own)
-                QTimer.singleShot(0, own.raise_)
-                return
+        if not self._placed and isinstance(own, QDockWidget) and isinstance(window, QMainWindow):
+            self._placed = True
+            others = [
+                (other, dock)
+                for other in window.findChildren(QDockWidget)
+                if other is not own and other.isVisible() and (dock := other.findChild(Dock))
+            ]
+            beside = [
+                other
+                for other, dock in others
+                if dock.side == self.side and (self.tall or dock.tall)
+            ]
+            # Later, because napari is still adding the dock.
+            QTimer.singleShot(0, partial(place_dock, window, own, self.side, beside))
+
+
+def open_dock(viewer: Any, name: str = PANEL) -> Any:
+    """Bring one of the manifest's docks to the front, and return its widget."""
+    dock, widget = viewer.window.add_plugin_dock_widget(PLUGIN, name)
+    dock.show()
+    dock.raise_()
+    return widget
 
 
 class Fold(QWidget):

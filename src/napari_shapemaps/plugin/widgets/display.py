@@ -5,8 +5,8 @@ from functools import partial
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QLabel, QMenu, QSlider
 
+from napari_shapemaps.plugin.layers import COLOURINGS, OVERLAYS, colourings_for, overlays_for
 from napari_shapemaps.plugin.session import Session
-from napari_shapemaps.plugin.view import COLOURINGS, OVERLAYS
 from napari_shapemaps.plugin.widgets.base import Section, button, chooser, set_choices, set_silently
 
 
@@ -14,7 +14,6 @@ class Display(Section):
     def __init__(self, session: Session) -> None:
         super().__init__(session, session.view_changed)
         self.colouring = chooser("", self._recolour)
-        set_choices(self.colouring, [(name, name) for name in COLOURINGS])
         self.overlays = button("Overlays", "Further layers to show with the landmarks.")
         self.overlays.setFixedWidth(90)
         self.overlays.setMenu(QMenu(self.overlays))
@@ -34,12 +33,14 @@ class Display(Section):
 
     def refresh(self) -> None:
         study, view = self.session.study, self.session.view
-        self.setEnabled(study.landmarks is not None)
-        self.colouring.setCurrentText(view.colouring)
-        self.colouring.setToolTip(COLOURINGS[view.colouring])
+        self.setEnabled(study.landmarks is not None or study.device is not None)
+        name = self.session.colours.name
+        choices = [("None yet", "")] * (not name) + [(each, each) for each in colourings_for(study)]
+        set_choices(self.colouring, choices, name)
+        self.colouring.setToolTip(COLOURINGS.get(name, ""))
         for role, toggle in self.toggles.items():
             toggle.setChecked(role in view.overlays)
-            toggle.setVisible(study.scan is not None or role not in ("labels", "density"))
+            toggle.setVisible(role in overlays_for(study))
         set_silently(self.magnifier, round(view.magnification))
         self.factor.setText(f"Magnify motion ×{view.magnification:g}")
 

@@ -85,7 +85,7 @@ class SettingsForm(Container):
 
     def refresh(self) -> None:
         for field in self:
-            value = getattr(self._session.settings, field.name)
+            value = getattr(self._session.document.settings, field.name)
             with field.changed.blocked():
                 field.value = field.min if value is None else value
 

@@ -9,8 +9,8 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QCheckBox, QLabel, QSizePolicy, QSlider, QStackedWidget
 
 from napari_shapemaps.measures import compare_labels, spatial_clusters
+from napari_shapemaps.plugin.layers import map_coords
 from napari_shapemaps.plugin.session import Session
-from napari_shapemaps.plugin.view import landmark_colours, map_coords, visible_landmarks
 from napari_shapemaps.plugin.widgets.base import Section, chooser, note, set_choices, set_silently
 from napari_shapemaps.plugin.widgets.map_canvas import MapCanvas
 from napari_shapemaps.plugin.widgets.plot import Plot, theme_colours
@@ -50,7 +50,7 @@ class MapView(Section):
         self.time.valueChanged.connect(self._set_time)
         self.map.chosen.connect(self._select)
         self.map.jumped.connect(self._jump)
-        session.selection_changed.connect(self._show_selection)
+        self.listen(session.selection_changed, self._show_selection)
 
     def refresh(self) -> None:
         study, view = self.session.study, self.session.view
@@ -65,18 +65,12 @@ class MapView(Section):
             time = view.diffusion_time or study.shape_map.settings.diffusion_time
             set_silently(self.time, round(STEPS_PER_DOUBLING * np.log2(time or 1)))
             self.time_label.setText(f"t = {time:.3g}" if time < 100 else f"t = {time:.0f}")
-            self.map.show_points(
-                map_coords(study, view),
-                landmark_colours(study, view),
-                visible_landmarks(study, view),
-            )
+            colours = self.session.colours
+            self.map.show_points(map_coords(study, view), colours.landmarks, colours.shown)
         self._show_selection()
 
     def _show_selection(self) -> None:
-        if self.isVisible():
-            self.map.show_selection(self.session.selection)
-        else:
-            self.request_refresh()
+        self.map.show_selection(self.session.selection.landmarks)
 
     def _turn(self, in_3d: bool) -> None:
         self.map.set_3d(in_3d)
@@ -90,7 +84,9 @@ class MapView(Section):
         self.session.show(diffusion_time=2 ** (step / STEPS_PER_DOUBLING))
 
     def _select(self, landmarks: np.ndarray, adds: bool) -> None:
-        self.session.select(np.r_[self.session.selection, landmarks] if adds else landmarks)
+        self.session.select(
+            np.r_[self.session.selection.landmarks, landmarks] if adds else landmarks
+        )
 
     def _jump(self, landmark: int) -> None:
         self.session.go_to(self.session.example, landmark, close_up=True)

@@ -12,7 +12,7 @@ from napari_shapemaps.measures import Motion, distance_curve
 from napari_shapemaps.plugin.session import Session
 from napari_shapemaps.plugin.widgets.base import Section, chooser, note, set_choices, set_note
 from napari_shapemaps.plugin.widgets.plot import Plot
-from napari_shapemaps.plugin.widgets.table import Table
+from napari_shapemaps.plugin.widgets.table_view import Table
 from napari_shapemaps.report import draw_curves, study_motion
 from napari_shapemaps.study import Study
 
@@ -41,8 +41,8 @@ class Measure(Section):
         self.add(self.table, stretch=1)
         self.plot.clicked.connect(self._go_to)
         self.table.row_picked.connect(self._select_row)
-        session.example_changed.connect(self._mark_example)
-        session.selection_changed.connect(self._follow_selection)
+        self.listen(session.example_changed, self._mark_example)
+        self.listen(session.selection_changed, self._follow_selection)
 
     def refresh(self) -> None:
         session, study = self.session, self.session.study
@@ -82,8 +82,8 @@ class Measure(Section):
     def _show_curve(self) -> None:
         session, title = self.session, self.curve.currentData()
         study, curves = session.study, None
-        if title == DISTANCE and len(session.selection) == 2:
-            curves = distance_curve(study.need_landmarks(), *session.selection).to_frame()
+        if title == DISTANCE and len(session.selection.landmarks) == 2:
+            curves = distance_curve(study.need_landmarks(), *session.selection.landmarks).to_frame()
             title = (
                 f"{curves.columns[0]}: varies by {curves.max().iloc[0] - curves.min().iloc[0]:.3g}"
             )
@@ -115,11 +115,9 @@ class Measure(Section):
         self.plot.mark(self.session.example if self._has_curve else None)
 
     def _follow_selection(self) -> None:
-        if not self.isVisible():
-            self.request_refresh()
-        elif self.curve.currentData() == DISTANCE:
+        if self.curve.currentData() == DISTANCE:
             self._show_curve()
-        elif len(self.session.selection) == 2:
+        elif len(self.session.selection.landmarks) == 2:
             self.curve.setCurrentText(DISTANCE)
 
     def _go_to(self, x: float) -> None:

@@ -10,7 +10,7 @@ from napari.utils.theme import get_theme
 from qtpy.QtCore import QSize, Signal
 from qtpy.QtGui import QColor, QPainter
 
-from napari_shapemaps.plugin.session import Session
+from napari_shapemaps.plugin.session import Connections, Session
 
 from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg  # isort: skip (after qtpy has chosen)
 
@@ -32,7 +32,7 @@ class Plot(FigureCanvasQTAgg):
         self._cursor_x: float | None = None
         self.setMinimumHeight(height)
         self.mpl_connect("button_press_event", self._pressed)
-        session.theme_changed.connect(self._redraw)
+        self._connections, self._theme = Connections(), ""
 
     def chart(self, drawing: Callable[[Axes], Any]) -> None:
         """Show what `drawing` draws into fresh axes."""
@@ -56,6 +56,17 @@ class Plot(FigureCanvasQTAgg):
     def sizeHint(self) -> QSize:
         return QSize(200, self.minimumHeight())
 
+    def showEvent(self, event: Any) -> None:
+        super().showEvent(event)
+        self._connections.close()
+        self._connections.add(self._session.theme_changed, self._redraw)
+        if self._theme != self._session.viewer.theme:
+            self._redraw()
+
+    def hideEvent(self, event: Any) -> None:
+        super().hideEvent(event)
+        self._connections.close()
+
     def paintEvent(self, event: Any) -> None:
         super().paintEvent(event)
         if self._cursor_x is not None and self.figure.axes:
@@ -70,6 +81,7 @@ class Plot(FigureCanvasQTAgg):
     def _redraw(self) -> None:
         if self._drawing is None:
             return
+        self._theme = self._session.viewer.theme
         background, text = theme_colours(self._session)
         inked = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color")
         style: Any = {"axes.facecolor": background, "font.size": 8, **dict.fromkeys(inked, text)}

@@ -19,12 +19,11 @@ def run_with_settings(
     job: Callable[[Study, Progress], Study],
     then: Callable[[], None] | None = None,
 ) -> None:
-    session.arrivals.take()
-    session.annotator.take_edits()
-    settings = vars(session.settings)
+    session.document.collecting.emit()
+    settings = vars(session.document.settings)
 
     def done() -> None:
-        session.restore_layers()
+        session.scene.restore_layers()
         if then is not None:
             then()
 
@@ -139,6 +138,6 @@ class ClusterStage(Stage):
         self._settled.start()
 
     def _follow_count(self) -> None:
-        study, settings = self.session.study, self.session.settings
+        study, settings = self.session.study, self.session.document.settings
         if study.shape_map is not None and settings.n_segments != study.settings.n_segments:
             self.run()

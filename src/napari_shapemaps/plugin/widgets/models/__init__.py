@@ -1,1 +1,3 @@
-"""The docks of the statistical models."""
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

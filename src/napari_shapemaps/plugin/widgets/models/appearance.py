@@ -8,6 +8,7 @@ import numpy as np
 from qtpy.compat import isalive
 from qtpy.QtWidgets import QLabel, QSpinBox
 
+from napari_shapemaps.plugin.layers import model_layers
 from napari_shapemaps.plugin.session import Session
 from napari_shapemaps.plugin.widgets.base import (
     Fold,
@@ -20,9 +21,8 @@ from napari_shapemaps.plugin.widgets.base import (
     set_note,
     set_silently,
 )
-from napari_shapemaps.plugin.widgets.models import layers
 from napari_shapemaps.plugin.widgets.models.controls import Fitting, ask_for_case, fixed, tick
-from napari_shapemaps.plugin.widgets.models.display import Wanted
+from napari_shapemaps.plugin.widgets.models.shown_model import Wanted
 from napari_shapemaps.plugin.widgets.plot import Plot
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.report import draw_scree
@@ -90,8 +90,8 @@ class AppearanceSection(Fitting):
             set_choices(self.part, PARTS.items() if model.warp else [("Eigen-images", "combined")])
             self.modes.setRange(1, len(model.variance_ratio))
             set_silently(self.modes, model.modes_for(0.95))
-            place = partial(layers.beside, self.session.study, self.session.frame)
-            self._frames = [place(layers.grid_corners(model), index) for index in (0, 1)]
+            place = partial(model_layers.beside, self.session.study, self.session.frame)
+            self._frames = [place(model_layers.grid_corners(model), index) for index in (0, 1)]
             self._show_part()
 
     def project(self, case: Study | None = None) -> None:
@@ -131,7 +131,10 @@ class AppearanceSection(Fitting):
         image, _ = model.synthesise(self.sliders.deviations, self.part.currentData())
         near, far = self._frames
         wanted: Wanted = {}
-        wanted["model image"] = (image,), partial(layers.image_layer, study, near, model, image)
+        wanted["model image"] = (
+            (image,),
+            partial(model_layers.image_layer, study, near, model, image),
+        )
         if fit is not None:
-            wanted["residual"] = (fit,), partial(layers.residual_layer, far, model, fit)
+            wanted["residual"] = (fit,), partial(model_layers.residual_layer, far, model, fit)
         self.display.show(model, wanted)

@@ -16,8 +16,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from napari_shapemaps.plugin.dialogs import confirm, read_asking
-from napari_shapemaps.plugin.session import Session
+from napari_shapemaps.plugin.session import Session, read_asking
 from napari_shapemaps.plugin.widgets.base import (
     Section,
     button,
@@ -28,7 +27,7 @@ from napari_shapemaps.plugin.widgets.base import (
     set_note,
     set_silently,
 )
-from napari_shapemaps.plugin.widgets.models.display import ModelDisplay
+from napari_shapemaps.plugin.widgets.models.shown_model import ShownModel
 from napari_shapemaps.plugin.widgets.stages import run_with_settings
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.study import Study
@@ -109,7 +108,7 @@ class Fitting(Section):
     def __init__(self, session: Session, hint: str) -> None:
         super().__init__(session, session.jobs.busy_changed)
         self.model: Any = None
-        self._hint, self.display = hint, ModelDisplay.of(session)
+        self._hint, self.display = hint, ShownModel.of(session)
         self.segment = chooser("Find segments first, to model one alone.", lambda: None)
         self.fit = fixed(button("Fit model", hint, self._fit))
         self.result, self.sliders = note(), ModeSliders()
@@ -170,11 +169,3 @@ def ask_for_case(section: Section, title: str, then: Callable[[Study], None]) ->
     if names:
         with section.session.reporting():
             then(read_asking(list(map(Path, names)), {}))
-
-
-def ask_where(section: Section, title: str, name: str, patterns: str) -> Path | None:
-    typed, _ = QFileDialog.getSaveFileName(section, title, name, patterns)
-    if not typed or Path(typed).suffix:
-        return Path(typed) if typed else None
-    path = Path(typed).with_suffix(Path(name).suffix)
-    return path if not path.exists() or confirm(section, f"Replace {path.name}?") else None

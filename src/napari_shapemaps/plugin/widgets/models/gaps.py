@@ -9,8 +9,8 @@ from qtpy.QtWidgets import QSpinBox
 from napari_shapemaps.imputation import MAX_CHOSEN, METHODS
 from napari_shapemaps.io import landmark_paths_for, write_landmarks
 from napari_shapemaps.landmarks import LandmarkSequence
-from napari_shapemaps.plugin.dialogs import confirm
-from napari_shapemaps.plugin.session import Session
+from napari_shapemaps.plugin.layers import model_layers
+from napari_shapemaps.plugin.session import Session, ask_where, confirm
 from napari_shapemaps.plugin.widgets.base import (
     Section,
     button,
@@ -19,16 +19,14 @@ from napari_shapemaps.plugin.widgets.base import (
     set_choices,
     set_note,
 )
-from napari_shapemaps.plugin.widgets.models import layers
 from napari_shapemaps.plugin.widgets.models.controls import (
     ask_for_case,
-    ask_where,
     fixed,
     run_on_map,
 )
-from napari_shapemaps.plugin.widgets.models.display import ModelDisplay, Wanted
+from napari_shapemaps.plugin.widgets.models.shown_model import ShownModel, Wanted
 from napari_shapemaps.plugin.widgets.plot import Plot
-from napari_shapemaps.plugin.widgets.table import Table
+from napari_shapemaps.plugin.widgets.table_view import Table
 from napari_shapemaps.report import draw_comparison, draw_sampling_curve
 from napari_shapemaps.study import Study, models
 
@@ -95,8 +93,8 @@ class FillSection(Section):
         study = session.study
 
         def filled(completed: LandmarkSequence) -> None:
-            session.arrivals.receive(case.with_landmarks(completed))
-            session.case.edited = True
+            session.opener.receive(case.with_landmarks(completed))
+            session.document.case.edited = True
 
         session.jobs.start(
             "Filling gaps",
@@ -121,7 +119,7 @@ class SparseSection(Section):
         super().__init__(session, session.jobs.busy_changed)
         self._curve: object = None
         self._chosen: object = None
-        self.display = ModelDisplay.of(session)
+        self.display = ShownModel.of(session)
         self.count = QSpinBox()
         self.count.setSuffix(" landmarks")
         self.count.setToolTip("How many to choose. Or click on the chart.")
@@ -190,8 +188,8 @@ class SparseSection(Section):
         if chosen is None or rebuilt is None:
             return
         wanted: Wanted = {
-            "rebuilt": ((frame,), partial(layers.rebuilt_layer, study, frame, rebuilt)),
-            "sparse set": ((frame,), partial(layers.chosen_layer, study, frame, chosen)),
+            "rebuilt": ((frame,), partial(model_layers.rebuilt_layer, study, frame, rebuilt)),
+            "sparse set": ((frame,), partial(model_layers.chosen_layer, study, frame, chosen)),
         }
         self.display.show(chosen, wanted)
 

@@ -11,7 +11,8 @@ from matplotlib.axes import Axes
 from qtpy.QtWidgets import QFileDialog, QLabel, QSpinBox
 
 from napari_shapemaps.io import read_table, write_table
-from napari_shapemaps.plugin.session import Session
+from napari_shapemaps.plugin.layers import model_layers
+from napari_shapemaps.plugin.session import Session, ask_where
 from napari_shapemaps.plugin.widgets.base import (
     Fold,
     Section,
@@ -22,9 +23,8 @@ from napari_shapemaps.plugin.widgets.base import (
     set_choices,
     set_note,
 )
-from napari_shapemaps.plugin.widgets.models import layers
-from napari_shapemaps.plugin.widgets.models.controls import Fitting, ask_where, fixed, tick
-from napari_shapemaps.plugin.widgets.models.display import Wanted
+from napari_shapemaps.plugin.widgets.models.controls import Fitting, fixed, tick
+from napari_shapemaps.plugin.widgets.models.shown_model import Wanted
 from napari_shapemaps.plugin.widgets.plot import Plot, theme_colours
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.report import draw_scores, draw_scree, score_points
@@ -62,7 +62,7 @@ class ShapeModelSection(Fitting):
         self.plot.clicked.connect(self._pick)
         self.sliders.moved.connect(self._show_layers)
         self.ellipses.clicked.connect(self._show_layers)
-        session.example_changed.connect(self._mark_example)
+        self.listen(session.example_changed, self._mark_example)
 
     def fitted(self, study: Study) -> Any:
         return study.models.shape
@@ -138,11 +138,13 @@ class ShapeModelSection(Fitting):
 
     def _place(self) -> None:
         model, session = self.model, self.session
-        self._points = layers.scatter_points(model, aligned=self.scatter.currentData() is not False)
+        self._points = model_layers.scatter_points(
+            model, aligned=self.scatter.currentData() is not False
+        )
         widest = np.vstack([self._points, *model.shape_at([[-3], [3]])])
-        self._frame = layers.beside(session.study, session.frame, widest)
+        self._frame = model_layers.beside(session.study, session.frame, widest)
         self._show_layers()
-        session.viewer.fit_to_view()
+        session.navigator.fit()
 
     def _show_layers(self) -> None:
         study = self.session.study
@@ -153,12 +155,18 @@ class ShapeModelSection(Fitting):
         shape = model.shape_at(self.sliders.deviations)
         wanted: Wanted = {}
         if aligned is not None:
-            wanted["scatter"] = (frame,), partial(layers.scatter_layer, frame, model, self._points)
+            wanted["scatter"] = (
+                (frame,),
+                partial(model_layers.scatter_layer, frame, model, self._points),
+            )
         if self.ellipses.isChecked() and aligned is not False:
-            wanted["ellipses"] = (frame,), partial(layers.ellipses_layer, frame, model)
+            wanted["ellipses"] = (frame,), partial(model_layers.ellipses_layer, frame, model)
         if self._has_outline:
-            wanted["outline"] = (shape,), partial(layers.outline_layer, frame, model, shape)
-        wanted["model shape"] = (shape,), partial(layers.shape_layer, study, frame, model, shape)
+            wanted["outline"] = (shape,), partial(model_layers.outline_layer, frame, model, shape)
+        wanted["model shape"] = (
+            (shape,),
+            partial(model_layers.shape_layer, study, frame, model, shape),
+        )
         self.display.show(model, wanted)
 
     def _export(self) -> None:

@@ -1,0 +1,136 @@
+"""Which layers a study has, and keeping them in step with it."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from napari_shapemaps.plugin.layers import device_layers, inputs, overlays, painted
+from napari_shapemaps.plugin.layers.colouring import Colours, colours_of
+from napari_shapemaps.plugin.layers.geometry import Frame, present
+from napari_shapemaps.plugin.layers.kept import KeptLayers, Key
+from napari_shapemaps.plugin.layers.keywords import LayerData
+from napari_shapemaps.plugin.layers.view_options import OVERLAYS, ViewOptions
+from napari_shapemaps.progress import Progress
+from napari_shapemaps.study import Study
+
+
+def show_study(
+    layers: KeptLayers, study: Study, frame: Frame, view: ViewOptions, colours: Colours
+) -> None:
+    _show_inputs(layers, study, frame, view, colours)
+    landmarks, device, mapped = study.landmarks, study.device, study.shape_map is not None
+    has_points = landmarks is not None and not landmarks.missing.all()
+    moves = has_points and study.need_landmarks().n_examples > 1
+    results = (landmarks, *_results(study))
+    tints = (colours.landmarks.tobytes(), colours.shown.tobytes())
+
+    def show(role: str, wanted: bool, key: Key, build: Callable[..., LayerData]) -> Any:
+        if not wanted or (role in OVERLAYS and role not in view.overlays):
+            return layers.remove(role)
+        layer = layers.put(role, (frame, *key), partial(build, study, frame, view, colours))
+        if layer is not None and role != "map":
+            layer.editable = False
+        return layer
+
+    on_scan, wire = (study.volumes, device, study.device_measures), colours.wire
+    has_wire = wire is not None and study.scan is not None
+    show("rendering", has_wire, on_scan[:2], lambda *_: device_layers.rendering_layer(study, frame))
+    paintable = painted.can_paint(study)
+    density = show("density", paintable and mapped, (*on_scan, *results), painted.density_layer)
+    if density is not None:
+        density.colorbar.visible = density.visible
+    parts = painted.painted_parts(study, colours) if paintable else ""
+    show("labels", bool(parts), (*on_scan, *results, parts), painted.labels_layer)
+    layers.restyle("labels", (view.hidden,), partial(painted.label_style, study, view, colours))
+    looks = (b"" if wire is None else wire.tobytes(), view.magnification)
+    show("wire", has_wire, (*on_scan, *looks), device_layers.wire_layer)
+
+    moving = (landmarks, *tints, view.magnification)
+    for role, build in (("tracks", overlays.tracks_layer), ("vectors", overlays.vectors_layer)):
+        show(role, moves and bool(colours.shown.any()), moving, build)
+    aligned = study.alignment is not None and "aligned" in view.overlays
+    show("aligned", aligned, (study.alignment, *results, *tints), overlays.aligned_layer)
+    scattered = aligned and study.need_landmarks().ordering == "specimens"
+    show("scatter", scattered, (study.alignment, *tints), overlays.scatter_layer)
+    show("magnified", moves and view.magnification != 1, moving, overlays.magnified_layer)
+    layers.restyle("landmarks", tints, partial(_row_colours, study, colours))
+    size = inputs.landmark_size(study, frame, view)
+    layers.restyle("landmarks", (size["size"],), lambda: size, "size")
+    layout = (*results, view.map_axes, view.diffusion_time)
+    show("map", mapped, layout, partial(overlays.map_layer, viewer=layers.viewer))
+    layers.restyle("map", tints, partial(inputs.point_colours, colours))
+
+
+def show_mode(layers: KeptLayers, study: Study, view: ViewOptions, *, in_3d: bool) -> None:
+    """Show the layers that suit slices or 3D, and looking or editing."""
+    is_volume = study.volumes is not None and study.volumes.voxels.shape[1] > 1
+    on_device = in_3d and study.device is not None
+    visible = {
+        "scan": not (on_device and "rendering" in view.overlays),
+        "rendering": in_3d and view.magnification == 1,  # its wire would not move along
+        "wire": in_3d,
+        "labels": not view.editing and not (on_device and "wire" in view.overlays),
+        "map": in_3d or not is_volume,
+        "landmarks": view.magnification == 1,
+    }
+    for role, is_visible in sorted(visible.items(), key=lambda item: item[1]):
+        layers.reveal(role, visible=is_visible)
+
+
+def prepare(study: Study, view: ViewOptions, progress: Progress) -> None:
+    """Do the slow part of showing a study while still in the worker. It is remembered."""
+    if study.device is not None and study.scan is not None:
+        device_layers.surroundings(study, progress)
+    if painted.can_paint(study) and "labels" in view.overlays:
+        painted.prepare(study, colours_of(study, view), progress)
+
+
+def place_map(layers: KeptLayers, study: Study, frame: Frame, view: ViewOptions) -> None:
+    """Keep the shape map beside the data, whichever way the camera looks.
+
+    The map has no millimetres, so the scale bar gives way to it.
+    """
+    layer, viewer = layers.get("map"), layers.viewer
+    is_shown = layer is not None and layer.visible and study.shape_map is not None
+    if layers.roles:
+        layers.reveal_scale_bar(visible=frame.units != "pixel" and not is_shown)
+    if is_shown:
+        data = overlays.map_positions(study, frame, view, viewer)
+        if not np.allclose(data, layer.data):
+            point, extent = viewer.dims.point, viewer.dims.range
+            with layers.changing():
+                layer.data = data
+            if viewer.dims.range != extent and viewer.dims.point != point:
+                viewer.dims.point = point
+
+
+def _show_inputs(
+    layers: KeptLayers, study: Study, frame: Frame, view: ViewOptions, colours: Colours
+) -> None:
+    landmarks = study.landmarks
+    if study.scan is None:
+        layers.remove("scan")
+    else:
+        layers.put("scan", (study.volumes, frame), partial(inputs.scan_layer, study, frame))
+    if study.scan is None and landmarks is not None and any(landmarks.images):
+        layers.put("pictures", (landmarks.images,), partial(inputs.pictures_layer, study, frame))
+    else:
+        layers.remove("pictures")
+    if landmarks is None and study.scan is None:
+        layers.remove("landmarks")
+    else:
+        build = partial(inputs.landmarks_layer, study, frame, view, colours)
+        layers.put("landmarks", (landmarks, frame, *_results(study)), build)
+
+
+def _results(study: Study) -> Key:
+    rings = study.device and study.device.wire_rings
+    return study.shape_map, study.segmentation, study.corrections, rings
+
+
+def _row_colours(study: Study, colours: Colours) -> dict[str, np.ndarray]:
+    if study.landmarks is None:
+        return {}
+    return inputs.point_colours(colours, present(study.landmarks.coords)[1])

@@ -1,0 +1,160 @@
+"""One layer for each role, updated in place and only when what it shows has changed."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from napari.layers import Image, Labels, Layer, Points, Surface
+
+from napari_shapemaps.plugin.layers.keywords import ROLE, LayerData
+
+Key = tuple[Any, ...]
+
+# The rest, such as opacity, size and window, is the user's to change once the layer is there.
+_FOLLOWS_DATA = (
+    *("scale", "translate", "features", "face_color", "border_color", "edge_color"),
+    *("symbol", "shown"),
+)
+
+
+class KeptLayers:
+    def __init__(self, viewer: Any) -> None:
+        self.viewer = viewer
+        self._layers: dict[str, Any] = {}
+        self._keys: dict[tuple[str, str], Key] = {}
+        self._visible: dict[str, bool] = {}
+        self.writing = False
+        """True while we change layers, so that our own events are not taken for the user's."""
+
+    def get(self, role: str) -> Any:
+        """The layer, or None if there is none or the user deleted it."""
+        layer = self._layers.get(role)
+        return layer if layer is not None and layer in self.viewer.layers else None
+
+    def role_of(self, layer: Layer) -> str | None:
+        return next((role for role, kept in self._layers.items() if kept is layer), None)
+
+    @property
+    def roles(self) -> list[str]:
+        return [role for role in self._layers if self.get(role) is not None]
+
+    @property
+    def known_roles(self) -> list[str]:
+        """Also those whose layer the user deleted."""
+        return list(self._layers)
+
+    def put(self, role: str, key: Key, build: Callable[[], LayerData]) -> Any:
+        """Show what `build` returns, unless the objects in `key` are those shown already."""
+        if self._unchanged((role, "data"), key):
+            return self.get(role)
+        data, keywords, kind = build()
+        layer = self.get(role)
+        with self.changing():
+            if layer is not None and kind != "tracks" and layer.ndim == len(keywords["units"]):
+                (_update_surface if isinstance(layer, Surface) else _update)(layer, data, keywords)
+            else:
+                keywords = keywords | {"visible": self._visible.get(role, True)}
+                layer = self._add(role, Layer.create(data, keywords, kind), replaces=layer)
+        self._keys[role, "data"] = key
+        self._keys.pop((role, "style"), None)
+        return layer
+
+    def restyle(
+        self, role: str, key: Key, build: Callable[[], Mapping[str, Any]], aspect: str = "style"
+    ) -> None:
+        """Set attributes that are cheap to change. Right after `put`, the style counts as set."""
+        layer, fresh = self.get(role), aspect == "style" and (role, aspect) not in self._keys
+        if layer is not None and not fresh and not self._unchanged((role, aspect), key):
+            with self.changing():
+                _set(layer, build())
+        self._keys[role, aspect] = key
+
+    def reveal(self, role: str, *, visible: bool) -> None:
+        """Show or hide a layer, now or when it comes. The user can overrule each change."""
+        before, self._visible[role] = self._visible.get(role, True), visible
+        if visible != before and (layer := self.get(role)) is not None:
+            with self.changing():
+                layer.visible = visible
+
+    def reveal_scale_bar(self, *, visible: bool) -> None:
+        if visible != self._visible.get("scale bar"):
+            self._visible["scale bar"] = self.viewer.canvas.overlays.scale_bar.visible = visible
+
+    def adopt(self, role: str, layer: Layer) -> None:
+        """Take over a layer that a reader added."""
+        self.remove(role)
+        self._layers[role] = layer
+        self._visible.pop(role, None)
+
+    def forget(self, role: str) -> None:
+        """Make the next `put` write the layer afresh, or bring it back."""
+        self._keys.pop((role, "data"), None)
+
+    def remove(self, role: str) -> None:
+        if (layer := self.get(role)) is not None:
+            with self.changing():
+                self.viewer.layers.remove(layer)
+        self._layers.pop(role, None)
+        self._keys = {slot: key for slot, key in self._keys.items() if slot[0] != role}
+
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        before, self.writing = self.writing, True
+        try:
+            yield
+        finally:
+            self.writing = before
+
+    def _add(self, role: str, layer: Layer, replaces: Layer | None) -> Layer:
+        layers = self.viewer.layers
+        active, layer.metadata[ROLE] = layers.selection.active, role
+        if replaces is not None:
+            layer.visible = replaces.visible
+            layers.remove(replaces)
+        self._layers[role] = layer
+        # Inserting under other layers makes napari's list report rows that Qt does not know yet.
+        place = self._place_for(role, layer)
+        layers.append(layer)
+        layers.move(len(layers) - 1, place)
+        if role != "landmarks" and active in layers:
+            layers.selection.active = active
+        return layer
+
+    def _place_for(self, role: str, layer: Layer) -> int:
+        """Voxels go under the landmarks, and everything else on top."""
+        landmarks, layers = self.get("landmarks"), self.viewer.layers
+        if role in ("scan", "pictures"):
+            return min((layers.index(self.get(other)) for other in self.roles), default=len(layers))
+        is_voxels = isinstance(layer, Image | Labels)
+        return layers.index(landmarks) if is_voxels and landmarks is not None else len(layers)
+
+    def _unchanged(self, slot: tuple[str, str], key: Key) -> bool:
+        old = self._keys.get(slot)
+        return old is not None and len(old) == len(key) and all(map(_same, old, key))
+
+
+def _same(a: Any, b: Any) -> bool:
+    return a is b or (isinstance(a, str | bytes | int | float | tuple | frozenset) and a == b)
+
+
+def _update(layer: Any, data: Any, keywords: dict[str, Any]) -> None:
+    if isinstance(layer, Points) and len(data) != len(layer.data):
+        layer.selected_data = set()
+    layer.data = data
+    layer.metadata.update(keywords.get("metadata", {}))
+    names = (*_FOLLOWS_DATA, "colormap", "name") if isinstance(layer, Labels) else _FOLLOWS_DATA
+    _set(layer, {name: keywords[name] for name in names if name in keywords})
+
+
+def _update_surface(layer: Any, data: Any, keywords: dict[str, Any]) -> None:
+    """Hidden meanwhile, or napari would slice the new vertices with the old colours."""
+    visible, layer.visible = layer.visible, False
+    layer.data, layer.vertex_colors = data, keywords["vertex_colors"]
+    layer.visible = visible
+
+
+def _set(layer: Any, values: Mapping[str, Any]) -> None:
+    for name, value in values.items():
+        is_empty = name.endswith("_color") and not len(layer.data)
+        if not is_empty and (name != "shown" or (layer.shown != value).any()):
+            setattr(layer, name, value)

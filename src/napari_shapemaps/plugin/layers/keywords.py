@@ -1,0 +1,12 @@
+"""What napari makes a layer from, and the marks that we leave in its metadata."""
+
+from typing import Any
+
+LayerData = tuple[Any, dict[str, Any], str]
+
+ROLE = "shapemaps_role"
+"""What the layer shows."""
+STUDY = "shapemaps_study"
+"""A study on its way from a reader to the viewer's session."""
+SEQUENCE = "shapemaps_sequence"
+"""What writers need to give points back in the data's own terms."""

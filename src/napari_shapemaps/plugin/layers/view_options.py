@@ -1,0 +1,47 @@
+"""How the user wants a study shown."""
+
+from dataclasses import dataclass
+
+from napari_shapemaps.study import Study
+
+OVERLAYS = {
+    "wire": "Wire",
+    "rendering": "Scan around the device",
+    "map": "Shape map",
+    "labels": "Segment labels",
+    "density": "Density",
+    "tracks": "Trajectories",
+    "vectors": "Displacements",
+    "aligned": "Aligned landmarks",
+}
+"""The layers that can be switched on and off, by role."""
+
+
+@dataclass(frozen=True)
+class ViewOptions:
+    colouring: str = ""
+    """One of `COLOURINGS`. If it is empty or has nothing to show, the first that has."""
+    overlays: frozenset[str] = frozenset({"wire", "rendering", "map", "labels"})
+    hidden: frozenset[int] = frozenset()
+    """Segments."""
+    magnification: float = 1.0
+    editing: bool = False
+    """Whether a tool that changes landmarks has the mouse."""
+    picked: int | None = None
+    """The landmark that distances are coloured from."""
+    relative_to: int | None = None
+    """The segment that measures take as static."""
+    map_axes: tuple[int, int, int] = (0, 1, 2)
+    diffusion_time: float | None = None
+    """None shows the map as it was computed."""
+
+
+def overlays_for(study: Study) -> list[str]:
+    """The roles of the overlays that can apply to a study."""
+    needs = {"wire": study.device, "rendering": study.device}
+    needs_scan = ("labels", "density")
+    return [
+        role
+        for role in OVERLAYS
+        if needs.get(role, study.scan if role in needs_scan else study.landmarks) is not None
+    ]

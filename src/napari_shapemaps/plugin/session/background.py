@@ -1,0 +1,135 @@
+"""Long work in a background thread, one piece at a time, with progress and Cancel."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any
+
+from qtpy.QtCore import QObject, Qt, Signal
+
+from napari_shapemaps.errors import Cancelled
+from napari_shapemaps.plugin.session.connections import Connections
+from napari_shapemaps.progress import Progress
+
+REPORT_INTERVAL = 0.05
+"""Seconds. More reports than that would only keep the main thread busy."""
+
+
+@dataclass
+class _Queued:
+    title: str
+    work: Callable[[Progress], Any]
+    then: Callable[[Any], None]
+    on_error: Callable[[Exception], None]
+    keep: bool
+    cancelled: threading.Event = field(default_factory=threading.Event)
+    unwanted: bool = False
+
+
+class Jobs(QObject):
+    progressed = Signal(float, str)
+    busy_changed = Signal(bool)
+    _ended = Signal(object, object)
+
+    def __init__(self, report: Callable[[Exception], None]) -> None:
+        """`report` is given the errors of jobs that do not handle their own."""
+        super().__init__()
+        self._report = report
+        self._queue: deque[_Queued] = deque()
+        self._worker = ThreadPoolExecutor(1)  # Python waits for it at exit
+        self._connections = Connections()
+        self._connections.add(self._ended, self._finish, type=Qt.ConnectionType.QueuedConnection)
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._queue)
+
+    def start(
+        self,
+        title: str,
+        work: Callable[[Progress], Any],
+        then: Callable[[Any], None],
+        *,
+        on_error: Callable[[Exception], None] | None = None,
+        keep: bool = False,
+    ) -> None:
+        """Queue `work` for the worker.
+
+        Parameters
+        ----------
+        title
+            Shown in the progress bar until the work names its steps.
+        work
+            Runs in the worker, and must not touch layers or widgets.
+        then, on_error
+            Get its result or its error, on the main thread.
+        keep
+            Whether it goes on when the user opens another file, undoes or closes the window.
+        """
+        self._queue.append(_Queued(title, work, then, on_error or self._report, keep))
+        if len(self._queue) == 1:
+            self.busy_changed.emit(True)
+            self._run_first()
+
+    def cancel(self) -> None:
+        """At the user's wish: stop what runs, and what waits for it unless that is to be kept."""
+        for place, job in enumerate(self._queue):
+            if place == 0 or not job.keep:
+                job.cancelled.set()
+
+    def drop(self) -> None:
+        """Stop, without a word, the work on a study that the user has left."""
+        for job in self._queue:
+            if not job.keep:
+                job.unwanted = True
+                job.cancelled.set()
+
+    def close(self) -> None:
+        self.drop()
+        self._connections.close()
+        for job in list(self._queue)[1:]:
+            self._worker.submit(self._attempt, job)
+        self._queue.clear()
+
+    def _run_first(self) -> None:
+        job = self._queue[0]
+        self.progressed.emit(0.0, job.title)
+        self._worker.submit(self._attempt, job)
+
+    def _attempt(self, job: _Queued) -> None:
+        reported = (0.0, "")
+
+        def progress(done: float, step: str) -> None:
+            nonlocal reported
+            if job.cancelled.is_set():
+                raise Cancelled("Cancelled.")
+            if step != reported[1] or time.monotonic() - reported[0] > REPORT_INTERVAL:
+                reported = (time.monotonic(), step)
+                self.progressed.emit(done, step or job.title)
+
+        try:
+            progress(0.0, job.title)
+            self._ended.emit(job.work(progress), None)
+        except Exception as error:  # handed to the main thread, which shows it
+            self._ended.emit(None, error)
+
+    def _finish(self, result: Any, error: Exception | None) -> None:
+        if not self._queue:
+            return  # closed meanwhile
+        job = self._queue[0]
+        if job.cancelled.is_set() and not job.keep:
+            error = Cancelled("Cancelled.")
+        try:
+            if error is None:
+                job.then(result)
+            elif not job.unwanted:
+                job.on_error(error)
+        finally:
+            self._queue.popleft()
+            if self._queue:
+                self._run_first()
+            else:
+                self.busy_changed.emit(False)

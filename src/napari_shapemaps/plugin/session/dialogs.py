@@ -1,0 +1,126 @@
+"""The few questions that need an answer before anything can go on."""
+
+import re
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from html import escape
+from pathlib import Path
+from textwrap import wrap
+from typing import Any
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import (
+    QApplication,
+    QFileDialog,
+    QInputDialog,
+    QMainWindow,
+    QMessageBox,
+    QProgressDialog,
+    QWidget,
+)
+
+from napari_shapemaps.errors import Cancelled, ChoiceNeeded
+from napari_shapemaps.landmarks import LandmarkSequence
+from napari_shapemaps.plugin.layers import Frame, ViewOptions, drawing, landmarks_from_layer
+from napari_shapemaps.study import Study, read_study
+
+TITLE, NOT_OPENED = "Shape Maps", "Nothing was opened."
+
+
+def read_asking(paths: Sequence[Path], options: dict[str, str] | None = None) -> Study:
+    """Read files, and ask what they leave open. The answers are added to `options`."""
+    options = {} if options is None else options
+    while True:
+        try:
+            return _read_with_progress(paths, options)
+        except ChoiceNeeded as question:
+            options[question.option] = ask(question)
+
+
+def landmarks_asking(
+    data: Any, state: dict[str, Any], kind: str, frame: Frame | None = None
+) -> tuple[LandmarkSequence, Any]:
+    """`landmarks_from_layer`, with a dialog if the layer leaves its axes open."""
+    try:
+        return landmarks_from_layer(data, state, kind, frame=frame)
+    except ChoiceNeeded as question:
+        if _active_window() is None:
+            raise
+        return landmarks_from_layer(data, state, kind, ask(question), frame)
+
+
+def ask(question: ChoiceNeeded) -> str:
+    window = _active_window()
+    text = (
+        f"<b>{escape(question.path.name)}</b><p>{'<br>'.join(map(escape, wrap(question.question)))}"
+    )
+    if question.choices:
+        items = {f"{value}: {meaning}": value for value, meaning in question.choices.items()}
+        item, accepted = QInputDialog.getItem(window, TITLE, text, list(items), 0, False)
+        answer = items.get(item, "")
+    else:
+        answer, accepted = QInputDialog.getText(window, TITLE, text)
+    if not accepted:
+        raise Cancelled(NOT_OPENED)
+    return answer
+
+
+def confirm(parent: QWidget, question: str) -> bool:
+    buttons = QMessageBox.StandardButton
+    box = QMessageBox(QMessageBox.Icon.Question, TITLE, question, buttons.Yes | buttons.No, parent)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setDefaultButton(buttons.No)
+    return box.exec() == buttons.Yes
+
+
+def ask_where(parent: QWidget, title: str, name: str, patterns: str) -> Path | None:
+    """A file to write, which gets the suffix of the offered `name` if it is typed without one."""
+    typed, _ = QFileDialog.getSaveFileName(parent, title, name, patterns)
+    if not typed or typed.lower().endswith(tuple(re.findall(r"\*([.\w]+)", patterns))):
+        return Path(typed) if typed else None
+    path = Path(typed + Path(name).suffix)
+    return path if not path.exists() or confirm(parent, f"Replace {path.name}?") else None
+
+
+def main_window(viewer: Any) -> QMainWindow | None:
+    """A viewer's window, or None for a bare `ViewerModel`."""
+    return viewer.window.main_menu.window() if hasattr(viewer, "window") else None
+
+
+def _active_window() -> QWidget | None:
+    """The parent that gives dialogs napari's theme. Just after a file dialog, none is active."""
+    windows = (QApplication.activeWindow(), *QApplication.topLevelWidgets())
+    return next((w for w in windows if isinstance(w, QMainWindow) and w.isVisible()), None)
+
+
+def _read_with_progress(paths: Sequence[Path], options: dict[str, str]) -> Study:
+    """napari's readers must return their layers, so a dialog keeps the window alive meanwhile."""
+    latest, cancelled = (0.0, "Opening"), False
+
+    def progress(done: float, step: str) -> None:
+        nonlocal latest
+        latest = (done, step)
+        if cancelled:
+            raise Cancelled(NOT_OPENED)
+
+    def read() -> Study:
+        study = read_study(paths, progress, **options)
+        drawing.prepare(study, ViewOptions(), progress)
+        return study
+
+    dialog = QProgressDialog("", "Cancel", 0, 100, _active_window())
+    dialog.setWindowTitle(TITLE)
+    dialog.setWindowModality(Qt.WindowModality.ApplicationModal)
+    with ThreadPoolExecutor(1) as worker:
+        reading = worker.submit(read)
+        while not cancelled and wait([reading], 0.03 if dialog.isVisible() else 0.4).not_done:
+            dialog.setLabelText(latest[1])
+            dialog.show()
+            dialog.setValue(int(99 * latest[0]))
+            QApplication.processEvents()
+            cancelled = dialog.wasCanceled()
+    dialog.reset()
+    dialog.deleteLater()
+    if cancelled:
+        raise Cancelled(NOT_OPENED)
+    return reading.result()

@@ -1,0 +1,154 @@
+"""The study as the viewer shows it: its layers, their colours and the scan's window."""
+
+from dataclasses import replace
+from typing import Any
+
+from qtpy.QtCore import QObject, QTimer, Signal
+
+from napari_shapemaps.plugin.layers import (
+    CT_WINDOW,
+    OVERLAYS,
+    Frame,
+    KeptLayers,
+    ViewOptions,
+    colours_of,
+    drawing,
+)
+from napari_shapemaps.plugin.session.connections import Connections
+from napari_shapemaps.plugin.session.messages import Messages
+from napari_shapemaps.plugin.session.navigator import Navigator
+from napari_shapemaps.study import Study
+
+
+class Scene(QObject):
+    drawn = Signal()
+    """The layers have been brought up to date."""
+    view_changed = Signal()
+    levels_changed = Signal()
+    emptied = Signal()
+    """The user has deleted the last of our layers."""
+
+    def __init__(self, viewer: Any, messages: Messages) -> None:
+        super().__init__()
+        self.viewer, self._messages = viewer, messages
+        self.layers, self.navigator = KeptLayers(viewer), Navigator(viewer)
+        self.study, self.view = Study(), ViewOptions()
+        self.colours = colours_of(self.study, self.view)
+        self.arrived: dict[str, Any] = {}
+        """Layers, by role, that a reader has added for the study that is opened next."""
+        self._in_3d, self._watched = self.navigator.in_3d, (None, None)
+        self._connections, self._to_layers = Connections(), Connections()
+        # Later, because napari has not finished with a change of view when it announces it.
+        self._moved = QTimer(self, singleShot=True, interval=0)
+        for signal, slot in (
+            (self._moved.timeout, self._place_map),
+            (viewer.layers.events.removed, self._follow_removal),
+            (viewer.dims.events.point, self._view_moved),
+            (viewer.dims.events.order, self._view_moved),
+            (viewer.dims.events.ndisplay, self._view_moved),
+            (viewer.scene.camera.events.angles, self._view_moved),
+            (self.navigator.turned, self._place_map),
+            (self.navigator.mode_changed, self._follow_mode),
+        ):
+            self._connections.add(signal, slot)
+
+    def close(self) -> None:
+        self._moved.stop()
+        for part in (self._connections, self._to_layers, self.navigator):
+            part.close()
+
+    @property
+    def frame(self) -> Frame:
+        return self.navigator.frame
+
+    @property
+    def levels(self) -> tuple[float, float]:
+        """The values that the scan shows as black and as white."""
+        layer = self.layers.get("scan")
+        return CT_WINDOW if layer is None else tuple(layer.contrast_limits)
+
+    def set_levels(self, low: float, high: float) -> None:
+        if (layer := self.layers.get("scan")) is not None and high > low:
+            layer.contrast_limits = (low, high)
+
+    def show_study(self, study: Study, *, is_new: bool) -> None:
+        before = self.study
+        if is_new:
+            self.view = ViewOptions()
+            self.clear(for_study=study)
+            while self.arrived:
+                self.layers.adopt(*self.arrived.popitem())
+        if study.segmentation not in (None, before.segmentation):
+            self.view = replace(self.view, hidden=frozenset(), relative_to=None)
+        if study.landmarks is not before.landmarks:
+            self.view = replace(self.view, picked=None)
+        self.study = study
+        self.navigator.follow(study)
+        self.redraw()
+        if is_new and (study.landmarks or study.scan):
+            self.navigator.start()
+
+    def show(self, **changes: Any) -> None:
+        """Change fields of the view."""
+        self.view = replace(self.view, **changes)
+        self.redraw()
+        self.view_changed.emit()
+
+    def pick(self, landmark: int) -> None:
+        """Name the landmark that distances are coloured from."""
+        self.view = replace(self.view, picked=landmark)
+        if self.view.colouring == "Distance from picked":
+            self.show()
+
+    def redraw(self) -> None:
+        with self._messages.reporting():
+            self.colours = colours_of(self.study, self.view)
+            drawing.show_mode(self.layers, self.study, self.view, in_3d=self._in_3d)
+            drawing.show_study(self.layers, self.study, self.frame, self.view, self.colours)
+            self._place_map()
+        if (watched := (self.layers.get("scan"), self.layers.get("map"))) != self._watched:
+            self._watched = scan, shape_map = watched
+            self._to_layers.close()
+            if scan is not None:
+                self._to_layers.add(scan.events.contrast_limits, self._follow_levels)
+            if shape_map is not None:
+                self._to_layers.add(shape_map.events.visible, self._view_moved)
+            self.levels_changed.emit()
+        self.drawn.emit()
+
+    def restore_layers(self) -> None:
+        """Bring back the landmarks if the user deleted their layer."""
+        if self.layers.get("landmarks") is None:
+            self.layers.forget("landmarks")
+            self.redraw()
+
+    def clear(self, for_study: Study) -> None:
+        """Remove our layers, except for a scan that the next study shares."""
+        same_scan = for_study.scan is not None and for_study.scan is self.study.scan
+        for role in self.layers.known_roles:
+            if role != "scan" or not same_scan or self.layers.get(role) is None:
+                self.layers.remove(role)
+
+    def _view_moved(self) -> None:
+        self._moved.start()
+
+    def _place_map(self) -> None:
+        drawing.place_map(self.layers, self.study, self.frame, self.view)
+
+    def _follow_mode(self, in_3d: bool) -> None:
+        self._in_3d = in_3d
+        drawing.show_mode(self.layers, self.study, self.view, in_3d=in_3d)
+
+    def _follow_levels(self) -> None:
+        self.levels_changed.emit()
+
+    def _follow_removal(self, event: Any) -> None:
+        role = self.layers.role_of(event.value)
+        if role is None or self.layers.writing:
+            return
+        if not self.layers.roles:
+            self.emptied.emit()
+        elif role in OVERLAYS:
+            self.layers.forget(role)
+            self.view = replace(self.view, overlays=self.view.overlays - {role})
+            self.view_changed.emit()

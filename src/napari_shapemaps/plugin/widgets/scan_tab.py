@@ -1,0 +1,192 @@
+"""The scan: its phases, its crop box, and finding landmarks in it."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from napari.layers import Labels
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import (
+    QAbstractItemView,
+    QDialog,
+    QDialogButtonBox,
+    QLabel,
+    QListWidget,
+    QListWidgetItem,
+    QVBoxLayout,
+)
+from superqt import QRangeSlider
+
+from napari_shapemaps.plugin.layers import crop_layer, mask_from_layer
+from napari_shapemaps.plugin.session import Session
+from napari_shapemaps.plugin.widgets.base import (
+    Section,
+    button,
+    chooser,
+    heading,
+    note,
+    row,
+    set_choices,
+    set_note,
+    set_silently,
+)
+from napari_shapemaps.plugin.widgets.stages import Stage, run_with_settings
+from napari_shapemaps.progress import Progress
+from napari_shapemaps.study import Index, Study, detected
+
+
+class Phases(Section):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, session.example_changed)
+        self.order, self.notes = note(), note()
+        self.change = button("Change order…", "Correct the order of the phases.", self._ask_order)
+        self.add(heading("Phases"), note(), self.change)
+        self.add(self.order)
+        self.add(self.notes)
+
+    def refresh(self) -> None:
+        volumes = self.session.study.volumes
+        self.change.setEnabled(volumes is not None and volumes.n_phases > 1)
+        set_note(
+            self.notes,
+            "\n".join(volumes.notes if volumes else ()),
+            problem=not self.session.study.synthetic,
+        )
+        if volumes is None:
+            self.order.setText("Drop a DICOM folder or volume files on the viewer.")
+        else:
+            source = f"\nOrder: {volumes.phase_source}" * bool(volumes.phase_source)
+            shown = self.session.example
+            names = [f"[{name}]" if n == shown else name for n, name in enumerate(volumes.phases)]
+            self.order.setText(", ".join(names) + source)
+
+    def _ask_order(self) -> None:
+        dialog = PhaseOrderDialog(self, self.session.study.need_scan().volumes.phases)
+        if dialog.exec() and dialog.order != sorted(dialog.order):
+            self.session.edit(Study.reordered, dialog.order)
+
+
+class PhaseOrderDialog(QDialog):
+    def __init__(self, parent: Section, phases: Any) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Phase order")
+        self.list = QListWidget()
+        self.list.setDragDropMode(QAbstractItemView.DragDropMode.InternalMove)
+        for index, name in enumerate(phases):
+            QListWidgetItem(name, self.list).setData(Qt.ItemDataRole.UserRole, index)
+        buttons = QDialogButtonBox(
+            QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel
+        )
+        buttons.accepted.connect(self.accept)
+        buttons.rejected.connect(self.reject)
+        layout = QVBoxLayout(self)
+        for widget in (note("Drag the phases into the order of the cycle."), self.list, buttons):
+            layout.addWidget(widget)
+
+    @property
+    def order(self) -> list[int]:
+        items = map(self.list.item, range(self.list.count()))
+        return [item.data(Qt.ItemDataRole.UserRole) for item in items]
+
+
+class Crop(Section):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.sliders = [QRangeSlider(Qt.Orientation.Horizontal) for _ in range(3)]
+        self.apply = button("Crop", "Work on the box only. The files stay as they are.", self._crop)
+        self.whole = button("Show all", "Go back to the whole scan.", self._uncrop)
+        self.fit = button("To landmarks", "Crop to the landmarks and a margin.", self._fit)
+        self.add(heading("Crop box"), self.apply, self.fit, self.whole)
+        for name, slider in zip(("Columns", "Rows", "Slices"), self.sliders, strict=True):
+            label = QLabel(name)
+            label.setFixedWidth(66)
+            slider.valueChanged.connect(self._preview)
+            self.add(label, slider)
+
+    @property
+    def box(self) -> tuple[Index, Index]:
+        start, stop = zip(*(slider.value() for slider in self.sliders), strict=True)
+        return start, stop
+
+    def refresh(self) -> None:
+        scan = self.session.study.scan
+        self.setEnabled(scan is not None)
+        self.whole.setEnabled(scan is not None and scan.crop is not None)
+        self.apply.setEnabled(False)
+        self.fit.setEnabled(self.session.study.landmarks is not None)
+        self.session.layers.remove("crop")
+        size = scan.whole.voxels.shape[:0:-1] if scan else (1, 1, 1)
+        start, stop = scan.crop if scan and scan.crop else ((0, 0, 0), size)
+        for slider, length, *ends in zip(self.sliders, size, start, stop, strict=True):
+            slider.blockSignals(True)
+            slider.setRange(0, length)
+            slider.blockSignals(False)
+            set_silently(slider, tuple(ends))
+
+    def hideEvent(self, event: Any) -> None:
+        super().hideEvent(event)
+        self.session.layers.remove("crop")
+
+    def _preview(self) -> None:
+        session = self.session
+        self.apply.setEnabled(True)
+        with session.reporting():
+            build = partial(crop_layer, session.study, session.frame, self.box)
+            session.layers.put("crop", (self.box,), build).bounding_box.visible = True
+
+    def _crop(self) -> None:
+        self.session.edit(Study.cropped, self.box)
+        self.session.navigator.fit()
+
+    def _fit(self) -> None:
+        self.session.edit(Study.cropped_to_landmarks)
+        self.session.look(in_3d=self.session.frame.n_dims == 3)
+
+    def _uncrop(self) -> None:
+        self.session.edit(Study.cropped, None)
+        self.session.navigator.fit()
+
+
+class DetectStage(Stage):
+    title = "Detect and track"
+    action = ("Detect", "Find landmarks on the wire and track them. Those you worked on stay.")
+    main, expert = ("count", "bone"), ("threshold",)
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.inside = chooser("A Labels layer, to detect only where it is painted.", lambda: None)
+        self.fold.rows.addWidget(row(QLabel("Inside"), self.inside))
+        self.fold.toggle.toggled.connect(self.request_refresh)
+
+    def refresh(self) -> None:
+        super().refresh()
+        session = self.session
+        self.setEnabled(session.study.scan is not None)
+        masks = [
+            (layer.name, layer.name)
+            for layer in session.viewer.layers
+            if isinstance(layer, Labels) and session.layers.role_of(layer) is None
+        ]
+        set_choices(self.inside, [("Whole scan", None), *masks])
+
+    def run(self) -> None:
+        session, name = self.session, self.inside.currentData()
+        layer = session.viewer.layers[name] if name and name in session.viewer.layers else None
+        state = None if layer is None else layer.as_layer_data_tuple()[:2]
+        frame, example = session.frame, session.example
+
+        def job(study: Study, progress: Progress) -> Study:
+            mask: np.ndarray | None = None
+            if state is not None:
+                mask = mask_from_layer(state[0], state[1], study.need_scan(), frame, example)
+            return detected(study, progress, mask)
+
+        run_with_settings(session, self.title, job)
+
+    def describe(self, study: Study) -> str:
+        landmarks = study.landmarks
+        if landmarks is None or landmarks.noise_floor is None:
+            return ""
+        floor = f"{landmarks.noise_floor:.2g} {landmarks.units}"
+        said = f"Noise floor {floor}: smaller motion cannot be told from error."
+        return "\n".join([said, *landmarks.notes])
