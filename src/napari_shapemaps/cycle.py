@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-_PHASE_NAME = re.compile(r"(-?\d+(?:\.\d+)?) ?(% in|% ex|%|ms)", re.IGNORECASE)
+_PHASE_NAME = re.compile(r"(-?\d+(?:\.\d+)?) ?(% in|% ex|%|ms|)", re.IGNORECASE)
 _WIDEST_LOST_PHASE = 20.0
 """Percent. Phases 10% to 90% lack only one, and still go round."""
 _SHORTEST_BEAT = 400.0
@@ -19,7 +19,7 @@ def is_part_of_cycle(phases: Sequence[str], heart_rate: float | None = None) -> 
     ----------
     phases
         Names such as "30%", "250 ms", or "75% in" and "75% ex" for the depth of a breath.
-        Any others show nothing.
+        Bare numbers such as 40, 50, 60 count as percentages. Any others show nothing.
     heart_rate
         Beats a minute, which turns times into shares of the beat.
 
@@ -32,6 +32,8 @@ def is_part_of_cycle(phases: Sequence[str], heart_rate: float | None = None) -> 
         return False
     values = np.array([float(match[1]) for match in found])
     units = np.array([match[2].lower() for match in found])
+    if (units == "").any() and not np.isin(values, range(0, 101, 5)).all():
+        return False
     if (units == "ms").all():
         return _times_stop_short(np.sort(values), heart_rate)
     percents = np.select([units == "% in", units == "% ex"], [values / 2, 100 - values / 2], values)

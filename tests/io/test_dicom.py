@@ -9,34 +9,13 @@ from hypothesis import strategies as st
 from pydicom import uid
 from scipy.spatial.transform import Rotation
 
-from napari_shapemaps.errors import Cancelled, ChoiceNeeded, FileError
+from napari_shapemaps.errors import Cancelled, FileError
 from napari_shapemaps.io import is_volume_file, read_volumes
-from tests.dicom_sets import AFFINE, IDENTIFIERS, LAYOUTS, SECRET, random_voxels, write_scan
+from tests.dicom_sets import AFFINE, LAYOUTS, SECRET, random_voxels, write_scan
+from tests.io.dicom_checks import VOXELS, assert_reads, question
 
-VOXELS = random_voxels()
 COMPRESSED = (uid.RLELossless, uid.JPEGLosslessSV1, uid.JPEGLSLossless, uid.JPEG2000Lossless)
 PERCENTS = ("5%", "30%", "100%")
-
-
-def assert_reads(source, voxels=VOXELS, affine=AFFINE, **options):
-    """Check the scan, that it can be opened again, and that nothing identifies the patient."""
-    volumes = read_volumes(source, **options)
-    for each in volumes, read_volumes(volumes.paths, **volumes.read_options):
-        np.testing.assert_array_equal(each.voxels, voxels)
-        np.testing.assert_allclose(each.affine, affine, atol=1e-4)
-    assert_anonymous(volumes.phases, volumes.phase_source, volumes.notes, volumes.read_options)
-    return volumes
-
-
-def assert_anonymous(*things):
-    assert not [word for word in IDENTIFIERS if word in str(things)]
-
-
-def question(source, **options):
-    with pytest.raises(ChoiceNeeded) as asked:
-        read_volumes(source, **options)
-    assert_anonymous(asked.value.choices, asked.value.question)
-    return asked.value
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -329,7 +308,7 @@ def test_a_doubled_slice_is_named(tmp_path, n_phases, clue, layout):
 def test_exact_copies_are_set_aside(tmp_path):
     write_scan(tmp_path / "scan", VOXELS)
     shutil.copytree(tmp_path / "scan", tmp_path / "scan (copy)")
-    assert assert_reads(tmp_path).notes == ["Set aside exact copies of other files: 12."]
+    assert assert_reads(tmp_path).notes == ["Set aside copies of other files: 12."]
 
 
 def test_phases_that_nothing_orders_are_refused(tmp_path):

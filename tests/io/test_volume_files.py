@@ -1,6 +1,7 @@
 import gzip
 import pickle
 import tracemalloc
+import zlib
 
 import dask.array as da
 import nibabel
@@ -350,3 +351,108 @@ def test_part_of_a_cycle_stays_one(tmp_path, suffix):
     for ordering in "cycle", "sequence":
         write_volumes(VolumeSequence(VOXELS, ordering=ordering), tmp_path / f"ct{suffix}")
         assert read_volumes(tmp_path / f"ct{suffix}").ordering == ordering
+
+
+def test_vectors_are_no_phases(tmp_path):
+    field = np.moveaxis(VOXELS, 0, -1)
+    sitk.WriteImage(sitk.GetImageFromArray(field, isVector=True), tmp_path / "field.nrrd")
+    nrrd.write(str(tmp_path / "bare.nrrd"), np.zeros((3, 20, 20, 5), "u1"))
+    image = nibabel.Nifti1Image(VOXELS.T, np.eye(4))
+    image.header.set_intent("displacement vector")
+    image.to_filename(tmp_path / "field.nii")
+    for path in tmp_path.iterdir():
+        with pytest.raises(FileError, match="colours or vectors"):
+            read_volumes(path)
+    assert_reads(tmp_path / "field.nrrd", affine=np.eye(4), components="phases")
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"axis 0 index values": "40 50 60", "units": ["%", "", "", ""]},
+        {
+            "MultiVolume.FrameLabels": "40.0,50.0,60.0",
+            "MultiVolume.FrameIdentifyingDICOMTagUnits": "%",
+        },
+    ],
+)
+def test_slicers_phase_names_and_their_unit(tmp_path, fields):
+    path = write_nrrd(tmp_path / "ct.nrrd", 0, kinds=["vector", *["domain"] * 3], **fields)
+    volumes = assert_reads(path)
+    assert (volumes.phases, volumes.ordering) == (("40%", "50%", "60%"), "sequence")
+
+
+@pytest.mark.parametrize("code", ["scanner", "aligned", "mni"])
+@pytest.mark.parametrize("change", [np.diag([-1, 1, 1, 1]), np.eye(4) + 5 * np.eye(4, k=3)])
+def test_of_two_nifti_geometries_the_one_that_itk_takes(tmp_path, code, change):
+    image, path = nibabel.Nifti1Image(VOXELS[0].T, None), tmp_path / "ct.nii"
+    image.set_qform(RAS @ OBLIQUE, "scanner")
+    image.set_sform(RAS @ change @ OBLIQUE, code)
+    image.to_filename(path)
+    volumes = read_volumes(path)
+    corner = sitk.ReadImage(path).TransformIndexToPhysicalPoint([4, 5, 3])
+    np.testing.assert_allclose(volumes.to_world([4, 5, 3]), corner, atol=1e-3)
+    assert "elsewhere" in volumes.notes[0]
+    assert not assert_reads(path, VOXELS[:1], geometry="qform").notes
+    assert not assert_reads(path, VOXELS[:1], change @ OBLIQUE, geometry="sform").notes
+
+
+def test_a_qform_that_lacks_only_the_shear_is_no_conflict(tmp_path):
+    tilted = OBLIQUE @ [[1, 0, 0, 0], [0, 1, 0.5, 0], [0, 0, 1, 0], [0, 0, 0, 1]]
+    image = nibabel.Nifti1Image(VOXELS.T, RAS @ tilted)
+    image.set_qform(RAS @ tilted, "scanner")
+    image.to_filename(tmp_path / "ct.nii")
+    assert not assert_reads(tmp_path / "ct.nii", affine=tilted).notes
+
+
+def test_an_sform_of_directions_only_takes_the_voxel_size(tmp_path):
+    image, sizes = nibabel.Nifti1Image(VOXELS[0].T, None), [0.5, 0.75, 1.25]
+    image.header.set_sform(RAS @ OBLIQUE / [*sizes, 1], "scanner")
+    image.header.set_zooms(sizes)
+    image.to_filename(tmp_path / "ct.nii")
+    assert "directions only" in assert_reads(tmp_path / "ct.nii", VOXELS[:1]).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("names", "phases"),
+    [
+        (["0% In", "50% In", "50% Ex"], ("0% in", "50% in", "50% ex")),
+        (["90ms", "180ms", "270ms"], ("90 ms", "180 ms", "270 ms")),
+    ],
+)
+def test_phase_files_named_by_breath_or_time(tmp_path, names, phases):
+    for name, volume in zip(names, VOXELS, strict=True):
+        write_with_itk(tmp_path / f"ct {name}.nii.gz", volume)
+    assert assert_reads(tmp_path).phases == phases
+
+
+def test_labels_beside_a_scan_are_not_taken_for_it(tmp_path):
+    write_with_itk(tmp_path / "ct.nii", VOXELS[0])
+    write_volumes(VolumeSequence(VOXELS > 0), tmp_path / "mask.nii")
+    assert "labels" in assert_reads(tmp_path, VOXELS[:1]).notes[0]
+
+
+def test_metaimage_in_its_rarer_forms(tmp_path):
+    header = "ObjectType = Image\nNDims = 3\nDimSize = 5 6 4\nElementType = MET_SHORT\n"
+    for z, plane in enumerate(VOXELS[0]):
+        plane.tofile(tmp_path / f"slice{z}.raw")
+    swapped = VOXELS[0].astype(">i2").tobytes()
+    (tmp_path / "skip.raw").write_bytes(b"junk" + swapped)
+    (tmp_path / "all.z").write_bytes(zlib.compress(swapped))
+    for ending in (
+        "ElementDataFile = LIST\n" + "".join(f"slice{z}.raw\n" for z in range(4)),
+        "ElementDataFile = slice%d.raw 0 3 1\n",
+        "BinaryDataByteOrderMSB = True\nHeaderSize = -1\nElementDataFile = skip.raw\n",
+        "ElementByteOrderMSB = True\r\nCompressedData = True\r\nElementDataFile = all.z",
+    ):
+        (tmp_path / "ct.mhd").write_text(header + ending)
+        assert_reads(tmp_path / "ct.mhd", VOXELS[:1], np.eye(4))
+
+
+def test_damage_in_a_compressed_metaimage_is_noticed(tmp_path):
+    path = write_with_itk(tmp_path / "ct.mha", VOXELS[0], compress=True)
+    data = bytearray(path.read_bytes())
+    data[-30] ^= 1
+    path.write_bytes(data)
+    with pytest.raises(FileError, match="damaged"):
+        read_volumes(path).volume(0)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_shapemaps.errors import ChoiceNeeded, FileError
+from napari_shapemaps.errors import FileError
 from napari_shapemaps.io.volume_files import AnyPath, existing_paths, read_volumes, write_file
 from napari_shapemaps.io.volume_formats.colour_tables import (
     read_colour_table,
@@ -17,9 +17,9 @@ from napari_shapemaps.io.volume_formats.colour_tables import (
 from napari_shapemaps.io.volume_formats.label_values import (
     MAX_LABEL,
     could_be_labels,
-    looks_like_labels,
+    holds_labels,
 )
-from napari_shapemaps.io.volume_formats.table import format_of, open_file, stated_legend
+from napari_shapemaps.io.volume_formats.table import format_of, stated_legend
 from napari_shapemaps.label_volume import LabelVolume, Legend
 from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.volumes import VolumeSequence
@@ -99,12 +99,7 @@ def is_label_file(path: AnyPath) -> bool:
     bool
     """
     path = Path(path)
-    if not path.is_file() or format_of(path) is None:
-        return False
-    try:
-        return stated_legend(path) is not None or looks_like_labels(open_file(path, {}))
-    except (ChoiceNeeded, FileError):
-        return False
+    return path.is_file() and format_of(path) is not None and holds_labels(path)
 
 
 def _is_segmentation(path: Path) -> bool:

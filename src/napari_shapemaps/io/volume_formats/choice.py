@@ -15,11 +15,16 @@ class Candidate:
     """Made of numbers and our own words only, since names and free text can identify a patient."""
     gated: bool
     open: Callable[[], VolumeSequence]
+    labels: bool = False
 
 
 def choose(place: Path, candidates: Mapping[str, Candidate], scan: str | None) -> VolumeSequence:
-    """The scan asked for, or else the only one with phases, or else the only one."""
-    qualified = [key for key, each in candidates.items() if each.gated] or list(candidates)
+    """The scan asked for, or else the only one with phases, or else the only one.
+
+    Labels beside a scan do not count.
+    """
+    grey = [key for key, each in candidates.items() if not each.labels] or list(candidates)
+    qualified = [key for key in grey if candidates[key].gated] or grey
     if scan is None and len(qualified) == 1:
         scan = qualified[0]
     if scan is None or scan not in candidates:

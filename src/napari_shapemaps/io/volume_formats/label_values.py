@@ -1,10 +1,13 @@
 """Tell labels from grey values by looking at them."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
+from napari_shapemaps.errors import FileError
 from napari_shapemaps.io.volume_formats.slabs import Slabs
+from napari_shapemaps.io.volume_formats.table import open_file, stated_legend
 from napari_shapemaps.volumes import VolumeSequence
 
 MAX_LABEL = 2**24
@@ -20,7 +23,15 @@ def could_be_labels(voxels: np.ndarray) -> bool:
     return bool(in_range and (voxels.dtype.kind != "f" or (voxels == np.rint(voxels)).all()))
 
 
-def looks_like_labels(volumes: VolumeSequence) -> bool:
+def holds_labels(path: Path) -> bool:
+    """Whether the header of a volume file says so, or else its first phase looks so."""
+    try:
+        return stated_legend(path) is not None or _looks_like_labels(open_file(path, {}))
+    except FileError:
+        return False
+
+
+def _looks_like_labels(volumes: VolumeSequence) -> bool:
     """Whether the first phase is made of even patches on a background of 0.
 
     The voxels are `Slabs`. A scan gives itself away within a few slices.

@@ -2,7 +2,6 @@
 
 import re
 from contextlib import nullcontext
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,56 +9,59 @@ from xml.etree import ElementTree
 
 import nibabel
 import numpy as np
+from nibabel.arrayproxy import ArrayProxy
 
 from napari_shapemaps.errors import FileError
 from napari_shapemaps.io.volume_formats import stored
 from napari_shapemaps.io.volume_formats.colour_tables import colour_shares, hex_colour
+from napari_shapemaps.io.volume_formats.nifti_geometry import RAS_TO_LPS, placed
 from napari_shapemaps.io.volume_formats.shear import without_shear
-from napari_shapemaps.io.volume_formats.slabs import Slabs
+from napari_shapemaps.io.volume_formats.slabs import Slabs, check_size
+from napari_shapemaps.io.volume_formats.streams import Deflated, Raw, StampedFile, StreamFile
 from napari_shapemaps.label_volume import Label, Legend
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.volumes import VolumeSequence
 
-_RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
-_MILLIMETRES = {"meter": 1000.0, "micron": 0.001}
+_VECTOR_INTENTS = {*range(1004, 1011), 2003, 2004, *range(2006, 2010)}
+"""Matrices, displacements, points and colours; and FSL's warps."""
 _NO_CYCLE = b"The phases do not close a cycle"
 _PRIMARIES = ("Red", "Green", "Blue")
 
 
-def read(path: Path) -> VolumeSequence:
-    with path.open("rb") as file:
-        deflated = file.read(2) == b"\x1f\x8b"  # browsers unpack downloads and keep the name
-        file.seek(0)
-        start = (stored.gzip_reader(file) if deflated else file).read(540)
-    second = nibabel.Nifti2Header.may_contain_header(start)
-    if not second and not nibabel.Nifti1Header.may_contain_header(start):
-        raise FileError(path, "has no NIfTI header. Export it again.")
-    header = nibabel.Nifti2Header(start) if second else nibabel.Nifti1Header(start[:348])
-    sizes: list[int] = [*header.get_data_shape(), 1, 1, 1]
+def read(path: Path, geometry: str | None = None) -> VolumeSequence:
+    stream = _stream(path)
+    image = _image(stream)
+    header, stored_type = image.header, image.get_data_dtype()
+    sizes: list[int] = [*image.shape, 1, 1, 1]
     x, y, z, t, *components = sizes
-    if max(components, default=1) > 1 or header.get_data_dtype().kind not in "iuf":
+    vectors = int(header["intent_code"]) in _VECTOR_INTENTS and t > 1
+    if vectors or max(components, default=1) > 1 or stored_type.kind not in "iuf":
         raise FileError(path, "holds colours or vectors. Export one grey value for each voxel.")
-    skip = max(header.get_data_offset(), header.single_vox_offset)
-    slabs = stored.stored_slabs(
-        path, (t, z, y, x), header.get_data_dtype(), start=0, deflated=deflated, skip=skip
+    check_size(path, (t, z, y, x), stored_type)
+    proxy = image.dataobj
+    offset = max(proxy.offset, header.single_vox_offset)  # some writers leave it at 0
+    layout = (x, y, z, t), stored_type, offset, proxy.slope, proxy.inter
+    stream.check_length(offset + x * y * z * t * stored_type.itemsize, None)
+    scaled = (proxy.slope, proxy.inter) != (1, 0)
+    slabs = Slabs(
+        (t, z, y, x),
+        np.result_type(stored_type, np.float32) if scaled else stored_type.newbyteorder("="),
+        partial(_read_slices, stream, layout),
+        sequential=isinstance(stream, Deflated),
     )
-    slope, intercept = header.get_slope_inter()
-    if slope is not None and (slope, intercept) != (1, 0):
-        rescaled = partial(_read_rescaled, slabs, slope, intercept)
-        slabs = replace(slabs, dtype=np.result_type(slabs.dtype, np.float32), read=rescaled)
-    if header["sform_code"] or header["qform_code"]:
-        affine, notes = _RAS_TO_LPS @ header.get_best_affine(), []
-    else:
-        affine = np.diag([*np.where(header["pixdim"][1:4], header["pixdim"][1:4], 1), 1.0])
-        notes = ["The file states no orientation, so its axes are taken as left, back and up."]
-    affine[:3] *= _MILLIMETRES.get(header.get_xyzt_units()[0], 1.0)
-    closed = header["descrip"] != _NO_CYCLE
-    return VolumeSequence(slabs, affine, notes=notes, ordering="cycle" if closed else "sequence")
+    affine, notes = placed(path, header, geometry)
+    return VolumeSequence(
+        slabs,
+        affine,
+        notes=notes,
+        read_options={"geometry": geometry} if geometry else {},
+        ordering="sequence" if header["descrip"] == _NO_CYCLE else "cycle",
+    )
 
 
 def legend(path: Path) -> Legend | None:
     """TotalSegmentator and Connectome Workbench keep a table of labels in an extension."""
-    header: Any = nibabel.load(path).header
+    header = _image(_stream(path)).header
     for extension in header.extensions:
         if table := re.search(rb"<LabelTable>.*</LabelTable>", extension.content, re.DOTALL):
             return {
@@ -78,8 +80,8 @@ def write(volumes: VolumeSequence, path: Path, progress: Progress, legend: Legen
     header = nibabel.Nifti1Header() if max(shape) < 2**15 else nibabel.Nifti2Header()
     header.set_data_shape(shape if volumes.n_phases > 1 else shape[:3])
     header.set_data_dtype(stored.storable_type(volumes.voxels.dtype))
-    header.set_sform(_RAS_TO_LPS @ volumes.affine, "scanner")
-    header.set_qform(_RAS_TO_LPS @ volumes.affine, "scanner")
+    header.set_sform(RAS_TO_LPS @ volumes.affine, "scanner")
+    header.set_qform(RAS_TO_LPS @ volumes.affine, "scanner")
     header.set_xyzt_units("mm" if volumes.units == "mm" else None)
     if volumes.ordering == "sequence":
         header["descrip"] = _NO_CYCLE
@@ -103,7 +105,22 @@ def _label_table(legend: Legend) -> bytes:
     return ElementTree.tostring(root)
 
 
-def _read_rescaled(
-    slabs: Slabs, slope: float, intercept: float, phase: int, slices: range
-) -> np.ndarray:
-    return slabs.read(phase, slices) * slope + intercept
+def _stream(path: Path) -> Raw | Deflated:
+    with path.open("rb") as file:
+        deflated = file.read(2) == b"\x1f\x8b"  # browsers unpack downloads and keep the name
+    return (Deflated if deflated else Raw)(StampedFile.of(path), 0)
+
+
+def _image(stream: Raw | Deflated) -> Any:
+    start = stream.read(0, nibabel.Nifti1Header.sizeof_hdr).tobytes()
+    if nibabel.Nifti1Header.may_contain_header(start):
+        return nibabel.Nifti1Image.from_stream(StreamFile(stream))
+    if start[4:7] == b"n+2":
+        return nibabel.Nifti2Image.from_stream(StreamFile(stream))
+    raise FileError(stream.file.path, "has no NIfTI header. Export it again.")
+
+
+def _read_slices(stream: Raw | Deflated, layout: tuple, phase: int, slices: range) -> np.ndarray:
+    # nibabel's own gzip reader would start again from the top for each step back.
+    proxy = ArrayProxy(StreamFile(stream), layout, mmap=False)
+    return proxy[:, :, slices.start : slices.stop, phase].T

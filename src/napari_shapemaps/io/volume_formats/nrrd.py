@@ -13,7 +13,7 @@ import numpy as np
 
 from napari_shapemaps.errors import ChoiceNeeded, FileError
 from napari_shapemaps.io.volume_formats import stored
-from napari_shapemaps.io.volume_formats.slabs import Slabs, check_size
+from napari_shapemaps.io.volume_formats.slabs import Slabs
 from napari_shapemaps.io.volume_formats.slicer_segments import (
     label_sequence_fields,
     legend_in,
@@ -32,6 +32,7 @@ _SIGNS_TO_LPS = {
     "last": (1, -1, 1),
 }
 _MILLIMETRES = {"m": 1000.0, "cm": 10.0, "um": 0.001, "micron": 0.001, "microns": 0.001}
+_MOST_COMPONENTS = 4
 _SPATIAL_KINDS = {"domain", "space", "???", "none"}
 _PHASE_KINDS = {"list", "time", "vector", "scalar", *_SPATIAL_KINDS}
 _PHASE_WORDS = (
@@ -46,14 +47,20 @@ _PLAIN_PHASE_NAME = re.compile(
 """Other text is free, and may name the patient."""
 
 
-def read(path: Path, layer: str | None = None) -> VolumeSequence:
+def read(path: Path, layer: str | None = None, components: str | None = None) -> VolumeSequence:
     header, start = read_header(path)
     axis = _phase_axis(path, header)
+    doubtful = axis is not None and _may_be_vectors(path, header, axis)
+    if doubtful and components != "phases":
+        question = "holds colours or vectors, it seems. Export one grey value for each voxel."
+        choices = {"phases": "the values of each voxel are phases after all"}
+        raise ChoiceNeeded(path, question, "components", choices)
     slabs = _slabs(path, header, start, axis)
-    volumes = VolumeSequence(slabs, _affine(header, axis))
+    answers = {"components": "phases"} if doubtful else {}
+    volumes = VolumeSequence(slabs, _affine(header, axis), read_options=answers)
     if len(slabs) > 1 and "Segment0_ID" in header:
         return _one_layer(path, volumes, layer)
-    names = [unquote(name) for name in header.get(f"axis {axis} index values", "").split()]
+    names = _phase_names(header, axis)
     if len(names) == len(slabs) and all(map(_PLAIN_PHASE_NAME.fullmatch, names)):
         volumes = replace(volumes, phases=names, phase_source="the sequence's index values")
     modality = header.get("modality", "").upper()
@@ -111,6 +118,18 @@ def write(volumes: VolumeSequence, path: Path, progress: Progress, legend: Legen
             stored.write_phases(stream, volumes.voxels, progress)
 
 
+def _phase_names(header: dict[str, Any], axis: int | None) -> list[str]:
+    """As Slicer's sequences and its older multi-volumes give them."""
+    if "MultiVolume.FrameLabels" in header:
+        names = [f"{float(name):g}" for name in header["MultiVolume.FrameLabels"].split(",")]
+        unit = header.get("MultiVolume.FrameIdentifyingDICOMTagUnits")
+    else:
+        names = [unquote(name) for name in header.get(f"axis {axis} index values", "").split()]
+        unit = dict(enumerate(header.get("units", ()))).get(axis or 0)
+    suffix = {"%": "%", "ms": " ms"}.get(unit or "", "")
+    return [name + suffix * name[-1:].isdecimal() for name in names]
+
+
 def _directions(header: dict[str, Any]) -> list[np.ndarray | None]:
     """Each axis's step in space, or None if it has none."""
     steps = header.get("space directions", [None] * header["dimension"])
@@ -125,7 +144,7 @@ def _phase_axis(path: Path, header: dict[str, Any]) -> int | None:
     if "space directions" in header:
         axes |= {axis for axis, step in enumerate(_directions(header)) if step is None}
     if not axes and dimension == 4:
-        axes = {3}
+        axes = {0 if _starts_with_components(header) else 3}
     if len(axes) > 1 or not set(kinds) <= _PHASE_KINDS or dimension - len(axes) not in (2, 3):
         raise FileError(
             path,
@@ -133,6 +152,24 @@ def _phase_axis(path: Path, header: dict[str, Any]) -> int | None:
             "space and at most one for the phases.",
         )
     return min(axes, default=None)
+
+
+def _starts_with_components(header: dict[str, Any]) -> bool:
+    """Whether a header that describes no axis has sizes such as 3 512 512 400."""
+    first, *others = header["sizes"]
+    return "space directions" not in header and 1 < first <= _MOST_COMPONENTS < min(others[:2]) / 4
+
+
+def _may_be_vectors(path: Path, header: dict[str, Any], axis: int) -> bool:
+    """ITK writes colours, displacements and the sequences that it has read all as vectors."""
+    signs = (f"axis {axis} index", "MultiVolume.", "Segment0_")
+    if any(key.startswith(signs) for key in header) or path.name.lower().endswith(".seq.nrrd"):
+        return False
+    if any(key.startswith("DWMRI_") for key in header):
+        return True
+    if "kinds" in header and header["kinds"][axis].lower() not in _SPATIAL_KINDS:
+        return header["kinds"][axis].lower() == "vector"
+    return axis == 0 and _starts_with_components(header)
 
 
 def _slabs(path: Path, header: dict[str, Any], start: int, axis: int | None) -> Slabs:
@@ -151,11 +188,12 @@ def _slabs(path: Path, header: dict[str, Any], start: int, axis: int | None) -> 
             deflated=header["encoding"] != "raw",
             interleaved=axis == 0,
         )
-    check_size(path, (1, n_phases * z, y, x), dtype)
+    return stored.deferred_slabs(path, (n_phases, z, y, x), dtype, partial(_load, path, axis))
+
+
+def _load(path: Path, axis: int | None) -> np.ndarray:
     voxels, _ = nrrd.read(str(path), index_order="C")
-    if axis is not None:
-        voxels = np.moveaxis(voxels, -1 - axis, 0)
-    return stored.loaded_slabs(voxels.reshape(n_phases, z, y, x))
+    return voxels if axis is None else np.moveaxis(voxels, -1 - axis, 0)
 
 
 def _voxel_type(header: dict[str, Any]) -> np.dtype:

@@ -13,13 +13,14 @@ import numpy as np
 
 from napari_shapemaps.errors import FileError
 from napari_shapemaps.io.volume_formats.choice import Candidate
-from napari_shapemaps.io.volume_formats.phase_steps import uneven_steps
+from napari_shapemaps.io.volume_formats.label_values import holds_labels
+from napari_shapemaps.io.volume_formats.phase_names import breaths, uneven_steps, wording
 from napari_shapemaps.io.volume_formats.slabs import Slabs
 from napari_shapemaps.io.volume_formats.table import open_file
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.volumes import VolumeSequence
 
-_NUMBER = re.compile(r"\d+(?:\.\d+)?%?")
+_NUMBER = re.compile(r"\d+(?:\.\d+)?(?: ?%| ?ms(?![a-z]))?")
 _LIKE_A_DATE_OR_ID = 1900
 _SAME_PLACE = 0.05
 """Share of a voxel by which the grids of two phases may differ."""
@@ -64,20 +65,23 @@ def file_candidates(
     """The scans among a folder's files. Phases have names that differ in numbers only."""
     families = defaultdict(list)
     for path in files:
-        families[_NUMBER.sub("#", str(path)).lower()].append(path)
+        families[wording(_NUMBER.sub("0", str(path)))].append(path)
     candidates = []
     for family in families.values():
         alone = len(family) > 1 and _peek(family[0], options)[0] > 1
         for group in ([path] for path in family) if alone else [family]:
             n_phases, description = _peek(group[0], options)
+            labels = (alone or len(families) > 1) and holds_labels(group[0])
+            description += ", labels" * labels
             candidates.append(
                 Candidate(
                     f"{len(group)} files, each {description}" if len(group) > 1 else description,
+                    labels=labels,
                     gated=max(len(group), n_phases) > 1,
                     open=partial(open_phase_files, group, options, progress),
                 )
             )
-    if len(files) > 1 and not any(each.gated for each in candidates):
+    if len(files) > 1 and not any(each.gated or each.labels for each in candidates):
         together = partial(open_phase_files, files, options, progress)
         candidates.append(Candidate(f"all {len(files)} files as phases", False, together))
     return {str(number): each for number, each in enumerate(candidates, 1)}
@@ -110,13 +114,17 @@ def _ordered(files: Sequence[Path]) -> tuple[Sequence[Path], list[str]]:
     """
     root = os.path.commonpath(files)
     names = [str(path.relative_to(root)) for path in files]
+    stems = [re.sub(r"\.[a-z]+(\.gz)?$", "", name, flags=re.IGNORECASE) for name in names]
+    if len(places := breaths(stems)) == len(files):
+        in_order = sorted(zip(map(places.__getitem__, stems), files, strict=True))
+        return [path for _, path in in_order], [name for (_, name), _ in in_order]
     columns = zip(*(_NUMBER.findall(name) for name in names), strict=False)
     varying = [column for column in columns if len(set(column)) > 1]
     if len(varying) != 1:
         return files, []
     (texts,) = varying
-    values = [float(text.rstrip("%")) for text in texts]
-    unit = "%" if texts[0].endswith("%") else ""
+    values = [float(text.rstrip("% ms")) for text in texts]
+    unit = {"%": "%", "s": " ms"}.get(texts[0][-1], "")
     counted = not unit and int(min(values)) == int(max(values)) > 0  # 5.1, 5.2, ... 5.10
     if counted or max(values) >= _LIKE_A_DATE_OR_ID or len(set(values)) < len(values):
         return files, []

@@ -1,4 +1,4 @@
-"""The block of voxels, raw or deflated, that follows a NIfTI, NRRD or MetaImage header."""
+"""The block of voxels, raw or deflated, that follows a header."""
 
 import math
 import weakref
@@ -25,27 +25,21 @@ def stored_slabs(
     *,
     start: int,
     deflated: bool,
-    skip: int = 0,
     interleaved: bool = False,
     stream_size: int | None = None,
 ) -> Slabs:
-    """Voxels in a stream that begins at byte `start`, after `skip` of its unpacked bytes.
+    """Voxels in a stream that begins at byte `start`.
 
     They lie in the order (phase, z, y, x), or (z, y, x, phase) if `interleaved`. A file that is
     cut short is refused here and now. `stream_size` is the packed size, if the header states it.
     """
     check_size(path, shape, dtype)
     stream = (Deflated if deflated else Raw)(StampedFile.of(path), start)
-    stream.check_length(skip + math.prod(shape) * dtype.itemsize, stream_size)
+    stream.check_length(math.prod(shape) * dtype.itemsize, stream_size)
     if interleaved:
-        return Slabs(shape, dtype.newbyteorder("="), _Interleaved(stream, skip, shape, dtype))
-    read = partial(_read_slices, stream, skip, shape, dtype)
+        return Slabs(shape, dtype.newbyteorder("="), _Interleaved(stream, shape, dtype))
+    read = partial(_read_slices, stream, shape, dtype)
     return Slabs(shape, dtype.newbyteorder("="), read, sequential=deflated)
-
-
-def loaded_slabs(voxels: np.ndarray) -> Slabs:
-    """For the rare encodings that can only be read whole."""
-    return Slabs(voxels.shape, voxels.dtype.newbyteorder("="), partial(_take, voxels))
 
 
 def deferred_slabs(
@@ -60,10 +54,6 @@ def deferred_slabs(
 def storable_type(dtype: np.dtype) -> np.dtype:
     """The little-endian type in which voxels are written."""
     return np.dtype({"?": "u1", "e": "f4"}.get(dtype.char, dtype)).newbyteorder("<")
-
-
-def gzip_reader(file: BinaryIO) -> Any:
-    return gzip_ng.GzipFile(fileobj=file, mode="rb")
 
 
 def gzip_writer(file: BinaryIO) -> Any:
@@ -81,11 +71,11 @@ def write_phases(file: BinaryIO, voxels: Any, progress: Progress) -> None:
 
 
 def _read_slices(
-    stream: Raw | Deflated, skip: int, shape: tuple, dtype: np.dtype, phase: int, slices: range
+    stream: Raw | Deflated, shape: tuple, dtype: np.dtype, phase: int, slices: range
 ) -> np.ndarray:
     _, depth, height, width = shape
     size = height * width * dtype.itemsize
-    data = stream.read(skip + (phase * depth + slices.start) * size, len(slices) * size)
+    data = stream.read((phase * depth + slices.start) * size, len(slices) * size)
     return data.view(dtype).reshape(-1, height, width)
 
 
@@ -95,8 +85,8 @@ class _Interleaved:
     To do that only once, they are sorted into a nameless scratch file on the way.
     """
 
-    def __init__(self, stream: Raw | Deflated, skip: int, shape: tuple, dtype: np.dtype) -> None:
-        self._source = stream, skip, shape, dtype
+    def __init__(self, stream: Raw | Deflated, shape: tuple, dtype: np.dtype) -> None:
+        self._source = stream, shape, dtype
         self._sorted_slices, self._lock = 0, Lock()
 
     def __reduce__(self) -> tuple[type, tuple]:
@@ -109,12 +99,12 @@ class _Interleaved:
         return file
 
     def __call__(self, phase: int, slices: range) -> np.ndarray:
-        stream, skip, (n_phases, _, height, width), dtype = self._source
+        stream, (n_phases, _, height, width), dtype = self._source
         size = height * width * dtype.itemsize
         voxels = np.empty((len(slices), height, width), dtype)
         with self._lock:
             for z in range(self._sorted_slices, slices.stop):
-                mixed = stream.read(skip + z * n_phases * size, n_phases * size).view(dtype)
+                mixed = stream.read(z * n_phases * size, n_phases * size).view(dtype)
                 self._scratch.seek(z * n_phases * size)
                 self._scratch.write(mixed.reshape(-1, n_phases).T.tobytes())
                 self._sorted_slices = z + 1

@@ -1,5 +1,6 @@
 """Bytes from anywhere in a raw or deflated stream, long after its file was opened."""
 
+import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -111,3 +112,24 @@ class Deflated:
             return inflater.decompress(packed, most)
         except zlib_ng.error as error:  # type: ignore[misc]
             raise FileError(self.file.path, "is damaged. Copy or export it again.") from error
+
+
+class StreamFile(io.BufferedIOBase):
+    """A stream as a file, for libraries to read from."""
+
+    def __init__(self, stream: Raw | Deflated) -> None:
+        self._stream, self._position = stream, 0
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = offset + {os.SEEK_SET: 0, os.SEEK_CUR: self._position}[whence]
+        return self._position
+
+    def read(self, size: int | None = None) -> bytes:
+        if size is None or size < 0:
+            raise io.UnsupportedOperation("the stream is read in parts only")
+        data = self._stream.read(self._position, size).tobytes()
+        self._position += len(data)
+        return data

@@ -32,8 +32,8 @@ class VolumeFormat:
 
 
 FORMATS = (
-    VolumeFormat("NIfTI", "nifti", (".nii", ".nii.gz"), (".nii", ".nii.gz")),
-    VolumeFormat("NRRD", "nrrd", (".nrrd", ".nhdr"), (".nrrd",), options=("layer",)),
+    VolumeFormat("NIfTI", "nifti", (".nii", ".nii.gz"), (".nii", ".nii.gz"), ("geometry",)),
+    VolumeFormat("NRRD", "nrrd", (".nrrd", ".nhdr"), (".nrrd",), options=("layer", "components")),
     VolumeFormat("MetaImage", "metaimage", (".mha", ".mhd")),
     VolumeFormat("NumPy", "numpy", (".npy", ".npz"), options=("voxel_size", "volume"), shared=True),
 )
@@ -86,5 +86,6 @@ def _naming_faults(path: Path, kind: VolumeFormat) -> Iterator[None]:
         problem = f"keeps its voxels in {Path(error.filename).name}. Put that file beside it."
         raise FileError(path, problem) from error
     except Exception as error:  # each library has its own ways to fail on a damaged header
-        problem = f"is not a readable {kind.name} file ({error!r}). Export it again."
+        cause = " ".join(str(error).split("\n")[-1].split()) or type(error).__name__
+        problem = f"is not a readable {kind.name} file ({cause}). Export it again."
         raise FileError(path, problem) from error

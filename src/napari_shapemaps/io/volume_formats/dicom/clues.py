@@ -1,17 +1,20 @@
 """Where the vendors write an image's place in the cardiac cycle, most trusted first."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 from statistics import median
 
+import numpy as np
+
+from napari_shapemaps.io.volume_formats.dicom.descriptions import without_settings
 from napari_shapemaps.io.volume_formats.dicom.images import Image
+from napari_shapemaps.io.volume_formats.phase_names import PERCENTAGE, breaths
 
 _NUMBER = r"(-?\d{1,6}(?:[.,]\d+)?(?:e[-+]?\d)?)"
-_PERCENTAGE = r"(?<![\d.,])(\d{1,3}(?:[.,]\d+)?) ?%"
-_NO_PHASE = re.compile(r"(ASIR(-V)?|\bAR|dose)[ :=]*\d+ ?%", re.IGNORECASE)
-"""The strength of the noise reduction, or of the dose."""
+_MILLISECONDS = r"(?<![\d.,])(\d{1,4}) ?ms(?![a-z])"
+_FREE_TEXT = ("SeriesDescription", "ImageComments")
 
 
 @dataclass(frozen=True)
@@ -21,25 +24,49 @@ class Clue:
     unit: str
     source: str
 
+    @property
+    def is_free_text(self) -> bool:
+        return self.keyword in _FREE_TEXT
+
     def value(self, image: Image) -> float | None:
-        return _search(self.pattern, image.fields.get(self.keyword, ""))
+        text = image.fields.get(self.keyword, "")
+        return _search(self.pattern, without_settings(text) if self.is_free_text else text)
+
+    def values(self, images: Sequence[Image]) -> np.ndarray:
+        """Numbers that rise with the phase. NaN where the clue is absent."""
+        return np.array([self.value(image) for image in images], float)
 
     def name(self, value: float) -> str:
         return f"{round(value, 1):g}{self.unit}"
 
 
+@dataclass(frozen=True)
+class BreathClue(Clue):
+    """The depth of a breath, such as "25% In" and "25% Ex"."""
+
+    places: Mapping[str, tuple[float, str]] = field(default_factory=dict)
+
+    def value(self, image: Image) -> float | None:
+        return self.places.get(image.fields.get(self.keyword, ""), (None,))[0]
+
+    def name(self, value: float) -> str:
+        return dict(self.places.values())[value]
+
+
 CLUES = (
     Clue("NominalPercentageOfCardiacPhase", _NUMBER, "%", "the percentage of the cardiac cycle"),
+    Clue("NominalPercentageOfRespiratoryPhase", _NUMBER, "%", "the percentage of the breath"),
     Clue("ScanOptions", f"TP{_NUMBER}PC", "%", "the percentage in Siemens' scan options"),
     Clue("ScanOptions", f"TP{_NUMBER}MS", " ms", "the time in Siemens' scan options"),
     Clue("CanonPercent", _NUMBER, "%", "the percentage in Canon's private field"),
     Clue("CanonTime", _NUMBER, " ms", "the time in Canon's private field"),
     Clue("PhilipsPercent", _NUMBER, "%", "the percentage in Philips' private field"),
-    Clue("SeriesDescription", _PERCENTAGE, "%", "the percentage in the series description"),
-    Clue("SeriesDescription", f".*{_PERCENTAGE}", "%", "the percentage in the series description"),
-    Clue("ImageComments", _PERCENTAGE, "%", "the percentage in the image comments"),
+    Clue("SeriesDescription", PERCENTAGE, "%", "the percentage in the series description"),
+    Clue("SeriesDescription", f".*{PERCENTAGE}", "%", "the percentage in the series description"),
+    Clue("ImageComments", PERCENTAGE, "%", "the percentage in the image comments"),
     Clue("NominalCardiacTriggerDelayTime", _NUMBER, " ms", "the cardiac trigger delay"),
     Clue("TriggerTime", _NUMBER, " ms", "the trigger time"),
+    Clue("SeriesDescription", _MILLISECONDS, " ms", "the time in the series description"),
     Clue("TemporalPositionIndex", _NUMBER, "", "the temporal position index"),
     Clue("TemporalPositionIdentifier", _NUMBER, "", "the temporal position identifier"),
 )
@@ -54,6 +81,18 @@ _HEART_RATES = (
 )
 
 
+def clues_for(images: Sequence[Image]) -> list[Clue]:
+    """The clues to try. A breath's direction goes first, as other fields give only its depth."""
+    found: list[Clue] = []
+    for keyword in _FREE_TEXT:
+        texts = {image.fields.get(keyword, "") for image in images}
+        if places := breaths(texts):
+            found.append(
+                BreathClue(keyword, "", "%", "the depth of the breath, in and out", places)
+            )
+    return [*found, *CLUES]
+
+
 def heart_rate(images: Sequence[Image]) -> float | None:
     """Beats a minute. Scanners write zero where they recorded none."""
     for clue in _HEART_RATES:
@@ -64,7 +103,5 @@ def heart_rate(images: Sequence[Image]) -> float | None:
 
 @lru_cache(4096)
 def _search(pattern: str, text: str) -> float | None:
-    if "%" in pattern:
-        text = _NO_PHASE.sub("", text[:256])
     found = re.search(pattern, text, re.IGNORECASE)
     return float(found[1].replace(",", ".")) if found else None

@@ -76,7 +76,8 @@ def _filled(place: Path, scan: PhasedImages, levels: np.ndarray, heights: np.nda
         raise FileError(
             place,
             "has doubled slices: several images share a position, and neither a phase nor an "
-            "instance number tells them apart. Export the scan again, with its cardiac fields.",
+            "instance number in a regular order tells them apart, nor a time. Export the "
+            "scan again, with its cardiac fields.",
         )
     return images
 

@@ -33,7 +33,9 @@ _KEYWORDS = """
     NominalPercentageOfCardiacPhase NominalCardiacTriggerDelayTime ScanOptions SeriesDescription
     ImageComments TriggerTime TemporalPositionIdentifier TemporalPositionIndex
     HeartRate NominalInterval RRIntervalTimeNominal CardiacRRIntervalSpecified
-    WindowCenter WindowWidth
+    WindowCenter WindowWidth PixelPaddingValue PixelPaddingRangeLimit PhotometricInterpretation
+    AcquisitionTime AcquisitionDateTime FrameAcquisitionDateTime ContentTime ContrastBolusAgent
+    ContrastBolusVolume KVP DiffusionBValue PatientID NominalPercentageOfRespiratoryPhase
 """
 _NAMES = {int(Tag(keyword)): keyword for keyword in _KEYWORDS.split()}
 _VRS = {tag: dictionary_VR(keyword) for tag, keyword in _NAMES.items()}
@@ -42,9 +44,10 @@ _GROUP_KEYWORDS = """
     PlanePositionSequence PlaneOrientationSequence PixelMeasuresSequence FrameContentSequence
     PixelValueTransformationSequence CardiacSynchronizationSequence CTReconstructionSequence
     CTImageFrameTypeSequence MRImageFrameTypeSequence MREchoSequence FrameVOILUTSequence
+    RespiratorySynchronizationSequence MRDiffusionSequence
 """
 _FUNCTIONAL_GROUPS = set(map(Tag, _GROUP_KEYWORDS.split()))
-_BINARY = {"US": "H", "SS": "h", "UL": "I", "SL": "i", "FL": "f", "FD": "d"}
+_BINARY = {"US": "H", "US or SS": "H", "SS": "h", "UL": "I", "SL": "i", "FL": "f", "FD": "d"}
 _PIXEL_DATA = 0x7FE00010
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 _HEAD_BYTES = 2**15

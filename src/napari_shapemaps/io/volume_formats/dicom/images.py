@@ -1,6 +1,5 @@
 """One `Image` for each slice, whether it has a file to itself or is a frame of an enhanced one."""
 
-import filecmp
 import math
 import os
 from collections import Counter
@@ -37,8 +36,8 @@ class Contents:
     """What a heap of files holds."""
 
     images: list[Image] = field(default_factory=list)
-    damaged: dict[Path, str | None] = field(default_factory=dict)
-    """Files that are cut short or unreadable, with their series if that can be told."""
+    damaged: dict[Path, Fields] = field(default_factory=dict)
+    """Files that are cut short or unreadable, with what could be read of them."""
     set_aside: Counter[str] = field(default_factory=Counter)
     """How many files of each useless kind."""
 
@@ -55,7 +54,6 @@ def numbers(text: str) -> tuple[float, ...]:
 
 def read_images(paths: Sequence[Path], progress: Progress) -> Contents:
     contents, reader = Contents(), HeaderReader()
-    originals: dict[int, Path] = {}
     for done, path in enumerate(paths):
         if done % 50 == 0:
             progress(done / len(paths), "Reading DICOM headers")
@@ -66,25 +64,20 @@ def read_images(paths: Sequence[Path], progress: Progress) -> Contents:
                 status = os.fstat(file.fileno())
                 whole = _is_whole(header, file, status.st_size)
         except Exception:  # pydicom has many ways to fail on a broken header
-            contents.damaged[path] = None
+            contents.damaged[path] = {}
             continue
-        identity = (*header.fields.values(), status.st_size)
-        original = originals.setdefault(hash(identity), path)
         if not whole:
-            contents.damaged[path] = header.fields.get("SeriesInstanceUID")
-        elif original is not path and filecmp.cmp(original, path, shallow=False):
-            contents.set_aside["exact copies of other files"] += 1
+            contents.damaged[path] = header.fields
         elif images := _slices(header, StampedFile(path, status.st_size, status.st_mtime_ns)):
             contents.images += images
         else:
             contents.set_aside["localisers, reports or screenshots"] += 1
-    _forget_scrambled_uids(contents.images)
     return contents
 
 
-def _forget_scrambled_uids(images: list[Image]) -> None:
+def forget_scrambled_uids(images: list[Image]) -> None:
     """Crude anonymisers give every file new UIDs, which then group nothing."""
-    for keyword in "StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID":
+    for keyword in "StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID", "PatientID":
         if len({image.fields.get(keyword) for image in images}) == len(images) >= 10:
             for image in images:
                 image.fields.pop(keyword, None)
@@ -118,5 +111,6 @@ def _slices(header: Header, file: StampedFile) -> list[Image]:
         and fields.keys() >= {"Rows", "Columns", "BitsAllocated"}
         and fields.get("Modality") not in ("SEG", "RTDOSE")
         and fields.get("SamplesPerPixel", "1") == "1"
+        and fields.get("PhotometricInterpretation") != "PALETTE COLOR"
         and "LOCALIZER" not in fields.get("FrameType", fields.get("ImageType", "")).upper()
     ]

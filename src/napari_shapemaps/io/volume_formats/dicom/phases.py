@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_shapemaps.io.volume_formats.dicom.clues import CLUES, Clue
+from napari_shapemaps.io.volume_formats.dicom.clues import Clue, clues_for
 from napari_shapemaps.io.volume_formats.dicom.images import Image
 from napari_shapemaps.io.volume_formats.dicom.levels import levels_of
+from napari_shapemaps.io.volume_formats.dicom.ranking import best_order, ranks
 
-_BY_INSTANCE_NUMBER = "inferred from the instance numbers, as no field states the phase"
 _MOSTLY = 0.6
 """A clue that fills this share of its phases' slices is right, and the rest are missing."""
 
@@ -28,6 +28,21 @@ class PhasedImages:
     ambiguous: bool = False
     """Whether some were counted off in an order that nothing supports."""
 
+    @property
+    def inferred(self) -> bool:
+        return self.source.startswith("inferred")
+
+    @property
+    def volumes(self) -> list[list[Image]]:
+        """The images of each phase."""
+        order = np.argsort(self.phase, kind="stable")
+        parts = np.split(order, np.flatnonzero(np.diff(self.phase[order])) + 1)
+        return [[self.images[index] for index in part.tolist()] for part in parts]
+
+
+def inferred_from(what: str) -> str:
+    return f"inferred from the {what}, as no field states the phase"
+
 
 def split_into_phases(images: Sequence[Image]) -> PhasedImages:
     """Find the phases among images that may share positions."""
@@ -36,10 +51,10 @@ def split_into_phases(images: Sequence[Image]) -> PhasedImages:
     if counts.max() == 1:
         return PhasedImages(images, np.zeros(len(images), int), ["1"], "")
     flawed = []
-    for clue in CLUES:
+    for clue in clues_for(images):
         if clue.value(images[0]) is None:
             continue
-        values = np.array([clue.value(image) for image in images], float)
+        values = clue.values(images)
         distinct, phase = np.unique(values, return_inverse=True)
         if np.isnan(values).any() or len(distinct) == 1:
             continue
@@ -51,39 +66,26 @@ def split_into_phases(images: Sequence[Image]) -> PhasedImages:
             return _ranked_by_time(images, levels, values, clue)
         if filled > _MOSTLY * len(distinct) * len(counts):
             flawed.append(by_value)
-    return flawed[0] if flawed else _ranked_by_instance(images, levels)
+    return flawed[0] if flawed else _counted_off(images, levels)
 
 
 def _ranked_by_time(
     images: Sequence[Image], levels: np.ndarray, times: np.ndarray, clue: Clue
 ) -> PhasedImages:
     """The heart rate drifts between slices, and the times with it."""
-    phase = _ranks(levels, times[:, None])
+    phase = ranks(levels, times)
     names = [clue.name(np.median(times[phase == each])) for each in range(phase.max() + 1)]
     return PhasedImages(images, phase, names, f"{clue.source}, ranked at each slice", ranked=True)
 
 
-def _ranked_by_instance(images: Sequence[Image], levels: np.ndarray) -> PhasedImages:
-    keys = np.array(
-        [
-            (each.number("InstanceNumber"), each.number("AcquisitionNumber"), each.frame)
-            for each in images
-        ]
-    )
+def _counted_off(images: Sequence[Image], levels: np.ndarray) -> PhasedImages:
+    keys, what = best_order(images, levels)
     n_phases = int(np.sort(np.bincount(levels))[(levels.max() + 1) // 2])
     return PhasedImages(
         images,
-        _ranks(levels, keys).clip(max=n_phases - 1),
+        ranks(levels, keys).clip(max=n_phases - 1),
         [str(number + 1) for number in range(n_phases)],
-        _BY_INSTANCE_NUMBER if n_phases > 1 else "",
+        inferred_from(what or "files") if n_phases > 1 else "",
         ranked=True,
-        ambiguous=len(np.unique(np.column_stack([levels, keys]), axis=0)) < len(images),
+        ambiguous=what is None,
     )
-
-
-def _ranks(levels: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    """Each image's rank by its row of keys, among the images of its level."""
-    order = np.lexsort((*keys.T[::-1], levels))
-    ranks = np.empty(len(order), int)
-    ranks[order] = np.arange(len(order)) - np.searchsorted(levels[order], levels[order])
-    return ranks

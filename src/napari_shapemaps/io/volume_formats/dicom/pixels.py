@@ -15,6 +15,8 @@ from napari_shapemaps.io.volume_formats.dicom.images import Image
 from napari_shapemaps.io.volume_formats.slabs import Slabs, check_size
 
 _SHORT = np.iinfo(np.int16)
+_AIR, _DENSEST_TISSUE, _SATURATED = -1024, 1500, 3071
+"""Hounsfield units. On the usual scale of 12 bits, metal saturates."""
 _CODECS = {
     **dict.fromkeys(uid.JPEGTransferSyntaxes, "jpeg8_decode"),
     **dict.fromkeys(uid.JPEGLSTransferSyntaxes, "jpegls_decode"),
@@ -29,7 +31,7 @@ def image_slabs(images: np.ndarray) -> Slabs:
     dtype = _voxel_type(images.ravel().tolist())
     check_size(first.file.path, shape, dtype)
     for image in {image.syntax: image for image in images.flat}.values():
-        _decode(image)  # an encoding that cannot be read is named now
+        stored_values(image)  # an encoding that cannot be read is named now
     return Slabs(shape, dtype, partial(_read, images, shape[2:], dtype))
 
 
@@ -74,18 +76,51 @@ def _read(
 ) -> np.ndarray:
     voxels = np.empty((len(slices), *size), dtype)
     for plane, z in zip(voxels, slices, strict=True):
-        stored = _decode(images[phase, z])
+        stored = stored_values(images[phase, z])
         slope, intercept = _rescale(images[phase, z])
+        padding = _bright_padding(images[phase, z], stored)
         if dtype != np.int16:
             plane[:] = stored if (slope, intercept) == (1, 0) else stored * slope + intercept
         elif _SHORT.min <= stored.min() + intercept and stored.max() + intercept <= _SHORT.max:
             np.add(stored, int(intercept), out=plane, dtype=np.int16, casting="unsafe")
         else:  # padding, far outside any tissue or metal, must not wrap around
             plane[:] = (stored + intercept).clip(_SHORT.min, _SHORT.max)
+        if padding is not None:
+            plane[padding] = _background(images[phase, z])
     return voxels
 
 
-def _decode(image: Image) -> np.ndarray:
+def _background(image: Image) -> float:
+    return _AIR if image.fields.get("Modality") == "CT" else _rescale(image)[1]
+
+
+def _bright_padding(image: Image, stored: np.ndarray) -> np.ndarray | None:
+    """Where pixels are no image but would pass for tissue or metal (PS3.3 C.7.5.1.1.2)."""
+    keywords = [
+        key for key in ("PixelPaddingValue", "PixelPaddingRangeLimit") if key in image.fields
+    ]
+    if not keywords:
+        return None
+    # Writers mix up signed and unsigned here, so only the bits count.
+    limits = _used_bits(np.array([*map(image.number, keywords)], int).astype(stored.dtype), image)
+    slope, intercept = _rescale(image)
+    brightest = (limits * slope + intercept).max()
+    if brightest <= _background(image):
+        return None
+    padding = (stored >= limits.min()) & (stored <= limits.max())
+    if brightest <= _DENSEST_TISSUE or brightest == _SATURATED:
+        # The image holds this value too, whatever the standard says: padding reaches the edge.
+        from_edge = np.logical_and.accumulate
+        padding = from_edge(padding, axis=1) | from_edge(padding[:, ::-1], axis=1)[:, ::-1]
+    return padding
+
+
+def _used_bits(values: np.ndarray, image: Image) -> np.ndarray:
+    unused = 8 * values.itemsize - int(image.number("BitsStored", 8 * values.itemsize))
+    return values << unused >> unused if unused > 0 else values
+
+
+def stored_values(image: Image) -> np.ndarray:
     """The stored values, without the bits that the image does not use."""
     syntax = image.syntax
     name = syntax.name if syntax.name != syntax else "a private encoding"
@@ -94,9 +129,7 @@ def _decode(image: Image) -> np.ndarray:
             dtype, shape = _stored_type(image), _size(image)
             read = _read_plain if syntax in uid.UncompressedTransferSyntaxes else _read_compressed
             values = read(file, image, dtype, math.prod(shape) * dtype.itemsize)
-            values = values.reshape(shape).astype(dtype, copy=False)
-            unused = 8 * dtype.itemsize - int(image.number("BitsStored", 8 * dtype.itemsize))
-            return values << unused >> unused if unused > 0 else values
+            return _used_bits(values.reshape(shape).astype(dtype, copy=False), image)
         except Exception as error:  # each codec has its own ways to fail
             problem = f"has pixels ({name}) that cannot be decoded. Export it again, uncompressed."
             raise FileError(image.file.path, problem) from error

@@ -6,16 +6,31 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
+from napari_shapemaps.cycle import is_part_of_cycle
 from napari_shapemaps.errors import FileError
 from napari_shapemaps.io.volume_formats.choice import Candidate
+from napari_shapemaps.io.volume_formats.dicom.acquisitions import (
+    LONGEST_CYCLE,
+    has_contrast,
+    pauses,
+)
 from napari_shapemaps.io.volume_formats.dicom.clues import CLUES, heart_rate
+from napari_shapemaps.io.volume_formats.dicom.copies import without_copies
+from napari_shapemaps.io.volume_formats.dicom.descriptions import stated_range
 from napari_shapemaps.io.volume_formats.dicom.grid import lay_out
 from napari_shapemaps.io.volume_formats.dicom.grouping import group_into_scans
-from napari_shapemaps.io.volume_formats.dicom.images import Contents, Image, read_images
+from napari_shapemaps.io.volume_formats.dicom.images import (
+    Contents,
+    Image,
+    forget_scrambled_uids,
+    read_images,
+)
 from napari_shapemaps.io.volume_formats.dicom.levels import levels_of, usual_step
 from napari_shapemaps.io.volume_formats.dicom.phases import PhasedImages
 from napari_shapemaps.io.volume_formats.dicom.pixels import image_slabs
-from napari_shapemaps.io.volume_formats.phase_steps import uneven_steps
+from napari_shapemaps.io.volume_formats.phase_names import uneven_steps
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.volumes import VolumeSequence
 
@@ -28,9 +43,14 @@ def dicom_candidates(
 ) -> dict[str, Candidate]:
     """The scans by their first series number. If `place` is a file, only those it is part of."""
     contents = read_images(files, progress)
-    scans, guesses = group_into_scans(contents.images)
+    originals = without_copies(contents.images)
+    copies = {each.file for each in contents.images} - {each.file for each in originals}
+    contents.set_aside["copies of other files"] = len(copies)
+    named = {_identity(each) for each in contents.images if each.file.path == place}
+    forget_scrambled_uids(originals)
+    scans, guesses = group_into_scans(originals)
     if place.is_file():
-        scans = [each for each in scans if any(image.file.path == place for image in each.images)]
+        scans = [each for each in scans if named & {*map(_identity, each.images)}]
         guesses = []
     if not scans:
         _refuse(place, contents)
@@ -51,6 +71,11 @@ def dicom_candidates(
     return candidates
 
 
+def _identity(image: Image) -> tuple:
+    """What an image shares with its copies."""
+    return image.position, image.fields.get("SOPInstanceUID") or image.file.path
+
+
 def _refuse(place: Path, contents: Contents) -> None:
     if place in contents.damaged or (contents.damaged and not place.is_file()):
         raise FileError(place if place.is_file() else min(contents.damaged), _DAMAGED)
@@ -65,13 +90,14 @@ def _open(
     place: Path, scan: PhasedImages, contents: Contents, missing: str | None
 ) -> VolumeSequence:
     series = {image.fields.get("SeriesInstanceUID", "") for image in scan.images}
-    for path, belongs_to in contents.damaged.items():
-        if belongs_to in series:
+    whole = {image.fields.get("SOPInstanceUID", "") for image in scan.images}
+    for path, fields in contents.damaged.items():
+        if fields.get("SeriesInstanceUID") in series and fields.get("SOPInstanceUID") not in whole:
             raise FileError(path, _DAMAGED)
     grid = lay_out(place, scan, missing)
     first = grid.images[0, 0]
     notes = [*grid.notes, *uneven_steps(grid.phases)]
-    if scan.source.startswith("inferred"):
+    if scan.inferred:
         notes.append(f"The phases were {scan.source}. Check their order.")
     if len(scan.names) == 1 and place.is_file() and _is_one_phase(first):
         notes.append("This is one phase of a gated scan. For all, open the folder above its own.")
@@ -85,6 +111,7 @@ def _open(
         _modality(first),
         read_options={"missing": missing} if missing else {},
         notes=notes,
+        ordering="sequence" if _is_open_ended(scan) else "cycle",
         heart_rate=heart_rate(grid.images[0]),
         window=_window(grid.images[0, grid.images.shape[1] // 2]),
     )
@@ -105,8 +132,20 @@ def _describe(scan: PhasedImages) -> str:
         f"{phases if len(scan.names) > 1 else '1 phase'} of {size}",
         f"{usual_step(heights):.3g} mm apart" if len(heights) > 1 else "",
         f"kernel {kernel[0]}" if kernel else "",
+        "with contrast" if has_contrast(first) else "",
     ]
     return ", ".join(filter(None, parts))
+
+
+def _is_open_ended(scan: PhasedImages) -> bool:
+    """Whether phases that are only counted can be told not to go round."""
+    if len(scan.names) == 1 or not scan.names[0].isdecimal():
+        return False
+    if span := stated_range(scan.images[0]):
+        first, last, unit = span
+        names = [f"{value:.1f}{unit}" for value in np.linspace(first, last, len(scan.names))]
+        return is_part_of_cycle(names, heart_rate(scan.images[:1]))
+    return bool(pauses(scan.volumes).sum() > LONGEST_CYCLE)
 
 
 def _window(image: Image) -> tuple[float, float] | None:

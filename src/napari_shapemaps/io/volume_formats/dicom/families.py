@@ -1,0 +1,103 @@
+"""Series of one volume each that are the phases of one scan."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from napari_shapemaps.io.volume_formats.dicom.acquisitions import LONGEST_CYCLE, is_shared, pauses
+from napari_shapemaps.io.volume_formats.dicom.clues import Clue, clues_for, heart_rate
+from napari_shapemaps.io.volume_formats.dicom.descriptions import speaks_of_gating
+from napari_shapemaps.io.volume_formats.dicom.phases import PhasedImages, inferred_from
+from napari_shapemaps.io.volume_formats.dicom.series import Series
+
+Item = TypeVar("Item")
+
+_MANY = 5
+"""So many series that differ in a number only are no choice of reconstructions."""
+
+
+def joined(volumes: list[Series]) -> Iterator[PhasedImages]:
+    """The scans among volumes of one acquisition, which lie in one place."""
+    for clue in clues_for([each.first for each in volumes]):
+        for family in list(_families(volumes, clue)):
+            values = sorted(family)
+            members = [family[value] for value in values]
+            yield _as_phases(members, [*map(clue.name, values)], clue.source)
+            volumes = [each for each in volumes if each not in members]
+    for members in grouped(volumes, lambda each: (each.wording, each.settings)):
+        if _pass_for_phases(members):
+            yield by_series_number(members)
+        else:
+            yield from (each.phased for each in members)
+
+
+def by_series_number(volumes: Sequence[Series]) -> PhasedImages:
+    names = [str(number + 1) for number in range(len(volumes))]
+    return _as_phases(volumes, names, inferred_from("series numbers"))
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return list(groups.values())
+
+
+def _families(volumes: list[Series], clue: Clue) -> Iterator[dict[float, Series]]:
+    """Sets of volumes to which the clue gives different values."""
+    values = {each: value for each in volumes if (value := each.value(clue)) is not None}
+    by_settings = clue.is_free_text or is_shared([each.settings for each in values])
+    for alike in grouped(values, lambda each: by_settings and each.settings):
+        worded = grouped(alike, lambda each: each.wording)
+        # A "best diastole" beside a full set of phases is a scan of its own.
+        for group in worded if any(len(group) > 2 for group in worded) else [alike]:
+            while len(family := _one_of_each(group, values)) > 1:
+                if not clue.is_free_text or _text_is_believed(list(family.values()), clue):
+                    yield family
+                group = [each for each in group if each not in family.values()]
+
+
+def _one_of_each(group: list[Series], values: dict[Series, float]) -> dict[float, Series]:
+    """A series for each value. Of rivals, the one that was made along with the next phase."""
+    rivals = {values[each[0]]: each for each in grouped(group, values.get)}
+    fewest = min(map(len, rivals.values()), default=0)
+    family = {value: each[0] for value, each in rivals.items() if len(each) == fewest}
+    sure = list(family)
+    for value in sorted(rivals.keys() - family, key=lambda v: np.abs(np.subtract(sure, v)).min()):
+        nearest = min(family, key=lambda other: abs(other - value))
+        expected = family[nearest].first.number("SeriesNumber") + np.sign(value - nearest) / 2
+        misses = [abs(each.first.number("SeriesNumber") - expected) for each in rivals[value]]
+        family[value] = rivals[value][np.argmin(misses)]
+    return family
+
+
+def _text_is_believed(members: list[Series], clue: Clue) -> bool:
+    """A number in a name may be anything, so it takes a run of them or another sign of gating."""
+    run = len(members) > 2 and len({each.wording for each in members}) == 1
+    return (run and clue.unit == "%") or all(map(_is_gated, members)) or len(members) >= _MANY
+
+
+def _pass_for_phases(members: list[Series]) -> bool:
+    """Whether series that state no phase are phases. Two may be before and after contrast."""
+    if len(members) < 3:
+        return False
+    gaps = pauses([each.images for each in members])
+    if (gaps > LONGEST_CYCLE).any():
+        return False
+    numbers = {each.first.number("AcquisitionNumber") for each in members}
+    if len(members) >= _MANY or (gaps > 0).all() or re.search("phase#", members[0].wording):
+        return True
+    one_name = len({each.description for each in members}) == 1
+    return one_name and (len(numbers) == 1 or _is_gated(members[0]))
+
+
+def _is_gated(series: Series) -> bool:
+    return bool(heart_rate([series.first])) or speaks_of_gating(series.first)
+
+
+def _as_phases(volumes: Sequence[Series], names: list[str], source: str) -> PhasedImages:
+    phase = np.repeat(np.arange(len(volumes)), [len(each.images) for each in volumes])
+    return PhasedImages([image for each in volumes for image in each.images], phase, names, source)
