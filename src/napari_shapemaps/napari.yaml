@@ -55,6 +55,9 @@ contributions:
     - id: napari-shapemaps.sample_leaves
       title: Pictures of leaves, with landmarks (synthetic)
       python_name: napari_shapemaps.plugin.sample_data:leaves
+    - id: napari-shapemaps.views
+      title: Views
+      python_name: napari_shapemaps.plugin.views:ViewsDock
   readers:
     - command: napari-shapemaps.read
       accepts_directories: true
@@ -112,6 +115,8 @@ contributions:
       display_name: Appearance model
     - command: napari-shapemaps.gaps
       display_name: Fill gaps and sparse sets
+    - command: napari-shapemaps.views
+      display_name: Views
   menus:
     napari/layers/segment:
       - command: napari-shapemaps.panel
@@ -126,6 +131,7 @@ contributions:
       - command: napari-shapemaps.align
     napari/layers/visualize:
       - command: napari-shapemaps.linked_map
+      - command: napari-shapemaps.views
     napari/layers/measure:
       - command: napari-shapemaps.measure
       - command: napari-shapemaps.shape_model

@@ -1,0 +1,13 @@
+from . import marks as marks
+from .content import ColouredWire as ColouredWire
+from .content import Content as Content
+from .content import ContentOn as ContentOn
+from .graft_panes import sheet_names as sheet_names
+from .graft_surfaces import GraftSurfaces as GraftSurfaces
+from .pane import Pane as Pane
+from .pane_section import PaneSection as PaneSection
+from .plane_pane import PlanePane as PlanePane
+from .rendering import FIRST_TINT as FIRST_TINT
+from .rendering import SECOND_TINT as SECOND_TINT
+from .scan_views import Views as Views
+from .scan_views import ViewsDock as ViewsDock

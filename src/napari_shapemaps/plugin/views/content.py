@@ -1,0 +1,40 @@
+"""What a pane shows. Equal contents give equal pictures, so each is drawn only once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_shapemaps.device import Device
+from napari_shapemaps.label_volume import LabelVolume
+from napari_shapemaps.reformat import Surface
+from napari_shapemaps.volumes import VolumeSequence
+
+
+@dataclass(frozen=True, eq=False)
+class ColouredWire:
+    device: Device
+    positions: np.ndarray
+    """(phase, point, 3)"""
+    colours: np.ndarray
+    """(point, RGBA) from 0 to 1. Points that are clear are not drawn."""
+
+
+@dataclass(frozen=True)
+class Content:
+    surface: Surface
+    volumes: VolumeSequence
+    levels: tuple[float, float]
+    """The values that are black and white."""
+    phase: int = 0
+    slab: float = 0.0
+    wires: tuple[ColouredWire, ...] = ()
+    wire_depths: tuple[float, float] | None = None
+    """Between which the wire is drawn. By default, where it passes through the picture."""
+    labels: tuple[LabelVolume, ...] = ()
+    overlaid: tuple[VolumeSequence, int] | None = None
+    """A second scan and its phase. The two are tinted so that they add up to grey."""
+
+
+ContentOn = Callable[..., Content]
+"""`Content` with its scan and style filled in. It takes the surface, and fields to override."""

@@ -1,0 +1,85 @@
+"""An axial, coronal or sagittal plane through the session's crosshair."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from napari_shapemaps.plugin.session import Session
+from napari_shapemaps.plugin.views import marks
+from napari_shapemaps.plugin.views.content import ContentOn
+from napari_shapemaps.plugin.views.pane import Pane
+from napari_shapemaps.reformat import Plane, Region, patient_plane, scan_corners
+
+AROUND_DEVICE = 1.2
+"""How much of its surroundings a plane shows at first, in the device's largest radius."""
+HINT = "Click to move the crosshair, and turn the wheel to scroll."
+
+
+class PlanePane(Pane):
+    def __init__(self, session: Session, plane_name: str) -> None:
+        super().__init__(plane_name.capitalize(), HINT)
+        self._session, self.plane_name = session, plane_name
+        self._last_crosshair = (0.0, 0.0)
+        self.pointed.connect(self._move_crosshair)
+        self.ring_clicked.connect(self._select_ring)
+        self.scrolled.connect(self._scroll)
+
+    @property
+    def plane(self) -> Plane:
+        return patient_plane(self.plane_name, self._crosshair)
+
+    def show_plane(
+        self,
+        content_on: ContentOn,
+        extra: Callable[[Plane], Sequence[marks.Mark]] | None = None,
+        caption: marks.Caption | None = None,
+    ) -> None:
+        """`extra` gives further marks for the plane that is shown."""
+        plane, study = self.plane, self._session.study
+        content, volumes = content_on(plane), study.need_scan().volumes
+        x, y, _ = plane.to_picture(self._crosshair).tolist()
+        home = plane.region(volumes)
+        if (device := study.device) is not None:
+            lines = np.concatenate([branch.centreline for branch in device.branches])
+            radius = max(branch.radii.max() for branch in device.branches)
+            home = Region.around(plane.to_picture(lines), (1 + AROUND_DEVICE) * radius).within(home)
+        shown: list[marks.Mark] = [
+            marks.Crosshair(x, y),
+            *(extra(plane) if extra else ()),
+            caption or marks.Caption(self.title),
+            marks.ScaleBar(volumes.units),
+        ]
+        if volumes.units == "mm":  # a bare array does not say where the patient's left is
+            shown.append(marks.EdgeLetters(plane))
+        self.show_content(content, shown, home)
+        if (x, y) != self._last_crosshair:
+            self._last_crosshair = x, y
+            self.bring_into_view(x, y)
+
+    @property
+    def _crosshair(self) -> np.ndarray:
+        crosshair = self._session.crosshair
+        return self._corners.mean(0) if crosshair is None else crosshair
+
+    @property
+    def _corners(self) -> np.ndarray:
+        return scan_corners(self._session.study.need_scan().volumes)
+
+    def _go_to(self, point: np.ndarray) -> None:
+        corners = self._corners
+        self._session.move_crosshair(point.clip(corners.min(0), corners.max(0)))
+
+    def _move_crosshair(self, x: float, y: float) -> None:
+        plane = self.plane
+        self._go_to(plane.origin + (x, y) @ plane.axes[:2])
+
+    def _select_ring(self, ring: int, x: float, y: float) -> None:
+        self._session.select_ring(ring, move=False)
+        self._move_crosshair(x, y)
+
+    def _scroll(self, steps: int) -> None:
+        """Into the screen, and never past the last slice."""
+        plane, volumes = self.plane, self._session.study.need_scan().volumes
+        step, depths = plane.slice_step(volumes), plane.to_picture(self._corners)[:, 2]
+        distance = np.clip(steps * step, depths.min() + step / 2, depths.max() - step / 2)
+        self._go_to(self._crosshair + distance * plane.axes[2])

@@ -1,0 +1,190 @@
+"""A pane's content as an image. Nothing here touches a widget, so it runs in any thread."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from matplotlib.colors import to_rgb
+from qtpy.QtCore import QLineF, QRectF, Qt
+from qtpy.QtGui import QColor, QImage, QPainter, QPen
+from skimage.segmentation import find_boundaries
+
+from napari_shapemaps.colours import segment_colour
+from napari_shapemaps.label_volume import Label, LabelVolume
+from napari_shapemaps.plugin.views.content import ColouredWire, Content
+from napari_shapemaps.plugin.views.viewport import Viewport
+from napari_shapemaps.reformat import Reformatted, Region, WireStrokes, resample, wire_strokes
+
+FIRST_TINT, SECOND_TINT = (0.0, 0.6, 1.0), (1.0, 0.4, 0.0)
+"""Blue and orange: they add up to white, and stay apart in every kind of colour blindness."""
+LABEL_FILL, LABEL_EDGE = 60, 230
+"""Opacities, of 255."""
+WIRE_WIDTH, WIRE_PIXELS = 0.45, (1.5, 3.0)
+"""In millimetres, and its limits on screen. Any wider would hide the metal that it marks."""
+STROKE_PIXELS = 3.0
+MANY_STROKES = 200
+"""Round ends take Qt ten times as long, and show only where strokes stand alone."""
+
+
+@dataclass(frozen=True, eq=False)
+class Rendered:
+    content: Content
+    viewport: Viewport
+    image: QImage
+    scan: Reformatted
+    overlaid: Reformatted | None
+    labels: tuple[Reformatted, ...]
+    strokes: tuple[WireStrokes, ...]
+    """For each of the content's wires."""
+
+    @property
+    def n_bytes(self) -> int:
+        pictures = (self.scan, self.overlaid, *self.labels)
+        return self.image.sizeInBytes() + sum(each.values.nbytes for each in pictures if each)
+
+    def ring_at(self, x: float, y: float, reach: float) -> int:
+        """The number of the ring whose wire is drawn within `reach` of a place, or 0."""
+        for wire, strokes in zip(self.content.wires, self.strokes, strict=True):
+            if (point := strokes.nearest(x, y, reach)) is not None:
+                return int(wire.device.point_rings[point])
+        return 0
+
+    def labels_at(self, x: float, y: float) -> list[str]:
+        values = [picture.value_at(x, y) for picture in self.labels]
+        return [
+            _label(labels, int(value)).name
+            for labels, value in zip(self.content.labels, values, strict=True)
+            if value > 0
+        ]
+
+
+def render(content: Content, viewport: Viewport, *, draft: bool = True) -> Rendered:
+    """Draw the scan, the labels and the wire. A draft takes at most two samples for a voxel."""
+    surface, finest = content.surface, float(content.volumes.spacing.min())
+    drawn_pixel = 1 / (viewport.zoom * viewport.ratio)
+    pixel = max(drawn_pixel, finest / 2) if draft else drawn_pixel
+    region = viewport.region
+    if content.overlaid is None:
+        region = _on_whole_pixels(surface.region(content.volumes), viewport)
+    cut = partial(resample, surface=surface, region=region)
+    scan, overlaid = cut(content.volumes, phase=content.phase, pixel=pixel, slab=content.slab), None
+    if content.overlaid is None:
+        shades = (255 * _brightness(scan, content.levels)).astype(np.uint8)
+    else:
+        volumes, phase = content.overlaid
+        overlaid = cut(volumes, phase=phase, pixel=pixel, slab=content.slab)
+        both = np.stack([_brightness(each, content.levels) for each in (scan, overlaid)], -1)
+        shades = (both @ (255 * np.array([FIRST_TINT, SECOND_TINT], np.float32))).astype(np.uint8)
+    labels = tuple(
+        cut(
+            each.volumes,
+            phase=min(content.phase, each.volumes.n_phases - 1),
+            pixel=drawn_pixel,
+            nearest=True,
+        )
+        for each in content.labels
+    )
+    reach = max(content.slab / 2, finest)
+    depths, step = content.wire_depths or (-reach, reach), STROKE_PIXELS * drawn_pixel
+    strokes = tuple(
+        _visible_strokes(wire, content, depths, step * viewport.ratio if draft else step)
+        for wire in content.wires
+    )
+
+    image = blank_image(viewport.width, viewport.height, viewport.ratio)
+    with QPainter(image) as painter:
+        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, pixel > drawn_pixel)
+        _draw_pixels(painter, viewport, shades, scan.region)
+        for coloured, picture in zip(content.labels, labels, strict=True):
+            _draw_pixels(painter, viewport, _label_pixels(coloured, picture), picture.region)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        for wire, each in zip(content.wires, strokes, strict=True):
+            ends = viewport.to_screen(each.ends)
+            draw_strokes(painter, ends, wire.colours[each.points], wire_width(viewport))
+    return Rendered(content, viewport, image, scan, overlaid, labels, strokes)
+
+
+def blank_image(width: int, height: int, ratio: float) -> QImage:
+    image = QImage(round(width * ratio), round(height * ratio), QImage.Format.Format_RGB32)
+    image.setDevicePixelRatio(ratio)
+    image.fill(Qt.GlobalColor.black)
+    return image
+
+
+def as_array(image: QImage) -> np.ndarray:
+    """(row, column, RGB)"""
+    image = image.convertToFormat(QImage.Format.Format_RGBA8888)
+    pixels = np.empty((image.height(), image.width(), 4), np.uint8)
+    memory = image.constBits()
+    if hasattr(memory, "setsize"):  # PyQt's pointer does not know its size; PySide's does
+        memory.setsize(pixels.size)
+    return np.frombuffer(memory, np.uint8).reshape(pixels.shape)[..., :3].copy()
+
+
+def wire_width(viewport: Viewport) -> float:
+    return min(max(WIRE_WIDTH * viewport.zoom, WIRE_PIXELS[0]), WIRE_PIXELS[1])
+
+
+def draw_strokes(painter: QPainter, ends: np.ndarray, colours: np.ndarray, width: float) -> None:
+    """Lines (n, 2, x y) in pixels, each in its colour (n, RGBA)."""
+    codes = (255 * colours[:, :3]).round().astype(int) @ (1 << 16, 1 << 8, 1)
+    pen = QPen()
+    pen.setWidthF(width)
+    caps = Qt.PenCapStyle
+    pen.setCapStyle(caps.SquareCap if len(ends) > MANY_STROKES else caps.RoundCap)
+    for code in np.unique(codes):
+        pen.setColor(QColor(int(code)))
+        painter.setPen(pen)
+        painter.drawLines([QLineF(*line) for line in ends[codes == code].reshape(-1, 4).tolist()])
+
+
+def _visible_strokes(
+    wire: ColouredWire, content: Content, depths: tuple[float, float], step: float
+) -> WireStrokes:
+    points = wire.positions[content.phase]
+    strokes = wire_strokes(wire.device, content.surface, points=points, depths=depths, step=step)
+    shown = wire.colours[strokes.points, 3] > 0
+    return WireStrokes(strokes.ends[shown], strokes.points[shown])
+
+
+def _on_whole_pixels(region: Region, viewport: Viewport) -> Region:
+    """The part in view, starting on a pixel, so that it is drawn without blurring it again."""
+    shown = region.within(viewport.region)
+    corner = np.round(viewport.to_screen(shown[:2]) * viewport.ratio) / viewport.ratio
+    return Region(*viewport.to_picture(*corner.tolist()), shown.right, shown.bottom)
+
+
+def _brightness(picture: Reformatted, levels: tuple[float, float]) -> np.ndarray:
+    low, high = levels
+    shares = (picture.values.astype(np.float32) - low) * (1 / ((high - low) or 1))
+    return np.fmin(np.fmax(shares, 0, out=shares), 1, out=shares)  # fmax makes blank black
+
+
+def _label(labels: LabelVolume, value: int) -> Label:
+    """A value that was only just painted is in no legend."""
+    return labels.legend.get(value) or Label(f"Label {value}", segment_colour(value))
+
+
+def _label_pixels(labels: LabelVolume, picture: Reformatted) -> np.ndarray:
+    values = np.fmax(picture.values, 0).astype(np.int64)
+    pixels = np.zeros((*values.shape, 4), np.uint8)
+    if (inside := values > 0).any():
+        present, indices = np.unique(values[inside], return_inverse=True)
+        colours = [to_rgb(_label(labels, n).colour) for n in present.tolist()]
+        pixels[inside, :3] = np.round(255 * np.array(colours))[indices]
+        edges = find_boundaries(values, mode="inner")[inside]
+        pixels[inside, 3] = np.where(edges, LABEL_EDGE, LABEL_FILL)
+    return pixels
+
+
+def _draw_pixels(painter: QPainter, viewport: Viewport, pixels: np.ndarray, region: Region) -> None:
+    if not pixels.size:
+        return
+    formats = QImage.Format
+    kinds = {(): formats.Format_Grayscale8, (3,): formats.Format_RGB888}
+    kind = kinds.get(pixels.shape[2:], formats.Format_RGBA8888)
+    image = QImage(pixels.data, pixels.shape[1], pixels.shape[0], pixels.strides[0], kind)
+    left, top = viewport.to_screen(region[:2]).tolist()
+    target = QRectF(left, top, region.width * viewport.zoom, region.height * viewport.zoom)
+    # Qt stretches this format several times as fast as the others.
+    painter.drawImage(target, image.convertToFormat(formats.Format_ARGB32_Premultiplied))

@@ -1,0 +1,117 @@
+"""The Views dock: three planes and three pictures along the graft, of the session's scan."""
+
+from functools import partial
+
+import numpy as np
+
+from napari_shapemaps.plugin.session import Session
+from napari_shapemaps.plugin.views import marks
+from napari_shapemaps.plugin.views.content import ColouredWire, Content
+from napari_shapemaps.plugin.views.graft_panes import GraftPanes
+from napari_shapemaps.plugin.views.graft_surfaces import GraftSurfaces
+from napari_shapemaps.plugin.views.pane_section import PaneSection
+from napari_shapemaps.plugin.views.plane_pane import PlanePane
+from napari_shapemaps.plugin.widgets import Dock
+from napari_shapemaps.reformat import PATIENT_PLANES, Plane
+
+MODES = {
+    "Planes": "Axial, coronal and sagittal planes through the crosshair.",
+    "Graft": "A section across the graft, the graft straightened, and its wall unrolled.",
+    "Both": "The planes above, and the views along the graft below.",
+}
+ROOM_FOR_BOTH = 600
+"""Pixels of width."""
+
+
+class Views(PaneSection):
+    title = "Views"
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, session.labels_changed)
+        self.planes = {name: PlanePane(session, name) for name in PATIENT_PLANES}
+        self.along = GraftPanes(session, self)
+        self.along.turned.connect(self.request_refresh)
+        self._graft: GraftSurfaces | None = None
+        self._wire: ColouredWire | None = None
+        self._mode_is_chosen = False
+        self.arrange(MODES, [*self.planes.values(), *self.along.panes])
+        self.add(self.along.slider)
+        for toggle in self.modes.values():
+            toggle.clicked.connect(self._keep_mode)
+
+    def fill(self, phase: int) -> None:
+        volumes, graft = self.session.study.volumes, self._follow_device()
+        self._lay_out(has_graft=graft is not None)
+        if volumes is None or min(volumes.voxels.shape[1:]) == 1:
+            for pane in self.grid.panes:
+                pane.clear("Open a 3D scan to see it here." if pane is self.planes["axial"] else "")
+            return
+        content_on = partial(
+            Content,
+            volumes=volumes,
+            levels=tuple(self.session.levels),
+            phase=phase,
+            slab=self.slab.currentData(),
+            wires=self._wires(),
+            labels=tuple(self.session.user_labels()),
+        )
+        for pane in self.planes.values():
+            if self.mode != "Graft":
+                pane.show_plane(content_on, partial(self._selection_marks, phase))
+            elif pane.content is not None and pane.content.volumes is not volumes:
+                pane.clear()
+        if graft is None:
+            self.along.clear("")
+        elif self.mode != "Planes":
+            self.along.show(graft, content_on, phase)
+
+    def _lay_out(self, *, has_graft: bool) -> None:
+        if not has_graft:
+            self.modes["Planes"].setChecked(True)
+            self._mode_is_chosen = False
+        elif not self._mode_is_chosen:
+            self.modes["Both" if self.width() >= ROOM_FOR_BOTH else "Graft"].setChecked(True)
+        for tool in (self.modes["Graft"], self.modes["Both"], self.wire):
+            tool.setEnabled(has_graft)
+        mode = self.mode
+        planes, along = list(self.planes.values()), self.along.panes
+        trio = planes if mode == "Planes" else along
+        self.grid.show_rows(*((planes, along) if mode == "Both" else (trio[:1], trio[1:])))
+        self.along.slider.setVisible(mode != "Planes")
+
+    def _keep_mode(self) -> None:
+        self._mode_is_chosen = True
+
+    def _follow_device(self) -> GraftSurfaces | None:
+        study, graft = self.session.study, self._graft
+        if study.device is None or study.volumes is None or not study.device.branches:
+            self._graft = self._wire = None
+        elif graft is None or not graft.is_of(study):
+            self._graft, self._wire = GraftSurfaces(study), None
+        return self._graft
+
+    def _wires(self) -> tuple[ColouredWire, ...]:
+        graft, colours = self._graft, self.session.colours.wire
+        if graft is None or colours is None or not self.wire.isChecked():
+            return ()
+        if self._wire is None or self._wire.colours is not colours:
+            self._wire = ColouredWire(graft.device, graft.wire, colours)
+        return (self._wire,)
+
+    def _selection_marks(self, phase: int, plane: Plane) -> list[marks.Mark]:
+        """The selected rings, or else the selected landmarks that lie in the plane."""
+        selection, study = self.session.selection, self.session.study
+        if selection.rings or study.landmarks is None or study.landmarks.n_dims != 3:
+            return [marks.SelectedRings(selection.rings)]
+        coords = study.landmarks.coords
+        places = plane.to_picture(coords[min(phase, len(coords) - 1), selection.landmarks])
+        reach = max(self.slab.currentData() / 2, 2 * plane.slice_step(study.need_scan().volumes))
+        return [marks.Circles(places[np.abs(places[:, 2]) <= reach, :2])]
+
+
+class ViewsDock(Dock):
+    sections = (Views,)
+    side = "left"
+
+    def arrange(self) -> None:
+        self.rows.addWidget(self.parts[0], 1)

@@ -1,0 +1,175 @@
+"""The Views dock on a session, used with the mouse."""
+
+from dataclasses import replace
+
+import imageio.v3 as iio
+import numpy as np
+import pytest
+from napari.components import ViewerModel
+from scipy.spatial.transform import Rotation
+
+from napari_shapemaps.colours import ring_rgba
+from napari_shapemaps.plugin.session import session_of
+from napari_shapemaps.plugin.views import Views, marks, pane_section
+from napari_shapemaps.study import Study
+from tests.drawn_grafts import forked_device, scan_of, spotted_scan
+from tests.pane_mouse import RIGHT, colour_at, double_click, drag, drawn, hover, roll
+
+
+@pytest.fixture
+def views(qtbot):
+    viewer = ViewerModel()
+    views = Views(session_of(viewer))
+    qtbot.addWidget(views)
+    views.resize(720, 700)
+    views.show()
+    yield views
+    drawn(qtbot, *views.grid.panes)
+    views.session.close()
+
+
+@pytest.fixture(scope="module")
+def graft_study():
+    device = forked_device()
+    return replace(Study.of(volumes=scan_of(device, [(0, 0, 0), (0, 2, 0)])), device=device)
+
+
+@pytest.fixture
+def graft(qtbot, views, graft_study):
+    views.session.open(graft_study)
+    drawn(qtbot, *views.grid.panes)
+    return views
+
+
+def on_wire(pane, ring):
+    """A place on a ring in a pane."""
+    rendered = pane.renderer.latest
+    strokes, rings = rendered.strokes[0], rendered.content.wires[0].device.point_rings
+    own = strokes.ends[rings[strokes.points] == ring]
+    return own[len(own) // 2].mean(0)
+
+
+def caption(pane):
+    return next(mark.lines for mark in pane.marks if isinstance(mark, marks.Caption))
+
+
+def test_an_oblique_scan_is_on_screen_the_way_radiologists_read_it(qtbot, views):
+    turned = Rotation.from_rotvec([20, -25, 140], degrees=True).as_matrix()
+    views.session.open(Study.of(volumes=spotted_scan(turned)))
+    views.session.move_crosshair(np.zeros(3))
+    views.session.set_levels(0, 1000)
+    drawn(qtbot, *views.grid.panes)
+    left, front, head = 1.0, 0.7, 0.4
+    for name, expected in {
+        "axial": {(14, 1): left, (1, -10): front, (-14, 1): 0, (1, 10): 0},
+        "coronal": {(14, 1): left, (1, -18): head, (-14, 1): 0, (1, 18): 0},
+        "sagittal": {(-10, 1): front, (1, -18): head, (10, 1): 0, (1, 18): 0},
+    }.items():
+        for place, grey in expected.items():
+            assert colour_at(views.planes[name], place)[0] == pytest.approx(grey, abs=0.02)
+
+
+def test_the_planes_share_the_crosshair_and_the_window(qtbot, views):
+    session, planes = views.session, views.planes
+    session.open(Study.of(volumes=spotted_scan(np.diag([1, 1, 2]))))
+    session.move_crosshair(np.array([0, 0, 1]))
+    drag(planes["axial"], (14, 1))
+    assert session.crosshair == pytest.approx((14, 1, 1))
+    drawn(qtbot, *views.grid.panes)
+    assert hover(planes["sagittal"], (0, 0))[0] == "1000 HU"
+    roll(planes["axial"], 3)
+    assert session.crosshair == pytest.approx((14, 1, 7))
+    roll(planes["axial"], 500)
+    assert session.crosshair == pytest.approx((14, 1, 49))  # the last slice
+    before = session.levels
+    drag(planes["coronal"], (0, 0), (10, 0), button=RIGHT)
+    assert np.ptp(session.levels) > 1.1 * np.ptp(before)
+    assert planes["axial"].content.levels == tuple(session.levels)
+
+
+@pytest.mark.parametrize("clicked", ["straightened", "unrolled"])
+def test_a_click_on_a_ring_goes_there_in_every_view(qtbot, graft, clicked):
+    pane, ring = getattr(graft.along, clicked), graft.session.study.device.rings[3]
+    assert hover(pane, on_wire(pane, 4))[0] == "left limb 2"
+    drag(pane, on_wire(pane, 4))
+    assert graft.session.selection.rings == (4,)
+    assert graft.along.section.content.surface.origin == pytest.approx(ring.centre, abs=0.01)
+    assert caption(graft.along.section)[0] == "left limb 2"
+    assert graft.planes["axial"].content.surface.origin[2] == pytest.approx(ring.centre[2])
+
+
+def test_a_click_on_the_wire_in_a_plane_selects_its_ring(qtbot, graft):
+    graft.session.move_crosshair(np.zeros(3))
+    drawn(qtbot, *graft.grid.panes)
+    drag(graft.planes["coronal"], (-8, -18))
+    assert graft.session.selection.rings == (1,)
+    assert caption(graft.along.section)[0] == "body 1"
+
+
+def test_the_section_slides_through_all_branches_and_shows_the_fitted_ring(graft):
+    section, selection = graft.along.section, graft.session.selection
+    graft.session.select_ring(2)
+    (outline,) = (mark for mark in section.marks if getattr(mark, "dashed", False))
+    assert np.hypot(*outline.places.T) == pytest.approx(8, abs=0.01)
+    roll(section, -10)
+    assert (selection.place, selection.rings) == (("body", 21), ())
+    assert caption(section) == ["body, at 21.0 mm"]
+    roll(section, -15)
+    assert (selection.place, selection.rings) == (("left limb", 6), (3,))
+    surface = graft.along.straightened.content.surface
+    drag(graft.along.straightened, (surface.sheets[2].left + 0.2, surface.y_of(2, 11)))
+    assert selection.place == ("right limb", pytest.approx(11))
+
+
+def test_the_wire_has_its_rings_colours_and_can_be_hidden(qtbot, graft):
+    pane = graft.along.unrolled
+    double_click(pane)
+    drawn(qtbot, pane)
+    assert graft.grid.shown == [pane]
+    place = on_wire(pane, 5)
+    assert colour_at(pane, place) == pytest.approx(ring_rgba(5)[:3], abs=0.1)
+    graft.wire.click()
+    drawn(qtbot, pane)
+    assert np.ptp(colour_at(pane, place)) == 0
+
+
+def test_views_follow_the_phase_and_hidden_ones_do_no_work(qtbot, graft):
+    session, axial = graft.session, graft.planes["axial"]
+    graft.modes["Planes"].click()
+    session.go_to(1)
+    drawn(qtbot, *graft.grid.panes)
+    assert axial.renderer.latest.content.phase == 1
+    assert graft.along.section.renderer.latest.content.phase == 0
+    graft.hide()
+    session.go_to(0)
+    assert axial.content.phase == 1
+    graft.show()
+    assert axial.content.phase == 0
+
+
+def test_nothing_of_one_patient_stays_for_the_next(qtbot, graft):
+    graft.calliper.click()
+    drag(graft.planes["axial"], (0, 0), (5, 5))
+    assert graft.planes["axial"].callipers
+    graft.session.open(Study.of(volumes=spotted_scan()))
+    assert graft.mode == "Planes"
+    assert not graft.planes["axial"].callipers
+    assert all(pane.renderer.latest is None for pane in graft.along.panes)
+    graft.session.open(Study())
+    assert all(pane.content is None for pane in graft.grid.panes)
+
+
+def test_a_picture_and_a_cine_are_saved_large(qtbot, graft, tmp_path, monkeypatch):
+    monkeypatch.setattr(pane_section, "ask_where", lambda _, title, name, kinds: tmp_path / name)
+    graft.session.select_ring(1)
+    section = graft.along.section
+    for action in graft.menu_for(section).actions()[-2:]:
+        action.trigger()
+    qtbot.waitUntil(lambda: not graft.session.jobs.busy, timeout=120_000)
+    picture = iio.imread(tmp_path / "section.png")
+    assert max(picture.shape) == 3000
+    column, row = section.viewport.to_screen((8.4, 0)) * len(picture) / section.height()
+    assert picture[int(row), int(column)].min() > 200  # the metal, beside the wire drawn on it
+    first, second = iio.imread(tmp_path / "section.mp4").astype(int)
+    assert np.abs(first - second).max() > 200
+    assert graft.picture(2).shape == (2 * graft.grid.height(), 2 * graft.grid.width(), 3)
