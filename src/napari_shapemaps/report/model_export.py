@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from napari_shapemaps.atomic import atomic_path
 from napari_shapemaps.io import write_landmarks, write_table
 from napari_shapemaps.landmarks import LandmarkSequence
-from napari_shapemaps.report import model_figures as figures
+from napari_shapemaps.report.charts import model_charts as figures
 from napari_shapemaps.report.destinations import check_writable
 from napari_shapemaps.shapes import AppearanceFit, AppearanceModel, Components
 from napari_shapemaps.study import Study, models, required

@@ -17,12 +17,12 @@ from napari_shapemaps.measures import (
     spatial_clusters,
 )
 from napari_shapemaps.progress import Progress, silent
-from napari_shapemaps.report import figures
+from napari_shapemaps.report import charts as figures
+from napari_shapemaps.report.headings import formatted
 from napari_shapemaps.report.page_parts import Column, Draw, chart, data_url, environment
 from napari_shapemaps.report.pictures import draw_shape_map
 from napari_shapemaps.report.tables import (
     example_noun,
-    formatted,
     motion_table,
     reference_labels,
     segments_table,

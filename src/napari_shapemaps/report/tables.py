@@ -1,14 +1,24 @@
 """A study's results as tables."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
+from napari_shapemaps.device import DeviceMeasures
 from napari_shapemaps.landmarks import EXAMPLE_NOUNS, LandmarkSequence
 from napari_shapemaps.measures import Motion, measure_motion
 from napari_shapemaps.study import Study, required
+
+RingCurve = Literal["diameter", "displacement", "tilt"]
+RING_CURVES: dict[RingCurve, str] = {
+    "diameter": "diameter_mm",
+    "displacement": "displacement_mm",
+    "tilt": "tilt_deg",
+}
 
 _PHASE_OR_TIME = re.compile(r"-?\d{1,5}(\.\d{1,4})? ?(%|ms|s)?")
 
@@ -18,13 +28,21 @@ def example_noun(landmarks: LandmarkSequence) -> str:
 
 
 def example_labels(landmarks: LandmarkSequence) -> list[str]:
-    """The examples' names if they are phases or times, or else their numbers from 1.
+    """What the examples are called in exports."""
+    return _phases_or_numbers(landmarks.without_file_names().example_names)
 
-    Other names come from files, and a file's name can be a patient's.
-    """
-    if all(_PHASE_OR_TIME.fullmatch(name) for name in landmarks.example_names):
-        return list(landmarks.example_names)
-    return [str(index + 1) for index in range(landmarks.n_examples)]
+
+def phase_labels(study: Study) -> list[str]:
+    """What the phases of the device's measures are called in exports."""
+    count = len(study.need_device_measures().points)
+    return _phases_or_numbers(study.volumes.phases if study.volumes else [""] * count)
+
+
+def _phases_or_numbers(names: Sequence[str]) -> list[str]:
+    """Other names than phases or times can come from files, and so be a patient's."""
+    if all(_PHASE_OR_TIME.fullmatch(name) for name in names):
+        return list(names)
+    return [str(number) for number in range(1, len(names) + 1)]
 
 
 def reference_labels(study: Study) -> np.ndarray | None:
@@ -94,9 +112,11 @@ def curves_table(study: Study, motion: Motion) -> pd.DataFrame:
     return pd.DataFrame({example_noun(landmarks): example_labels(landmarks), **columns})
 
 
-def formatted(values: pd.Series, digits: int = 3, gap: str = "–") -> list[str]:
-    """Numbers with the decimals that give the largest `digits` digits, so that they line up."""
-    largest = values.abs().max()
-    decimals = digits - 1 - np.floor(np.log10(largest)) if largest > 1e-9 else 2
-    places = int(np.clip(decimals, 0, 6))
-    return [gap if np.isnan(value) else f"{value:,.{places}f}" for value in values]
+def ring_curves(measures: DeviceMeasures, measure: RingCurve) -> np.ndarray:
+    """(phase, ring): the diameter, or how far a ring has moved or tilted since the first phase."""
+    if measure == "diameter":
+        return measures.ring_diameters
+    if measure == "displacement":
+        return np.linalg.norm(measures.ring_centres - measures.ring_centres[:1], axis=-1)
+    cosines = (measures.ring_axes * measures.ring_axes[:1]).sum(-1)
+    return np.degrees(np.arccos(cosines.clip(-1, 1)))

@@ -25,7 +25,7 @@ _OF_A_VISIT = [field.name for field in fields(Visit) if field.name != "study"]
 _EMBEDDED = [
     field.name
     for field in fields(VolumeSequence)
-    if field.name not in ("affine", "paths", "read_options", "notes")
+    if field.name not in ("affine", "units", "paths", "read_options", "notes")
 ]
 
 
@@ -151,7 +151,8 @@ def _scan_from(record: dict[str, Any], folder: Path, arrays: dict[str, Any]) -> 
     lost = LostScan(references=references, **values)
     if not embedded:
         return {"lost_scan": lost}
-    return {"scan": Scan(VolumeSequence(affine=lost.affine, **embedded), lost.order, lost.crop)}
+    whole = VolumeSequence(affine=lost.affine, units=lost.units, **embedded)
+    return {"scan": Scan(whole, lost.order, lost.crop)}
 
 
 def _with_scan_found(study: Contents, progress: Progress) -> Contents:

@@ -86,6 +86,13 @@ class StudyContents:
         return None if self.scan is None else self.scan.volumes
 
     @property
+    def length_units(self) -> str:
+        """Of the device's measures: "mm", or "px" for a scan that states no voxel size."""
+        if self.scan is not None:
+            return self.scan.whole.units
+        return self.lost_scan.units if self.lost_scan else "mm"
+
+    @property
     def has_landmarks(self) -> bool:
         return self.landmarks is not None and self.landmarks.n_landmarks > 0
 

@@ -57,6 +57,7 @@ class Scan:
             references,
             whole.read_options,
             checksums,
+            whole.units,
         )
 
 
@@ -72,6 +73,7 @@ class LostScan:
     read_options: Mapping[str, str] = field(default_factory=dict)
     checksums: tuple[int, ...] = ()
     """Of each phase's voxels. Format 1 has none."""
+    units: str = "mm"
     problem: str = "The study's scan was not found, so it is left out."
 
     @property

@@ -9,7 +9,14 @@ from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter
 
 from napari_shapemaps.colours import SEGMENT_COLOURS, segment_colour
 from napari_shapemaps.imputation import ImputationComparison, SamplingCurve
-from napari_shapemaps.report.figures import ACCENT, MATCH_COLOUR, MISMATCH_COLOUR, ink, label_axes
+from napari_shapemaps.report.charts.chart_axes import (
+    ACCENT,
+    MATCH_COLOUR,
+    MISMATCH_COLOUR,
+    add_legend,
+    ink,
+    label_axes,
+)
 from napari_shapemaps.shapes import AppearanceModel, Components, Relation, ShapeModel
 
 MOST_BARS = 20
@@ -201,11 +208,7 @@ def _as_picture(ax: Axes, title: str) -> None:
 
 
 def _legend(ax: Axes, handles: list, names: list[str]) -> None:
-    legend = ax.legend(
-        handles, names, framealpha=0.6, edgecolor=segment_colour(0), handletextpad=0.3
-    )
-    for text in legend.get_texts():
-        text.set_parse_math(False)
+    add_legend(ax, handles, names, framealpha=0.6, edgecolor=segment_colour(0))
 
 
 def _in_units(text: str, units: str) -> str:
