@@ -15,8 +15,7 @@ from PIL import Image
 from napari_shapemaps.colours import segment_rgba
 from napari_shapemaps.errors import Cancelled, FileError, InputError
 from napari_shapemaps.landmarks import LandmarkSequence
-from napari_shapemaps.report import study_motion
-from napari_shapemaps.report.export import AlreadyExists, export_paths, export_study
+from napari_shapemaps.report import AlreadyExists, export_paths, export_study
 from napari_shapemaps.samples.stent import stent_landmarks
 from napari_shapemaps.study import Study, editing
 
@@ -59,7 +58,7 @@ def test_the_landmark_table_marks_corrections(corrected, folder):
 
 
 def test_tables_and_report_hold_the_measures(corrected, folder):
-    motion = study_motion(corrected)
+    motion = corrected.motion()
     expected = motion.segments["pulsatility_mm"]
     np.testing.assert_allclose(pd.read_csv(folder / "motion.csv")["pulsatility_mm"], expected)
     curves = pd.read_csv(folder / "motion-curves.csv")
@@ -84,7 +83,7 @@ def test_the_report_says_how_far_to_trust_it(folder):
 
 def test_the_report_needs_no_other_file(folder):
     page = report_text(folder)
-    assert set(re.findall(r"(?:src|href)=(\S+)", page)) == {"DATA"}
+    assert set(re.findall(r"(?:src|href)=([^\s>]+)", page)) == {"DATA"}
     assert "url(" not in page
 
 
@@ -125,7 +124,8 @@ def test_a_dark_theme_does_not_reach_the_report(corrected, folder, tmp_path):
 def test_volumes_land_on_the_scan_in_other_programs(rings_on_ct, tmp_path, volume_format):
     paths = export_study(rings_on_ct, tmp_path, volume_format=volume_format, movie=False)
     labels, density = (
-        SimpleITK.ReadImage(path) for path in paths if path.name.startswith(("labels", "density"))
+        SimpleITK.ReadImage(next(path for path in paths if path.name.startswith(name)))
+        for name in ("labels", "density")
     )
 
     def at_landmarks(image, phase):

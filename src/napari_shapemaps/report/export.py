@@ -1,36 +1,38 @@
 """Write everything that a colleague needs into one folder."""
 
+import zipfile
+from collections.abc import Mapping
 from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
-from typing import Literal
 
 import pandas as pd
+from PIL import Image
 
 from napari_shapemaps.atomic import atomic_path
-from napari_shapemaps.errors import InputError
-from napari_shapemaps.io import write_table, write_volumes
+from napari_shapemaps.io import write_table
 from napari_shapemaps.measures import Motion, compare_labels
 from napari_shapemaps.progress import Progress, part, silent
-from napari_shapemaps.report.destinations import AlreadyExists, check_writable
-from napari_shapemaps.report.page import report_page
-from napari_shapemaps.report.pictures import cycle_movie, encoded, views_picture, with_legend
-from napari_shapemaps.report.tables import (
-    curves_table,
-    motion_table,
-    reference_labels,
-    segments_table,
-    study_motion,
-    without_file_names,
+from napari_shapemaps.report import result_tables as tables
+from napari_shapemaps.report.charts.paper import figure_bytes
+from napari_shapemaps.report.destinations import check_writable
+from napari_shapemaps.report.device_sections import device_sections
+from napari_shapemaps.report.graft_pictures import graft_figure, graft_movie
+from napari_shapemaps.report.panels import encoded, rendered
+from napari_shapemaps.report.projections import landmark_projections
+from napari_shapemaps.report.report_page import chart_file, report_page
+from napari_shapemaps.report.segment_pictures import segments_figure, segments_movie, with_legend
+from napari_shapemaps.report.segment_sections import segment_sections
+from napari_shapemaps.report.volume_export import (
+    VOLUME_SUFFIXES,
+    VolumeFormat,
+    suffix_of,
+    write_painted,
 )
-from napari_shapemaps.report.views import study_views
 from napari_shapemaps.study import STUDY_FILE, Study, describe_corrections, required
 
-__all__ = ["AlreadyExists", "export_paths", "export_study", "left_over"]
-
-VolumeFormat = Literal["nifti", "nrrd"]
-
-VOLUME_SUFFIXES = {"nifti": ".nii.gz", "nrrd": ".nrrd"}
+Drafts = Mapping[str, Path]
+"""Where each file is written until all are done, by its name."""
 
 
 def export_study(
@@ -46,28 +48,59 @@ def export_study(
     """Write the report, the tables, the pictures, the volumes and the study itself.
 
     The files appear together at the end, so an export that fails or is cancelled changes nothing.
-    A `volume_format` of None leaves the volumes out. `relative_to` is a static segment's number.
+
+    Parameters
+    ----------
+    study
+        With a device, or segments, or both.
+    folder
+        It is made if need be.
+    overwrite
+        Whether files that exist may be replaced.
+    movie
+        Whether to make `motion.gif`.
+    volume_format
+        Of labels and density in all phases: "nifti", "nrrd", or "slicer" for 3D Slicer's
+        sequences. None leaves all volumes out.
+    relative_to
+        The number of a segment to take as static.
+    progress
+        Told the share that is done. It may cancel.
+
+    Returns
+    -------
+    list of Path
+        The files that were written.
+
+    Raises
+    ------
+    ChangedOnDisk
+        If the study came from the folder's study file, and that was saved elsewhere since.
     """
-    paths = export_paths(study, folder, movie=movie, volume_format=volume_format)
+    if study.device is None:
+        required(study.segmentation, "segments")
+    else:
+        study = study.measured(part(progress, 0, 0))
+    wanted = _wanted(study, movie, volume_format, as_it_is=True)
+    paths = [Path(folder, name) for name, is_wanted in wanted.items() if is_wanted]
     check_writable(paths, overwrite=overwrite)
-    required(study.segmentation, "segments")
+    study.seen_files.check(Path(folder, STUDY_FILE))
     progress(0.0, "Measuring")
-    motion = study_motion(study, relative_to)
+    motion = study.motion(relative_to) if study.segmentation else None
     share = 0.5 if study.volumes and volume_format else 1.0
     with ExitStack() as stack:
         drafts = {
             p.name: stack.enter_context(atomic_path(p)) for p in paths if p.name != STUDY_FILE
         }
-        for name, table in _tables(study, motion).items():
-            write_table(table, drafts[name])
+        for name, table in (_device_tables(study) | _segment_tables(study, motion)).items():
+            if name in drafts:
+                write_table(table, drafts[name])
         _write_report(study, motion, drafts, part(progress, 0.05, share))
         if study.volumes and volume_format:
-            _write_volumes(
-                study, drafts, VOLUME_SUFFIXES[volume_format], part(progress, share, 0.95)
-            )
+            write_painted(study, drafts, suffix_of(volume_format), part(progress, share, 0.95))
         progress(1.0, "Saving the study")
         # In place, because it refers to the scan from there.
-        without_file_names(study).save(Path(folder, STUDY_FILE))
+        tables.with_examples_unnamed(study).save(Path(folder, STUDY_FILE))
     return paths
 
 
@@ -78,90 +111,159 @@ def export_paths(
     movie: bool = True,
     volume_format: VolumeFormat | None = "nifti",
 ) -> list[Path]:
-    """What `export_study` would write. The study need not be analysed yet."""
-    wanted = _wanted(study, movie, volume_format)
+    """What `export_study` may write, to check before the long work.
+
+    Parameters
+    ----------
+    study
+        It need not be analysed yet. What depends on the outcome is then included.
+    folder, movie, volume_format
+        As for `export_study`.
+
+    Returns
+    -------
+    list of Path
+    """
+    wanted = _wanted(study, movie, volume_format, as_it_is=False)
     return [Path(folder, name) for name, is_wanted in wanted.items() if is_wanted]
 
 
 def left_over(written: list[Path]) -> list[Path]:
-    """Files beside an export that look like part of it, but come from an earlier one."""
-    names = _wanted(Study(), True, None)
+    """Files beside an export that look like part of it, but come from an earlier one.
+
+    Parameters
+    ----------
+    written
+        What `export_study` returned.
+
+    Returns
+    -------
+    list of Path
+    """
+    names = _wanted(Study(), True, None, as_it_is=True)
     return [
         path for path in written[0].parent.iterdir() if path.name in names and path not in written
     ]
 
 
-def _wanted(study: Study, movie: bool, volume_format: VolumeFormat | None) -> dict[str, object]:
-    """Every file that an export can hold, and whether this one does."""
-    if volume_format is not None and volume_format not in VOLUME_SUFFIXES:
-        raise InputError(f"Volumes are written as nifti or nrrd, not {volume_format!r}.")
+def _wanted(
+    study: Study, movie: bool, volume_format: VolumeFormat | None, *, as_it_is: bool
+) -> dict[str, object]:
+    """Every file that an export can hold, and whether this one does, or may after the analysis."""
+    suffix = volume_format and study.volumes and suffix_of(volume_format)
+    may_find_device = not (as_it_is or study.scan is None or study.device or study.no_device)
+    device, rings = study.device or may_find_device, study.ring_names or may_find_device
+    measures = study.device_measures
+    phases = len(measures.points) if measures else study.volumes.n_phases if study.volumes else 0
+    examples = study.landmarks.n_examples if study.landmarks else 0
+    segments = study.segmentation if as_it_is else phases != 1 or examples > 1
     ordered = study.landmarks is None or study.landmarks.ordering != "specimens"
+    coupled_rings = study.ring_coupling if as_it_is else rings and segments
     return {
         "report.html": True,
-        "segments.csv": True,
-        "motion.csv": True,
-        "motion-landmarks.csv": True,
-        "motion-neighbours.csv": True,
-        "motion-curves.csv": ordered,
-        "confusion.csv": reference_labels(study) is not None,
-        "corrections.csv": study.corrections,
-        "segments.png": True,
-        "motion.gif": movie and ordered,
+        "rings.csv": device,
+        "profile.csv": device,
+        "branches.csv": device,
+        "ring-neighbours.csv": rings,
+        "ring-curves.csv": rings and phases > 1,
+        "ring-coupling.csv": coupled_rings,
+        "ring-coupling-tree.csv": coupled_rings,
+        "segments.csv": segments,
+        "motion.csv": segments,
+        "motion-landmarks.csv": segments,
+        "motion-neighbours.csv": segments,
+        "motion-curves.csv": segments and ordered,
+        "coupling.csv": segments,
+        "coupling-tree.csv": segments,
+        "confusion.csv": segments and study.reference_labels is not None,
+        "corrections.csv": describe_corrections(study) or (segments and study.corrections),
+        "graft.png": device,
+        "segments.png": segments,
+        "motion.gif": movie and ((segments and ordered) or (device and phases > 1)),
+        "charts.zip": True,
         **{
-            name + suffix: study.volumes and kind == volume_format
-            for kind, suffix in VOLUME_SUFFIXES.items()
+            name + known: segments and known == suffix
+            for known in VOLUME_SUFFIXES.values()
             for name in ("labels", "density")
         },
+        "labels.seg.nrrd": segments and suffix,
+        "labels.ctbl": segments and suffix,
+        "rings.seg.nrrd": rings and suffix,
         STUDY_FILE: True,
     }
 
 
-def _tables(study: Study, motion: Motion) -> dict[str, pd.DataFrame]:
-    tables = {
-        "segments.csv": segments_table(study),
-        "motion.csv": motion_table(study, motion),
+def _device_tables(study: Study) -> dict[str, pd.DataFrame]:
+    found = {"corrections.csv": pd.DataFrame({"correction": describe_corrections(study)})}
+    if (measures := study.device_measures) is None:
+        return found
+    found |= {
+        "rings.csv": measures.rings,
+        "profile.csv": measures.profile,
+        "branches.csv": measures.branches,
+        "ring-neighbours.csv": measures.neighbours,
+        "ring-curves.csv": tables.ring_curves_table(study),
+    }
+    if (coupling := study.ring_coupling) is not None:
+        found["ring-coupling.csv"] = tables.coupling_table(coupling, study.ring_names)
+        found["ring-coupling-tree.csv"] = tables.tree_table(coupling, study.ring_names)
+    return {name: tables.device_table(study, table) for name, table in found.items()}
+
+
+def _segment_tables(study: Study, motion: Motion | None) -> dict[str, pd.DataFrame]:
+    if motion is None:
+        return {}
+    found = {
+        "segments.csv": tables.segments_table(study),
+        "motion.csv": tables.motion_table(study, motion),
         "motion-landmarks.csv": motion.landmarks,
         "motion-neighbours.csv": motion.neighbours,
+        "motion-curves.csv": tables.curves_table(study, motion),
+        "coupling.csv": tables.coupling_table(study.segment_coupling, study.segment_names),
+        "coupling-tree.csv": tables.tree_table(study.segment_coupling, study.segment_names),
     }
     if motion.relative_to is not None:
         for name in ("motion.csv", "motion-landmarks.csv"):
-            tables[name] = tables[name].assign(relative_to=motion.relative_to)
-    if study.need_landmarks().ordering != "specimens":
-        tables["motion-curves.csv"] = curves_table(study, motion)
-    if (reference := reference_labels(study)) is not None:
+            found[name] = found[name].assign(relative_to=motion.relative_to)
+    if (reference := study.reference_labels) is not None:
         confusion = compare_labels(reference, study.labels).confusion
-        tables["confusion.csv"] = confusion.add_prefix("segment_").reset_index()
-    if study.corrections:
-        tables["corrections.csv"] = pd.DataFrame({"correction": describe_corrections(study)})
-    return tables
+        found["confusion.csv"] = confusion.add_prefix("segment_").reset_index()
+    return found
 
 
-def _write_report(
-    study: Study, motion: Motion, drafts: dict[str, Path], progress: Progress
-) -> None:
-    views = study_views(study, part(progress, 0, 0.2))
-    picture, movie = views_picture(study, views), None
-    with_legend(study, picture).save(drafts["segments.png"], compress_level=1)
-    if "motion.gif" in drafts:
-        movie = cycle_movie(study, views, part(progress, 0.3, 0.5))
-        drafts["motion.gif"].write_bytes(movie)
-    jpeg = encoded(picture, "jpeg", quality=90, subsampling=0)
-    page = report_page(study, motion, jpeg, movie, part(progress, 0.5, 1))
-    drafts["report.html"].write_text(page, encoding="utf-8")
+def _write_report(study: Study, motion: Motion | None, drafts: Drafts, progress: Progress) -> None:
+    sections, pictures, charts = {}, {}, {}
+    if study.device is not None:
+        sections["device"], figure = device_sections(study), graft_figure(study)
+        picture, charts["graft"] = rendered(figure), figure_bytes(figure, dpi=100)
+        picture.save(drafts["graft.png"], compress_level=1)
+        pictures["graft"] = _jpeg(picture)
+        if "motion.gif" in drafts and len(study.need_device_measures().points) > 1:
+            pictures["graft movie"] = graft_movie(study, part(progress, 0.1, 0.3)), "gif"
+    if motion is not None:
+        sections["segments"] = segment_sections(study, motion)
+        moving = "motion.gif" in drafts and "graft movie" not in pictures
+        views = landmark_projections(study, part(progress, 0.3, 0.35), moving=moving)
+        picture = rendered(segments_figure(study, views))
+        with_legend(study, picture).save(drafts["segments.png"], compress_level=1)
+        pictures["segments"] = _jpeg(picture)
+        if moving:
+            pictures["segments movie"] = (
+                segments_movie(study, views, part(progress, 0.35, 0.5)),
+                "gif",
+            )
+    for content, kind in pictures.values():
+        if kind == "gif":
+            drafts["motion.gif"].write_bytes(content)
+    to_draw = {name: chart for each in sections.values() for name, chart in each.charts.items()}
+    for done, (name, chart) in enumerate(to_draw.items()):
+        progress(0.5 + 0.5 * done / len(to_draw), "Drawing the report")
+        charts[name] = chart.svg()
+    with zipfile.ZipFile(drafts["charts.zip"], "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, svg in charts.items():
+            archive.writestr(zipfile.ZipInfo(chart_file(name)), svg, zipfile.ZIP_DEFLATED)
+    drafts["report.html"].write_text(report_page(study, sections, charts, pictures), "utf-8")
 
 
-def _write_volumes(study: Study, drafts: dict[str, Path], suffix: str, progress: Progress) -> None:
-    from napari_shapemaps.ct import density_volumes, label_volumes  # slow to import
-
-    volumes, landmarks = study.need_scan().volumes, study.need_landmarks()
-    if volumes.n_phases == 1:
-        landmarks = landmarks.select(examples=0)
-    density = required(study.shape_map, "shape map").density
-    painted = {
-        "labels": label_volumes(volumes, landmarks, study.labels),
-        "density": density_volumes(volumes, landmarks, density),
-    }
-    for done, (name, content) in enumerate(painted.items()):
-        write_volumes(
-            content, drafts[name + suffix], progress=part(progress, done / 2, done / 2 + 0.5)
-        )
+def _jpeg(picture: Image.Image) -> tuple[bytes, str]:
+    return encoded(picture, "jpeg", quality=90, subsampling=0), "jpeg"

@@ -11,7 +11,7 @@ _PATIENT_AXES = {"lr": "left–right", "ap": "front–back", "si": "head–feet"
 
 
 def title_and_unit(column: str, units: str = "mm") -> tuple[str, str]:
-    """Of a device's measure. A scan that states no voxel size has other `units` than millimetres."""
+    """Of a device's measure. A scan that states no voxel size has other `units`."""
     measure, unit = _parts(column)
     title = " ".join(_PATIENT_AXES.get(word, word) for word in measure.split("_"))
     return title.capitalize(), _SYMBOLS.get(unit, "").replace("mm", units)

@@ -1,19 +1,22 @@
 """What the reports of a case and of a cohort are both made of: templates, columns and charts."""
 
+import re
 from base64 import b64encode
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from io import BytesIO
+from typing import Any
 
+import pandas as pd
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from napari_shapemaps.colours import segment_colour
+from napari_shapemaps.colours import ring_colour, segment_colour
+from napari_shapemaps.report.charts.paper import Draw, Inches, figure_bytes, paper_figure
+from napari_shapemaps.report.headings import formatted_with_errors, title_and_unit
 
-INK, RULE = "#3b4453", "#b9c0cb"
+SMALL: Inches = (4.3, 3.0)
 
-Draw = Callable[[Axes], None]
+_BY_AXIS = re.compile("^amplitude_(?=lr|ap|si)")
+"""These columns follow the amplitude's, so their axis is title enough."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,37 @@ class Column:
     title: str
     unit: str
     cells: list[str]
+    errors: Sequence[str] = ()
+    """Half of each cell's 95% interval."""
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A chart that is still to be drawn."""
+
+    draw: Draw
+    size: Inches = SMALL
+    fitted: bool = False
+
+    def svg(self) -> bytes:
+        return figure_bytes(paper_figure(self.draw, self.size, fitted=self.fitted))
+
+
+@dataclass(frozen=True)
+class Section:
+    """A part of the report: what its template shows, and its charts by name."""
+
+    values: dict[str, Any]
+    charts: dict[str, Chart]
+
+
+def measure_columns(table: pd.DataFrame, names: Sequence[str], units: str) -> list[Column]:
+    """Those of a device's measures that the table has values for, with their errors."""
+    return [
+        Column(*title_and_unit(_BY_AXIS.sub("", name), units), *formatted_with_errors(table, name))
+        for name in names
+        if name in table and table[name].notna().any()
+    ]
 
 
 def environment(*packages: str) -> Environment:
@@ -34,26 +68,13 @@ def environment(*packages: str) -> Environment:
         lstrip_blocks=True,
     )
     templates.filters["colour"] = segment_colour
+    templates.filters["ring_colour"] = ring_colour
     return templates
 
 
-def chart(draw: Draw, *, rasterise: bool = False) -> str:
-    """A chart for white paper. Its colours are set here, since a dark viewer may own rcParams."""
-    figure = Figure((4.3, 3.0), facecolor="white")
-    ax = figure.add_axes((0.15, 0.16, 0.83, 0.74), facecolor="white")
-    ax.tick_params(color=RULE, labelcolor=INK, labelsize=9)
-    ax.spines[:].set_color(RULE)
-    for axis in (ax.xaxis, ax.yaxis):
-        axis.label.set(color=INK, size=9.5)
-    draw(ax)
-    if not ax.axison:
-        ax.set_position((0, 0, 1, 1))
-    buffer = BytesIO()
-    if rasterise:
-        figure.savefig(buffer, format="png", dpi=200, facecolor="white")
-        return data_url(buffer.getvalue(), "png")
-    figure.savefig(buffer, format="svg", dpi=150, facecolor="white", metadata={"Date": None})
-    return data_url(buffer.getvalue(), "svg+xml")
+def chart(draw: Draw) -> str:
+    """A small chart, as the source of a page's image."""
+    return data_url(Chart(draw).svg(), "svg+xml")
 
 
 def data_url(content: bytes, kind: str) -> str:

@@ -1,5 +1,7 @@
 """Saving and opening a whole study."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from importlib.metadata import version
 from os import PathLike
@@ -7,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from napari_shapemaps import io
-from napari_shapemaps.errors import InputError
+from napari_shapemaps.errors import ChoiceNeeded, InputError
 from napari_shapemaps.imputation import observed
 from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.study.container import DAMAGE, damaged, read_container, write_container
@@ -161,7 +163,7 @@ def _with_scan_found(study: Contents, progress: Progress) -> Contents:
     if lost is None or not paths or len(paths) < len(lost.references):
         return study
     try:
-        volumes = io.read_volumes(paths, progress=progress, **lost.read_options)
+        volumes = _read_as_before(paths, lost, progress, lost.read_options)
         if lost.matches(volumes):
             return replace(study, scan=Scan(volumes, lost.order, lost.crop), lost_scan=None)
         problem = f"has other {'voxels' if lost.has_grid_of(volumes) else 'dimensions'} now"
@@ -169,3 +171,23 @@ def _with_scan_found(study: Contents, progress: Progress) -> Contents:
         problem = f"cannot be read ({error})"
     problem = f"The study's scan {problem}, so it is left out."
     return replace(study, lost_scan=replace(lost, problem=problem))
+
+
+def _read_as_before(
+    paths: list[Path], lost: LostScan, progress: Progress, options: Mapping[str, str]
+) -> VolumeSequence:
+    """A reader may now ask, or decide otherwise, where it did not when the study was saved."""
+    try:
+        volumes = io.read_volumes(paths, progress=progress, **options)
+    except ChoiceNeeded as need:
+        answered = [{**options, need.option: choice} for choice in need.choices]
+        for each in answered * (need.option not in options):
+            with suppress(InputError):
+                if lost.matches(volumes := _read_as_before(paths, lost, progress, each)):
+                    return volumes
+        raise
+    if lost.has_grid_of(volumes) or "geometry" in options:
+        return volumes
+    with suppress(InputError):  # format 1 was saved when a NIfTI file's sform always won
+        return io.read_volumes(paths, progress=progress, **options, geometry="sform")
+    return volumes

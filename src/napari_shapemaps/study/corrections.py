@@ -5,6 +5,7 @@ A correction names landmarks, never segment numbers, so it keeps its meaning on 
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import Literal, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Correction:
-    kind: Literal["rename", "merge", "split", "move", "reject"]
+    kind: Literal["rename", "merge", "split", "move", "reject", "group"]
     description: str
     landmarks: tuple[str, ...]
     """Those that change."""
@@ -55,6 +56,7 @@ def apply_corrections(
             for names in (correction.landmarks, correction.anchors)
         )
         source = _commonest(labels[members])
+        sources = np.unique(labels[members]).tolist() if correction.kind == "group" else [source]
         target = _target(correction, labels, members, anchors) if members.size else None
         targets.append(target)
         if target is None:
@@ -65,8 +67,9 @@ def apply_corrections(
         if correction.kind == "merge" and source not in (None, target):
             members = np.union1d(members, np.flatnonzero(labels == source))
         labels[members], by_user[members] = target, True
-        if source in given and source not in labels:  # its names go along, and free its number
-            given.setdefault(target, []).extend(given.pop(source))
+        for old in sources:
+            if old in given and old not in labels:  # its names go along, and free its number
+                given.setdefault(target, []).extend(given.pop(old))
     names = {
         number: " + ".join(dict.fromkeys(given.get(number, [f"Segment {number}"])))
         for number in np.unique(labels[labels > 0]).tolist()
@@ -86,6 +89,10 @@ def _target(
         case "split":
             already_apart = own is not None and anchored is not None and own != anchored
             return own if already_apart else int(labels.max()) + 1
+        case "group":
+            taken = np.delete(labels, members)
+            free = (number for number in count(1) if number not in labels)
+            return next(free) if own is None or own in taken else own
         case _:
             return anchored
 

@@ -14,6 +14,7 @@ from napari_shapemaps.wording import counted
 
 
 def rename(study: Study, segment: int, name: str) -> Study:
+    """Give a segment, by its number, a name that follows its landmarks into new results."""
     members = _members(study, segment)
     if not name.strip():
         raise InputError("A segment's name cannot be empty.")
@@ -63,7 +64,36 @@ def move(study: Study, landmarks: Sequence[int], segment: int | None) -> Study:
     return _record(study, Correction("move", description, names, anchors))
 
 
+def regroup(study: Study, labels: np.ndarray, description: str = "Cut the coupling tree") -> Study:
+    """Make a segment of each group, in place of any earlier regrouping.
+
+    Parameters
+    ----------
+    study
+        With segments.
+    labels
+        (landmark,): groups from 1, as `Coupling.cut` gives them. With 0 a landmark stays where
+        it is.
+    description
+        What was done, for the list of corrections.
+
+    Returns
+    -------
+    Study
+    """
+    labels = np.asarray(labels)
+    if labels.shape != study.labels.shape:
+        raise InputError(f"There are {labels.size} labels for {study.labels.size} landmarks.")
+    kept = [correction for correction in study.corrections if correction.kind != "group"]
+    groups = [
+        Correction("group", description, _names(study, np.flatnonzero(labels == group)))
+        for group in np.unique(labels[labels > 0])
+    ]
+    return replace(study, corrections=(*kept, *groups))
+
+
 def clear_corrections(study: Study) -> Study:
+    """Go back to the segments as they were computed."""
     return replace(study, corrections=())
 
 
@@ -72,10 +102,11 @@ def describe_corrections(study: Study) -> list[str]:
     lines = list(study.device.corrections if study.device else ())
     if study.segmentation is None:
         return lines
-    return lines + [
-        correction.description + (" (no longer applies)" if target is None else "")
-        for correction, target in zip(study.corrections, study.corrected.targets, strict=True)
-    ]
+    for correction, target in zip(study.corrections, study.corrected.targets, strict=True):
+        line = correction.description + (" (no longer applies)" if target is None else "")
+        if correction.kind != "group" or line not in lines:
+            lines.append(line)
+    return lines
 
 
 def _now(study: Study, correction: Correction, target: int | None) -> int | None:

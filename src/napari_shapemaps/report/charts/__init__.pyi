@@ -1,6 +1,7 @@
 from .chart_axes import ACCENT as ACCENT
 from .chart_axes import MATCH_COLOUR as MATCH_COLOUR
 from .chart_axes import ring_of as ring_of
+from .coupling_charts import By as By
 from .coupling_charts import draw_coupling as draw_coupling
 from .coupling_charts import draw_coupling_tree as draw_coupling_tree
 from .coupling_charts import draw_shape_map as draw_shape_map

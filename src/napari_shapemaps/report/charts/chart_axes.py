@@ -1,4 +1,4 @@
-"""What all charts share: colours, axis labels, legends, and the way back from a mark to its ring."""
+"""What all charts share: colours, labels, legends, and the way back from a mark to its ring."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -19,6 +19,8 @@ from napari_shapemaps.study import Study, required
 By = Literal["ring", "segment"]
 
 MOST_NAMED = 30
+NAME_SIZE = 8
+"""Points."""
 MOST_AS_VECTORS = 2000
 """Landmarks. More are drawn as a picture, which keeps an SVG small."""
 
@@ -45,7 +47,7 @@ class _Parts:
 
     def dot(self, ax: Axes, x: float, y: float, number: int, size: float) -> None:
         pick = of_ring(number) if self.are_rings else {}
-        style = {"markersize": size, "markeredgewidth": 0.5, "markeredgecolor": ink(ax)}
+        style: dict = {"ms": size, "markeredgewidth": 0.5, "markeredgecolor": ink(ax)}
         ax.plot(x, y, "o", color=self.rgba(number), clip_on=False, zorder=3, **style, **pick)
 
 
@@ -80,7 +82,7 @@ def draw_shape_map(ax: Axes, study: Study, by: By | None = None) -> None:
         ax.add_collection(LineCollection(chain, color=ink(ax), lw=0.7, alpha=0.5, zorder=0))
     for number, (across, up) in places.items():
         parts.dot(ax, across, up, number, 7)
-    ax.margins(0.16, 0.1)
+    ax.margins(0.1)
     ax.set_aspect("equal", "datalim")
     ax.set_axis_off()
     if 0 < len(places) <= MOST_NAMED:
@@ -162,13 +164,14 @@ def _widest_plane(points: np.ndarray) -> np.ndarray:
 
 def _name_places(ax: Axes, places: np.ndarray, names: list[str]) -> None:
     """Each name in the nearest spot beside its place that no other name or place takes up."""
-    size = np.ptp(places, axis=0).max() or 1.0
-    line = size / 22
+    points = np.multiply(ax.get_position(original=True).size, ax.figure.bbox.size)
+    points *= 72 / ax.figure.dpi
+    line = 1.3 * NAME_SIZE * (ax.dataLim.size / points).max() or 1.0
     taken = [(place, np.full(2, 0.4 * line)) for place in places]
     turns = np.exp(2j * np.pi * np.array([0, 4, 2, 6, 1, 3, 5, 7]) / 8)
     ways = np.column_stack([turns.real, turns.imag])
     for place, name in zip(places, names, strict=True):
-        half = line * np.array([0.24 * len(name) + 0.1, 0.5])
+        half = line * np.array([0.22 * len(name) + 0.1, 0.5])
         centres, halves = np.swapaxes(taken, 0, 1)
         steps = [ways * half + ways * line * reach for reach in (0.6, 1.5, 2.5, 3.5, 5)]
         spots = place + np.concatenate(steps)
@@ -177,7 +180,7 @@ def _name_places(ax: Axes, places: np.ndarray, names: list[str]) -> None:
         taken.append((spot, half))
         leader = {"arrowstyle": "-", "color": ink(ax), "lw": 0.4, "shrinkA": 0, "shrinkB": 4}
         label = ax.annotate(name, place, spot, arrowprops=leader, ha="center", va="center")
-        label.set(color=ink(ax), size=7.5, parse_math=False)
+        label.set(color=ink(ax), size=NAME_SIZE, parse_math=False)
         ax.update_datalim([spot - half, spot + half])
     ax.margins(0.03)
 

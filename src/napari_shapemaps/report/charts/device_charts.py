@@ -23,13 +23,13 @@ from napari_shapemaps.report.charts.chart_axes import (
     of_ring,
 )
 from napari_shapemaps.report.headings import errors_of, heading
-from napari_shapemaps.report.tables import RING_CURVES, RingCurve, phase_labels, ring_curves
+from napari_shapemaps.report.result_tables import RING_CURVES, RingCurve, phase_labels, ring_curves
 from napari_shapemaps.study import Study
 
 MIGRATION_THRESHOLDS = (5, 10)
 """Millimetres: the stricter and the usual one in the literature."""
 
-_BRANCH_STYLES = (("-", "o"), ("--", "^"), (":", "s"), ("-.", "D"))
+_BRANCH_STYLES = (("-", "o"), ("--", "^"), (":", "v"), ("-.", "D"))
 
 
 def branch_starts(device: Device) -> dict[str, float]:
@@ -94,7 +94,13 @@ def draw_profile(
     ax.ticklabel_format(axis="y", useOffset=False)
     if len(keys) > 1:
         above = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}
-        style = {"ncols": 3, "frameon": False, "fontsize": 8, "handlelength": 2.6}
+        style = {
+            "ncols": 3,
+            "frameon": False,
+            "fontsize": 8,
+            "handlelength": 2.6,
+            "columnspacing": 1,
+        }
         add_legend(ax, [*keys.values()], [*keys], **above, **style)
 
 
@@ -194,8 +200,8 @@ def _draw_references(ax: Axes, column: str) -> None:
     sign, reach = (1, high) if high >= -low else (-1, -low)
     for threshold in MIGRATION_THRESHOLDS:
         ax.axhline(sign * threshold, color=ink(ax), linewidth=0.8, linestyle=":", zorder=0)
-        style = {"transform": ax.get_yaxis_transform(), "color": ink(ax), "size": 8, "va": "bottom"}
-        ax.text(0.01, sign * threshold, f"{threshold} mm", **style)
+        label = ax.text(0.01, sign * threshold, f"{threshold} mm", color=ink(ax), size=8)
+        label.set(transform=ax.get_yaxis_transform(), va="bottom")
         if reach < threshold:
             break
     ax.margins(y=0.08)
@@ -205,7 +211,7 @@ def _mark(
     ax: Axes, x: float, y: float, ring: int, selected: Collection[int], marker: str = "o"
 ) -> None:
     size, edge = (11, 1.6) if ring in selected else (6.5, 0.5)
-    style = {"markersize": size, "markeredgewidth": edge, "markeredgecolor": ink(ax)}
+    style: dict = {"markersize": size, "markeredgewidth": edge, "markeredgecolor": ink(ax)}
     ax.plot(x, y, marker, color=ring_colour(ring), zorder=3, **style, **of_ring(ring))
 
 

@@ -16,7 +16,7 @@ from napari_shapemaps.report.charts.chart_axes import (
     label_axes,
     label_examples,
 )
-from napari_shapemaps.report.tables import example_labels, example_noun
+from napari_shapemaps.report.result_tables import example_labels, example_noun
 from napari_shapemaps.study import Study, required
 
 MOST_NUMBERED_CELLS = 14

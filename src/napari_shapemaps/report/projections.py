@@ -1,4 +1,4 @@
-"""Landmarks seen from three sides, over projections of the scan where there is one."""
+"""Landmarks or wire seen from three sides, over projections of the scan where there is one."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -9,13 +9,12 @@ from scipy.optimize import linear_sum_assignment
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.measures import spread
 from napari_shapemaps.progress import Progress, map_in_threads, silent
-from napari_shapemaps.report.tables import comparable_landmarks
 from napari_shapemaps.study import Study
 from napari_shapemaps.volumes import VolumeSequence
 
 MOST_FRAMES = 48
 MARGIN = 0.08
-"""Around the landmarks, as a share of their largest extent."""
+"""Around the points, as a share of their largest extent."""
 OBLIQUE = np.cos(np.radians(10))
 
 _X, _Y, _Z = np.eye(3)
@@ -28,44 +27,60 @@ _PATIENT_VIEWS = {
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class Projection:
     title: str
     examples: np.ndarray
     """The indices of the examples that the frames show."""
     points: np.ndarray
-    """(frame, landmark, 3): rightwards, upwards and towards the viewer."""
+    """(frame, point, 3): rightwards, upwards and towards the viewer."""
     backdrops: np.ndarray | None = None
     """(frame, row, column), bottom row first: the brightest voxel along each line of sight."""
     extent: tuple[float, float, float, float] | None = None
     """Left, right, bottom and top of the backdrops."""
 
 
-def study_views(study: Study, progress: Progress = silent) -> list[View]:
-    """One view of flat data and three of the rest, of all examples or some evenly spread."""
+def landmark_projections(
+    study: Study, progress: Progress = silent, *, moving: bool = True
+) -> list[Projection]:
+    """One view of flat data and three of the rest.
+
+    They show all examples or some evenly spread, or only the most complete one of a still picture.
+    """
     landmarks, volumes = study.need_landmarks(), study.volumes
     count = landmarks.n_examples
-    examples = np.linspace(0, count - 1, min(count, MOST_FRAMES)).round().astype(int)
+    frames = min(count, MOST_FRAMES) if moving or volumes is None else 0
+    examples = np.linspace(0, count - 1, frames).round().astype(int)
     examples = np.union1d(examples, landmarks.missing.sum(1).argmin())
     if volumes is not None:
         views = _scan_views(volumes, landmarks.coords[examples], examples, progress)
         if views:
             return views
-    points = comparable_landmarks(study).coords[examples]
+    points = study.comparable_landmarks.coords[examples]
     if landmarks.n_dims == 3:
         _, y_size, z_size = np.fmax.reduce(spread(points.swapaxes(0, 1)))
         side, tall = ("z", "y") if y_size > z_size else ("y", "z")
         axes = {"x": _X, "y": _Y, "z": _Z}
         return [
-            View(f"{right} right, {up} up", examples, points @ _turn(axes[right], axes[up]))
+            Projection(f"{right} right, {up} up", examples, points @ _turn(axes[right], axes[up]))
             for right, up in (("x", tall), (side, tall), ("x", side))
         ]
     title, up = ("x right, y up", _Y) if _y_is_up(landmarks) else ("x right, y down", -_Y)
-    return [View(title, examples, points @ _turn(_X, up)[:2])]
+    return [Projection(title, examples, points @ _turn(_X, up)[:2])]
+
+
+def patient_projections(
+    volumes: VolumeSequence | None, points: np.ndarray, phase: int = 0
+) -> list[Projection]:
+    """Points (frame, point, 3) from the patient's sides, over the scan's phases from `phase` on."""
+    phases = phase + np.arange(len(points))
+    return (volumes and _scan_views(volumes, points, phases, silent)) or [
+        Projection(title, phases, points @ _turn(*axes)) for title, axes in _PATIENT_VIEWS.items()
+    ]
 
 
 def _scan_views(
     volumes: VolumeSequence, points: np.ndarray, examples: np.ndarray, progress: Progress
-) -> list[View]:
+) -> list[Projection]:
     """Views along the grid's axes nearest to the patient's, so that no voxel is resampled."""
     indices = volumes.to_index(points)
     low, high = np.nanmin(indices, (0, 1)), np.nanmax(indices, (0, 1))
@@ -83,7 +98,7 @@ def _scan_views(
     half = ((stop - start) * volumes.spacing / 2)[grid_axes]
 
     phases = examples.tolist() if volumes.n_phases > 1 else [0]
-    job = partial(_projections, box, grid_axes, signs)
+    job = partial(_maxima, box, grid_axes, signs)
     projections = map_in_threads(job, phases, progress, "Projecting the scan")
     is_slab = 1 in size or half.min() < 0.1 * half.max()
     views = []
@@ -97,7 +112,7 @@ def _scan_views(
         images = np.array([phase[depth].T for phase in projections])
         images = np.broadcast_to(images, (len(examples), *images.shape[1:]))
         views.append(
-            View(
+            Projection(
                 title if volumes.units == "mm" and points.shape[-1] == 3 else "",
                 examples,
                 positions @ _turn(right, up),
@@ -108,7 +123,7 @@ def _scan_views(
     return views
 
 
-def _projections(
+def _maxima(
     volumes: VolumeSequence, grid_axes: np.ndarray, signs: np.ndarray, phase: int
 ) -> list[np.ndarray]:
     """The brightest voxels along the patient's x, y and z, with the other two axes in order."""

@@ -1,0 +1,76 @@
+"""What the report says about the device."""
+
+from functools import partial
+
+import pandas as pd
+
+from napari_shapemaps.report import charts
+from napari_shapemaps.report.headings import formatted_with_errors, title_and_unit
+from napari_shapemaps.report.page_parts import Chart, Section, measure_columns
+from napari_shapemaps.report.result_tables import RING_CURVES
+from napari_shapemaps.report.segment_sections import coupling_charts, coupling_rows
+from napari_shapemaps.study import Study
+
+HALF_WIDE = (5.4, 3.0)
+WELL_SEEN = 80
+"""Percent of a ring's circumference. The report says so where less was seen."""
+
+_RINGS = ("diameter_mm", "ovality_percent", "tilt_deg", "pulsatility_mm", "pulsatility_percent")
+_RINGS_STILL = ("smallest_diameter_mm", "largest_diameter_mm", "height_mm")
+_RING_MOTION = ("amplitude_mm", "amplitude_lr_mm", "amplitude_ap_mm", "amplitude_si_mm")
+_NEIGHBOURS = ("distance_mm", "distance_change_mm", "angle_deg", "angle_change_deg")
+_BRANCHES = ("length_mm", "length_change_mm", "tortuosity_ratio")
+
+
+def device_sections(study: Study) -> Section:
+    """The values and charts of `device.html`."""
+    measures, units = study.need_device_measures(), study.length_units
+    moves = len(measures.points) > 1
+    ring_columns = (*_RINGS, *(_RING_MOTION if moves else _RINGS_STILL))
+    coupling = study.ring_coupling
+    values = {
+        "measures": measures,
+        "moves": moves,
+        "headline": _headline(study),
+        "well_seen": WELL_SEEN,
+        "ring_columns": measure_columns(measures.rings, ring_columns, units),
+        "neighbour_columns": measure_columns(measures.neighbours, _NEIGHBOURS, units),
+        "branch_columns": measure_columns(measures.branches, _BRANCHES, units),
+        "numbers": {name: number for number, name in study.ring_names.items()},
+        "borders": coupling and coupling_rows(coupling, touching=False),
+    }
+    profiled = ("diameter_mm", *(("pulsatility_mm", "amplitude_mm") * moves), "curvature_per_mm")
+    drawings = {
+        f"profile-{column.split('_')[0]}": Chart(
+            partial(charts.draw_profile, study=study, column=column), HALF_WIDE
+        )
+        for column in profiled
+    }
+    for measure in RING_CURVES if moves and study.ring_names else ():
+        draw = partial(charts.draw_ring_curves, study=study, measure=measure)
+        drawings[f"ring-{measure}"] = Chart(draw)
+    if coupling is not None:
+        drawings |= coupling_charts(study, "ring", len(coupling.parts))
+    return Section(values, drawings)
+
+
+def extreme(table: pd.DataFrame, column: str, title: str, units: str) -> dict[str, str]:
+    """A headline for the row in which a measure is farthest from 0."""
+    row = table.reset_index(drop=True)[column].abs().idxmax()
+    value, error = (texts[row] for texts in formatted_with_errors(table, column))
+    where = table["name" if "name" in table else "branch"].iloc[row]
+    unit = title_and_unit(column, units)[1]
+    return {"title": title, "value": value, "error": error, "unit": unit, "where": where}
+
+
+def _headline(study: Study) -> list[dict[str, str]]:
+    measures = study.need_device_measures()
+    table = measures.rings if study.ring_names else measures.profile
+    titles = {
+        "diameter_mm": "Largest diameter",
+        "pulsatility_mm": "Largest pulsatility",
+        "amplitude_mm": "Largest amplitude",
+        "ovality_percent": "Largest ovality",
+    }
+    known = [column for column in titles if column in table and table[column].notna().any()]
+    return [extreme(table, column, titles[column], study.length_units) for column in known[:3]]

@@ -1,0 +1,106 @@
+"""The report: one HTML page that holds its own pictures."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import asdict
+from datetime import date
+from importlib.metadata import version
+
+from napari_shapemaps.report.headings import rounded
+from napari_shapemaps.report.page_parts import Section, data_url, environment
+from napari_shapemaps.study import STAGES, Study, describe_corrections
+
+_SECTIONS = ("visits", "device", "segments")
+_SETTING_TITLES = {
+    "count": "Landmarks wanted",
+    "bone": "Landmarks on bone",
+    "tissue": "Tissue, if there is no device",
+    "scale": "Align with scaling",
+    "reference": "Align to",
+    "reflect": "Align with mirroring",
+    "n_segments": "Segments",
+}
+
+
+def report_page(
+    study: Study,
+    sections: Mapping[str, Section],
+    charts: Mapping[str, bytes],
+    pictures: Mapping[str, tuple[bytes, str]],
+) -> str:
+    """The sections around their SVG charts, and pictures with their kinds.
+
+    Paths and the readers' notes can name a patient, so they stay out of it.
+    """
+    template = environment().get_template("report.html")
+    return template.render(
+        study=study,
+        landmarks=study.landmarks,
+        **{name: sections.get(name) and sections[name].values for name in _SECTIONS},
+        charts={name: data_url(svg, "svg+xml") for name, svg in charts.items()},
+        file_names={name: chart_file(name) for name in charts},
+        pictures={name: data_url(*picture) for name, picture in pictures.items()},
+        cautions=cautions(study),
+        corrections=describe_corrections(study),
+        settings=_settings(study),
+        version=version("napari-shapemaps"),
+        today=date.today().isoformat(),
+    )
+
+
+def chart_file(name: str) -> str:
+    """Such as "rotation.svg" for "Rotation (°)"."""
+    return "-".join(re.findall(r"[a-z]+", name.partition(" (")[0].lower())) + ".svg"
+
+
+def cautions(study: Study) -> list[str]:
+    """What limits the result, in words that name no file.
+
+    Parameters
+    ----------
+    study
+        Analysed as far as it goes.
+
+    Returns
+    -------
+    list of str
+        From the scan, the device, the tracking and the segments.
+    """
+    found = list(study.device.notes if study.device else ())
+    if study.device is not None and study.length_units != "mm":
+        found.append("The scan states no voxel size, so lengths are in voxels.")
+    if study.device is not None and study.volumes and study.volumes.ordering == "sequence":
+        found.append("The phases cover only a part of the cycle, so motion may be larger.")
+    if study.segmentation is not None:
+        found.append(study.segmentation.caution)
+        if _was_tracked(study):
+            found += study.need_landmarks().without_file_names().notes
+    return [caution for caution in dict.fromkeys(found) if caution]
+
+
+def _was_tracked(study: Study) -> bool:
+    return study.scan is not None and study.need_landmarks().uncertainty is not None
+
+
+def _settings(study: Study) -> dict[str, str]:
+    """Those that shaped what the report shows."""
+    used, found = list(STAGES["device"] if study.device else ()), {}
+    if study.shape_map is not None and study.segmentation is not None:
+        used += STAGES["shape_map"] + STAGES["segmentation"]
+        used += STAGES["detection"] * _was_tracked(study)
+        used += STAGES["alignment"] * (study.need_landmarks().ordering == "specimens")
+        found = {
+            "noise": rounded(study.shape_map.noise, 3),
+            "dimensions": str(len(study.shape_map.eigenvalues)),
+            "n_segments": str(study.segmentation.n_segments),
+        }
+    settings = {}
+    for name, value in asdict(study.settings).items():
+        if name not in used or (name == "box" and value is None):
+            continue
+        if value is None:
+            value = f"automatic: {found[name]}" if name in found else "automatic"
+        elif isinstance(value, bool):
+            value = "yes" if value else "no"
+        settings[_SETTING_TITLES.get(name, name.replace("_", " ").capitalize())] = str(value)
+    return settings
