@@ -2,6 +2,7 @@
 
 import io
 import json
+import struct
 import warnings
 
 import c3d
@@ -119,7 +120,98 @@ coords,x,y,likelihood,x,y,likelihood
 1,5,6,0.8,,,
 """
 TABLE = "frame,landmark,x,y,label\n1,a,1.5,2,1\n1,b,3,4,2\n2,a,5,6,1\n2,b,7,8.25,2\n"
+STEREOMORPH = """\
+<shapes type=list>
+\t<scaling.units type=vector names=FALSE length=1 as.numeric=FALSE >cm</scaling.units>
+\t<scaling type=vector names=FALSE length=1 as.numeric=TRUE >0.5</scaling>
+\t<landmarks.pixel type=matrix rownames=TRUE colnames=FALSE nrow=2 ncol=2 as.numeric=TRUE >
+\t\tfin 1\t10\t20
+\t\teye\tNA\tNA
+\t</landmarks.pixel>
+\t<landmarks.scaled type=matrix rownames=TRUE colnames=FALSE nrow=2 ncol=2 as.numeric=TRUE >
+\t\tfin 1\t5\t-10
+\t\teye\tNA\tNA
+\t</landmarks.scaled>
+\t<curves.scaled type=list>
+\t\t<back type=matrix rownames=FALSE colnames=FALSE nrow=3 ncol=2 as.numeric=TRUE >
+\t\t\t1\t2
+\t\t\t2\t2
+\t\t\t9\t2
+\t\t</back>
+\t</curves.scaled>
+</shapes>
+"""
+MESHLAB = """\
+<!DOCTYPE PickedPoints>
+<PickedPoints>
+ <DocumentData>
+  <DataFileName name="skull.ply"/>
+ </DocumentData>
+ <point name="a" active="1" z="3" y="2" x="1"/>
+ <point name="b" active="0" x="7" y="7" z="8"/>
+</PickedPoints>
+"""
+AMIRA = """\
+# Avizo 3D ASCII 3.0
+define Markers 2
+Parameters {
+    Units { Coordinates "µm" }
+    NumSets 2,
+    ContentType "LandmarkSet"
+}
+Markers { float[3] Coordinates } @1
+Markers { float[3] Coordinates2 } @2
+# Data section follows
+@1
+1 2 3
+4 5 6
+
+@2
+1.5e+00 2 3
+4 5 7
+"""
+VICON = """\
+Devices
+1000
+,,Plate - Force,,
+Frame,Sub Frame,Fx,Fy,Fz
+,,N,N,N
+7,0,1,2,3
+
+Trajectories
+100
+,,Ann:LASI,,,,,,Ann:left toe,,,,,,Trajectory Count
+Frame,Sub Frame,X,Y,Z,X',Y',Z',X,Y,Z,X',Y',Z',Count
+,,mm,mm,mm,mm/s,mm/s,mm/s,mm,mm,mm,mm/s,mm/s,mm/s,
+7,0,1,2,3,9,9,9,4,5,6,9,9,9,2
+8,0,,,,,,,4,5,7.5,9,9,9,1
+
+Model Outputs
+100
+,,Ann:LHipAngles,,,Ann:RHipAngles,,
+Frame,Sub Frame,X,Y,Z,X,Y,Z
+,,deg,deg,deg,deg,deg,deg
+7,0,1,1,2,2,3,3
+"""
+SLEAP = """\
+track,frame_idx,instance.score,nose.x,nose.y,nose.score,tail.x,tail.y,tail.score
+rat,10,0.9,1,2,1.1,3,4,0.8
+mouse,10,0.9,101,102,0.7,,,
+rat,50,0.9,5,6,0.9,7,8,0.9
+"""
+MORPHOJ = (
+    "Id\tSex\t"
+    + "\t".join(f"RawCoord{n}" for n in range(1, 9))
+    + ("\n07\tF\t1\t2\t9\t0\t9\t7\t0\t7\n08\tM\t1\t3\t9999\t9999\t9\t8\t0\t6\n")
+)
 TEXTS = {
+    "fish.txt": STEREOMORPH,
+    "skull.pp": MESHLAB,
+    "skull.landmarkAscii": AMIRA,
+    "gait.csv": VICON,
+    "mice.csv": SLEAP,
+    "morphoj.txt": MORPHOJ,
+    "named.txt": "nasion 1 2 3\nleft orbit 4 5 6\nbasion 7 8 9\n",
     "points.mrk.json": MARKUPS,
     "points.fcsv": FCSV,
     "points.mps": MPS,
@@ -154,6 +246,28 @@ def c3d_bytes(angles=()):
     with warnings.catch_warnings(action="ignore"):  # that there is no analog data
         writer.write(stream)
     return stream.getvalue()
+
+
+def c3d_by_hand(points, last, parameters=(), analog=0, first=1):
+    """Intel floats, from (frame, marker, 4) and further (group, name, type, sizes, bytes)."""
+    markers = points.shape[1]
+    groups = {"POINT": 1, "ANALOG": 2, "TRIAL": 3}
+    entries = [(-number, name, b"") for name, number in groups.items()]
+    for group, name, kind, sizes, value in parameters:
+        entries.append(
+            (groups[group], name, struct.pack("bB", kind, len(sizes)) + bytes(sizes) + value)
+        )
+    block = b"\1P\1T" + b"".join(
+        struct.pack("bb", len(name), number)
+        + name.encode()
+        + struct.pack("<h", len(body) + 3)
+        + body
+        + b"\0"
+        for number, name, body in entries
+    )
+    header = struct.pack("<BB5HfHHf", 2, 80, markers, analog, first, last, 0, -1, 3, analog, 59.94)
+    data = np.pad(points.reshape(len(points), -1), ((0, 0), (0, analog))).astype("<f4").tobytes()
+    return header.ljust(512, b"\0") + block.ljust(512, b"\0") + data + bytes(-len(data) % 512)
 
 
 def saved(folder, name, content=None):

@@ -32,7 +32,9 @@ def test_each_text_format_is_told_by_its_content(tmp_path):
     assert all(map(is_landmark_file, paths))
     renamed = [path.rename(path.with_name(f"{path.name}.dat")) for path in paths]
     found = [recognised_format(Source(path)).key for path in renamed]
-    assert sorted(found) == sorted({known.key for known in FORMATS} - {"c3d", "npy", "npz"})
+    assert sorted(found) == sorted(
+        {known.key for known in FORMATS} - {"c3d", "npy", "npz", "sleap"}
+    )
 
 
 @pytest.mark.parametrize(

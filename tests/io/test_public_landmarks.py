@@ -77,6 +77,11 @@ def test_hands_and_faces_come_with_their_pictures(public_data):
     [
         ("lung-4dct/case1", {"space": "other"}, "75 landmarks × 6 frames, 3D"),
         ("mocap/motion_capture_walk.trc", {}, "41 landmarks × 238 frames, 3D, mm"),
+        (
+            "mocap/kinematics_racing_propulsion.c3d",
+            {},
+            "41 landmarks × 700 frames, 3D, m, 6,384 missing",
+        ),
         ("talking-face/clips.npz", {}, "68 landmarks × 477 frames, 2D"),
         ("hopkins/articulated.csv", {}, "150 landmarks × 31 frames, 2D"),
         ("formats/slicer_json", {}, "41 landmarks × 3 specimens, 3D, mm"),

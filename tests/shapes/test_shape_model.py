@@ -73,7 +73,7 @@ def test_what_shows_nothing_is_left_out_and_named():
     coords[4] = coords[:, 7] = np.nan
     model = fit_shape_model(LandmarkSequence(coords))
     assert 4 not in model.examples and 7 not in model.members
-    assert [note.split(": ")[1] for note in model.notes] == ["8", "5"]
+    assert [note.split(": ")[1] for note in model.notes] == ["8", "number 5"]
 
 
 def test_only_the_example_with_swapped_landmarks_is_unusual():
@@ -120,3 +120,34 @@ def test_hands_give_stegmanns_modes(public_data):
 def test_skulls_agree_with_the_r_package_shapes(public_data):
     model = fit_shape_model(read_landmarks(public_data / "formats/morphologika/thylacine.txt"))
     np.testing.assert_allclose(100 * model.variance_ratio[:2], [50.3294, 14.5835], atol=0.02)
+
+
+@pytest.mark.parametrize("dims", [2, 3])
+@pytest.mark.parametrize("left", [slice(10), slice(39, None), slice(1, None, 2)])
+@pytest.mark.parametrize("gaps", [0, 0.1])
+def test_mirror_images_are_named_and_give_the_model_of_one_hand(dims, left, gaps):
+    rng = np.random.default_rng(dims)
+    coords = rng.uniform(0, 100, (12, dims)) + rng.normal(0, 4, (40, 12, dims))
+    coords[rng.random((40, 12)) < gaps] = np.nan
+    mixed = coords.copy()
+    mixed[left, :, 1] *= -1
+    both = LandmarkSequence(mixed, ordering="specimens")
+    clean, model = fit_shape_model(LandmarkSequence(coords)), fit_shape_model(both)
+    assert model.reflected == tuple(range(40)[left]) and not clean.reflected
+    assert model.table()["mirrored"][left].all()
+    assert "were reflected" in model.notes[0]
+    np.testing.assert_allclose(model.variances[:10], clean.variances[:10], rtol=1e-5)
+    np.testing.assert_allclose(model.project(both), model.scores, atol=15 if gaps else 1e-6)
+    assert fit_shape_model(both, unmirror=False).variances[0] > 3 * clean.variances[0]
+
+
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("wave", [False, True])
+def test_a_sheet_that_bends_either_way_has_no_mirror_images(seed, wave):
+    rng = np.random.default_rng(seed)
+    coords = np.pad(rng.uniform(-50, 50, (15, 2)), ((0, 0), (0, 1))) + rng.normal(
+        0, 0.1, (30, 15, 3)
+    )
+    bends = np.sin(np.arange(30) + seed) if wave else rng.normal(size=30)
+    coords[..., 2] += bends[:, None] * coords[..., 0] ** 2 / 200
+    assert not fit_shape_model(LandmarkSequence(coords)).reflected

@@ -23,6 +23,11 @@ def reading(path: Path) -> Iterator[None]:
         raise FileError(path, str(error)) from error
     except OSError as error:
         raise FileError(path, f"cannot be read: {error.strerror or error}.") from error
+    except UnicodeDecodeError as error:
+        near = error.object[max(0, error.start - 20) : error.start].split(b"\n")[-1]
+        where = f" after {near.decode(errors='ignore')!r}" if near else ""
+        problem = f"is not UTF-8 text: it has a letter of another encoding{where}."
+        raise FileError(path, f"{problem} Save it as UTF-8.") from error
     except MemoryError as error:
         raise FileError(path, "does not fit in memory. Use fewer examples.") from error
     except Exception as error:  # parsers of zip, XML and C3D raise nearly every kind

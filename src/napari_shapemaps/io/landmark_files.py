@@ -17,6 +17,7 @@ from napari_shapemaps.errors import FileError, InputError
 from napari_shapemaps.io.guards import check_bytes, reading
 from napari_shapemaps.io.landmark_formats.joining import Part, join
 from napari_shapemaps.io.landmark_formats.ordering import likely_ordering
+from napari_shapemaps.io.landmark_formats.placeholders import without_placeholders
 from napari_shapemaps.io.landmark_formats.registry import (
     FORMATS,
     Format,
@@ -24,30 +25,49 @@ from napari_shapemaps.io.landmark_formats.registry import (
     format_to_write,
     recognised_format,
 )
-from napari_shapemaps.io.landmark_formats.source import Source, unit_name
+from napari_shapemaps.io.landmark_formats.source import Source
 from napari_shapemaps.io.natural_order import natural_key
-from napari_shapemaps.landmarks import LandmarkSequence, Ordering
+from napari_shapemaps.landmarks import LandmarkSequence, Ordering, example_name
+from napari_shapemaps.units import unit_name
 from napari_shapemaps.wording import listed
 
 __all__ = ["FORMATS", "is_landmark_file", "landmark_paths_for", "read_landmarks", "write_landmarks"]
 
 AnyPath = str | os.PathLike[str]
 
-_COMMON_OPTIONS = ("ordering", "units", "format", "file", "match")
+_COMMON_OPTIONS = ("ordering", "units", "format", "file", "match", "placeholders")
 _ORDERINGS = {
     "cycle": "phases of one cycle",
     "sequence": "frames in time",
     "specimens": "specimens in no order",
 }
 _SUFFIXES = tuple({suffix for known in FORMATS for suffix in known.suffixes})
-_SHARED_SUFFIX = re.compile(r"(?<!\.mrk)\.(txt|csv|tsv|xlsx|json|npy|npz)$", re.IGNORECASE)
+_SHARED_SUFFIX = re.compile(
+    r"(?<!\.mrk)\.(txt|csv|tsv|xlsx|json|npy|npz|h5|hdf5|am)$", re.IGNORECASE
+)
 
 
 def read_landmarks(path: AnyPath | Iterable[AnyPath], **options: str) -> LandmarkSequence:
-    """Read a file, or join several files or those of a folder in natural order.
+    """Read landmarks in any known format, which is told by content.
 
-    Raises `ChoiceNeeded` where a file leaves open something that matters: call again with that
-    option. The result's `notes` say what was assumed or left out.
+    Parameters
+    ----------
+    path
+        A file. Several files, or those of a folder, are joined in natural order.
+    **options
+        Answers to what a file leaves open, such as `units="mm"`. The manual lists them.
+
+    Returns
+    -------
+    LandmarkSequence
+        Its `notes` say what was assumed or left out.
+
+    Raises
+    ------
+    ChoiceNeeded
+        If a file leaves open something that matters. Call again with that option.
+    FileError
+        If a file cannot be read.
     """
     options = {name: str(value) for name, value in options.items()}
     paths = [Path(path)] if isinstance(path, str | os.PathLike) else list(map(Path, path))
@@ -56,24 +76,28 @@ def read_landmarks(path: AnyPath | Iterable[AnyPath], **options: str) -> Landmar
     whole = Source(paths[0], options)
     files = [file for one in _in_order(paths) for file in _files_to_read(one, whole)]
     _check_options(whole, [known for _, known in files])
-    parts: list[Part] = []
-    positions = 0
-    for file, known in files:
-        parts.append(_read_part(Source(file, options), known))
-        positions += parts[-1].landmarks.missing.size
-        whole.check_size(positions)
-        if len(parts) == 1 < len(files) and paths[0].is_dir() and _is_recording(parts[0]):
-            # Each file is a recording of its own, which few would want end to end.
-            choices = {file.name: "this file alone" for file, _ in files} | {"all": "end to end"}
-            whole.choice("file", "The folder holds several recordings. Which one?", choices)
+    parts = _read_parts(whole, files)
     with reading(paths[0]):
         landmarks = parts[0].landmarks if len(parts) == 1 else join(parts)
+        if "placeholders" in options or not all(part.source.is_ours for part in parts):
+            landmarks = without_placeholders(whole, landmarks)
     units, ordering = _units(whole, landmarks), _ordering(whole, landmarks, parts)
     return replace(landmarks, units=units, ordering=ordering, notes=_notes(whole, parts))
 
 
 def is_landmark_file(path: AnyPath) -> bool:
-    """Whether `path` is a landmark file, or a folder of them. Only a file's start is read."""
+    """Tell landmark files from others, by their start alone.
+
+    Parameters
+    ----------
+    path
+        A file, or a folder.
+
+    Returns
+    -------
+    bool
+        Whether it is in one of the landmark formats, or holds a file that is.
+    """
     path = Path(path)
     try:
         files = islice(_candidates(path), 20) if path.is_dir() else [path]
@@ -144,19 +168,17 @@ def landmark_paths_for(
     keys = list(map(natural_key, tags))
     if keys != sorted(set(keys)):  # the names would not bring the examples back in order
         tags = [f"{number:0{len(str(len(tags)))}}_{tag}" for number, tag in enumerate(tags, 1)]
-    stem = _stem(path)
+    stem = example_name(path)
     return [path.with_name(f"{stem}_{tag}{path.name[len(stem) :]}") for tag in tags]
-
-
-def _stem(path: Path) -> str:
-    return re.sub(r"(\.mrk)?\.\w+$", "", path.name, flags=re.IGNORECASE)
 
 
 def _in_order(paths: Iterable[Path]) -> list[Path]:
     """Natural order, in which 12.5% comes after 12% and before 12.75%."""
 
     def key(path: Path) -> tuple[object, ...]:
-        stem = re.sub(r"(\d+)(?:\.(\d+))?(?=%)", lambda n: f"{n[1]}.{n[2] or '':0<9}", _stem(path))
+        stem = re.sub(
+            r"(\d+)(?:\.(\d+))?(?=%)", lambda n: f"{n[1]}.{n[2] or '':0<9}", example_name(path)
+        )
         return natural_key(str(path.parent)), natural_key(stem), path.name
 
     return sorted(set(paths), key=key)
@@ -207,13 +229,39 @@ def _check_options(whole: Source, formats: list[Format]) -> None:
         raise whole.error(f"{problem} Its options are {', '.join(allowed)}.")
 
 
-def _read_part(source: Source, known: Format) -> Part:
+def _read_parts(whole: Source, files: list[tuple[Path, Format]]) -> list[Part]:
+    parts: list[Part] = []
+    undigitised: list[str] = []
+    positions = 0
+    for file, known in files:
+        if (part := _read_part(Source(file, whole.options), known)) is None:
+            if known.ordering != "specimens" or len(undigitised) + 1 == len(files):
+                raise FileError(file, "holds no landmarks.")
+            undigitised.append(file.name)
+            continue
+        parts.append(part)
+        positions += part.landmarks.missing.size
+        whole.check_size(positions)
+        if len(parts) == 1 < len(files) and whole.path.is_dir() and _is_recording(part):
+            # Each file is a recording of its own, which few would want end to end.
+            choices = {file.name: "this file alone" for file, _ in files} | {"all": "end to end"}
+            whole.choice("file", "The folder holds several recordings. Which one?", choices)
+    if {True, False} <= {part.source.is_scaled for part in parts}:
+        whole.options = {**whole.options, "scale": "no"}
+        whole.notes.append("Some files have no scale, so none was scaled and sizes are in pixels.")
+        return _read_parts(whole, files)
+    if undigitised:
+        whole.notes.append(f"Left out, as they are not digitised yet: {listed(undigitised, 5)}.")
+    return parts
+
+
+def _read_part(source: Source, known: Format) -> Part | None:
     with reading(source.path):
         check_bytes(source.path)
         content = known.read(source)
         coords = content["coords"]
         if coords.size == 0:
-            raise source.error("holds no landmarks.")
+            return None
         gaps = np.isnan(coords)
         if gaps.any() and (partial := np.argwhere(gaps.any(-1) & ~gaps.all(-1))).size:
             source.notes.append(
@@ -223,7 +271,8 @@ def _read_part(source: Source, known: Format) -> Part:
         if known.ordering:
             content.setdefault("ordering", known.ordering)
         if len(coords) == 1 and "example_names" not in content:
-            content["example_names"] = [_stem(source.path)]
+            content["example_names"] = [example_name(source.path)]
+            content["named_after"] = [source.path.absolute()]
         return Part(source, LandmarkSequence(**content), "names" in content, "ordering" in content)
 
 
@@ -243,7 +292,7 @@ def _ordering(whole: Source, landmarks: LandmarkSequence, parts: list[Part]) -> 
         return cast(Ordering, whole.choice("ordering", "What are the examples?", _ORDERINGS))
     if parts[0].has_ordering or landmarks.n_examples == 1:
         return landmarks.ordering
-    ordering = likely_ordering(landmarks, "sequence" if len(parts) == 1 else "specimens")
+    ordering = likely_ordering(landmarks, from_files=len(parts) > 1)
     if ordering != "sequence" or len(parts) > 1:
         whole.notes.append(
             f"The examples were taken to be {_ORDERINGS[ordering]}. If they are not, set the "
@@ -256,8 +305,6 @@ def _notes(whole: Source, parts: list[Part]) -> list[str]:
     """Each note once, with the file that it concerns unless it concerns all."""
     files: dict[str, list[str]] = {}
     for part in parts:
-        if "\ufffd" in "".join(part.landmarks.names) + "".join(part.landmarks.example_names):
-            part.source.notes.append("Some letters in names were lost. Save the file as UTF-8.")
         for note in part.source.notes:
             files.setdefault(note, []).append(part.source.path.name)
     notes = list(whole.notes)

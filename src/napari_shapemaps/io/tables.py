@@ -4,6 +4,7 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -13,22 +14,31 @@ import pandas as pd
 from napari_shapemaps.atomic import atomic_path
 from napari_shapemaps.errors import FileError
 from napari_shapemaps.io.guards import reading
-from napari_shapemaps.io.table_layout import MISSING, Layout, find_layouts, parse_number
+from napari_shapemaps.io.table_layout import Layout, find_layouts, is_workbook, open_table
+from napari_shapemaps.numerals import MISSING, decimal_mark, is_number, parse_number
 
 CLOSING_CELLS = ("total", "```")
 """A last row that starts with one of these is no data."""
 
 # A spreadsheet runs text that starts like a formula. An apostrophe in front keeps it text.
 _FORMULA = re.compile(r"'*(?![-+]?\d+\.?\d*\Z)[-=+@\t\r]")
-_NUMBER = re.compile(r"[-+−]?\d*(([.,'\s]\d{3})*[.,]\d*|(\s\d{3})*)(?<=[\d.])([eE][-+]?\d+)?")
 _IDENTIFIER = re.compile(r"0\d+|\d{16,}|\d+[eE]\d+")
 
 
 def read_table(path: str | PathLike[str], *, text: bool = False) -> pd.DataFrame:
-    """The table in a CSV, TSV or xlsx file. Columns of numbers are numeric, the others text.
+    """Read a table of covariates, labels or cases.
 
-    Titles, empty rows and a closing total are left out. Identifiers such as 007 stay text,
-    and with `text` every cell does.
+    Parameters
+    ----------
+    path
+        A CSV, TSV or xlsx file. Titles, empty rows and a closing total are left out.
+    text
+        Keep every cell as it is spelled.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Columns of numbers are numeric. The others are text, as are identifiers such as 007.
     """
     layouts = find_layouts(Path(path))
     if not layouts:
@@ -38,6 +48,9 @@ def read_table(path: str | PathLike[str], *, text: bool = False) -> pd.DataFrame
     names = [unguarded(name) or f"column {place + 1}" for place, name in enumerate(layout.header)]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise FileError(path, f"has two columns named {repeated[0]!r}. Rename one.", layout.line)
+    if not text and layout.sheet is None:
+        spellings = (cells[place].dropna().unique() for place in cells)
+        layout = replace(layout, decimal=decimal_mark(spellings, layout.separator))
     columns = {
         name: _spelled(cells[place]) if text else _typed(layout, cells[place])
         for place, name in enumerate(names)
@@ -47,10 +60,18 @@ def read_table(path: str | PathLike[str], *, text: bool = False) -> pd.DataFrame
 
 
 def write_table(frame: pd.DataFrame, path: str | PathLike[str]) -> None:
-    """Write `frame` without its index as CSV, or as TSV or xlsx if the suffix says so."""
+    """Write a table so that a spreadsheet takes its text for text.
+
+    Parameters
+    ----------
+    frame
+        Its index is not written.
+    path
+        CSV, unless it ends in .tsv, .txt or .xlsx.
+    """
     suffix = Path(path).suffix.lower()
     with atomic_path(path) as scratch:
-        if suffix == ".xlsx":
+        if is_workbook(scratch):
             _write_workbook(frame, scratch)
             return
         safe = frame.rename(columns=_guarded)
@@ -67,13 +88,13 @@ def read_cells(layout: Layout, text: list[int]) -> pd.DataFrame:
     columns = range(max(map(len, [layout.header, *layout.below])))
     with (
         reading(layout.path),
-        layout.open() as stream,
+        open_table(layout.path, layout.sheet) as stream,
         warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning),
     ):
         cells = pd.read_csv(
             stream,
             sep=r"\s+" if layout.separator == " " else layout.separator,
-            decimal=layout.decimal,
+            decimal=layout.decimal or "\x01",  # while in doubt, only whole numbers are parsed
             header=None,
             names=columns,
             dtype=dict.fromkeys(text, object),
@@ -82,6 +103,7 @@ def read_cells(layout: Layout, text: list[int]) -> pd.DataFrame:
             skipinitialspace=True,
             skip_blank_lines=False,
             skiprows=layout.skipped,
+            nrows=layout.last_line and layout.last_line - layout.skipped,
         )
     cells.index += layout.skipped + 1
     present = cells.notna().to_numpy()
@@ -98,11 +120,12 @@ def as_numbers(layout: Layout, column: pd.Series) -> np.ndarray:
     if pd.api.types.is_numeric_dtype(column):
         return column.to_numpy(float)
     codes, spellings = pd.factorize(column)
+    decimal = layout.decimal or decimal_mark([map(str, spellings)], layout.separator)
     values = np.full(len(spellings) + 1, np.nan)
     for code, spelling in enumerate(spellings):
         try:
             parsed = not isinstance(spelling, str)
-            values[code] = spelling if parsed else parse_number(spelling, layout.decimal)
+            values[code] = spelling if parsed else parse_number(spelling, decimal)
         except ValueError as error:
             line = int(column.index[np.argmax(codes == code)])
             raise FileError(layout.path, str(error), line) from error
@@ -149,9 +172,7 @@ def _guarded(value: object) -> object:
 def _typed(layout: Layout, column: pd.Series) -> pd.Series:
     _, texts = as_text(column)
     given = [text for text in texts if text not in MISSING]
-    numeric = [
-        text for text in given if _NUMBER.fullmatch(text) and not _IDENTIFIER.fullmatch(text)
-    ]
+    numeric = [text for text in given if is_number(text) and not _IDENTIFIER.fullmatch(text)]
     measured = sum(not text.isdigit() for text in numeric) > len(given) / 2
     # A slip among measurements is reported, rather than turning them all into categories.
     if len(numeric) == len(given) or (measured and column.name != 0):

@@ -5,6 +5,7 @@ from .completion import complete_shapes as complete_shapes
 from .completion import pose_directions as pose_directions
 from .eigen_images import fit_eigen_images as fit_eigen_images
 from .matching import matched_columns as matched_columns
+from .mirrors import mirrored_examples as mirrored_examples
 from .pca import Components as Components
 from .pca import held_out_ridge as held_out_ridge
 from .pictures import pictured_examples as pictured_examples

@@ -67,10 +67,22 @@ def fit_similarity(
     scale: bool = True,
     reflect: bool = False,
 ) -> Similarity:
-    """The least-squares maps of `points` onto `target`, both (..., m, d) and broadcast together.
+    """Find the least-squares maps of `points` onto `target`.
 
-    `weights` is (..., m). A point that is NaN on either side counts for nothing. What the points
-    leave open (they coincide, are collinear or are all missing) gets some valid value, never NaN.
+    Parameters
+    ----------
+    points, target
+        (..., m, d), broadcast together. A point that is NaN on either side counts for nothing.
+    weights
+        (..., m)
+    scale, reflect
+        Whether the maps may change size, and may mirror.
+
+    Returns
+    -------
+    Similarity
+        What the points leave open (they coincide, are collinear or are all missing) gets some
+        valid value, never NaN.
     """
     seen = ~(np.isnan(points[..., 0]) | np.isnan(target[..., 0]))
     weight = seen * (1.0 if weights is None else weights)
@@ -87,7 +99,18 @@ def fit_similarity(
 
 
 def centroid_size(points: np.ndarray) -> np.ndarray:
-    """The root of the summed squared distances of points (..., m, d) from their centroid."""
+    """The root of the summed squared distances of points from their centroid.
+
+    Parameters
+    ----------
+    points
+        (..., m, d), NaN where missing.
+
+    Returns
+    -------
+    numpy.ndarray
+        (...)
+    """
     centred, _ = _centred(points, ~np.isnan(points[..., 0]))
     return np.sqrt(_inner(centred, centred))
 
@@ -99,10 +122,23 @@ def align(
     reference: Reference = "mean",
     reflect: bool = False,
 ) -> Alignment:
-    """Lay the examples over their mean (generalised Procrustes) or over the first example.
+    """Lay the examples over one another. One with gaps is fitted by the landmarks that it has.
 
-    With `scale`, all get one centroid size: their average, or the first example's. An example
-    with gaps is fitted by the landmarks that it has. Nothing is mirrored unless `reflect` is set.
+    Parameters
+    ----------
+    landmarks
+        The examples.
+    scale
+        Give all one centroid size: their average, or the first example's.
+    reference
+        Fit them to their mean (generalised Procrustes), or to the first example.
+    reflect
+        Allow mirror images.
+
+    Returns
+    -------
+    Alignment
+        The aligned examples, their mean, their sizes and the map of each.
     """
     if reference not in ("mean", "first"):
         raise InputError(f"The reference must be 'mean' or 'first', not {reference!r}.")

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from napari_shapemaps.errors import InputError
+from napari_shapemaps.numerals import is_number, parse_number
 from napari_shapemaps.progress import Progress, silent
 from napari_shapemaps.shapes.shape_model import ShapeModel
 
@@ -162,7 +163,7 @@ def _values(entries: list[Any], column: str, kind: Kind) -> tuple[np.ndarray, tu
     texts = pd.Series(map(_text, entries), dtype=object)
     folded = texts.str.casefold()
     texts = texts.mask(folded.isin(_UNKNOWN))
-    numbers = pd.to_numeric(texts.str.replace(",", "."), errors="coerce").to_numpy(float)
+    numbers = np.array([parse_number(t) if is_number(t) else np.nan for t in texts.fillna("")])
     words = texts[texts.notna() & ~np.isfinite(numbers)]
     if kind == "number" or (kind == "auto" and len(words) < texts.count() / 2):
         if len(words):

@@ -1,7 +1,7 @@
 """The statistical shape model: generalised Procrustes, then PCA in the tangent space."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -13,8 +13,10 @@ from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.shapes.completion import complete_alignment, complete_shapes
 from napari_shapemaps.shapes.matching import matched_coords
+from napari_shapemaps.shapes.mirrors import mirrored_examples, mirrors_of, reflected
 from napari_shapemaps.shapes.pca import Components, principal_components
 from napari_shapemaps.shapes.procrustes import align, centroid_size, fit_similarity
+from napari_shapemaps.wording import listed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,6 +45,8 @@ class ShapeModel:
     scale: bool
     tangent: Tangent
     notes: Sequence[str] = ()
+    reflected: Sequence[int] = ()
+    """Which of the modelled examples were mirror images of the others, and were reflected."""
 
     @property
     def mean(self) -> np.ndarray:
@@ -78,6 +82,11 @@ class ShapeModel:
         return np.einsum("k,kmi,kmj->mij", self.variances, self.modes, self.modes)
 
     @property
+    def mirrored(self) -> np.ndarray:
+        """True for each example that was reflected to match the others."""
+        return np.isin(np.arange(len(self.examples)), self.reflected)
+
+    @property
     def unusual(self) -> np.ndarray:
         """True for each example that lies too far along the main modes, or too far off them."""
         return _unusual(self.scores, self.modes_for(0.95))
@@ -90,37 +99,116 @@ class ShapeModel:
         )
 
     def modes_for(self, share: float) -> int:
-        """The fewest modes that explain this share (0 to 1) of the variance."""
+        """How many modes it takes to explain a share of the variance.
+
+        Parameters
+        ----------
+        share
+            From 0 to 1.
+
+        Returns
+        -------
+        int
+            The fewest that do.
+        """
         return self.components.modes_for(share)
 
     def completed(self, landmarks: LandmarkSequence) -> np.ndarray:
-        """The modelled landmarks of some examples, where they lie, with gaps estimated."""
+        """Estimate the gaps of some examples.
+
+        Parameters
+        ----------
+        landmarks
+            Matched to the modelled ones by name.
+
+        Returns
+        -------
+        numpy.ndarray
+            (example, landmark, d): the modelled landmarks, where the examples lie.
+        """
         coords = matched_coords(landmarks, self.landmarks)
         shapeless = np.flatnonzero(centroid_size(coords) == 0)
         if len(shapeless):
             name = landmarks.example_names[shapeless[0]]
             raise InputError(f"Example {name} has no two landmarks apart, so it has no shape.")
         if np.isnan(coords).any():
-            coords, _ = complete_shapes(self.components, coords, self.scale)
+            mirrors = self._mirrors(coords)
+            whole, _ = complete_shapes(self.components, reflected(coords, mirrors), self.scale)
+            coords = reflected(whole, mirrors)
         return coords
 
+    def _mirrors(self, coords: np.ndarray) -> np.ndarray:
+        """A model that was made of both hands takes both."""
+        return mirrors_of(coords, self.consensus) if self.reflected else np.zeros(len(coords), bool)
+
     def project(self, landmarks: LandmarkSequence, modes: int | None = None) -> np.ndarray:
-        """Scores (example, mode) of examples in any pose, on the first `modes` modes or on all."""
+        """Score examples on the modes.
+
+        Parameters
+        ----------
+        landmarks
+            In any pose, with or without gaps.
+        modes
+            How many of the first modes. By default all.
+
+        Returns
+        -------
+        numpy.ndarray
+            (example, mode)
+        """
         coords = self.completed(landmarks)
+        coords = reflected(coords, self._mirrors(coords))
         vectors = _tangent_vectors(coords, self.consensus, self.scale, self.tangent)
         return self.components.project(vectors, modes)
 
     def reconstruct(self, scores: ArrayLike) -> np.ndarray:
-        """Shapes (..., landmark, d) from scores (..., mode) on the first modes."""
+        """Turn scores back into shapes.
+
+        Parameters
+        ----------
+        scores
+            (..., mode), on the first modes.
+
+        Returns
+        -------
+        numpy.ndarray
+            (..., landmark, d)
+        """
         vectors = self.components.reconstruct(scores)
         return vectors.reshape(*vectors.shape[:-1], *self.landmarks.coords.shape[1:])
 
     def shape_at(self, deviations: ArrayLike) -> np.ndarray:
-        """The shape that lies so many standard deviations along the first modes."""
+        """The shape at a place along the modes.
+
+        Parameters
+        ----------
+        deviations
+            Standard deviations along each of the first modes.
+
+        Returns
+        -------
+        numpy.ndarray
+            (landmark, d)
+        """
         return self.reconstruct(self.components.scores_at(deviations))
 
     def sample(self, count: int, seed: int = 0, modes: int | None = None) -> LandmarkSequence:
-        """Synthetic examples drawn from the model's Gaussian."""
+        """Draw synthetic examples from the model's Gaussian.
+
+        Parameters
+        ----------
+        count
+            How many.
+        seed
+            Of the random draws.
+        modes
+            How many of the first modes vary. By default all.
+
+        Returns
+        -------
+        LandmarkSequence
+            The examples, as specimens.
+        """
         draws = np.random.default_rng(seed).normal(size=(count, len(self.variances[:modes])))
         known = self.landmarks
         return LandmarkSequence(
@@ -128,13 +216,20 @@ class ShapeModel:
         )
 
     def table(self) -> "pd.DataFrame":
-        """One row for each example: name, centroid size, whether it is unusual, and scores."""
+        """The examples and their scores.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Name, centroid size, whether it is unusual or was mirrored, and each mode.
+        """
         import pandas as pd
 
         columns = {
             "example": self.landmarks.example_names,
             "centroid_size": self.sizes,
             "unusual": self.unusual,
+            **({"mirrored": self.mirrored} if self.reflected else {}),
         }
         scores = {f"mode_{mode}": score for mode, score in enumerate(self.scores.T, 1)}
         return pd.DataFrame(columns | scores)
@@ -146,20 +241,44 @@ def fit_shape_model(
     *,
     scale: bool = True,
     tangent: Tangent = "orthogonal",
+    unmirror: bool = True,
     progress: Progress = silent,
 ) -> ShapeModel:
-    """Model the whole shape, or the `members` (indices or a mask) such as one segment.
+    """Find the modes in which shape varies. Gaps are estimated from the other examples.
 
-    Without `scale`, size stays in the model. With it, each aligned shape is dropped at right
-    angles onto the plane that touches the mean ("orthogonal"), or stretched until it meets that
-    plane ("scaled"). Gaps are estimated from the other examples.
+    Parameters
+    ----------
+    landmarks
+        At least two examples.
+    members
+        Indices or a mask of the landmarks to model, such as one segment. By default all.
+    scale
+        Take size out. Otherwise it stays in the model.
+    tangent
+        Each aligned shape is dropped at right angles onto the plane that touches the mean
+        ("orthogonal"), or stretched until it meets that plane ("scaled").
+    unmirror
+        Reflect the examples that are mirror images of the rest, such as left bones among right
+        ones. Otherwise their side becomes the first mode.
+    progress
+        Called with the share done and the step.
+
+    Returns
+    -------
+    ShapeModel
+        Its `notes` say what was left out, estimated or reflected.
     """
     if tangent not in ("orthogonal", "scaled"):
         raise InputError(f"The tangent must be 'orthogonal' or 'scaled', not {tangent!r}.")
     columns, rows, notes = _usable(landmarks, members)
     used = landmarks.select(columns, rows)
     progress(0.0, "Aligning")
-    alignment = align(used, scale=scale)
+    mirrors = mirrored_examples(used.coords) & (used.ordering != "cycle")
+    if mirrors.any():
+        fate = "were reflected to match the others" if unmirror else "were left as they are"
+        notes.append(f"Mirror images {fate} ({mirrors.sum()}): {_numbers(rows[mirrors])}.")
+    mirrors &= unmirror
+    alignment = align(replace(used, coords=reflected(used.coords, mirrors)), scale=scale)
     sizes = alignment.sizes
     if used.missing.any():
         notes.append(f"{used.missing.sum():,} missing positions were estimated by the model.")
@@ -172,8 +291,9 @@ def fit_shape_model(
     )
     if len(components.axes) == 0:
         raise InputError("All examples have the same shape, so there is no variation to model.")
+    facts = tuple(notes), tuple(np.flatnonzero(mirrors).tolist())
     return ShapeModel(
-        components, alignment.mean, used, columns, rows, sizes, scale, tangent, tuple(notes)
+        components, alignment.mean, used, columns, rows, sizes, scale, tangent, *facts
     )
 
 
@@ -198,20 +318,17 @@ def _usable(
             "A shape model needs at least 2 examples that each show 3 landmarks apart; "
             f"{len(rows)} of {landmarks.n_examples} do."
         )
-    left_out = {
-        "landmarks that are never seen": [
-            landmarks.names[i] for i in np.setdiff1d(asked, columns).tolist()
-        ],
-        "examples with too few landmarks": [
-            landmarks.example_names[row] for row in np.flatnonzero(~enough).tolist()
-        ],
-    }
-    notes = [
-        f"Left out {what} ({len(names)}): {', '.join(names[:5])}{', …' * (len(names) > 5)}"
-        for what, names in left_out.items()
-        if names
-    ]
+    notes = []
+    if unseen := [landmarks.names[i] for i in np.setdiff1d(asked, columns).tolist()]:
+        notes.append(f"Left out landmarks that are never seen ({len(unseen)}): {listed(unseen, 5)}")
+    if len(few := np.flatnonzero(~enough)):
+        notes.append(f"Left out examples with too few landmarks ({len(few)}): {_numbers(few)}")
     return columns, rows, notes
+
+
+def _numbers(examples: np.ndarray) -> str:
+    """Notes are saved and exported, so they leave out names, which can come from files."""
+    return "number " + listed([str(row + 1) for row in examples], 10)
 
 
 def _tangent_vectors(

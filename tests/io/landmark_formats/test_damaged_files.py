@@ -65,11 +65,14 @@ def test_a_cut_or_altered_file_gives_landmarks_or_our_error(originals, name, pla
         assert error.line is None or 1 <= error.line <= len(content.splitlines()) + 1
 
 
-@pytest.mark.parametrize("name", [name for name in TEXTS if not name.endswith((".json", ".mps"))])
+@pytest.mark.parametrize(
+    "name", [name for name in TEXTS if not name.endswith((".json", ".mps", ".pp"))]
+)
 def test_a_word_among_the_numbers_is_found_on_its_line(tmp_path, name):
     text = TEXTS[name]
     last = {"skulls.txt": "5 6", "face.asf": "0.25", "points.fcsv": "2,3,0", "wings.tps": "2 8"}
     last |= {"long.csv": "8.25", "rat.csv": "5,6", "slicer.csv": "0,0,0,0", "skull.pts": "9999"}
+    last |= {"fish.txt": "-10", "gait.csv": "7.5"}
     place = text.rindex(last[name]) if name in last else max(map(text.rfind, "0123456789"))
     with pytest.raises(FileError, match="is not a number") as refusal:
         read(tmp_path, name, f"{text[:place]}q{text[place:]}", **ANSWERS.get(name, {}))

@@ -97,15 +97,13 @@ def test_slicer_gets_a_file_per_phase_and_a_coloured_list_per_segment(tmp_path, 
 
 
 @pytest.mark.parametrize("suffix", [".mrk.json", ".fcsv"])
-def test_slicer_gets_millimetres(tmp_path, phases, suffix):
-    after = read_landmarks(write_landmarks(replace(phases, units="m"), tmp_path / f"a{suffix}"))
+@pytest.mark.parametrize(("units", "factor"), [("m", 1000), ("um", 0.001), ("nm", 1e-6)])
+def test_slicer_gets_millimetres(tmp_path, phases, suffix, units, factor):
+    files = write_landmarks(replace(phases, units=units), tmp_path / f"a{suffix}")
+    after = read_landmarks(files)
     assert after.units == "mm"
-    assert_array_equal(after.coords, 1000 * phases.coords)
-
-
-def test_fcsv_gets_millimetres_for_micrometres(tmp_path, phases):
-    after = read_landmarks(write_landmarks(replace(phases, units="um"), tmp_path / "a.fcsv"))
-    assert_array_equal(after.coords, phases.coords / 1000)
+    assert units == "m" or f'"{units}"' not in files[0].read_text()
+    assert_allclose(after.coords, factor * phases.coords)
 
 
 def test_an_example_named_total_is_no_closing_row(tmp_path):

@@ -36,7 +36,7 @@ def recognises_npy(source: Source) -> bool:
 def read_npy(source: Source) -> Content:
     with source.path.open("rb") as stream:
         _check(source, _header(stream))
-    return Content(coords=_arranged(source, np.load(source.path, allow_pickle=False)))
+    return _arranged(source, np.load(source.path, allow_pickle=False))
 
 
 def read_npz(source: Source) -> Content:
@@ -44,7 +44,7 @@ def read_npz(source: Source) -> Content:
     name = _coords_name(source, headers)
     _check(source, headers[name])
     with np.load(source.path, allow_pickle=False) as archive:
-        fields: dict[str, Any] = {"coords": _arranged(source, archive[name])}
+        fields: dict[str, Any] = dict(_arranged(source, archive[name]))
         for key in (key for key in (*_ARRAYS, *_TEXTS) if key in headers):
             shape, kind = headers[key]
             source.check_size(math.prod(shape) * max(1, kind.itemsize // 32))
@@ -52,6 +52,7 @@ def read_npz(source: Source) -> Content:
                 source.notes.append(f"`{key}` was left out: it is pickled, which is not safe.")
             else:
                 fields[key] = archive[key].astype(str).tolist() if key in _TEXTS else archive[key]
+    source.is_ours = "ordering" in headers
     if fields.get("ordering", "cycle") not in get_args(Ordering):
         raise source.error("its ordering should be cycle, sequence or specimens.")
     if not isinstance(fields.get("units", ""), str):
@@ -112,10 +113,10 @@ def _check(source: Source, header: Header) -> None:
         source.check_size(math.prod(shape) // (shape[-1] if shape[-1] in (2, 3) else shape[1]))
 
 
-def _arranged(source: Source, array: np.ndarray) -> np.ndarray:
+def _arranged(source: Source, array: np.ndarray) -> Content:
     if array.ndim == 2:
-        return array[None].astype(float)
-    if array.shape[2] not in (2, 3):
-        source.notes.append("The array was read as (landmark, axis, example), the order of R.")
-        array = array.transpose(2, 0, 1)
-    return array.astype(float, copy=False)
+        return Content(coords=array[None].astype(float))
+    if array.shape[2] in (2, 3):
+        return Content(coords=array.astype(float, copy=False))
+    source.notes.append("The array was read as (landmark, axis, specimen), the order of R.")
+    return Content(coords=array.transpose(2, 0, 1).astype(float), ordering="specimens")

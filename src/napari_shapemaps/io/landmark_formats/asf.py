@@ -5,7 +5,8 @@ import re
 import numpy as np
 
 from napari_shapemaps.io.landmark_formats.pictures import find_picture, in_pixels, picture_size
-from napari_shapemaps.io.landmark_formats.source import Content, Source, cells
+from napari_shapemaps.io.landmark_formats.source import Content, Source
+from napari_shapemaps.numerals import split_numbers
 
 
 def recognises(source: Source) -> bool:
@@ -22,7 +23,7 @@ def read(source: Source) -> Content:
     source.check_count(len(rows), declared, lines[0])
     fractions = np.empty((declared, 2))
     for place, row in enumerate(rows):
-        if len(words := cells(row.text)) < 7:
+        if len(words := split_numbers(row.text)) < 7:
             raise source.error("should hold path, type, x, y and three point numbers.", row)
         fractions[place] = source.numbers(words[2:4], row)
     picture = find_picture(source, name) or find_picture(source)

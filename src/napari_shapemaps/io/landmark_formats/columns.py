@@ -3,14 +3,16 @@
 import re
 import unicodedata
 
-from napari_shapemaps.io.landmark_formats.source import Source, unit_name
+from napari_shapemaps.io.landmark_formats.source import Source
 from napari_shapemaps.io.table_layout import Layout, Row
 from napari_shapemaps.landmarks import Ordering
+from napari_shapemaps.units import unit_name
 
 EXAMPLE_COLUMNS: dict[str, Ordering | None] = {
     "frame": None,
     "phase": "cycle",
     "time": None,
+    "timestamp": None,
     "t": None,
     "timepoint": None,
     "example": None,
@@ -23,8 +25,11 @@ EXAMPLE_COLUMNS: dict[str, Ordering | None] = {
 """Names of the column that tells examples apart, best first, with the ordering each implies."""
 
 LANDMARK_COLUMNS = (
-    "landmark", "lm", "marker", "keypoint", "bodypart", "track", "particle", "point", "node", "name"
+    "landmark", "lm", "marker", "keypoint", "bodypart", "node", "track", "particle", "point", "name"
 )  # fmt: skip
+
+INDIVIDUAL_COLUMNS = ("track", "animal", "individual", "instance", "person")
+"""Names of the column that says whose landmarks a row holds, where a frame shows several."""
 
 _UNIT = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]$|[_ ](mm|cm|um|px)$", re.IGNORECASE)
 
@@ -40,7 +45,7 @@ def column_key(name: str) -> str:
     """The plain form of a column name: "Track ID" is "track", and "POSITION_X" is "x"."""
     key = re.sub(r"[\W_]+", "", without_unit(name)[0].casefold())
     key = re.sub(r"^(pos|position|coord)(?=[xyzt]$)|(?<=^[xyz])(pos|position|coord)$", "", key)
-    return re.sub(r"(?<=\w\w)(id|no|nr|number|index)$", "", key)
+    return re.sub(r"(?<=\w\w)(id|idx|no|nr|number|index)$", "", key)
 
 
 def find_column(header: Row, *keys: str) -> int | None:
@@ -64,5 +69,4 @@ def chosen_sheet(source: Source, layouts: list[Layout]) -> Layout:
     if len(layouts) == 1 and "sheet" not in source.options:
         return layouts[0]
     sheets = {str(layout.sheet): layout for layout in layouts}
-    choices = {name: f"sheet {name}" for name in sheets}
-    return sheets[source.choice("sheet", "Which sheet holds the landmarks?", choices)]
+    return sheets[source.sheet(list(sheets))]

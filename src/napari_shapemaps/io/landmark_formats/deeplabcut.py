@@ -7,13 +7,15 @@ import pandas as pd
 
 from napari_shapemaps.io.landmark_formats import rows
 from napari_shapemaps.io.landmark_formats.columns import chosen_sheet
-from napari_shapemaps.io.landmark_formats.pictures import find_picture, in_pixels, note_absent
+from napari_shapemaps.io.landmark_formats.pictures import (
+    files_named,
+    find_picture,
+    in_pixels,
+    note_absent,
+)
 from napari_shapemaps.io.landmark_formats.source import Content, Source
 from napari_shapemaps.io.table_layout import Layout, Row, find_layouts
 from napari_shapemaps.io.tables import read_cells
-
-_DOUBTFUL = 0.6
-"""DeepLabCut's own default `pcutoff`."""
 
 
 def recognises(source: Source) -> bool:
@@ -35,8 +37,11 @@ def read(source: Source) -> Content:
     content = Content(coords=coords, names=list(parts), units="px" if axes == "xy" else "")
     if all("likelihood" in columns for columns in parts.values()):
         places = [columns["likelihood"] for columns in parts.values()]
-        content["confidence"] = rows.positions(source, layout, cells, places).clip(0, 1)
-        _drop_unlikely(source, coords, content["confidence"])
+        likelihood = rows.positions(source, layout, cells, places)
+        undetected = likelihood < 0  # version 3 pads with -1
+        coords[undetected] = likelihood[undetected] = np.nan
+        content["confidence"] = likelihood.clip(0, 1)
+        source.drop_unlikely(content)
     _name_frames(content, source, cells[index])
     return content
 
@@ -65,17 +70,6 @@ def _parts(source: Source, layout: Layout) -> dict[str, dict[str, int]]:
     return parts
 
 
-def _drop_unlikely(source: Source, coords: np.ndarray, likelihood: np.ndarray) -> None:
-    if "likelihood" in source.options:
-        question = "Below which likelihood, from 0 to 1, is a position missing?"
-        coords[likelihood < source.typed("likelihood", question, 1, low=0, high=1)] = np.nan
-    elif doubtful := np.count_nonzero((likelihood < _DOUBTFUL) & ~np.isnan(coords[..., 0])):
-        source.notes.append(
-            f"Positions with a likelihood below {_DOUBTFUL}: {doubtful:,}. To read them as "
-            f"missing, set the option likelihood to {_DOUBTFUL}."
-        )
-
-
 def _name_frames(content: Content, source: Source, index: pd.DataFrame) -> None:
     """Predictions are indexed by frame, and labels by a picture's path in one column or three."""
     keys = index.dropna(axis="columns", how="all")
@@ -86,6 +80,7 @@ def _name_frames(content: Content, source: Source, index: pd.DataFrame) -> None:
         content["example_names"], content["ordering"] = names, "sequence"
         return
     content["example_names"] = [PureWindowsPath(name).stem for name in names]
+    content["named_after"] = files_named(source, "file", names)
     content["ordering"] = "specimens"
     content["images"] = in_pixels(find_picture(source, name) for name in names)
     note_absent(source, names, content["images"])

@@ -21,4 +21,5 @@ def read(source: Source) -> Content:
         lines[texts.index("{") + 1 : texts.index("}") if "}" in texts else None], (2,)
     )
     source.check_count(len(points), declared, counts[0])
+    source.blank_out(points, -1)
     return Content(coords=points[None] - 1, units="px", images=in_pixels([find_picture(source)]))

@@ -30,7 +30,7 @@ def join(parts: Sequence[Part]) -> LandmarkSequence:
     for part, own in zip(parts, keys, strict=True):
         for key, name in zip(own, part.landmarks.names, strict=True):
             names.setdefault(key, name)
-    if len(set(names.values())) < len(names):
+    if len(set(names.values())) < len(names) or _prefixes_differ(parts):
         names = {key: key for key in names}
     place = {key: column for column, key in enumerate(names)}
     columns = [[place[key] for key in own] for own in keys]
@@ -58,6 +58,9 @@ def join(parts: Sequence[Part]) -> LandmarkSequence:
         example_names=[name for one in sequences for name in one.example_names],
         ordering=first.landmarks.ordering,
         images=images if any(images) else (),
+        named_after=[
+            file for one in sequences for file in one.named_after or [None] * one.n_examples
+        ],
         **arrays,
     )
 
@@ -123,14 +126,21 @@ def _matching_keys(parts: Sequence[Part]) -> list[list[str]]:
     return [[str(place) for place in range(count)] for count in counts]
 
 
+def _prefixes_differ(parts: Sequence[Part]) -> bool:
+    """Whether each file names its points after itself, so that no file's names suit them all."""
+    names = [part.landmarks.names for part in parts]
+    prefixes = {own[0].rstrip("0123456789").casefold() for own in names}
+    return len(prefixes) > 1 and all(map(_numbers_after_prefix, names))
+
+
 def _folded(names: Sequence[str]) -> list[str]:
     folded = [name.casefold() for name in names]
     return folded if len(set(folded)) == len(names) else list(names)
 
 
-def _numbers_after_prefix(names: list[str]) -> list[str]:
-    """Slicer names points after their list, as in skull7-1, so only the number carries over."""
-    found = [re.fullmatch(r"(.*[-_])(\d+)", name) for name in names]
+def _numbers_after_prefix(names: Sequence[str]) -> list[str]:
+    """Points are often named after their list, as in F_2-1, and only the number carries over."""
+    found = [re.fullmatch(r"(.*[-_]|)(\d+)", name) for name in names]
     if len({match and match[1] for match in found}) > 1:
         return []
     return [match[2] for match in found if match]

@@ -32,7 +32,9 @@ def key_columns(
             problem = "repeats its landmarks. Add a column `frame` that tells them apart."
             raise source.error(problem, int(repeated.idxmax()))
     if landmark in (None, frame):
-        vague = (find_column(header, key) for key in ("id", "label"))
+        vague = [find_column(header, key) for key in ("id", "label")]
+        if not header[0] and not pd.api.types.is_numeric_dtype(cells[0]):
+            vague.append(0)  # row names, as R and pandas write them
         landmark = next((place for place in vague if _identifies(cells, place, frame)), None)
     if "landmark" in source.options or (landmark is None and frame is not None):
         spare = [place for place in spare if _identifies(cells, place, frame)]

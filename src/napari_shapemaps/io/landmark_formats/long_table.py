@@ -9,6 +9,7 @@ import pandas as pd
 from napari_shapemaps.io.landmark_formats import rows
 from napari_shapemaps.io.landmark_formats.columns import (
     EXAMPLE_COLUMNS,
+    INDIVIDUAL_COLUMNS,
     LANDMARK_COLUMNS,
     chosen_sheet,
     column_key,
@@ -16,13 +17,16 @@ from napari_shapemaps.io.landmark_formats.columns import (
     stated_units,
 )
 from napari_shapemaps.io.landmark_formats.key_columns import key_columns
-from napari_shapemaps.io.landmark_formats.source import Content, Source, unique_names, unit_name
+from napari_shapemaps.io.landmark_formats.pictures import files_named
+from napari_shapemaps.io.landmark_formats.source import Content, Source, unique_names
 from napari_shapemaps.io.table_layout import Layout, Row, find_layouts
 from napari_shapemaps.io.tables import CLOSING_CELLS, as_numbers, as_text, read_cells, write_table
 from napari_shapemaps.landmarks import POSITION_FIELDS, LandmarkSequence, Ordering
+from napari_shapemaps.numerals import is_number, parse_number
+from napari_shapemaps.units import unit_name
 from napari_shapemaps.wording import listed
 
-_NUMERIC = ("x", "y", "z", "confidence", "likelihood", "uncertainty")
+_NUMERIC = ("x", "y", "z", "confidence", "likelihood", "score", "uncertainty")
 _EXTRAS = (*_NUMERIC, *POSITION_FIELDS, "label", "segment", "framename", "units", "ordering")
 
 
@@ -72,7 +76,8 @@ def gather(
     elif frame is None:
         landmarks = np.arange(len(cells)), rows.row_names(cells[landmark])
     else:
-        landmarks = rows.landmarks_of(source, cells[landmark], examples)
+        names = _with_individuals(layout.header, cells, frame, landmark)
+        landmarks = rows.landmarks_of(source, names, examples)
     grid = rows.Grid(source, cells.index, examples, landmarks)
 
     content = Content(coords=grid.spread(points), units=units)
@@ -82,6 +87,7 @@ def gather(
         content["example_names"] = examples[1]
         if implied := EXAMPLE_COLUMNS.get(column_key(layout.header[frame])):
             content["ordering"] = implied
+        content["named_after"] = files_named(source, layout.header[frame], examples[1])
     extras = {
         key: cells[place]
         for place, name in enumerate(layout.header)
@@ -136,11 +142,21 @@ def _has_axes(row: Row) -> bool:
     return {"x", "y"} <= set(map(column_key, named))
 
 
+def _with_individuals(header: Row, cells: pd.DataFrame, frame: int, landmark: int) -> pd.Series:
+    """The landmarks' names, as rat/nose where a frame shows several individuals."""
+    individual = find_column(header, *INDIVIDUAL_COLUMNS)
+    if individual in (None, frame, landmark) or not cells.duplicated([frame, landmark]).any():
+        return cells[landmark]
+    return cells[individual].astype("string") + "/" + cells[landmark].astype("string")
+
+
 def _add_position_fields(
     content: Content, source: Source, layout: Layout, extras: dict[str, pd.Series], grid: rows.Grid
 ) -> None:
     if (column := extras.get("confidence", extras.get("likelihood"))) is not None:
         content["confidence"] = grid.spread(as_numbers(layout, column))
+    elif "score" in extras and pd.api.types.is_float_dtype(extras["score"]):
+        content["confidence"] = grid.spread(as_numbers(layout, extras["score"]).clip(0, 1))
     if "uncertainty" in extras:
         content["uncertainty"] = grid.spread(as_numbers(layout, extras["uncertainty"]))
     if "pinned" in extras:
@@ -170,7 +186,7 @@ def _add_descriptions(
         if ordering not in get_args(Ordering):
             problem = f"the ordering {ordering!r} should be cycle, sequence or specimens."
             raise source.error(problem, int(extras["ordering"].first_valid_index()))
-        content["ordering"] = cast(Ordering, ordering)
+        content["ordering"], source.is_ours = cast(Ordering, ordering), True
     if "framename" in extras:
         codes, texts = as_text(extras["framename"])
         first_rows = np.unique(examples[0], return_index=True)[1]
@@ -189,7 +205,7 @@ def _one_text(source: Source, column: pd.Series, name: str) -> str:
 
 def _add_labels(content: Content, source: Source, column: pd.Series, landmarks: rows.Keys) -> None:
     codes, texts = as_text(column)
-    numbers = pd.to_numeric(pd.Series([text.replace(",", ".") for text in texts]), errors="coerce")
+    numbers = pd.Series([parse_number(text) if is_number(text) else np.nan for text in texts])
     if (numbers % 1 == 0).all():
         values = numbers.clip(lower=0).to_numpy(float)  # -1 is the usual mark of an outlier
     else:

@@ -40,6 +40,7 @@ def read(source: Source) -> Content:
     pictures = pictures_in(source.path.parent)
     if len(pictures) == len(coords) and coords.shape[2] == 2:
         content["example_names"] = [picture.stem for picture in pictures]
+        content["named_after"] = pictures
         content["ordering"] = "specimens"
         if scale := _pixels_per_unit(source, coords, picture_size(pictures[0])):
             content["images"] = [ExampleImage(p, np.diag([scale, scale, 1.0])) for p in pictures]

@@ -53,7 +53,8 @@ def read(source: Source) -> Content:
         rows.append(row)
     if surplus := next(words, None):
         raise source.error(f"holds more than the {n} × {width} values that it declares.", surplus)
-    coords = np.reshape(rows, (len(rows), -1, _dimension(source, header["dims"], width, lines[0])))
+    dims = source.dimensions(width, lines[0], int(header["dims"] or 0))
+    coords = np.reshape(rows, (len(rows), -1, dims))
     if header["code"]:
         coords[(coords == source.numbers([header["code"]], lines[0])[0]).any(axis=-1)] = np.nan
     return (
@@ -89,12 +90,3 @@ def _allow_shortfall(source: Source, found: int, declared: int, header: Line, wh
     choices = {"keep": f"read {whole} specimens, trusting that only the end is lost"}
     source.choice("incomplete", f"The file {shortfall} Read it nevertheless?", choices)
     source.notes.append(f"The file {shortfall} Only the first {whole} specimens were read.")
-
-
-def _dimension(source: Source, stated: str | None, width: int, header: Line) -> int:
-    possible = [dims for dims in (2, 3) if width % dims == 0 and int(stated or dims) == dims]
-    if not possible:
-        raise source.error(f"{width} columns do not make {stated or '2D or 3'}D landmarks.", header)
-    choices = {str(dims): f"{width // dims} landmarks in {dims}D" for dims in possible}
-    only = str(possible[0]) if len(possible) == 1 else None
-    return int(source.choice("dimensions", "Are the landmarks 2D or 3D?", choices, only))

@@ -1,6 +1,8 @@
 """Whether examples are a cycle, a sequence or specimens, when their file does not say."""
 
 import re
+from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -9,17 +11,26 @@ from napari_shapemaps.landmarks import LandmarkSequence, Ordering
 MOST_PHASES = 50
 """Gated scans have 8 to 40 phases. Longer recordings are not taken for one cycle."""
 
+_NUMBER = re.compile(r"(\d+(?:[.,]\d+)?)")
+_TIME = re.compile(r"(^|[^a-z])((t|time|frame|step|day|week|month)[ _-]?#|#[ _]?(m?s|min|h)\b)")
+_INDIVIDUAL = re.compile(r"(^|[^a-z])(specimen|subject|patient|individual|case|sample|id)[ _-]?#")
 
-def likely_ordering(landmarks: LandmarkSequence, unrelated: Ordering) -> Ordering:
-    """Judge by names and motion. Examples that do not follow one another are `unrelated`."""
+
+def likely_ordering(landmarks: LandmarkSequence, *, from_files: bool) -> Ordering:
+    """Judge by the examples' names and by their motion."""
     n, m, dims = landmarks.coords.shape
-    if n > 1 and all(re.search(r"phase|%", name, re.I) for name in landmarks.example_names):
+    if all(re.search(r"phase|%", name, re.I) for name in landmarks.example_names):
         return "cycle"
-    if unrelated == "sequence" and (dims == 2 or n > MOST_PHASES):
+    naming = _naming(landmarks.example_names)
+    if naming == "individuals":
+        return "specimens"
+    in_time = naming == "times" or (naming == "numbers" and not from_files)
+    if in_time and (dims == 2 or n > MOST_PHASES):
         return "sequence"
     coords = landmarks.coords[:, :: max(1, m // 500)]
     coords = coords[:, np.isfinite(coords[..., 0]).mean(axis=0) > 0.5]
-    if n < 2 or coords.shape[1] < 2:
+    unrelated: Ordering = "sequence" if in_time else "specimens"
+    if coords.shape[1] < 2:
         return unrelated
     with np.errstate(all="ignore"):
         mean = np.nanmean(coords, axis=0)
@@ -29,8 +40,40 @@ def likely_ordering(landmarks: LandmarkSequence, unrelated: Ordering) -> Orderin
         # Between unrelated examples a step is twice the scatter, as in von Neumann's ratio.
         smooth = steps[:-1].mean() < 1.2 * scatter
         # Individuals differ by more than 3% of their size; phases of one scan by less.
-        alike = scatter < 0.03**2 * mean.var(axis=0).mean()
+        alike = scatter < 0.03**2 * mean.var(axis=0).mean() and n <= MOST_PHASES
         closes = steps[-1] <= 1.5**2 * steps[:-1].max()
+        if naming == "words":  # they can name two or three moments, such as systole and diastole
+            smooth, alike = smooth and n > 5 and _keeps_going(offsets, 1), alike and n < 4
+        else:
+            smooth = smooth and any(_keeps_going(offsets, lag) for lag in {1, max(1, n // 8)})
     if not (smooth or alike):
         return unrelated
     return "cycle" if closes and dims == 3 and n <= MOST_PHASES else "sequence"
+
+
+def _naming(names: Sequence[str]) -> Literal["numbers", "times", "individuals", "series", "words"]:
+    """What kind of names they are, as the first thousand show. A series counts in even steps."""
+    parts = [_NUMBER.split(name.casefold()) for name in names[:1000]]
+    if not any(re.search(r"[^\W_]", text) for part in parts for text in part[::2]):
+        return "numbers"
+    if len({tuple(part[::2]) for part in parts}) > 1:
+        return "words"
+    columns = list(zip(*parts, strict=True))
+    varying = [column for column in columns if len(set(column)) > 1]
+    pattern = "".join("#" if column in varying else column[0] for column in columns)
+    if _TIME.search(pattern):
+        return "times"
+    if _INDIVIDUAL.search(pattern):
+        return "individuals"
+    counts = len(varying) == 1 and all(map(str.isdecimal, varying[0]))
+    return "series" if counts and len(set(np.diff([*map(int, varying[0])]))) == 1 else "words"
+
+
+def _keeps_going(offsets: np.ndarray, lag: int) -> bool:
+    """Whether two steps mostly lead farther than one. Specimens sorted into groups do not."""
+    before, now, after = offsets[: -2 * lag], offsets[lag:-lag], offsets[2 * lag :]
+    first, second, both = (
+        ((end - start) ** 2).sum(axis=(1, 2))
+        for start, end in ((before, now), (now, after), (before, after))
+    )
+    return bool(np.mean(both > 1.25 * np.maximum(first, second)) >= 0.5)

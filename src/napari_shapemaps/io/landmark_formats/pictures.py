@@ -1,5 +1,6 @@
 """The pictures that landmarks were marked on."""
 
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PureWindowsPath
 
@@ -11,6 +12,7 @@ from napari_shapemaps.io.natural_order import natural_key
 from napari_shapemaps.landmarks import ExampleImage
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".ppm", ".pgm")
+_OTHER_SUFFIXES = (".ply", ".stl", ".obj", ".dcm", ".nii", ".gz", ".nrrd", ".fcsv", ".json", ".txt")
 
 
 def find_picture(source: Source, name: str = "") -> Path | None:
@@ -27,13 +29,32 @@ def find_picture(source: Source, name: str = "") -> Path | None:
     return next((place.absolute() for place in places if _is_picture(place)), None)
 
 
+def files_named(source: Source, heading: str, names: Sequence[str]) -> list[Path | None]:
+    """The files that a column of example names refers to, if its heading or a suffix says so."""
+    says_so = re.search("file|path|image|picture|photo", heading, re.IGNORECASE)
+    if not (says_so or names[0].lower().endswith(SUFFIXES + _OTHER_SUFFIXES)):
+        return []
+    return [source.path.parent.absolute() / PureWindowsPath(name).name for name in names]
+
+
 def pictures_in(folder: Path) -> list[Path]:
     found = (file.absolute() for file in folder.iterdir() if not file.name.startswith("."))
     return sorted(filter(_is_picture, found), key=lambda file: natural_key(file.name))
 
 
 def picture_size(path: Path | None) -> tuple[int, int] | None:
-    """Width and height, from the header alone."""
+    """Measure a picture by its header alone.
+
+    Parameters
+    ----------
+    path
+        A file that Pillow opens.
+
+    Returns
+    -------
+    tuple of int, or None
+        Width and height in pixels, or None if it cannot be read.
+    """
     if path is None:
         return None
     try:

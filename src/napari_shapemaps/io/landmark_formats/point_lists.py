@@ -67,6 +67,7 @@ def read_bare(source: Source) -> Content:
     space = source.choice("space", "What do the numbers stand for?", _SPACES)
     if space == "voxels":
         base = int(source.choice("base", "Where do the voxels count from?", _BASES))
+        source.blank_out(points, base - 1)  # the voxel before the first
         return Content(coords=from_voxels(source, points - base), units="mm")
     if space == "other":
         return Content(coords=points)

@@ -1,6 +1,7 @@
 """From rows of a table to (example, landmark) arrays."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 import numpy as np
@@ -10,6 +11,7 @@ from napari_shapemaps.io.landmark_formats.source import Source, unique_names
 from napari_shapemaps.io.natural_order import natural_key
 from napari_shapemaps.io.table_layout import Layout
 from napari_shapemaps.io.tables import as_numbers, as_text, merged
+from napari_shapemaps.numerals import parse_number
 
 Keys = tuple[np.ndarray, list[str]]
 """Each row's index into a list of names, and that list."""
@@ -66,12 +68,12 @@ def row_names(column: pd.Series) -> list[str]:
 def example_order(names: list[str]) -> list[int]:
     """Examples that differ only in a number go by that number. Others stay as they come."""
     try:
-        return np.argsort([float(name.replace(",", ".")) for name in names], stable=True).tolist()
+        return np.argsort(list(map(parse_number, names)), stable=True).tolist()
     except ValueError:
         parts = [re.split(r"(\d+(?:[.,]\d+)?)", name) for name in names]
     if len({tuple(part[::2]) for part in parts}) > 1:
         return list(range(len(names)))
-    numbers = [[float(text.replace(",", ".")) for text in part[1::2]] for part in parts]
+    numbers = [list(map(parse_number, part[1::2])) for part in parts]
     return sorted(range(len(names)), key=numbers.__getitem__)
 
 
@@ -92,10 +94,7 @@ def landmarks_of(source: Source, column: pd.Series, examples: Keys) -> Keys:
     codes, names = keys_of(source, column, "landmark")
     first = np.count_nonzero(examples[0] == examples[0][0])
     if first < len(names):
-        # Nose and nose are one landmark, unless an example has both.
-        folded = merged(codes, names, [name.casefold() for name in names])
-        if folded[1] != names and pd.Index(examples[0] * len(names) + folded[0]).is_unique:
-            codes, names = folded
+        codes, names = alike_merged((codes, names), examples)
     counts = np.bincount(codes)
     if len(rare := np.flatnonzero(counts < len(examples[1]) / 2)):
         source.notes.append(
@@ -106,6 +105,15 @@ def landmarks_of(source: Source, column: pd.Series, examples: Keys) -> Keys:
         return codes, names
     order = sorted(range(len(names)), key=lambda place: natural_key(names[place]))
     return _reordered((codes, names), order)
+
+
+def alike_merged(keys: Keys, examples: Keys) -> Keys:
+    """Nose and nose are one, unless an example has both."""
+    looks = [unicodedata.normalize("NFKC", name).casefold().rstrip(".") for name in keys[1]]
+    codes, names = merged(*keys, looks)
+    if names != keys[1] and pd.Index((examples[0] * len(names) + codes)[codes >= 0]).is_unique:
+        return codes, names
+    return keys
 
 
 def landmarks_by_order(source: Source, examples: Keys) -> Keys:
@@ -126,7 +134,14 @@ def landmarks_by_order(source: Source, examples: Keys) -> Keys:
 class Grid:
     """The place of each row among examples and landmarks."""
 
-    def __init__(self, source: Source, lines: pd.Index, examples: Keys, landmarks: Keys) -> None:
+    def __init__(
+        self,
+        source: Source,
+        lines: pd.Index,
+        examples: Keys,
+        landmarks: Keys,
+        noun: str = "landmark",
+    ) -> None:
         self.shape = len(examples[1]), len(landmarks[1])
         source.check_size(self.shape[0] * self.shape[1])
         self.places = examples[0] * self.shape[1] + landmarks[0]
@@ -134,7 +149,7 @@ class Grid:
             row = pd.Series(self.places).duplicated().argmax()
             landmark, example = landmarks[1][landmarks[0][row]], examples[1][examples[0][row]]
             raise source.error(
-                f"has landmark {landmark} a second time in frame {example}. Delete one row, or "
+                f"has {noun} {landmark} a second time in frame {example}. Delete one row, or "
                 "split the table if it holds several cases.",
                 int(lines[row]),
             )

@@ -1,20 +1,59 @@
 """What 3D Slicer's two formats share."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 
 from napari_shapemaps.landmarks import LandmarkSequence
+from napari_shapemaps.units import MILLIMETRES
 
 RAS_TO_LPS = np.array([-1.0, -1.0, 1.0])
-MILLIMETRES = {"m": 1000.0, "cm": 10.0}
-"""Units that Slicer does not take, and their length."""
+OURS = "shapemaps"
+"""Starts the id of each point that we write."""
+
+_AUTOMATIC = re.compile(r"(.+?)[-_](P?\d+)")
+_DEFAULT_LIST = re.compile(r"(F|L|A|P|C|OC|CC|LM|Markups[A-Za-z]*)(_\d+)*")
 
 
 def positions_for_slicer(example: LandmarkSequence) -> np.ndarray:
-    """(landmark, 3), where flat landmarks lie at z = 0."""
+    """(landmark, 3), in millimetres, as Slicer ignores any other unit. Flat ones lie at z = 0."""
     points = example.coords[0] * MILLIMETRES.get(example.units, 1.0)
     return np.pad(points, ((0, 0), (0, 3 - example.n_dims)))
+
+
+def without_list_name(labels: Sequence[str], titles: Sequence[str]) -> list[str]:
+    """Slicer names points after their list, as in SMITH-1, and the list after a file or a patient.
+
+    Only the number is kept. A list's name is known by its likeness to one of `titles`, or, since
+    files get renamed, by its starting most labels.
+    """
+    found = [_AUTOMATIC.fullmatch(label.strip()) for label in labels]
+    counts = Counter(match[1] for match in found if match)
+    known = [_letters(title) for title in titles if len(_letters(title)) > 2]
+    lists = {
+        name
+        for name, count in counts.items()
+        if (count > max(1, len(labels) / 2) and len(counts) == 1)
+        or (
+            len(_letters(name)) > 2
+            and any(_letters(name) in t or t in _letters(name) for t in known)
+        )
+    }
+    lists = {name for name in lists if not _DEFAULT_LIST.fullmatch(name)}
+    return [
+        match[2] if match and match[1] in lists else label
+        for match, label in zip(found, labels, strict=True)
+    ]
+
+
+def is_ours(point_id: object) -> bool:
+    return re.fullmatch(rf"{OURS}_\d+", str(point_id)) is not None
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text.casefold())
 
 
 def descriptions(example: LandmarkSequence, segments: np.ndarray | None) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_shapemaps.io.landmark_formats import slicer
 from napari_shapemaps.io.landmark_formats.source import Content, Line, Source, unique_names
-from napari_shapemaps.landmarks import LandmarkSequence
+from napari_shapemaps.landmarks import LandmarkSequence, example_name
 
 _HEADER = (
     "# Markups fiducial file version = 5.0\n"
@@ -28,7 +28,7 @@ def read(source: Source) -> Content:
     comments = [line for line in source.lines() if line.text.startswith(("#", '"#'))]
     lines = [line for line in source.lines(comment=("#", '"#')) if line.text.strip(",;")]
     is_slicer_3 = not any(re.search(r"file version|=\s*id\W", c.text, re.I) for c in comments)
-    points, names, filled = [], [], []
+    points, names, filled, ids = [], [], [], []
     for line in lines:
         separator = max(",;\t", key=line.text.count)
         separator = ";" if line.text.count(";") >= (5 if is_slicer_3 else 11) else separator
@@ -38,6 +38,7 @@ def read(source: Source) -> Content:
         fields += [""] * _STATUS
         placed = fields[_STATUS].strip() not in _UNPLACED  # those keep stale coordinates
         points.append(source.numbers(fields[1:4], line) if placed else [np.nan] * 3)
+        ids.append(fields[0])
         names.append(fields[0 if is_slicer_3 else _LABEL])
         filled.append(slicer.is_filled(fields[_DESCRIPTION]))
     for line in comments:
@@ -46,6 +47,9 @@ def read(source: Source) -> Content:
     coords = np.array(points).reshape(1, -1, 3)
     if _is_ras(source, comments):
         coords = coords * slicer.RAS_TO_LPS
+    source.is_ours = all(map(slicer.is_ours, ids))
+    if not source.is_ours:
+        names = slicer.without_list_name(names, [example_name(source.path)])
     content = Content(coords=coords, names=unique_names(names), units="mm")
     if any(filled):
         content["filled"] = np.array([filled])
@@ -53,8 +57,7 @@ def read(source: Source) -> Content:
 
 
 def write(example: LandmarkSequence, path: Path, segments: np.ndarray | None) -> None:
-    per_millimetre = 1000 if example.units == "um" else 1  # the format cannot state its units
-    positions = np.nan_to_num(slicer.positions_for_slicer(example) / per_millimetre).tolist()
+    positions = np.nan_to_num(slicer.positions_for_slicer(example)).tolist()
     texts = slicer.descriptions(example, segments)
     with path.open("w", encoding="utf-8", newline="") as stream:
         stream.write(_HEADER)
@@ -63,7 +66,9 @@ def write(example: LandmarkSequence, path: Path, segments: np.ndarray | None) ->
             name = re.sub(r"[\r\n]", " ", example.names[place])
             pose = (*positions[place], 0, 0, 0, 1)
             status = _MISSING if missing else _DEFINED
-            rows.writerow((place + 1, *pose, 1, 1, 0, name, texts[place], "", status, 0))
+            rows.writerow(
+                (f"{slicer.OURS}_{place + 1}", *pose, 1, 1, 0, name, texts[place], "", status, 0)
+            )
 
 
 def _is_ras(source: Source, comments: list[Line]) -> bool:

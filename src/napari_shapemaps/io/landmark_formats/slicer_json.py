@@ -9,14 +9,15 @@ import numpy as np
 
 from napari_shapemaps.colours import segment_rgba
 from napari_shapemaps.io.landmark_formats import slicer
-from napari_shapemaps.io.landmark_formats.source import Content, Source, unique_names, unit_name
-from napari_shapemaps.landmarks import LandmarkSequence, Ordering
+from napari_shapemaps.io.landmark_formats.source import Content, Source, unique_names
+from napari_shapemaps.landmarks import LandmarkSequence, Ordering, example_name
+from napari_shapemaps.units import MILLIMETRES, unit_name
 
 _SCHEMA = (
     "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/"
     "Resources/Schema/markups-schema-v1.0.3.json#"
 )
-_OURS = "shapemaps"
+_OURS = slicer.OURS
 """The key of what Slicer has no place for. Its schema allows further keys."""
 
 Json = dict[str, Any]
@@ -35,15 +36,19 @@ def read(source: Source) -> Content:
     if len(lists) < len(document["markups"]):
         source.notes.append("Regions and planes were left out.")
     points = [(markup, point) for markup in lists for point in markup.get("controlPoints", [])]
+    source.is_ours = all(slicer.is_ours(point.get("id")) for _, point in points)
     # Our own files hold a list for each segment, and the ids keep the landmarks' order.
-    if all(re.fullmatch(rf"{_OURS}_\d+", str(point.get("id"))) for _, point in points):
+    if source.is_ours:
         points.sort(key=lambda pair: int(pair[1]["id"].rpartition("_")[2]))
+        names = [str(point.get("label") or "") for _, point in points]
+    else:
+        names = _names(source, lists)
     units = {_units(markup) for markup in lists} or {"mm"}
     if len(units) > 1:
         raise source.error("has point lists in different units. Save them separately.")
     content = Content(
         coords=np.array([_position(source, *pair) for pair in points]).reshape(1, -1, 3),
-        names=unique_names(str(point.get("label") or "") for _, point in points),
+        names=unique_names(names),
         units=units.pop(),
     )
     filled = [slicer.is_filled(str(point.get("description"))) for _, point in points]
@@ -61,7 +66,7 @@ def read(source: Source) -> Content:
 
 def write(example: LandmarkSequence, path: Path, segments: np.ndarray | None) -> None:
     """Slicer colours whole lists, so each segment is a list."""
-    units = "mm" if example.units in slicer.MILLIMETRES else example.units
+    units = "mm" if example.units in MILLIMETRES else example.units
     positions, texts = slicer.positions_for_slicer(example), slicer.descriptions(example, segments)
     points = [
         {"id": f"{_OURS}_{place + 1}", "label": name, "description": texts[place]}
@@ -82,7 +87,7 @@ def write(example: LandmarkSequence, path: Path, segments: np.ndarray | None) ->
                 "type": "Fiducial",
                 "name": name if segments is None else f"{name} {slicer.segment_name(segment)}",
                 "coordinateSystem": "LPS",
-                "coordinateUnits": "um" if units == "um" else "mm",
+                "coordinateUnits": "mm",
                 "controlPoints": [points[place] for place in np.flatnonzero(groups == segment)],
                 "display": {
                     "color": colour,
@@ -99,6 +104,17 @@ def write(example: LandmarkSequence, path: Path, segments: np.ndarray | None) ->
     }
     document = {"@schema": _SCHEMA, "markups": markups, _OURS: ours}
     path.write_text(json.dumps(document, indent=2) + "\n", encoding="utf-8")
+
+
+def _names(source: Source, lists: list[Json]) -> list[str]:
+    """The points' labels. Among several lists, an automatic one has the number of its list too."""
+    names = []
+    for number, markup in enumerate(lists, 1):
+        labels = [str(point.get("label") or "") for point in markup.get("controlPoints", [])]
+        titles = [example_name(source.path), str(markup.get("name", ""))]
+        for label, name in zip(labels, slicer.without_list_name(labels, titles), strict=True):
+            names.append(name if name == label or len(lists) == 1 else f"list {number}: {name}")
+    return names
 
 
 def _units(markup: Json) -> str:

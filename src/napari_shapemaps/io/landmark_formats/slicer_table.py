@@ -3,10 +3,11 @@
 import numpy as np
 
 from napari_shapemaps.io.landmark_formats import rows
-from napari_shapemaps.io.landmark_formats.slicer import RAS_TO_LPS
-from napari_shapemaps.io.landmark_formats.source import Content, Source
+from napari_shapemaps.io.landmark_formats.slicer import RAS_TO_LPS, without_list_name
+from napari_shapemaps.io.landmark_formats.source import Content, Source, unique_names
 from napari_shapemaps.io.table_layout import Row, find_layouts
 from napari_shapemaps.io.tables import as_numbers, read_cells
+from napari_shapemaps.landmarks import example_name
 
 
 def recognises(source: Source) -> bool:
@@ -22,9 +23,10 @@ def read(source: Source) -> Content:
     points = rows.positions(source, layout, cells, [header.index(axis) for axis in axes])
     if "defined" in header:
         points[as_numbers(layout, cells[header.index("defined")]) == 0] = np.nan
+    labels = rows.row_names(cells[header.index("label")])
     return Content(
         coords=points[None] * (RAS_TO_LPS if axes == "ras" else 1),
-        names=rows.row_names(cells[header.index("label")]),
+        names=unique_names(without_list_name(labels, [example_name(source.path)])),
         units="mm",
     )
 

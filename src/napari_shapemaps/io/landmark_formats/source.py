@@ -1,5 +1,6 @@
 """What every reader works with: a file, the user's options, and lines of numbers."""
 
+import csv
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,7 +13,12 @@ from typing import Required, TypedDict
 import numpy as np
 
 from napari_shapemaps.errors import ChoiceNeeded, FileError
+from napari_shapemaps.io.table_layout import HEAD_LINES, is_workbook, sheet_texts
 from napari_shapemaps.landmarks import MAX_POSITIONS, ExampleImage, Ordering
+from napari_shapemaps.numerals import parse_number, split_numbers
+
+DOUBTFUL = 0.6
+"""A likelihood: DeepLabCut's own default `pcutoff`."""
 
 
 class Content(TypedDict, total=False):
@@ -29,6 +35,7 @@ class Content(TypedDict, total=False):
     filled: np.ndarray
     uncertainty: np.ndarray
     images: Sequence[ExampleImage | None]
+    named_after: Sequence[Path | None]
 
 
 @dataclass(slots=True)
@@ -44,10 +51,16 @@ class Source:
     path: Path
     options: Mapping[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    is_ours: bool = False
+    """Whether it was written here, so that no position stands in for a gap."""
+    is_scaled: bool | None = None
+    """Whether pixels were turned into lengths, in formats that can hold both."""
 
     @cached_property
     def head(self) -> str:
-        """Enough of the start to tell the format by."""
+        """Enough of the start to tell the format by, even if that is no text."""
+        if is_workbook(self.path):
+            return "\n".join(sheet_texts(self.path, HEAD_LINES).values()).lstrip()
         with self.path.open(encoding="utf-8-sig", errors="replace") as stream:
             return stream.read(65_536).lstrip()
 
@@ -58,11 +71,20 @@ class Source:
         widths = []
         with suppress(FileError):
             for line in lines[:5]:
-                widths.append(len(self.numbers(cells(line), None)))
+                widths.append(len(self.numbers(split_numbers(line), None)))
         return widths
 
     def text(self) -> str:
-        return self.path.read_bytes().decode("utf-8-sig", errors="replace")
+        if not is_workbook(self.path):
+            return self.path.read_bytes().decode("utf-8-sig")
+        sheets = {name: text for name, text in sheet_texts(self.path).items() if text.strip()}
+        return sheets[self.sheet(list(sheets))] if sheets else ""
+
+    def sheet(self, names: Sequence[str]) -> str:
+        """Which of a workbook's sheets to read."""
+        only = names[0] if len(names) == 1 else None
+        choices = {name: f"sheet {name}" for name in names}
+        return self.choice("sheet", "Which sheet holds the landmarks?", choices, only)
 
     def lines(self, comment: str | tuple[str, ...] = (), keep: str = "") -> list[Line]:
         """The lines that are neither blank nor comments, stripped of all white space but `keep`."""
@@ -100,8 +122,8 @@ class Source:
         answer = self.options.get(option)
         try:
             text = re.sub(r"[x×()\[\]]", " ", answer or "")
-            words = cells(text.replace(",", ".") if count == 1 else text)
-            values = np.broadcast_to(np.array(words, float), count)
+            words = [text] if count == 1 else split_numbers(text)
+            values = np.broadcast_to(list(map(parse_number, words)), count)
         except ValueError:
             values = np.array([np.nan])
         if not ((values >= low) & (values <= high)).all():
@@ -127,30 +149,27 @@ class Source:
             problem = f"declares {declared:,} points but holds {found:,}."
             raise self.error(f"{problem} Export it again, or correct the count.", line)
 
-    def numbers(self, words: Sequence[str], line: Line | int | None) -> list[float]:
+    def numbers(
+        self, words: Sequence[str], line: Line | int | None, decimal: str = ".,"
+    ) -> list[float]:
         """`words` as floats. NA is missing, and infinity is refused."""
-        with suppress(ValueError):
-            values = list(map(float, words))
-            if math.inf not in values and -math.inf not in values:
-                return values
-        values = []
-        for word in words:
-            try:
-                value = float(word.replace(",", ".").replace("−", "-"))
-            except ValueError:
-                value = np.nan if word.strip().upper() in ("", "NA", "N/A", "?") else np.inf
-            if abs(value) == np.inf:
-                raise self.error(
-                    f"{word[:40]!r} is not a number. Write NaN if it is missing.", line
-                )
-            values.append(value)
+        values = None
+        if "." in decimal:
+            with suppress(ValueError):  # the usual spelling, at ten times the speed
+                values = list(map(float, words))
+        try:
+            values = values or [parse_number(word, decimal) for word in words]
+        except ValueError as error:
+            raise self.error(str(error), line) from error
+        if math.inf in values or -math.inf in values:
+            raise self.error("an infinite value is not a number. Write NaN if it is missing.", line)
         return values
 
     def table(self, lines: Sequence[Line], widths: Sequence[int] = (2, 3)) -> np.ndarray:
         """(line, number) from lines that are equally wide, as one of `widths` if any are given."""
         if not lines:
             return np.empty((0, widths[0] if widths else 0))
-        width = len(cells(lines[0].text))
+        width = len(split_numbers(lines[0].text))
         if widths and width not in widths:
             width = widths[0]
         # Unusual spelling, or a mistake, leaves the fast path and is taken line by line.
@@ -162,10 +181,43 @@ class Source:
                 return values
         rows = []
         for line in lines:
-            rows.append(self.numbers(cells(line.text), line))
+            rows.append(self.numbers(split_numbers(line.text), line))
             if len(rows[-1]) != width:
                 raise self.error(f"should hold {width} numbers, not {len(rows[-1])}.", line)
         return np.array(rows)
+
+    def dimensions(self, width: int, line: Line | int, stated: int | None = None) -> int:
+        """Whether a row of `width` coordinates holds 2D or 3D landmarks. Asks if both fit."""
+        possible = [dims for dims in (2, 3) if width % dims == 0 and (stated or dims) == dims]
+        if not possible:
+            wanted = f"{stated}D" if stated else "2D or 3D"
+            raise self.error(f"{width} columns do not make {wanted} landmarks.", line)
+        choices = {str(dims): f"{width // dims} landmarks in {dims}D" for dims in possible}
+        only = str(possible[0]) if len(possible) == 1 else None
+        return int(self.choice("dimensions", "Are the landmarks 2D or 3D?", choices, only))
+
+    def wants_scale(self, has_scale: bool) -> bool:
+        """Whether to give lengths rather than pixels, which by default is whenever we can."""
+        choices = {"yes": "lengths"} if has_scale else {}
+        choices["no"] = "pixels"
+        answer = self.choice("scale", "Should pixels be scaled?", choices, next(iter(choices)))
+        self.is_scaled = answer == "yes"
+        return self.is_scaled
+
+    def drop_unlikely(self, content: Content) -> None:
+        """Make missing what a pose estimator was less sure of than the user asks."""
+        coords, confidence = content["coords"], content.get("confidence", np.nan)
+        if "likelihood" in self.options:
+            question = "Below which likelihood, from 0 to 1, is a position missing?"
+            least = self.typed("likelihood", question, 1, low=0, high=1)[0]
+            coords[np.less(confidence, least)] = np.nan
+        elif doubtful := np.count_nonzero(
+            np.less(confidence, DOUBTFUL) & ~np.isnan(coords[..., 0])
+        ):
+            self.notes.append(
+                f"Positions with a likelihood below {DOUBTFUL}: {doubtful:,}. To read them as "
+                f"missing, set the option likelihood to {DOUBTFUL}."
+            )
 
     def blank_out(self, coords: np.ndarray, code: float) -> None:
         """Make missing the positions whose every coordinate is `code`, and say so."""
@@ -175,12 +227,21 @@ class Source:
             self.notes.append(f"Positions marked {code:g} were read as missing: {marked.sum():,}.")
 
 
-def cells(text: str) -> list[str]:
-    """The numbers of a line, which commas either separate (1.5,2.5) or are part of (1,5 2,5)."""
-    words = text.replace(";", " ").split()
-    if "," in text and (len(words) == 1 or "." in text or ", " in text):
-        return text.replace(",", " ").replace(";", " ").split()
-    return [word.replace(",", ".") for word in words]
+def separator_of(text: str) -> str:
+    """What parts the cells of a line: a tab, a semicolon, a comma or else spaces."""
+    if found := re.search("\t", text.strip()) or re.search(";", text):
+        return found[0]
+    return "," if "," in text and not any("," in word for word in split_numbers(text)) else " "
+
+
+def cells(text: str, separator: str) -> list[str]:
+    """The cells of a line, without their quotes, and without empty ones at its end."""
+    text = text.strip() if separator == " " else text.rstrip(separator + " ")
+    if '"' in text:
+        return [
+            *map(str.strip, next(csv.reader([text], delimiter=separator, skipinitialspace=True)))
+        ]
+    return text.split() if separator == " " else [cell.strip() for cell in text.split(separator)]
 
 
 def unique_names(names: Iterable[str]) -> list[str]:
@@ -193,11 +254,3 @@ def unique_names(names: Iterable[str]) -> list[str]:
             unique = f"{name} ({used[name]})"
         used[unique] = 1
     return list(used)
-
-
-def unit_name(text: str) -> str:
-    """The usual short name of a unit of length."""
-    spelled = text.strip(" \0()[]").casefold().replace("meter", "metre").removesuffix("s")
-    short = {"millimetre": "mm", "centimetre": "cm", "metre": "m", "pixel": "px"}
-    short |= {"micrometre": "um", "micron": "um", "μm": "um"}
-    return short.get(spelled, spelled if spelled in short.values() else text.strip(" \0()[]"))

@@ -4,12 +4,18 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path, PureWindowsPath
 from typing import get_args
 
 import numpy as np
 
-from napari_shapemaps.io.landmark_formats.pictures import find_picture, note_absent, picture_size
+from napari_shapemaps.io.landmark_formats.pictures import (
+    files_named,
+    find_picture,
+    note_absent,
+    picture_size,
+)
 from napari_shapemaps.io.landmark_formats.source import Content, Line, Source
 from napari_shapemaps.landmarks import ExampleImage, LandmarkSequence, Ordering
 
@@ -47,15 +53,22 @@ def read(source: Source) -> Content:
         raise source.error("has no line LM= or LM3=, which starts a specimen.")
     coords, names = _points(source, specimens, _wants_curves(source, specimens))
     ours = [_our_comment(specimen) for specimen in specimens]
+    source.is_ours = bool(ours[0])
     if not ours[0].get("real_negatives"):
         _blank_out_missing(source, coords)
-    scales = _scales(source, specimens)
+    if not source.is_ours:
+        source.blank_out(coords, 9999)  # MorphoJ's mark, which scaling would hide
+    scales = _scales(source, specimens, ~np.isnan(coords).all(axis=(1, 2)))
     pictures = [specimen.get("IMAGE") for specimen in specimens]
     content = Content(coords=coords * scales[:, None, None], units=str(ours[0].get("units", "")))
     if names:
         content["names"] = names
     if any(titles := _titles(specimens)):
         content["example_names"] = [title or str(n) for n, title in enumerate(titles, 1)]
+        content["named_after"] = [
+            None if _stated_title(one) or not name else files_named(source, "file", [name])[0]
+            for one, name in zip(specimens, pictures, strict=True)
+        ]
     if ours[0].get("ordering") in get_args(Ordering):
         content["ordering"] = ours[0]["ordering"]
     if any(comment.get("filled") for comment in ours):
@@ -131,7 +144,7 @@ def _specimens(source: Source) -> list[_Specimen]:
 def _wants_curves(source: Source, specimens: list[_Specimen]) -> bool:
     if all(len(specimen.blocks) == 1 for specimen in specimens):
         return False
-    default = "no" if specimens[0].blocks[0].declared else "yes"
+    default = "no" if any(specimen.blocks[0].declared for specimen in specimens) else "yes"
     choices = {"no": "fixed landmarks only", "yes": "curve points are landmarks too"}
     wanted = source.choice("curves", "Do curves count as landmarks?", choices, default) == "yes"
     if "curves" not in source.options:
@@ -148,6 +161,9 @@ def _points(
 ) -> tuple[np.ndarray, list[str]]:
     """(specimen, landmark, axis) as digitised, and names if curves call for them."""
     used = [specimen.blocks if curves else specimen.blocks[:1] for specimen in specimens]
+    # tpsUtil lists every picture with LM=0, which stays until it is digitised.
+    digitised = [any(block.declared or block.rows for block in blocks) for blocks in used]
+    used = list(compress(used, digitised)) or used[:1]
     sizes = [block.declared for block in used[0]]
     rows = [row for blocks in used for block in blocks for row in block.rows]
     points = source.table(rows, (3,) if used[0][0].opening.text[:3].upper() == "LM3" else (2, 3))
@@ -163,7 +179,12 @@ def _points(
         for curve, size in enumerate(sizes)
         for point in range(size)
     ]
-    return points.reshape(len(used), sum(sizes), points.shape[1]), names if curves else []
+    source.check_size(len(specimens) * sum(sizes))
+    coords = np.full((len(specimens), sum(sizes), points.shape[1]), np.nan)
+    coords[digitised] = points.reshape(len(used), *coords.shape[1:])
+    if not all(digitised):
+        source.notes.append(f"Specimens that are not digitised yet: {digitised.count(False):,}.")
+    return coords, names if curves else []
 
 
 def _blank_out_missing(source: Source, coords: np.ndarray) -> None:
@@ -178,28 +199,30 @@ def _blank_out_missing(source: Source, coords: np.ndarray) -> None:
         source.blank_out(coords, -1)
 
 
-def _scales(source: Source, specimens: list[_Specimen]) -> np.ndarray:
-    """Each specimen's SCALE, if all have one."""
+def _scales(source: Source, specimens: list[_Specimen], digitised: np.ndarray) -> np.ndarray:
+    """Each specimen's SCALE, if all that are digitised have one."""
     scales = np.full(len(specimens), np.nan)
     for place, specimen in enumerate(specimens):
         if line := specimen.fields.get("SCALE"):
             scales[place] = source.numbers([line.text], line)[0]
     known = scales > 0
-    if known.all():
-        return scales
-    if known.any():
+    lacking = digitised & ~known
+    if known.any() and lacking.any():
         source.notes.append(
             f"Only {known.sum()} of {len(known)} specimens have a SCALE, so none was scaled and "
-            f"sizes are in pixels. The first without one is specimen {known.argmin() + 1}."
+            f"sizes are in pixels. The first without one is specimen {lacking.argmax() + 1}."
         )
-    return np.ones(len(specimens))
+    if source.is_ours and not known.any():
+        return np.ones(len(specimens))
+    return np.where(known & source.wants_scale(not lacking.any()), scales, 1.0)
+
+
+def _stated_title(specimen: _Specimen) -> str:
+    return specimen.get("ID") or specimen.get("TITLE")
 
 
 def _titles(specimens: list[_Specimen]) -> list[str]:
-    return [
-        specimen.get("ID") or specimen.get("TITLE") or PureWindowsPath(specimen.get("IMAGE")).stem
-        for specimen in specimens
-    ]
+    return [_stated_title(one) or PureWindowsPath(one.get("IMAGE")).stem for one in specimens]
 
 
 def _our_comment(specimen: _Specimen) -> dict:

@@ -1,4 +1,4 @@
-"""Motion capture in TRC: a tab-separated row for each frame, where empty cells are gaps."""
+"""Motion capture in TRC: a row for each frame, where empty cells are gaps."""
 
 import re
 
@@ -8,58 +8,80 @@ from napari_shapemaps.io.landmark_formats.source import (
     Content,
     Line,
     Source,
+    cells,
+    separator_of,
     unique_names,
-    unit_name,
 )
+from napari_shapemaps.units import unit_name
 
 
 def recognises(source: Source) -> bool:
-    return source.head[:12].casefold() == "pathfiletype"
+    return source.head.lstrip('"')[:12].casefold() == "pathfiletype"
 
 
 def read(source: Source) -> Content:
-    lines = source.lines(keep="\t")
-    if len(lines) < 5 or not lines[3].text.casefold().startswith("frame"):
-        problem = "should have five lines of header, with the markers after `Frame#` and `Time`."
+    lines = [line for line in source.lines(keep="\t") if line.text.strip(",; \t")]
+    headers = (n for n, line in enumerate(lines[:10]) if re.match(r"\W*frame\b", line.text, re.I))
+    if (header := next(headers, 0)) < 2:
+        problem = "should have a header of rates and units, then `Frame#`, `Time` and the markers."
         raise source.error(problem, lines[:4][-1] if lines else None)
-    stated = dict(zip(lines[1].text.casefold().split(), lines[2].text.split(), strict=False))
+    keys, values = lines[header - 2 : header]
+    words = [line.text.casefold().split() for line in (keys, values)]
+    if len(words[0]) != len(words[1]) or separator_of(keys.text) in ",;":
+        words = [[cell.casefold() for cell in _cells(line)] for line in (keys, values)]
+    stated = {key.strip('"'): value.strip('"') for key, value in zip(*words, strict=False)}
     frames, markers = (
-        source.count(stated.get(key, ""), lines[2]) for key in ("numframes", "nummarkers")
+        source.count(stated[key], values) if stated.get(key) else None
+        for key in ("numframes", "nummarkers")
     )
-    source.check_size(frames * markers, lines[2])
-    names = _marker_names(lines[3].text, markers)
-    if len(names) != markers:
+    source.check_size((frames or 0) * (markers or 0), values)
+    rows = lines[header + 1 :]
+    has_axes = rows and re.match(r"\W*X", rows[0].text, re.IGNORECASE)
+    axes = [cell[0].upper() for cell in _cells(rows.pop(0)) if cell] if has_axes else []
+    names = _marker_names(lines[header], markers or axes.count("X"))
+    if markers not in (None, len(names)):
         source.notes.append(f"The file declares {markers} markers but names {len(names)}.")
-    rows = lines[5:] if re.match(r"\s*X", lines[4].text, re.IGNORECASE) else lines[4:]
+    # A marker has X, Y and Z, unless the row of axes shows fewer or further columns.
+    stride = [*axes, "X"].index("X", 1) if axes else 3
+    stride = stride if stride > 1 and axes[1:2] == ["Y"] else 3
     source.check_size(len(rows) * len(names))
-    values = np.full((len(rows), 2 + 3 * len(names)), np.nan)
-    for row, line in zip(values, rows, strict=True):
+    table = np.full((len(rows), 2 + stride * len(names)), np.nan)
+    for row, line in zip(table, rows, strict=True):
         numbers = _numbers(source, line, len(row))
         row[: len(numbers)] = numbers
-    if len(rows) != frames:
+    if frames not in (None, len(rows)):
         source.notes.append(f"The file declares {frames:,} frames but holds {len(rows):,}.")
     return Content(
-        coords=values[:, 2:].reshape(len(rows), len(names), 3),
+        coords=table[:, 2:].reshape(len(rows), len(names), stride)[..., :3],
         names=unique_names(names),
-        example_names=[f"{frame:.10g}" for frame in values[:, 0]],
+        example_names=[f"{frame:.10g}" for frame in table[:, 0]],
         units=unit_name(stated.get("units", "")),
     )
 
 
-def _marker_names(text: str, declared: int) -> list[str]:
+def _cells(line: Line) -> list[str]:
+    """Real files mix separators, so each line has its own."""
+    return cells(line.text, separator_of(line.text))
+
+
+def _marker_names(line: Line, declared: int) -> list[str]:
     """Names may hold spaces, be separated by them, or be blank above their three columns."""
-    tabbed = text.split("\t")[2:]
-    named = [name for name in tabbed if name.strip()]
-    readings = (named, text.split()[2:], tabbed[::3][:declared] if len(named) < declared else [])
+    parted = _cells(line)[2:]
+    named = list(filter(None, parted))
+    padded = [*parted[::3], *[""] * declared][:declared]
+    spaced = line.text.replace(",", " ").replace(";", " ").split()[2:]
+    blanks = padded if len(named) < declared <= line.text.count(separator_of(line.text)) else []
+    readings = named, spaced, blanks if sum(map(bool, blanks)) == len(named) else []
     return next((names for names in readings if len(names) == declared), named)
 
 
 def _numbers(source: Source, line: Line, width: int) -> list[float]:
     words = line.text.split()
-    if len(words) != width and "\t" in line.text:
-        words = line.text.rstrip().split("\t")
+    if len(words) == width and words[0].isdigit():  # no gaps, whatever mix of tabs and spaces
+        return source.numbers(words, line)
+    words = _cells(line)
     if len(words) > width:
         raise source.error(f"holds {len(words)} cells, but its markers fill only {width}.", line)
-    if len(words) < width and "\t" not in line.text:
+    if len(words) < width and separator_of(line.text) == " ":
         raise source.error("is short and has no tabs to show which markers are missing.", line)
     return source.numbers(words, line)
