@@ -10,7 +10,7 @@ import napari_shapemaps as sm
 from napari_shapemaps.colours import segment_colour, segment_rgba
 from napari_shapemaps.errors import Cancelled, InputError
 from napari_shapemaps.io.landmark_files import FORMATS
-from napari_shapemaps.io.volume_files import SUFFIXES
+from napari_shapemaps.io.volume_formats.table import FORMATS as SCAN_FORMATS
 from napari_shapemaps.progress import map_in_threads
 
 
@@ -32,7 +32,7 @@ def test_the_manifest_imports_and_offers_every_format():
     manifest = PluginManifest.from_distribution("napari-shapemaps")
     manifest.validate_imports()
     patterns = manifest.contributions.readers[0].filename_patterns
-    suffixes = [*SUFFIXES, *(suffix for known in FORMATS for suffix in known.suffixes)]
+    suffixes = [suffix for known in (*FORMATS, *SCAN_FORMATS) for suffix in known.suffixes]
     assert [s for s in suffixes if not any(fnmatch(f"a{s}", p) for p in patterns)] == []
 
 

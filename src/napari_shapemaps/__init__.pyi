@@ -1,5 +1,10 @@
-from .ct import detect_landmarks as detect_landmarks
 from .ct.tracking import track_landmarks as track_landmarks
+from .device import Device as Device
+from .device import DeviceMeasures as DeviceMeasures
+from .device import NoDevice as NoDevice
+from .device import detect_landmarks as detect_landmarks
+from .device import find_device as find_device
+from .device import measure_device as measure_device
 from .errors import Cancelled as Cancelled
 from .errors import ChoiceNeeded as ChoiceNeeded
 from .errors import ShapeMapsError as ShapeMapsError
@@ -7,10 +12,13 @@ from .imputation import choose_landmarks as choose_landmarks
 from .imputation import compare_imputation as compare_imputation
 from .imputation import impute as impute
 from .imputation import sampling_curve as sampling_curve
+from .io import read_labels as read_labels
 from .io import read_landmarks as read_landmarks
 from .io import read_volumes as read_volumes
+from .io import write_labels as write_labels
 from .io import write_landmarks as write_landmarks
 from .io import write_volumes as write_volumes
+from .label_volume import LabelVolume as LabelVolume
 from .landmarks import LandmarkSequence as LandmarkSequence
 from .maps import ShapeMap as ShapeMap
 from .maps import compute_shape_map as compute_shape_map
@@ -19,7 +27,9 @@ from .measures import distance_curve as distance_curve
 from .measures import measure_motion as measure_motion
 from .measures import spatial_clusters as spatial_clusters
 from .report import export_study as export_study
+from .segments import Coupling as Coupling
 from .segments import Segmentation as Segmentation
+from .segments import measure_coupling as measure_coupling
 from .segments import segment as segment
 from .shapes import align as align
 from .shapes import fit_appearance_model as fit_appearance_model

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from napari_shapemaps.ct import detect_landmarks
+from napari_shapemaps.device import detect_landmarks
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.samples.stent import POINTS_PER_RING, stent_phantom
 from napari_shapemaps.samples.thorax import SPINE

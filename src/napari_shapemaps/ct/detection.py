@@ -1,87 +1,76 @@
-"""Where to put landmarks: on stent wire, on bone, or else on corners that can be tracked."""
-
-from typing import Any
+"""Where to put landmarks: on wire, on bone, or on corners that can be tracked."""
 
 import numpy as np
 from numba import njit
 from scipy.spatial import KDTree
 
 from napari_shapemaps.ct.limits import Limits
-from napari_shapemaps.ct.region import Region, check_phase
+from napari_shapemaps.ct.region import Region
 from napari_shapemaps.ct.sampling import ridge_voxels
 from napari_shapemaps.ct.tracking import Patches, detail, patch_sites
 from napari_shapemaps.ct.wire import FAINTEST, LINK, Ridges, connected_groups
 from napari_shapemaps.errors import InputError
-from napari_shapemaps.progress import Progress, part, silent
+from napari_shapemaps.progress import Progress, part
 from napari_shapemaps.volumes import VolumeSequence
 
 USUAL_COUNT = 450
 USUAL_SPACING = 3.5
-"""Grains between landmarks, at least, unless a count is asked for."""
+"""Voxel widths between landmarks, at least, unless a count is asked for."""
 BONE = 450.0
 """Hounsfield units of compact bone, above those of contrast-filled blood."""
 EDGE = 4.0
-"""Grains from the edge of the scan that are avoided, since what lies there may leave it."""
+"""Voxel widths from the edge of the scan that are avoided, since what lies there may leave it."""
 
 
-def detect_landmarks(
-    volumes: VolumeSequence,
-    count: int | None = None,
-    *,
-    phase: int = 0,
-    threshold: float | None = None,
-    box: Any = None,
-    mask: Any = None,
-    bone: int = 0,
-    progress: Progress = silent,
+def landmarks_in_image(
+    limits: Limits, phase: int, count: int | None, threshold: float | None, progress: Progress
 ) -> np.ndarray:
-    """Positions (m, 3) spread evenly over the stent wire, favouring its bends and markers.
-
-    There are `count` of them, or as many as fit, followed by `bone` more on bone. `threshold`
-    is the least brightness of wire, found from the data when not given. `box` (two opposite
-    corners, in mm) and `mask` (z, y, x) limit where they lie. A scan without metal gets
-    landmarks on the corners and spots that can be tracked best.
-    """
-    check_phase(volumes, phase)
-    if (count is not None and count < 1) or bone < 0:
-        raise InputError("Ask for at least 1 landmark, and for 0 or more on bone.")
-    maybe_ct = volumes.modality == "CT" or (not volumes.modality and volumes.units == "mm")
-    if bone and not maybe_ct:
-        raise InputError("Bone can be found only in CT. Ask for no landmarks on bone.")
-    limits = Limits(volumes, box, mask)
-    region = limits.region
-
+    """Positions (m, 3) on whatever looks like wire, or else on corners."""
+    region, volumes = limits.region, limits.region.volumes
     progress(0.0, "Looking for wire")
     ridges = Ridges(np.empty((0, 3)), np.empty(0), np.empty(0))
-    if maybe_ct or threshold is not None:
-        # With fat and air read as water, vessels in the lung do not look like wire.
-        image = region.read(phase, floor=0)
-        voxels = ridge_voxels(image, min(FAINTEST, FAINTEST if threshold is None else threshold))
-        ridges = Ridges.at(image, region, voxels, part(progress, 0.3, 0.8))
-        del image
+    if may_be_ct(volumes) or threshold is not None:
+        floor = min(FAINTEST, FAINTEST if threshold is None else threshold)
+        ridges = _ridges(region, phase, floor, part(progress, 0.3, 0.8))
     if threshold is None:
         wire = ridges.stent(region)
     else:
         wire = (ridges.values >= threshold) & (ridges.thinness > 0.3 * ridges.values)
-
     if wire.any():
-        points = _on_wire(ridges[wire], limits, count)
-    elif threshold is None:
-        points = _on_corners(limits, phase, count, part(progress, 0.8, 1))
-    else:
+        return region.to_world(_on_wire(ridges[wire], limits, count))
+    if threshold is not None:
         raise InputError(f"No wire is as bright as {threshold:g}. Lower the threshold.")
-    if not len(points):
-        raise InputError(
-            "There is nothing to put landmarks on. Check that any box or mask covers the stent, "
-            "or place landmarks yourself."
-        )
-    if bone:
-        stent = np.concatenate([ridges.centres[wire], points])
-        points = np.concatenate(
-            [points, _on_bone(ridges[ridges.values > BONE], stent, limits, bone)]
-        )
-    progress(1.0, "Placing landmarks")
-    return region.to_world(points)
+    return region.to_world(_on_corners(limits, phase, count, part(progress, 0.8, 1)))
+
+
+def landmarks_on_lines(
+    limits: Limits, points: np.ndarray, appeal: np.ndarray, count: int | None
+) -> np.ndarray:
+    """Some of `points` (n, 3), spread evenly but closer where `appeal` is high."""
+    indices = limits.region.to_index(points)
+    usable = limits.region.holds(indices)
+    usable[usable] = limits.allow(indices[usable].clip(0, limits.region.shape - 1))
+    usable[usable] = _inner(indices[usable], limits.region)
+    return limits.region.to_world(_spread(indices[usable], limits.region, appeal[usable], count))
+
+
+def landmarks_on_bone(
+    limits: Limits, phase: int, metal: np.ndarray, count: int, progress: Progress
+) -> np.ndarray:
+    """Positions on the rims of large bones, clear of the points `metal` but near them."""
+    region = limits.region
+    ridges = _ridges(region, phase, BONE, progress)
+    return region.to_world(_on_bone(ridges, region.to_index(metal), limits, count))
+
+
+def may_be_ct(volumes: VolumeSequence) -> bool:
+    return volumes.modality == "CT" or (not volumes.modality and volumes.units == "mm")
+
+
+def _ridges(region: Region, phase: int, floor: float, progress: Progress) -> Ridges:
+    # With fat and air read as water, vessels in the lung do not look like wire.
+    image = region.read(phase, floor=0)
+    return Ridges.at(image, region, ridge_voxels(image, floor), progress)
 
 
 def _on_wire(wire: Ridges, limits: Limits, count: int | None) -> np.ndarray:
@@ -102,7 +91,6 @@ def _on_wire(wire: Ridges, limits: Limits, count: int | None) -> np.ndarray:
 
 
 def _on_bone(bright: Ridges, stent: np.ndarray, limits: Limits, count: int) -> np.ndarray:
-    """On the rims of large bones, preferring those near the stent."""
     region = limits.region
     distance = KDTree(stent * region.step).query(bright.centres * region.step, eps=0.1)[0]
     usable = (distance > 3 * LINK) & _inner(bright.centres, region) & limits.allow(bright.centres)

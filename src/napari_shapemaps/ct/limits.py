@@ -10,7 +10,7 @@ from napari_shapemaps.errors import InputError
 from napari_shapemaps.volumes import VolumeSequence
 
 MARGIN = 10.0
-"""Grains read around the limits, so that what lies at their edge is seen whole."""
+"""Voxel widths read around the limits, so that what lies at their edge is seen whole."""
 
 
 class Limits:

@@ -1,6 +1,7 @@
 """Results painted into the voxels: each piece of wire takes the value of its nearest landmark."""
 
 import heapq
+from dataclasses import replace
 from typing import Any
 from uuid import uuid4
 from weakref import WeakKeyDictionary
@@ -19,7 +20,7 @@ from napari_shapemaps.volumes import VolumeSequence
 EDGE = 0.25
 """The wire ends at this share of the way from its surroundings to its peak."""
 REACH = 30.0
-"""Grains along the wire that one landmark paints at most."""
+"""Voxel widths along the wire that one landmark paints at most."""
 REMEMBERED_PHASES = 64
 
 Flood = tuple[np.ndarray, np.ndarray]
@@ -71,8 +72,8 @@ def _painted(
         dtype=values.dtype,
         meta=np.empty((0, 0, 0, 0), values.dtype),
     )
-    return VolumeSequence(
-        voxels, volumes.affine, volumes.phases, volumes.phase_source, units=volumes.units
+    return replace(
+        volumes, voxels=voxels, modality="", window=None, paths=(), read_options={}, notes=()
     )
 
 

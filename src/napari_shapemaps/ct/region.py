@@ -1,7 +1,7 @@
 """A box of a scan, and the coordinates that the image code works in.
 
 Inside `ct`, positions are fractional voxel indices (z, y, x) within a region. Lengths are in
-grains, about one voxel across in every direction, so that one set of sizes suits any scan.
+voxel widths, about one voxel across in every direction, so that one set of sizes suits any scan.
 """
 
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from napari_shapemaps.errors import InputError
 from napari_shapemaps.volumes import VolumeSequence
 
 SCANNER_BLUR = 0.6
-"""Millimetres. Finer voxels than this show no finer detail, so a grain spans more of them."""
+"""Millimetres. Finer voxels than this show no finer detail, so one width spans more of them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,20 +41,26 @@ class Region:
         return self.shape > 1
 
     @cached_property
-    def grain(self) -> float:
+    def voxel_width(self) -> float:
         """In the scan's units."""
         spacing = self.volumes.spacing[::-1]
         voxel = np.exp(np.log(spacing[self.extended] if self.extended.any() else spacing).mean())
         return float(np.clip(SCANNER_BLUR, voxel, 1.5 * voxel))
 
+    grain = property(lambda self: self.voxel_width)
+
     @cached_property
     def step(self) -> np.ndarray:
-        """The length of a voxel along each axis, in grains."""
-        return self.volumes.spacing[::-1] / self.grain
+        """The length of a voxel along each axis, in voxel widths."""
+        return self.volumes.spacing[::-1] / self.voxel_width
+
+    def stored(self, phase: int) -> np.ndarray:
+        """The voxels as they are in the file. Do not write to them."""
+        return read_crop(self.volumes, phase, self.start, self.stop)
 
     def read(self, phase: int, floor: float | None = None) -> np.ndarray:
         """The voxels as float32, raised to `floor`, with 0 for any that are not numbers."""
-        stored = read_crop(self.volumes, phase, self.start, self.stop)
+        stored = self.stored(phase)
         image = np.array(stored, dtype=np.float32, order="C")
         if stored.dtype.kind == "f":
             image[~np.isfinite(image)] = 0
@@ -71,12 +77,12 @@ class Region:
         return ((indices >= -0.501) & (indices <= self.shape - 0.499)).all(-1)
 
     def room(self, indices: np.ndarray) -> np.ndarray:
-        """Grains from each position to the nearest edge. A slice's two faces are not edges."""
+        """Voxel widths from each position to the nearest edge. A slice's faces are not edges."""
         distances = np.minimum(indices, self.shape - 1 - indices) * self.step
         return distances.min(-1, where=self.extended, initial=np.inf)
 
     def around(self, points: np.ndarray, margin: float) -> Self:
-        """The part of this region within `margin` grains of the box that holds `points`."""
+        """The part of this region within `margin` voxel widths of the box that holds `points`."""
         indices = self.to_index(points).reshape(-1, 3) + self.start
         low = np.floor(np.nanmin(indices, 0) - margin / self.step)
         high = np.ceil(np.nanmax(indices, 0) + margin / self.step) + 1

@@ -10,9 +10,9 @@ from napari_shapemaps.errors import InputError
 from napari_shapemaps.volumes import VolumeSequence
 
 AIM = 2.0
-"""Grains by which the ray may miss the axis of the wire."""
+"""Voxel widths by which the ray may miss the axis of the wire."""
 THICKNESS = 3.0
-"""Grains along the ray that still belong to the first wire."""
+"""Voxel widths along the ray that still belong to the first wire."""
 
 
 def snap_to_wire(

@@ -20,7 +20,7 @@ METAL = 550.0
 FAINT_SHARE = 0.65
 """Of the thinness of clear wire: what is joined to it and reaches this much is wire too."""
 LINK = 4.0
-"""Grains between voxels of one structure."""
+"""Voxel widths between voxels of one structure."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,7 @@ class Ridges:
 
 
 def connected_groups(points: np.ndarray) -> np.ndarray:
-    """The number of the structure that each point, in grains, is part of."""
+    """The number of the structure that each point, in voxel widths, is part of."""
     pairs = KDTree(points).query_pairs(LINK, output_type="ndarray")
     graph = sparse.coo_array((np.ones(len(pairs), bool), pairs.T), shape=(len(points),) * 2)
     return sparse.csgraph.connected_components(graph, directed=False)[1]

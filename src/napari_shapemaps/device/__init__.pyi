@@ -1,3 +1,11 @@
+from .corrections import flip_direction as flip_direction
+from .corrections import leave_out as leave_out
+from .corrections import merge_rings as merge_rings
+from .corrections import rename_ring as rename_ring
+from .corrections import split_ring as split_ring
+from .corrections import take_in as take_in
+from .finding import find_device as find_device
+from .measuring import measure_device as measure_device
 from .model import ON_WIRE as ON_WIRE
 from .model import Branch as Branch
 from .model import Device as Device
@@ -5,3 +13,4 @@ from .model import DeviceMeasures as DeviceMeasures
 from .model import NoDevice as NoDevice
 from .model import OtherMetal as OtherMetal
 from .model import Ring as Ring
+from .placement import detect_landmarks as detect_landmarks

@@ -30,6 +30,8 @@ class Branch:
     """(station,): from the centreline to the wire's axis."""
     parent: str = ""
     """The branch that this one leaves, or empty."""
+    ovality: np.ndarray | None = None
+    """(station,): the most by which the wall departs from `radii`, inwards and outwards."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +101,10 @@ class Device:
     def point_rings(self) -> np.ndarray:
         """The ring number of each of `points`."""
         return np.repeat(self.wire_rings, [len(wire) for wire in self.wires])
+
+    def wires_of(self, ring: int) -> list[np.ndarray]:
+        """The lines of the ring with this number."""
+        return [wire for wire, own in zip(self.wires, self.wire_rings, strict=True) if own == ring]
 
     def ring_of(self, points: np.ndarray) -> np.ndarray:
         """The ring number of each position (m, 3) in `phase`, or 0 if it is on no ring."""

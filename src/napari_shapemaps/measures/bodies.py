@@ -31,7 +31,7 @@ class Body:
         return self.axis @ self.rotations
 
 
-def fit_body(coords: np.ndarray) -> Body:
+def fit_body(coords: np.ndarray, may_be_ring: bool = True) -> Body:
     """The rigid motion of landmarks (example, landmark, d), and their diameter if in a ring."""
     count, _, dims = coords.shape
     if not (lengths(coords - mean_of_known(coords, 1)[:, None]) > 1e-9 * lengths(coords)).any():
@@ -40,7 +40,7 @@ def fit_body(coords: np.ndarray) -> Body:
     shape = align(LandmarkSequence(coords), scale=False).mean
     shape = shape - mean_of_known(shape)
     body = _rigid_body(coords, shape)
-    ring = find_ring(shape)
+    ring = find_ring(shape) if may_be_ring else None
     return body if ring is None else _ring_body(coords, shape, body, ring)
 
 

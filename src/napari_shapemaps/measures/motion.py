@@ -60,11 +60,30 @@ class Motion:
 
 
 def measure_motion(
-    landmarks: LandmarkSequence, labels: np.ndarray, *, relative_to: int | None = None
+    landmarks: LandmarkSequence,
+    labels: np.ndarray,
+    *,
+    relative_to: int | None = None,
+    rings: bool = True,
 ) -> Motion:
     """Measure each landmark, each segment of `labels` and each pair of neighbouring segments.
 
-    With `relative_to`, that segment's rigid motion is first taken out of every landmark.
+    Parameters
+    ----------
+    landmarks
+        Their positions in each example.
+    labels
+        Each landmark's segment, from 1; 0 is an outlier.
+    relative_to
+        A segment whose rigid motion is first taken out of every landmark.
+    rings
+        Whether a segment that is shaped like a ring gets a diameter. Turn it off where
+        `measure_device` measures the true rings.
+
+    Returns
+    -------
+    Motion
+        Tables of landmarks, segments and neighbours, and their curves over the examples.
     """
     labels = np.asarray(labels)
     if labels.shape != (landmarks.n_landmarks,):
@@ -72,7 +91,9 @@ def measure_motion(
     coords = landmarks.coords
     if relative_to is not None:
         coords = _seen_from(coords, labels, relative_to)
-    bodies = {int(n): fit_body(coords[:, labels == n]) for n in np.unique(labels[labels > 0])}
+    bodies = {
+        int(n): fit_body(coords[:, labels == n], rings) for n in np.unique(labels[labels > 0])
+    }
     pairs = neighbouring_pairs(bodies)
     curvatures = centreline_curvatures(bodies, pairs)
     distances = {(a, b): lengths(bodies[a].centres - bodies[b].centres) for a, b in pairs}

@@ -1,0 +1,291 @@
+"""Thin bright lines, traced to a fraction of a voxel.
+
+Tracing works in wire widths: along each axis, the standard deviation of a thin wire's image. In
+those units a wire is round, however thick the slices are.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+
+from napari_shapemaps.ct.derivatives import MOST_TAPS, SmoothedScan, derivatives_at
+from napari_shapemaps.progress import Progress, map_in_threads, silent
+
+DIMMEST = 280
+"""Hounsfield units. Wire of 0.25 mm reaches this even in slices of 2 mm."""
+FAINTEST = 70.0
+"""Hounsfield units by which a traced line stands out, however little noise there is."""
+STEP = 0.8
+"""Wire widths between the points of a line."""
+LEAST_POINTS = 3
+SLAB = 32
+"""Slices that one thread searches at a time."""
+
+
+@dataclass(frozen=True, eq=False)
+class RidgeLines:
+    """Lines that end wherever wires meet, turn sharply or fade. Their points lie end to end."""
+
+    points: np.ndarray
+    """(n, 3) in mm."""
+    tangents: np.ndarray
+    line: np.ndarray
+    """The number of each point's line, in rising order."""
+    values: np.ndarray
+    """Of the smoothed scan."""
+    contrast: np.ndarray
+    """The curvature across the line in its flatter direction, as a height in Hounsfield units."""
+    prominence: np.ndarray
+    """The height above the brightest thing beside the line: small for the rim of a bone."""
+    peaks: np.ndarray
+    """(m, 3): bright voxels that stand out, on a line or not."""
+    noise: float
+
+
+def trace_ridges(scan: SmoothedScan, progress: Progress = silent) -> RidgeLines:
+    image, width = scan.image, scan.wire_width
+    noise = _noise(image)
+    reach = np.maximum(np.round(2 * width), 1).astype(np.int64)
+    drop = max(2 * FAINTEST, 3.5 * noise)
+    slabs = map_in_threads(
+        lambda first: _seeds(image, first, min(first + SLAB, len(image)), reach, drop),
+        range(0, len(image), SLAB),
+        progress,
+        "Looking for wire",
+    )
+    seeds = np.concatenate(slabs)
+    seeds = np.ascontiguousarray(seeds[np.argsort(-seeds[:, 3], kind="stable"), :3])
+    rows = _trace(image, seeds, scan.kernel, width, max(FAINTEST, 1.5 * noise))
+    tangents = (rows[:, 3:6] * width) @ np.linalg.inv(scan.to_voxels).T
+    return RidgeLines(
+        points=scan.region.to_world(rows[:, :3]),
+        tangents=tangents / np.linalg.norm(tangents, axis=1, keepdims=True),
+        line=rows[:, 9].astype(int),
+        values=rows[:, 6],
+        contrast=rows[:, 7],
+        prominence=rows[:, 8],
+        peaks=scan.region.to_world(seeds),
+        noise=noise,
+    )
+
+
+def _noise(image: np.ndarray) -> float:
+    """From differences within soft tissue and blood, two voxels apart since noise is correlated."""
+    rows = image[:: 1 + len(image) // 24, ::5].astype(np.float32)
+    first, second = rows[..., 2:], rows[..., :-2]
+    tissue = (first + second > -200) & (first + second < 1000) & (first != second)
+    return float(1.05 * np.median(np.abs(first - second)[tissue])) if tissue.any() else 0.0
+
+
+@njit(cache=True, nogil=True)
+def _seeds(image: np.ndarray, first: int, stop: int, reach: np.ndarray, drop: float) -> np.ndarray:
+    """Rows of z, y, x and height, for voxels that are a summit along at least two axes."""
+    depth, height, width = image.shape
+    found = [(0, 0, 0, 0)][:0]
+    for z in range(first, stop):
+        for y in range(height):
+            for x in range(width):
+                value = np.int64(image[z, y, x])
+                if value < DIMMEST:
+                    continue
+                summits = total = 0
+                for axis in range(3):
+                    dz, dy, dx = int(axis == 0), int(axis == 1), int(axis == 2)
+                    far = reach[axis]
+                    around = max(
+                        image[max(z - dz * far, 0), max(y - dy * far, 0), max(x - dx * far, 0)],
+                        image[
+                            min(z + dz * far, depth - 1),
+                            min(y + dy * far, height - 1),
+                            min(x + dx * far, width - 1),
+                        ],
+                    )
+                    if value - around > drop and value >= max(
+                        image[max(z - dz, 0), max(y - dy, 0), max(x - dx, 0)],
+                        image[
+                            min(z + dz, depth - 1), min(y + dy, height - 1), min(x + dx, width - 1)
+                        ],
+                    ):
+                        summits += 1
+                        total += value - around
+                if summits >= 2:
+                    found.append((z, y, x, total // summits))
+    seeds = np.empty((len(found), 4), np.int64)
+    for i, seed in enumerate(found):
+        seeds[i, 0], seeds[i, 1], seeds[i, 2], seeds[i, 3] = seed
+    return seeds
+
+
+Vector = tuple[float, float, float]
+
+
+@njit(cache=True, nogil=True)
+def _dot(a: Vector, b: Vector) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@njit(cache=True, nogil=True)
+def _cross(a: Vector, b: Vector) -> Vector:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+@njit(cache=True, nogil=True)
+def _unit(a: Vector) -> Vector:
+    length = np.sqrt(_dot(a, a)) + 1e-30
+    return a[0] / length, a[1] / length, a[2] / length
+
+
+@njit(cache=True, nogil=True)
+def _times(rows: tuple[Vector, Vector, Vector], a: Vector) -> Vector:
+    return _dot(rows[0], a), _dot(rows[1], a), _dot(rows[2], a)
+
+
+@njit(cache=True, nogil=True)
+def _normals(tangent: Vector) -> tuple[Vector, Vector]:
+    first = _unit(_cross(tangent, (1.0, 0.0, 0.0) if abs(tangent[0]) < 0.7 else (0.0, 1.0, 0.0)))
+    return first, _cross(tangent, first)
+
+
+@njit(cache=True, nogil=True)
+def _flattest(hessian: tuple[Vector, Vector, Vector]) -> Vector:
+    """The eigenvector of the largest eigenvalue, which the roots of a cubic give."""
+    (a, d, e), (_, b, f), (_, _, c) = hessian
+    mean = (a + b + c) / 3
+    a, b, c = a - mean, b - mean, c - mean
+    size = np.sqrt((a * a + b * b + c * c + 2 * (d * d + e * e + f * f)) / 6) + 1e-9
+    cosine = _dot((a, d, e), _cross((d, b, f), (e, f, c))) / (2 * size**3)
+    root = 2 * size * np.cos(np.arccos(min(max(cosine, -1.0), 1.0)) / 3)
+    first, second, third = (a - root, d, e), (d, b - root, f), (e, f, c - root)
+    best = _cross(first, second)
+    for other in (_cross(first, third), _cross(second, third)):
+        if _dot(other, other) > _dot(best, best):
+            best = other
+    return _unit(best)
+
+
+@njit(cache=True, nogil=True)
+def _settle(
+    image: np.ndarray, row: np.ndarray, kernel: np.ndarray, width: np.ndarray, scratch: tuple
+) -> bool:
+    """Move `row` onto a ridge by Newton's steps, as in Steger's detector, and describe it."""
+    taps, found = scratch
+    u, v, w = width[0], width[1], width[2]
+    for _ in range(3):
+        derivatives_at(image, row[:3], kernel, taps, found)
+        zy, zx, yx = found[7] * u * v, found[8] * u * w, found[9] * v * w
+        hessian = (found[4] * u * u, zy, zx), (zy, found[5] * v * v, yx), (zx, yx, found[6] * w * w)
+        tangent = _flattest(hessian)
+        first, second = _normals(tangent)
+        bent = _times(hessian, first)
+        a, b, c = -_dot(bent, first), -_dot(bent, second), -_dot(_times(hessian, second), second)
+        flatter = (a + c) / 2 - np.hypot((a - c) / 2, b)
+        if flatter < 1:
+            return False
+        slope = (found[1] * u, found[2] * v, found[3] * w)
+        p, q = _dot(slope, first), _dot(slope, second)
+        p, q = (c * p - b * q) / (a * c - b * b), (a * q - b * p) / (a * c - b * b)
+        length = np.hypot(p, q)
+        # On a Gaussian's flank Newton overshoots; this is the step that a Gaussian calls for.
+        shorter = 2 / (1 + np.sqrt(1 + 4 * length**2))
+        for i in range(3):
+            row[i] += (p * first[i] + q * second[i]) * shorter * width[i]
+            row[3 + i] = tangent[i]
+        row[6], row[7] = found[0], flatter
+        if length < 0.35:
+            return -_dot(_times(hessian, tangent), tangent) < 0.6 * flatter
+    return False
+
+
+@njit(cache=True, nogil=True)
+def _between_voxels(image: np.ndarray, z: float, y: float, x: float) -> float:
+    total, k, j, i = 0.0, int(np.floor(z)), int(np.floor(y)), int(np.floor(x))
+    for corner in range(8):
+        c, b, a = k + corner // 4, j + corner // 2 % 2, i + corner % 2
+        total += (
+            (1 - abs(z - c))
+            * (1 - abs(y - b))
+            * (1 - abs(x - a))
+            * image[
+                min(max(c, 0), image.shape[0] - 1),
+                min(max(b, 0), image.shape[1] - 1),
+                min(max(a, 0), image.shape[2] - 1),
+            ]
+        )
+    return total
+
+
+@njit(cache=True, nogil=True)
+def _prominence(image: np.ndarray, row: np.ndarray, width: np.ndarray) -> float:
+    first, second = _normals((row[3], row[4], row[5]))
+    brightest = -np.inf
+    for turn in range(10):
+        p, q = 2.2 * np.cos(turn * np.pi / 5), 2.2 * np.sin(turn * np.pi / 5)
+        z = row[0] + (p * first[0] + q * second[0]) * width[0]
+        y = row[1] + (p * first[1] + q * second[1]) * width[1]
+        x = row[2] + (p * first[2] + q * second[2]) * width[2]
+        brightest = max(brightest, _between_voxels(image, z, y, x))
+    return _between_voxels(image, row[0], row[1], row[2]) - brightest
+
+
+@njit(cache=True, nogil=True)
+def _is_free(taken: np.ndarray, row: np.ndarray) -> bool:
+    z, y, x = round(row[0]), round(row[1]), round(row[2])
+    inside = 0 <= z < taken.shape[0] and 0 <= y < taken.shape[1] and 0 <= x < taken.shape[2]
+    return inside and not taken[z, y, x]
+
+
+@njit(cache=True, nogil=True)
+def _take(taken: np.ndarray, row: np.ndarray, width: np.ndarray) -> None:
+    u, v, w = 1.25 * width[0], 1.25 * width[1], 1.25 * width[2]
+    for z in range(max(int(row[0] - u), 0), min(int(row[0] + u) + 1, taken.shape[0])):
+        for y in range(max(int(row[1] - v), 0), min(int(row[1] + v) + 1, taken.shape[1])):
+            for x in range(max(int(row[2] - w), 0), min(int(row[2] + w) + 1, taken.shape[2])):
+                if ((z - row[0]) / u) ** 2 + ((y - row[1]) / v) ** 2 + ((x - row[2]) / w) ** 2 < 1:
+                    taken[z, y, x] = True
+
+
+@njit(cache=True, nogil=True)
+def _trace(
+    image: np.ndarray, seeds: np.ndarray, kernel: np.ndarray, width: np.ndarray, faintest: float
+) -> np.ndarray:
+    """Rows of index (3), tangent (3), value, contrast, prominence and line number."""
+    taken = np.zeros(image.shape, np.bool_)
+    scratch = np.empty((3, 3, MOST_TAPS)), np.empty(10)
+    longest = 2000
+    line, rows = np.empty((2 * longest + 1, 10)), np.empty((8 * len(seeds) + 2 * longest, 10))
+    count = lines = 0
+    for seed in seeds:
+        start = line[longest]
+        start[0], start[1], start[2] = seed[0], seed[1], seed[2]
+        if not (_is_free(taken, start) and _settle(image, start, kernel, width, scratch)):
+            continue
+        if start[7] < 1.5 * faintest or not _is_free(taken, start):
+            continue
+        ends = [longest, longest]
+        for side in range(2):
+            way, at = 2 * side - 1, longest
+            while 0 < at < 2 * longest:
+                last, row = line[at], line[at + way]
+                for i in range(3):
+                    row[i] = last[i] + way * STEP * last[3 + i] * width[i]
+                if not (_settle(image, row, kernel, width, scratch) and _is_free(taken, row)):
+                    break
+                cosine = row[3] * last[3] + row[4] * last[4] + row[5] * last[5]
+                if row[7] < faintest or abs(cosine) < 0.85:
+                    break
+                for i in range(3, 6):
+                    row[i] *= np.sign(cosine)
+                at += way
+                if abs(at - longest) > 8:  # so that a closed wire ends where it began
+                    _take(taken, line[at - 4 * way], width)
+            ends[side] = at
+        for at in range(ends[0], ends[1] + 1):
+            _take(taken, line[at], width)
+            if ends[1] - ends[0] + 1 >= LEAST_POINTS and count < len(rows):
+                line[at, 8], line[at, 9] = _prominence(image, line[at], width), lines
+                for i in range(10):
+                    rows[count, i] = line[at, i]
+                count += 1
+        lines += ends[1] - ends[0] + 1 >= LEAST_POINTS
+    return rows[:count]

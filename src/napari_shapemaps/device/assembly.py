@@ -1,0 +1,149 @@
+"""From lines and tubes to a device's ordered and named rings and branches."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from napari_shapemaps.device.branching import NamedTube
+from napari_shapemaps.device.lines import shares_of
+from napari_shapemaps.device.model import Branch, Ring
+from napari_shapemaps.device.ring_geometry import RingShape, fit_ring
+from napari_shapemaps.device.tubes import Tube, wall_distances
+
+TELESCOPED = 0.45
+"""Millimetres of radius between two overlapping rings from which one lies inside the other."""
+
+
+def assemble(
+    tubes: Sequence[NamedTube],
+    lines: Sequence[np.ndarray],
+    numbering: Sequence[int],
+    given_names: Mapping[int, str] | None = None,
+) -> dict[str, Any]:
+    """The fields of a `Device` that follow from its wire.
+
+    Lines with the same `numbering` are one ring, and 0 is no ring. `given_names` holds the
+    user's names by those numbers.
+    """
+    groups, given_names = np.array(numbering), given_names or {}
+    homes = home_tubes([named.tube for named in tubes], lines, groups)
+    branches, rings, numbers = [], [], np.zeros(len(lines), int)
+    for index, named in enumerate(tubes):
+        tube, own = named.tube, np.flatnonzero(homes == index).tolist()
+        if not own:
+            continue
+        shapes = {
+            group: _shape_on(tube, [lines[i] for i in np.flatnonzero(groups == group).tolist()])
+            for group in np.unique(groups[own])
+            if group
+        }
+        along = {group: tube.places(shape.centre[None]).along[0] for group, shape in shapes.items()}
+        order = sorted(shapes, key=along.__getitem__)
+        ordered, positions = [shapes[g] for g in order], np.array([along[g] for g in order])
+        components = _components(ordered, positions)
+        for count, (group, shape) in enumerate(zip(order, ordered, strict=True)):
+            ring = Ring(
+                name=f"{named.name} {count + 1}",
+                branch=named.name,
+                centre=shape.centre,
+                axis=shape.axis,
+                diameter=2 * float(shape.radius),
+                height=float(shape.height),
+                component=components[count],
+            )
+            if group in given_names:
+                ring = replace(ring, name=given_names[group], renamed=True)
+            rings.append(ring)
+            numbers[groups == group] = len(rings)
+        outer = outermost(positions, np.array([s.radius for s in ordered]), np.array(components))
+        tube = fit_wall(
+            tube,
+            [lines[i] for i in own],
+            [bool(groups[i]) for i in own],
+            [shape for shape, shown in zip(ordered, outer, strict=True) if shown],
+        )
+        ovality = np.linalg.norm(tube.oval, axis=1)
+        branches.append(Branch(named.name, tube.centreline, tube.radii, named.parent, ovality))
+    return {
+        "wires": tuple(lines),
+        "wire_rings": tuple(numbers.tolist()),
+        "wire_branches": tuple(tubes[home].name for home in homes),
+        "branches": tuple(branches),
+        "rings": tuple(rings),
+    }
+
+
+def home_tubes(
+    tubes: Sequence[Tube], lines: Sequence[np.ndarray], groups: Sequence[int] | np.ndarray
+) -> np.ndarray:
+    """For each line, the index of the tube that it lies on. A ring's lines share one."""
+    samples = [line[:: 1 + len(line) // 30] for line in lines]
+    starts = np.cumsum([0, *map(len, samples)])[:-1]
+    distances = np.add.reduceat(wall_distances(tubes, np.concatenate(samples)), starts, axis=1)
+    for group in set(groups) - {0}:
+        together = np.equal(groups, group)
+        distances[:, together] = distances[:, together].sum(1, keepdims=True)
+    return distances.argmin(0)
+
+
+def outermost(along: np.ndarray, radii: np.ndarray, components: np.ndarray) -> np.ndarray:
+    """Which rings of a branch are not inside another component."""
+    shown = np.ones(len(along), bool)
+    for component in set(components.tolist()):
+        own = components == component
+        within = (along > along[own].min()) & (along < along[own].max())
+        shown &= own | ~within | (radii > np.interp(along, along[own], radii[own]))
+    return shown
+
+
+def fit_wall(
+    tube: Tube, lines: Sequence[np.ndarray], of_ring: Sequence[bool], rings: Sequence[RingShape]
+) -> Tube:
+    """The tube through the rings' middles, and through the other wire where there are no rings.
+
+    Stiff struts leave the wall in a bend, so a ring's own wire only guides the tube's ends.
+    """
+    points, lengths = np.concatenate(lines)[::2], 2 * np.concatenate([*map(shares_of, lines)])[::2]
+    is_ring = np.repeat(of_ring, [len(line) for line in lines])[::2]
+    places = tube.places(points)
+    on_wall = is_ring | (np.abs(places.miss) < 2 * tube.tolerance(places.station))
+    along = places.along[on_wall] if on_wall.any() else tube.along
+    middle = (along.min() + along.max()) / 2
+    tube = tube.between(min(along.min(), middle - 1), max(along.max(), middle + 1))
+    outlines = [ring.outline(24) for ring in rings]
+    weights = [np.full(24, ring.radius) for ring in rings]
+    return tube.fitted(
+        np.concatenate([points, *outlines]),
+        np.concatenate([lengths * np.where(is_ring, 0.02, 1), *weights]),
+    )
+
+
+def _shape_on(tube: Tube, lines: Sequence[np.ndarray]) -> RingShape:
+    station = tube.places(np.concatenate(lines).mean(0)[None]).station[0]
+    return fit_ring(lines, tube.frames[station, 2])
+
+
+def _components(shapes: Sequence[RingShape], along: np.ndarray) -> list[int]:
+    """Rings that overlap but differ in width belong to parts that are telescoped."""
+    members: list[list[int]] = []
+    for index, shape in enumerate(shapes):
+
+        def misfit(component: list[int], index: int = index, shape: RingShape = shape) -> float:
+            first, last = component[-2:][0], component[-1]
+            taper = (shapes[last].radius - shapes[first].radius) / max(
+                along[last] - along[first], 1
+            )
+            return abs(shape.radius - shapes[last].radius - taper * (along[index] - along[last]))
+
+        best = min(members, key=misfit, default=None)
+        overlaps = index and (
+            along[index] - along[index - 1] < (shape.height + shapes[index - 1].height) / 2
+        )
+        if best is None or (overlaps and misfit(best) > TELESCOPED):
+            members.append([index])
+        else:
+            (best if overlaps else next(c for c in members if c[-1] == index - 1)).append(index)
+    numbers = {index: number for number, own in enumerate(members, 1) for index in own}
+    return [numbers[index] for index in range(len(shapes))]

@@ -1,0 +1,121 @@
+"""Each band's centre, axis and diameter over the phases, and how well they are known."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from napari_shapemaps.ct import Region, SmoothedScan
+from napari_shapemaps.device.bands import OVAL, SHIFT, TURN, WIDEN, Band
+from napari_shapemaps.device.following import BandMotion
+from napari_shapemaps.device.lines import cylindrical, tangents_of
+from napari_shapemaps.device.ring_geometry import harmonics
+from napari_shapemaps.device.ring_search import DARK
+from napari_shapemaps.device.wire import cross_curvature
+from napari_shapemaps.volumes import VolumeSequence
+
+ARTEFACT = 0.12
+"""Of a band's step between phases: the error that moving during the half rotation gives its centre.
+
+Each direction is seen at another moment. Over a half turn that averages to 1 / 2π of the distance
+covered, for motion within the slice.
+"""
+CENTRING_BIAS = 0.07
+"""Wire widths: the error that centring leaves in a diameter, however little noise there is."""
+
+
+@dataclass(frozen=True, eq=False)
+class BandCycle:
+    """Arrays are (phase, band, ...) unless said otherwise, and errors are standard deviations."""
+
+    centres: np.ndarray
+    axes: np.ndarray
+    diameters: np.ndarray
+    ovalities: np.ndarray
+    """Half the difference between the largest and the smallest diameter."""
+    centre_errors: np.ndarray
+    """(phase, band, 3), of the motion alone. Likewise the next two."""
+    axis_errors: np.ndarray
+    diameter_errors: np.ndarray
+    static_errors: np.ndarray
+    """(band,): of the diameter in the phase where the device was found."""
+    seen: np.ndarray
+    """(band,): the share of its wire that shows in the scan."""
+
+    @classmethod
+    def of(cls, volumes: VolumeSequence, motion: BandMotion) -> Self:
+        shapes, modes = [band.shape for band in motion.bands.all], motion.modes
+        centres, frames, radii, ovals, _ = map(np.array, zip(*shapes, strict=True))
+        axes = motion.turns().apply(np.tile(frames[:, 2], (len(modes), 1)))
+        shifts = modes[..., SHIFT]
+        steps = _steps(shifts, closed=volumes.ordering == "cycle")
+        widening = _steps(modes[..., WIDEN, None], closed=volumes.ordering == "cycle")
+        widen_variance = motion.variances[..., WIDEN] + (ARTEFACT / 2 * widening) ** 2
+        gone = np.where(motion.lost, np.nan, 0)
+        static_errors, seen = _static_quality(volumes, motion)
+        return cls(
+            centres=centres + shifts + gone[..., None],
+            axes=axes.reshape(shifts.shape) + gone[..., None],
+            diameters=2 * (radii + _denoised(modes[..., WIDEN], widen_variance)) + gone,
+            ovalities=2 * np.linalg.norm(ovals + modes[..., OVAL], axis=-1) + gone,
+            centre_errors=np.sqrt(
+                motion.variances[..., SHIFT] + (ARTEFACT * steps[..., None]) ** 2 / 2
+            ),
+            axis_errors=np.sqrt(motion.variances[..., TURN].mean(-1) + (ARTEFACT * steps / 3) ** 2)
+            / radii,
+            diameter_errors=2 * np.sqrt(widen_variance),
+            static_errors=static_errors,
+            seen=seen,
+        )
+
+
+def _steps(paths: np.ndarray, closed: bool) -> np.ndarray:
+    """(phase, band): the mean length of the steps into and out of each phase."""
+    padded = np.pad(paths, [(1, 1), (0, 0), (0, 0)], "wrap" if closed else "reflect")
+    lengths = np.linalg.norm(np.diff(padded, axis=0), axis=-1)
+    return (lengths[1:] + lengths[:-1]) / 2
+
+
+def _denoised(curves: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """Curves (phase, band) without the noise that would add to their range.
+
+    One pressure wave drives all bands. What a band does beside that wave is kept as far as it
+    stands out from the band's noise.
+    """
+    phases, bands = curves.shape
+    if phases < 4 or bands < 3:
+        return curves
+    mean, noise = curves.mean(0), variances.mean(0) + 1e-12
+    wave = np.linalg.svd((curves - mean) / np.sqrt(noise), full_matrices=False)[0][:, :1]
+    shared = wave @ (wave.T @ (curves - mean))
+    own = curves - mean - shared
+    kept = 1 - noise * (phases - 2) / (np.square(own).sum(0) + 1e-12)
+    return mean + shared + own * kept.clip(0)
+
+
+def _static_quality(volumes: VolumeSequence, motion: BandMotion) -> tuple[np.ndarray, np.ndarray]:
+    bands, device = motion.bands, motion.bands.device
+    points, whole = device.points, Region.whole(volumes)
+    scan = SmoothedScan.read(whole.around(points, 6), device.phase)
+    tangents = np.concatenate([*map(tangents_of, device.wires)])
+    strength = cross_curvature(scan.at(points)[2], tangents)
+    inside = whole.holds(whole.to_index(points))
+    pairs = KDTree(points).query_pairs(2 * scan.width, output_type="ndarray")
+    crowded = np.zeros(len(points), bool)
+    crowded[pairs[np.ptp(device.point_rings[pairs], axis=1) > 0]] = True
+
+    def quality(band: Band) -> tuple[float, float]:
+        own = band.members
+        seen = (inside[own] & (strength[own] > DARK * np.median(strength[own]))).mean()
+        radius, angle, height = cylindrical(points[own], band.shape.centre, band.shape.frame)
+        terms = np.c_[harmonics(angle, 2), height[:, None] * harmonics(angle, 1)]
+        scatter = np.std(radius - terms @ np.linalg.lstsq(terms, radius)[0])
+        # Centring smooths along the wire, so only every tenth point or so is independent.
+        noise = 2 * scatter / np.sqrt(max(len(own) / 10 - terms.shape[1], 1))
+        # Wires that merge draw each other, and what does not show is a guess.
+        bias = scan.width * (CENTRING_BIAS + 0.3 * crowded[own].mean() + (1 - seen))
+        return np.hypot(noise, bias), seen
+
+    errors, seen = np.transpose([quality(band) for band in bands.all])
+    return errors, seen

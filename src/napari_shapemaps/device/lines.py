@@ -1,0 +1,58 @@
+"""Geometry of lines that are given as rows of points."""
+
+import numpy as np
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+
+
+def dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.einsum("...i,...i", first, second)
+
+
+def arc_lengths(line: np.ndarray) -> np.ndarray:
+    """The distance along a line to each of its points."""
+    return np.concatenate([[0], np.cumsum(np.linalg.norm(np.diff(line, axis=0), axis=1))])
+
+
+def interpolated(at: np.ndarray, positions: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`numpy.interp` for each column of `rows`."""
+    return np.stack([np.interp(at, positions, column) for column in rows.T], axis=-1)
+
+
+def resampled(line: np.ndarray, step: float) -> np.ndarray:
+    """Evenly spaced points from one end to the other, at most `step` apart."""
+    along = arc_lengths(line)
+    return interpolated(np.linspace(0, along[-1], int(along[-1] / step) + 2), along, line)
+
+
+def is_closed(line: np.ndarray) -> bool:
+    return len(line) > 3 and np.array_equal(line[0], line[-1])
+
+
+def tangents_of(line: np.ndarray) -> np.ndarray:
+    ends = (line[-2:-1], line[1:2]) if is_closed(line) else (line[:1], line[-1:])
+    padded = np.concatenate([ends[0], line, ends[1]])
+    return unit(padded[2:] - padded[:-2])
+
+
+def shares_of(line: np.ndarray) -> np.ndarray:
+    """The length of line that each point stands for."""
+    steps = np.diff(arc_lengths(line))
+    return (np.append(steps, 0) + np.append(0, steps)) / 2
+
+
+def frame_of(axis: np.ndarray) -> np.ndarray:
+    """Rows of two normals and the unit vector `axis`, right-handed."""
+    normal = np.eye(3)[np.argmin(np.abs(axis))]
+    normal = unit(normal - axis * (normal @ axis))
+    return np.array([normal, np.cross(axis, normal), axis])
+
+
+def cylindrical(
+    points: np.ndarray, centre: np.ndarray, frame: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Radius, angle and height of each point about a centre, in a frame from `frame_of`."""
+    x, y, z = frame @ (points - centre).T
+    return np.hypot(x, y), np.arctan2(y, x), z

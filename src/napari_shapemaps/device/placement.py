@@ -1,0 +1,139 @@
+"""Landmarks that cover the whole device."""
+
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from napari_shapemaps.ct import (
+    Limits,
+    check_phase,
+    landmarks_in_image,
+    landmarks_on_bone,
+    landmarks_on_lines,
+    may_be_ct,
+)
+from napari_shapemaps.device.bands import Bands
+from napari_shapemaps.device.finding import could_show_device, find_device
+from napari_shapemaps.device.following import follow_bands
+from napari_shapemaps.device.lines import is_closed
+from napari_shapemaps.device.model import ON_WIRE, Device, NoDevice
+from napari_shapemaps.device.ring_proposals import LINE_STEP
+from napari_shapemaps.errors import InputError
+from napari_shapemaps.progress import Progress, part, silent
+from napari_shapemaps.volumes import VolumeSequence
+
+WIRE_PER_LANDMARK = 6.0
+"""Millimetres, at most, on a device so long that the usual number of landmarks would be sparse."""
+USUAL_COUNT, MOST = 450, 1500
+
+
+def detect_landmarks(
+    volumes: VolumeSequence,
+    count: int | None = None,
+    *,
+    phase: int = 0,
+    threshold: float | None = None,
+    box: Any = None,
+    mask: Any = None,
+    bone: int = 0,
+    device: Device | None = None,
+    tissue: bool = False,
+    progress: Progress = silent,
+) -> np.ndarray:
+    """Spread landmarks evenly over the device's wire, favouring its bends.
+
+    Parameters
+    ----------
+    volumes
+        The scan. One that is no CT volume gets landmarks on corners and spots, as with `tissue`.
+    count
+        How many, or as many as fit. By default about 450, and more on a long device.
+    phase
+        The phase that the positions are for.
+    threshold
+        The least brightness of wire. If given, all such wire counts, device or not.
+    box, mask
+        Two opposite corners in mm, and a (z, y, x) array, that limit where the landmarks lie.
+    bone
+        How many more to put on bone. They come last.
+    device
+        The scan's device, if it has been found already.
+    tissue
+        Whether a CT without a device gets landmarks on whatever can be tracked best.
+    progress
+        Called with the share done; it may cancel.
+
+    Returns
+    -------
+    numpy.ndarray
+        Positions (m, 3) in mm.
+
+    Raises
+    ------
+    NoDevice
+        If a CT shows no device, unless `tissue` is set.
+    """
+    check_phase(volumes, phase)
+    if (count is not None and count < 1) or bone < 0:
+        raise InputError("Ask for at least 1 landmark, and for 0 or more on bone.")
+    if bone and not may_be_ct(volumes):
+        raise InputError("Bone can be found only in CT. Ask for no landmarks on bone.")
+    limits = Limits(volumes, box, mask)
+    if device is None and threshold is None and could_show_device(volumes):
+        try:
+            device = find_device(volumes, progress=part(progress, 0, 0.6))
+        except NoDevice as error:
+            if not tissue and _is_surely_ct(volumes):
+                raise NoDevice(f"{error} To follow tissue instead, ask for that.") from None
+    if device is None or threshold is not None:
+        metal = points = landmarks_in_image(
+            limits, phase, count, threshold, part(progress, 0.6, 0.9)
+        )
+    else:
+        wire = follow_bands(volumes, Bands(device), [phase], part(progress, 0.6, 0.9)).points()[
+            phase
+        ]
+        points = _on_device(device, wire, limits, count)
+        metal = np.concatenate(
+            [wire, *(line for piece in device.other_metal for line in piece.wires)]
+        )
+    if not len(points):
+        raise InputError(
+            "There is nothing to put landmarks on. Check that any box or mask covers the stent, "
+            "or place landmarks yourself."
+        )
+    if bone:
+        on_bone = landmarks_on_bone(limits, phase, metal, bone, part(progress, 0.9, 1))
+        points = np.concatenate([points, on_bone])
+    progress(1.0, "Placing landmarks")
+    return points
+
+
+def _is_surely_ct(volumes: VolumeSequence) -> bool:
+    """A NIfTI or NRRD file names no modality, but only CT has fat and air far below zero."""
+    middle = np.asarray(volumes.voxels[0, volumes.voxels.shape[1] // 2])
+    return volumes.modality == "CT" or bool((middle < -60).mean() > 0.05)
+
+
+def _on_device(device: Device, wire: np.ndarray, limits: Limits, count: int | None) -> np.ndarray:
+    # A straight strut looks the same further along, so bends are tracked best.
+    bends = np.concatenate([_departure_from_straight(line) for line in device.wires])
+    # Where two rings meet, a landmark would belong to neither.
+    pairs = KDTree(wire).query_pairs(ON_WIRE, output_type="ndarray")
+    alone = np.ones(len(wire), bool)
+    alone[pairs[np.ptp(device.point_rings[pairs], axis=1) > 0]] = False
+    needed = min(int(len(wire) * LINE_STEP / WIRE_PER_LANDMARK), MOST)
+    count = count or (needed if needed > USUAL_COUNT else None)
+    return landmarks_on_lines(limits, wire[alone], 1 + np.minimum(bends[alone], 1.0), count)
+
+
+def _departure_from_straight(line: np.ndarray) -> np.ndarray:
+    reach = 5
+    if is_closed(line):
+        padded = np.pad(line, [(reach, reach), (0, 0)], "wrap")
+    else:
+        padded = np.pad(line, [(reach, reach), (0, 0)], "reflect", reflect_type="odd")
+    smooth = ndimage.uniform_filter1d(padded, 2 * reach + 1, axis=0)[reach:-reach]
+    return np.linalg.norm(smooth - line, axis=1)

@@ -1,0 +1,194 @@
+"""Closed lines that might be rings: regular waves, and the shortest ways around a tube."""
+
+import numpy as np
+from numba import njit
+from scipy import sparse
+
+from napari_shapemaps.device.lines import resampled
+from napari_shapemaps.device.tubes import Tube
+from napari_shapemaps.device.wire import TracedWire
+
+TALLEST = 32.0
+"""Millimetres from the top of a ring to its bottom."""
+SHORTEST_WAVE = 3.0
+"""Millimetres from peak to peak. CT does not tell closer struts apart."""
+HEIGHT_STEP = 0.25
+PHASES = 20
+TRIED = 5
+"""Waves that are tried at each station."""
+SHARPNESS = 0.93
+"""Of the proposed wave, between a sine (0) and a triangle (1)."""
+LINE_STEP = 0.5
+"""Millimetres between the points of a line."""
+LONGEST_JUMP = 4.0
+"""Millimetres between two traced lines that a way around may cross."""
+
+
+def regular_waves(tube: Tube, wire: TracedWire) -> np.ndarray:
+    """Rows of share seen, station, peaks, phase and half height, the best seen first.
+
+    Where rings cross, only their regularity tells which strut is whose. At a ring's middle, its
+    struts pass at even angles, in turn up and down. So those crossings vote for the number of peaks
+    and the phase, and then all the wire nearby votes for the height.
+    """
+    along = tube.places(wire.points).along
+    order = np.argsort(along)
+    stations = np.arange(0, len(tube.along), 2)
+    reach = np.minimum(TALLEST / 2, 2 + 2 * tube.radii[stations])
+    spans = np.searchsorted(along[order], tube.along[stations, None] + np.outer(reach, [-1.3, 1.3]))
+    waves = _vote(
+        wire.points[order],
+        wire.tangents[order],
+        float(wire.lengths.mean()),
+        tube.centreline[stations],
+        tube.frames[stations],
+        tube.radii[stations],
+        reach,
+        spans,
+    )
+    waves[..., 1] = stations[:, None]
+    waves = waves.reshape(-1, 5)
+    return waves[np.argsort(-waves[:, 0], kind="stable")]
+
+
+def wave_line(tube: Tube, wave: np.ndarray) -> np.ndarray:
+    """The closed line of one row of `regular_waves`."""
+    station, peaks, phase, half_height = int(wave[1]), *wave[2:]
+    angle = np.linspace(0, 2 * np.pi, int(40 * peaks) + 1)
+    radius = tube.radii[station] + tube.oval[station] @ [np.cos(2 * angle), np.sin(2 * angle)]
+    height = half_height * _wave(peaks * angle + phase)
+    local = np.c_[radius * np.cos(angle), radius * np.sin(angle), height]
+    return closed(local @ tube.frames[station] + tube.centreline[station])
+
+
+def closed(line: np.ndarray) -> np.ndarray:
+    line = resampled(np.concatenate([line, line[:1]]), LINE_STEP)
+    line[-1] = line[0]
+    return line
+
+
+def ways_around(tube: Tube, wire: TracedWire) -> list[np.ndarray]:
+    """Closed lines along the wire that go once around the tube, the least broken first."""
+    angle = tube.places(wire.points).angle
+    ends = np.flatnonzero(np.diff(wire.line, prepend=-1) | np.diff(wire.line, append=-1))
+    steps = np.flatnonzero(np.diff(wire.line) == 0)
+    near = wire.tree.query_ball_point(wire.points[ends], LONGEST_JUMP)
+    jumps = np.c_[np.repeat(ends, [len(each) for each in near]), np.concatenate(near)].astype(int)
+    jumps = np.unique(np.sort(jumps[np.ptp(jumps, axis=1) > 1]), axis=0)
+    pairs = np.concatenate([np.c_[steps, steps + 1], jumps])
+    length = np.linalg.norm(np.diff(wire.points[pairs], axis=1)[:, 0], axis=1)
+    cost = np.where(np.arange(len(pairs)) < len(steps), 0.02 * length, 1 + length**2)
+
+    # Two copies of the wire, joined at a seam: a way around leads from a point to its own copy.
+    count = len(wire)
+    turned = np.round(np.diff(angle[pairs], axis=1) / (2 * np.pi)).astype(int) * [1, -1]
+    seam = turned.any(1)
+    edges = np.concatenate(
+        [pairs[~seam], pairs[~seam] + count, pairs[seam] + count * (turned[seam] > 0)]
+    )
+    costs = np.concatenate([cost[~seam], cost[~seam], cost[seam]])
+    graph = sparse.csr_array((costs, edges.T.astype(np.int32)), shape=(2 * count,) * 2)
+    starts = np.flatnonzero(np.diff(np.floor(angle * 1.5 / np.pi + 0.25) % 3) != 0)
+    starts = starts[wire.line[starts] == wire.line[starts + 1]]
+    if not len(starts):
+        return []
+    limit = 12 * LONGEST_JUMP**2
+    totals, previous = sparse.csgraph.dijkstra(graph, False, starts, True, limit=limit)
+    totals = totals[np.arange(len(starts)), starts + count]
+    ways, used = [], np.zeros(count, bool)
+    for row in np.argsort(totals)[: np.isfinite(totals).sum()]:
+        path = [starts[row] + count]
+        while path[-1] != starts[row]:
+            path.append(previous[row, path[-1]])
+        way = np.array(path[1:]) % count
+        if used[way].mean() < 0.5:
+            used[way] = True
+            ways.append(closed(wire.points[way]))
+    return ways
+
+
+@njit(cache=True, nogil=True)
+def _wave(angle: np.ndarray) -> np.ndarray:
+    return np.arcsin(SHARPNESS * np.sin(angle)) / np.arcsin(SHARPNESS)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _vote(
+    points: np.ndarray,
+    tangents: np.ndarray,
+    step: float,
+    centres: np.ndarray,
+    frames: np.ndarray,
+    radii: np.ndarray,
+    reach: np.ndarray,
+    spans: np.ndarray,
+) -> np.ndarray:
+    waves = np.zeros((len(centres), TRIED, 5))
+    shape = _wave(np.arange(256) * (2 * np.pi / 256))
+    local = np.empty((len(points), 4))
+    for station in range(len(centres)):
+        frame, radius, count = frames[station], radii[station], 0
+        most = min(int(2 * np.pi * radius / SHORTEST_WAVE), 24)
+        phases = np.zeros((most + 1, PHASES))
+        for i in range(spans[station, 0], spans[station, 1]):
+            x = y = z = tx = ty = rise = 0.0
+            for j in range(3):
+                offset, tangent = points[i, j] - centres[station, j], tangents[i, j]
+                x, y, z = (
+                    x + offset * frame[0, j],
+                    y + offset * frame[1, j],
+                    z + offset * frame[2, j],
+                )
+                tx, ty = tx + tangent * frame[0, j], ty + tangent * frame[1, j]
+                rise += tangent * frame[2, j]
+            turns = np.arctan2(y, x) / (2 * np.pi) + 1
+            run = (x * ty - y * tx) / np.hypot(x, y)
+            rise, run = rise * np.sign(run), abs(run)
+            local[count, 0], local[count, 1], local[count, 2], local[count, 3] = turns, z, rise, run
+            count += 1
+            if abs(z) < 1.2:
+                for peaks in range(2, most + 1):
+                    at = (peaks * (2 - turns) + 0.5 * (rise < 0)) * PHASES
+                    phases[peaks, int(at) % PHASES] += abs(rise) * (1 - at % 1)
+                    phases[peaks, int(at + 1) % PHASES] += abs(rise) * (at % 1)
+        for tried in range(TRIED):
+            record, peaks, phase = 0.0, 0, 0.0
+            for k in range(2, most + 1):
+                for j in range(PHASES):
+                    left, right = phases[k, j - 1], phases[k, (j + 1) % PHASES]
+                    total = left + phases[k, j] + right
+                    # A wave of k peaks has 2k crossings; three times as many peaks fit them too.
+                    if (total + phases[k, j] / 2) / k**0.3 > record:
+                        record = (total + phases[k, j] / 2) / k**0.3
+                        peaks, phase = k, (j + (right - left) / total) / PHASES
+            if not peaks:
+                break
+            for j in range(-2, 3):
+                phases[peaks, (round(phase * PHASES) + j) % PHASES] = 0
+            heights = np.zeros(int(reach[station] / HEIGHT_STEP) + 2)
+            for i in range(count):
+                turns, z, rise, run = local[i, 0], local[i, 1], local[i, 2], local[i, 3]
+                at = int((peaks * turns + phase + 1) * 256) % 256
+                level = shape[at] + 1e-6
+                if abs(level) < 0.8 and rise * (1 if (at + 64) % 256 < 128 else -1) < 0:
+                    continue
+                slack = (0.5 + 0.03 * radius) / max(run, 0.25)
+                low, high = (z - slack) / level, (z + slack) / level
+                low, high = min(low, high), max(low, high)
+                if abs(level) < 0.6:  # a strut's own slope says how tall its wave is
+                    own = abs(rise) / max(run, 0.05) * radius * 1.35 / peaks
+                    low, high = max(low, 0.55 * own - 0.5), min(high, 1.6 * own + 0.5)
+                first = max(int(low / HEIGHT_STEP + 1), 0)
+                stop = min(int(min(high, TALLEST) / HEIGHT_STEP + 1), len(heights) - 1)
+                if first < stop:
+                    heights[first] += step
+                    heights[stop] -= step
+            seen = 0.0
+            for j in range(len(heights) - 1):
+                seen += heights[j]
+                share = seen / np.hypot(2 * np.pi * radius, 4 * peaks * j * HEIGHT_STEP)
+                if share > waves[station, tried, 0]:
+                    waves[station, tried, 0], waves[station, tried, 2] = share, peaks
+                    waves[station, tried, 3] = 2 * np.pi * phase
+                    waves[station, tried, 4] = j * HEIGHT_STEP
+    return waves

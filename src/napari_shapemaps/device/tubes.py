@@ -1,0 +1,167 @@
+"""A smooth tube of oval section, and its fit to wire."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.interpolate import BSpline
+from scipy.spatial import KDTree
+
+from napari_shapemaps.device.lines import arc_lengths, dot, frame_of, interpolated, unit
+
+STATION_STEP = 0.5
+"""Millimetres, at most, between the stations of a centreline."""
+
+
+class WallPlaces(NamedTuple):
+    """Where points lie about a tube."""
+
+    station: np.ndarray
+    along: np.ndarray
+    """Distance along the centreline, which may be past either end."""
+    angle: np.ndarray
+    outward: np.ndarray
+    """(n, 3), unit vectors."""
+    miss: np.ndarray
+    """Distance outside the wall; negative inside it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tube:
+    centreline: np.ndarray
+    """(station, 3), evenly spaced."""
+    radii: np.ndarray
+    oval: np.ndarray
+    """(station, 2): what the cosine and sine of twice the angle add to the radius."""
+
+    @classmethod
+    def through(cls, centres: np.ndarray, radii: np.ndarray) -> Self:
+        along = arc_lengths(centres)
+        return cls(centres, radii, np.zeros((len(radii), 2))).between(0, along[-1])
+
+    @cached_property
+    def along(self) -> np.ndarray:
+        return arc_lengths(self.centreline)
+
+    @cached_property
+    def frames(self) -> np.ndarray:
+        """(station, 3, 3): two normals and the tangent, carried along without twisting."""
+        tangents = unit(np.gradient(self.centreline, axis=0))
+        # Any normal will do at first; the twist between neighbours is then turned back.
+        away = np.linalg.eigh(tangents.T @ tangents)[1][:, 0]
+        normals = unit(away - tangents * (tangents @ away)[:, None])
+        binormals = np.cross(tangents, normals)
+        start = frame_of(tangents[0])[:1]
+        before = np.concatenate([start, normals[:-1]])
+        turn = np.cumsum(np.arctan2(dot(before, binormals), dot(before, normals)))[:, None]
+        normals = np.cos(turn) * normals + np.sin(turn) * binormals
+        return np.stack([normals, np.cross(tangents, normals), tangents], axis=1)
+
+    @cached_property
+    def _stations(self) -> KDTree:
+        return KDTree(self.centreline)
+
+    def between(self, start: float, stop: float) -> Self:
+        """The stretch between two distances along it, continued straight past its ends."""
+        at = np.linspace(start, stop, int(abs(stop - start) / STATION_STEP) + 3)
+        rows = interpolated(at, self.along, np.c_[self.centreline, self.radii, self.oval])
+        beyond = (at - at.clip(0, self.along[-1]))[:, None]
+        centres = rows[:, :3] + beyond * self.frames[np.where(at < 0, 0, -1), 2]
+        part = type(self)(centres, rows[:, 3], rows[:, 4:])
+        # Its angles start elsewhere, and run the other way if it is reversed.
+        old = self.frames[np.abs(self.along - start).argmin()]
+        turn = np.arctan2(*(old[1::-1] @ part.frames[0, 0]))
+        oval = (rows[:, 4] + 1j * rows[:, 5]) * np.exp(-2j * turn)
+        return type(self)(centres, rows[:, 3], np.c_[oval.real, oval.imag * np.sign(stop - start)])
+
+    def reversed(self) -> Self:
+        return self.between(self.along[-1], 0)
+
+    def places(self, points: np.ndarray) -> WallPlaces:
+        station = self._stations.query(points)[1]
+        frames = self.frames[station]
+        x, y, z = np.einsum("nij,nj->in", frames, points - self.centreline[station])
+        angle = np.arctan2(y, x)
+        wall = self.radii[station] + dot(self.oval[station], _waves(2 * angle))
+        outward = np.einsum("ni,nij->nj", _waves(angle), frames[:, :2])
+        return WallPlaces(station, self.along[station] + z, angle, outward, np.hypot(x, y) - wall)
+
+    def tolerance(self, station: np.ndarray) -> np.ndarray:
+        """How far wire lies off the wall, as stiff struts in a bend and telescoped parts do."""
+        return 0.6 + 0.08 * self.radii[station]
+
+    def holds(self, points: np.ndarray, margin: float = 0.0) -> np.ndarray:
+        """Which points are on the wall, or within `margin` of being so."""
+        places = self.places(points)
+        within = (places.along > -margin - 1) & (places.along < self.along[-1] + margin + 1)
+        return within & (np.abs(places.miss) < self.tolerance(places.station) + margin)
+
+    def fitted(self, points: np.ndarray, weights: np.ndarray, rounds: int = 3) -> Self:
+        """The tube nearby that passes through the points, by robust penalised splines.
+
+        `weights` are the lengths of wire that the points stand for.
+        """
+        tube = self
+        for _ in range(rounds):
+            tube = tube._improved(points, weights)
+        return tube
+
+    def _improved(self, points: np.ndarray, weights: np.ndarray) -> Self:
+        places, length, radius = self.places(points), self.along[-1], np.median(self.radii)
+        spans = max(round(length / max(0.5 * radius, 3.0)), 1)
+        knots, count = np.arange(-3, spans + 4) * length / spans, spans + 3
+        basis = BSpline.design_matrix(places.along.clip(0, length), knots, 3, extrapolate=True)
+        at_stations = BSpline.design_matrix(self.along, knots, 3, extrapolate=True).toarray()
+
+        # The distance of a point from the centreline is linear in all six splines.
+        terms = np.c_[places.outward, np.ones(len(points)), _waves(2 * places.angle)]
+        within = (places.along > -0.5) & (places.along < length + 0.5)
+        scale = self.tolerance(places.station) / 1.5
+        root = np.sqrt(weights * within) / (1 + (places.miss / scale) ** 2)
+        values = basis.data.reshape(-1, 4, 1) * (terms * root[:, None])[:, None]
+        columns = basis.indices.reshape(-1, 4, 1) * 6 + np.arange(6)
+        design = sparse.csr_array(
+            (values.ravel(), columns.ravel(), np.arange(len(points) + 1) * 24),
+            shape=(len(points), 6 * count),
+        )
+
+        # Penalties are in lengths of wire, and weigh less than one turn of it around the tube.
+        def roughness(order: int) -> np.ndarray:
+            differences = np.diff(np.eye(count), order, axis=0)
+            return radius * differences.T @ differences
+
+        penalty = np.kron(0.6 * roughness(3) + 0.01 * roughness(2), np.diag([1, 1, 1, 0, 0, 0]))
+        penalty += np.kron(0.5 * roughness(2) + 0.2 * roughness(1), np.diag([0, 0, 0, 1, 0, 0]))
+        penalty += np.kron(2 * roughness(1) + 0.02 * roughness(0), np.diag([0, 0, 0, 0, 1, 1]))
+        gram = at_stations.T @ at_stations + 1e-6 * roughness(2)
+        state = np.c_[self.centreline, self.radii, self.oval]
+        present = np.linalg.solve(gram, at_stations.T @ state).ravel()
+        target = root * dot(places.outward, points)
+        damping = 0.01 * radius * np.eye(6 * count)
+        solved = np.linalg.solve(
+            (design.T @ design).toarray() + penalty + damping,
+            design.T @ target + damping @ present,
+        )
+        rows = at_stations @ solved.reshape(count, 6)
+        moved = type(self)(rows[:, :3], rows[:, 3].clip(1), rows[:, 4:])
+        return moved.between(0, moved.along[-1])
+
+
+def wall_distances(tubes: Sequence[Tube], points: np.ndarray) -> np.ndarray:
+    """(tube, point): how far each point is from each wall."""
+    distances = []
+    for tube in tubes:
+        places = tube.places(points)
+        distances.append(np.hypot(places.miss, places.along - places.along.clip(0, tube.along[-1])))
+    return np.array(distances)
+
+
+def nearest_tube(tubes: Sequence[Tube], points: np.ndarray) -> np.ndarray:
+    return wall_distances(tubes, points).argmin(0)
+
+
+def _waves(angle: np.ndarray) -> np.ndarray:
+    return np.stack([np.cos(angle), np.sin(angle)], axis=-1)
