@@ -1,130 +1,162 @@
-"""Time and memory to open a large gated scan, beside pydicom, SimpleITK and nibabel.
+"""Time and memory from a full-size gated scan to its first slice, and to its ring table.
 
-    python -m benchmarks.scans SCRATCH_FOLDER
+    python -m benchmarks.scans [PART_OF_A_ROW'S_NAME ...]
 
-Writes a synthetic scan of 10 phases of 512 × 512 × 360 into the folder once (8 GB in all formats).
-Each row is the best of three fresh processes, after their imports, with files in the page cache.
+The scan is synthetic: a bifurcated graft in a whole body, 10 phases of 512 × 512 × 400. It is
+written to the temporary directory once (3 GB, 90 seconds) and kept there. Each row runs in a fresh
+process, after its imports, with the files in the page cache and Numba's code compiled.
 """
 
 import multiprocessing
+import random
 import resource
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from pathlib import Path
+from tempfile import gettempdir
 
-import dask.array
-import nibabel
 import numpy as np
-import pydicom
-import SimpleITK
 
-from napari_shapemaps.io import read_volumes, write_volumes
-from tests.dicom_sets import write_scan
+import napari_shapemaps as sm
 
-PHASES, SHAPE = 10, (360, 512, 512)
+FOLDER = Path(gettempdir(), "shapemaps-benchmark-scans")
+PHASES, SHAPE = 10, (400, 512, 512)
+FILES = ("scan.nii.gz", "scan.seq.nrrd")
+"""Of the first two phases."""
 
 
 def like_a_scanner(image, phase, z):
     """Real headers have some 300 elements, and a few of them vary in length."""
+    from pydicom.dataelem import RawDataElement
+    from pydicom.tag import Tag
+
     for group in (0x0009, 0x0019, 0x0043):
-        block = image.private_block(group, "BENCHMARK", create=True)
-        for element in range(90):
-            block.add_new(element, "LO", "constant")
-    image.SliceLocation, image.XRayTubeCurrent = f"{-100 + z * 0.625:g}", 50 + 7 * z % 400
+        for element in range(0x1000, 0x1000 + 90):
+            tag = Tag(group, element)
+            image[tag] = RawDataElement(tag, "LO", 8, b"constant", 0, False, True)
+    image.SliceLocation, image.XRayTubeCurrent = f"{-100 + z * 0.8:g}", 50 + 7 * z % 400
+    image.AcquisitionTime, image.ContentTime = f"1200{z / 50:06.3f}", f"1203{z / 40:06.3f}"
+    image.add_new("PixelPaddingValue", "US", 0)
 
 
-def prepare(folder):
-    if (folder / "scan.seq.nrrd").exists():
+def prepare():
+    from napari_shapemaps.samples import Patient, Scanner, device_phantom
+    from tests.dicom_sets import write_scan
+
+    if (FOLDER / FILES[-1]).exists():
         return
-    noise = np.random.default_rng(0).normal(40, 15, SHAPE).astype(np.int16)
-    noise[:, :100] = noise[:, -100:] = -1000
+    scanner = Scanner(PHASES, (0.7, 0.7, 0.8), field="body", margin=(85, 85))
+    scan = device_phantom(Patient(), scanner).volumes
     for phase in range(PHASES):
+        body = scan.volume(phase)[tuple(map(slice, SHAPE))]
+        around = [(0, size - own) for size, own in zip(SHAPE, body.shape, strict=True)]
+        voxels = np.pad(body, around, constant_values=-1000)[None]
         settings = {"series": 5 + phase, "percents": [10 * phase], "edit": like_a_scanner}
-        write_scan(folder / "dicom", noise[None] + phase, **settings)
-    for name in "scan.nii", "scan.nii.gz", "scan.seq.nrrd":
-        write_volumes(read_volumes(folder / "dicom"), folder / name)
+        write_scan(FOLDER / "dicom", voxels, scan.affine, **settings)
+    scan = sm.read_volumes(FOLDER / "dicom")
+    for name in FILES:
+        sm.write_volumes(replace(scan, voxels=scan.voxels[:2], phases=()), FOLDER / name)
 
 
-def ours_open(path):
-    return read_volumes(path)
+def ours_ring_table(path):
+    volumes = sm.read_volumes(path)
+    return f"{len(sm.measure_device(volumes, sm.find_device(volumes)).rings)} rings"
 
 
 def ours_first_slice(path):
-    return np.asarray(read_volumes(path).voxels[0, 180])
-
-
-def ours_scrolling_a_phase(path):
-    voxels = read_volumes(path).voxels
-    for z in range(SHAPE[0]):
-        np.asarray(voxels[0, z])
+    np.asarray(sm.read_volumes(path).voxels[0, SHAPE[0] // 2])
 
 
 def ours_first_phase(path):
-    return read_volumes(path).volume(0)
+    sm.read_volumes(path).volume(0)
+
+
+def ours_a_box_from_each_phase(path):
+    for phase in sm.read_volumes(path).voxels:
+        np.asarray(phase[90:310, 150:290, 190:330])
 
 
 def ours_every_phase(path):
-    volumes = read_volumes(path)
-    for phase in range(PHASES):
+    volumes = sm.read_volumes(path)
+    for phase in range(volumes.n_phases):
         volumes.volume(phase)
 
 
-def pydicom_open(path):
+def bytes_of_every_file(path):
+    """The machine's limit, with nothing to find or decode."""
+    for file in path.iterdir():
+        file.read_bytes()
+
+
+def pydicom_headers(path):
+    """The least that finds the phases and orders the slices."""
+    import pydicom
+
     tags = ["ImagePositionPatient", "NominalPercentageOfCardiacPhase"]
-    headers = (
-        pydicom.dcmread(f, stop_before_pixels=True, specific_tags=tags) for f in path.iterdir()
-    )
-    return sorted(
-        (each.NominalPercentageOfCardiacPhase, each.ImagePositionPatient[2], each.filename)
-        for each in headers
-    )
+    for file in path.iterdir():
+        pydicom.dcmread(file, stop_before_pixels=True, specific_tags=tags)
 
 
-def pydicom_first_phase(path):
-    volume = np.empty(SHAPE, np.int16)
-    for plane, (*_, file) in zip(volume, pydicom_open(path), strict=False):
-        plane[:] = pydicom.pixels.pixel_array(file).view(np.int16) - 1024
-    return volume
+def simpleitk_every_phase(path):
+    """One phase at a time, as we read them. It is told each phase's files, and their order."""
+    import SimpleITK
 
-
-def simpleitk_first_phase(path):
-    if path.is_dir():
-        series = SimpleITK.ImageSeriesReader()
-        series.SetFileNames(series.GetGDCMSeriesFileNames(str(path)))
-        return SimpleITK.GetArrayViewFromImage(series.Execute()).shape
-    reader = SimpleITK.ImageFileReader()
-    reader.SetFileName(str(path))
-    if ".nii" in path.name:
-        reader.SetExtractSize([*SHAPE[::-1], 1])
-    return SimpleITK.GetArrayViewFromImage(reader.Execute()).shape
+    if path.is_file():
+        SimpleITK.ReadImage(path)
+    for phase in range(PHASES * path.is_dir()):
+        SimpleITK.ReadImage(SLICE_FILES[phase])
 
 
 def nibabel_first_phase(path):
-    return nibabel.load(path).dataobj[..., 0]
+    import nibabel
+
+    nibabel.load(path).dataobj[..., 0]
 
 
-def bytes_of_one_phase(path):
-    """The machine's limit: reading one phase's files, with nothing to find or decode."""
-    return [file.read_bytes() for file in path.glob("IM5_*")]
-
-
-OURS = [ours_open, ours_first_slice, ours_scrolling_a_phase, ours_first_phase, ours_every_phase]
+SLICE_FILES = []
+OURS = [ours_first_slice, ours_first_phase, ours_every_phase]
 ROWS = {
-    "dicom": [*OURS, bytes_of_one_phase, pydicom_open, pydicom_first_phase, simpleitk_first_phase],
-    "scan.nii": [ours_first_slice, ours_first_phase, nibabel_first_phase, simpleitk_first_phase],
-    "scan.nii.gz": [*OURS[1:], nibabel_first_phase, simpleitk_first_phase],
-    "scan.seq.nrrd": [ours_first_slice, ours_first_phase, simpleitk_first_phase],
+    "dicom": [
+        bytes_of_every_file,
+        *OURS,
+        ours_a_box_from_each_phase,
+        pydicom_headers,
+        simpleitk_every_phase,
+        ours_ring_table,
+    ],
+    FILES[0]: [*OURS, nibabel_first_phase, simpleitk_every_phase],
+    FILES[1]: [*OURS[::2], simpleitk_every_phase],
 }
 
 
+def warm_up(job):
+    """Finish the imports, and load or compile the kernels on a small scan."""
+    import dask.array
+    import nibabel  # noqa: F401
+    import nrrd  # noqa: F401
+    import pydicom  # noqa: F401
+
+    dask.array.ones(1).compute()
+    if job is simpleitk_every_phase:
+        import SimpleITK  # noqa: F401
+
+        names = random.Random(0).sample(range(SHAPE[0]), SHAPE[0])  # as `write_scan` shuffles them
+        SLICE_FILES[:] = [[f"{FOLDER}/dicom/IM{5 + p}_{n}" for n in names] for p in range(PHASES)]
+    if job is ours_ring_table:
+        from napari_shapemaps.samples import Patient, Scanner, device_phantom
+
+        small = device_phantom(Patient("tube", rings=3), Scanner(phases=6, field="device")).volumes
+        sm.measure_device(small, sm.find_device(small))
+
+
 def measure(job, path):
-    dask.array.ones(1).compute()  # Dask finishes its imports on first use
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    warm_up(job)
     wall, cpu = time.perf_counter(), time.process_time()
-    job(path)
-    grown = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
-    return time.perf_counter() - wall, time.process_time() - cpu, grown / 1024
+    remark = job(path) or ""
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return time.perf_counter() - wall, time.process_time() - cpu, peak, remark
 
 
 def in_fresh_process(job, *arguments):
@@ -132,14 +164,20 @@ def in_fresh_process(job, *arguments):
         return pool.submit(job, *arguments).result()
 
 
-if __name__ == "__main__":
-    scratch = Path(sys.argv[1])
-    in_fresh_process(prepare, scratch)
-    print(f"{'scan':15}{'job':25}{'wall s':>8}{'CPU s':>8}{'peak MB':>9}")
+def main(wanted):
+    in_fresh_process(prepare)
+    print(f"{'scan':15}{'job':28}{'wall s':>8}{'CPU s':>8}{'peak MB':>9}")
+    times = {}
     for name, jobs in ROWS.items():
-        for each in jobs:
-            runs = [in_fresh_process(measure, each, scratch / name) for _ in range(3)]
-            wall, cpu, memory = np.min(runs, axis=0)
-            print(
-                f"{name:15}{each.__name__.replace('_', ' '):25}{wall:8.2f}{cpu:8.2f}{memory:9.0f}"
-            )
+        for job in jobs:
+            row = f"{name:15}{job.__name__.replace('_', ' '):28}"
+            if any(part in " ".join(row.split()) for part in wanted or [""]):
+                times[name, job], cpu, peak, remark = in_fresh_process(measure, job, FOLDER / name)
+                print(f"{row}{times[name, job]:8.2f}{cpu:8.2f}{peak:9.0f}  {remark}", flush=True)
+    ours, theirs = (times.get(("dicom", job)) for job in (ours_ring_table, simpleitk_every_phase))
+    if ours and theirs:
+        print(f"The ring table takes {ours / theirs:.2f} times as long as SimpleITK's reading.")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
