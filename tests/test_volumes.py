@@ -88,3 +88,8 @@ def test_labels_that_do_not_belong_to_the_scan():
         LabelVolume(VolumeSequence(ones)).on_grid_of(VolumeSequence(ones[:2]))
     bare = LabelVolume(VolumeSequence(ones, units="px")).on_grid_of(VolumeSequence(ones, far))
     np.testing.assert_array_equal(bare.volumes.voxels, ones)
+
+
+def test_a_legend_is_checked():
+    with pytest.raises(InputError, match="colour of rib should be like"):
+        LabelVolume(VolumeSequence(np.ones((1, 1, 1, 1), int)), {1: ("rib", "red")})

@@ -1,5 +1,6 @@
 """Voxels that say which structure they belong to, with each structure's name and colour."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -37,6 +38,11 @@ class LabelVolume:
     def __post_init__(self) -> None:
         if self.volumes.voxels.dtype.kind not in "biu":
             raise InputError(f"Labels are whole numbers, not {self.volumes.voxels.dtype}.")
+        legend = {int(key): Label(_one_line(name), rgb) for key, (name, rgb) in self.legend.items()}
+        for name, colour in legend.values():
+            if not re.fullmatch("#[0-9a-fA-F]{6}", colour):
+                raise InputError(f"The colour of {name} should be like #e69f00, not {colour!r}.")
+        object.__setattr__(self, "legend", legend)
 
     def at(self, points: ArrayLike, phase: int = 0) -> np.ndarray:
         """The label under each point.
@@ -115,6 +121,11 @@ class LabelVolume:
                 "one that was registered to it."
             )
         return to_labels
+
+
+def _one_line(name: str) -> str:
+    """File headers hold no line breaks or control characters."""
+    return re.sub(r"[\s\0-\x1f]+", " ", name).strip()
 
 
 def _grid(scan: VolumeSequence) -> dict:

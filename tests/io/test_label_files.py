@@ -83,7 +83,8 @@ def test_the_fields_that_slicer_looks_for(tmp_path):
         ("a-label.label", '#\n 1 216 101 79 1 1 1 "left limb"\n300 0 1 254 0.5 1 0 "Schädel 2"'),
         (
             "a-label_ColorTable.csv",
-            '\ufeff"LabelValue";Name;Color_R;Color_G;Color_B\n1;left limb;216;101;79\n;;;;\n'
+            '\ufeffsep=;\n"Label Value";Name;Color_R;Color_G;Color_B\n'
+            "1,0;left limb;216;101;79\n;;;;\n"
             '300;"Schädel 2";0;1;254\n7;unused;1;1;1\n',
         ),
     ],
@@ -106,6 +107,7 @@ def test_a_colour_table_beside_the_file(tmp_path, name, text):
         (b"# a\n1 rib 1 2 3 255\n2 lung 256 0 0 255", "line 3: should give"),
         (b"1 rib 1 2 3 255\n1 lung 2 0 0 255", "line 2: describes label 1 a second"),
         (b"1 Sch\xe4del 1 2 3 255", "not UTF-8"),
+        (b"LabelValue,Color_R,Color_G,Color_B\n#N/A,1,2,3", "line 2: should give"),
         (b"", "holds no colours"),
     ],
 )

@@ -456,3 +456,10 @@ def test_damage_in_a_compressed_metaimage_is_noticed(tmp_path):
     path.write_bytes(data)
     with pytest.raises(FileError, match="damaged"):
         read_volumes(path).volume(0)
+
+
+def test_reconstructions_in_files_are_no_phases(tmp_path):
+    for name, volume in zip(("ASIR_30%", "ASIR_50%", "ASIR_70%"), VOXELS, strict=True):
+        write_with_itk(tmp_path / f"ct_{name}.nii", volume)
+    with pytest.raises(ChoiceNeeded, match="several scans"):
+        read_volumes(tmp_path)

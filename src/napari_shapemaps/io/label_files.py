@@ -14,12 +14,12 @@ from napari_shapemaps.io.volume_formats.colour_tables import (
     tables_beside,
     unnamed_label,
 )
+from napari_shapemaps.io.volume_formats.file_formats import format_of, stated_legend
 from napari_shapemaps.io.volume_formats.label_values import (
     MAX_LABEL,
     could_be_labels,
     holds_labels,
 )
-from napari_shapemaps.io.volume_formats.table import format_of, stated_legend
 from napari_shapemaps.label_volume import LabelVolume, Legend
 from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.volumes import VolumeSequence

@@ -9,12 +9,12 @@ from pathlib import Path
 from napari_shapemaps.atomic import atomic_path
 from napari_shapemaps.errors import FileError, InputError
 from napari_shapemaps.io.natural_order import natural_key
-from napari_shapemaps.io.volume_formats.choice import Candidate, choose
+from napari_shapemaps.io.volume_formats.candidates import Candidate, choose
 from napari_shapemaps.io.volume_formats.dicom.magic import is_dicom
+from napari_shapemaps.io.volume_formats.file_formats import FORMATS, format_of, voxel_files
 from napari_shapemaps.io.volume_formats.folders import walk
 from napari_shapemaps.io.volume_formats.phase_files import file_candidates, open_phase_files
 from napari_shapemaps.io.volume_formats.slabs import as_dask
-from napari_shapemaps.io.volume_formats.table import FORMATS, format_of, voxel_files
 from napari_shapemaps.label_volume import Legend
 from napari_shapemaps.progress import Progress, silent
 from napari_shapemaps.volumes import VolumeSequence
@@ -30,9 +30,27 @@ def read_volumes(
 ) -> VolumeSequence:
     """Open a scan from a folder, a file, or one file for each phase. Voxels are read on demand.
 
-    One DICOM file stands for the scan it is part of. What the files leave open is asked by raising
-    `ChoiceNeeded`, whose answer is an option: `scan` picks one of several, `missing` says what to
-    do about missing slices, and `layer` picks from a segmentation with overlaps.
+    Parameters
+    ----------
+    source
+        DICOM, NIfTI, NRRD, MetaImage or NumPy. One DICOM file stands for the scan it is part of.
+    progress
+        Told the share done. It may cancel.
+    **options
+        `scan` picks one of several scans, `missing` says what to do about missing slices, `layer`
+        picks from a segmentation with overlaps, `volume` picks an array of a .npz file, and
+        `components` takes a NRRD file's vectors for phases. `geometry` picks a NIfTI file's sform
+        or qform, and `voxel_size` gives a bare array its millimetres along x, y and z.
+
+    Returns
+    -------
+    VolumeSequence
+        In LPS millimetres. Its `notes` say what was assumed or set aside.
+
+    Raises
+    ------
+    ChoiceNeeded
+        If the files leave something open. It names the option that answers it.
     """
     if unknown := options.keys() - OPTIONS:
         raise InputError(f"Scans have no option {min(unknown)}. They have {', '.join(OPTIONS)}.")
@@ -53,7 +71,14 @@ def read_volumes(
 def write_volumes(volumes: VolumeSequence, path: AnyPath, *, progress: Progress = silent) -> None:
     """Write NIfTI (.nii, .nii.gz) or NRRD (.nrrd, .seq.nrrd): 3D for one phase, or else 4D.
 
-    NRRD keeps any grid. For NIfTI a scan with gantry tilt is put on a rectangular one.
+    Parameters
+    ----------
+    volumes
+        Read and written one phase at a time.
+    path
+        NRRD keeps any grid. For NIfTI a scan with gantry tilt is put on a rectangular one.
+    progress
+        Told the share done. It may cancel, which leaves any earlier file as it was.
     """
     write_file(volumes, Path(path), progress)
 
@@ -70,7 +95,17 @@ def write_file(
 
 
 def is_volume_file(path: AnyPath) -> bool:
-    """Whether this is a scan, or a folder with one among its first few hundred files."""
+    """Whether this is a scan, or a folder with one among its first few hundred files.
+
+    Parameters
+    ----------
+    path
+        Told by its suffix; DICOM and NumPy files by their first bytes.
+
+    Returns
+    -------
+    bool
+    """
     path = Path(path)
     try:
         files = islice(walk(path), 500) if path.is_dir() else filter(Path.is_file, [path])
@@ -80,7 +115,17 @@ def is_volume_file(path: AnyPath) -> bool:
 
 
 def scan_files(source: AnyPath | Iterable[AnyPath]) -> list[Path]:
-    """Every file that `read_volumes` may look at."""
+    """Every file that `read_volumes` may look at.
+
+    Parameters
+    ----------
+    source
+        As for `read_volumes`.
+
+    Returns
+    -------
+    list of pathlib.Path
+    """
     _, files = _gather(existing_paths(source))
     return list(dict.fromkeys(each for file in files for each in (file, *voxel_files(file))))
 

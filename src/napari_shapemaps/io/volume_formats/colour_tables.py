@@ -10,9 +10,11 @@ from napari_shapemaps.atomic import atomic_path
 from napari_shapemaps.colours import segment_colour
 from napari_shapemaps.errors import FileError
 from napari_shapemaps.label_volume import Label, LabelVolume, Legend
+from napari_shapemaps.numerals import parse_number
 
 MAX_BYTES = 16 * 2**20
 _SUFFIXES = (".ctbl", ".csv", ".txt", ".label")
+_HEADING = re.compile(r"^(?!#).*label[ _]?value", re.IGNORECASE)
 _VALUE = r"(?P<value>\d+)\s+"
 _RGB = r"(?P<r>[\d.]+)\s+(?P<g>[\d.]+)\s+(?P<b>[\d.]+)"
 _ITK_SNAP_ROW = re.compile(rf'{_VALUE}{_RGB}\s+[\d.]+\s+\d\s+\d\s+"(?P<name>.*)"')
@@ -21,7 +23,7 @@ _SLICER_ROW = re.compile(rf"{_VALUE}(?P<name>\S.{{0,255}}?)\s+{_RGB}\s+[\d.]+")
 
 def hex_colour(parts: Iterable[str], full: float = 1.0) -> str:
     """Red, green and blue from 0 to `full`, as "#rrggbb"."""
-    red, green, blue = (round(255 * float(part) / full) for part in parts)
+    red, green, blue = (round(255 * parse_number(part) / full) for part in parts)
     return "#" + bytes([red, green, blue]).hex()
 
 
@@ -48,18 +50,19 @@ def read_colour_table(path: Path) -> Legend:
         raise FileError(path, f"cannot be read: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise FileError(path, "is not UTF-8 text. Save it as UTF-8.") from error
-    rows = {
-        number: line.strip()
-        for number, line in enumerate(lines, 1)
-        if line.strip(" \t,;") and not line.lstrip().startswith("#")
-    }
-    has_columns = "labelvalue" in next(iter(rows.values()), "").lower()
-    entries = (_csv_entries if has_columns else _text_entries)(iter(rows.values()))
+    rows = {number: line.strip() for number, line in enumerate(lines, 1) if line.strip(" \t,;")}
+    heading = next((number for number, row in rows.items() if _HEADING.search(row)), 0)
+    if heading:
+        rows = {number: row for number, row in rows.items() if number > heading}
+        entries = _csv_entries(lines[heading - 1], rows.values())
+    else:
+        rows = {number: row for number, row in rows.items() if not row.startswith("#")}
+        entries = _text_entries(rows.values())
     legend: dict[int, Label] = {}
-    for number in list(rows)[has_columns:]:
+    for number in rows:
         try:
             value, label = next(entries)
-        except (ValueError, KeyError, csv.Error) as error:
+        except (ValueError, OverflowError, KeyError, csv.Error) as error:
             problem = "should give a label's value, name, and red, green and blue from 0 to 255."
             raise FileError(path, problem, number) from error
         if legend.setdefault(value, label) != label:
@@ -91,7 +94,7 @@ def unnamed_label(value: int) -> Label:
     return Label(f"Label {value}", segment_colour(value))
 
 
-def _text_entries(rows: Iterator[str]) -> Iterator[tuple[int, Label]]:
+def _text_entries(rows: Iterable[str]) -> Iterator[tuple[int, Label]]:
     for row in rows:
         if found := _ITK_SNAP_ROW.fullmatch(row):
             name = found["name"]
@@ -102,13 +105,18 @@ def _text_entries(rows: Iterator[str]) -> Iterator[tuple[int, Label]]:
         yield int(found["value"]), Label(name, hex_colour(found.group("r", "g", "b"), 255))
 
 
-def _csv_entries(rows: Iterator[str]) -> Iterator[tuple[int, Label]]:
-    heading = next(rows).lower()
-    separator = max(",;\t", key=heading.count)
-    columns = [name.strip() for name in next(csv.reader([heading], delimiter=separator))]
+def _csv_entries(heading: str, rows: Iterable[str]) -> Iterator[tuple[int, Label]]:
+    separator = max(",;\t|", key=heading.count)
+    columns = [re.sub("[^a-z]", "", name) for name in heading.lower().split(separator)]
     for row in rows:
         (cells,) = csv.reader([row], delimiter=separator, skipinitialspace=True)
         entry = dict(zip(columns, map(str.strip, cells), strict=False))
-        value = int(entry["labelvalue"])
-        name = entry.get("name") or entry.get("type_codemeaning") or unnamed_label(value).name
-        yield value, Label(name, hex_colour((entry[f"color_{part}"] for part in "rgb"), 255))
+        value = _whole_number(entry["labelvalue"])
+        name = entry.get("name") or entry.get("typecodemeaning") or unnamed_label(value).name
+        yield value, Label(name, hex_colour((entry[f"color{part}"] for part in "rgb"), 255))
+
+
+def _whole_number(text: str) -> int:
+    if not (number := parse_number(text)).is_integer():
+        raise ValueError(text)
+    return int(number)

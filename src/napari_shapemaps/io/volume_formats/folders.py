@@ -11,7 +11,19 @@ MAX_FILES = 200_000
 
 
 def walk(folder: Path, nested: bool = True) -> Iterator[Path]:
-    """Regular files in natural order, a folder's own first. Hidden ones are left out."""
+    """Regular files in natural order, a folder's own first. Hidden ones are left out.
+
+    Parameters
+    ----------
+    folder
+        Where to look.
+    nested
+        Whether to look in the folders below it too.
+
+    Yields
+    ------
+    pathlib.Path
+    """
     pending, seen, count = [folder], set(), 0
     while pending:
         current = pending.pop()

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from napari_shapemaps.errors import FileError
+from napari_shapemaps.io.volume_formats.file_formats import open_file, stated_legend
 from napari_shapemaps.io.volume_formats.slabs import Slabs
-from napari_shapemaps.io.volume_formats.table import open_file, stated_legend
 from napari_shapemaps.volumes import VolumeSequence
 
 MAX_LABEL = 2**24

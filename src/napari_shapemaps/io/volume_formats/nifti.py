@@ -112,7 +112,7 @@ def _stream(path: Path) -> Raw | Deflated:
 
 
 def _image(stream: Raw | Deflated) -> Any:
-    start = stream.read(0, nibabel.Nifti1Header.sizeof_hdr).tobytes()
+    start = stream.read(0, nibabel.Nifti1Header.sizeof_hdr)
     if nibabel.Nifti1Header.may_contain_header(start):
         return nibabel.Nifti1Image.from_stream(StreamFile(stream))
     if start[4:7] == b"n+2":

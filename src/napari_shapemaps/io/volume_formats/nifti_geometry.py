@@ -8,9 +8,9 @@ import nibabel
 import numpy as np
 
 from napari_shapemaps.errors import ChoiceNeeded
+from napari_shapemaps.units import MILLIMETRES, unit_name
 
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
-_MILLIMETRES = {"meter": 1000.0, "micron": 0.001}
 _SCANNER = 1
 _ROUNDING = 5e-3
 """Of a step, relative. A quaternion in single precision is no better near a half turn."""
@@ -36,7 +36,7 @@ def placed(path: Path, header: Any, geometry: str | None) -> tuple[np.ndarray, l
     else:
         affine, notes = _reconciled(sform, qform, sizes, header["sform_code"] == _SCANNER)
     affine = RAS_TO_LPS @ affine
-    affine[:3] *= _MILLIMETRES.get(header.get_xyzt_units()[0], 1.0)
+    affine[:3] *= MILLIMETRES.get(unit_name(header.get_xyzt_units()[0]), 1.0)
     return affine, notes
 
 

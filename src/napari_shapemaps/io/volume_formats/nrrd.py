@@ -21,6 +21,7 @@ from napari_shapemaps.io.volume_formats.slicer_segments import (
 )
 from napari_shapemaps.label_volume import Legend
 from napari_shapemaps.progress import Progress
+from napari_shapemaps.units import MILLIMETRES, unit_name
 from napari_shapemaps.volumes import VolumeSequence
 
 _SIGNS_TO_LPS = {
@@ -31,7 +32,6 @@ _SIGNS_TO_LPS = {
     "las": (1, -1, 1),
     "last": (1, -1, 1),
 }
-_MILLIMETRES = {"m": 1000.0, "cm": 10.0, "um": 0.001, "micron": 0.001, "microns": 0.001}
 _MOST_COMPONENTS = 4
 _SPATIAL_KINDS = {"domain", "space", "???", "none"}
 _PHASE_KINDS = {"list", "time", "vector", "scalar", *_SPATIAL_KINDS}
@@ -219,7 +219,7 @@ def _affine(header: dict[str, Any], phase_axis: int | None) -> np.ndarray:
     affine[: len(origin), 3] = origin
     space = header.get("space", "").lower().removesuffix("-time")
     affine[:3] *= np.array(_SIGNS_TO_LPS.get(space, (1, 1, 1)))[:, None]
-    affine[:3] *= _MILLIMETRES.get(header.get("space units", ["mm"])[0].strip('"'), 1.0)
+    affine[:3] *= MILLIMETRES.get(unit_name(header.get("space units", ["mm"])[0].strip('"')), 1.0)
     return affine
 
 

@@ -44,7 +44,7 @@ def holds_volume(path: Path) -> bool:
     """Whether the file is a scan rather than landmarks. Only the arrays' headers are read."""
     try:
         arrays = _arrays(path)
-    except (OSError, ValueError, zipfile.BadZipFile):
+    except Exception:  # zipfile and NumPy have many ways to fail, and the landmark reader names it
         return False
     landmarks = "coords" in arrays or any(each.may_be_points for each in arrays.values())
     return not landmarks and any(each.is_volume for each in arrays.values())

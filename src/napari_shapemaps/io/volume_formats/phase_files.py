@@ -12,11 +12,16 @@ from pathlib import Path
 import numpy as np
 
 from napari_shapemaps.errors import FileError
-from napari_shapemaps.io.volume_formats.choice import Candidate
+from napari_shapemaps.io.volume_formats.candidates import Candidate
+from napari_shapemaps.io.volume_formats.file_formats import open_file
 from napari_shapemaps.io.volume_formats.label_values import holds_labels
-from napari_shapemaps.io.volume_formats.phase_names import breaths, uneven_steps, wording
+from napari_shapemaps.io.volume_formats.phase_names import (
+    breaths,
+    settings_in,
+    uneven_steps,
+    wording,
+)
 from napari_shapemaps.io.volume_formats.slabs import Slabs
-from napari_shapemaps.io.volume_formats.table import open_file
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.volumes import VolumeSequence
 
@@ -65,7 +70,9 @@ def file_candidates(
     """The scans among a folder's files. Phases have names that differ in numbers only."""
     families = defaultdict(list)
     for path in files:
-        families[wording(_NUMBER.sub("0", str(path)))].append(path)
+        families[wording(re.sub(r"\d+(\.\d+)?", "<n>", str(path))), settings_in(path.name)].append(
+            path
+        )
     candidates = []
     for family in families.values():
         alone = len(family) > 1 and _peek(family[0], options)[0] > 1

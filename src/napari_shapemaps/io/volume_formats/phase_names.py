@@ -6,16 +6,40 @@ from functools import lru_cache
 
 import numpy as np
 
+from napari_shapemaps.numerals import parse_number
+
 PERCENTAGE = r"(?<![\d.,])(\d{1,3}(?:[.,]\d+)?) ?%"
 _DIRECTION = r"(?<![a-z])(in(?:sp[a-z]*|hal[a-z]*)?|ex(?:p|pir[a-z]*|hal[a-z]*)?)(?![a-z])"
 _AFTER_DEPTH = re.compile(rf"{PERCENTAGE}[ _-]*{_DIRECTION}", re.IGNORECASE)
 _BEFORE_DEPTH = re.compile(rf"{_DIRECTION}[ _-]*{PERCENTAGE}", re.IGNORECASE)
+_IN_PERCENT = (
+    r"(?:ASIR(?:[- ]?V)?+|AIDR(?: ?3D)?+|AR|IR|iterative|strength|blend(?:ing|ed)?|mix(?:ed)?"
+    r"|(?<!low )dose|mAs|noise|zoom|overlap)"
+)
+_SETTING = re.compile(
+    rf"(?<![a-z])(?:{_IN_PERCENT}[ :=_-]*\d+ ?%|\d+ ?%[ _-]*{_IN_PERCENT}(?![a-z]|[ :=_-]*\d)"
+    r"|(?:ASIR(?:[- ]?V)?|iDose|ADMIRE|SAFIRE|IMR|QIR)[ :=_(-]*\d+(?![\d.]| ?%)"
+    r"|\d+ ?ke?V|(?:average|avg|mean|t?MIP|MinIP)(?![a-z]))",
+    re.IGNORECASE,
+)
+
+
+@lru_cache(4096)
+def without_settings(text: str) -> str:
+    """The text without the strength of the noise reduction, the dose, the energy and the like."""
+    return _SETTING.sub("", text[:256])
+
+
+def settings_in(text: str) -> tuple[str, ...]:
+    """What the text says of how a scan was reconstructed."""
+    return tuple(_SETTING.findall(text[:256].lower()))
 
 
 @lru_cache(4096)
 def wording(text: str) -> str:
     """The text without what differs among the phases of one scan."""
-    return re.sub(r"[\d.,\s]+", "#", re.sub(_DIRECTION, "", text.lower()))
+    text = re.sub(_DIRECTION, "", text.lower()) if "%" in text else text.lower()
+    return re.sub(r"[\d.,\s]+", "#", text)
 
 
 def breaths(texts: Iterable[str]) -> dict[str, tuple[float, str]]:
@@ -31,7 +55,7 @@ def breaths(texts: Iterable[str]) -> dict[str, tuple[float, str]]:
             direction, depth = found.groups()
         else:
             continue
-        stated[text] = float(depth.replace(",", ".")), direction[:2].lower()
+        stated[text] = parse_number(depth), direction[:2].lower()
     rising, falling = ([d for d, way in stated.values() if way == each] for each in ("in", "ex"))
     if rising and falling:  # if they share no depth, they are shares of the time after all
         by_depth = min(rising) <= max(falling) and min(falling) <= max(rising)

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from napari_shapemaps.io.volume_formats.file_formats import open_file
 from napari_shapemaps.io.volume_formats.nrrd import read_header
 from napari_shapemaps.io.volume_formats.slicer_segments import layered_labels
-from napari_shapemaps.io.volume_formats.table import open_file
 from napari_shapemaps.label_volume import Legend
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.volumes import VolumeSequence

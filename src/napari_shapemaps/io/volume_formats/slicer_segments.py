@@ -85,5 +85,5 @@ def _label(header: Mapping[str, Any], key: str, default: Label) -> Label:
 
 
 def _name_and_colour(label: Label) -> dict[str, str]:
-    one_line = " ".join(label.name.split()).replace("\\", "\\\\")
-    return {"Name": one_line, "Color": " ".join(colour_shares(label.colour))}
+    escaped = label.name.replace("\\", "\\\\")
+    return {"Name": escaped, "Color": " ".join(colour_shares(label.colour))}

@@ -76,7 +76,7 @@ def _read_slices(
     _, depth, height, width = shape
     size = height * width * dtype.itemsize
     data = stream.read((phase * depth + slices.start) * size, len(slices) * size)
-    return data.view(dtype).reshape(-1, height, width)
+    return np.frombuffer(data, dtype).reshape(-1, height, width)
 
 
 class _Interleaved:
@@ -104,7 +104,7 @@ class _Interleaved:
         voxels = np.empty((len(slices), height, width), dtype)
         with self._lock:
             for z in range(self._sorted_slices, slices.stop):
-                mixed = stream.read(z * n_phases * size, n_phases * size).view(dtype)
+                mixed = np.frombuffer(stream.read(z * n_phases * size, n_phases * size), dtype)
                 self._scratch.seek(z * n_phases * size)
                 self._scratch.write(mixed.reshape(-1, n_phases).T.tobytes())
                 self._sorted_slices = z + 1

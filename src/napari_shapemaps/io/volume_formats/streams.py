@@ -9,7 +9,6 @@ from pathlib import Path
 from threading import Lock
 from typing import Any, BinaryIO
 
-import numpy as np
 from zlib_ng import zlib_ng
 
 from napari_shapemaps.errors import FileError
@@ -54,9 +53,10 @@ class Raw:
         if self.file.size < self.start + length:
             raise FileError(self.file.path, _CUT_SHORT)
 
-    def read(self, offset: int, count: int) -> np.ndarray:
+    def read(self, offset: int, count: int) -> bytes:
         with self.file.open() as file:
-            return np.fromfile(file, np.uint8, count, offset=self.start + offset)
+            file.seek(self.start + offset)
+            return file.read(count)
 
 
 class Deflated:
@@ -77,7 +77,7 @@ class Deflated:
         if gzip_length != length % 2**32 and stream_size != self.file.size - self.start:
             self.read(length - 1, 1)  # only unpacking tells a short file from an unusual one
 
-    def read(self, offset: int, count: int) -> np.ndarray:
+    def read(self, offset: int, count: int) -> bytes:
         with self.file.open() as file:
             with self._lock:
                 reached = max(stop for stop in self._stops if stop <= offset)
@@ -85,9 +85,9 @@ class Deflated:
                 reached += len(self._inflate(file, reached, min(_BETWEEN_STOPS, offset - reached)))
             return self._inflate(file, offset, count)
 
-    def _inflate(self, file: BinaryIO, offset: int, count: int) -> np.ndarray:
+    def _inflate(self, file: BinaryIO, offset: int, count: int) -> bytes:
         position, inflater = self._stops[offset]
-        inflater, data, filled = inflater.copy(), np.empty(count, np.uint8), 0
+        inflater, pieces, filled = inflater.copy(), [], 0
         while filled < count:
             if inflater.eof:  # gzip members may follow one another
                 inflater = zlib_ng.decompressobj(_GZIP_OR_ZLIB)
@@ -98,14 +98,14 @@ class Deflated:
                 raise FileError(self.file.path, _CUT_SHORT)
             left = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
             position += len(packed) - len(left)
-            data[filled : filled + len(piece)] = np.frombuffer(piece, np.uint8)
+            pieces.append(piece)
             filled += len(piece)
         if not inflater.eof:  # if only the checksum is left, have it checked
             file.seek(position)
             self._unpack(inflater.copy(), file.read(64), 1)
         with self._lock:
             self._stops[offset + count] = position, inflater
-        return data
+        return b"".join(pieces)
 
     def _unpack(self, inflater: Any, packed: bytes, most: int) -> bytes:
         try:
@@ -130,6 +130,6 @@ class StreamFile(io.BufferedIOBase):
     def read(self, size: int | None = None) -> bytes:
         if size is None or size < 0:
             raise io.UnsupportedOperation("the stream is read in parts only")
-        data = self._stream.read(self._position, size).tobytes()
+        data = self._stream.read(self._position, size)
         self._position += len(data)
         return data

@@ -8,9 +8,9 @@ from statistics import median
 
 import numpy as np
 
-from napari_shapemaps.io.volume_formats.dicom.descriptions import without_settings
 from napari_shapemaps.io.volume_formats.dicom.images import Image
-from napari_shapemaps.io.volume_formats.phase_names import PERCENTAGE, breaths
+from napari_shapemaps.io.volume_formats.phase_names import PERCENTAGE, breaths, without_settings
+from napari_shapemaps.numerals import parse_number
 
 _NUMBER = r"(-?\d{1,6}(?:[.,]\d+)?(?:e[-+]?\d)?)"
 _MILLISECONDS = r"(?<![\d.,])(\d{1,4}) ?ms(?![a-z])"
@@ -104,4 +104,4 @@ def heart_rate(images: Sequence[Image]) -> float | None:
 @lru_cache(4096)
 def _search(pattern: str, text: str) -> float | None:
     found = re.search(pattern, text, re.IGNORECASE)
-    return float(found[1].replace(",", ".")) if found else None
+    return parse_number(found[1]) if found else None

@@ -1,20 +1,11 @@
 """What the free text of a series gives away. None of it is ever passed on."""
 
 import re
-from functools import lru_cache
 
+from napari_shapemaps.io.volume_formats.dicom.clues import heart_rate
 from napari_shapemaps.io.volume_formats.dicom.images import Image
+from napari_shapemaps.io.volume_formats.phase_names import without_settings
 
-_IN_PERCENT = (
-    r"(?:ASIR(?:[- ]?V)?+|AIDR(?: ?3D)?+|AR|IR|iterative|strength|blend(?:ing|ed)?|mix(?:ed)?"
-    r"|(?<!low )dose|mAs|noise|zoom|overlap)"
-)
-_SETTING = re.compile(
-    rf"(?<![a-z])(?:{_IN_PERCENT}[ :=_-]*\d+ ?%|\d+ ?%[ _-]*{_IN_PERCENT}(?![a-z]|[ :=_-]*\d)"
-    r"|(?:ASIR(?:[- ]?V)?|iDose|ADMIRE|SAFIRE|IMR|QIR)[ :=_(-]*\d+(?![\d.]| ?%)"
-    r"|\d+ ?ke?V|(?:average|avg|mean|t?MIP|MinIP)(?![a-z]))",
-    re.IGNORECASE,
-)
 _GATING = re.compile(
     r"gat(ed|ing)|ECG|EKG|card|coro|CorCTA|heart|[sd][yi]a?st|phase|R-?R\b|bpm|cine|func|resp|4D",
     re.IGNORECASE,
@@ -25,20 +16,10 @@ _RANGE = re.compile(
 _TEXTS = ("SeriesDescription", "ImageComments", "ScanOptions", "ImageType")
 
 
-@lru_cache(4096)
-def without_settings(text: str) -> str:
-    """The text without the strength of the noise reduction, the dose, the energy and the like."""
-    return _SETTING.sub("", text[:256])
-
-
-def settings_of(image: Image) -> tuple[str, ...]:
-    """What the description says of how the series was reconstructed."""
-    return tuple(_SETTING.findall(image.fields.get("SeriesDescription", "")[:256].lower()))
-
-
-def speaks_of_gating(image: Image) -> bool:
+def is_gated(image: Image) -> bool:
+    """Whether it states a heart rate, or is described as gated scans are."""
     texts = " ".join(image.fields.get(keyword, "")[:256] for keyword in _TEXTS)
-    return bool(_GATING.search(texts) or _RANGE.search(texts))
+    return bool(heart_rate([image]) or _GATING.search(texts) or _RANGE.search(texts))
 
 
 def stated_range(image: Image) -> tuple[int, int, str] | None:

@@ -17,7 +17,7 @@ _OFF_GRID = 0.2
 
 
 @dataclass(frozen=True)
-class Grid:
+class SliceGrid:
     images: np.ndarray
     """(phase, z), of `Image`."""
     phases: Sequence[str]
@@ -25,7 +25,7 @@ class Grid:
     notes: Sequence[str]
 
 
-def lay_out(place: Path, scan: PhasedImages, missing: str | None) -> Grid:
+def lay_out(place: Path, scan: PhasedImages, missing: str | None) -> SliceGrid:
     """The grid. `missing` says what to do about gaps: "crop" the slices or "skip" the phases."""
     levels, heights = levels_of(scan.images)
     images = _filled(place, scan, levels, heights)
@@ -53,7 +53,7 @@ def lay_out(place: Path, scan: PhasedImages, missing: str | None) -> Grid:
     tilt = np.degrees(np.arctan2(np.hypot(across, down), along))
     if tilt > 0.2:
         notes.append(f"The slices are tilted by {tilt:.1f}°. The grid is sheared to match.")
-    return Grid(images, phases, affine, notes)
+    return SliceGrid(images, phases, affine, notes)
 
 
 def _filled(place: Path, scan: PhasedImages, levels: np.ndarray, heights: np.ndarray) -> np.ndarray:

@@ -6,16 +6,16 @@ import numpy as np
 
 from napari_shapemaps.io.natural_order import natural_key
 from napari_shapemaps.io.volume_formats.dicom.acquisitions import by_acquisition
-from napari_shapemaps.io.volume_formats.dicom.families import (
-    Item,
-    by_series_number,
-    grouped,
-    joined,
-)
 from napari_shapemaps.io.volume_formats.dicom.images import Image, numbers
 from napari_shapemaps.io.volume_formats.dicom.levels import (
     axes_of,
     levels_of,
+)
+from napari_shapemaps.io.volume_formats.dicom.phase_series import (
+    Item,
+    by_series_number,
+    grouped,
+    joined,
 )
 from napari_shapemaps.io.volume_formats.dicom.phases import PhasedImages, split_into_phases
 from napari_shapemaps.io.volume_formats.dicom.series import Series

@@ -13,6 +13,7 @@ from pydicom import uid
 
 from napari_shapemaps.io.volume_formats.dicom.headers import Fields, Header, HeaderReader
 from napari_shapemaps.io.volume_formats.streams import StampedFile
+from napari_shapemaps.numerals import parse_number
 from napari_shapemaps.progress import Progress
 
 _END_OF_FRAGMENTS = b"\xfe\xff\xdd\xe0\0\0\0\0"
@@ -46,7 +47,7 @@ class Contents:
 def numbers(text: str) -> tuple[float, ...]:
     """The numbers in a field; none if it holds anything else."""
     try:
-        values = tuple(map(float, text.replace(",", ".").split("\\")))
+        values = tuple(map(parse_number, text.split("\\")))
     except ValueError:
         return ()
     return values if all(map(math.isfinite, values)) else ()

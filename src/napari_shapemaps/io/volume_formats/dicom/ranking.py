@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from napari_shapemaps.io.volume_formats.dicom.acquisitions import seconds
-from napari_shapemaps.io.volume_formats.dicom.clues import heart_rate
-from napari_shapemaps.io.volume_formats.dicom.descriptions import speaks_of_gating
+from napari_shapemaps.io.volume_formats.dicom.descriptions import is_gated
 from napari_shapemaps.io.volume_formats.dicom.images import Image
 
 _MOST_FRAMES = 10**6
@@ -30,7 +29,7 @@ def best_order(images: Sequence[Image], levels: np.ndarray) -> tuple[np.ndarray,
     numbered = _tells_apart(levels, instances) and _is_regular(levels, instances)
     # A gated helix passes each position at another point of the heartbeat, so there the earliest
     # image is not always of the first phase.
-    helix = numbered and (heart_rate(images[:1]) or speaks_of_gating(images[0]))
+    helix = numbered and is_gated(images[0])
     for keys, name, doubtful in (
         (acquired, "acquisition times", helix),
         (acquisitions, "acquisition numbers", False),

@@ -10,7 +10,7 @@ import numpy as np
 
 from napari_shapemaps.cycle import is_part_of_cycle
 from napari_shapemaps.errors import FileError
-from napari_shapemaps.io.volume_formats.choice import Candidate
+from napari_shapemaps.io.volume_formats.candidates import Candidate
 from napari_shapemaps.io.volume_formats.dicom.acquisitions import (
     LONGEST_CYCLE,
     has_contrast,

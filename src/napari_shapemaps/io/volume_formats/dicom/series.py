@@ -13,20 +13,21 @@ from napari_shapemaps.io.volume_formats.dicom.acquisitions import (
     seconds,
 )
 from napari_shapemaps.io.volume_formats.dicom.clues import Clue
-from napari_shapemaps.io.volume_formats.dicom.descriptions import settings_of
 from napari_shapemaps.io.volume_formats.dicom.images import Image
 from napari_shapemaps.io.volume_formats.dicom.levels import SAME_PLACE, levels_of, usual_step
 from napari_shapemaps.io.volume_formats.dicom.phases import PhasedImages, split_into_phases
-from napari_shapemaps.io.volume_formats.phase_names import wording
+from napari_shapemaps.io.volume_formats.phase_names import settings_in, wording
 
 
 class Series:
+    """Its images, where they lie, and how they are described."""
+
     def __init__(self, images: Sequence[Image]) -> None:
         self.images, self.first = images, images[0]
         self.levels, self.heights = levels_of(images)
         self.description = self.first.fields.get("SeriesDescription", "")
         self.wording = wording(self.description)
-        self.settings = settings_of(self.first)
+        self.settings = settings_in(self.description)
 
     @cached_property
     def phased(self) -> PhasedImages:

@@ -8,8 +8,8 @@ from typing import TypeVar
 import numpy as np
 
 from napari_shapemaps.io.volume_formats.dicom.acquisitions import LONGEST_CYCLE, is_shared, pauses
-from napari_shapemaps.io.volume_formats.dicom.clues import Clue, clues_for, heart_rate
-from napari_shapemaps.io.volume_formats.dicom.descriptions import speaks_of_gating
+from napari_shapemaps.io.volume_formats.dicom.clues import Clue, clues_for
+from napari_shapemaps.io.volume_formats.dicom.descriptions import is_gated
 from napari_shapemaps.io.volume_formats.dicom.phases import PhasedImages, inferred_from
 from napari_shapemaps.io.volume_formats.dicom.series import Series
 
@@ -77,7 +77,8 @@ def _one_of_each(group: list[Series], values: dict[Series, float]) -> dict[float
 def _text_is_believed(members: list[Series], clue: Clue) -> bool:
     """A number in a name may be anything, so it takes a run of them or another sign of gating."""
     run = len(members) > 2 and len({each.wording for each in members}) == 1
-    return (run and clue.unit == "%") or all(map(_is_gated, members)) or len(members) >= _MANY
+    gated = all(is_gated(each.first) for each in members)
+    return (run and clue.unit == "%") or gated or len(members) >= _MANY
 
 
 def _pass_for_phases(members: list[Series]) -> bool:
@@ -91,11 +92,7 @@ def _pass_for_phases(members: list[Series]) -> bool:
     if len(members) >= _MANY or (gaps > 0).all() or re.search("phase#", members[0].wording):
         return True
     one_name = len({each.description for each in members}) == 1
-    return one_name and (len(numbers) == 1 or _is_gated(members[0]))
-
-
-def _is_gated(series: Series) -> bool:
-    return bool(heart_rate([series.first])) or speaks_of_gating(series.first)
+    return one_name and (len(numbers) == 1 or is_gated(members[0].first))
 
 
 def _as_phases(volumes: Sequence[Series], names: list[str], source: str) -> PhasedImages:
