@@ -7,6 +7,7 @@ from scipy.spatial import KDTree
 
 from napari_shapemaps.ct.region import Region
 from napari_shapemaps.ct.sampling import value_at
+from napari_shapemaps.ct.tracking.look_alikes import LookAlikes
 from napari_shapemaps.ct.tracking.neighbourhoods import Neighbourhoods
 from napari_shapemaps.ct.tracking.steering import Poses
 from napari_shapemaps.progress import Progress, map_in_threads
@@ -15,10 +16,14 @@ CELL = 2.0
 """Grains in a voxel of the coarse image."""
 PATCHES = 20
 CROWD = 64
+CANDIDATES = 8
+AS_GOOD = 0.3
+"""A match is a candidate if it leaves at most this much more of the image unexplained."""
+NO_MATCH = 1e6
 CHUNK = 32
 
 
-class Search:
+class CoarseSearch:
     """Finds each landmark's whole neighbourhood, which is unique where a single strut is not."""
 
     def __init__(
@@ -31,7 +36,8 @@ class Search:
         self.reference = self._coarse(reference)
         self.weights = near.closeness(15).astype(np.float32)
         self.centres = (near.centres[near.members] + 0.5) / self.factors - 0.5
-        places = near.centres[near.members[:, 0]] * region.step
+        starts = near.centres[near.members[:, 0]]
+        self.look_alikes, places = LookAlikes(region, starts), starts * region.step
         self.crowds = KDTree(places).query(places, range(1, min(CROWD, len(places)) + 1))[1]
         # A cell and those across its faces; in a slice, which has fewer, across its corners too.
         around = np.argwhere(np.ones(1 + 2 * region.extended)) - region.extended
@@ -39,26 +45,32 @@ class Search:
         shifts = np.moveaxis(np.indices(2 * self.radius + 1), 0, -1) - self.radius
         self.penalty = (1 + 2 * ((shifts * self.cell / reach) ** 2).sum(-1)).astype(np.float32)
 
-    def moved(self, poses: Poses, image: np.ndarray, progress: Progress) -> Poses:
-        """`poses` shifted to where they fit `image` best. Of look-alikes, the nearest wins."""
+    def moved(
+        self, poses: Poses, image: np.ndarray, progress: Progress
+    ) -> tuple[Poses, np.ndarray]:
+        """`poses` shifted to where they fit `image` best, and which may be on a look-alike."""
         coarse = self._coarse(image)
         for axis in range(3):  # as much blur as `value_at` gives the reference
             coarse = ndimage.correlate1d(coarse, [1 / 6, 2 / 3, 1 / 6], axis, mode="nearest")
         coarse = np.pad(coarse, np.c_[self.radius, self.radius] + 1)
-        shifts, costs = self._best(coarse, poses, np.arange(len(poses.shifts)), progress)
+        everyone = np.arange(len(poses.shifts))
+        steps, costs = self._candidates(coarse, poses, everyone, progress)
+        steps, costs, doubtful = self.look_alikes.choose(poses.shifts, steps, costs)
+        shifts = poses.shifts + steps
 
-        # A stent repeats itself. Who went another way than the crowd looks again from there.
+        # Who went another way than the crowd looks again from there.
         crowd = poses.shifts + np.median((shifts - poses.shifts)[self.crowds], axis=1)
         stray = np.flatnonzero(np.linalg.norm(shifts - crowd, axis=1) > 2 * CELL)
         if len(stray):
-            second, second_costs = self._best(coarse, Poses(crowd, poses.strains), stray, progress)
-            as_good = second_costs < 1.5 * costs[stray]
-            shifts[stray[as_good]] = second[as_good]
-        return Poses(shifts, poses.strains)
+            steps, again = self._candidates(coarse, Poses(crowd, poses.strains), stray, progress)
+            as_good = again[:, 0] < 1.5 * costs[stray]
+            shifts[stray[as_good]] = (crowd[stray] + steps[:, 0])[as_good]
+        return Poses(shifts, poses.strains), doubtful
 
-    def _best(
+    def _candidates(
         self, coarse: np.ndarray, poses: Poses, landmarks: np.ndarray, progress: Progress
     ) -> tuple[np.ndarray, np.ndarray]:
+        """Steps (landmark, candidate, 3) from `poses`, the likeliest first, and their costs."""
         expected = self.centres + poses.shifts_at(self.near.offsets) / self.cell
         cells = np.clip(expected.round(), 0, np.array(self.reference.shape) - 1)
         sources, corners = self.centres + cells - expected, cells.astype(int)
@@ -69,7 +81,7 @@ class Search:
             return _scan(self.reference, coarse, self.stencil, self.penalty, *patches)
 
         best = np.concatenate(map_in_threads(scan, range(0, len(landmarks), CHUNK), progress))
-        return poses.shifts[landmarks] + (best[:, :3] - self.radius) * self.cell, best[:, 3]
+        return (best[..., :3] - self.radius) * self.cell, best[..., 3]
 
     def _coarse(self, image: np.ndarray) -> np.ndarray:
         small = ndimage.gaussian_filter(_block_sums(image, *self.factors), 0.6, radius=1)
@@ -99,9 +111,9 @@ def _scan(
     corners: np.ndarray,
     weights: np.ndarray,
 ) -> np.ndarray:
-    """For each landmark, the best fractional index into `penalty`, and its squared difference."""
+    """For each landmark, the best fractional indices into `penalty`, and their costs."""
     depth, height, width = penalty.shape[0] + 2, penalty.shape[1] + 2, penalty.shape[2] + 2
-    best = np.empty((len(sources), 4))
+    best = np.full((len(sources), CANDIDATES, 4), NO_MATCH)
     # With a border for the stencil and the same strides, each offset is one long, vectorised loop.
     window = np.empty(depth * height * width, np.float32)
     sums = np.empty_like(window)
@@ -127,15 +139,41 @@ def _scan(
                 )
                 for i in range(len(target)):
                     target[i] += weight * (source[i] - value) ** 2
-        # The constant lets the nearer of two good matches beat the better.
-        costs = sums.reshape(depth, height, width)[1:-1, 1:-1, 1:-1] + np.float32(0.1 * energy)
-        index = np.argmin(costs * penalty)
-        z, y, x = index // costs[0].size, index // (width - 2) % (height - 2), index % (width - 2)
-        best[landmark, 0] = _valley(costs[:, y, x], z)
-        best[landmark, 1] = _valley(costs[z, :, x], y)
-        best[landmark, 2] = _valley(costs[z, y, :], x)
-        best[landmark, 3] = costs[z, y, x]
+        _pits(sums.reshape(depth, height, width)[1:-1, 1:-1, 1:-1], energy, penalty, best[landmark])
     return best
+
+
+@njit(cache=True, nogil=True)
+def _pits(sums: np.ndarray, energy: float, penalty: np.ndarray, found: np.ndarray) -> None:
+    """Fill `found` with the likeliest place, then with the pits that are nearly the deepest."""
+    # The constant lets the nearer of two good matches beat the better.
+    costs = sums * np.float32(1 / energy) + np.float32(0.1)
+    ranks, limit = costs * penalty, costs.min() + AS_GOOD
+    depth, height, width = costs.shape
+    for row in range(len(found)):
+        index = np.argmin(ranks)
+        z, y, x = index // (height * width), index // width % height, index % width
+        if row and ranks[z, y, x] == NO_MATCH:
+            return
+        found[row, 0] = _valley(costs[:, y, x], z)
+        found[row, 1] = _valley(costs[z, :, x], y)
+        found[row, 2] = _valley(costs[z, y, :], x)
+        found[row, 3], ranks[z, y, x] = costs[z, y, x], NO_MATCH
+        for z in range(0 if row else depth):
+            for y in range(height):
+                for x in range(width):
+                    if costs[z, y, x] > limit or not _is_pit(costs, z, y, x):
+                        ranks[z, y, x] = NO_MATCH
+
+
+@njit(cache=True, nogil=True)
+def _is_pit(costs: np.ndarray, z: int, y: int, x: int) -> bool:
+    for i in range(max(z - 1, 0), min(z + 2, costs.shape[0])):
+        for j in range(max(y - 1, 0), min(y + 2, costs.shape[1])):
+            for k in range(max(x - 1, 0), min(x + 2, costs.shape[2])):
+                if costs[i, j, k] < costs[z, y, x]:
+                    return False
+    return True
 
 
 @njit(cache=True, nogil=True)

@@ -1,69 +1,110 @@
 """Follows landmarks from one phase into the others, within one region of a scan."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
-from typing import Self
+from typing import NamedTuple
 
 import numpy as np
 
 from napari_shapemaps.ct.region import Region
-from napari_shapemaps.ct.tracking.coarse_search import Search
+from napari_shapemaps.ct.sampling import values_at
+from napari_shapemaps.ct.tracking.artefacts import HalfRotation
+from napari_shapemaps.ct.tracking.bone import Bones
+from napari_shapemaps.ct.tracking.coarse_search import CoarseSearch
 from napari_shapemaps.ct.tracking.fusion import fuse
 from napari_shapemaps.ct.tracking.neighbourhoods import find_neighbourhoods
 from napari_shapemaps.ct.tracking.patches import Matches, Patches, detail, patch_sites
 from napari_shapemaps.ct.tracking.steering import STEERING_PATCHES, Poses, steer, support
-from napari_shapemaps.progress import Progress
+from napari_shapemaps.progress import Progress, part
 
 REACH_MM = 11.0
 """The largest step between neighbouring phases."""
 SURROUNDINGS = 30.0
 """Grains around a landmark that have a say in its motion."""
+SCOUTS, SCOUTED = 600, 250.0
+"""How many scouts are sent out when look-alikes leave a doubt, and for how many grains."""
 BLOCK = 12
 """Phases that decide together which patches move with a landmark."""
 LEAST_SUPPORT = 0.5
+DOUBT = 0.4
+"""What is left of the confidence in a position that may be on a look-alike."""
 LARGEST_ERROR = 1.5
 """Grains. A position that is less sure than this is lost."""
 
 
-@dataclass(frozen=True, eq=False)
-class Tracks:
+class Trajectories(NamedTuple):
     """Arrays (phase, landmark, ...), as in a `LandmarkSequence`."""
 
     coords: np.ndarray
     confidence: np.ndarray
     uncertainty: np.ndarray
+    doubtful: np.ndarray
+    """Which positions may be on a look-alike, such as the next ring."""
 
-    def take(self, other: Self, positions: np.ndarray) -> None:
+    def take(self, other: "Trajectories", positions: np.ndarray) -> None:
         """Overwrite these `positions`, a mask (phase, landmark), with those of `other`."""
-        self.coords[positions] = other.coords[positions]
-        self.confidence[positions] = other.confidence[positions]
-        self.uncertainty[positions] = other.uncertainty[positions]
+        for own, others in zip(self, other, strict=True):
+            own[positions] = others[positions]
 
 
-def follow(layer: Region, points: np.ndarray, reference: int, progress: Progress) -> Tracks:
+class Sighting(NamedTuple):
+    """What one phase shows, before the phases are weighed together."""
+
+    matches: Matches
+    shifts: np.ndarray
+    """(landmark, 3): rough displacements."""
+    support: np.ndarray
+    doubtful: np.ndarray
+    """Which landmarks may have been taken for look-alikes, in this phase or on the way to it."""
+    artefact: np.ndarray
+    """(landmark,): the error that the motion artefact leaves."""
+
+
+def follow(layer: Region, points: np.ndarray, reference: int, progress: Progress) -> Trajectories:
     """Track `points` (m, 3), given in phase `reference`, forwards and backwards from there."""
+    found = _follow(layer, points, reference, part(progress, 0, 0.9))
+    if found.doubtful.any(0).mean() > 0.2 and layer.extended.all():
+        # Only the ends of a stent tell how far it stepped, so landmarks are sent there too.
+        company = np.concatenate([points, _scouts(layer, points, reference)])
+        again = _follow(layer, company, reference, part(progress, 0.9, 1))
+        found = Trajectories(*(values[:, : len(points)] for values in again))
+    progress(1.0, "Tracking")
+    return found
+
+
+def _scouts(layer: Region, points: np.ndarray, reference: int) -> np.ndarray:
+    """Positions far and wide on whatever stands out about as much as `points` do."""
+    region = layer.around(points, SCOUTED)
+    details = detail(region.read(reference), region.step)
+    sites = patch_sites(details, region)
+    height = np.median(values_at(details, region.to_index(points)))
+    sites = sites[details[tuple(sites.T)] > height / 3]
+    return region.to_world(sites[:: 1 + len(sites) // SCOUTS])
+
+
+def _follow(layer: Region, points: np.ndarray, reference: int, progress: Progress) -> Trajectories:
     count = layer.volumes.n_phases
     grid = (count, len(points))
-    tracks = Tracks(np.tile(points, (count, 1, 1)), np.ones(grid), np.zeros(grid))
+    found = Trajectories(
+        np.tile(points, (count, 1, 1)), np.ones(grid), np.zeros(grid), np.zeros(grid, bool)
+    )
     if count == 1:
-        return tracks
+        return found
     follower = _Follower(layer, points, reference, progress)
-    region, walk = follower.region, follower.walk()
+    region, sightings = follower.region, follower.sightings()
     for block in np.array_split(range(count - 1), -(-(count - 1) // BLOCK)):
-        phases, matches, steered, supports = map(list, zip(*islice(walk, len(block)), strict=True))
-        shifts, errors = fuse(
-            follower.near, follower.patches.directions, matches, region.extended, follower.tick
+        phases, seen = map(list, zip(*islice(sightings, len(block)), strict=True))
+        shifts, errors, support = follower.weigh(seen)
+        reached = follower.start + shifts / region.step
+        sure = (support > LEAST_SUPPORT) & (errors < LARGEST_ERROR) & region.holds(reached)
+        found.doubtful[phases] = sure & np.array([sighting.doubtful for sighting in seen])
+        confidence = (
+            np.where(found.doubtful[phases], DOUBT, 1) * support / (1 + (errors / 0.4) ** 2)
         )
-        # The quick fit is good to a fraction of a grain. Beyond that, one of the two is wrong.
-        errors = np.maximum(errors, np.linalg.norm(shifts - steered, axis=-1) - 0.3)
-        found = follower.start + shifts / region.step
-        sure = (np.array(supports) > LEAST_SUPPORT) & (errors < LARGEST_ERROR) & region.holds(found)
-        tracks.coords[phases] = np.where(sure[..., None], region.to_world(found), np.nan)
-        tracks.confidence[phases] = np.where(sure, supports / (1 + (errors / 0.4) ** 2), 0)
-        tracks.uncertainty[phases] = np.where(sure, errors * region.grain, np.nan)
-    progress(1.0, "Tracking")
-    return tracks
+        found.coords[phases] = np.where(sure[..., None], region.to_world(reached), np.nan)
+        found.confidence[phases] = np.where(sure, confidence, 0)
+        found.uncertainty[phases] = np.where(sure, errors * region.grain, np.nan)
+    return found
 
 
 class _Follower:
@@ -86,30 +127,67 @@ class _Follower:
         self.tick()
         sites = patch_sites(details, region)
         self.near = find_neighbourhoods(details, region.step, sites, self.start, SURROUNDINGS)
+        del details
         self.tick()
-        self.patches = Patches.cut(image, region, self.near.centres)
-        self.search = Search(image, region, self.near, reach)
+        volumes = layer.volumes
+        maybe_ct = volumes.modality == "CT" or (not volumes.modality and volumes.units == "mm")
+        self.artefact = HalfRotation(region) if maybe_ct and region.extended.all() else None
+        modes = self.artefact and self.artefact.modes
+        self.patches = Patches.cut(image, region, self.near.centres, modes)
+        self.bones = self.artefact and Bones(image, self.patches, self.near)
+        self.search = CoarseSearch(image, region, self.near, reach)
 
     def tick(self, *_: object) -> None:
         """Report the phases done, which also lets the user cancel within one."""
         self.progress(self.done / self.n_phases, "Tracking")
 
-    def walk(self) -> Iterator[tuple[int, Matches, np.ndarray, np.ndarray]]:
-        """Each other phase with its matches, and each landmark's rough shift and its support."""
-        near, directions = self.near, self.patches.directions
+    def sightings(self) -> Iterator[tuple[int, Sighting]]:
+        """Each phase but the reference. In CT, the motion artefact is taken out of the matches."""
+        if self.artefact is None:
+            yield from self._walk()
+            return
+        sightings = dict(self._walk())
+        paths = np.zeros((self.n_phases, *self.start.shape))
+        for phase, seen in sightings.items():
+            paths[phase] = np.where(seen.support[:, None] > LEAST_SUPPORT, seen.shifts, np.nan)
+        matches = {phase: seen.matches for phase, seen in sightings.items()}
+        matches, errors = self.artefact.undone(self.patches, self.near, matches, paths, self.tick)
+        for phase, seen in sightings.items():
+            yield phase, seen._replace(matches=matches[phase], artefact=errors[phase])
+
+    def weigh(self, sightings: list[Sighting]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Displacements (phase, landmark, 3), and their errors and support (phase, landmark)."""
+        matches = [seen.matches for seen in sightings]
+        rough, support, artefact = (
+            np.array([getattr(seen, name) for seen in sightings])
+            for name in ("shifts", "support", "artefact")
+        )
+        directions = self.patches.directions
+        shifts, errors = fuse(self.near, directions, matches, self.region.extended, self.tick)
+        # The quick fit is good to a fraction of a grain. Beyond that, one of the two is wrong.
+        apart = np.linalg.norm(shifts - rough, axis=-1) - 0.3 - 3 * artefact
+        errors = np.maximum(np.hypot(errors, artefact), apart)
+        for own, *rigid in self.bones.follow(matches) if self.bones else ():
+            shifts[:, own], errors[:, own], support[:, own] = rigid
+        return shifts, errors, support
+
+    def _walk(self) -> Iterator[tuple[int, Sighting]]:
+        near, patches = self.near, self.patches
+        directions = patches.directions
         # The first rounds only steer, so they need only the nearest patches.
         core = np.isin(np.arange(len(directions)), near.nearest(STEERING_PATCHES).members)
         rounds = (core, core, np.ones_like(core))
         forwards = range(self.reference + 1, self.n_phases)
         for run in (forwards, range(self.reference - 1, -1, -1)):
-            last_seen = Poses.at_rest(len(self.start))
+            last_seen, doubtful = Poses.at_rest(len(self.start)), np.zeros(len(self.start), bool)
             for phase in run:
                 self.done += 1
                 image = self.region.read(phase)
-                poses = self.search.moved(last_seen, image, self.tick)
+                poses, newly_doubtful = self.search.moved(last_seen, image, self.tick)
                 for wanted in rounds:
-                    matches = self.patches.match(image, *poses.of_patches(near), wanted, self.tick)
+                    matches = patches.match(image, *poses.of_patches(near), wanted, self.tick)
                     poses = steer(poses, near, directions, matches)
                 supported = support(poses, near, directions, matches)
                 last_seen = poses.relaxed().where(supported > LEAST_SUPPORT, last_seen)
-                yield phase, matches, poses.shifts, supported
+                doubtful = doubtful | (newly_doubtful & (supported > LEAST_SUPPORT))
+                yield phase, Sighting(matches, poses.shifts, supported, doubtful, 0 * supported)

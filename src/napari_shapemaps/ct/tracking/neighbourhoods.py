@@ -43,6 +43,13 @@ class Neighbourhoods:
         """Weights (landmark, neighbour) that fall from 1, to a half at `distance`."""
         return 1 / (1 + (self.distances / distance) ** 4)
 
+    def summing(self, weights: np.ndarray) -> sparse.csr_array:
+        """The matrix that adds up values of the patches with `weights` (landmark, neighbour)."""
+        count, neighbours = self.members.shape
+        rows = neighbours * np.arange(count + 1)
+        entries = (weights.flatten(), self.members.flatten(), rows)
+        return sparse.csr_array(entries, shape=(count, len(self.centres)))
+
     @cached_property
     def owners(self) -> tuple[np.ndarray, np.ndarray]:
         """For each patch, the nearest landmark and the offset from it."""

@@ -1,5 +1,6 @@
 """Small patches of the reference phase, and where each has gone in another."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,7 +9,7 @@ from numba import njit
 from scipy import ndimage
 
 from napari_shapemaps.ct.region import Region
-from napari_shapemaps.ct.sampling import ridge_voxels, value_at, values_at
+from napari_shapemaps.ct.sampling import ridge_voxels, value_at
 from napari_shapemaps.progress import Progress, map_in_threads
 
 PATCH_VOXELS = 130
@@ -24,6 +25,9 @@ UNKNOWN = 1e6
 """The variance of what a patch says nothing about."""
 ITERATIONS = 5
 CHUNK = 256
+
+Modes = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""From an image and voxels (patch, voxel, 3) to what distortions add, (patch, mode, voxel)."""
 
 
 def detail(image: np.ndarray, step: np.ndarray) -> np.ndarray:
@@ -57,6 +61,38 @@ def _spaced(sites: np.ndarray, ball: np.ndarray, taken: np.ndarray) -> np.ndarra
     return kept
 
 
+def values_and_slopes(
+    image: np.ndarray, voxels: np.ndarray, step: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """`value_at` whole `voxels` (patch, voxel, 3), and its slopes (patch, 3, voxel) per grain."""
+    found = _spline_at_voxels(image, voxels)
+    return found[:, 0].copy(), found[:, 1:] / step[:, None]
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _spline_at_voxels(image: np.ndarray, voxels: np.ndarray) -> np.ndarray:
+    found = np.empty((len(voxels), 4, voxels.shape[1]))
+    depth, height, width = image.shape
+    blur, slope = (1 / 6, 2 / 3, 1 / 6), (-0.5, 0.0, 0.5)
+    for p in range(len(voxels)):
+        for s in range(voxels.shape[1]):
+            z, y, x = voxels[p, s, 0], voxels[p, s, 1], voxels[p, s, 2]
+            left, right = min(max(x - 1, 0), width - 1), min(max(x + 1, 0), width - 1)
+            middle, value, along_z, along_y, along_x = min(max(x, 0), width - 1), 0.0, 0.0, 0.0, 0.0
+            for i in range(3):
+                for j in range(3):
+                    k, row = min(max(z + i - 1, 0), depth - 1), min(max(y + j - 1, 0), height - 1)
+                    before, after = image[k, row, left], image[k, row, right]
+                    blurred = blur[0] * (before + after) + blur[1] * image[k, row, middle]
+                    value += blur[i] * blur[j] * blurred
+                    along_z += slope[i] * blur[j] * blurred
+                    along_y += blur[i] * slope[j] * blurred
+                    along_x += blur[i] * blur[j] * slope[2] * (after - before)
+            for i, total in enumerate((value, along_z, along_y, along_x)):
+                found[p, i, s] = total
+    return found
+
+
 @dataclass(frozen=True, eq=False)
 class Matches:
     """What one phase says about each patch."""
@@ -69,6 +105,10 @@ class Matches:
     """(patch,): correlation with the reference, or 0 for a patch that was not found."""
     clear: np.ndarray
     """(patch,): whether it stands so far above the noise that it ought to be found."""
+    distortions: np.ndarray
+    """(patch, mode): how strongly what is left of the match resembles each of the `modes`."""
+    misfits: np.ndarray
+    """(patch,): the variance of what is left, as a share of the patch's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +123,10 @@ class Patches:
     """(patch, voxel), with mean 0 and variance 1 under `weights`."""
     gradients: np.ndarray
     """(patch, 3, voxel): of the templates, per grain, along `directions`."""
+    modes: np.ndarray
+    """(patch, mode, voxel): distortions to look for, less what a shift would explain of them."""
+    mimicry: np.ndarray
+    """(patch, 3, mode): the shift that each distortion passes for, along `directions`."""
     directions: np.ndarray
     """(patch, 3, 3), in rows: the eigenvectors of the structure tensor."""
     sharpness: np.ndarray
@@ -91,32 +135,40 @@ class Patches:
     """(patch,): the standard deviation of the voxels."""
 
     @classmethod
-    def cut(cls, image: np.ndarray, region: Region, centres: np.ndarray) -> Self:
+    def cut(
+        cls, image: np.ndarray, region: Region, centres: np.ndarray, modes: Modes | None = None
+    ) -> Self:
+        """The patches around the voxels `centres`."""
         offsets = region.ball(PATCH_VOXELS).astype(float)
         radius = np.linalg.norm(offsets * region.step, axis=1)
         weights = np.exp(-0.5 * (radius / (0.75 * radius.max() + 1e-9)) ** 2)
         weights /= weights.sum()
-        at = centres[:, None] + offsets
-        templates = values_at(image, at).astype(float)
+        at = (centres[:, None] + offsets).astype(int)
+        templates, slopes = values_and_slopes(image, at, region.step)
         templates -= (templates @ weights)[:, None]
         contrast = np.sqrt(templates**2 @ weights) + 1e-30
         templates /= contrast[:, None]
-        slopes = [values_at(image, at + h) - values_at(image, at - h) for h in 0.25 * np.eye(3)]
-        gradients = np.stack(slopes, 1) / (0.5 * region.step[:, None] * contrast[:, None, None])
+        changes = slopes if modes is None else np.concatenate([slopes, modes(image, at)], axis=1)
+        changes /= contrast[:, None, None]
         # What a change of brightness or contrast would explain says nothing about motion.
         for nuisance in (np.ones_like(templates), templates):
-            gradients -= (gradients @ (weights * nuisance)[..., None]) * nuisance[:, None]
+            changes -= (changes @ (weights * nuisance)[..., None]) * nuisance[:, None]
+        gradients, distortions = changes[:, :3], changes[:, 3:]
         sharpness, vectors = np.linalg.eigh(gradients * weights @ gradients.mT)
         directions = np.ascontiguousarray(vectors.mT)
+        gradients, sharpness = directions @ gradients, np.maximum(sharpness, 1e-9)
+        mimicry = gradients * weights @ distortions.mT / sharpness[..., None]
         return cls(
             centres.astype(float),
             region,
             offsets,
             weights,
             templates,
-            directions @ gradients,
+            gradients,
+            (distortions - mimicry.mT @ gradients).astype(np.float32),
+            mimicry,
             directions,
-            np.maximum(sharpness, 1e-9),
+            sharpness,
             contrast,
         )
 
@@ -138,7 +190,7 @@ class Patches:
 
         def refine(start: int) -> np.ndarray:
             own = slice(start, start + CHUNK)
-            arrays = (wanted, positions, warps, steps, self.templates, self.gradients)
+            arrays = (wanted, positions, warps, steps, self.templates, self.gradients, self.modes)
             return _refine(image, self.offsets, self.weights, *(array[own] for array in arrays))
 
         results = np.concatenate(map_in_threads(refine, range(0, len(shifts), CHUNK), progress))
@@ -158,6 +210,8 @@ class Patches:
             np.where(found[:, None], variances, UNKNOWN),
             likeness * found,
             self.contrast > 3 * np.quantile(self.contrast * np.sqrt(misfit), 0.25),
+            results[:, 5:],
+            misfit,
         )
 
     def _variances(self, misfit: np.ndarray) -> np.ndarray:
@@ -180,12 +234,14 @@ def _refine(
     steps: np.ndarray,
     templates: np.ndarray,
     gradients: np.ndarray,
+    modes: np.ndarray,
 ) -> np.ndarray:
     """Inverse compositional Lucas-Kanade steps, which move `positions`.
 
-    Returns the last pull along the three directions, the correlation and the contrast.
+    Returns the last pull along the three directions, the correlation, the contrast, and
+    the pull of each mode.
     """
-    found = np.zeros((len(positions), 5))
+    found = np.zeros((len(positions), 5 + modes.shape[1]))
     values = np.empty(len(offsets))
     for p in range(len(positions)):
         at, warp = positions[p], warps[p]
@@ -217,6 +273,9 @@ def _refine(
             length = np.sqrt(dz * dz + dy * dy + dx * dx)
             hopeless = iteration >= 2 and likeness * scale < ALIKE / 1.5
             if length < 0.1 or hopeless or iteration == ITERATIONS - 1:
+                for mode in range(modes.shape[1]):
+                    for s in range(len(offsets)):
+                        found[p, 5 + mode] += scale * weights[s] * values[s] * modes[p, mode, s]
                 break
             stride = min(1.0, 1 / length)  # the linear model holds for about a voxel
             at[0], at[1], at[2] = at[0] - stride * dz, at[1] - stride * dy, at[2] - stride * dx

@@ -8,11 +8,12 @@ import numpy as np
 from scipy.ndimage import distance_transform_edt
 
 from napari_shapemaps.ct.region import Region, check_phase
-from napari_shapemaps.ct.tracking.follower import Tracks, follow
+from napari_shapemaps.ct.tracking.follower import Trajectories, follow
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.volumes import VolumeSequence
+from napari_shapemaps.wording import counted
 
 MAX_LANDMARKS = 50_000
 AGREEMENT = 1.5
@@ -37,15 +38,22 @@ def track_landmarks(
             f"the scan's LPS {volumes.units}, not voxel indices."
         )
     tracks = _track(volumes, points, reference, progress)
-    by_slice = len(Region.whole(volumes).layers()) > 1
+    notes = []
+    if len(Region.whole(volumes).layers()) > 1:
+        notes.append("The slices are few or thick, so only motion within them was measured.")
+    if doubtful := int(tracks.doubtful.any(0).sum()):
+        notes.append(
+            f"{counted(doubtful, 'landmark')} may have stepped onto a look-alike, such as the next "
+            "ring. Review the positions of low confidence."
+        )
     return LandmarkSequence(
         tracks.coords,
         units=volumes.units,
         example_names=volumes.phases,
-        ordering="cycle",
+        ordering=volumes.ordering,
         confidence=tracks.confidence,
         uncertainty=tracks.uncertainty,
-        notes=["The slices are few or thick, so only motion within them was measured."] * by_slice,
+        notes=notes,
     )
 
 
@@ -71,10 +79,11 @@ def track_again(
     chosen = _chosen(only, landmarks.n_landmarks)
     pinned = _or_all(landmarks.pinned, grid, False) & chosen
     filled = _or_all(landmarks.filled, grid, False)
-    result = Tracks(
+    result = Trajectories(
         given.copy(),
         _or_all(landmarks.confidence, grid, 1.0),
         _or_all(landmarks.uncertainty, grid, np.nan),
+        np.zeros(grid, bool),
     )
     usable = _inside(volumes, given) & ~filled & chosen
     # The best source is the position first given, then a pin, then the most confident.
@@ -89,7 +98,8 @@ def track_again(
     for phase, tracks in _track_from(volumes, given, missed, part(progress, 0.8, 1)):
         result.take(tracks, missed[phase] & ((nearest == phase) | np.isnan(result.coords[..., 0])))
 
-    result.take(Tracks(given, ~landmarks.missing, np.where(first, 0, np.nan)), pinned)
+    placed = Trajectories(given, ~landmarks.missing, np.where(first, 0, np.nan), ~pinned)
+    result.take(placed, pinned)
     return replace(
         landmarks,
         coords=result.coords,
@@ -101,7 +111,7 @@ def track_again(
 
 def _track_from(
     volumes: VolumeSequence, coords: np.ndarray, sources: np.ndarray, progress: Progress
-) -> Iterator[tuple[int, Tracks]]:
+) -> Iterator[tuple[int, Trajectories]]:
     """Each phase that has `sources` (phase, landmark), with the tracks that start from them."""
     phases = np.flatnonzero(sources.any(1)).tolist()
     for done, phase in enumerate(phases):
@@ -118,19 +128,18 @@ def _nearest_phase(marked: np.ndarray) -> np.ndarray:
 
 def _track(
     volumes: VolumeSequence, points: np.ndarray, reference: int, progress: Progress
-) -> Tracks:
+) -> Trajectories:
     grid = (volumes.n_phases, len(points))
-    result = Tracks(
-        np.full((*grid, points.shape[1]), np.nan), np.zeros(grid), np.full(grid, np.nan)
-    )
+    coords = np.full((*grid, points.shape[1]), np.nan)
+    result = Trajectories(coords, np.zeros(grid), np.full(grid, np.nan), np.zeros(grid, bool))
     spatial = volumes.to_world(volumes.to_index(points))
     layers = list(Region.whole(volumes).layers_holding(spatial))
     for done, (layer, own) in enumerate(layers):
         share = part(progress, done / len(layers), (done + 1) / len(layers))
         tracks = follow(layer, spatial[own], reference, share)
-        result.coords[:, own] = tracks.coords[..., : points.shape[1]]
-        result.confidence[:, own] = tracks.confidence
-        result.uncertainty[:, own] = tracks.uncertainty
+        tracks = tracks._replace(coords=tracks.coords[..., : points.shape[1]])
+        for whole, values in zip(result, tracks, strict=True):
+            whole[:, own] = values
     result.coords[reference] = points
     return result
 
