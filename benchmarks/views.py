@@ -42,6 +42,7 @@ def timed(action, turn, panes):
     action(turn)
     while len(ticks) < 4 or any(pane.renderer.busy for pane in panes):
         QApplication.processEvents()
+        time.sleep(0)  # let the thread that cuts the pictures run
         ticks.append(time.perf_counter())
     QApplication.processEvents()
     return time.perf_counter() - ticks[0], np.diff(ticks).max()

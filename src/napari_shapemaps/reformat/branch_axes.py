@@ -59,7 +59,7 @@ class BranchAxes:
         """Of the branch itself, without the overhang."""
         return float(self.positions[-1] + self.positions[0])
 
-    def at(self, values: np.ndarray, positions: ArrayLike) -> np.ndarray:
+    def at(self, values: np.ndarray, positions: float | np.ndarray) -> np.ndarray:
         """Values (station, ...) of the stations, interpolated at positions."""
         index = np.interp(positions, self.positions, np.arange(len(self.positions)))
         low = np.minimum(np.asarray(index, int), len(values) - 2)

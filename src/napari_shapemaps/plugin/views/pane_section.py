@@ -123,7 +123,7 @@ class PaneSection(Section):
         self.fill(self.session.example)
 
         def write(progress: Progress) -> str:
-            frames = []
+            frames: list[np.ndarray] = []
             for draw in draws:
                 progress(len(frames) / len(draws), "Drawing the phases")
                 frames.append(as_array(draw()))

@@ -49,7 +49,7 @@ class Views(PaneSection):
         content_on = partial(
             Content,
             volumes=volumes,
-            levels=tuple(self.session.levels),
+            levels=self.session.levels,
             phase=phase,
             slab=self.slab.currentData(),
             wires=self._wires(),
