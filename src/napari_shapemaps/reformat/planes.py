@@ -93,9 +93,11 @@ def direction_letters(direction: np.ndarray) -> str:
     Returns
     -------
     str
-        Letters out of L or R, P or A, and S or I, the strongest first: "A", or "SL".
+        One or two of L or R, P or A, and S or I, the strongest first: "A", or "SL".
     """
     leaning = sorted(enumerate(direction.tolist()), key=lambda pair: -abs(pair[1]))
     return "".join(
-        ("LPS" if share > 0 else "RAI")[axis] for axis, share in leaning if abs(share) > NAMED_TILT
+        ("LPS" if share > 0 else "RAI")[axis]
+        for axis, share in leaning[:2]
+        if abs(share) > NAMED_TILT
     )

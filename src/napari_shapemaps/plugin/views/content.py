@@ -31,6 +31,8 @@ class Content:
     wires: tuple[ColouredWire, ...] = ()
     wire_depths: tuple[float, float] | None = None
     """Between which the wire is drawn. By default, where it passes through the picture."""
+    dimmed: bool = False
+    """Darken the scan where wire is drawn on it, since white metal washes the colours out."""
     labels: tuple[LabelVolume, ...] = ()
     overlaid: tuple[VolumeSequence, int] | None = None
     """A second scan and its phase. The two are tinted so that they add up to grey."""

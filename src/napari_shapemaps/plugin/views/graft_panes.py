@@ -16,8 +16,9 @@ SECTION_STEP, TURN_STEP = 0.5, 10
 """For a notch of the wheel: millimetres, and degrees."""
 SECTION_REACH, IN_GRAFT = 1.55, 1.3
 """In radii: what the section shows, and how far off the crosshair may be for it to follow."""
-SHEET_MARGINS = (46, 24)
+SHEET_MARGINS = (46, 36)
 """Pixels above and below the sheets, for captions and the scale."""
+WALL_STYLE = {"slab": WALL_THICKNESS, "wire_depths": (-np.inf, np.inf), "dimmed": True}
 
 
 class GraftPanes(QObject):
@@ -128,7 +129,7 @@ class GraftPanes(QObject):
     def _show_unrolled(self, graft: GraftSurfaces, content_on: ContentOn, phase: int) -> None:
         (branch, position), legend = self._place, self._session.colours.legend
         surface, axes = graft.unrolled(phase), graft.branches[branch]
-        content = content_on(surface, slab=WALL_THICKNESS, wire_depths=(-np.inf, np.inf))
+        content = content_on(surface, **WALL_STYLE)
         middle, y = surface.sheets[branch].centre[0], surface.y_of(branch, position)
         radius = float(axes.at(axes.radii, position))
         seam = direction_letters(axes.outward(position, [np.pi])[0])

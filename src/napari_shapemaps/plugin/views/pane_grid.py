@@ -22,7 +22,9 @@ class PaneGrid(QWidget):
     def __init__(self, panes: Sequence[Pane]) -> None:
         super().__init__()
         self.panes = list(panes)
-        self.enlarged: Pane | None = None
+        self.enlarged: list[Pane] = []
+        self.in_pairs = False
+        """Whether the panes of a row are there to be compared, and so are enlarged together."""
         self._rows: list[list[Pane]] = []
         self.setMinimumSize(240, 240)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
@@ -34,11 +36,11 @@ class PaneGrid(QWidget):
 
     @property
     def shown(self) -> list[Pane]:
-        return [self.enlarged] if self.enlarged else [pane for row in self._rows for pane in row]
+        return self.enlarged or [pane for row in self._rows for pane in row]
 
     def show_rows(self, *rows: Sequence[Pane]) -> None:
         if (wanted := [list(row) for row in rows]) != self._rows:
-            self._rows, self.enlarged = wanted, None
+            self._rows, self.enlarged = wanted, []
             self._place()
 
     def snapshot(self) -> Callable[[float], QImage]:
@@ -64,7 +66,9 @@ class PaneGrid(QWidget):
         self._place()
 
     def _toggle_enlarged(self) -> None:
-        self.enlarged = None if self.enlarged else self.sender()
+        pane = self.sender()
+        row = next(row for row in self._rows if pane in row)
+        self.enlarged = [] if self.enlarged else row if self.in_pairs else [pane]
         self._place()
 
     def _place(self) -> None:

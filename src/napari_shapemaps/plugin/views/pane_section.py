@@ -66,7 +66,9 @@ class PaneSection(Section):
         self.modes[next(iter(modes))].setChecked(True)
         self._mode_group.buttonClicked.connect(self.request_refresh)
         row.addSpacing(6)
-        row.addWidget(self.slab, 1)
+        self.slab.setMaximumWidth(125)
+        row.addWidget(self.slab, 100)
+        row.addStretch(1)
         row.addSpacing(6)
         for tool in (self.wire, self.calliper, self.more):
             row.addWidget(tool)
@@ -90,7 +92,7 @@ class PaneSection(Section):
         volumes = self.session.study.volumes
         units = volumes.units if volumes else "mm"
         if not self.slab.itemText(1).endswith(units):
-            set_choices(self.slab, [(f"MIP {n} {units}" if n else "Thin", n) for n in SLABS])
+            set_choices(self.slab, [(f"MIP {n} {units}" if n else "Thin slice", n) for n in SLABS])
         self.fill(self.session.example)
 
     def picture(self, scale: float) -> np.ndarray:

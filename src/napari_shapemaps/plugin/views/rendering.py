@@ -17,6 +17,7 @@ from napari_shapemaps.reformat import Reformatted, Region, WireStrokes, resample
 
 FIRST_TINT, SECOND_TINT = (0.0, 0.6, 1.0), (1.0, 0.4, 0.0)
 """Blue and orange: they add up to white, and stay apart in every kind of colour blindness."""
+DIMMED_WHITE = 115
 LABEL_FILL, LABEL_EDGE = 60, 230
 """Opacities, of 255."""
 WIRE_WIDTH, WIRE_PIXELS = 0.45, (1.5, 3.0)
@@ -69,7 +70,8 @@ def render(content: Content, viewport: Viewport, *, draft: bool = True) -> Rende
     cut = partial(resample, surface=surface, region=region)
     scan, overlaid = cut(content.volumes, phase=content.phase, pixel=pixel, slab=content.slab), None
     if content.overlaid is None:
-        shades = (255 * _brightness(scan, content.levels)).astype(np.uint8)
+        white = DIMMED_WHITE if content.dimmed and content.wires else 255
+        shades = (white * _brightness(scan, content.levels)).astype(np.uint8)
     else:
         volumes, phase = content.overlaid
         overlaid = cut(volumes, phase=phase, pixel=pixel, slab=content.slab)
