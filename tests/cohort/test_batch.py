@@ -6,14 +6,15 @@ import subprocess
 import sys
 import time
 import zipfile
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 
 import pandas as pd
 import psutil
 import pytest
 
-from napari_shapemaps.cohort import processes, run_cohort, scheduling
-from napari_shapemaps.errors import Cancelled
+from napari_shapemaps.cohort import cluster as clusters
+from napari_shapemaps.cohort import read_results, run_cohort
+from napari_shapemaps.errors import Cancelled, InputError
 from napari_shapemaps.samples import stent_phantom
 from tests.dicom_sets import IDENTIFIERS, SECRET, write_scan
 
@@ -41,7 +42,7 @@ def case_processes(parent=None):
     found = []
     for child in psutil.Process(parent).children():
         with suppress(psutil.Error):
-            found += [child] * (processes.__name__ in child.cmdline())
+            found += [child] * ("--process-name" in child.cmdline())
     return found
 
 
@@ -68,6 +69,9 @@ def test_results(serial):
     visits = pd.read_csv(serial / "cohort-visits.csv").set_index("case")
     assert visits.loc["p1_1 year", "amplitude_mm_since_first"] == pytest.approx(-1, abs=0.03)
     assert len(pd.read_csv(serial / "cohort-segments.csv")) == 6
+    first, failed, *_ = read_results(serial)
+    assert (first.patient, first.study) == ("p1", serial / "p1_discharge" / "study.shapemap")
+    assert (failed.status, failed.study, failed.comparison) == ("failed", None, None)
     assert {path.name for path in serial.parent.iterdir()} == {SECRET, "cases.csv", "serial"}
     assert_anonymous(serial)
     assert not case_processes()
@@ -142,7 +146,7 @@ def test_other_files_are_not_replaced(batch, tmp_path):
 
 def test_an_address_with_no_scheduler(batch, tmp_path, table, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr(scheduling, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(clusters, "CONNECT_SECONDS", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
@@ -195,8 +199,19 @@ def test_a_worker_is_killed_in_mid_run(tmp_path, table, serial, cluster):
     assert not [each for w in workers if w is not worker for each in case_processes(w.pid)]
 
 
+def test_workers_are_checked_before_any_case(tmp_path, table, cluster, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(InputError, match=r"has version .*not 0\.0"):
+        patch.setattr(clusters, "version", lambda name: "0.0")
+        run_cohort(table, tmp_path / "out", scheduler=cluster[0])
+    # The file that shows them the folder lands where they do not look, as on another machine.
+    monkeypatch.setattr(clusters, "atomic_path", lambda path: nullcontext(tmp_path / "elsewhere"))
+    with pytest.raises(InputError, match="does not see the output folder"):
+        run_cohort(table, tmp_path / "out", scheduler=cluster[0])
+    assert not list((tmp_path / "out").iterdir())
+
+
 def test_the_scheduler_is_killed(tmp_path, table, cluster, monkeypatch):
-    monkeypatch.setattr(scheduling, "CONNECT_SECONDS", 3)
+    monkeypatch.setattr(clusters, "CONNECT_SECONDS", 3)
     address, scheduler, workers = cluster
 
     def kill_scheduler(done, step):

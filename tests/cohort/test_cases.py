@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from napari_shapemaps.cohort import Cohort, Outcome
+from napari_shapemaps.cohort.case_options import parse_pairs, sort_options
 from napari_shapemaps.cohort.cases import Case, read_cases
-from napari_shapemaps.cohort.options import parse_pairs, sort_options
-from napari_shapemaps.cohort.visits import visit_order
 from napari_shapemaps.errors import FileError
 from tests.dicom_sets import SECRET, random_voxels, write_scan
 
@@ -50,8 +50,8 @@ def test_a_workbook_with_dates(tmp_path):
     table = pd.DataFrame({"patient": [4, 4], "visit": dates, "landmarks": ["a.csv", "b.csv"]})
     table.to_excel(tmp_path / "cases.xlsx", index=False)
     assert [case.name for case in read_cases(tmp_path / "cases.xlsx")] == [
-        "4_2021-03-01",
-        "4_2020-11-30",
+        "4_day 91",
+        "4_day 0",
     ]
 
 
@@ -65,7 +65,7 @@ def test_one_column_may_hold_scans_and_landmarks(tmp_path, cases_of, write_case)
 def test_other_columns_of_paths_are_dropped(tmp_path, cases_of):
     (tmp_path / SECRET / "mask").mkdir(parents=True)
     (case,) = cases_of(f"ct,mask,archive,day,leak\na,{SECRET}/mask,D:\\{SECRET},1/2/2020,n/a\n")
-    assert set(case.columns) == {"day", "leak"}
+    assert set(case.columns) == {"leak"}
 
 
 @pytest.mark.parametrize(
@@ -78,6 +78,9 @@ def test_other_columns_of_paths_are_dropped(tmp_path, cases_of):
         ("case,ct,options\na,x,eight\n", "case 'a': Options are written as NAME=VALUE"),
         ("case,ct,options\na,x,segments=many\n", "segments takes a whole number"),
         ("case,ct,options\na,x,segmnets=2\n", "no option segmnets"),
+        ("patient,visit,ct\np,1 year,x\np,late,y\np,6 months,z\n", "'1 year' is listed before"),
+        ("patient,date,ct\np,2020-01-01,x\np,soon,y\n", "dates in one form"),
+        ("patient,date,ct\np,3/1/2020,x\np,1/2/2020,y\np,1/1/2020,z\n", "day first or month"),
     ],
 )
 def test_bad_tables(cases_of, text, cause):
@@ -99,11 +102,15 @@ def test_any_names_make_safe_and_distinct_folders(names):
 
 def test_options_find_their_place():
     options = sort_options(
-        parse_pairs("Segments = 8; scan=5.2, noise=0,1 phase-order=2,3,1 units=mm")
+        parse_pairs("Segments = 8; scan=5.2, noise=0,1 phase-order=2,3,1 units=mm tissue=Yes")
     )
-    assert options.settings == {"n_segments": 8, "noise": 0.1}
+    assert options.settings == {"n_segments": 8, "noise": 0.1, "tissue": True}
     assert (options.for_scan, options.for_landmarks) == ({"scan": "5.2"}, {"units": "mm"})
     assert options.phase_order == (2, 3, 1)
+
+
+def cohort_of(cases):
+    return Cohort(cases, [Outcome("analysed")] * len(cases))
 
 
 @pytest.mark.parametrize(
@@ -111,11 +118,50 @@ def test_options_find_their_place():
     [
         ("aaa", "12 -1 1.5", "-1 1.5 12"),
         ("aaa", "V10 v2 V1", "V1 v2 V10"),
-        ("aa", "2021-01-05 2020-12-31", "2020-12-31 2021-01-05"),
-        ("aa", "31/12/2020 05/01/2021", "31/12/2020 05/01/2021"),
+        ("aaaaa", "1year 30d 6months discharge pre-op", "pre-op discharge 30d 6months 1year"),
         ("aabbb", "6months 1year discharge 6months 1year", "discharge 6months 1year"),
-        ("aabb", "pre post pre late", "pre post late"),
+        ("aabbcc", "early late early middle middle late", "early middle late"),
+        ("aabb", "discharge 12months discharge 6months", "discharge 6months 12months"),
     ],
 )
-def test_visit_order(patients, visits, order):
-    assert visit_order(patients, visits.split()) == order.split()
+def test_visit_order(cases_of, patients, visits, order):
+    rows = [
+        f"{patient},{visit},a\n" for patient, visit in zip(patients, visits.split(), strict=True)
+    ]
+    assert cohort_of(cases_of("patient,visit,ct\n" + "".join(rows))).visit_names == order.split()
+
+
+@given(st.lists(st.lists(st.sampled_from("wxyz"), min_size=1, unique=True), min_size=1, max_size=5))
+def test_a_baseline_never_depends_on_other_patients(histories):
+    cases = [
+        Case(f"{patient}{visit}", None, None, {}, {"patient": f"p{patient}", "visit": visit})
+        for patient, visits in enumerate(histories)
+        for visit in visits
+    ]
+    visits = cohort_of(cases).visits
+    assert visits["case"].tolist() == [case.name for case in cases]
+    assert visits["first_visit"].tolist() == [own[0] for own in histories for _ in own]
+
+
+@pytest.mark.parametrize(
+    ("columns", "later", "first", "visits", "days"),
+    [
+        ("visit", "2021-01-05", "2020-12-31", ["day 5", "day 0"], [5, 0]),
+        ("visit", "05/01/2021", "31/12/2020", ["day 5", "day 0"], [5, 0]),
+        ("visit", "05/01/2022", "01/02/2020", ["visit 2", "visit 1"], [None, None]),
+        ("Scan date", "5 Jan 2021", "31 Dec 2020", ["day 5", "day 0"], [5, 0]),
+        ("visit,date", "b,5.1.2021", "c,31.12.2020", ["b", "c"], [5, 0]),
+        ("visit,days", "b,35", "c,30", ["b", "c"], [5, 0]),
+    ],
+)
+def test_dates_become_days(cases_of, columns, later, first, visits, days):
+    cases = cases_of(f"patient,{columns},ct\nP,{later},a\nP,{first},b\n")
+    assert [case.columns for case in cases] == [{"patient": "P", "visit": name} for name in visits]
+    assert [case.days for case in cases] == days
+    assert cohort_of(cases).histories == {"P": [1, 0]}
+
+
+def test_names_and_other_dates_stay_behind(cases_of):
+    header = "patient,ct,Patient name,MRN,Date of birth,operated,graft name,age"
+    (case,) = cases_of(f"{header}\nP,a,Smith,12,1950,2020-03-01,Type A,70\n")
+    assert case.columns == {"patient": "P", "graft name": "Type A", "age": "70"}

@@ -52,14 +52,15 @@ def batch(
     threshold: Threshold = None,
     bone: Bone = None,
     volumes: Annotated[
-        Literal["nifti", "nrrd", "none"], option(OUTPUT, "The format of labels and density.")
+        Literal["nifti", "nrrd", "slicer", "none"],
+        option(OUTPUT, "The format of labels and density."),
     ] = "nifti",
     no_movie: Annotated[bool, option(OUTPUT, "Leave out the movies.", "--no-movie")] = False,
     overwrite: Annotated[
         bool, option(OUTPUT, "Do every case anew, and replace what is there.", "--overwrite")
     ] = False,
 ) -> None:
-    """Analyse a whole cohort, and compare its cases across visits.
+    """Measure every case of a cohort, and follow each patient's rings across visits.
 
     A second run skips what is finished and unchanged. The exit status is 1 if any case failed.
     """
@@ -80,8 +81,14 @@ def batch(
             on_case=_print_outcome,
             progress=progress,
         )
+    for patient, outcome in cohort.comparisons.items():
+        if outcome.status == "failed":
+            console.error(" ".join([f"The visits of {patient}:", *outcome.notes, *outcome.details]))
+    for row in cohort.table.query("status == 'incomplete'").itertuples():
+        console.caution(f"{row.case} is incomplete. {row.notes}")
     counts = Counter(outcome.status for outcome in cohort.outcomes)
-    console.say(", ".join(f"{counts[each]} {each}" for each in ("analysed", "unchanged", "failed")))
+    tally = ", ".join(f"{counts[each]} {each}" for each in ("analysed", "unchanged", "failed"))
+    console.say(f"{tally}; {len(cohort.incomplete)} incomplete" if cohort.incomplete else tally)
     console.wrote(cohort_paths(cohort, out))
     if cohort.failed:
         raise typer.Exit(1)
@@ -93,5 +100,7 @@ def _print_outcome(case: "Case", outcome: "Outcome") -> None:
     elif outcome.status == "unchanged":
         console.say(f"{case.name}: unchanged, so skipped")
     else:
-        console.say(f"{case.name}: {counted(len(outcome.segments), 'segment')}")
+        parts = {"ring": outcome.rings, "segment": outcome.segments}
+        found = ", ".join(counted(len(rows), noun) for noun, rows in parts.items() if rows)
+        console.say(f"{case.name}: {found or 'measured'}")
         console.notes(f"{case.name}: {note}" for note in (*outcome.notes, *outcome.details))

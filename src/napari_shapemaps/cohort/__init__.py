@@ -1,8 +1,9 @@
 """The whole pipeline for a table of cases.
 
-`cases` reads the table and `run` drives the rest. `scheduling` hands each `Job` to Dask, whose task
-passes it to one of the `processes`, where `pipeline` does the work. `ledger` remembers what is
-finished. `tables` and `page` sum the outcomes up.
+`cases` reads the table and `run` drives the rest. `scheduling` hands each `Job` to one of the
+`processes`, here or on a Dask cluster, where `case_run` does the work: first a job for each case,
+then one for each patient's `comparisons`. `ledger` remembers what is finished. `cohort_tables` and
+`cohort_page` sum the outcomes up, and `review` finds them again.
 """
 
 import lazy_loader

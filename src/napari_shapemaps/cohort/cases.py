@@ -1,52 +1,63 @@
 """The table of cases."""
 
-import hashlib
 import os
 import re
 import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
-from napari_shapemaps.cohort.options import check_options, parse_pairs
+from napari_shapemaps.cohort.case_options import check_options, parse_pairs
+from napari_shapemaps.cohort.dates import is_date, readings
+from napari_shapemaps.cohort.folder_names import case_folder
+from napari_shapemaps.cohort.visit_order import history
 from napari_shapemaps.errors import FileError, InputError
 from napari_shapemaps.io import is_landmark_file, is_volume_file, read_table
+from napari_shapemaps.numerals import MISSING, is_number, parse_number
 
 MAX_CASES = 100_000
+
+Row = dict[str, str]
 
 _HEADINGS = {
     "case": r"case( ?(id|name))?",
     "patient": r"(patient|subject)( ?id)?",
     "visit": r"visit|time ?point|follow ?up",
+    "date": r"((scan|study|ct|exam|visit) ?)?date|date of (scan|study|ct|exam|visit)",
+    "days": r"days( since (the )?baseline)?",
     "ct": r"(ct|scan|dicom|volumes?)( ?(path|file|folder))?",
     "landmarks": r"landmarks?( ?(path|file|folder))?",
     "path": r"path|file|folder|input",
     "options": r"options?",
 }
-_PLAIN_NAME = re.compile(
-    r"(?!(con|prn|aux|nul|com\d|lpt\d)\Z)[a-z0-9][a-z0-9_-]{0,59}", re.I | re.A
+_PERSONAL = re.compile(
+    r"((patient|subject|first|last|full|family|given) ?)?name|surname|initials|mrn|dob|ssn|nhs.*"
+    r"|.*(birth|accession|address|post ?code|zip ?code|phone|e ?mail|medical record).*"
+    r"|hospital (id|no|number)|.*\buid"
 )
+"""Headings of columns that say who a patient is."""
 _ROOTED = re.compile(r"[/\\~]\S|\.\.?[/\\]|[A-Za-z]:[/\\]")
 
 
 @dataclass(frozen=True)
 class Case:
+    """One row of the table."""
+
     name: str
     ct: Path | None
     landmarks: Path | None
     options: dict[str, str]
     columns: dict[str, str]
-    """What else the table says of the case, such as patient and visit. Never a path."""
+    """What else the table says of the case, such as patient and visit. No path, date or name."""
+    days: float | None = None
+    """Since the patient's first visit, if the table tells."""
 
     @property
     def folder_name(self) -> str:
-        """The name itself if every system allows it, or else its letters and a digest."""
-        if _PLAIN_NAME.fullmatch(self.name):
-            return self.name
-        letters = unicodedata.normalize("NFKD", self.name).encode("ascii", "ignore").decode()
-        words = re.sub(r"[^A-Za-z0-9]+", "-", letters).strip("-")[:40] or "case"
-        return f"{words}-{hashlib.sha256(self.name.encode()).hexdigest()[:8]}"
+        return case_folder(self.name)
 
 
 def read_cases(path: str | os.PathLike[str]) -> list[Case]:
@@ -60,11 +71,14 @@ def read_cases(path: str | os.PathLike[str]) -> list[Case]:
     rows = [{key: _text(cell) for key, cell in row.items()} for row in table.to_dict("records")]
     for heading in {"patient", "visit"} & set(table):
         _unify_spellings(rows, heading)
+    try:
+        _count_days(rows)
+    except InputError as error:
+        raise FileError(path, str(error)) from error
     kept = [
         heading
-        for heading in table
-        if heading in ("patient", "visit")
-        or (heading not in _HEADINGS and not any(_is_path(path, row[heading]) for row in rows))
+        for heading in dict.fromkeys(heading for row in rows for heading in row)
+        if heading in ("patient", "visit") or _may_go_on(path, heading, rows)
     ]
     cases: dict[str, Case] = {}
     for number, row in enumerate(rows, 1):
@@ -78,7 +92,7 @@ def read_cases(path: str | os.PathLike[str]) -> list[Case]:
 def _with_our_headings(path: Path, table: pd.DataFrame) -> pd.DataFrame:
     renamed: dict[str, str] = {}
     for ours, pattern in _HEADINGS.items():
-        words = {heading: re.sub(r"[\s_-]+", " ", heading).strip().lower() for heading in table}
+        words = {heading: _words(heading) for heading in table}
         found = [heading for heading in table if re.fullmatch(pattern, words[heading])]
         found = [heading for heading in found if words[heading] == ours] or found
         if len(found) > 1:
@@ -87,7 +101,56 @@ def _with_our_headings(path: Path, table: pd.DataFrame) -> pd.DataFrame:
     return table.rename(columns=renamed)
 
 
-def _unify_spellings(rows: list[dict[str, str]], heading: str) -> None:
+def _words(heading: str) -> str:
+    return re.sub(r"[\s_-]+", " ", heading).strip().lower()
+
+
+def _may_go_on(table: Path, heading: str, rows: list[Row]) -> bool:
+    """Whether a column of the user's own can be copied into the results."""
+    if heading in _HEADINGS:
+        return False
+    cells = {row[heading] for row in rows}
+    personal = _PERSONAL.fullmatch(_words(heading)) or any(map(is_date, cells))
+    return not (personal or any(_is_path(table, cell) for cell in cells))
+
+
+def _count_days(rows: list[Row]) -> None:
+    """Put each patient's dates or days as days since the first, also where they name the visits."""
+    column = "date" if "date" in rows[0] else "visit"
+    cells = [text if (text := row.get(column, "")) not in MISSING else "" for row in rows]
+    ways: list[list[float | None]] = [
+        [day.toordinal() if day else None for day in reading] for reading in readings(cells)
+    ]
+    if "days" in rows[0]:
+        ways = [[parse_number(row["days"]) if is_number(row["days"]) else None for row in rows]]
+    elif column == "date" and any(cells) and not ways:
+        raise InputError("The column 'date' should hold dates in one form, such as 2020-12-31.")
+    patients = defaultdict(list)
+    for place, row in enumerate(rows):
+        patients[row.get("patient", "")].append(place)
+    for patient, places in patients.items():
+        # Rows without a patient have nothing to do with one another.
+        for own in [places] if patient else [[place] for place in places]:
+            _time_visits([rows[n] for n in own], [[way[n] for n in own] for way in ways if patient])
+
+
+def _time_visits(rows: list[Row], ways: Sequence[Sequence[float | None]]) -> None:
+    """Fill in one patient's `days`, if there is but one way to read the dates."""
+    visits = [row.get("visit", "") for row in rows]
+    orders = [history(visits, way) for way in ways] or [history(visits)]
+    listed = list(range(len(rows)))
+    if listed not in orders and any(order != orders[0] for order in orders):
+        raise InputError("The dates could be day first or month first. Write them as 2020-12-31.")
+    order = listed if listed in orders else orders[0]
+    start = ways[0][order[0]] if len(ways) == 1 else None
+    for number, place in enumerate(order, 1):
+        row, day = rows[place], ways[0][place] if ways else None
+        row["days"] = "" if start is None or day is None else f"{day - start:g}"
+        if is_date(visits[place]) or ("visit" not in row and ways):
+            row["visit"] = f"day {row['days']}" if row["days"] else f"visit {number}"
+
+
+def _unify_spellings(rows: list[Row], heading: str) -> None:
     """A visit typed as "Discharge" and as "discharge" is one visit."""
     first: dict[str, str] = {}
     for row in rows:
@@ -95,7 +158,7 @@ def _unify_spellings(rows: list[dict[str, str]], heading: str) -> None:
         row[heading] = first.setdefault(key, row[heading])
 
 
-def _case(table: Path, row: dict[str, str], number: int, kept: list[str]) -> Case:
+def _case(table: Path, row: Row, number: int, kept: list[str]) -> Case:
     visit = "_".join(filter(None, (row.get("patient"), row.get("visit"))))
     name = row.get("case") or (visit if row.get("patient") else f"case-{number}")
     ct, landmarks, either = (_path(table, row.get(key, "")) for key in ("ct", "landmarks", "path"))
@@ -108,7 +171,10 @@ def _case(table: Path, row: dict[str, str], number: int, kept: list[str]) -> Cas
         check_options(options, with_landmarks=landmarks is not None)
     except InputError as error:
         raise FileError(table, f"case {name!r}: {error}") from error
-    return Case(name, ct, landmarks, options, {heading: row[heading] for heading in kept})
+    days = float(row["days"]) if row["days"] else None
+    return Case(
+        name, ct, landmarks, options, {heading: row.get(heading, "") for heading in kept}, days
+    )
 
 
 def _text(cell: object) -> str:

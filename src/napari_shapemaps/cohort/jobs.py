@@ -1,27 +1,43 @@
-"""What is sent to a worker, and what comes back. Both travel as JSON."""
+"""What is sent to a worker, and what comes back."""
 
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 Row = dict[str, Any]
+VolumeFormat = Literal["nifti", "nrrd", "slicer"]
 
 
 @dataclass(frozen=True)
 class Job:
+    """One case to analyse, or one patient's visits to compare."""
+
     folder: str
     """Where the case's results go. Paths are absolute."""
     ct: str = ""
     landmarks: str = ""
     options: dict[str, str] = field(default_factory=dict)
     movie: bool = True
-    volume_format: Literal["nifti", "nrrd"] | None = "nifti"
+    volume_format: VolumeFormat | None = "nifti"
     overwrite: bool = False
+    visits: tuple[tuple[str, float | None], ...] = ()
+    """In place of a case's inputs: each visit's study file and days, from the baseline on."""
+
+
+class VisitChange(TypedDict):
+    """How a later visit differs from the baseline."""
+
+    rows: list[Row]
+    """For each ring followed, or for each branch if there are no rings. Then `ring` is 0."""
+    gap: str
+    """What was not compared, and why."""
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """What came of a job. It is kept as JSON for later runs."""
+
     status: Literal["analysed", "unchanged", "failed"]
     measures: Row = field(default_factory=dict)
     """Of the case as a whole."""
@@ -31,10 +47,20 @@ class Outcome:
     """Cautions, or why the case failed. Fit for a report."""
     details: list[str] = field(default_factory=list)
     """Messages that may name files, and so a patient. For the screen only."""
+    rings: list[Row] = field(default_factory=list)
+    """The measures of a case's rings."""
+    changes: list[VisitChange] = field(default_factory=list)
+    """For each later visit of a patient."""
+    gaps: list[str] = field(default_factory=list)
+    """What could not be measured, though the input should have allowed it."""
 
     @classmethod
     def failure(cls, reason: str, detail: str = "") -> "Outcome":
         return cls("failed", notes=[reason], details=[detail] if detail else [])
+
+
+def not_compared(reason: str) -> VisitChange:
+    return VisitChange(rows=[], gap=f"It was not compared with the first visit. {reason}")
 
 
 def refusal(job: Job) -> Outcome | None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from importlib.metadata import version
@@ -15,6 +16,7 @@ from napari_shapemaps.io import scan_files, walk
 from napari_shapemaps.study import STUDY_FILE
 
 _NAME = ".batch.json"
+_OUTCOME_FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Ledger:
     contents: str = ""
     """Of the input files and the options."""
     stamps: str = ""
-    """The same, but from sizes and times, which are quick to check."""
+    """The same, but from sizes and times, which are quick to check, and the way to the inputs."""
     export: str = ""
     """Of our version and of what was to be written."""
     study: str = ""
@@ -69,7 +71,11 @@ def plainly_unchanged(job: Job) -> Outcome | None:
 
 
 def stamps_digest(job: Job) -> str:
-    return _inputs_digest(job, lambda file: ((status := file.stat()).st_size, status.st_mtime_ns))
+    stamps = _inputs_digest(job, lambda file: ((status := file.stat()).st_size, status.st_mtime_ns))
+    # A study finds its scan by the way from its own folder, which changes if either is moved.
+    paths = [Path(path).resolve() for path in (job.folder, job.ct, job.landmarks) if path]
+    ways = [os.path.relpath(p, paths[0]) if p.drive == paths[0].drive else str(p) for p in paths]
+    return _digest([stamps, ways])
 
 
 def contents_digest(job: Job) -> str:
@@ -77,7 +83,7 @@ def contents_digest(job: Job) -> str:
 
 
 def export_digest(job: Job) -> str:
-    return _digest([version("napari-shapemaps"), job.movie, job.volume_format])
+    return _digest([version("napari-shapemaps"), _OUTCOME_FORMAT, job.movie, job.volume_format])
 
 
 def study_digest(job: Job) -> str:
@@ -91,6 +97,8 @@ def _inputs_digest(job: Job, describe: Callable[[Path], object]) -> str:
         # Names count, since they put the phases in order.
         return [(file.as_posix().removeprefix(root.as_posix()), describe(file)) for file in files]
 
+    if job.visits:
+        return _digest([(describe(Path(study)), days) for study, days in job.visits])
     ct, landmarks = Path(job.ct), Path(job.landmarks)
     marked = list(walk(landmarks)) if job.landmarks and landmarks.is_dir() else [landmarks]
     inputs = job.ct and listed(ct, scan_files(ct)), job.landmarks and listed(landmarks, marked)

@@ -1,26 +1,33 @@
-"""Analyse every case of a table, and write the cohort's tables and report."""
+"""Analyse every case of a table, compare each patient's visits, and write what sums them up."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Generator, Mapping
+from contextlib import closing
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Literal
 
 from napari_shapemaps.atomic import atomic_path
+from napari_shapemaps.cohort.case_options import check_options
 from napari_shapemaps.cohort.cases import Case, read_cases
-from napari_shapemaps.cohort.jobs import Job, Outcome, refusal
+from napari_shapemaps.cohort.cluster import cluster_workers
+from napari_shapemaps.cohort.cohort_tables import Cohort
+from napari_shapemaps.cohort.folder_names import (
+    CASES,
+    MARKER,
+    REPORT,
+    RINGS,
+    SEGMENTS,
+    VISITS,
+    comparison_folder,
+)
+from napari_shapemaps.cohort.jobs import Job, Outcome, VolumeFormat, refusal
 from napari_shapemaps.cohort.ledger import plainly_unchanged
-from napari_shapemaps.cohort.options import check_options
-from napari_shapemaps.cohort.scheduling import run_locally, run_on_cluster
-from napari_shapemaps.cohort.tables import Cohort
+from napari_shapemaps.cohort.scheduling import Key, local_workers, run_jobs
 from napari_shapemaps.errors import FileError, InputError
 from napari_shapemaps.io import write_table
-from napari_shapemaps.progress import Progress, silent
+from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.report import check_writable
-
-CASES, SEGMENTS, VISITS = "cohort.csv", "cohort-segments.csv", "cohort-visits.csv"
-REPORT = "report.html"
-_MARKER = ".cohort"
-"""Shows that the files of these names in a folder are ours to replace."""
+from napari_shapemaps.study import STUDY_FILE
 
 
 def run_cohort(
@@ -31,16 +38,38 @@ def run_cohort(
     workers: int | None = None,
     scheduler: str | None = None,
     movie: bool = True,
-    volume_format: Literal["nifti", "nrrd"] | None = "nifti",
+    volume_format: VolumeFormat | None = "nifti",
     overwrite: bool = False,
     on_case: Callable[[Case, Outcome], None] = lambda case, outcome: None,
     progress: Progress = silent,
 ) -> Cohort:
-    """Write each case's results into a folder of its own, and sum them up in `folder`.
+    """Analyse each case into a folder of its own, and follow each patient from visit to visit.
 
-    Cases that are finished and unchanged are skipped, unless `overwrite` is set. A case that fails
-    does not stop the others: see the result's `failed`. `options` are for every case whose row does
-    not say otherwise. They run on `workers` local processes, or at a Dask `scheduler`'s address.
+    Parameters
+    ----------
+    table
+        A CSV, TSV or Excel file with a row for each case.
+    folder
+        For all results. Cases that are finished there and unchanged are skipped.
+    options
+        For every case whose row does not say otherwise.
+    workers
+        How many local processes. By default as cores and memory allow.
+    scheduler
+        The address of a Dask cluster, to run there instead.
+    movie, volume_format
+        As for `export_study`.
+    overwrite
+        Do every case anew, and discard corrections that were saved in `folder`.
+    on_case
+        Called as each case is done.
+    progress
+        Told the share that is done. It may cancel.
+
+    Returns
+    -------
+    Cohort
+        A case that fails does not stop the others: see its `failed` and `incomplete`.
     """
     if workers is not None and (scheduler is not None or workers < 1):
         raise InputError("Give a number of workers from 1, or a scheduler, but not both.")
@@ -48,64 +77,113 @@ def run_cohort(
     shared = {name: str(value) for name, value in (options or {}).items()}
     check_options(shared, with_landmarks=any(case.landmarks for case in cases))
     _check_folder(folder, Path(table), overwrite)
-    jobs = [
-        Job(
-            str(folder / case.folder_name),
-            str(case.ct or ""),
-            str(case.landmarks or ""),
-            shared | case.options,
-            movie,
-            volume_format,
-            overwrite,
+    common = Job("", movie=movie, volume_format=volume_format, overwrite=overwrite)
+    jobs = {
+        index: replace(
+            common,
+            folder=str(folder / case.folder_name),
+            ct=str(case.ct or ""),
+            landmarks=str(case.landmarks or ""),
+            options=shared | case.options,
         )
-        for case in cases
-    ]
-    outcomes: dict[int, Outcome] = {}
-
-    def finished(index: int, outcome: Outcome) -> None:
-        outcomes[index] = outcome
-        on_case(cases[index], outcome)
-
-    def waiting(step: str) -> None:
-        progress(len(outcomes) / len(jobs), f"{step}: {len(outcomes)} of {len(jobs)} cases done")
-
-    for index, job in enumerate(jobs):
-        waiting("Looking for finished cases")
-        if outcome := refusal(job) or plainly_unchanged(job):
-            finished(index, outcome)
-    pending = {index: job for index, job in enumerate(jobs) if index not in outcomes}
-    if pending and scheduler is not None:
-        run_on_cluster(pending, scheduler, finished, waiting)
-    elif pending:
-        run_locally(pending, workers, finished, waiting)
+        for index, case in enumerate(cases)
+    }
+    site, outcomes = (folder, workers, scheduler), {}
+    with closing(_outcomes(jobs, "Analysing cases", *site, part(progress, 0, 0.8))) as arriving:
+        for index, outcome in arriving:
+            outcomes[index] = outcome
+            on_case(cases[index], outcome)
+    cohort = Cohort(cases, [outcomes[index] for index in jobs])
+    patients = _comparison_jobs(cohort, folder, overwrite)
+    compared = _outcomes(patients, "Comparing visits", *site, part(progress, 0.8, 1))
+    cohort = replace(cohort, comparisons=dict(compared))
     progress(1.0, "Writing the cohort's report")
-    cohort = Cohort(cases, [outcomes[index] for index in range(len(cases))])
     _write(cohort, folder)
     return cohort
 
 
 def cohort_paths(cohort: Cohort, folder: Path) -> list[Path]:
-    names = [REPORT, CASES, SEGMENTS] + ([VISITS] if cohort.visit_names else [])
-    return [folder / name for name in names]
+    """The report and the tables that `run_cohort` wrote.
+
+    Parameters
+    ----------
+    cohort
+        What it returned.
+    folder
+        What it was given.
+
+    Returns
+    -------
+    list of Path
+        The report comes first.
+    """
+    return [folder / name for name in (REPORT, *cohort.tables)]
+
+
+def _outcomes(
+    jobs: Mapping[Key, Job],
+    step: str,
+    folder: Path,
+    workers: int | None,
+    scheduler: str | None,
+    progress: Progress,
+) -> Generator[tuple[Key, Outcome], None, None]:
+    """First of the jobs that need no worker, then of the others as they finish."""
+    pending = dict(jobs)
+
+    def waiting(doing: str) -> None:
+        done = len(jobs) - len(pending)
+        progress(done / len(jobs), f"{doing}: {done} of {len(jobs)} done")
+
+    for key, job in jobs.items():
+        waiting("Looking for finished results")
+        if outcome := (not job.visits and refusal(job)) or plainly_unchanged(job):
+            del pending[key]
+            yield key, outcome
+    if not pending:
+        return
+    with (
+        local_workers(workers, list(pending.values()))
+        if scheduler is None
+        else cluster_workers(scheduler, folder, waiting)
+    ) as team:
+        for key, outcome in run_jobs(team, dict(pending), step, waiting):
+            del pending[key]
+            yield key, outcome
+
+
+def _comparison_jobs(cohort: Cohort, folder: Path, overwrite: bool) -> dict[str, Job]:
+    return {
+        patient: Job(
+            str(folder / comparison_folder(patient)),
+            movie=False,
+            volume_format=None,
+            overwrite=overwrite,
+            visits=tuple(
+                (str(folder / case.folder_name / STUDY_FILE), case.days)
+                for case in (cohort.cases[index] for index in indices)
+            ),
+        )
+        for patient, indices in cohort.comparable.items()
+    }
 
 
 def _check_folder(folder: Path, table: Path, overwrite: bool) -> None:
-    paths = [folder / name for name in (CASES, SEGMENTS, VISITS, REPORT)]
+    paths = [folder / name for name in (CASES, SEGMENTS, VISITS, RINGS, REPORT)]
     if any(path.exists() and path.samefile(table) for path in paths):
         raise FileError(table, "would be replaced by the results. Choose another output folder.")
-    check_writable(paths, overwrite=overwrite or (folder / _MARKER).exists())
+    check_writable(paths, overwrite=overwrite or (folder / MARKER).exists())
 
 
 def _write(cohort: Cohort, folder: Path) -> None:
-    from napari_shapemaps.cohort.page import cohort_page  # slow to import, so after the work starts
+    from napari_shapemaps.cohort.cohort_page import cohort_page  # slow to import
 
-    with atomic_path(folder / _MARKER) as scratch:
-        scratch.write_text("Results of `shapemaps batch`.\n", encoding="utf-8")
-    write_table(cohort.table, folder / CASES)
-    write_table(cohort.segments, folder / SEGMENTS)
-    if cohort.visit_names:
-        write_table(cohort.visits, folder / VISITS)
-    else:
-        (folder / VISITS).unlink(missing_ok=True)
-    with atomic_path(folder / REPORT) as scratch:
-        scratch.write_text(cohort_page(cohort), encoding="utf-8")
+    with atomic_path(folder / MARKER) as draft:
+        draft.write_text("Results of `shapemaps batch`.\n", encoding="utf-8")
+    for name in (CASES, SEGMENTS, VISITS, RINGS):
+        if name in cohort.tables:
+            write_table(cohort.tables[name], folder / name)
+        else:
+            (folder / name).unlink(missing_ok=True)
+    with atomic_path(folder / REPORT) as draft:
+        draft.write_text(cohort_page(cohort), encoding="utf-8")

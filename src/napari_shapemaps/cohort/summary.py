@@ -5,44 +5,58 @@ import pandas as pd
 
 from napari_shapemaps.cohort.jobs import Outcome, Row
 from napari_shapemaps.measures import Motion, mean_of_known
-from napari_shapemaps.report import comparable_landmarks, motion_table, study_motion
-from napari_shapemaps.study import Study, describe_corrections, required
+from napari_shapemaps.report import cautions, device_table, motion_table
+from napari_shapemaps.study import Study, describe_corrections
+from napari_shapemaps.wording import listed
+
+_OF_ONE_PHASE = ["diameter_mm", "ovality_percent"]
+_OF_A_CYCLE = ["pulsatility_mm", "pulsatility_percent"]
 
 
 def summarise(study: Study) -> Outcome:
-    motion = study_motion(study)
-    segments = motion_table(study, motion)
-    coords = comparable_landmarks(study).coords
+    measures: Row = {"n_examples": 1}
+    segments, rings, units = pd.DataFrame(), pd.DataFrame(), study.length_units
+    if study.segmentation is not None:
+        motion = study.motion()
+        segments, units = _segments(study, motion), motion.units
+        measures = _motion_measures(study, motion, segments)
+    if study.device_measures is not None:
+        rings = device_table(study, study.device_measures.rings)
+        measures |= _device_measures(study)
+    notes = [*cautions(study), *(study.volumes.notes if study.volumes else ())]
+    notes += ["The data are synthetic."] if study.synthetic else []
+    notes += [f"Corrected by the user: {line}" for line in describe_corrections(study)]
+    return Outcome(
+        "analysed",
+        {name: value for name, value in measures.items() if pd.notna(value)},
+        segments.to_dict("records"),
+        units,
+        list(dict.fromkeys(notes)),
+        rings=rings.to_dict("records"),
+        gaps=_gaps(study, segments),
+    )
+
+
+def _segments(study: Study, motion: Motion) -> pd.DataFrame:
+    segments, coords = motion_table(study, motion), study.comparable_landmarks.coords
     centres = [
         mean_of_known(mean_of_known(coords[:, study.labels == number]))
         for number in segments["segment"]
     ]
     for axis, values in zip("xyz", np.transpose(centres), strict=False):
         segments[motion.column(f"centre_{axis}")] = values
-    notes = [required(study.segmentation, "segments").caution]
-    notes += ["The data are synthetic."] if study.synthetic else []
-    notes += study.volumes.notes if study.volumes else []
-    notes += [f"Corrected by the user: {line}" for line in describe_corrections(study)]
-    return Outcome(
-        "analysed",
-        _measures(study, motion, segments),
-        segments.to_dict("records"),
-        motion.units,
-        list(filter(None, notes)),
-    )
+    return segments
 
 
-def _measures(study: Study, motion: Motion, segments: pd.DataFrame) -> Row:
+def _motion_measures(study: Study, motion: Motion, segments: pd.DataFrame) -> Row:
     """Segment numbers differ between visits, so only medians and extremes are comparable."""
     landmarks, length = study.need_landmarks(), motion.column
-    counts = {
+    measures: Row = {
         "n_examples": landmarks.n_examples,
         "n_landmarks": landmarks.n_landmarks,
         "n_segments": len(segments),
         "n_outliers": int(np.sum(study.labels == 0)),
-    }
-    measures = {
-        "confidence": segments["confidence"].mean(),
+        "confidence": float(segments["confidence"].mean()),
         length("noise_floor"): landmarks.noise_floor,
     }
     for prefix, table, column in [
@@ -58,5 +72,24 @@ def _measures(study: Study, motion: Motion, segments: pd.DataFrame) -> Row:
         ("largest_", motion.neighbours, "angle_change_deg"),
     ]:
         if column in table:
-            measures[prefix + column] = table[column].dropna().agg("max" if prefix else "median")
-    return counts | {name: float(value) for name, value in measures.items() if pd.notna(value)}
+            values = table[column].dropna()
+            measures[prefix + column] = float(values.agg("max" if prefix else "median"))
+    return measures
+
+
+def _device_measures(study: Study) -> Row:
+    """Medians over the rings, or along the profile of a device that has none."""
+    measures = study.need_device_measures()
+    parts = measures.rings if len(measures.rings) else measures.profile
+    medians = parts.reindex(columns=_OF_ONE_PHASE + _OF_A_CYCLE).median()
+    figures = pd.DataFrame([{**medians, "length_mm": measures.branches["length_mm"].sum()}])
+    return {"n_rings": len(measures.rings), **device_table(study, figures).to_dict("records")[0]}
+
+
+def _gaps(study: Study, segments: pd.DataFrame) -> list[str]:
+    gaps = ["No segment was found."] if study.segmentation is not None and segments.empty else []
+    if (measures := study.device_measures) is not None and len(measures.rings):
+        wanted = _OF_ONE_PHASE + (_OF_A_CYCLE if len(measures.points) > 1 else [])
+        lacking = measures.rings["name"][measures.rings[wanted].isna().any(axis=1)].tolist()
+        gaps += [f"Some rings lack measures: {listed(lacking, 5)}."] if lacking else []
+    return gaps

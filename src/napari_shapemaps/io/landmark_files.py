@@ -250,6 +250,8 @@ def _read_parts(whole: Source, files: list[tuple[Path, Format]]) -> list[Part]:
         whole.options = {**whole.options, "scale": "no"}
         whole.notes.append("Some files have no scale, so none was scaled and sizes are in pixels.")
         return _read_parts(whole, files)
+    if len(parts) > 1 and all(part.landmarks.example_names == ("1",) for part in parts):
+        parts = list(map(_named_after_file, parts))  # each was written alone, without a name
     if undigitised:
         whole.notes.append(f"Left out, as they are not digitised yet: {listed(undigitised, 5)}.")
     return parts
@@ -270,10 +272,14 @@ def _read_part(source: Source, known: Format) -> Part | None:
             )
         if known.ordering:
             content.setdefault("ordering", known.ordering)
-        if len(coords) == 1 and "example_names" not in content:
-            content["example_names"] = [example_name(source.path)]
-            content["named_after"] = [source.path.absolute()]
-        return Part(source, LandmarkSequence(**content), "names" in content, "ordering" in content)
+        part = Part(source, LandmarkSequence(**content), "names" in content, "ordering" in content)
+    return _named_after_file(part) if len(coords) == 1 and "example_names" not in content else part
+
+
+def _named_after_file(part: Part) -> Part:
+    file = part.source.path.absolute()
+    named = replace(part.landmarks, example_names=[example_name(file)], named_after=[file])
+    return replace(part, landmarks=named)
 
 
 def _is_recording(part: Part) -> bool:

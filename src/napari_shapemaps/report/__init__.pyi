@@ -38,6 +38,7 @@ from .page_parts import chart as chart
 from .page_parts import environment as environment
 from .report_page import cautions as cautions
 from .result_tables import comparable_landmarks as comparable_landmarks
+from .result_tables import device_table as device_table
 from .result_tables import motion_table as motion_table
 from .result_tables import reference_labels as reference_labels
 from .result_tables import study_motion as study_motion

@@ -68,7 +68,8 @@ def test_round_trip(tmp_path_factory, suffix, before):
     assert after.n_dims == (3 if suffix == ".fcsv" else before.n_dims)
     assert_allclose(after.coords[..., : before.n_dims], before.coords, rtol=1e-14)
     assert_array_equal(*(False if one.filled is None else one.filled for one in (after, before)))
-    for field in KEPT[suffix]:
+    unnamed = len(written) > 1 and set(before.example_names) == {"1"}  # so they take their files'
+    for field in set(KEPT[suffix]) - ({"example_names"} if unnamed else set()):
         assert_array_equal(getattr(after, field), getattr(before, field), field)
 
 

@@ -3,18 +3,20 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args, get_type_hints
 
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.io import OPTIONS as SCAN_OPTIONS
+from napari_shapemaps.numerals import parse_number, split_numbers
+from napari_shapemaps.study import STAGES, Settings
 
 _FOR_LANDMARKS = "landmarks_"
 """Sets an option of a landmark format apart from a setting or scan option of the same name."""
 _PAIR = re.compile(r"([\w-]+)\s*=\s*([^=;]*?)(?:[\s;,]+(?=[\w-]+\s*=)|[\s;,]*$)")
 
 
-def _decimal(text: str) -> float:
-    return float(text.replace(",", "."))
+def _yes_or_no(text: str) -> bool:
+    return ["no", "yes", "false", "true", "0", "1"].index(text.lower()) % 2 == 1
 
 
 def _whole_numbers(text: str) -> tuple[int, ...]:
@@ -22,16 +24,29 @@ def _whole_numbers(text: str) -> tuple[int, ...]:
 
 
 def _box(text: str) -> tuple[tuple[float, ...], ...]:
-    x0, y0, z0, x1, y1, z1 = map(float, re.split(r"[,\s]+", text))
+    x0, y0, z0, x1, y1, z1 = map(parse_number, split_numbers(text))
     return (x0, y0, z0), (x1, y1, z1)
 
 
-_SETTINGS: dict[str, tuple[Callable[[str], Any], str]] = {
-    **dict.fromkeys(
-        ("segments", "seed", "count", "bone", "subset_size", "dimensions"), (int, "a whole number")
-    ),
-    **dict.fromkeys(("threshold", "noise", "bandwidth", "diffusion_time"), (_decimal, "a number")),
-    **dict.fromkeys(("model", "preset", "outliers"), (str.lower, "a word")),
+_Reader = tuple[Callable[[str], Any], str]
+_READERS: dict[type, _Reader] = {
+    bool: (_yes_or_no, "yes or no"),
+    int: (int, "a whole number"),
+    float: (parse_number, "a number"),
+}
+
+
+def _reader(hint: Any) -> _Reader:
+    kinds = (kind for kind in (hint, *get_args(hint)) if kind in _READERS)
+    return _READERS[kind] if (kind := next(kinds, None)) else (str.lower, "a word")
+
+
+_SETTINGS: dict[str, _Reader] = {
+    **{
+        name.removeprefix("n_"): _reader(hint)
+        for name, hint in get_type_hints(Settings).items()
+        if name not in STAGES["alignment"]
+    },
     "box": (_box, "x,y,z of two corners"),
     "phase_order": (_whole_numbers, "numbers such as 2,3,1"),
 }

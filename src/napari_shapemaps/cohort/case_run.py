@@ -1,4 +1,4 @@
-"""One case, from its files to its folder of results."""
+"""One job, from its files to its folder of results."""
 
 import shutil
 from collections.abc import Callable, Iterator
@@ -6,24 +6,28 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from napari_shapemaps.cohort import comparisons
 from napari_shapemaps.cohort import ledger as digests
+from napari_shapemaps.cohort.case_options import landmark_option, sort_options
 from napari_shapemaps.cohort.jobs import Job, Outcome
 from napari_shapemaps.cohort.ledger import Ledger
-from napari_shapemaps.cohort.options import landmark_option, sort_options
 from napari_shapemaps.cohort.summary import summarise
+from napari_shapemaps.device import NoDevice
 from napari_shapemaps.errors import ChoiceNeeded, ShapeMapsError
 from napari_shapemaps.io import read_landmarks, read_volumes
 from napari_shapemaps.progress import silent
 from napari_shapemaps.report import export_paths, export_study
 from napari_shapemaps.study import STUDY_FILE, SUFFIX, Study, on_scan
 
+_VOLUMES = (".nii.gz", ".nrrd")
+
 
 class _Failed(Exception):
     """Takes a reason in our own words, and a detail that may name files."""
 
 
-def run_case(job: Job) -> Outcome:
-    """Bring the case's folder up to date. Whatever goes wrong is in the outcome."""
+def run_job(job: Job) -> Outcome:
+    """Bring the job's folder up to date. Whatever goes wrong is in the outcome."""
     try:
         with _step("The files could not be read."):
             return _run(job)
@@ -35,7 +39,8 @@ def _run(job: Job) -> Outcome:
     old, stamps, contents = Ledger.of(job), digests.stamps_digest(job), digests.contents_digest(job)
     same = old is not None and old.contents == contents
     if old and same and (outcome := old.finished(job)):
-        replace(old, stamps=stamps).save(job)
+        _find_scan_again(job)
+        replace(old, stamps=stamps, study=digests.study_digest(job)).save(job)
         return outcome
     study_before = digests.study_digest(job)
     corrected = old is not None and not job.overwrite and old.holds_users_work(job)
@@ -44,25 +49,45 @@ def _run(job: Job) -> Outcome:
             "Its study was edited after the last run, and its input or options have changed too. "
             "Move the study elsewhere, or add --overwrite to discard the edits."
         )
-    study = Study.load(Path(job.folder, STUDY_FILE)) if corrected else _open(job)
+    study = _with_scan(job, Study.load(Path(job.folder, STUDY_FILE))) if corrected else _open(job)
+    if old and study.lost_scan and any(name.endswith(_VOLUMES) for name in old.files):
+        raise _Failed("Its scan was not found, so its results were left as they are.")
     paths = export_paths(study, job.folder, movie=job.movie, volume_format=job.volume_format)
     if old is None and not job.overwrite and any(path.exists() for path in paths):
         raise _Failed(
             "Its folder holds results of something else. Add --overwrite to replace them."
         )
-    details = list(study.landmarks.notes) if study.landmarks else []
+    details = [] if job.visits else study.notes
     with _step("The analysis failed."):
-        study = study.analysed()
-        outcome = summarise(study)
+        if job.visits:
+            study, outcome = comparisons.compared(study, job)
+        else:
+            study = study.analysed()
+            outcome = summarise(study)
     if digests.study_digest(job) != study_before:
         raise _Failed("Its study was saved while the case was running. Run it again.")
     with _step("The results could not be written."):
         begun = Ledger(contents, stamps, digests.export_digest(job), corrected=corrected)
         _export(job, study, outcome, replace(begun, files=old.files if old else []))
-    return replace(outcome, details=details)
+    return replace(outcome, details=[note for note in details if note not in outcome.notes])
+
+
+def _with_scan(job: Job, saved: Study) -> Study:
+    """A study whose folder was moved has lost the way to its scan, which the job still knows."""
+    if saved.lost_scan is None or job.visits or (scan := _open(job).scan) is None:
+        return saved
+    return saved.with_volumes(scan.whole)
+
+
+def _find_scan_again(job: Job) -> None:
+    saved = Study.load(path := Path(job.folder, STUDY_FILE))
+    if (found := _with_scan(job, saved)) is not saved:
+        found.save(path)
 
 
 def _open(job: Job) -> Study:
+    if job.visits:
+        return comparisons.opened(job)
     options, study = sort_options(job.options), Study()
     with _step("The landmarks could not be read.", landmark_option):
         if Path(job.landmarks).suffix.lower() == SUFFIX:
@@ -107,6 +132,10 @@ def _step(reason: str, option_name: Callable[[str], str] = str) -> Iterator[None
         advice = " or ".join(ways) or f"{option}=VALUE"
         detail = f"{need.path.name}: {need.question} Write {advice} in the column 'options'."
         raise _Failed(f"{reason} It needs the option {option}.", detail) from need
+    except NoDevice as error:
+        raise _Failed(
+            "No device was found. To track tissue, set tissue=yes.", str(error)
+        ) from error
     except (ShapeMapsError, OSError) as error:
         raise _Failed(reason, str(error)) from error
     except MemoryError as error:

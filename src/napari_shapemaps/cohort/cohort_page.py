@@ -9,12 +9,16 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from napari_shapemaps.cohort.tables import Cohort
+from napari_shapemaps.cohort.cohort_tables import Cohort
+from napari_shapemaps.cohort.folder_names import comparison_folder
 from napari_shapemaps.colours import segment_colour
-from napari_shapemaps.report import INK, RULE, Column, chart, environment, formatted
+from napari_shapemaps.report import Column, chart, charts, environment, formatted, heading
 
 MOST_VISITS = 12
 """With more names than this, such as dates, each patient's visits are counted instead."""
+MOST_COURSES = 200
+"""So many patients are drawn on the page. Each has a report of their own too."""
+_COURSE = ("migration_mm", "diameter_change_mm")
 
 
 def cohort_page(cohort: Cohort) -> str:
@@ -22,13 +26,13 @@ def cohort_page(cohort: Cohort) -> str:
     columns = {name: _column(name, cohort.table[name], units) for name in cohort.measures}
     steps, names = _steps(cohort)
     values = cohort.visits if names else cohort.table
-    charts = {}
+    drawn = {}
     for name, column in columns.items():
         title = f"{column.title} ({column.unit})" if column.unit else column.title
         if not values[name].notna().any():
             continue
         draw = partial(_draw_visits, steps=steps, names=names) if names else _draw_cases
-        charts[title] = chart(partial(draw, table=values, name=name, title=title))
+        drawn[title] = chart(partial(draw, table=values, name=name, title=title))
     template = environment("napari_shapemaps.cohort").get_template("cohort.html")
     return template.render(
         cohort=cohort,
@@ -36,10 +40,41 @@ def cohort_page(cohort: Cohort) -> str:
         columns=columns,
         visits=names,
         by_visit={name: _by_visit(cohort.visits, steps, name) for name in columns if names},
-        charts=charts,
+        charts=drawn,
+        courses=_courses(cohort),
+        counts=cohort.table["status"].value_counts().to_dict(),
+        rows=cohort.table[["case", "status", "notes", "folder"]].to_dict("records"),
         version=version("napari-shapemaps"),
         today=date.today().isoformat(),
     )
+
+
+def _courses(cohort: Cohort) -> list[dict[str, Any]]:
+    """Each patient's rings from visit to visit, those that moved most first."""
+    tables = {}
+    for patient, indices in cohort.histories.items():
+        rows = [
+            {"visit": number, "days": cohort.cases[index].days, **row}
+            for number, index in enumerate(indices, 1)
+            for row in cohort.changed_rings(index)
+        ]
+        if rows:
+            tables[patient] = pd.DataFrame(rows)
+    by_shift = sorted(tables, key=lambda patient: -tables[patient][_COURSE[0]].abs().max())
+    return [
+        {
+            "patient": patient,
+            "folder": comparison_folder(patient),
+            "visits": [cohort.cases[n].columns["visit"] for n in cohort.histories[patient]],
+            "charts": {
+                heading(name): chart(
+                    partial(charts.draw_course, table=tables[patient], column=name)
+                )
+                for name in _COURSE
+            },
+        }
+        for patient in by_shift[:MOST_COURSES]
+    ]
 
 
 def _column(name: str, values: pd.Series, units: dict[str, str]) -> Column:
@@ -83,7 +118,7 @@ def _draw_visits(
     lines = [
         np.vstack([rows, [np.nan, np.nan]]) for _, rows in points.groupby(table["patient"])
     ]  # one artist for all patients, broken between them
-    ax.plot(*np.vstack(lines).T, "o-", color=RULE, linewidth=1, markersize=3)
+    ax.plot(*np.vstack(lines).T, "o-", color=charts.RULE, linewidth=1, markersize=3)
     ax.plot(points.groupby("step")["value"].median(), "o-", color=segment_colour(1), linewidth=2.5)
     short = [each if len(each) <= 14 else each[:13] + "…" for each in names]
     crowded = max(map(len, short)) * len(short) > 48
@@ -96,14 +131,14 @@ def _draw_visits(
 def _draw_cases(ax: Axes, table: pd.DataFrame, name: str, title: str) -> None:
     values = table[name].astype(float)
     ax.plot(np.arange(len(values)) + 1, values, "o", color=segment_colour(1), markersize=4)
-    ax.axhline(values.median(), color=RULE, zorder=0)
+    ax.axhline(values.median(), color=charts.RULE, zorder=0)
     ax.set_xlabel("Case, in the order of the table")
     ax.locator_params("x", integer=True, min_n_ticks=1)
     _finish(ax, title)
 
 
 def _finish(ax: Axes, title: str) -> None:
-    ax.set_title(title, loc="left", color=INK, size=10.5, weight="bold", parse_math=False)
+    ax.set_title(title, loc="left", color=charts.INK, size=10.5, weight="bold", parse_math=False)
     top = ax.dataLim.y1 * 1.15
     ax.set_ylim(0, top or 1)
     ax.spines[["top", "right"]].set_visible(False)

@@ -1,0 +1,29 @@
+"""What the files and folders of a cohort's results are called."""
+
+import hashlib
+import re
+import unicodedata
+
+CASES, SEGMENTS = "cohort.csv", "cohort-segments.csv"
+VISITS, RINGS = "cohort-visits.csv", "cohort-rings.csv"
+REPORT = "report.html"
+MARKER = ".cohort"
+"""Shows that the files of these names in a folder are ours to replace."""
+
+_PLAIN_NAME = re.compile(
+    r"(?!(con|prn|aux|nul|com\d|lpt\d)\Z)[a-z0-9][a-z0-9_-]{0,59}", re.I | re.A
+)
+
+
+def case_folder(name: str) -> str:
+    """The name itself if every system allows it, or else its letters and a digest."""
+    if _PLAIN_NAME.fullmatch(name):
+        return name
+    letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    words = re.sub(r"[^A-Za-z0-9]+", "-", letters).strip("-")[:40] or "case"
+    return f"{words}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
+def comparison_folder(patient: str) -> str:
+    """No case's folder has a point in its name."""
+    return f"{case_folder(patient)}.visits"
