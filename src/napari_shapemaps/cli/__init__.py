@@ -15,6 +15,7 @@ from napari_shapemaps.cli import console
 from napari_shapemaps.cli.batch import batch
 from napari_shapemaps.cli.convert import convert
 from napari_shapemaps.cli.demo import demo
+from napari_shapemaps.cli.device import device
 from napari_shapemaps.cli.models import appearance_model, impute, shape_model, sparse
 from napari_shapemaps.cli.segment import segment
 from napari_shapemaps.cli.track import track
@@ -28,7 +29,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # its tracebacks can show patient data in local variables
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, view, segment, track, batch, convert):
+for command in (demo, view, device, segment, track, batch, convert):
     app.command()(command)
 for model_command in (shape_model, appearance_model, impute, sparse):
     app.command(rich_help_panel="Statistical models")(model_command)

@@ -1,10 +1,13 @@
 """What the commands print. Results go to standard output, and all else to standard error."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import signal
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from rich.console import Console
+from rich.table import Table
 from rich.text import Text
 
 from napari_shapemaps.progress import Progress
@@ -38,6 +41,20 @@ def notes(texts: Iterable[str]) -> None:
         err.print(Text("Note:", "bold"), plain(text))
 
 
+def swatch(colour: str, name: str) -> Text:
+    return Text.assemble(("  ", f"on {colour}"), " ", plain(name))
+
+
+def table(names: Sequence[Text], columns: Mapping[str, Sequence[str]]) -> None:
+    """A row for each name, with the columns' cells to its right."""
+    grid = Table("", box=None)
+    for heading in columns:
+        grid.add_column(plain(heading), justify="right")
+    for name, *cells in zip(names, *columns.values(), strict=True):
+        grid.add_row(name, *map(plain, cells))
+    out.print(grid)
+
+
 def wrote(paths: Sequence[Path]) -> None:
     if len(paths) == 1:
         say(f"Wrote {paths[0]}")
@@ -57,11 +74,22 @@ def progress_bar(step: str) -> Iterator[Progress]:
         bars.TimeElapsedColumn(),
         bars.TextColumn("{task.description}", markup=False),
     )
-    with bars.Progress(*columns, console=err, transient=True, disable=not err.is_terminal) as bar:
+    bar = bars.Progress(*columns, console=err, transient=True, disable=not err.is_terminal)
+    with _unwinding_when_killed(), bar:
         task = bar.add_task(step, total=1)
         yield lambda done, current: bar.update(task, completed=done, description=current or step)
 
 
+@contextmanager
+def _unwinding_when_killed() -> Iterator[None]:
+    """So that a plain `kill`, as from a cluster's scheduler, leaves no half-written files."""
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
 def _listed(paths: Sequence[Path]) -> str:
     names = [path.name for path in paths]
-    return ", ".join(names if len(names) <= 16 else [*names[:2], "...", names[-1]])
+    return ", ".join(names if len(names) <= 32 else [*names[:2], "...", names[-1]])

@@ -6,7 +6,14 @@ from typing import Annotated
 import typer
 
 from napari_shapemaps.cli import console
-from napari_shapemaps.cli.options import Answers, Crop, Overwrite, PhaseOrder, paths_argument
+from napari_shapemaps.cli.options import (
+    Answers,
+    Crop,
+    KeepFileNames,
+    Overwrite,
+    PhaseOrder,
+    paths_argument,
+)
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.report import check_writable
 
@@ -19,6 +26,7 @@ def convert(
     *,
     answers: Answers = None,
     overwrite: Overwrite = False,
+    keep_file_names: KeepFileNames = False,
     crop: Crop = None,
     phase_order: PhaseOrder = None,
 ) -> None:
@@ -42,7 +50,7 @@ def convert(
         console.wrote([out])
         return
     if study.landmarks is not None:
-        check_output(study.landmarks, out, overwrite=overwrite)
+        check_output(study.landmarks, out, overwrite=overwrite, keep_file_names=keep_file_names)
     elif not is_study(out):
         raise InputError(f"A scan is written as {', '.join(WRITTEN_SUFFIXES)}, not as {out.name}.")
-    write(study, out)
+    write(study, out, keep_file_names=keep_file_names)

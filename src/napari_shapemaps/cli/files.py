@@ -10,8 +10,10 @@ import numpy as np
 
 from napari_shapemaps.cli import console
 from napari_shapemaps.cli.options import parse_answers, parse_numbers
+from napari_shapemaps.device import NoDevice
 from napari_shapemaps.errors import ChoiceNeeded, FileError, InputError
 from napari_shapemaps.io import (
+    is_volume_file,
     landmark_paths_for,
     read_landmarks,
     read_volumes,
@@ -19,7 +21,7 @@ from napari_shapemaps.io import (
 )
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.report import check_writable
-from napari_shapemaps.study import Index, Study, is_study, on_scan, read_study
+from napari_shapemaps.study import Index, Study, is_study, mask_on, on_scan, read_study
 from napari_shapemaps.volumes import VolumeSequence
 
 
@@ -27,11 +29,14 @@ def open_any(paths: Sequence[Path], answers: list[str] | None) -> Study:
     """A saved study, or a new one of landmarks or of a scan: whichever the paths hold."""
     if answers and is_study(paths[0]):
         raise InputError("--set is for reading landmarks and scans, not a study. Leave it out.")
+    if not any(map(is_study, paths)) and is_volume_file(paths[0]):
+        return Study.of(volumes=open_scan(paths, answers))
     with _asking_with("--set"), console.progress_bar("Reading") as progress:
         study = read_study(paths, progress, **parse_answers(answers, "--set"))
     for content in (study.volumes, study.landmarks):
         if content is not None:
-            _describe(content)
+            _describe(content, with_notes=False)
+    console.notes(study.notes)
     return study
 
 
@@ -53,6 +58,12 @@ def open_scan(
     return volumes
 
 
+def open_mask(
+    volumes: VolumeSequence, path: Path | None, answers: list[str] | None
+) -> np.ndarray | None:
+    return None if path is None else mask_on(volumes, open_scan([path], answers, "--mask-set"))
+
+
 def framed(study: Study, crop: str | None, phase_order: str | None) -> Study:
     """The study with its scan cropped and its phases ordered as the options say."""
     if study.scan is None and (crop or phase_order):
@@ -70,20 +81,39 @@ def with_scan(study: Study, volumes: VolumeSequence, phase_order: str | None) ->
     return on_scan(study, volumes, order)
 
 
-def check_output(landmarks: LandmarkSequence, path: Path, *, overwrite: bool) -> None:
+def check_output(
+    landmarks: LandmarkSequence, path: Path, *, overwrite: bool, keep_file_names: bool = False
+) -> None:
     """Refuse now what `write` could not or should not do with such landmarks."""
-    paths = [path] if is_study(path) else landmark_paths_for(landmarks, path)
+    paths = (
+        [path]
+        if is_study(path)
+        else landmark_paths_for(landmarks, path, keep_file_names=keep_file_names)
+    )
     check_writable(paths, overwrite=overwrite)
 
 
-def write(study: Study, path: Path) -> None:
+def write(study: Study, path: Path, *, keep_file_names: bool = False) -> None:
     """Write the whole study, or its landmarks with their segments, as the suffix says."""
     if is_study(path):
         study.save(path)
         console.wrote([path])
     else:
         segments = study.labels if study.segmentation else None
-        console.wrote(write_landmarks(study.need_landmarks(), path, segments=segments))
+        landmarks = study.need_landmarks()
+        console.wrote(
+            write_landmarks(landmarks, path, segments=segments, keep_file_names=keep_file_names)
+        )
+        note_numbering(landmarks, keep_file_names=keep_file_names)
+
+
+def note_numbering(landmarks: LandmarkSequence, *, keep_file_names: bool) -> None:
+    """Say so if specimens have lost the names by which the user knows them."""
+    if landmarks.ordering == "specimens" and any(landmarks.named_after) and not keep_file_names:
+        why = "since a file can be named after a person"
+        console.notes(
+            [f"Specimens are numbered in order, {why}. --keep-file-names keeps the names."]
+        )
 
 
 def _parse_order(text: str, n_phases: int) -> list[int]:
@@ -105,11 +135,11 @@ def _parse_crop(text: str, volumes: VolumeSequence) -> tuple[Index, Index]:
     return tuple(start), tuple(stop)
 
 
-def _describe(content: LandmarkSequence | VolumeSequence) -> None:
+def _describe(content: LandmarkSequence | VolumeSequence, *, with_notes: bool = True) -> None:
     console.say(f"Read {content.summary}")
     if isinstance(content, VolumeSequence) and content.n_phases > 1 and content.phase_source:
         console.say(f"Phases ({content.phase_source}): {', '.join(content.phases)}")
-    console.notes(content.notes)
+    console.notes(content.notes if with_notes else ())
 
 
 @contextmanager
@@ -124,3 +154,14 @@ def _asking_with(flag: str) -> Iterator[None]:
         for way, meaning in zip(ways, need.choices.values(), strict=True):
             error.add_note(f"{way:{max(map(len, ways))}}  {meaning}")
         raise error from need
+
+
+@contextmanager
+def suggesting_tissue(study: Study) -> Iterator[None]:
+    """Add the way on to the error that a gated scan has no device."""
+    try:
+        yield
+    except NoDevice as error:
+        if study.volumes and study.volumes.n_phases > 1 and not study.settings.tissue:
+            error.add_note("To track tissue instead, run `segment` or `track` with --tissue.")
+        raise

@@ -10,6 +10,8 @@ from napari_shapemaps.cli.options import (
     EXPERT,
     OUTPUT,
     Answers,
+    Folder,
+    KeepFileNames,
     Overwrite,
     answers_option,
     option,
@@ -20,13 +22,12 @@ from napari_shapemaps.report import check_writable
 from napari_shapemaps.study import STUDY_FILE, is_study
 
 if TYPE_CHECKING:
-    from napari_shapemaps.report import Files
+    from napari_shapemaps.report.model_export import Files
     from napari_shapemaps.study import Study
 
 RELATION, NEW = "Relation to a table", "New examples"
 
 Paths = Annotated[list[Path], paths_argument("Landmarks or a .shapemap study.")]
-Folder = Annotated[Path, option(OUTPUT, "The folder for the results.", "--out", "-o")]
 Segment = Annotated[int | None, typer.Option(help="Model only this segment.", min=1)]
 Seed = Annotated[int, option(EXPERT, "Of the random choices.", min=0)]
 Tangent = Annotated[
@@ -54,10 +55,11 @@ def shape_model(
     tangent: Tangent = "orthogonal",
     seed: Seed = 0,
     overwrite: Overwrite = False,
+    keep_file_names: KeepFileNames = False,
 ) -> None:
     """Find the modes in which shape varies, and test them against your own table."""
     from napari_shapemaps.io import read_table
-    from napari_shapemaps.report import scores_table, shape_model_files
+    from napari_shapemaps.report.model_export import scores_table, shape_model_files
     from napari_shapemaps.study import models
 
     if (table is None) != (column is None):
@@ -73,7 +75,7 @@ def shape_model(
             study = models.with_relation(
                 study, read_table(table), column, progress=progress, **options
             )
-    model, files = models.shape_model(study), shape_model_files(study)
+    model, files = models.shape_model(study), shape_model_files(_to_show(study, keep_file_names))
     console.say(model.summary)
     console.notes(model.notes)
     if relation := study.models.relation:
@@ -82,7 +84,9 @@ def shape_model(
     if unusual := model.table().query("unusual")["example"].tolist():
         console.caution(f"Unusual, so check the landmarks of: {', '.join(unusual[:20])}")
     if project is not None:
-        new = _case(project, new_answers, "--project-set").need_landmarks()
+        new = _to_show(
+            _case(project, new_answers, "--project-set"), keep_file_names
+        ).need_landmarks()
         files["projected.csv"] = scores_table({"example": new.example_names}, model.project(new))
     if sample:
         files["synthetic.csv"] = model.sample(sample, seed)
@@ -111,10 +115,11 @@ def appearance_model(
     max_pixels: Annotated[int | None, option(EXPERT, "The most in one texture.")] = None,
     tangent: Tangent = "orthogonal",
     overwrite: Overwrite = False,
+    keep_file_names: KeepFileNames = False,
 ) -> None:
     """Find the modes in which shape and texture vary together, in pictures or CT phases."""
     from napari_shapemaps.cli.files import open_scan, with_scan
-    from napari_shapemaps.report import appearance_model_files, projection_files
+    from napari_shapemaps.report.model_export import appearance_model_files, projection_files
     from napari_shapemaps.shapes import pictured_examples
     from napari_shapemaps.study import models
 
@@ -133,11 +138,14 @@ def appearance_model(
             tangent=tangent,
             progress=progress,
         )
-    model, files = models.appearance_model(study), appearance_model_files(study)
+    model, files = (
+        models.appearance_model(study),
+        appearance_model_files(_to_show(study, keep_file_names)),
+    )
     console.say(model.summary)
     console.notes(model.notes)
     if project is not None:
-        case = _case(project, new_answers, "--project-set")
+        case = _to_show(_case(project, new_answers, "--project-set"), keep_file_names)
         new = case.need_landmarks()
         names = {row: new.example_names[row] for row in pictured_examples(new, case.volumes)}
         files |= projection_files(
@@ -162,6 +170,7 @@ def impute(
     answers: Answers = None,
     train_answers: Annotated[list[str] | None, answers_option("--train-set", "the --train")] = None,
     overwrite: Overwrite = False,
+    keep_file_names: KeepFileNames = False,
 ) -> None:
     """Fill missing landmarks from their neighbours in the shape map."""
     from napari_shapemaps.cli.files import check_output, open_any, write
@@ -171,7 +180,9 @@ def impute(
         raise InputError("Name a file to write with --out, or ask for --compare.")
     study = open_any(paths, answers)
     if out is not None:
-        check_output(study.need_landmarks(), out, overwrite=overwrite)
+        check_output(
+            study.need_landmarks(), out, overwrite=overwrite, keep_file_names=keep_file_names
+        )
     teacher = study if train is None else _case(train, train_answers, "--train-set")
     if compare:
         with console.progress_bar("Comparing") as progress:
@@ -188,7 +199,7 @@ def impute(
         else:
             study = models.filled(teacher, method=method, progress=progress)
     console.say(models.filled_summary(study.need_landmarks()))
-    write(study, out)
+    write(study, out, keep_file_names=keep_file_names)
 
 
 def sparse(
@@ -204,7 +215,7 @@ def sparse(
     `shapemaps impute NEXT --train DIR/study.shapemap` rebuilds the others from them.
     """
     from napari_shapemaps.progress import part
-    from napari_shapemaps.report import sparse_set_files
+    from napari_shapemaps.report.model_export import sparse_set_files
     from napari_shapemaps.study import models
 
     study = _opened(paths, answers, out, overwrite)
@@ -214,7 +225,7 @@ def sparse(
     console.say(
         f"Annotate these, the most telling first: {', '.join(models.sparse_set(study).names)}"
     )
-    _write(sparse_set_files(study), study, out, overwrite)
+    _write(sparse_set_files(study.without_file_names()), study, out, overwrite)
 
 
 def _opened(
@@ -240,7 +251,15 @@ def _case(path: Path, answers: list[str] | None, flag: str) -> "Study":
     return Study.load(path) if is_study(path) else Study.of(open_landmarks([path], answers, flag))
 
 
+def _to_show(study: "Study", keep_file_names: bool) -> "Study":
+    """For tables and pictures."""
+    from napari_shapemaps.cli.files import note_numbering
+
+    note_numbering(study.need_landmarks(), keep_file_names=keep_file_names)
+    return study if keep_file_names else study.without_file_names()
+
+
 def _write(files: "Files", study: "Study", out: Path, overwrite: bool) -> None:
-    from napari_shapemaps.report import write_files
+    from napari_shapemaps.report.model_export import write_files
 
     console.wrote(write_files(files | {STUDY_FILE: study}, out, overwrite=overwrite))

@@ -3,7 +3,9 @@
 import math
 import re
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
 
 import typer
 
@@ -27,6 +29,15 @@ def answers_option(flag: str, about: str, panel: str = "Options") -> Any:
 
 
 Overwrite = Annotated[bool, option(OUTPUT, "Replace files that exist.", "--overwrite")]
+Folder = Annotated[Path, option(OUTPUT, "The folder for the results.", "--out", "-o")]
+Volumes = Annotated[
+    Literal["nifti", "nrrd", "slicer", "none"], option(OUTPUT, "The format of labels and density.")
+]
+NoMovie = Annotated[bool, option(OUTPUT, "Leave out the movie.", "--no-movie")]
+KeepFileNames = Annotated[
+    bool,
+    option(OUTPUT, "Call examples by their files' names, not by number.", "--keep-file-names"),
+]
 Answers = Annotated[list[str] | None, answers_option("--set", "the input, such as its units")]
 Crop = Annotated[
     str | None,
@@ -38,11 +49,29 @@ PhaseOrder = Annotated[
 Count = Annotated[int | None, option(SCAN, "How many landmarks to detect on the wire.", min=1)]
 Threshold = Annotated[float | None, option(SCAN, "The least value of wire, in the scan's units.")]
 Bone = Annotated[int | None, option(SCAN, "Landmarks to add on bone, as a static part.", min=0)]
+Tissue = Annotated[bool | None, option(SCAN, "Track tissue if a CT has no device.", "--tissue")]
+Mask = Annotated[Path | None, option(SCAN, "A volume: look only where it is above 0.", exists=True)]
+MaskAnswers = Annotated[list[str] | None, answers_option("--mask-set", "the --mask", SCAN)]
+Segments = Annotated[
+    int | None,
+    typer.Option("--segments", help="How many segments. By default the data decide.", min=1),
+]
 
 
-def given(**settings: Any) -> dict[str, Any]:
-    """The settings that the user gave. The others keep their default, or a study's own value."""
-    return {name: value for name, value in settings.items() if value is not None}
+def given_settings(context: typer.Context, stage: str | None = None) -> dict[str, Any]:
+    """The options that the user gave and that are named as a study's settings, of a stage or all.
+
+    The other settings keep their default, or a study's own value.
+    """
+    from napari_shapemaps.study import STAGES, Settings
+
+    names = STAGES[stage] if stage else [setting.name for setting in fields(Settings)]
+    return {name: context.params[name] for name in names if context.params.get(name) is not None}
+
+
+def export_options(volumes: str, *, no_movie: bool) -> dict[str, Any]:
+    """What `export_study` and `export_paths` are to include."""
+    return {"movie": not no_movie, "volume_format": None if volumes == "none" else volumes}
 
 
 def parse_answers(pairs: list[str] | None, flag: str) -> dict[str, str]:

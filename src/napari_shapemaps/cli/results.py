@@ -1,66 +1,90 @@
 """Analysing a study, exporting it and summing it up on the screen."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rich.table import Table
-from rich.text import Text
+import pandas as pd
 
+from napari_shapemaps import report
 from napari_shapemaps.cli import console
-from napari_shapemaps.colours import segment_colour
+from napari_shapemaps.cli.files import suggesting_tissue
+from napari_shapemaps.colours import ring_colour, segment_colour
 from napari_shapemaps.measures import compare_labels
-from napari_shapemaps.progress import part
-from napari_shapemaps.report import (
-    export_study,
-    formatted,
-    left_over,
-    motion_table,
-    reference_labels,
-    study_motion,
-)
-from napari_shapemaps.study import Study, describe_corrections, required
+from napari_shapemaps.progress import Progress, part
+from napari_shapemaps.study import Study, describe_corrections
 from napari_shapemaps.wording import counted
 
+_RING_COLUMNS = ("diameter_mm", "pulsatility_mm", "amplitude_mm")
+_BRANCH_COLUMNS = ("length_mm", "tortuosity_ratio")
 
-def analyse_and_export(study: Study, folder: Path, relative_to: int | None, **options: Any) -> None:
-    with console.progress_bar("Analysing") as progress:
-        study = study.analysed(part(progress, 0, 0.6))
-        rest = part(progress, 0.6, 1)
-        paths = export_study(study, folder, relative_to=relative_to, progress=rest, **options)
-    _print_segments(study, relative_to)
+
+def analyse_and_export(
+    study: Study,
+    folder: Path,
+    analyse: Callable[[Study, Progress], Study] | None = None,
+    **options: Any,
+) -> Study:
+    """By default with every stage, and with the `options` of `export_study`."""
+    with console.progress_bar("Analysing") as progress, suggesting_tissue(study):
+        study = (analyse or Study.analysed)(study, part(progress, 0, 0.7))
+        paths = report.export_study(study, folder, progress=part(progress, 0.7, 1), **options)
+    if study.device is not None:
+        _print_device(study)
+    if study.segmentation is not None:
+        _print_segments(study, options.get("relative_to"))
+    console.notes(f"Corrected by the user: {line}" for line in describe_corrections(study))
+    for caution in report.cautions(study):
+        console.caution(caution)
     console.wrote(paths)
-    if stale := ", ".join(sorted(path.name for path in left_over(paths))):
+    if stale := ", ".join(sorted(path.name for path in report.left_over(paths))):
         console.notes([f"These files in the folder are not part of this result: {stale}."])
+    return study
+
+
+def _print_device(study: Study) -> None:
+    device, measures = study.need_device(), study.need_device_measures()
+    console.say(f"Found the device. {device.summary[:1].upper()}{device.summary[1:]}")
+    if device.rings:
+        names = [console.swatch(ring_colour(n), name) for n, name in study.ring_names.items()]
+        console.table(names, _with_errors(study, measures.rings, _RING_COLUMNS))
+    diameters = measures.profile.groupby("branch")["diameter_mm"]
+    ranges = {branch: f"{values.min():.1f} to {values.max():.1f}" for branch, values in diameters}
+    branches = measures.branches["branch"]
+    columns = {report.heading("diameter_mm", study.length_units): branches.map(ranges).fillna("-")}
+    columns |= _with_errors(study, measures.branches, _BRANCH_COLUMNS)
+    console.table([console.plain(f"   {name}") for name in branches], columns)
+    console.notes(f"Set aside: {metal.description}" for metal in device.other_metal)
+
+
+def _with_errors(study: Study, table: pd.DataFrame, names: Sequence[str]) -> dict[str, list[str]]:
+    return {
+        report.heading(name, study.length_units): [
+            f"{value} ± {error}" if error else value
+            for value, error in zip(*report.formatted_with_errors(table, name, "-"), strict=True)
+        ]
+        for name in names
+        if table[name].notna().any()
+    }
 
 
 def _print_segments(study: Study, relative_to: int | None) -> None:
-    motion = study_motion(study, relative_to)
-    segments, outliers = motion_table(study, motion), int(np.sum(study.labels == 0))
+    motion = study.motion(relative_to)
+    segments, outliers = report.motion_table(study, motion), int(np.sum(study.labels == 0))
     found = f"Found {counted(len(segments), 'segment')}"
     console.say(f"{found} and {counted(outliers, 'outlier')}" if outliers else found)
-    names = [
-        Text.assemble(("  ", f"on {segment_colour(number)}"), " ", console.plain(name))
-        for number, name in study.segment_names.items()
-    ]
     columns = {
-        "": names,
         "Landmarks": segments["landmarks"].astype(str),
         "Confidence": [f"{value:.1%}" if value >= 0 else "-" for value in segments["confidence"]],
     }
     for name in map(motion.column, ("amplitude", "pulsatility")):
         if name in segments:
-            columns[motion.heading(name)] = formatted(segments[name], gap="-")
-    table = Table(box=None)
-    for heading in columns:
-        table.add_column(console.plain(heading), justify="right" if heading else "left")
-    for row in zip(*columns.values(), strict=True):
-        table.add_row(*row)
-    console.out.print(table)
-
-    if (reference := reference_labels(study)) is not None:
+            columns[motion.heading(name)] = report.formatted(segments[name], gap="-")
+    if "rings" in segments:
+        columns["Rings"] = segments["rings"]
+    names = [console.swatch(segment_colour(n), name) for n, name in study.segment_names.items()]
+    console.table(names, columns)
+    if (reference := study.reference_labels) is not None:
         rate = compare_labels(reference, study.labels).success_rate
         console.say(f"Agreement with the reference labels: {rate:.1%}")
-    console.notes(f"Corrected by the user: {line}" for line in describe_corrections(study))
-    if caution := required(study.segmentation, "segments").caution:
-        console.caution(caution)

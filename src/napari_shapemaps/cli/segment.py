@@ -1,7 +1,7 @@
 """`shapemaps segment`"""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
@@ -14,11 +14,17 @@ from napari_shapemaps.cli.options import (
     Bone,
     Count,
     Crop,
+    Folder,
+    NoMovie,
     Overwrite,
     PhaseOrder,
+    Segments,
     Threshold,
+    Tissue,
+    Volumes,
     answers_option,
-    given,
+    export_options,
+    given_settings,
     option,
     paths_argument,
 )
@@ -26,17 +32,16 @@ from napari_shapemaps.errors import InputError
 
 
 def segment(
+    context: typer.Context,
     paths: Annotated[
         list[Path] | None, paths_argument("Landmarks, a gated scan or a .shapemap study.")
     ] = None,
     *,
-    out: Annotated[Path, option(OUTPUT, "The folder for the results.", "--out", "-o")],
+    out: Folder,
     ct: Annotated[
         Path | None, typer.Option(help="The scan that the landmarks lie on.", exists=True)
     ] = None,
-    segments: Annotated[
-        int | None, typer.Option(help="How many segments. By default the data decide.", min=1)
-    ] = None,
+    n_segments: Segments = None,
     model: Annotated[
         str | None,
         typer.Option(help="How parts may move: similarity (default), rigid, affine or camera."),
@@ -46,10 +51,8 @@ def segment(
     relative_to: Annotated[
         int | None, option(OUTPUT, "Measure motion against this segment.", min=1)
     ] = None,
-    volumes: Annotated[
-        Literal["nifti", "nrrd", "none"], option(OUTPUT, "The format of labels and density.")
-    ] = "nifti",
-    no_movie: Annotated[bool, option(OUTPUT, "Leave out the movie.", "--no-movie")] = False,
+    volumes: Volumes = "nifti",
+    no_movie: NoMovie = False,
     overwrite: Overwrite = False,
     ct_answers: Annotated[list[str] | None, answers_option("--ct-set", "the --ct", SCAN)] = None,
     crop: Crop = None,
@@ -57,6 +60,7 @@ def segment(
     count: Count = None,
     threshold: Threshold = None,
     bone: Bone = None,
+    tissue: Tissue = None,
     preset: Annotated[
         Literal["default", "published"] | None, option(EXPERT, "Ours, or the paper's method.")
     ] = None,
@@ -71,7 +75,7 @@ def segment(
 ) -> None:
     """Find the parts that move together, and write tables, pictures and a report.
 
-    Given a scan alone, landmarks are detected and tracked first.
+    Given a scan alone, its device is found and measured, and landmarks are tracked on it.
     """
     from napari_shapemaps.cli.files import framed, open_any, open_scan, with_scan
     from napari_shapemaps.cli.results import analyse_and_export
@@ -85,27 +89,11 @@ def segment(
         study = with_scan(study, open_scan([ct], ct_answers, "--ct-set"), phase_order)
     study = framed(study, crop, phase_order if ct is None else None)
     if study.lost_scan is not None:
-        console.notes(["The study's scan was not found, so it is left out. Name it with --ct."])
+        console.notes(["Name the study's scan with --ct."])
 
-    detection = given(count=count, threshold=threshold, bone=bone)
-    if detection and study.landmarks is not None:
+    if (detection := given_settings(context, "detection")) and study.landmarks is not None:
         raise InputError(f"--{next(iter(detection))} applies only to a scan without landmarks.")
-    settings = given(
-        n_segments=segments,
-        model=model,
-        seed=seed,
-        preset=preset,
-        subset_size=subset_size,
-        noise=noise,
-        bandwidth=bandwidth,
-        diffusion_time=diffusion_time,
-        dimensions=dimensions,
-        outliers=outliers,
-    )
-    contents: dict[str, Any] = {
-        "movie": not no_movie,
-        "volume_format": None if volumes == "none" else volumes,
-    }
+    contents = export_options(volumes, no_movie=no_movie)
     check_writable(export_paths(study, out, **contents), overwrite=overwrite)
-    study = study.configured(**detection, **settings)
-    analyse_and_export(study, out, relative_to, overwrite=overwrite, **contents)
+    study = study.configured(**given_settings(context))
+    analyse_and_export(study, out, relative_to=relative_to, overwrite=overwrite, **contents)

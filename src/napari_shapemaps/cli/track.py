@@ -8,16 +8,18 @@ import typer
 from napari_shapemaps.cli import console
 from napari_shapemaps.cli.options import (
     OUTPUT,
-    SCAN,
     Answers,
     Bone,
     Count,
     Crop,
+    Mask,
+    MaskAnswers,
     Overwrite,
     PhaseOrder,
     Threshold,
+    Tissue,
     answers_option,
-    given,
+    given_settings,
     option,
     paths_argument,
 )
@@ -25,6 +27,7 @@ from napari_shapemaps.errors import InputError
 
 
 def track(
+    context: typer.Context,
     paths: Annotated[
         list[Path], paths_argument("A DICOM folder, a 4D volume, or a volume for each phase.")
     ],
@@ -46,23 +49,30 @@ def track(
     count: Count = None,
     threshold: Threshold = None,
     bone: Bone = None,
-    mask: Annotated[
-        Path | None, option(SCAN, "A volume: detect only where it is above 0.", exists=True)
-    ] = None,
-    mask_answers: Annotated[
-        list[str] | None, answers_option("--mask-set", "the --mask", SCAN)
-    ] = None,
+    tissue: Tissue = None,
+    mask: Mask = None,
+    mask_answers: MaskAnswers = None,
 ) -> None:
-    """Detect landmarks on the stent in a gated scan, and follow them through its phases."""
+    """Detect landmarks on the device in a gated scan, and follow them through its phases."""
     import numpy as np
 
-    from napari_shapemaps.cli.files import check_output, framed, open_landmarks, open_scan, write
+    from napari_shapemaps.cli.files import (
+        check_output,
+        framed,
+        open_landmarks,
+        open_mask,
+        open_scan,
+        suggesting_tissue,
+        write,
+    )
     from napari_shapemaps.landmarks import LandmarkSequence
-    from napari_shapemaps.study import Study, detected, mask_on, seeded
+    from napari_shapemaps.study import Study, detected, seeded
 
-    detection = given(count=count, threshold=threshold, bone=bone)
-    if seeds is not None and (unused := given(**detection, mask=mask)):
-        raise InputError(f"--{next(iter(unused))} is for detecting, which --seeds replaces.")
+    detection = given_settings(context, "detection")
+    if seeds is not None and (detection or mask):
+        raise InputError(
+            f"--{next(iter(detection), 'mask')} is for detecting, which --seeds replaces."
+        )
     if seed_phase != 1 and seeds is None:
         raise InputError("--seed-phase needs --seeds.")
     study = framed(Study.of(volumes=open_scan(paths, answers), **detection), crop, phase_order)
@@ -73,10 +83,8 @@ def track(
     expected = LandmarkSequence(np.zeros((len(phases), 1, 3)), example_names=phases)
     check_output(expected, out, overwrite=overwrite)
     points = None if seeds is None else open_landmarks([seeds], seed_answers, "--seeds-set")
-    inside = None
-    if mask is not None:
-        inside = mask_on(volumes, open_scan([mask], mask_answers, "--mask-set"))
-    with console.progress_bar("Tracking") as progress:
+    inside = open_mask(volumes, mask, mask_answers)
+    with console.progress_bar("Tracking") as progress, suggesting_tissue(study):
         if points is None:
             study = detected(study, progress, inside)
         else:

@@ -1,5 +1,6 @@
 from . import charts as charts
 from . import figures as figures
+from . import model_export as model_export
 from .charts import ACCENT as ACCENT
 from .charts import INK as INK
 from .charts import MATCH_COLOUR as MATCH_COLOUR
@@ -26,13 +27,6 @@ from .headings import formatted_with_errors as formatted_with_errors
 from .headings import heading as heading
 from .headings import title_and_unit as title_and_unit
 from .magnification import magnified as magnified
-from .model_export import Files as Files
-from .model_export import appearance_model_files as appearance_model_files
-from .model_export import projection_files as projection_files
-from .model_export import scores_table as scores_table
-from .model_export import shape_model_files as shape_model_files
-from .model_export import sparse_set_files as sparse_set_files
-from .model_export import write_files as write_files
 from .page_parts import Column as Column
 from .page_parts import chart as chart
 from .page_parts import environment as environment

@@ -1,16 +1,17 @@
 """Folders of tables and pictures for the statistical models."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from napari_shapemaps.atomic import atomic_path
 from napari_shapemaps.io import write_landmarks, write_table
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.report.charts import model_charts as figures
+from napari_shapemaps.report.charts.paper import save_figure
 from napari_shapemaps.report.destinations import check_writable
 from napari_shapemaps.shapes import AppearanceFit, AppearanceModel, Components
 from napari_shapemaps.study import Study, models, required
@@ -23,6 +24,7 @@ EXAMPLES_DRAWN = 6
 
 
 def shape_model_files(study: Study) -> Files:
+    """The scores, the variances, the mean shape, any relation, and charts of them."""
     model, relation = models.shape_model(study), study.models.relation
     figure, axes = _grid(2, 4)
     figures.draw_scatter(axes[0, 0], model, aligned=False)
@@ -39,11 +41,13 @@ def shape_model_files(study: Study) -> Files:
         "variance.csv": _variance_table(model.components),
         "mean.csv": LandmarkSequence(model.mean[None], known.names, known.units),
         "shape-model.png": figure,
+        "shape-model.svg": figure,
     }
     return files if relation is None else files | {"relation.csv": relation.table()}
 
 
 def appearance_model_files(study: Study) -> Files:
+    """The scores, the variances, and pictures of the first modes."""
     model = models.appearance_model(study)
     count = min(MODES_DRAWN, len(model.variance_ratio))
     figure, axes = _grid(count, 3)
@@ -78,6 +82,7 @@ def projection_files(
 
 
 def sparse_set_files(study: Study) -> Files:
+    """The chosen landmarks, and the error against their number."""
     curve = required(study.models.curve, "error curve")
     figure, axes = _grid(1, 1, inches=4.5)
     figures.draw_sampling_curve(axes[0, 0], curve)
@@ -85,10 +90,12 @@ def sparse_set_files(study: Study) -> Files:
         "chosen.csv": models.sparse_set(study),
         "errors.csv": curve.table(),
         "errors.png": figure,
+        "errors.svg": figure,
     }
 
 
 def scores_table(columns: Mapping[str, object], scores: np.ndarray) -> pd.DataFrame:
+    """The `columns`, followed by one for each mode of `scores` (example, mode)."""
     return pd.DataFrame(
         {**columns, **{f"mode_{n}": column for n, column in enumerate(scores.T, 1)}}
     )
@@ -98,20 +105,18 @@ def write_files(files: Files, folder: Path, *, overwrite: bool) -> list[Path]:
     """Write them all, or none if one would replace a file without leave."""
     paths = [folder / name for name in files]
     check_writable(paths, overwrite=overwrite)
+    for path, content in zip(paths, files.values(), strict=True):
+        if isinstance(content, Study):
+            content.seen_files.check(path)
     writers: dict[type, Callable] = {
         pd.DataFrame: write_table,
         LandmarkSequence: write_landmarks,
-        Figure: _write_figure,
+        Figure: partial(save_figure, dpi=130),
         Study: Study.save,
     }
     for path, content in zip(paths, files.values(), strict=True):
         writers[type(content)](content, path)
     return paths
-
-
-def _write_figure(figure: Figure, path: Path) -> None:
-    with atomic_path(path) as scratch:
-        figure.savefig(scratch, dpi=130)
 
 
 def _variance_table(components: Components) -> pd.DataFrame:

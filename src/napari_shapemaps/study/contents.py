@@ -313,6 +313,11 @@ class StudyContents:
     def with_visits(self, visits: Iterable[Visit]) -> Self:
         return replace(self, visits=tuple(visits))
 
+    def without_file_names(self) -> Self:
+        """For tables and pictures that are handed on: no example bears the name of a file."""
+        landmarks = self.landmarks and self.landmarks.without_file_names()
+        return replace(self, landmarks=landmarks, models=self.models.bound_to(landmarks))
+
     def new_names(self, count: int) -> list[str]:
         first = self.highest_number + 1
         return [str(number) for number in range(first, first + count)]
