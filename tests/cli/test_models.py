@@ -83,3 +83,21 @@ def test_mistakes_are_explained_and_nothing_is_written(shapemaps, leaves, comman
     run = shapemaps(*command.split())
     assert run.status == 1 and message in run.err
     assert not list(Path().glob("out*"))
+
+
+def test_specimens_are_numbered_and_unmirrored_unless_told(shapemaps):
+    rng = np.random.default_rng(0)
+    coords = rng.uniform(0, 100, (1, 9, 3)) + rng.normal(0, 1, (12, 9, 3))
+    coords[:3, :, 0] *= -1
+    Path("in").mkdir()
+    for letter, points in zip("ABCDEFGHIJKL", coords, strict=True):
+        np.savetxt(f"in/DOE_{letter}.csv", points, delimiter=",", header="x,y,z", comments="")
+    command = "shape-model", "in", "--set", "ordering=specimens", "--overwrite", "-o", "out"
+    run = shapemaps(*command)
+    assert "--keep-file-names" in run.err
+    assert not [path for path in Path("out").iterdir() if b"DOE_" in path.read_bytes()]
+    assert pd.read_csv("out/scores.csv").query("mirrored")["example"].tolist() == [1, 2, 3]
+    assert pd.read_csv("out/variance.csv")["share"][0] < 0.5
+    shapemaps(*command, "--keep-file-names", "--keep-mirrored")
+    assert pd.read_csv("out/scores.csv")["example"][0] == "DOE_A"
+    assert pd.read_csv("out/variance.csv")["share"][0] > 0.9

@@ -80,3 +80,14 @@ def test_a_new_segment_does_not_inherit_a_rejected_ones_name(boxes_study):
     study = editing.move(editing.rename(boxes_study, 4, "noise"), members(boxes_study, 4), 0)
     study = editing.move(study, members(study, 1)[:3], None)
     assert study.segment_names[4] == "Segment 4"
+
+
+def test_a_cut_of_the_coupling_tree_becomes_the_segments(boxes_study):
+    study = editing.rename(boxes_study, 1, "lid")
+    for count in (2, 3):
+        clusters = boxes_study.segment_coupling.cut(count)
+        study = editing.regroup(study, clusters, "Cut")
+        assert len(set(zip(study.labels, clusters, strict=True))) == len(set(clusters))
+        assert len(study.segment_names) == count
+    assert study.segment_names[study.labels[boxes_study.labels == 1][0]] == "lid"
+    assert editing.describe_corrections(study)[1:] == ["Cut"]

@@ -135,3 +135,17 @@ def test_cropping_to_the_landmarks_keeps_them_all_and_little_else(rings_study):
     indices = volumes.to_index(rings_study.landmarks.coords.reshape(-1, 3))
     room = np.array([indices.min(0), volumes.voxels.shape[:0:-1] - indices.max(0)])
     assert room * volumes.spacing == pytest.approx(np.full((2, 3), 2.0), abs=1)
+
+
+def test_mirror_images_among_specimens_change_no_result(small_phantom):
+    specimens = replace(small_phantom.landmarks, ordering="specimens")
+    coords = specimens.coords.copy()
+    coords[3:5, :, 0] *= -1
+    plain, mixed = (Study.of(replace(specimens, coords=c)) for c in (specimens.coords, coords))
+    assert np.flatnonzero(mixed.mirrored).tolist() == [3, 4]
+    plain, mixed = plain.analysed(), mixed.analysed()
+    assert mixed.labels.tolist() == plain.labels.tolist()
+    amplitudes = [
+        study.motion().landmarks.filter(like="amplitude").iloc[:, 0] for study in (plain, mixed)
+    ]
+    np.testing.assert_allclose(*amplitudes, rtol=1e-4)

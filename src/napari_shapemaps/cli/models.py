@@ -43,6 +43,9 @@ def shape_model(
     out: Folder,
     segment: Segment = None,
     keep_size: Annotated[bool, typer.Option("--keep-size", help="Model size as well.")] = False,
+    keep_mirrored: Annotated[
+        bool, typer.Option("--keep-mirrored", help="Do not reflect mirror-image specimens.")
+    ] = False,
     answers: Answers = None,
     table: Annotated[Path | None, option(RELATION, "A row for each example.", exists=True)] = None,
     column: Annotated[str | None, option(RELATION, "The column to test shape against.")] = None,
@@ -67,7 +70,12 @@ def shape_model(
     study = _opened(paths, answers, out, overwrite, segment)
     with console.progress_bar("Fitting") as progress:
         study = models.with_shape_model(
-            study, segment, scale=not keep_size, tangent=tangent, progress=progress
+            study,
+            segment,
+            scale=not keep_size,
+            unmirror=not keep_mirrored,
+            tangent=tangent,
+            progress=progress,
         )
         if table is not None and column is not None:
             kind = "groups" if groups else "auto"

@@ -58,6 +58,11 @@ Segments = Annotated[
 ]
 
 
+def given(**options: Any) -> dict[str, Any]:
+    """The options that the user gave."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
 def given_settings(context: typer.Context, stage: str | None = None) -> dict[str, Any]:
     """The options that the user gave and that are named as a study's settings, of a stage or all.
 
@@ -66,7 +71,7 @@ def given_settings(context: typer.Context, stage: str | None = None) -> dict[str
     from napari_shapemaps.study import STAGES, Settings
 
     names = STAGES[stage] if stage else [setting.name for setting in fields(Settings)]
-    return {name: context.params[name] for name in names if context.params.get(name) is not None}
+    return given(**{name: context.params.get(name) for name in names})
 
 
 def export_options(volumes: str, *, no_movie: bool) -> dict[str, Any]:

@@ -78,12 +78,19 @@ def _part_names(study: Study) -> dict[int, str]:
     return {n: drawable(name, f"Ring {n}") for n, name in (study.ring_names or branches).items()}
 
 
-def _paint(ax: Axes, view: Projection, frame: int, device: Device, colours: np.ndarray) -> Show:
+def _paint(
+    ax: Axes,
+    view: Projection,
+    frame: int,
+    device: Device,
+    colours: np.ndarray,
+    farthest: float = FARTHEST_SHADE,
+) -> Show:
     """Short strokes from far to near, so that near wire covers far wire."""
     indices = _strokes(device)
     indices = indices[np.argsort(view.points[frame, indices[:, STROKE // 2], 2])]
     middles = indices[:, STROKE // 2]
-    shade = FARTHEST_SHADE + (1 - FARTHEST_SHADE) * _nearness(view.points[frame, middles])
+    shade = farthest + (1 - farthest) * _nearness(view.points[frame, middles])
     strokes, shaded = view.points[:, indices, :2], colours[middles, :3] * shade[:, None]
     lines = LineCollection(list(strokes[frame]), colors=shaded, linewidths=1.7, capstyle="round")
     lines.set_joinstyle("round")
@@ -156,7 +163,7 @@ def _colour_by_amplitude(ax: Axes, view: Projection, study: Study) -> None:
     travel = np.nan_to_num(amplitude(study.need_device_measures().points))
     scale = ScalarMappable(Normalize(0, np.quantile(travel, 0.99) or 1), colormaps["viridis"])
     ax.collections[-1].remove()
-    _paint(ax, view, 0, study.need_device(), scale.to_rgba(travel))
+    _paint(ax, view, 0, study.need_device(), scale.to_rgba(travel), farthest=1)  # true to the bar
     width = 0.09 / (ax.get_position().width * WIDTH)
     bar = ax.figure.colorbar(scale, cax=ax.inset_axes((1 - 1.6 * width, 0.62, width, 0.33)))
     bar.ax.set_title(study.length_units, color=LIGHT_INK, size=8, loc="right")

@@ -2,7 +2,7 @@
 
 import re
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,8 @@ import pandas as pd
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from napari_shapemaps.colours import ring_colour, segment_colour
-from napari_shapemaps.report.charts.paper import Draw, Inches, figure_bytes, paper_figure
+from napari_shapemaps.report.charts.chart_axes import LONGEST_NAME
+from napari_shapemaps.report.charts.paper import Draw, Inches, Margins, figure_bytes, paper_figure
 from napari_shapemaps.report.headings import formatted_with_errors, title_and_unit
 
 SMALL: Inches = (4.3, 3.0)
@@ -34,10 +35,10 @@ class Chart:
 
     draw: Draw
     size: Inches = SMALL
-    fitted: bool = False
+    margins: Margins = (0.7, 0.48, 0.1, 0.3)
 
     def svg(self) -> bytes:
-        return figure_bytes(paper_figure(self.draw, self.size, fitted=self.fitted))
+        return figure_bytes(paper_figure(self.draw, self.size, self.margins))
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,11 @@ class Section:
 
     values: dict[str, Any]
     charts: dict[str, Chart]
+
+
+def name_room(names: Mapping[int, str]) -> float:
+    """The inches that the longest of these names takes as an axis label."""
+    return 0.25 + 0.068 * min(max(map(len, names.values()), default=0), LONGEST_NAME)
 
 
 def measure_columns(table: pd.DataFrame, names: Sequence[str], units: str) -> list[Column]:

@@ -6,9 +6,12 @@ from dataclasses import asdict
 from datetime import date
 from importlib.metadata import version
 
+import numpy as np
+
 from napari_shapemaps.report.headings import rounded
 from napari_shapemaps.report.page_parts import Section, data_url, environment
 from napari_shapemaps.study import STAGES, Study, describe_corrections
+from napari_shapemaps.wording import listed
 
 _SECTIONS = ("visits", "device", "segments")
 _SETTING_TITLES = {
@@ -73,6 +76,8 @@ def cautions(study: Study) -> list[str]:
         found.append("The phases cover only a part of the cycle, so motion may be larger.")
     if study.segmentation is not None:
         found.append(study.segmentation.caution)
+        if mirrors := [str(row + 1) for row in np.flatnonzero(study.mirrored).tolist()]:
+            found.append(f"Mirror images were reflected to match: specimens {listed(mirrors, 20)}.")
         if _was_tracked(study):
             found += study.need_landmarks().without_file_names().notes
     return [caution for caution in dict.fromkeys(found) if caution]

@@ -15,7 +15,7 @@ from napari_shapemaps.measures import (
 )
 from napari_shapemaps.report import charts
 from napari_shapemaps.report.headings import formatted, formatted_with_errors, rounded
-from napari_shapemaps.report.page_parts import Chart, Column, Section
+from napari_shapemaps.report.page_parts import Chart, Column, Section, name_room
 from napari_shapemaps.report.result_tables import example_noun, motion_table, segments_table
 from napari_shapemaps.segments import Coupling
 from napari_shapemaps.study import Study, required
@@ -66,15 +66,16 @@ def coupling_rows(coupling: Coupling, *, touching: bool) -> dict[str, Any]:
 
 def coupling_charts(study: Study, by: charts.By, count: int) -> dict[str, Chart]:
     """The shape map, and the coupling of `count` rings or segments."""
-    drawings = {f"shape-map-by-{by}": (charts.draw_shape_map, (10.0, 4.8 if count > 8 else 3.0))}
+    draw = partial(charts.draw_shape_map, study=study, by=by)
+    found = {f"shape-map-by-{by}": Chart(draw, (10.0, 4.6 if count > 8 else 2.6), (0.1,) * 4)}
     if count > 2:
-        size = (5.2, 4.3 if count > 8 else 3.3)
-        drawings[f"{by}-coupling"] = charts.draw_coupling, size
-        drawings[f"{by}-coupling-tree"] = charts.draw_coupling_tree, size
-    return {
-        name: Chart(partial(draw, study=study, by=by), size, fitted=True)
-        for name, (draw, size) in drawings.items()
-    }
+        size = (5.2, 4.4 if count > 8 else 3.3)
+        room = name_room(study.ring_names if by == "ring" else study.segment_names)
+        draw = partial(charts.draw_coupling, study=study, by=by)
+        found[f"{by}-coupling"] = Chart(draw, size, (room, room, 0.4, 0.1))
+        draw = partial(charts.draw_coupling_tree, study=study, by=by)
+        found[f"{by}-coupling-tree"] = Chart(draw, size, (room, 0.5, 0.3, 0.1))
+    return found
 
 
 def _tables(segments: pd.DataFrame, motion: Motion) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from .completion import pose_directions as pose_directions
 from .eigen_images import fit_eigen_images as fit_eigen_images
 from .matching import matched_columns as matched_columns
 from .mirrors import mirrored_examples as mirrored_examples
+from .mirrors import reflected as reflected
 from .pca import Components as Components
 from .pca import held_out_ridge as held_out_ridge
 from .pictures import pictured_examples as pictured_examples

@@ -137,7 +137,7 @@ def _with_results_checked(study: Contents) -> Contents:
             raise ValueError("it has segments but no shape map")
         return study
     landmarks = study.need_landmarks()
-    shape_map = replace(study.shape_map, landmarks=observed(landmarks))
+    shape_map = replace(study.shape_map, landmarks=study.unmirrored(observed(landmarks)))
     lengths = {len(shape_map.coords)}
     if study.segmentation is not None:
         lengths |= {len(study.labels), len(study.segmentation.confidence)}

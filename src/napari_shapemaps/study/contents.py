@@ -9,11 +9,12 @@ import numpy as np
 
 from napari_shapemaps.device import Device, DeviceMeasures
 from napari_shapemaps.errors import InputError
+from napari_shapemaps.imputation import observed
 from napari_shapemaps.label_volume import LabelVolume
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.maps import ShapeMap
 from napari_shapemaps.segments import Segmentation
-from napari_shapemaps.shapes import Alignment
+from napari_shapemaps.shapes import Alignment, mirrored_examples, reflected
 from napari_shapemaps.study.corrections import Corrected, Correction, apply_corrections
 from napari_shapemaps.study.example_files import LostFiles
 from napari_shapemaps.study.fitted import Models
@@ -116,6 +117,20 @@ class StudyContents:
         """The labels to compare the segments with, if any landmark has one."""
         labels = None if self.landmarks is None else self.landmarks.labels
         return labels if labels is not None and labels.any() else None
+
+    @cached_property
+    def mirrored(self) -> np.ndarray:
+        """(example,): True for specimens that are mirror images, such as left bones."""
+        landmarks = observed(required(self.landmarks, "landmarks"))
+        if landmarks.ordering != "specimens" or landmarks.n_landmarks <= landmarks.n_dims:
+            return np.zeros(landmarks.n_examples, bool)
+        return mirrored_examples(landmarks.coords)
+
+    def unmirrored(self, landmarks: LandmarkSequence) -> LandmarkSequence:
+        """Landmarks of these examples with the mirror images reflected, or reflected back."""
+        if not self.mirrored.any():
+            return landmarks
+        return replace(landmarks, coords=reflected(landmarks.coords, self.mirrored))
 
     @property
     def ring_names(self) -> dict[int, str]:

@@ -66,7 +66,8 @@ def filled(study: Study, *, progress: Progress = silent, **options: Any) -> Stud
     if not observed(study.need_landmarks()).missing.any():
         raise InputError("There are no gaps to fill.")
     study, shape_map, rest = _mapped(study, progress)
-    landmarks = impute(observed(study.need_landmarks()), shape_map, progress=rest, **options)
+    known = study.unmirrored(observed(study.need_landmarks()))
+    landmarks = study.unmirrored(impute(known, shape_map, progress=rest, **options))
     return replace(study, landmarks=landmarks, alignment=None)
 
 
@@ -128,7 +129,8 @@ def with_sparse_set(study: Study, count: int, *, progress: Progress = silent) ->
     known = observed(study.need_landmarks())
     kept = np.isin(np.arange(known.n_landmarks), chosen)[:, None]
     sparse = replace(known, coords=np.where(kept, known.coords, np.nan))
-    return _with(study, chosen=chosen, rebuilt=impute(sparse, shape_map, progress=rest).coords)
+    rebuilt = study.unmirrored(impute(study.unmirrored(sparse), shape_map, progress=rest))
+    return _with(study, chosen=chosen, rebuilt=rebuilt.coords)
 
 
 def sparse_set(study: Study) -> LandmarkSequence:

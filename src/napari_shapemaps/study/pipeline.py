@@ -167,14 +167,17 @@ def aligned(study: Contents) -> Contents:
     """With the Procrustes alignment of the examples."""
     if study.alignment is not None:
         return study
-    return replace(study, alignment=align(study.need_landmarks(), **study.settings.of("alignment")))
+    landmarks, options = study.need_landmarks(), study.settings.of("alignment")
+    options["reflect"] |= bool(study.mirrored.any())
+    return replace(study, alignment=align(landmarks, **options))
 
 
 def mapped(study: Contents, progress: Progress = silent) -> Contents:
     """With the shape map."""
     if study.shape_map is not None:
         return study
-    landmarks, options = observed(study.need_landmarks()), study.settings.of("shape_map")
+    landmarks = study.unmirrored(observed(study.need_landmarks()))
+    options = study.settings.of("shape_map")
     return replace(study, shape_map=compute_shape_map(landmarks, progress=progress, **options))
 
 

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -18,6 +19,8 @@ SUFFIXES = (".svg", ".pdf", ".png")
 
 Draw = Callable[[Axes], Any]
 Inches = tuple[float, float]
+Margins = tuple[float, float, float, float]
+"""Inches at the left, bottom, right and top."""
 
 
 def save_chart(
@@ -39,18 +42,18 @@ def save_chart(
     save_figure(paper_figure(draw, size), Path(path), dpi)
 
 
-def paper_figure(draw: Draw, size: Inches, *, fitted: bool = True) -> Figure:
-    """A `fitted` chart has margins to suit its labels, which takes twice as long to draw."""
-    figure = Figure(size, facecolor="white", layout="constrained" if fitted else None)
+def paper_figure(draw: Draw, size: Inches, margins: Margins | None = None) -> Figure:
+    """Without `margins`, they are fitted to the labels, which takes twice as long."""
+    figure = Figure(size, facecolor="white", layout=None if margins else "constrained")
+    if margins:
+        left, bottom, right, top = np.divide(margins, size * 2).tolist()
+        figure.subplots_adjust(left, bottom, 1 - right, 1 - top)
     ax = figure.add_subplot(facecolor="white")
     ax.tick_params(color=RULE, labelcolor=INK, labelsize=9)
     ax.spines[:].set_color(RULE)
     for axis in (ax.xaxis, ax.yaxis):
         axis.label.set(color=INK, size=9.5)
     draw(ax)
-    if not fitted:
-        left, bottom, top = 0.65 / size[0], 0.48 / size[1], 0.3 / size[1]
-        ax.set_position((left, bottom, 0.98 - left, 1 - bottom - top))
     return figure
 
 
