@@ -2,24 +2,16 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
-import numpy as np
 import pytest
 
-from napari_shapemaps.measures import compare_labels
-from napari_shapemaps.samples import stent_phantom
 from napari_shapemaps.study import Study
-
-
-@pytest.fixture(scope="module")
-def phantom_with_spine():
-    return stent_phantom(rings=3, phases=6)
+from tests.tubes import tube_phantom
 
 
 @pytest.fixture
-def small_phantom(monkeypatch, phantom_with_spine):
-    monkeypatch.setattr(
-        "napari_shapemaps.samples.stent_phantom", lambda progress: phantom_with_spine
-    )
+def small_phantom(monkeypatch):
+    phantom = tube_phantom(field="spine")
+    monkeypatch.setattr("napari_shapemaps.samples.device_phantom", lambda progress: phantom)
 
 
 @pytest.fixture
@@ -42,8 +34,8 @@ def test_without_a_display_the_demo_finds_the_rings_in_a_new_folder(shapemaps, s
     study = Study.load("shapemaps-demo-2/study.shapemap")
     assert study.synthetic
     assert study.volumes.n_phases == 6
-    assert np.unique(study.landmarks.labels).tolist() == [1, 2, 3, 4]
-    assert compare_labels(study.landmarks.labels, study.labels).success_rate > 0.9
+    assert "has 3 rings, and 3 were found" in run.out
+    assert set(study.landmark_rings) == {0, 1, 2, 3}  # 0 is the spine
     assert "--overwrite" in shapemaps("demo", "--out", "shapemaps-demo").err
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import napari_shapemaps as sm
 from napari_shapemaps.errors import InputError
-from napari_shapemaps.study import Study, annotation, combined, on_scan
+from napari_shapemaps.study import Study, annotation, combined, detected, on_scan, tracked
 
 
 def test_another_count_keeps_the_map(boxes_study):
@@ -52,7 +52,7 @@ def test_a_deleted_landmarks_name_is_never_given_again(boxes_study):
 def test_pins_and_deletions_survive_tracking(rings_study):
     truth = rings_study.landmarks.coords
     study = annotation.place(rings_study, [2], [4], truth[2, 4] + 0.3)
-    study = annotation.tracked(annotation.delete_positions(study, [3], [7]))
+    study = tracked(annotation.delete_positions(study, [3], [7]))
     assert np.array_equal(study.landmarks.coords[2, 4], truth[2, 4] + 0.3)
     assert study.landmarks.missing[3, 7]
     assert np.nanmedian(np.abs(study.landmarks.coords - truth)) < 0.15
@@ -61,7 +61,7 @@ def test_pins_and_deletions_survive_tracking(rings_study):
 def test_detecting_again_keeps_what_the_user_placed(small_phantom):
     point = small_phantom.landmarks.coords[0, 10]
     study = annotation.add(Study.of(volumes=small_phantom.volumes, count=40), 0, point)
-    landmarks = annotation.detected(study).landmarks
+    landmarks = detected(study).landmarks
     assert np.array_equal(landmarks.coords[0, 0], point)
     assert landmarks.n_landmarks > 30
 
@@ -74,7 +74,7 @@ def test_landmarks_of_one_phase_are_seeds(small_phantom):
 def test_seeds_survive_a_reordering_and_a_detection(small_phantom):
     seeds = small_phantom.landmarks.select(slice(5), examples=0)
     study = Study.of(seeds, small_phantom.volumes, count=30).reordered([0, 5, 4, 3, 2, 1])
-    landmarks = annotation.detected(study).landmarks
+    landmarks = detected(study).landmarks
     assert np.array_equal(landmarks.coords[0, :5], seeds.coords[0])
     assert (landmarks.n_examples, landmarks.n_landmarks > 25) == (6, True)
 
@@ -86,9 +86,9 @@ def test_seeds_in_other_units_are_refused(small_phantom):
 
 
 def test_detecting_nothing_new_keeps_the_landmarks(small_phantom):
-    study = annotation.detected(Study.of(volumes=small_phantom.volumes, count=20))
+    study = detected(Study.of(volumes=small_phantom.volumes, count=20))
     study = annotation.assign_reference(study, np.arange(study.landmarks.n_landmarks), 1)
-    assert annotation.detected(study).landmarks.names == study.landmarks.names
+    assert detected(study).landmarks.names == study.landmarks.names
 
 
 def test_ordering_a_backdrop_drops_no_examples(small_phantom):
@@ -125,9 +125,9 @@ def test_landmarks_join_a_scan_only_if_they_lie_in_it(small_phantom):
     assert combined(scan, Study.of(landmarks.select(examples=[0, 1]))).scan is None
 
 
-def test_a_single_phase_cannot_be_analysed(small_phantom):
+def test_nothing_can_be_tracked_in_a_single_phase(small_phantom):
     with pytest.raises(InputError, match="one phase"):
-        Study.of(volumes=small_phantom.volumes.reordered([0])).analysed()
+        detected(Study.of(volumes=small_phantom.volumes.reordered([0])))
 
 
 def test_cropping_to_the_landmarks_keeps_them_all_and_little_else(rings_study):

@@ -70,7 +70,7 @@ def device(
         raise InputError("--mask applies only to a scan whose device is still to be found.")
     contents = export_options(volumes, no_movie=no_movie)
     check_writable(export_paths(study, out, **contents), overwrite=overwrite)
-    inside = study.volumes and open_mask(study.volumes, mask, mask_answers)
+    inside = open_mask(study.volumes, mask, mask_answers) if study.volumes else None
 
     def analyse(study: "Study", progress: Progress) -> "Study":
         study = study.with_device_found(part(progress, 0, 0.2), inside)

@@ -58,8 +58,6 @@ def with_device_found(
     if study.device is not None:
         return study
     volumes, options = study.need_scan().volumes, study.settings.of("device")
-    if not hasattr(devices, "find_device"):
-        raise devices.NoDevice("The scan has one phase.")
     return study.with_device(devices.find_device(volumes, mask=mask, progress=progress, **options))
 
 
@@ -95,7 +93,8 @@ def detected(
         With the new landmarks.
     """
     _moving_volumes(study)
-    study = _if_present(with_device_found, study, part(progress, 0, 0.2), mask)
+    searched = _if_present(with_device_found, study, part(progress, 0, 0.2), mask)
+    study = searched if mask is None or searched.device else study  # it may lie outside the mask
     points = _detect(study, part(progress, 0.2, 0.3), mask)
     if _has_seeds(study):
         kept = tracked(study, part(progress, 0.3, 0.3)).landmarks
@@ -238,11 +237,6 @@ def _with_tracks(study: Contents, progress: Progress) -> Contents:
 def _detect(study: StudyContents, progress: Progress, mask: np.ndarray | None = None) -> np.ndarray:
     """Positions in the first phase."""
     volumes, options = study.need_scan().volumes, study.settings.of("detection")
-    if not hasattr(devices, "detect_landmarks"):
-        from napari_shapemaps.ct import detect_landmarks
-
-        del options["tissue"]
-        return detect_landmarks(volumes, mask=mask, progress=progress, **options)
     return devices.detect_landmarks(
         volumes, device=study.device, mask=mask, progress=progress, **options
     )

@@ -151,11 +151,14 @@ class Study(StudyContents):
         Returns
         -------
         Motion
-            Where a scan was searched for a device, no segment is measured as a ring: those
-            figures are in `device_measures`.
+            Where there is a device, no segment is measured as a ring: those figures are in
+            `device_measures`.
         """
         return measures.measure_motion(
-            self.comparable_landmarks, self.labels, relative_to=relative_to
+            self.comparable_landmarks,
+            self.labels,
+            relative_to=relative_to,
+            rings=self.device is None,
         )
 
     @cached_property

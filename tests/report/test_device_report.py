@@ -1,0 +1,123 @@
+import re
+import zipfile
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.colors import to_rgba
+from matplotlib.figure import Figure
+from PIL import Image
+
+from napari_shapemaps.colours import ring_colour, ring_rgba
+from napari_shapemaps.io import read_labels
+from napari_shapemaps.report import charts, export_paths, export_study, formatted_with_errors
+from napari_shapemaps.study import Study, device_editing, editing
+from tests.tubes import tube_study
+
+NAME = "=neck <b>$"
+
+
+@pytest.fixture(scope="module")
+def study():
+    return editing.rename(device_editing.rename_ring(tube_study(), 1, NAME), 1, "Upper")
+
+
+@pytest.fixture(scope="module")
+def folder(study, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("device")
+    export_study(study, folder)
+    return folder
+
+
+def page_of(folder):
+    return re.sub(r'"data:[^"]*"', "DATA", (folder / "report.html").read_text(encoding="utf-8"))
+
+
+def test_all_that_is_written_was_announced_before_the_analysis(study, folder):
+    announced = {path.name for path in export_paths(Study.of(volumes=study.volumes), folder)}
+    assert {path.name for path in folder.iterdir()} - announced == {"corrections.csv"}
+
+
+def test_the_report_opens_with_the_graft_the_rings_and_the_profile(study, folder):
+    page = page_of(folder)
+    parts = ["coloured by ring", "<h2>Rings", "<h2>Along", "<h2>Which rings", "<h2>Segments"]
+    places = [page.index(part) for part in parts]
+    assert places == sorted(places)
+    value, error = (c[1] for c in formatted_with_errors(study.device_measures.rings, "diameter_mm"))
+    assert f'{value}<small class="error"> ± {error}<' in page
+    assert "Ring-shaped" not in page
+
+
+def test_names_are_printed_as_given(folder):
+    page = page_of(folder)
+    assert set(re.findall(r"</span>(Upper.*?)\s*<(?!small)", page)) == {"Upper"}
+    assert "</span>=neck &lt;b&gt;$</th>" in page
+
+
+def test_the_picture_shows_each_ring_and_the_movie_each_phase(folder):
+    with Image.open(folder / "graft.png") as picture, Image.open(folder / "motion.gif") as movie:
+        assert movie.n_frames == 6
+        pixels = np.asarray(picture) / 255
+    for colour in ring_rgba([1, 2, 3])[:, :3]:
+        assert (np.abs(pixels - colour).max(-1) < 0.1).sum() > 300
+
+
+def test_every_chart_is_there_as_svg_with_its_text(folder):
+    with zipfile.ZipFile(folder / "charts.zip") as archive:
+        names = set(archive.namelist())
+        texts = set(ElementTree.fromstring(archive.read("ring-coupling-tree.svg")).itertext())
+    assert names == {"graft.svg", *re.findall(r'download="([^"]*)"', page_of(folder))}
+    assert NAME in texts
+
+
+def test_the_tables_hold_the_measures_and_the_coupling(study, folder):
+    rings, curves = (pd.read_csv(folder / f"{name}.csv") for name in ("rings", "ring-curves"))
+    np.testing.assert_allclose(rings["diameter_mm"], study.device_measures.rings["diameter_mm"])
+    means = curves.groupby("ring")[["diameter_mm", "z_mm"]].mean()
+    np.testing.assert_allclose(means, rings[["diameter_mm", "z_mm"]], atol=0.05)
+    pairs, tree = (pd.read_csv(folder / f"ring-coupling{end}.csv") for end in ("", "-tree"))
+    assert tree["relative_motion_mm"][0] == pairs["relative_motion_mm"].min()
+    assert pairs["border"].notna().tolist() == [True, False, True]
+    assert pd.read_csv(folder / "segments.csv")["ring"].tolist() == study.landmark_rings.tolist()
+
+
+def test_labels_carry_their_names_and_colours(study, folder):
+    rings = read_labels(folder / "rings.seg.nrrd")
+    assert rings.legend[1] == (NAME, ring_colour(1))
+    assert (rings.at(study.device.points) == study.device.point_rings).mean() > 0.95
+    for name in ("labels.seg.nrrd", "labels.nii.gz"):
+        assert read_labels(folder / name).legend[1].name == "Upper"
+
+
+def test_an_error_is_never_rounded_down():
+    table = pd.DataFrame({"a_mm": [1.2345, -0.001, np.nan], "a_error_mm": [0.081, 0.0004, 0.1]})
+    assert formatted_with_errors(table, "a_mm") == (["1.23", "0.00", "–"], ["0.09", "0.01", ""])
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        charts.draw_profile,
+        charts.draw_ring_measure,
+        charts.draw_ring_curves,
+        charts.draw_shape_map,
+        charts.draw_coupling,
+        charts.draw_coupling_tree,
+    ],
+)
+def test_each_ring_has_a_mark_in_its_colour(study, draw):
+    ax = Figure().subplots()
+    draw(ax, study)
+    marks = {charts.ring_of(line): line for line in ax.lines if charts.ring_of(line)}
+    assert sorted(marks) == [1, 2, 3]
+    for ring, mark in marks.items():
+        np.testing.assert_allclose(to_rgba(mark.get_color()), ring_rgba(ring))
+
+
+def test_a_course_starts_at_the_baseline_and_marks_the_thresholds():
+    table = pd.DataFrame({"visit": [3, 2], "days": [700, 30], "ring": 1, "migration_mm": [6, 1]})
+    ax = Figure().subplots()
+    charts.draw_course(ax, table)
+    assert ax.lines[0].get_xydata().tolist() == [[0, 0], [30, 1], [700, 6]]
+    assert [text.get_text() for text in ax.texts] == ["5 mm", "10 mm"]
