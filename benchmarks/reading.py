@@ -2,11 +2,13 @@
 
 import argparse
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import c3d
 import numpy as np
 import pandas as pd
 
@@ -59,7 +61,24 @@ def cases(folder: Path, positions: int) -> Iterator[Case]:
         + wide.to_csv(sep="\t", header=False)
     )
     yield "TRC", folder / "walk.trc", read_wide
+    yield from c3d_case(folder, coords)
     yield "TPS", write_landmarks(landmarks, folder / "all.tps")[0], read_wide
+
+
+def c3d_case(folder: Path, coords: np.ndarray) -> Iterator[Case]:
+    """Its peer is the c3d package, which takes up to 255 markers when it writes."""
+    points = np.pad(coords.reshape(-1, 50, 3), ((0, 0), (0, 0), (0, 2))).astype(np.float32)
+    writer = c3d.Writer()
+    writer.add_frames([(frame, np.empty((0, 0))) for frame in points])
+    writer.set_point_labels([f"p{number}" for number in range(50)])
+    with (folder / "walk.c3d").open("wb") as stream:
+        writer.write(stream)
+
+    def frame_by_frame() -> object:
+        with (folder / "walk.c3d").open("rb") as stream:
+            return np.array([frame for _, frame, _ in c3d.Reader(stream).read_frames()])
+
+    yield "C3D, against the c3d package", folder / "walk.c3d", frame_by_frame
 
 
 def best_seconds(*jobs: Callable[[], object]) -> list[float]:
@@ -75,6 +94,7 @@ def best_seconds(*jobs: Callable[[], object]) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("positions", type=int, nargs="*", default=[10_000, 1_000_000])
+    warnings.filterwarnings("ignore", module="c3d")  # that there is no analog data
     print("| File | Positions | Ours (s) | pandas (s) | Ratio |\n|---|---|---|---|---|")
     for positions in parser.parse_args().positions:
         with TemporaryDirectory() as folder:

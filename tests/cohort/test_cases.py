@@ -151,6 +151,7 @@ def test_a_baseline_never_depends_on_other_patients(histories):
         ("visit", "05/01/2022", "01/02/2020", ["visit 2", "visit 1"], [None, None]),
         ("Scan date", "5 Jan 2021", "31 Dec 2020", ["day 5", "day 0"], [5, 0]),
         ("visit,date", "b,5.1.2021", "c,31.12.2020", ["b", "c"], [5, 0]),
+        ("visit,date", "V2,2020-01-01", "V1,2020-01-01", ["V2", "V1"], [None, None]),
         ("visit,days", "b,35", "c,30", ["b", "c"], [5, 0]),
     ],
 )

@@ -169,6 +169,8 @@ def test_named_rows_are_specimens_even_if_they_are_aligned(tmp_path, names, orde
         ("SMITH_John", "SMITH_John-1 SMITH_John-2", "1 2"),
         ("renamed", "SMITH_John-1 SMITH_John-3", "1 3"),
         ("Smith John 30%", "apex base SMITH_John_3", "apex base 3"),
+        ("SMITH", "SMITH1 SMITH2", "1 2"),
+        ("SMITH", "rib1 rib2", "rib1 rib2"),
         ("SMITH", "F-1 F-2", "F-1 F-2"),
         ("SMITH", "left-1 left-2 right-1 right-2", "left-1 left-2 right-1 right-2"),
     ],

@@ -137,6 +137,8 @@ def _count_days(rows: list[Row]) -> None:
 def _time_visits(rows: list[Row], ways: Sequence[Sequence[float | None]]) -> None:
     """Fill in one patient's `days`, if there is but one way to read the dates."""
     visits = [row.get("visit", "") for row in rows]
+    if len(rows) > 1:  # one date for all visits is that of something else, such as the operation
+        ways = [way for way in ways if len(set(way)) > 1 or all(map(is_date, visits))]
     orders = [history(visits, way) for way in ways] or [history(visits)]
     listed = list(range(len(rows)))
     if listed not in orders and any(order != orders[0] for order in orders):

@@ -86,6 +86,7 @@ def read_cells(layout: Layout, text: list[int]) -> pd.DataFrame:
     Columns in `text` keep their spelling. The others are numeric if they can be.
     """
     columns = range(max(map(len, [layout.header, *layout.below])))
+    gaps = {place: [""] if place in text else MISSING for place in columns}
     with (
         reading(layout.path),
         open_table(layout.path, layout.sheet) as stream,
@@ -98,7 +99,7 @@ def read_cells(layout: Layout, text: list[int]) -> pd.DataFrame:
             header=None,
             names=columns,
             dtype=dict.fromkeys(text, object),
-            na_values={place: [""] if place in text else MISSING for place in columns},
+            na_values=gaps if text else MISSING,  # pandas is slow to take them by column
             keep_default_na=False,
             skipinitialspace=True,
             skip_blank_lines=False,

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from napari_shapemaps.io.landmark_formats.source import Source
 from napari_shapemaps.io.table_layout import Layout, Row
@@ -41,6 +42,7 @@ def without_unit(name: str) -> tuple[str, str]:
     return (name[: found.start()], unit_name(found[1] or found[2] or "")) if found else (name, "")
 
 
+@lru_cache(maxsize=2**14)
 def column_key(name: str) -> str:
     """The plain form of a column name: "Track ID" is "track", and "POSITION_X" is "x"."""
     key = re.sub(r"[\W_]+", "", without_unit(name)[0].casefold())

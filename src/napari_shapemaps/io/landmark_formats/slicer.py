@@ -13,7 +13,7 @@ RAS_TO_LPS = np.array([-1.0, -1.0, 1.0])
 OURS = "shapemaps"
 """Starts the id of each point that we write."""
 
-_AUTOMATIC = re.compile(r"(.+?)[-_](P?\d+)")
+_AUTOMATIC = re.compile(r"(?P<list>.+?)(?P<gap>[-_]?)(?P<number>P?\d+)")
 _DEFAULT_LIST = re.compile(r"(F|L|A|P|C|OC|CC|LM|Markups[A-Za-z]*)(_\d+)*")
 
 
@@ -30,20 +30,17 @@ def without_list_name(labels: Sequence[str], titles: Sequence[str]) -> list[str]
     files get renamed, by its starting most labels.
     """
     found = [_AUTOMATIC.fullmatch(label.strip()) for label in labels]
-    counts = Counter(match[1] for match in found if match)
-    known = [_letters(title) for title in titles if len(_letters(title)) > 2]
-    lists = {
-        name
-        for name, count in counts.items()
-        if (count > max(1, len(labels) / 2) and len(counts) == 1)
-        or (
-            len(_letters(name)) > 2
-            and any(_letters(name) in t or t in _letters(name) for t in known)
-        )
-    }
-    lists = {name for name in lists if not _DEFAULT_LIST.fullmatch(name)}
+    counts = Counter((match["list"], match["gap"]) for match in found if match)
+    lists = set()
+    for (name, gap), count in counts.items():
+        starts_most = len(counts) == 1 and count > max(1, len(labels) / 2)
+        is_title = any(_are_alike(name, title) for title in titles)
+        # Only Slicer 3 leaves no gap, as people do too, so then it takes both signs.
+        if (starts_most or is_title) if gap else (starts_most and is_title):
+            lists.add(name)
+    lists -= set(filter(_DEFAULT_LIST.fullmatch, lists))
     return [
-        match[2] if match and match[1] in lists else label
+        match["number"] if match and match["list"] in lists else label
         for match, label in zip(found, labels, strict=True)
     ]
 
@@ -52,8 +49,11 @@ def is_ours(point_id: object) -> bool:
     return re.fullmatch(rf"{OURS}_\d+", str(point_id)) is not None
 
 
-def _letters(text: str) -> str:
-    return re.sub(r"[\W_]+", "", text.casefold())
+def _are_alike(first: str, second: str) -> bool:
+    short, long = sorted(
+        (re.sub(r"[\W_]+", "", text.casefold()) for text in (first, second)), key=len
+    )
+    return len(short) > 2 and short in long
 
 
 def descriptions(example: LandmarkSequence, segments: np.ndarray | None) -> list[str]:

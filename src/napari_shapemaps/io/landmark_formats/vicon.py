@@ -11,7 +11,8 @@ from napari_shapemaps.io.landmark_formats.wide_header import landmark_columns
 from napari_shapemaps.io.table_layout import Layout, Row, find_layout, find_layouts, open_table
 
 _SECTION = re.compile(
-    r"\W*(trajectories|devices|model outputs|joints|segments|events)\W*", re.IGNORECASE
+    r"\W*(trajectories|devices|model outputs|joints|segments|events)\W*?([,;\t].*)?\s*",
+    re.IGNORECASE,
 )
 
 
