@@ -121,29 +121,28 @@ def fit_wall(
 
 
 def _shape_on(tube: Tube, lines: Sequence[np.ndarray]) -> RingShape:
-    station = tube.places(np.concatenate(lines).mean(0)[None]).station[0]
-    return fit_ring(lines, tube.frames[station, 2])
+    return fit_ring(lines, tube.axis_near(np.concatenate(lines).mean(0)))
 
 
 def _components(shapes: Sequence[RingShape], along: np.ndarray) -> list[int]:
     """Rings that overlap but differ in width belong to parts that are telescoped."""
-    members: list[list[int]] = []
-    for index, shape in enumerate(shapes):
-
-        def misfit(component: list[int], index: int = index, shape: RingShape = shape) -> float:
-            first, last = component[-2:][0], component[-1]
-            taper = (shapes[last].radius - shapes[first].radius) / max(
-                along[last] - along[first], 1
-            )
-            return abs(shape.radius - shapes[last].radius - taper * (along[index] - along[last]))
-
-        best = min(members, key=misfit, default=None)
-        overlaps = index and (
-            along[index] - along[index - 1] < (shape.height + shapes[index - 1].height) / 2
-        )
-        if best is None or (overlaps and misfit(best) > TELESCOPED):
-            members.append([index])
+    radii, heights = np.array([[shape.radius, shape.height] for shape in shapes]).reshape(-1, 2).T
+    numbers: list[int] = []
+    lasts: list[int] = []
+    taper = 0.0
+    for index in range(len(shapes)):
+        steps = along[index] - along[lasts]
+        gaps = steps - (heights[index] + heights[lasts]) / 2
+        misfits = np.abs(radii[index] - radii[lasts] - taper * steps)
+        # A part that has ended takes no more rings; one whose last ring overlaps must fit.
+        running = (gaps < np.maximum(heights[lasts], 6)) | np.equal(lasts, index - 1)
+        misfits[~running | ((gaps < 0) & (misfits > TELESCOPED))] = np.inf
+        if np.isfinite(misfits).any():
+            best = int(misfits.argmin())
+            slope = (radii[index] - radii[lasts[best]]) / max(steps[best], 1)
+            taper, lasts[best] = (taper + np.clip(slope, -0.1, 0.1)) / 2, index
         else:
-            (best if overlaps else next(c for c in members if c[-1] == index - 1)).append(index)
-    numbers = {index: number for number, own in enumerate(members, 1) for index in own}
-    return [numbers[index] for index in range(len(shapes))]
+            best = len(lasts)
+            lasts.append(index)
+        numbers.append(best + 1)
+    return numbers

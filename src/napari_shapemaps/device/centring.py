@@ -9,16 +9,18 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 from scipy.spatial import KDTree
 
 from napari_shapemaps.ct import SmoothedScan
-from napari_shapemaps.device.lines import dot, is_closed, shares_of, tangents_of, unit
-from napari_shapemaps.device.ring_proposals import LINE_STEP
+from napari_shapemaps.device.lines import LINE_STEP, Lines, dot, resampled, unit
 from napari_shapemaps.device.tubes import Tube
 from napari_shapemaps.device.wire import cross_curvature
 
-ROUNDS = 5
+ROUNDS = 7
+MARKER = 1000.0
+"""Hounsfield units above the wire from which something else lies on it."""
+CLIPPED = 2000.0
+"""Hounsfield units, after smoothing, from which the scale's upper end may cut a wire's peak."""
 BESIDE = 3.2
 """Wire widths from a wire at which the wall is looked at."""
 
@@ -45,90 +47,88 @@ class WireImage(NamedTuple):
         return values, (np.transpose(moments) - values[:, None] * targets) @ self.whitening
 
 
-class Lines:
-    """Several lines as one array of points, with smoothing along each."""
-
-    def __init__(self, lines: Sequence[np.ndarray]) -> None:
-        self.cuts = np.cumsum([len(line) for line in lines])[:-1]
-        self.closed = [is_closed(line) for line in lines]
-
-    def split(self, rows: np.ndarray) -> list[np.ndarray]:
-        return np.split(rows, self.cuts)
-
-    def smoothed(self, rows: np.ndarray, weights: np.ndarray, millimetres: float) -> np.ndarray:
-        parts = self.split(np.c_[rows * weights[:, None], weights])
-        for part, closed in zip(parts, self.closed, strict=True):
-            body = part[:-1] if closed else part
-            mode = "wrap" if closed else "reflect"
-            body[:] = ndimage.gaussian_filter1d(body, millimetres / LINE_STEP, 0, mode=mode)
-            part[-1] = part[0 if closed else -1]
-        sums = np.concatenate(parts)
-        return sums[:, :-1] / (sums[:, -1:] + 0.01)
-
-
 def centre_lines(
     scan: SmoothedScan, lines: Sequence[np.ndarray], tubes: Sequence[Tube]
 ) -> tuple[list[np.ndarray], WireImage]:
     """The lines on their wire's axis, and the image of that wire. `tubes` has each line's."""
     layout, points = Lines(lines), np.concatenate(lines)
-    outward, axes, radii = _wall_at(lines, tubes)
-    whitening = scan.to_voxels / scan.wire_width[:, None]
-    heights = None
+    wall = _Wall(scan, lines, tubes)
+    whitening, heights = _first_guess(scan, layout, points, wall)
     for turn in range(ROUNDS):
-        parts = layout.split(points)
-        tangents, lengths = (np.concatenate([*map(f, parts)]) for f in (tangents_of, shares_of))
-        values, slopes, hessians = scan.at(points)
-        if turn in (0, 2):
-            sideways = unit(np.cross(outward, tangents)) * BESIDE * scan.width
-            sag = (dot(sideways, sideways) - dot(sideways, axes) ** 2) / (2 * radii)
-            beside = np.concatenate(
-                [points + s * sideways - sag[:, None] * outward for s in (1, -1)]
-            )
-            wall_values, wall_slopes, _ = scan.at(beside)
-        if heights is None:
-            wall = np.minimum(*wall_values.reshape(2, -1))
-            whitening = whitening / _widening(values - wall, hessians, tangents, whitening)
-            heights = np.concatenate(
-                [
-                    np.full(len(part), max(np.median(part), 1))
-                    for part in layout.split(values - wall)
-                ]
-            )
+        tangents, lengths, bends = layout.geometry(points)
         steps = lengths * np.linalg.norm(tangents @ whitening.T, axis=1)
         image = WireImage(points, heights * steps / np.sqrt(2 * np.pi), whitening)
-        if turn in (0, 2):
-            wire_values, wire_slopes = image.at(beside)
-            clear = np.exp(-8 * wire_values / np.tile(heights, 2)).reshape(2, -1)
-            rest = np.c_[
-                wall_values - wire_values, dot(wall_slopes - wire_slopes, np.tile(outward, (2, 1)))
-            ]
-            rest = (rest.reshape(2, -1, 2) * clear[..., None]).sum(0) / (
-                clear.sum(0)[:, None] + 1e-9
-            )
-            wall, wall_slope = layout.smoothed(rest, clear.mean(0), 3.0).T
+        if turn in (0, ROUNDS // 2):
+            level, slope = wall.between_wires(layout, image, tangents, heights)
+        values, slopes, _ = scan.at(points)
         wire_values, wire_slopes = image.at(points)
-        trust = 1 / (1 + (np.maximum(values - wall - wire_values, 0) / (0.4 * heights)) ** 4)
-        gain = np.clip((values - wall) / wire_values, 0.5, 1.5)
-        gain = layout.smoothed(gain[:, None] - 1, trust, 4.0)[:, 0] + 1
-        pull = slopes - gain[:, None] * wire_slopes - wall_slope[:, None] * outward
-        heights = heights * gain
+        excess = values - level - wire_values
+        trust = 1 / (1 + (np.maximum(excess, 0) / np.minimum(1.3 * heights, MARKER)) ** 6)
+        straight = trust / (1 + dot(bends, bends) * (4 * scan.width) ** 2)
+        gain = 1 + layout.smoothed(np.clip(excess / wire_values, -0.5, 0.5)[:, None], straight, 6.0)
+        heights = heights * gain[:, 0]
+        excess = values - level - gain[:, 0] * wire_values
+        excess = np.where(values > CLIPPED, np.maximum(excess, 0), excess)
+        # A peak that is brighter than its line explains has more wire in it, so it reaches farther.
+        pull = slopes - gain * wire_slopes - slope - excess[:, None] * bends
         step = pull @ np.linalg.inv(whitening.T @ whitening) / heights[:, None]
-        step -= tangents * dot(step, tangents)[:, None]
-        step /= np.maximum(np.linalg.norm(step, axis=1, keepdims=True) / (0.7 * scan.width), 1)
-        points = points + layout.smoothed(step, trust, 1.3 * scan.width)
-    return layout.split(points), image._replace(points=points)
-
-
-def _wall_at(lines: Sequence[np.ndarray], tubes: Sequence[Tube]) -> tuple[np.ndarray, ...]:
-    """At each point, the wall's outward direction, its axis and its radius."""
-    places = [tube.places(line) for line, tube in zip(lines, tubes, strict=True)]
-    radii = [tube.radii[each.station] for each, tube in zip(places, tubes, strict=True)]
-    axes = [tube.frames[each.station, 2] for each, tube in zip(places, tubes, strict=True)]
-    return (
-        np.concatenate([each.outward for each in places]),
-        np.concatenate(axes),
-        np.concatenate(radii),
+        heading = layout.smoothed(tangents, np.ones(len(points)), 1.5 * scan.width)
+        step -= heading * dot(step, heading)[:, None]
+        step = layout.smoothed(step, trust, 1.3 * scan.width)
+        points = points + step / np.maximum(
+            np.linalg.norm(step, axis=1)[:, None] / (0.7 * scan.width), 1
+        )
+    return [resampled(line, LINE_STEP) for line in layout.split(points)], image._replace(
+        points=points
     )
+
+
+class _Wall:
+    """What lies behind the wire: the edge of the lumen, mostly."""
+
+    def __init__(
+        self, scan: SmoothedScan, lines: Sequence[np.ndarray], tubes: Sequence[Tube]
+    ) -> None:
+        parts = []
+        for line, tube in zip(lines, tubes, strict=True):
+            places = tube.places(line)
+            parts.append(
+                (places.outward, tube.frames[places.station, 2], tube.radii[places.station])
+            )
+        self.outward, self.axes, self.radii = map(np.concatenate, zip(*parts, strict=True))
+        self.scan = scan
+
+    def beside(self, points: np.ndarray, tangents: np.ndarray) -> np.ndarray:
+        """Points on the wall to one side of each point, and then to the other."""
+        sideways = unit(np.cross(self.outward, tangents)) * BESIDE * self.scan.width
+        sag = (dot(sideways, sideways) - dot(sideways, self.axes) ** 2) / (2 * self.radii)
+        level = points - sag[:, None] * self.outward
+        return np.concatenate([level + sideways, level - sideways])
+
+    def between_wires(
+        self, layout: Lines, image: WireImage, tangents: np.ndarray, heights: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The value and gradient that each point would have without the wire."""
+        beside = self.beside(image.points, tangents)
+        (values, slopes, _), (wire_values, wire_slopes) = self.scan.at(beside), image.at(beside)
+        outward = dot(slopes - wire_slopes, np.tile(self.outward, (2, 1)))
+        clear = np.exp(-8 * wire_values / np.tile(heights, 2)).reshape(2, -1) + 1e-9
+        rest = np.c_[values - wire_values, outward].reshape(2, -1, 2)
+        rest = (rest * clear[..., None]).sum(0) / clear.sum(0)[:, None]
+        level, slope = layout.smoothed(rest, clear.mean(0), 3.0).T
+        return level, slope[:, None] * self.outward
+
+
+def _first_guess(
+    scan: SmoothedScan, layout: Lines, points: np.ndarray, wall: _Wall
+) -> tuple[np.ndarray, np.ndarray]:
+    """The blur's whitening matrix, and each point's height above the wall."""
+    tangents = layout.geometry(points)[0]
+    values, _, hessians = scan.at(points)
+    heights = values - scan.at(wall.beside(points, tangents))[0].reshape(2, -1).min(0)
+    whitening = scan.to_voxels / scan.wire_width[:, None]
+    usual = [np.full(len(part), max(np.median(part), 1)) for part in layout.split(heights)]
+    return whitening / _widening(heights, hessians, tangents, whitening), np.concatenate(usual)
 
 
 def _widening(

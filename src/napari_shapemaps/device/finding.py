@@ -8,6 +8,7 @@ from napari_shapemaps.ct import Limits, Region, SmoothedScan, check_phase, trace
 from napari_shapemaps.device.assembly import assemble, home_tubes
 from napari_shapemaps.device.branching import arrange, find_tubes
 from napari_shapemaps.device.centring import centre_lines
+from napari_shapemaps.device.lattices import lattice_rows
 from napari_shapemaps.device.lines import arc_lengths
 from napari_shapemaps.device.linking import link_lines
 from napari_shapemaps.device.model import Device, NoDevice
@@ -19,6 +20,7 @@ from napari_shapemaps.device.other_metal import (
     pieces_of,
 )
 from napari_shapemaps.device.ring_search import find_rings
+from napari_shapemaps.device.sections import longest_gap
 from napari_shapemaps.device.tubes import Tube
 from napari_shapemaps.device.wire import TracedWire
 from napari_shapemaps.progress import Progress, part, silent
@@ -80,10 +82,14 @@ def find_device(
             tubes = _tubes_of(wire)
 
     named = arrange(tubes)
-    own = [each.tube for each in named]
+    # Sections stop short of a last hoop, or of the half turn in which a helix ends.
+    own = [each.tube.lengthened(longest_gap(each.tube.radii.min()) / 2) for each in named]
     lines, groups = _lines_on(scan, own, wire, part(progress, 0.6, 0.9))
     progress(0.9, "Centring the wire")
-    lines, image = centre_lines(scan, lines, [own[i] for i in home_tubes(own, lines, groups)])
+    homes = [own[i] for i in home_tubes([each.tube for each in named], lines, groups)]
+    lines, image = centre_lines(scan, lines, homes)
+    for row in np.flatnonzero(lattice_rows(lines, max(groups), homes, scan.width)):
+        groups[row] = 0
     parts = assemble(named, lines, groups)
 
     rest = wire[wire.line_means(np.any([t.holds(wire.points, 1.5) for t in own], 0)) < 0.5]

@@ -1,6 +1,12 @@
 """Geometry of lines that are given as rows of points."""
 
+from collections.abc import Sequence
+
 import numpy as np
+from scipy import ndimage
+
+LINE_STEP = 0.5
+"""Millimetres between the points of a wire's line."""
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -56,3 +62,40 @@ def cylindrical(
     """Radius, angle and height of each point about a centre, in a frame from `frame_of`."""
     x, y, z = frame @ (points - centre).T
     return np.hypot(x, y), np.arctan2(y, x), z
+
+
+class Lines:
+    """The layout of several lines whose points lie end to end in one array."""
+
+    def __init__(self, lines: Sequence[np.ndarray]) -> None:
+        self.sizes = np.array([len(line) for line in lines])
+        self.starts = np.cumsum(self.sizes) - self.sizes
+        self.closed = np.array([is_closed(line) for line in lines])
+
+    def split(self, rows: np.ndarray) -> list[np.ndarray]:
+        return np.split(rows, self.starts[1:])
+
+    def _padded(self, reach: int) -> tuple[np.ndarray, np.ndarray]:
+        """Indices of each line's points with `reach` more at both ends, and where its own are."""
+        sizes = self.sizes + 2 * reach
+        line = np.repeat(np.arange(len(sizes)), sizes)
+        at = np.arange(sizes.sum()) - (np.cumsum(sizes) - sizes)[line] - reach
+        last = self.sizes[line] - 1
+        within = np.where(self.closed[line], at % np.maximum(last, 1), at.clip(0, last))
+        return self.starts[line] + within, np.flatnonzero((at >= 0) & (at <= last))
+
+    def geometry(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """At each point, the tangent, the length of line that it stands for, and the curvature."""
+        indices, own = self._padded(1)
+        before, after = (points[indices[own + side]] - points for side in (-1, 1))
+        steps = np.linalg.norm([before, after], axis=-1)
+        turn = (unit(before) + unit(after)) * (steps > 0).all(0)[:, None]
+        return unit(after - before), steps.mean(0), turn / LINE_STEP
+
+    def smoothed(self, rows: np.ndarray, weights: np.ndarray, millimetres: float) -> np.ndarray:
+        """The weighted Gaussian mean of rows along each line."""
+        reach = int(3 * millimetres / LINE_STEP) + 1
+        indices, own = self._padded(reach)
+        weighted = np.c_[rows * weights[:, None], weights][indices]
+        sums = ndimage.gaussian_filter1d(weighted, millimetres / LINE_STEP, 0, radius=reach)[own]
+        return sums[:, :-1] / (sums[:, -1:] + 0.01)

@@ -4,14 +4,11 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from napari_shapemaps.ct import SmoothedScan
-from napari_shapemaps.device.lines import arc_lengths, dot, resampled, unit
-from napari_shapemaps.device.ring_proposals import LINE_STEP
-from napari_shapemaps.device.wire import TracedWire
+from napari_shapemaps.device.lines import LINE_STEP, arc_lengths, dot, resampled, unit
+from napari_shapemaps.device.wire import MERGED, TracedWire
 
 LONGEST_LINK = 14.0
 """Wire widths. Two wires that cross at 20 degrees look like one for about this long."""
-MERGED = 1.25
-"""Brightness, as a multiple of the usual, from which a line is two wires or a marker."""
 
 
 def link_lines(scan: SmoothedScan, wire: TracedWire) -> list[np.ndarray]:

@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 from scipy import sparse
 
-from napari_shapemaps.device.lines import resampled
+from napari_shapemaps.device.lines import LINE_STEP, resampled
 from napari_shapemaps.device.tubes import Tube
 from napari_shapemaps.device.wire import TracedWire
 
@@ -18,8 +18,6 @@ TRIED = 5
 """Waves that are tried at each station."""
 SHARPNESS = 0.93
 """Of the proposed wave, between a sine (0) and a triangle (1)."""
-LINE_STEP = 0.5
-"""Millimetres between the points of a line."""
 LONGEST_JUMP = 4.0
 """Millimetres between two traced lines that a way around may cross."""
 

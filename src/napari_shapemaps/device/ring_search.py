@@ -2,21 +2,18 @@
 
 import numpy as np
 from scipy import ndimage
-from scipy.signal import find_peaks
-from scipy.spatial import KDTree
 
 from napari_shapemaps.ct import SmoothedScan
-from napari_shapemaps.device.lines import cylindrical, dot, shares_of, tangents_of
-from napari_shapemaps.device.ring_geometry import RingShape, fit_ring, harmonics
+from napari_shapemaps.device.lines import LINE_STEP, dot, tangents_of
+from napari_shapemaps.device.ring_geometry import harmonics
 from napari_shapemaps.device.ring_proposals import (
-    LINE_STEP,
     closed,
     regular_waves,
     wave_line,
     ways_around,
 )
 from napari_shapemaps.device.tubes import Tube
-from napari_shapemaps.device.wire import TracedWire, strength_along
+from napari_shapemaps.device.wire import MERGED, TracedWire, cross_curvature
 
 LEAST_SEEN = 0.5
 """The share of a ring that must have been traced, and belong to no other ring."""
@@ -29,52 +26,51 @@ def find_rings(
 ) -> list[np.ndarray]:
     """Closed lines for the rings around a tube. Their points are taken out of the mask `free`."""
     rings: list[np.ndarray] = []
-    on_wall, untried = tube.holds(wire.points, 0.5), free.copy()
+    on_wall, taken = tube.holds(wire.points, 0.5), np.zeros(len(wire), bool)
 
-    def consider(proposed: np.ndarray, axis: np.ndarray) -> bool:
-        if _share_seen(proposed, wire, untried & on_wall, 2 * scan.width) < 0.8 * LEAST_SEEN:
-            return False
+    def consider(proposed: np.ndarray, axis: np.ndarray) -> None:
+        if _share_seen(proposed, wire, free & on_wall, 2 * scan.width) < 0.8 * LEAST_SEEN:
+            return
         line = _drawn_to(wire, free & on_wall, proposed, axis, scan.width)
         if _share_seen(line, wire, free, scan.width) < LEAST_SEEN:
-            return False
+            return
         own = wire.on(line, 1.6 * scan.width)
-        verdict = _verdict(scan, line, fit_ring([line], axis), wire, own)
-        if verdict == "ring":
-            rings.append(line)
-            free[own] = False
-        if verdict != "broken":
-            untried[own] = False
-        return verdict == "ring"
-
-    def remaining() -> TracedWire:
-        return wire[untried & on_wall]
+        if not _is_whole(scan, line, wire, own):
+            return
+        rings.append(line)
+        # What is twice as bright is two wires, and one of them is another ring's.
+        free[own & (wire.values < MERGED * np.median(wire.values[own]))] = False
+        taken[own] = True
 
     enough = np.pi * tube.radii.min()
     # A ring that others hid may stand out once they are taken away.
-    while (left := remaining()).lengths.sum() > enough:
-        waves, count = regular_waves(tube, left), len(rings)
-        failed: list[np.ndarray] = []
-        for wave in waves[waves[:, 0] > LEAST_SEEN]:
-            if sum(_alike(wave, other) for other in failed):
-                continue
-            if not consider(wave_line(tube, wave), tube.frames[int(wave[1]), 2]):
-                failed.append(wave)
+    while wire.lengths[free & on_wall & ~taken].sum() > enough:
+        waves, count = regular_waves(tube, wire[free & on_wall]), len(rings)
+        waves = waves[waves[:, 0] > LEAST_SEEN]
+        while len(waves):
+            wave, waves = waves[0], waves[1:]
+            consider(wave_line(tube, wave), tube.frames[int(wave[1]), 2])
+            waves = waves[~_alike(wave, waves)]
         if len(rings) == count:
             break
-    if (left := remaining()).lengths.sum() > enough:
-        for way in ways_around(tube, left):
-            consider(way, tube.frames[tube.places(way.mean(0)[None]).station[0], 2])
+    if wire.lengths[free & on_wall & ~taken].sum() > enough:
+        for way in ways_around(tube, wire[free & on_wall]):
+            consider(way, tube.axis_near(way.mean(0)))
+    free[taken] = False
     return rings
 
 
-def _alike(wave: np.ndarray, other: np.ndarray) -> bool:
-    near = wave[2] == other[2] and abs(wave[1] - other[1]) <= 4
-    return bool(near and np.cos(wave[3] - other[3]) > 0.7 and abs(wave[4] - other[4]) < 2)
+def _alike(wave: np.ndarray, others: np.ndarray) -> np.ndarray:
+    station, peaks, phase, half_height = np.abs(others - wave).T[1:]
+    return (peaks == 0) & (station <= 4) & (np.cos(phase) > 0.7) & (half_height < 2)
 
 
 def _share_seen(line: np.ndarray, wire: TracedWire, usable: np.ndarray, within: float) -> float:
-    nearest = wire.tree.query(line[::3], distance_upper_bound=within + LINE_STEP / 2)[1]
-    return float(np.append(usable, False)[nearest].mean())
+    """The share of a line that has usable wire near it and along it."""
+    distance, nearest = wire.tree.query(line[::3], 3, distance_upper_bound=within + LINE_STEP / 2)
+    nearest = nearest.clip(0, len(wire) - 1)
+    along = np.abs(dot(wire.tangents[nearest], tangents_of(line)[::3, None])) > 0.85
+    return float((np.isfinite(distance) & usable[nearest] & along).any(1).mean())
 
 
 def _drawn_to(
@@ -110,47 +106,25 @@ def _drawn_to(
     return closed(moved[:-1])
 
 
-def _verdict(
-    scan: SmoothedScan, line: np.ndarray, shape: RingShape, wire: TracedWire, own: np.ndarray
-) -> str:
-    """A "ring", a row of a "lattice", or "broken", as one turn of a helix is."""
-    strength = strength_along(scan, line)
+def _is_whole(scan: SmoothedScan, line: np.ndarray, wire: TracedWire, own: np.ndarray) -> bool:
+    """Whether the scan shows wire all the way round, which it does not for one turn of a helix."""
+    values, _, hessians = scan.at(line)
+    strength = ndimage.uniform_filter1d(
+        cross_curvature(hessians, tangents_of(line)), 3, mode="wrap"
+    )
     inside = scan.region.holds(scan.region.to_index(line))
     usual = np.median(strength[inside])
-    dark = (strength < DARK * usual) & inside
-    if np.average(dark, weights=shares_of(line)) > 0.12 or usual <= 0:
-        return "broken"
+    # Beside a marker the curvature is lost too, but not the brightness.
+    dim = inside & (values < np.quantile(values[inside], 0.4))
+    if usual <= 0 or (dim & (strength < DARK * usual)).mean() > 0.12:
+        return False
     # A streak can hide a bit of a ring. But where a helix is missing, its wire runs on beside.
-    gaps = line[ndimage.binary_opening(dark, np.ones(4))]
-    if len(gaps):
-        beside = np.unique(np.concatenate(wire.tree.query_ball_point(gaps, 5 * scan.width)))
-        beside = beside.astype(int)
-        runs_on = beside[~own[beside] & np.isin(wire.line[beside], wire.line[own])]
-        if wire.lengths[runs_on].sum() > 3 * scan.width or len(gaps) * LINE_STEP > 12:
-            return "broken"
-    return "lattice" if _struts_run_on(scan, line, shape, usual) else "ring"
-
-
-def _struts_run_on(scan: SmoothedScan, line: np.ndarray, shape: RingShape, usual: float) -> bool:
-    """Whether wire goes straight on through most peaks of one side, as at a lattice's nodes."""
-    radius, angle, height = cylindrical(line[:-1], shape.centre, shape.frame)
-    count, own = len(height), KDTree(line)
-    around = np.arange(-round(7 * scan.width / LINE_STEP), round(7 * scan.width / LINE_STEP) + 1)
-    for side in (1, -1):
-        peaks = find_peaks(np.tile(side * height, 3), prominence=3 * scan.width)[0] - count
-        peaks = peaks[(peaks >= 0) & (peaks < count), None]
-        if len(peaks) < 2:
-            continue
-        struts = (peaks + around) % count
-        mirrored = 2 * angle[peaks] - angle[struts]
-        local = radius[struts] * np.array([np.cos(mirrored), np.sin(mirrored)])
-        beyond = (
-            np.dstack([*local, 2 * height[peaks] - height[struts]]) @ shape.frame + shape.centre
-        )
-        flat = beyond.reshape(-1, 3)
-        bright = (strength_along(scan, flat) > 0.35 * usual).reshape(struts.shape)
-        apart = (own.query(flat)[0] > 1.5 * scan.width).reshape(struts.shape)
-        joined = ((bright & apart).sum(1) > 0.75 * apart.sum(1)) & (apart.sum(1) > 3)
-        if joined.mean() > 0.55:
-            return True
-    return False
+    gaps = line[ndimage.binary_opening(dim & (strength < 2 * DARK * usual), np.ones(4))]
+    if not len(gaps):
+        return True
+    beside = np.unique(np.concatenate(wire.tree.query_ball_point(gaps, 6 * scan.width))).astype(int)
+    beside = beside[~own[beside] & (wire.contrast[beside] > 0.6 * np.median(wire.contrast[own]))]
+    runs_on = np.isin(wire.line[beside], wire.line[own])
+    if strength[dim].min() < DARK * usual / 2:
+        runs_on[:] = True
+    return bool(wire.lengths[beside[runs_on]].sum() < 3 * scan.width)

@@ -77,6 +77,9 @@ class Tube:
         oval = (rows[:, 4] + 1j * rows[:, 5]) * np.exp(-2j * turn)
         return type(self)(centres, rows[:, 3], np.c_[oval.real, oval.imag * np.sign(stop - start)])
 
+    def lengthened(self, by: float) -> Self:
+        return self.between(-by, self.along[-1] + by)
+
     def reversed(self) -> Self:
         return self.between(self.along[-1], 0)
 
@@ -88,6 +91,9 @@ class Tube:
         wall = self.radii[station] + dot(self.oval[station], _waves(2 * angle))
         outward = np.einsum("ni,nij->nj", _waves(angle), frames[:, :2])
         return WallPlaces(station, self.along[station] + z, angle, outward, np.hypot(x, y) - wall)
+
+    def axis_near(self, point: np.ndarray) -> np.ndarray:
+        return self.frames[self._stations.query(point)[1], 2]
 
     def tolerance(self, station: np.ndarray) -> np.ndarray:
         """How far wire lies off the wall, as stiff struts in a bend and telescoped parts do."""

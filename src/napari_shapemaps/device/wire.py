@@ -5,15 +5,16 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy import ndimage
 from scipy.spatial import KDTree
 
-from napari_shapemaps.ct import RidgeLines, SmoothedScan
+from napari_shapemaps.ct import RidgeLines
 from napari_shapemaps.device.lines import dot, tangents_of
 
 LEAST_PROMINENCE = 230.0
 """Hounsfield units. The rim of a bone and a small filled vessel stand out by less."""
 LEAST_CONTRAST = 130.0
+MERGED = 1.25
+"""Brightness, as a multiple of the usual, from which a line is two wires or a marker."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,9 +88,3 @@ def cross_curvature(hessians: np.ndarray, tangents: np.ndarray) -> np.ndarray:
     """How sharply brightness falls to both sides of a line. A step beside it adds almost none."""
     along = np.einsum("ni,nij,nj->n", tangents, hessians, tangents)
     return (along - np.trace(hessians, axis1=1, axis2=2)) / 2
-
-
-def strength_along(scan: SmoothedScan, line: np.ndarray) -> np.ndarray:
-    """`cross_curvature` at each point of a line, without the noise of single points."""
-    curvature = cross_curvature(scan.at(line)[2], tangents_of(line))
-    return ndimage.uniform_filter1d(curvature, 3, mode="nearest")
