@@ -11,4 +11,5 @@ from .region import Region as Region
 from .region import check_phase as check_phase
 from .ridge_lines import RidgeLines as RidgeLines
 from .ridge_lines import trace_ridges as trace_ridges
+from .sampling import values_at as values_at
 from .snapping import snap_to_wire as snap_to_wire

@@ -5,6 +5,16 @@ from .corrections import rename_ring as rename_ring
 from .corrections import split_ring as split_ring
 from .corrections import take_in as take_in
 from .finding import find_device as find_device
+from .intervals import TO_95 as TO_95
+from .intervals import angle_between as angle_between
+from .intervals import columns as columns
+from .intervals import over_phases as over_phases
+from .lines import arc_lengths as arc_lengths
+from .lines import cylindrical as cylindrical
+from .lines import dot as dot
+from .lines import frame_of as frame_of
+from .lines import interpolated as interpolated
+from .lines import unit as unit
 from .measuring import measure_device as measure_device
 from .model import ON_WIRE as ON_WIRE
 from .model import Branch as Branch
@@ -14,3 +24,4 @@ from .model import NoDevice as NoDevice
 from .model import OtherMetal as OtherMetal
 from .model import Ring as Ring
 from .placement import detect_landmarks as detect_landmarks
+from .tubes import Tube as Tube
