@@ -79,3 +79,10 @@ def test_numbers_can_stand_for_groups():
 def test_unusable_tables_are_explained(table, column, message):
     with pytest.raises(ShapeMapsError, match=message):
         relate_scores(MODEL, table, column)
+
+
+def test_rows_under_other_names_are_not_paired_in_order():
+    table = pd.DataFrame({"age": np.arange(len(MODEL.examples)) * 1.5})
+    assert "taken in order" in relate_scores(MODEL, table, "age").notes[0]
+    with pytest.raises(ShapeMapsError, match="none is an example's"):
+        relate_scores(MODEL, table.assign(id=[f"other {n}" for n in table.index]), "age")

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,8 +11,14 @@ from napari_shapemaps.cli.options import (
     OUTPUT,
     Bone,
     Count,
+    Folder,
+    NoMovie,
     Threshold,
+    Tissue,
+    Volumes,
+    export_options,
     given,
+    given_settings,
     option,
     parse_answers,
 )
@@ -25,6 +31,7 @@ WHERE = "Where to run"
 
 
 def batch(
+    context: typer.Context,
     cases: Annotated[
         Path,
         typer.Argument(
@@ -34,7 +41,7 @@ def batch(
         ),
     ],
     *,
-    out: Annotated[Path, option(OUTPUT, "The folder for all results.", "--out", "-o")],
+    out: Folder,
     workers: Annotated[
         int | None, option(WHERE, "Local processes. By default as cores and memory allow.", min=1)
     ] = None,
@@ -51,11 +58,9 @@ def batch(
     count: Count = None,
     threshold: Threshold = None,
     bone: Bone = None,
-    volumes: Annotated[
-        Literal["nifti", "nrrd", "slicer", "none"],
-        option(OUTPUT, "The format of labels and density."),
-    ] = "nifti",
-    no_movie: Annotated[bool, option(OUTPUT, "Leave out the movies.", "--no-movie")] = False,
+    tissue: Tissue = None,
+    volumes: Volumes = "nifti",
+    no_movie: NoMovie = False,
     overwrite: Annotated[
         bool, option(OUTPUT, "Do every case anew, and replace what is there.", "--overwrite")
     ] = False,
@@ -66,8 +71,7 @@ def batch(
     """
     from napari_shapemaps.cohort import cohort_paths, run_cohort
 
-    options = given(segments=segments, model=model, seed=seed)
-    options |= given(count=count, threshold=threshold, bone=bone)
+    options = given_settings(context) | given(segments=segments)
     with console.progress_bar("Reading the cases") as progress:
         cohort = run_cohort(
             cases,
@@ -75,8 +79,7 @@ def batch(
             options=parse_answers(answers, "--set") | options,
             workers=workers,
             scheduler=scheduler,
-            movie=not no_movie,
-            volume_format=None if volumes == "none" else volumes,
+            **export_options(volumes, no_movie=no_movie),
             overwrite=overwrite,
             on_case=_print_outcome,
             progress=progress,

@@ -194,6 +194,14 @@ def _entries(
                 f"The table has {len(table)} rows for {len(names)} examples, and no column of "
                 f"their names. Add one, with names such as {names[0]!r}."
             )
+        has_names = any(
+            pd.api.types.is_string_dtype(own) and own.is_unique for _, own in table.items()
+        )
+        if has_names and not all(name.isdecimal() for name in wanted):
+            raise InputError(
+                f"The table's rows have names, but none is an example's, such as {names[0]!r}. "
+                "Correct them, or remove their column if the rows are in the examples' order."
+            )
         return entries, ["No column holds the examples' names, so rows were taken in order."]
     found: dict[str, Any] = {}
     for identity, entry in zip(_identities(table[key]), entries, strict=True):

@@ -17,7 +17,8 @@ _SECTION = re.compile(
 
 
 def recognises(source: Source) -> bool:
-    return re.search(r"frame\W+sub\W?frame", source.head[:20_000], re.IGNORECASE) is not None
+    is_named = re.search(r"sub\W?frame", source.head[:20_000], re.IGNORECASE)
+    return bool(is_named and find_layouts(source.path, _is_header))
 
 
 def read(source: Source) -> Content:
@@ -34,7 +35,7 @@ def read(source: Source) -> Content:
 
 
 def _is_header(row: Row) -> bool:
-    return "subframe" in map(column_key, row[:5])
+    return any("sub" in cell.casefold() and column_key(cell) == "subframe" for cell in row)
 
 
 def _trajectories(first: Layout) -> Layout | None:
