@@ -40,4 +40,4 @@ def test_the_real_ct_gives_its_body_and_both_limbs(shapemaps, public_data):
     assert (run.status, "lengths are in voxels" in run.err) == (0, True)
     profile = pd.read_csv("out/profile.csv")
     assert set(profile["branch"]) == {"body", "left limb", "right limb"}
-    assert profile.filter(like="_mm").columns.empty
+    assert set(profile["length_units"]) == {"px"}

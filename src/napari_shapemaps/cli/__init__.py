@@ -13,6 +13,7 @@ import typer
 
 from napari_shapemaps.cli import console
 from napari_shapemaps.cli.batch import batch
+from napari_shapemaps.cli.compare import compare
 from napari_shapemaps.cli.convert import convert
 from napari_shapemaps.cli.demo import demo
 from napari_shapemaps.cli.device import device
@@ -29,7 +30,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # its tracebacks can show patient data in local variables
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, view, device, segment, track, batch, convert):
+for command in (demo, view, device, compare, segment, track, batch, convert):
     app.command()(command)
 for model_command in (shape_model, appearance_model, impute, sparse):
     app.command(rich_help_panel="Statistical models")(model_command)

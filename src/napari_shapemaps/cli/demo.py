@@ -72,7 +72,7 @@ def _compare_with_truth(study: "Study", truth: "DeviceTruth") -> None:
     pulsatility = (rings["pulsatility_mm"] - np.ptp(diameters, axis=0)).abs().mean()
     console.say(
         f"The phantom has {len(truth.rings)} rings, and {len(rings)} were found. Mean error: "
-        f"{diameter:.2f} mm in diameter, {pulsatility:.2f} mm in pulsatility."
+        f"{diameter:.3f} mm in diameter, {pulsatility:.3f} mm in pulsatility."
     )
 
 

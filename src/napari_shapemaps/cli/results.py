@@ -13,10 +13,11 @@ from napari_shapemaps.cli.files import suggesting_tissue
 from napari_shapemaps.colours import ring_colour, segment_colour
 from napari_shapemaps.measures import compare_labels
 from napari_shapemaps.progress import Progress, part
-from napari_shapemaps.study import Study, describe_corrections
+from napari_shapemaps.study import Study, describe_corrections, visits_table
 from napari_shapemaps.wording import counted
 
 _RING_COLUMNS = ("diameter_mm", "pulsatility_mm", "amplitude_mm")
+_CHANGE_COLUMNS = ("migration_mm", "diameter_change_mm", "pulsatility_change_mm")
 _BRANCH_COLUMNS = ("length_mm", "tortuosity_ratio")
 
 
@@ -30,9 +31,11 @@ def analyse_and_export(
     with console.progress_bar("Analysing") as progress, suggesting_tissue(study):
         study = (analyse or Study.analysed)(study, part(progress, 0, 0.7))
         paths = report.export_study(study, folder, progress=part(progress, 0.7, 1), **options)
-    if study.device is not None:
+    if study.visits:
+        _print_visits(study)
+    elif study.device is not None:
         _print_device(study)
-    if study.segmentation is not None:
+    if study.segmentation is not None and not study.visits:
         _print_segments(study, options.get("relative_to"))
     console.notes(f"Corrected by the user: {line}" for line in describe_corrections(study))
     for caution in report.cautions(study):
@@ -58,6 +61,22 @@ def _print_device(study: Study) -> None:
     console.notes(f"Set aside: {metal.description}" for metal in device.other_metal)
 
 
+def _print_visits(study: Study) -> None:
+    changes = visits_table(study, "rings" if study.ring_names else "branches")
+    for number, visit in enumerate(study.visits, 2):
+        if visit.change is None:
+            continue
+        console.say(f"Visit {number}: {visit.change.summary}")
+        rows = changes[changes["visit"] == number]
+        names = (
+            [console.swatch(ring_colour(ring), study.ring_names[ring]) for ring in rows["ring"]]
+            if study.ring_names
+            else [console.plain(branch) for branch in rows["branch"]]
+        )
+        console.table(names, _with_errors(study, rows, _CHANGE_COLUMNS))
+        console.say(visit.change.registration.summary)
+
+
 def _with_errors(study: Study, table: pd.DataFrame, names: Sequence[str]) -> dict[str, list[str]]:
     return {
         report.heading(name, study.length_units): [
@@ -65,7 +84,7 @@ def _with_errors(study: Study, table: pd.DataFrame, names: Sequence[str]) -> dic
             for value, error in zip(*report.formatted_with_errors(table, name, "-"), strict=True)
         ]
         for name in names
-        if table[name].notna().any()
+        if name in table and table[name].notna().any()
     }
 
 

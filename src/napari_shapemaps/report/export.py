@@ -1,38 +1,38 @@
 """Write everything that a colleague needs into one folder."""
 
-import zipfile
-from collections.abc import Mapping
 from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
+from typing import get_args
 
 import pandas as pd
-from PIL import Image
 
 from napari_shapemaps.atomic import atomic_path
 from napari_shapemaps.io import write_table
 from napari_shapemaps.measures import Motion, compare_labels
 from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.report import result_tables as tables
-from napari_shapemaps.report.charts.paper import figure_bytes
 from napari_shapemaps.report.destinations import check_writable
-from napari_shapemaps.report.device_sections import device_sections
-from napari_shapemaps.report.graft_pictures import graft_figure, graft_movie
-from napari_shapemaps.report.panels import encoded, rendered
-from napari_shapemaps.report.projections import landmark_projections
-from napari_shapemaps.report.report_page import chart_file, report_page
-from napari_shapemaps.report.segment_pictures import segments_figure, segments_movie, with_legend
-from napari_shapemaps.report.segment_sections import segment_sections
+from napari_shapemaps.report.report_files import write_report
 from napari_shapemaps.report.volume_export import (
     VOLUME_SUFFIXES,
     VolumeFormat,
     suffix_of,
     write_painted,
 )
-from napari_shapemaps.study import STUDY_FILE, Study, describe_corrections, required
+from napari_shapemaps.study import (
+    STUDY_FILE,
+    ChangeTable,
+    Study,
+    describe_corrections,
+    required,
+    visits_table,
+)
 
-Drafts = Mapping[str, Path]
-"""Where each file is written until all are done, by its name."""
+_VISIT_FILES = {
+    "visits.csv" if table == "rings" else f"visits-{table}.csv": table
+    for table in get_args(ChangeTable)
+}
 
 
 def export_study(
@@ -92,10 +92,12 @@ def export_study(
         drafts = {
             p.name: stack.enter_context(atomic_path(p)) for p in paths if p.name != STUDY_FILE
         }
-        for name, table in (_device_tables(study) | _segment_tables(study, motion)).items():
+        found = _device_tables(study) | _segment_tables(study, motion)
+        found["corrections.csv"] = pd.DataFrame({"correction": describe_corrections(study)})
+        for name, table in found.items():
             if name in drafts:
                 write_table(table, drafts[name])
-        _write_report(study, motion, drafts, part(progress, 0.05, share))
+        write_report(study, motion, drafts, part(progress, 0.05, share))
         if study.volumes and volume_format:
             write_painted(study, drafts, suffix_of(volume_format), part(progress, share, 0.95))
         progress(1.0, "Saving the study")
@@ -158,9 +160,12 @@ def _wanted(
     examples = study.landmarks.n_examples if study.landmarks else 0
     segments = study.segmentation if as_it_is else phases != 1 or examples > 1
     ordered = study.landmarks is None or study.landmarks.ordering != "specimens"
+    visits = any(visit.change or not as_it_is for visit in study.visits)
     coupled_rings = study.ring_coupling if as_it_is else rings and segments
     return {
         "report.html": True,
+        **dict.fromkeys(_VISIT_FILES, visits),
+        "visits.png": visits,
         "rings.csv": device,
         "profile.csv": device,
         "branches.csv": device,
@@ -194,20 +199,22 @@ def _wanted(
 
 
 def _device_tables(study: Study) -> dict[str, pd.DataFrame]:
-    found = {"corrections.csv": pd.DataFrame({"correction": describe_corrections(study)})}
     if (measures := study.device_measures) is None:
-        return found
-    found |= {
+        return {}
+    found = {
         "rings.csv": measures.rings,
         "profile.csv": measures.profile,
         "branches.csv": measures.branches,
         "ring-neighbours.csv": measures.neighbours,
         "ring-curves.csv": tables.ring_curves_table(study),
     }
+    if any(visit.change for visit in study.visits):
+        found |= {name: visits_table(study, table) for name, table in _VISIT_FILES.items()}
     if (coupling := study.ring_coupling) is not None:
         found["ring-coupling.csv"] = tables.coupling_table(coupling, study.ring_names)
         found["ring-coupling-tree.csv"] = tables.tree_table(coupling, study.ring_names)
-    return {name: tables.device_table(study, table) for name, table in found.items()}
+    units = {} if study.length_units == "mm" else {"length_units": study.length_units}
+    return {name: table.assign(**units) for name, table in found.items()}
 
 
 def _segment_tables(study: Study, motion: Motion | None) -> dict[str, pd.DataFrame]:
@@ -229,41 +236,3 @@ def _segment_tables(study: Study, motion: Motion | None) -> dict[str, pd.DataFra
         confusion = compare_labels(reference, study.labels).confusion
         found["confusion.csv"] = confusion.add_prefix("segment_").reset_index()
     return found
-
-
-def _write_report(study: Study, motion: Motion | None, drafts: Drafts, progress: Progress) -> None:
-    sections, pictures, charts = {}, {}, {}
-    if study.device is not None:
-        sections["device"], figure = device_sections(study), graft_figure(study)
-        picture, charts["graft"] = rendered(figure), figure_bytes(figure, dpi=100)
-        picture.save(drafts["graft.png"], compress_level=1)
-        pictures["graft"] = _jpeg(picture)
-        if "motion.gif" in drafts and len(study.need_device_measures().points) > 1:
-            pictures["graft movie"] = graft_movie(study, part(progress, 0.1, 0.3)), "gif"
-    if motion is not None:
-        sections["segments"] = segment_sections(study, motion)
-        moving = "motion.gif" in drafts and "graft movie" not in pictures
-        views = landmark_projections(study, part(progress, 0.3, 0.35), moving=moving)
-        picture = rendered(segments_figure(study, views))
-        with_legend(study, picture).save(drafts["segments.png"], compress_level=1)
-        pictures["segments"] = _jpeg(picture)
-        if moving:
-            pictures["segments movie"] = (
-                segments_movie(study, views, part(progress, 0.35, 0.5)),
-                "gif",
-            )
-    for content, kind in pictures.values():
-        if kind == "gif":
-            drafts["motion.gif"].write_bytes(content)
-    to_draw = {name: chart for each in sections.values() for name, chart in each.charts.items()}
-    for done, (name, chart) in enumerate(to_draw.items()):
-        progress(0.5 + 0.5 * done / len(to_draw), "Drawing the report")
-        charts[name] = chart.svg()
-    with zipfile.ZipFile(drafts["charts.zip"], "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, svg in charts.items():
-            archive.writestr(zipfile.ZipInfo(chart_file(name)), svg, zipfile.ZIP_DEFLATED)
-    drafts["report.html"].write_text(report_page(study, sections, charts, pictures), "utf-8")
-
-
-def _jpeg(picture: Image.Image) -> tuple[bytes, str]:
-    return encoded(picture, "jpeg", quality=90, subsampling=0), "jpeg"

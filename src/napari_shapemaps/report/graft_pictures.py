@@ -20,7 +20,7 @@ from napari_shapemaps.report.charts.chart_axes import drawable
 from napari_shapemaps.report.panels import LIGHT_INK, WIDTH, Panels, Show
 from napari_shapemaps.report.projections import Projection, patient_projections
 from napari_shapemaps.report.result_tables import phase_labels
-from napari_shapemaps.study import Study
+from napari_shapemaps.study import Study, Visit, required
 
 NAME_SIZE = 8.5
 """Points."""
@@ -38,9 +38,38 @@ def graft_figure(study: Study) -> Figure:
     if len(points) > 1:
         views = [*views[:2], replace(views[0], title="Amplitude")]
     figure, _ = _panels(study).figure(views, [0])
-    _name_parts(figure.axes[0], views[0], study)
+    _name_parts(figure.axes[0], views[0].points[0, :, :2], _part_numbers(device), study)
     if len(points) > 1:
         _colour_by_amplitude(figure.axes[-1], views[-1], study)
+    return figure
+
+
+def visits_figure(study: Study, visit: Visit) -> Figure:
+    """A later device in the colours of the baseline's rings, over the baseline's in grey."""
+    baseline, device = study.need_device(), visit.study.need_device()
+    change, count = required(visit.change, "comparison"), len(baseline.points)
+    # Each at its mean over the cycle, or in the phase that a scan of one phase resembles.
+    earlier, later = (
+        points[change.phase] if change.phase is not None and len(points) > 1 else points.mean(0)
+        for points in (each.need_device_measures().points for each in (study, visit.study))
+    )
+    both = np.concatenate([earlier, change.registration.to_first(later)])
+    views = patient_projections(study.volumes, both[None], baseline.phase)[:2]
+    numbers = _part_numbers(device)
+    if device.rings:
+        followed = dict(zip(change.rings["later_ring"], change.rings["ring"], strict=True))
+        numbers = np.array([followed.get(ring, 0) for ring in range(len(device.rings) + 1)])[
+            numbers
+        ]
+    colours = np.where(numbers[:, None] > 0, ring_rgba(numbers), 1.0)
+
+    def paint(ax: Axes, view: Projection, frame: int) -> Show:
+        grey = np.full((count, 4), 0.55)
+        _paint(ax, replace(view, points=view.points[:, :count]), frame, baseline, grey)
+        return _paint(ax, replace(view, points=view.points[:, count:]), frame, device, colours)
+
+    figure, _ = replace(_panels(study), paint=paint).figure(views, [0])
+    _name_parts(figure.axes[0], views[0].points[0, count:, :2], numbers, study)
     return figure
 
 
@@ -122,10 +151,9 @@ def _nearness(points: np.ndarray) -> np.ndarray:
     return ((depth - far) / np.maximum(near - far, 1e-6)).clip(0, 1)
 
 
-def _name_parts(ax: Axes, view: Projection, study: Study) -> None:
+def _name_parts(ax: Axes, points: np.ndarray, numbers: np.ndarray, study: Study) -> None:
     """Each name in its colour beside the panel, on the side where its branch lies."""
-    device, names, points = study.need_device(), _part_names(study), view.points[0, :, :2]
-    numbers = _part_numbers(device)
+    device, names = study.need_device(), _part_names(study)
     wires = {number: points[numbers == number] for number in names if number in numbers}
     centres = {number: wire.mean(0) for number, wire in wires.items()}
     (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()

@@ -30,6 +30,12 @@ def errors_of(table: pd.DataFrame, column: str) -> pd.Series:
     return table[name] if name in table else pd.Series(np.nan, table.index)
 
 
+def exceeds_error(table: pd.DataFrame, column: str) -> pd.Series:
+    """Where a change is larger than its error. False in a table that does not say."""
+    name = f"{_parts(column)[0]}_exceeds_error"
+    return table[name].astype(bool) if name in table else pd.Series(False, table.index)
+
+
 def formatted(values: pd.Series, digits: int = 3, gap: str = "–") -> list[str]:
     """Numbers with the decimals that give the largest `digits` digits, so that they line up."""
     places = _places(values.abs().max(), digits)

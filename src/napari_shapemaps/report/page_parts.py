@@ -12,7 +12,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from napari_shapemaps.colours import ring_colour, segment_colour
 from napari_shapemaps.report.charts.chart_axes import LONGEST_NAME
 from napari_shapemaps.report.charts.paper import Draw, Inches, Margins, figure_bytes, paper_figure
-from napari_shapemaps.report.headings import formatted_with_errors, title_and_unit
+from napari_shapemaps.report.headings import exceeds_error, formatted_with_errors, title_and_unit
 
 SMALL: Inches = (4.3, 3.0)
 
@@ -27,6 +27,7 @@ class Column:
     cells: list[str]
     errors: Sequence[str] = ()
     """Half of each cell's 95% interval."""
+    bold: Sequence[bool] = ()
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,11 @@ def name_room(names: Mapping[int, str]) -> float:
 def measure_columns(table: pd.DataFrame, names: Sequence[str], units: str) -> list[Column]:
     """Those of a device's measures that the table has values for, with their errors."""
     return [
-        Column(*title_and_unit(_BY_AXIS.sub("", name), units), *formatted_with_errors(table, name))
+        Column(
+            *title_and_unit(_BY_AXIS.sub("", name), units),
+            *formatted_with_errors(table, name),
+            exceeds_error(table, name).tolist(),
+        )
         for name in names
         if name in table and table[name].notna().any()
     ]

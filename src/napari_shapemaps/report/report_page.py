@@ -67,11 +67,9 @@ def cautions(study: Study) -> list[str]:
     Returns
     -------
     list of str
-        From the scan, the device, the tracking and the segments.
+        From the scan, the device, the tracking, the segments and later visits.
     """
     found = list(study.device.notes if study.device else ())
-    if study.device is not None and study.length_units != "mm":
-        found.append("The scan states no voxel size, so lengths are in voxels.")
     if study.device is not None and study.volumes and study.volumes.ordering == "sequence":
         found.append("The phases cover only a part of the cycle, so motion may be larger.")
     if study.segmentation is not None:
@@ -80,6 +78,11 @@ def cautions(study: Study) -> list[str]:
             found.append(f"Mirror images were reflected to match: specimens {listed(mirrors, 20)}.")
         if _was_tracked(study):
             found += study.need_landmarks().without_file_names().notes
+    for number, visit in enumerate(study.visits, 2):
+        if visit.change is None:
+            found.append(f"Visit {number} was not compared. {visit.refusal}".strip())
+        else:
+            found += [f"Visit {number}: {note}" for note in visit.change.notes]
     return [caution for caution in dict.fromkeys(found) if caution]
 
 

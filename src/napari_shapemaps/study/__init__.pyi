@@ -9,6 +9,9 @@ from .editing import describe_corrections as describe_corrections
 from .file_names import STUDY_FILE as STUDY_FILE
 from .file_names import SUFFIX as SUFFIX
 from .file_names import is_study as is_study
+from .follow_up import ChangeTable as ChangeTable
+from .follow_up import compare_visits as compare_visits
+from .follow_up import visits_table as visits_table
 from .masks import mask_on as mask_on
 from .models import filled as filled
 from .opening import combined as combined

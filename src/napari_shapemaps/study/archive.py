@@ -120,7 +120,7 @@ def _study_from(
     values["visits"] = tuple(
         Visit(
             _study_from(kind, {**visit["study"], "visits": []}, folder, arrays),
-            **{name: from_record(visit[name], arrays) for name in _OF_A_VISIT},
+            **{name: from_record(visit[name], arrays) for name in _OF_A_VISIT if name in visit},
         )
         for visit in document.get("visits", ())
     )

@@ -22,6 +22,7 @@ from napari_shapemaps.study.framing import reframed_device
 from napari_shapemaps.study.scan import Index, LostScan, Scan
 from napari_shapemaps.study.seen_files import SeenFiles
 from napari_shapemaps.study.settings import Settings
+from napari_shapemaps.visits import Change
 from napari_shapemaps.volumes import VolumeSequence
 
 Value = TypeVar("Value")
@@ -38,8 +39,16 @@ class Visit(Generic[Contents]):
     """Since the baseline. Dates are never kept, for they can identify a patient."""
     options: Mapping[str, Any] = field(default_factory=dict)
     """The user's corrections to the comparison, as its keyword arguments."""
-    change: Any = None
+    change: Change | None = None
     """Since the baseline, or None while the comparison is still to do."""
+    refusal: str = ""
+    """Why the last analysis could not compare it."""
+
+    def uncompared(self, *, rings_changed: bool = False) -> Self:
+        """Pairs that the user set go by ring numbers, so they go with the rings."""
+        stale = ("pairs", "ring_shifts") if rings_changed else ()
+        options = {name: value for name, value in self.options.items() if name not in stale}
+        return replace(self, options=options, change=None, refusal="")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -160,6 +169,9 @@ class StudyContents:
         notes = [note for part in parts if part is not None for note in part.notes]
         if self.lost_scan is not None:
             notes.append(self.lost_scan.problem)
+        for number, visit in enumerate(self.visits, 2):
+            if visit.study.lost_scan is not None:
+                notes.append(f"Visit {number}: {visit.study.lost_scan.problem}")
         return notes + self.lost_files.notes
 
     @property
@@ -224,7 +236,9 @@ class StudyContents:
 
     def with_device(self, device: Device | None) -> Self:
         """With another device, or none, and without what was measured on the old one."""
-        return replace(self._unmeasured(), device=device, no_device="", bare_wire=None)
+        return replace(
+            self._unmeasured(rings_changed=True), device=device, no_device="", bare_wire=None
+        )
 
     def with_scan(self, scan: Scan) -> Self:
         """With a scan, cropped and ordered as that is. What was found in another one goes."""
@@ -354,8 +368,9 @@ class StudyContents:
             return self
         return replace(self._unmeasured(), device=device)
 
-    def _unmeasured(self) -> Self:
-        visits = (replace(visit, change=None) for visit in self.visits)
+    def _unmeasured(self, *, rings_changed: bool = False) -> Self:
+        rings_changed &= self.device is not None
+        visits = (visit.uncompared(rings_changed=rings_changed) for visit in self.visits)
         return replace(self, device_measures=None).with_visits(visits)
 
 

@@ -1,6 +1,7 @@
 """The long steps from a scan to its segments. Each takes a study and returns a new one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -8,15 +9,16 @@ from scipy.spatial import KDTree
 
 # These packages load what is used when it is used, so landmarks alone never wait for the CT code.
 from napari_shapemaps import device as devices
+from napari_shapemaps import visits
 from napari_shapemaps.ct import tracking
-from napari_shapemaps.errors import InputError
+from napari_shapemaps.errors import FileError, InputError
 from napari_shapemaps.imputation import observed
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.maps import MapSettings, compute_shape_map
 from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.segments import segment
 from napari_shapemaps.shapes import align
-from napari_shapemaps.study.contents import Contents, StudyContents, required
+from napari_shapemaps.study.contents import Contents, StudyContents, Visit, required
 from napari_shapemaps.study.positions import (
     DELETED,
     Indices,
@@ -38,6 +40,7 @@ def analysed(study: Contents, progress: Progress = silent) -> Contents:
         (study.scan is not None and study.device_measures is None, 3, _measured_if_present),
         (study.scan is not None and not is_still and _lacks_tracks(study), 4, _with_tracks),
         (not is_still and (study.segmentation is None or _lacks_tracks(study)), 3, segmented),
+        (any(not (v.change or v.refusal) for v in study.visits), 5, _compared_where_possible),
     ]
     total, done = sum(weight for wanted, weight, _ in steps if wanted), 0.0
     for wanted, weight, step in steps:
@@ -71,6 +74,20 @@ def measured(study: Contents, progress: Progress = silent) -> Contents:
         study.need_scan().volumes, study.need_device(), progress=part(progress, share, 1)
     )
     return replace(study, device_measures=measures)
+
+
+def compared(study: Contents, progress: Progress = silent) -> Contents:
+    """With the change at each later visit. See `Study.compared`."""
+    pending = [index for index, visit in enumerate(study.visits) if visit.change is None]
+    share = 1 / (len(pending) + 1)
+    with _naming_visit(1):
+        study = measured(study, part(progress, 0, share))
+    later = list(study.visits)
+    for step, index in enumerate(pending, 1):
+        with _naming_visit(index + 2):
+            here = part(progress, step * share, (step + 1) * share)
+            later[index] = _visit_compared(study, later[index], here)
+    return study.with_visits(later) if pending else study
 
 
 def detected(
@@ -194,6 +211,41 @@ def segmented(study: Contents, progress: Progress = silent) -> Contents:
         **study.settings.of("segmentation"),
     )
     return replace(study, segmentation=segmentation, outdated_labels={})
+
+
+def _visit_compared(baseline: StudyContents, visit: Visit, progress: Progress) -> Visit:
+    later = measured(visit.study, part(progress, 0, 0.6))
+    pair = _examination(baseline), _examination(later)
+    change = visits.measure_change(*pair, progress=part(progress, 0.6, 1), **visit.options)
+    return replace(visit, study=later, change=change, refusal="")
+
+
+def _examination(study: StudyContents) -> visits.Examination:
+    uncropped = replace(study.need_scan(), crop=None).volumes  # the spine lies beside the crop
+    device, measures = study.need_device(), study.need_device_measures()
+    return visits.Examination(uncropped, device, measures, study.landmarks)
+
+
+@contextmanager
+def _naming_visit(number: int) -> Iterator[None]:
+    try:
+        yield
+    except (devices.NoDevice, visits.NotComparable) as error:
+        raise type(error)(f"Visit {number}: {error}") from None
+
+
+def _compared_where_possible(study: Contents, progress: Progress) -> Contents:
+    """A visit that cannot be compared must not cost the baseline its own results."""
+    later = list(study.visits)
+    for index, visit in enumerate(later):
+        if visit.change is None and not visit.refusal:
+            try:
+                here = part(progress, index / len(later), (index + 1) / len(later))
+                later[index] = _visit_compared(study, visit, here)
+            except InputError as error:
+                why = "Its scan cannot be read." if isinstance(error, FileError) else str(error)
+                later[index] = replace(visit, refusal=why)
+    return study.with_visits(later)
 
 
 def _measured_if_present(study: Contents, progress: Progress) -> Contents:

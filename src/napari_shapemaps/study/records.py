@@ -27,6 +27,7 @@ from napari_shapemaps.study.corrections import Correction
 from napari_shapemaps.study.fitted import Models
 from napari_shapemaps.study.label_runs import LabelRuns
 from napari_shapemaps.study.settings import Settings
+from napari_shapemaps.visits import Change, Registration
 
 # These names and the types' field names are the file format: see docs/studies.md.
 RECORD_TYPES: dict[str, type] = {
@@ -52,6 +53,8 @@ RECORD_TYPES: dict[str, type] = {
     "other metal": OtherMetal,
     "device measures": DeviceMeasures,
     "label runs": LabelRuns,
+    "change": Change,
+    "registration": Registration,
 }
 _TYPE_NAMES = {kind: name for name, kind in RECORD_TYPES.items()}
 

@@ -101,7 +101,8 @@ class Study(StudyContents):
         Returns
         -------
         Study
-            A scan of one phase gets the device and its static measures, and no segments.
+            A scan of one phase gets the device and its static measures, and no segments. A later
+            visit that cannot be compared gets a `refusal`.
 
         Raises
         ------
@@ -119,6 +120,16 @@ class Study(StudyContents):
     def measured(self, progress: Progress = silent) -> Self:
         """With the device and its measures, which need no landmarks."""
         return pipeline.measured(self, progress)
+
+    def compared(self, progress: Progress = silent) -> Self:
+        """With the device measured at every visit, and the `change` of each of `visits`.
+
+        Raises
+        ------
+        NotComparable
+            If a visit shows another patient or device, or too little bone in common.
+        """
+        return pipeline.compared(self, progress)
 
     def aligned(self) -> Self:
         """With the Procrustes alignment of the examples."""

@@ -25,9 +25,7 @@ from napari_shapemaps.report.charts.chart_axes import (
 from napari_shapemaps.report.headings import errors_of, heading
 from napari_shapemaps.report.result_tables import RING_CURVES, RingCurve, phase_labels, ring_curves
 from napari_shapemaps.study import Study
-
-MIGRATION_THRESHOLDS = (5, 10)
-"""Millimetres: the stricter and the usual one in the literature."""
+from napari_shapemaps.visits import MIGRATION_THRESHOLDS
 
 _BRANCH_STYLES = (("-", "o"), ("--", "^"), (":", "v"), ("-.", "D"))
 
@@ -58,7 +56,11 @@ def branch_starts(device: Device) -> dict[str, float]:
 
 
 def draw_profile(
-    ax: Axes, study: Study, column: str = "diameter_mm", selected: Collection[int] = ()
+    ax: Axes,
+    study: Study,
+    column: str = "diameter_mm",
+    selected: Collection[int] = (),
+    table: pd.DataFrame | None = None,
 ) -> None:
     """A measure along each branch, with a mark for each ring.
 
@@ -69,14 +71,16 @@ def draw_profile(
     study
         With the device's measures.
     column
-        Of `DeviceMeasures.profile`.
+        Of the table.
     selected
         Ring numbers.
+    table
+        By default `DeviceMeasures.profile`. It may be `Change.profile`.
     """
     measures, starts = study.need_device_measures(), branch_starts(study.need_device())
-    keys = {}
+    profile, keys = measures.profile if table is None else table, {}
     for (branch, start), (dashes, marker) in zip(starts.items(), cycle(_BRANCH_STYLES)):
-        stations = measures.profile[measures.profile["branch"] == branch]
+        stations = profile[profile["branch"] == branch]
         if stations.empty:
             continue
         x, y = start + stations["position_mm"], stations[column]
@@ -86,9 +90,11 @@ def draw_profile(
         rings = measures.rings[measures.rings["branch"] == branch]
         for ring, position in zip(rings["ring"], rings["position_mm"], strict=True):
             place = start + position
-            _mark(ax, place, np.interp(place, x, y), ring, selected, marker)
+            _mark(ax, place, np.interp(place, x, y, np.nan, np.nan), ring, selected, marker)
         key = marker if len(rings) else ""
         keys[branch] = Line2D([], [], ls=dashes, marker=key, color=ink(ax), lw=1.1, markersize=4)
+    if table is not None:
+        _draw_references(ax, column)
     units = study.length_units
     label_axes(ax, f"Along the device, from its top ({units})", heading(column, units))
     ax.ticklabel_format(axis="y", useOffset=False)
@@ -173,7 +179,7 @@ def draw_course(
         Its x is days since the baseline if all are known, or else the visit's number.
     table
         As `visits_table` gives it: a row for each later `visit` and `ring`, with `days`. The
-        baseline is visit 1. Without rings, the rows of a visit stand for the whole device.
+        baseline is visit 1. Without a column `ring`, each `branch` gets a line.
     column
         The change to draw. Migration and displacement get the literature's thresholds.
     selected
@@ -181,7 +187,8 @@ def draw_course(
     """
     by_days = "days" in table and not table.empty and table["days"].notna().all()
     time, baseline = ("days", 0) if by_days else ("visit", 1)
-    for ring, rows in table.sort_values(time).groupby("ring"):
+    parts = table["ring"] if "ring" in table else table["branch"].factorize()[0] + 1
+    for ring, rows in table.assign(ring=parts).sort_values(time).groupby("ring"):
         x, y = np.r_[baseline, rows[time]], np.r_[0, rows[column]]
         style = _line_style(int(ring), selected)
         ax.plot(x, y, "o-", markersize=4, **style)

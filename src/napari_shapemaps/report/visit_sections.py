@@ -1,0 +1,66 @@
+"""What the report says about the changes from visit to visit."""
+
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from napari_shapemaps.report import charts
+from napari_shapemaps.report.device_sections import HALF_WIDE, extreme
+from napari_shapemaps.report.headings import exceeds_error
+from napari_shapemaps.report.page_parts import Chart, Section, measure_columns
+from napari_shapemaps.study import ChangeTable, Study, visits_table
+
+_MAIN = ("migration_mm", "diameter_change_mm")
+_OF_MOTION = ("pulsatility_change_mm", "amplitude_change_mm")
+_COLUMNS: dict[ChangeTable, tuple[str, ...]] = {
+    "rings": (*_MAIN, "displacement_mm", "tilt_deg", "ovality_change_percent", *_OF_MOTION),
+    "unmatched": (),
+    "branches": (*_MAIN, "displacement_mm", "length_change_mm", "curvature_change_per_mm"),
+    "overlaps": ("overlap_mm", "later_overlap_mm", "overlap_change_mm"),
+    "coupling": ("relative_motion_mm", "later_relative_motion_mm", "relative_motion_change_mm"),
+}
+
+
+def visit_sections(study: Study) -> Section:
+    """The values and charts of `visits.html`."""
+    course = visits_table(study, "rings" if study.ring_names else "branches")
+    last = course[course["visit"] == course["visit"].max()]
+    titles = {"migration_mm": "Largest migration", "diameter_change_mm": "Largest diameter change"}
+    values = {
+        "headline": [extreme(last, name, titles[name], "mm") for name in _known(last, _MAIN)],
+        "later": [
+            {"number": number, "visit": visit, **_tables(study, number)}
+            for number, visit in enumerate(study.visits, 2)
+            if visit.change is not None
+        ],
+    }
+    drawings = {
+        f"course-{_slug(name)}": partial(charts.draw_course, table=course, column=name)
+        for name in _known(course, _MAIN + _OF_MOTION)
+    }
+    profile = visits_table(study, "profile")
+    profile = profile[profile["visit"] == profile["visit"].max()]
+    for name in _known(profile, _MAIN):
+        draw = partial(charts.draw_profile, study=study, column=name, table=profile)
+        drawings[f"along-{_slug(name)}"] = draw
+    return Section(values, {name: Chart(draw, HALF_WIDE) for name, draw in drawings.items()})
+
+
+def _tables(study: Study, number: int) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for name, columns in _COLUMNS.items():
+        table = visits_table(study, name)
+        table = table[table["visit"] == number]
+        if name == "coupling" and len(table):  # the rest is in its file
+            table = table[exceeds_error(table, "relative_motion_change_mm")]
+        found[name] = {"rows": table, "columns": measure_columns(table, columns, "mm")}
+    return found
+
+
+def _known(table: pd.DataFrame, columns: tuple[str, ...]) -> list[str]:
+    return [name for name in columns if name in table and table[name].notna().any()]
+
+
+def _slug(column: str) -> str:
+    return column.removesuffix("_mm").replace("_", "-")
