@@ -10,7 +10,10 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
-MISSING = ("", *"NA na N/A n/a #N/A NaN nan NAN NULL null None - ? .".split())  # noqa: SIM905
+MISSING = (
+    *("", "NA", "na", "N/A", "n/a", "#N/A", "NULL", "null", "None", "-", "?", "."),
+    *("NaN", "nan", "NAN", "-nan", "nan(ind)", "-nan(ind)", "1.#QNAN", "-1.#IND"),
+)
 """What stands in for a number that is not known."""
 
 _WHOLE = re.compile(r"[-+]?\d+")

@@ -53,6 +53,8 @@ def test_c3d_with_odd_analog_parameters(tmp_path):
     [
         TRC.replace("\t", ","),
         TRC.replace("\t", ", "),
+        TRC.replace("toe\t\t\theel\t\t", "toe\tleft toe\tleft toe\theel\theel\theel"),
+        TRC.replace("0.0\t\t\t", "0.0\t-nan(ind)\tNaN\t1.#QNAN"),
         TRC.replace("\t", ";").replace(".", ",").replace("\n\n", "\n;;;;\n"),
         TRC.replace("\t", ",").replace("left toe", '"left toe"'),
         TRC.replace("\tNumFrames\tNumMarkers", "").replace("60\t2\t2", "60"),
@@ -62,6 +64,19 @@ def test_trc_as_spreadsheets_save_it(tmp_path, text):
     walk = read(tmp_path, "a.trc", text)
     assert_array_equal(walk.coords, [[[NAN] * 3, [4, 5, 6]], [[1, 2, 3], [NAN] * 3]])
     assert (walk.names, walk.units, walk.notes) == (("left toe", "heel"), "m", ())
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        (TRC.replace("60\t2\t2", "60\t2\t6"), ("left toe", "heel")),
+        (TRC.replace("heel", "").replace("60\t2\t2", "60\t2\t1"), ("left toe", "2")),
+        (TRC.replace("left toe", ""), ("1", "heel")),
+    ],
+)
+def test_trc_markers_are_counted_by_their_axes(tmp_path, text, names):
+    walk = read(tmp_path, "a.trc", text)
+    assert (walk.names, walk.coords[0, 1].tolist()) == (names, [4, 5, 6])
 
 
 def test_trc_with_two_axes(tmp_path):

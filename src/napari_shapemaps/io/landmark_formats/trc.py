@@ -38,9 +38,9 @@ def read(source: Source) -> Content:
     rows = lines[header + 1 :]
     has_axes = rows and re.match(r"\W*X", rows[0].text, re.IGNORECASE)
     axes = [cell[0].upper() for cell in _cells(rows.pop(0)) if cell] if has_axes else []
-    names = _marker_names(lines[header], markers or axes.count("X"))
+    names = _marker_names(lines[header], [count for count in (axes.count("X"), markers) if count])
     if markers not in (None, len(names)):
-        source.notes.append(f"The file declares {markers} markers but names {len(names)}.")
+        source.notes.append(f"The file declares {markers} markers but holds {len(names)}.")
     # A marker has X, Y and Z, unless the row of axes shows fewer or further columns.
     stride = [*axes, "X"].index("X", 1) if axes else 3
     stride = stride if stride > 1 and axes[1:2] == ["Y"] else 3
@@ -64,15 +64,17 @@ def _cells(line: Line) -> list[str]:
     return cells(line.text, separator_of(line.text))
 
 
-def _marker_names(line: Line, declared: int) -> list[str]:
-    """Names may hold spaces, be separated by them, or be blank above their three columns."""
+def _marker_names(line: Line, counts: list[int]) -> list[str]:
+    """As many as one of `counts`, if some reading gives that.
+
+    Names may hold spaces, be parted by them, stand above each of their columns, or be blank.
+    """
     parted = _cells(line)[2:]
-    named = list(filter(None, parted))
-    padded = [*parted[::3], *[""] * declared][:declared]
-    spaced = line.text.replace(",", " ").replace(";", " ").split()[2:]
-    blanks = padded if len(named) < declared <= line.text.count(separator_of(line.text)) else []
-    readings = named, spaced, blanks if sum(map(bool, blanks)) == len(named) else []
-    return next((names for names in readings if len(names) == declared), named)
+    named, thirds = list(filter(None, parted)), parted[::3]
+    readings = [named, line.text.replace(",", " ").replace(";", " ").split()[2:]]
+    if all(name in ("", thirds[place // 3]) for place, name in enumerate(parted)):
+        readings.append(thirds + [""] * (max(counts[:1], default=0) - len(thirds)))
+    return next((names for count in counts for names in readings if len(names) == count), named)
 
 
 def _numbers(source: Source, line: Line, width: int) -> list[float]:
