@@ -18,7 +18,8 @@ import dask.array as da
 import numpy as np
 
 import napari_shapemaps as sm
-from napari_shapemaps.samples.stent import stent_landmarks, stent_phantom
+from napari_shapemaps.samples import FollowUp, Patient, Scanner, device_phantom
+from napari_shapemaps.samples.stent import stent_landmarks
 
 
 def time_measures():
@@ -58,9 +59,11 @@ def time_command(command, folder):
 
 
 def write_inputs(folder, large):
-    phantom = stent_phantom(phases=10 if large else 8)
+    phantom = device_phantom()
+    later = device_phantom(Patient(), Scanner(phases=1, seed=1), FollowUp(migration=4))
+    sm.write_volumes(later.volumes, folder / "later.nii")
     volumes = phantom.volumes
-    sm.write_landmarks(phantom.landmarks, folder / "451.csv")
+    sm.write_landmarks(phantom.truth.landmarks(451, noise=0.03), folder / "451.csv")
     sm.write_landmarks(stent_landmarks(count=10_000), folder / "10000.csv")
     sm.write_volumes(volumes, folder / "ct.nii")
     if large:
@@ -78,13 +81,15 @@ def main():
         "convert ct.nii ct.nrrd",
         "segment 451.csv -o a",
         "segment 10000.csv -o b",
-        "segment 451.csv --ct ct.nii -o c",
         "track ct.nii -o tracked.csv",
-        "segment ct.nii -o d",
+        "device later.nii -o c",
+        "device ct.nii --no-segments --no-movie -o g",
+        "device ct.nii -o d",
+        "compare ct.nii later.nii -o h",
         "demo -o e",
     ]
     if large:
-        commands += ["track large.nii -o large.csv", "segment 451.csv --ct large.nii -o f"]
+        commands += ["track large.nii -o large.csv", "device large.nii -o f"]
     if "--inputs" in sys.argv:
         write_inputs(Path(), large)
         return

@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import napari_shapemaps as sm
 from napari_shapemaps.io import read_landmarks, read_volumes
+from napari_shapemaps.label_volume import Label
 from napari_shapemaps.study import Study
 
 
@@ -44,3 +46,11 @@ def test_a_question_names_the_words_that_answer_it(shapemaps, phantom_files):
 def test_scans_and_landmarks_do_not_turn_into_each_other(shapemaps, phantom_files, kind, out):
     run = shapemaps("convert", getattr(phantom_files, kind), out)
     assert (run.status, "scan" in run.err, Path(out).exists()) == (1, True, False)
+
+
+def test_labels_keep_their_names_and_colours(shapemaps):
+    legend = {2: Label("sac", "#00ff00")}
+    voxels = np.pad(np.full((1, 2, 2, 2), 2, np.uint8), [(0, 0), (1, 1), (1, 1), (1, 1)])
+    sm.write_labels(sm.LabelVolume(sm.VolumeSequence(voxels), legend), "a.nii.gz")
+    assert shapemaps("convert", "a.nii.gz", "b.seg.nrrd").status == 0
+    assert sm.read_labels("b.seg.nrrd").legend == legend

@@ -17,7 +17,7 @@ from napari_shapemaps.cli.compare import compare
 from napari_shapemaps.cli.convert import convert
 from napari_shapemaps.cli.demo import demo
 from napari_shapemaps.cli.device import device
-from napari_shapemaps.cli.models import appearance_model, impute, shape_model, sparse
+from napari_shapemaps.cli.model_commands import appearance_model, impute, shape_model, sparse
 from napari_shapemaps.cli.segment import segment
 from napari_shapemaps.cli.track import track
 from napari_shapemaps.cli.view import view

@@ -32,15 +32,19 @@ def convert(
 ) -> None:
     """Write landmarks or a scan in another format.
 
-    Landmarks: .csv, .npz, .mrk.json, .fcsv or .tps. Scans: .nii, .nii.gz or .nrrd.
+    Landmarks: .csv, .npz, .mrk.json, .fcsv or .tps. Scans and labels: .nii, .nii.gz or .nrrd.
     """
-    from napari_shapemaps.cli.files import check_output, framed, open_any, write
-    from napari_shapemaps.io import WRITTEN_SUFFIXES, write_volumes
+    from napari_shapemaps.cli.files import check_output, framed, open_any, open_labels, write
+    from napari_shapemaps.io import WRITTEN_SUFFIXES, is_label_file, write_labels, write_volumes
     from napari_shapemaps.study import is_study
 
     wants_scan = out.name.lower().endswith(WRITTEN_SUFFIXES)
     if wants_scan or is_study(out):
         check_writable([out], overwrite=overwrite)
+    if wants_scan and is_label_file(paths[0]) and not (crop or phase_order):
+        write_labels(open_labels(paths, answers), out)
+        console.wrote([out])
+        return
     study = framed(open_any(paths, answers), crop, phase_order)
     if wants_scan:
         if study.volumes is None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,10 +16,12 @@ from napari_shapemaps.errors import ChoiceNeeded, FileError, InputError
 from napari_shapemaps.io import (
     is_volume_file,
     landmark_paths_for,
+    read_labels,
     read_landmarks,
     read_volumes,
     write_landmarks,
 )
+from napari_shapemaps.label_volume import LabelVolume
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.report import check_writable
 from napari_shapemaps.study import Index, Study, is_study, mask_on, on_scan, read_study
@@ -56,6 +59,14 @@ def open_scan(
         volumes = read_volumes(paths, progress=progress, **parse_answers(answers, flag))
     _describe(volumes)
     return volumes
+
+
+def open_labels(paths: Sequence[Path], answers: list[str] | None) -> LabelVolume:
+    with _asking_with("--set"), console.progress_bar("Reading the labels") as progress:
+        options: dict[str, Any] = parse_answers(answers, "--set")
+        labels = read_labels(paths, progress=progress, **options)
+    _describe(labels.volumes)
+    return labels
 
 
 def open_mask(

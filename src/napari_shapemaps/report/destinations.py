@@ -12,6 +12,20 @@ class AlreadyExists(FileError):
 
 
 def check_writable(paths: Iterable[Path], *, overwrite: bool) -> None:
+    """Refuse now what could not or should not be written later.
+
+    Parameters
+    ----------
+    paths
+        The files to come.
+    overwrite
+        Whether files that exist may be replaced.
+
+    Raises
+    ------
+    AlreadyExists
+        If a file is in the way. Any other obstacle is a `FileError`.
+    """
     for path in paths:
         if path.is_dir():
             raise FileError(

@@ -43,7 +43,7 @@ class Chart:
 
 
 @dataclass(frozen=True)
-class Section:
+class Chapter:
     """A part of the report: what its template shows, and its charts by name."""
 
     values: dict[str, Any]

@@ -11,14 +11,14 @@ from PIL import Image
 from napari_shapemaps.measures import Motion
 from napari_shapemaps.progress import Progress, part
 from napari_shapemaps.report.charts.paper import figure_bytes
-from napari_shapemaps.report.device_sections import device_sections
+from napari_shapemaps.report.device_chapter import device_chapter
 from napari_shapemaps.report.graft_pictures import graft_figure, graft_movie, visits_figure
 from napari_shapemaps.report.panels import encoded, rendered
 from napari_shapemaps.report.projections import landmark_projections
 from napari_shapemaps.report.report_page import chart_file, report_page
+from napari_shapemaps.report.segment_chapter import segment_chapter
 from napari_shapemaps.report.segment_pictures import segments_figure, segments_movie, with_legend
-from napari_shapemaps.report.segment_sections import segment_sections
-from napari_shapemaps.report.visit_sections import visit_sections
+from napari_shapemaps.report.visit_chapter import visit_chapter
 from napari_shapemaps.study import Study
 
 
@@ -51,23 +51,23 @@ def write_report(
     study: Study, motion: Motion | None, drafts: Mapping[str, Path], progress: Progress
 ) -> None:
     """Write `report.html`, `charts.zip` and the pictures to their places in `drafts`."""
-    sections, gallery = {}, _Gallery(drafts)
+    chapters, gallery = {}, _Gallery(drafts)
     if compared := [visit for visit in study.visits if visit.change]:
-        sections["visits"] = visit_sections(study)
+        chapters["visits"] = visit_chapter(study)
         gallery.add_drawing("visits", visits_figure(study, compared[-1]))
     if study.device is not None:
-        sections["device"] = device_sections(study)
+        chapters["device"] = device_chapter(study)
         gallery.add_drawing("graft", graft_figure(study))
         if gallery.wants_movie and len(study.need_device_measures().points) > 1:
             gallery.add_movie("graft", graft_movie(study, part(progress, 0.1, 0.3)))
     if motion is not None:
-        sections["segments"] = segment_sections(study, motion)
+        chapters["segments"] = segment_chapter(study, motion)
         views = landmark_projections(study, part(progress, 0.3, 0.35), moving=gallery.wants_movie)
         picture = rendered(segments_figure(study, views))
         gallery.add("segments", picture, with_legend(study, picture))
         if gallery.wants_movie:
             gallery.add_movie("segments", segments_movie(study, views, part(progress, 0.35, 0.5)))
-    to_draw = {name: chart for each in sections.values() for name, chart in each.charts.items()}
+    to_draw = {name: chart for each in chapters.values() for name, chart in each.charts.items()}
     charts = {}
     for done, (name, chart) in enumerate(to_draw.items()):
         progress(0.5 + 0.5 * done / len(to_draw), "Drawing the report")
@@ -75,4 +75,4 @@ def write_report(
     with zipfile.ZipFile(drafts["charts.zip"], "w", zipfile.ZIP_DEFLATED) as archive:
         for name, svg in (gallery.vectors | charts).items():
             archive.writestr(chart_file(name), svg)
-    drafts["report.html"].write_text(report_page(study, sections, charts, gallery.shown), "utf-8")
+    drafts["report.html"].write_text(report_page(study, chapters, charts, gallery.shown), "utf-8")

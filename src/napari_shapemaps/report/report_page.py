@@ -9,11 +9,11 @@ from importlib.metadata import version
 import numpy as np
 
 from napari_shapemaps.report.headings import rounded
-from napari_shapemaps.report.page_parts import Section, data_url, environment
+from napari_shapemaps.report.page_parts import Chapter, data_url, environment
 from napari_shapemaps.study import STAGES, Study, describe_corrections
 from napari_shapemaps.wording import listed
 
-_SECTIONS = ("visits", "device", "segments")
+_CHAPTERS = ("visits", "device", "segments")
 _SETTING_TITLES = {
     "count": "Landmarks wanted",
     "bone": "Landmarks on bone",
@@ -27,11 +27,11 @@ _SETTING_TITLES = {
 
 def report_page(
     study: Study,
-    sections: Mapping[str, Section],
+    chapters: Mapping[str, Chapter],
     charts: Mapping[str, bytes],
     pictures: Mapping[str, tuple[bytes, str]],
 ) -> str:
-    """The sections around their SVG charts, and pictures with their kinds.
+    """The chapters around their SVG charts, and pictures with their kinds.
 
     Paths and the readers' notes can name a patient, so they stay out of it.
     """
@@ -39,7 +39,7 @@ def report_page(
     return template.render(
         study=study,
         landmarks=study.landmarks,
-        **{name: sections.get(name) and sections[name].values for name in _SECTIONS},
+        **{name: chapters.get(name) and chapters[name].values for name in _CHAPTERS},
         charts={name: data_url(svg, "svg+xml") for name, svg in charts.items()},
         file_names={name: chart_file(name) for name in charts},
         pictures={name: data_url(*picture) for name, picture in pictures.items()},

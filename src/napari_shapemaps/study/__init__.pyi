@@ -2,7 +2,6 @@ from . import annotation as annotation
 from . import device_editing as device_editing
 from . import editing as editing
 from . import models as models
-from .archive import save_study as save_study
 from .contents import Visit as Visit
 from .contents import required as required
 from .editing import describe_corrections as describe_corrections
@@ -23,6 +22,6 @@ from .pipeline import tracked as tracked
 from .scan import Index as Index
 from .scan import Scan as Scan
 from .seen_files import ChangedOnDisk as ChangedOnDisk
-from .settings import STAGES as STAGES
-from .settings import Settings as Settings
+from .stage_settings import STAGES as STAGES
+from .stage_settings import Settings as Settings
 from .study import Study as Study

@@ -7,9 +7,6 @@ import numpy as np
 
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.landmarks import LandmarkSequence
-from napari_shapemaps.study.pipeline import detected as detected
-from napari_shapemaps.study.pipeline import seeded as seeded
-from napari_shapemaps.study.pipeline import tracked as tracked
 from napari_shapemaps.study.positions import (
     DELETED,
     PLACED,
@@ -23,7 +20,22 @@ from napari_shapemaps.study.study import Study
 
 
 def add(study: Study, example: int, points: np.ndarray) -> Study:
-    """New landmarks, known in one example so far. Each gets an identity never used before."""
+    """Add landmarks that are known in one example so far.
+
+    Parameters
+    ----------
+    study
+        With landmarks or a scan.
+    example
+        Its index.
+    points
+        (landmark, x y [z])
+
+    Returns
+    -------
+    Study
+        Each new landmark has a number as its name that was never used before.
+    """
     points = np.atleast_2d(points)
     old, volumes = study.landmarks, study.volumes
     examples = old.n_examples if old else study.need_scan().volumes.n_phases
@@ -38,25 +50,80 @@ def add(study: Study, example: int, points: np.ndarray) -> Study:
 
 
 def place(study: Study, examples: Indices, landmarks: Indices, points: np.ndarray) -> Study:
-    """Correct positions, one for each pair of example and landmark, and pin them."""
+    """Correct positions, and pin them so that tracking keeps them.
+
+    Parameters
+    ----------
+    study
+        With landmarks.
+    examples, landmarks
+        Indices, with one pair for each position.
+    points
+        (position, x y [z])
+
+    Returns
+    -------
+    Study
+    """
     values = {**PLACED, "coords": points}
     return study.with_landmarks(with_values(study.need_landmarks(), (examples, landmarks), values))
 
 
 def delete_positions(study: Study, examples: Indices, landmarks: Indices) -> Study:
-    """Delete positions, one for each pair of example and landmark. Tracking leaves them out."""
+    """Delete positions, which tracking then leaves out.
+
+    Parameters
+    ----------
+    study
+        With landmarks.
+    examples, landmarks
+        Indices, with one pair for each position.
+
+    Returns
+    -------
+    Study
+        Without the landmarks that have no position left.
+    """
     edited = with_values(study.need_landmarks(), (examples, landmarks), DELETED)
     emptied = [landmark for landmark in landmarks if edited.missing[:, landmark].all()]
     return delete(study.with_landmarks(edited), emptied)
 
 
 def delete(study: Study, landmarks: Indices) -> Study:
-    """Delete landmarks in all examples."""
+    """Delete landmarks in all examples.
+
+    Parameters
+    ----------
+    study
+        With landmarks.
+    landmarks
+        Their indices.
+
+    Returns
+    -------
+    Study
+    """
     old = study.need_landmarks()
     return study.with_landmarks(old.select(np.setdiff1d(np.arange(old.n_landmarks), landmarks)))
 
 
 def rename(study: Study, landmark: int, name: str) -> Study:
+    """Give a landmark another name.
+
+    Parameters
+    ----------
+    study
+        With landmarks.
+    landmark
+        Its index.
+    name
+        One that no other landmark has.
+
+    Returns
+    -------
+    Study
+        With all its results and corrections.
+    """
     old = study.need_landmarks()
     if not name.strip():
         raise InputError("A landmark's name cannot be empty.")
@@ -65,21 +132,57 @@ def rename(study: Study, landmark: int, name: str) -> Study:
 
 
 def assign_reference(study: Study, landmarks: Indices, label: int) -> Study:
-    """Say which segment landmarks truly belong to, for comparing results with."""
+    """Say which segment landmarks truly belong to, for comparing results with.
+
+    Parameters
+    ----------
+    study
+        With landmarks.
+    landmarks
+        Their indices.
+    label
+        From 1, or 0 for unknown.
+
+    Returns
+    -------
+    Study
+    """
     labels = labels_of(study.need_landmarks()).copy()
     labels[landmarks] = label
     return _described(study, labels=labels)
 
 
 def reference_from_labels(study: Study, index: int) -> Study:
-    """Take each landmark's reference label from where it lies in `study.label_volumes[index]`."""
+    """Take each landmark's reference label from where it lies in a label volume.
+
+    Parameters
+    ----------
+    study
+        With landmarks and label volumes.
+    index
+        Into `study.label_volumes`.
+
+    Returns
+    -------
+    Study
+    """
     return _described(study, labels=_labels_under(study, index))
 
 
 def name_from_labels(study: Study, index: int) -> Study:
-    """Name landmarks after where they lie in `study.label_volumes[index]`, such as "aorta 12".
+    """Name landmarks after where they lie in a label volume, such as "aorta 12".
 
-    Those outside the labels, and those that already have more than a number, keep their names.
+    Parameters
+    ----------
+    study
+        With landmarks and label volumes.
+    index
+        Into `study.label_volumes`.
+
+    Returns
+    -------
+    Study
+        Those outside the labels, and those that already have more than a number, keep their names.
     """
     legend, old = study.label_volumes[index].legend, study.need_landmarks().names
     names = [
@@ -90,7 +193,18 @@ def name_from_labels(study: Study, index: int) -> Study:
 
 
 def least_confident(landmarks: LandmarkSequence) -> np.ndarray:
-    """(example, landmark) rows of the positions that the user has not settled, worst first."""
+    """The positions that the user has not settled, worst first.
+
+    Parameters
+    ----------
+    landmarks
+        A missing position counts as the worst.
+
+    Returns
+    -------
+    numpy.ndarray
+        Rows of (example, landmark) indices.
+    """
     confidence = np.where(landmarks.missing, 0, values_of(landmarks, "confidence"))
     open_positions = np.argwhere(~values_of(landmarks, "pinned") & (confidence < 1))
     return open_positions[np.argsort(confidence[tuple(open_positions.T)], kind="stable")]

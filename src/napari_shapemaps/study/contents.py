@@ -15,13 +15,13 @@ from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.maps import ShapeMap
 from napari_shapemaps.segments import Segmentation
 from napari_shapemaps.shapes import Alignment, mirrored_examples, reflected
-from napari_shapemaps.study.corrections import Corrected, Correction, apply_corrections
 from napari_shapemaps.study.example_files import LostFiles
-from napari_shapemaps.study.fitted import Models
+from napari_shapemaps.study.fitted import FittedModels
 from napari_shapemaps.study.framing import reframed_device
 from napari_shapemaps.study.scan import Index, LostScan, Scan
 from napari_shapemaps.study.seen_files import SeenFiles
-from napari_shapemaps.study.settings import Settings
+from napari_shapemaps.study.segment_corrections import Corrected, Correction, apply_corrections
+from napari_shapemaps.study.stage_settings import Settings
 from napari_shapemaps.visits import Change
 from napari_shapemaps.volumes import VolumeSequence
 
@@ -75,7 +75,7 @@ class StudyContents:
     """The highest number ever given as a name, so that no identity is used twice."""
     lost_scan: LostScan | None = None
     synthetic: bool = False
-    models: Models = field(default_factory=Models)
+    models: FittedModels = field(default_factory=FittedModels)
     device: Device | None = None
     device_measures: DeviceMeasures | None = None
     no_device: str = ""
@@ -181,19 +181,23 @@ class StudyContents:
         return max([self.last_number, *(int(name) for name in names if name.isdecimal())])
 
     def need_landmarks(self) -> LandmarkSequence:
+        """The landmarks, or an error that asks for some."""
         if self.landmarks is None or not self.has_landmarks:
             raise InputError("There are no landmarks yet. Open some, or detect them in a scan.")
         return self.landmarks
 
     def need_scan(self) -> Scan:
+        """The scan, or an error that asks for one."""
         if self.scan is None:
             raise InputError("There is no scan yet. Open a DICOM folder or a volume file.")
         return self.scan
 
     def need_device(self) -> Device:
+        """The device, or an error that asks for it."""
         return required(self.device, "device")
 
     def need_device_measures(self) -> DeviceMeasures:
+        """The device's measures, or an error that asks for them."""
         return required(self.device_measures, "device's measures")
 
     def configured(self, **changes: Any) -> Self:
@@ -221,14 +225,25 @@ class StudyContents:
         return study
 
     def with_landmarks(self, landmarks: LandmarkSequence) -> Self:
-        """With edited landmarks. Corrections follow them by name."""
+        """Put other landmarks, or edited ones, in place of the study's.
+
+        Parameters
+        ----------
+        landmarks
+            Corrections to segments follow them by name.
+
+        Returns
+        -------
+        Study
+            Without the map, the segments and the models.
+        """
         kept = {name: name for name in landmarks.names}
         return replace(
             self.without_segments(),
             landmarks=landmarks,
             alignment=None,
             shape_map=None,
-            models=Models(),
+            models=FittedModels(),
             corrections=tuple(correction.following(kept) for correction in self.corrections),
             last_number=self.highest_number,
             lost_files=self.lost_files.following(self.landmarks, landmarks),
@@ -256,6 +271,15 @@ class StudyContents:
     def with_volumes(self, volumes: VolumeSequence) -> Self:
         """With a scan, which gets its crop and phase order back if it is the lost one.
 
+        Parameters
+        ----------
+        volumes
+            The scan. The device, label volumes and visits of another one are dropped.
+
+        Returns
+        -------
+        Study
+
         Raises
         ------
         InputError
@@ -268,13 +292,34 @@ class StudyContents:
         return replace(self.with_scan(Scan(volumes, lost.order, lost.crop)), models=self.models)
 
     def cropped(self, crop: tuple[Index, Index] | None) -> Self:
-        """Looking only at voxels (x, y, z) from one corner up to the other; None shows all."""
+        """Look only at a box of the scan.
+
+        Parameters
+        ----------
+        crop
+            Its first and its past-the-last voxel (x, y, z), or None for the whole scan.
+
+        Returns
+        -------
+        Study
+            The device stays, unless this crop cuts it or the last one may have.
+        """
         scan = replace(self.need_scan(), crop=crop)
         _ = scan.volumes  # refuses an empty box now rather than later
         return replace(self, scan=scan)._reframed_from(self.need_scan())
 
     def cropped_to_landmarks(self, margin: float = 15.0) -> Self:
-        """Cropped to where the landmarks ever are, and `margin` millimetres around."""
+        """Crop the scan to where the landmarks ever are.
+
+        Parameters
+        ----------
+        margin
+            Millimetres to keep around them.
+
+        Returns
+        -------
+        Study
+        """
         whole, landmarks = self.need_scan().whole, self.need_landmarks()
         indices = whole.to_index(landmarks.coords[~landmarks.missing])
         reach = margin / whole.spacing
@@ -285,9 +330,18 @@ class StudyContents:
         return self.cropped((tuple(start), tuple(stop)))
 
     def reordered(self, order: Sequence[int]) -> Self:
-        """With the present phases in this order. Landmarks stay with their phase.
+        """Correct the order of the phases, or leave some out.
 
-        Seeds, and landmarks over a single volume, have no phases of their own to reorder.
+        Parameters
+        ----------
+        order
+            Indices of the present phases.
+
+        Returns
+        -------
+        Study
+            Landmarks stay with their phase. Seeds, and landmarks over a single volume, have no
+            phases of their own to reorder.
         """
         scan = self.need_scan()
         n_phases = scan.volumes.n_phases
@@ -299,7 +353,19 @@ class StudyContents:
         return study.with_landmarks(self.landmarks.select(examples=list(order)))
 
     def with_label_volume(self, labels: LabelVolume, index: int | None = None) -> Self:
-        """With the user's labels, on any grid: added, or in place of those at `index`."""
+        """Keep the user's labels in the study.
+
+        Parameters
+        ----------
+        labels
+            On any grid that overlaps the scan.
+        index
+            The label volume to replace, as after painting. By default it is added.
+
+        Returns
+        -------
+        Study
+        """
         if self.scan is not None and index is None:
             on_scan = labels.on_grid_of(self.scan.whole)  # refuses labels of another scan
             if labels.volumes.units != on_scan.volumes.units:
@@ -307,6 +373,7 @@ class StudyContents:
         return replace(self, label_volumes=_with_item(self.label_volumes, labels, index))
 
     def without_label_volume(self, index: int) -> Self:
+        """Without `label_volumes[index]`."""
         return replace(self, label_volumes=_without_item(self.label_volumes, index))
 
     def with_visit(
@@ -337,9 +404,11 @@ class StudyContents:
         return self.with_visits(_with_item(self.visits, visit, index))
 
     def without_visit(self, index: int) -> Self:
+        """Without `visits[index]`."""
         return self.with_visits(_without_item(self.visits, index))
 
     def with_visits(self, visits: Iterable[Visit]) -> Self:
+        """With exactly these later visits."""
         return replace(self, visits=tuple(visits))
 
     def without_file_names(self) -> Self:
@@ -348,6 +417,7 @@ class StudyContents:
         return replace(self, landmarks=landmarks, models=self.models.bound_to(landmarks))
 
     def new_names(self, count: int) -> list[str]:
+        """Numbers for so many new landmarks, none of which was ever a name here."""
         first = self.highest_number + 1
         return [str(number) for number in range(first, first + count)]
 

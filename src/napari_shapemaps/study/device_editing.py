@@ -18,32 +18,108 @@ from napari_shapemaps.study.study import Study
 
 
 def leave_out(study: Study, point: np.ndarray) -> Study:
-    """Set aside the piece of metal at a point (3,) in millimetres, with the landmarks on it."""
+    """Set aside a ring or a line of wire, with the landmarks on it.
+
+    Parameters
+    ----------
+    study
+        With a device.
+    point
+        (3,) in millimetres, on that wire in the device's phase.
+
+    Returns
+    -------
+    Study
+    """
     return _corrected(study, devices.leave_out(study.need_device(), point))
 
 
 def take_in(study: Study, index: int) -> Study:
-    """Count one of `device.other_metal` as device. The next analysis puts landmarks on it."""
+    """Count other metal as part of the device.
+
+    Parameters
+    ----------
+    study
+        With a device.
+    index
+        Into `device.other_metal`.
+
+    Returns
+    -------
+    Study
+        Its next analysis puts landmarks on that metal.
+    """
     return _corrected(study, devices.take_in(study.need_device(), index))
 
 
 def split_ring(study: Study, ring: int) -> Study:
-    """Part two rings that were taken for one."""
+    """Part two rings that were taken for one.
+
+    Parameters
+    ----------
+    study
+        With a device.
+    ring
+        Its number.
+
+    Returns
+    -------
+    Study
+        With the rings numbered anew.
+    """
     return _corrected(study, devices.split_ring(study.need_device(), ring))
 
 
 def merge_rings(study: Study, rings: Sequence[int]) -> Study:
-    """Join pieces of one ring."""
+    """Join pieces of one ring.
+
+    Parameters
+    ----------
+    study
+        With a device.
+    rings
+        Their numbers, all on one branch.
+
+    Returns
+    -------
+    Study
+        With the rings numbered anew.
+    """
     return _corrected(study, devices.merge_rings(study.need_device(), rings))
 
 
 def flip_direction(study: Study) -> Study:
-    """Count the rings from the other end, where the end near the heart was mistaken."""
+    """Count the rings from the other end, where the end near the heart was mistaken.
+
+    Parameters
+    ----------
+    study
+        With a device.
+
+    Returns
+    -------
+    Study
+        With the rings numbered anew.
+    """
     return _corrected(study, devices.flip_direction(study.need_device()))
 
 
 def rename_ring(study: Study, ring: int, name: str) -> Study:
-    """Give a ring the user's own name, in its measures too."""
+    """Give a ring the user's own name, in its measures too.
+
+    Parameters
+    ----------
+    study
+        With a device.
+    ring
+        Its number.
+    name
+        One that no other ring has.
+
+    Returns
+    -------
+    Study
+    """
     renamed = replace(study, device=devices.rename_ring(study.need_device(), ring, name))
     if (measures := study.device_measures) is None:
         return renamed

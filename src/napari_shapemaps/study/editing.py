@@ -8,13 +8,27 @@ import numpy as np
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.segments import split_segment
 from napari_shapemaps.study.contents import required
-from napari_shapemaps.study.corrections import Correction
+from napari_shapemaps.study.segment_corrections import Correction
 from napari_shapemaps.study.study import Study
 from napari_shapemaps.wording import counted
 
 
 def rename(study: Study, segment: int, name: str) -> Study:
-    """Give a segment, by its number, a name that follows its landmarks into new results."""
+    """Give a segment a name, which follows its landmarks into new results.
+
+    Parameters
+    ----------
+    study
+        With segments.
+    segment
+        Its number.
+    name
+        Printed as it is given.
+
+    Returns
+    -------
+    Study
+    """
     members = _members(study, segment)
     if not name.strip():
         raise InputError("A segment's name cannot be empty.")
@@ -29,7 +43,19 @@ def rename(study: Study, segment: int, name: str) -> Study:
 
 
 def merge(study: Study, segments: Sequence[int]) -> Study:
-    """Join segments into the first of them."""
+    """Join segments into the first of them.
+
+    Parameters
+    ----------
+    study
+        With segments.
+    segments
+        Two or more numbers.
+
+    Returns
+    -------
+    Study
+    """
     if len(set(segments)) < 2:
         raise InputError("Choose two or more segments to merge.")
     kept, *others = dict.fromkeys(segments)
@@ -41,14 +67,40 @@ def merge(study: Study, segments: Sequence[int]) -> Study:
 
 
 def split(study: Study, segment: int) -> Study:
-    """Cut a segment in two where the shape map says that it is weakest."""
+    """Cut a segment in two where the shape map says that it is weakest.
+
+    Parameters
+    ----------
+    study
+        With segments.
+    segment
+        Its number, which the larger half keeps.
+
+    Returns
+    -------
+    Study
+    """
     members = _members(study, segment)
     leaving = split_segment(required(study.shape_map, "shape map"), members)
     return move(study, members[leaving].tolist(), None)
 
 
 def move(study: Study, landmarks: Sequence[int], segment: int | None) -> Study:
-    """Put landmarks into a segment: 0 makes them outliers, and None a segment of their own."""
+    """Put landmarks into another segment.
+
+    Parameters
+    ----------
+    study
+        With segments.
+    landmarks
+        Their indices.
+    segment
+        Its number. 0 makes them outliers, and None a segment of their own.
+
+    Returns
+    -------
+    Study
+    """
     moving = np.unique(np.asarray(landmarks, dtype=int))
     if not moving.size:
         raise InputError("Select the landmarks to move first.")
@@ -93,12 +145,34 @@ def regroup(study: Study, labels: np.ndarray, description: str = "Cut the coupli
 
 
 def clear_corrections(study: Study) -> Study:
-    """Go back to the segments as they were computed."""
+    """Go back to the segments as they were computed.
+
+    Parameters
+    ----------
+    study
+        With segments.
+
+    Returns
+    -------
+    Study
+        Corrections to the device stay.
+    """
     return replace(study, corrections=())
 
 
 def describe_corrections(study: Study) -> list[str]:
-    """A line for each correction, the device's first. It says so if one no longer applies."""
+    """What the user changed, in words.
+
+    Parameters
+    ----------
+    study
+        Corrections to segments are listed only while it has segments.
+
+    Returns
+    -------
+    list of str
+        A line for each, the device's first. It says so if one no longer applies.
+    """
     lines = list(study.device.corrections if study.device else ())
     if study.segmentation is None:
         return lines

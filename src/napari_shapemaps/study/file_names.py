@@ -8,4 +8,5 @@ STUDY_FILE = f"study{SUFFIX}"
 
 
 def is_study(path: Path) -> bool:
+    """Whether a path has a study's suffix."""
     return path.suffix.lower() == SUFFIX

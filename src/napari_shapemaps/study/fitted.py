@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class Models:
+class FittedModels:
     """All go stale with the landmarks. See `study.models` for the functions that make them."""
 
     shape: "ShapeModel | None" = None

@@ -32,14 +32,44 @@ from napari_shapemaps.study.study import Study
 def with_shape_model(
     study: Study, segment: int | None = None, *, progress: Progress = silent, **options: Any
 ) -> Study:
-    """Of the whole shape or one segment, with the options of `fit_shape_model`."""
+    """Fit the modes in which shape varies.
+
+    Parameters
+    ----------
+    study
+        With landmarks.
+    segment
+        The number of the one segment to model. By default, the whole shape.
+    progress
+        Told the share that is done. It may cancel.
+    **options
+        Of `fit_shape_model`.
+
+    Returns
+    -------
+    Study
+        With `models.shape`.
+    """
     landmarks, members = observed(study.need_landmarks()), _members(study, segment)
     model = fit_shape_model(landmarks, members, progress=progress, **options)
     return _with(study, shape=model, relation=None)
 
 
 def with_relation(study: Study, table: pd.DataFrame, column: str, **options: Any) -> Study:
-    """With the shape model tested against a column, with the options of `relate_scores`."""
+    """Test the shape model against a column of the user's table.
+
+    Parameters
+    ----------
+    study
+        With a shape model.
+    table, column, **options
+        As for `relate_scores`.
+
+    Returns
+    -------
+    Study
+        With `models.relation`.
+    """
     study = _with_names_found_in(study, table)
     return _with(study, relation=relate_scores(shape_model(study), table, column, **options))
 
@@ -47,7 +77,24 @@ def with_relation(study: Study, table: pd.DataFrame, column: str, **options: Any
 def with_appearance_model(
     study: Study, segment: int | None = None, *, progress: Progress = silent, **options: Any
 ) -> Study:
-    """Of the scan or the landmarks' pictures, with the options of `fit_appearance_model`."""
+    """Fit the modes in which shape and texture vary together.
+
+    Parameters
+    ----------
+    study
+        With landmarks, and a scan or their pictures.
+    segment
+        The number of the one segment to model. By default, the whole shape.
+    progress
+        Told the share that is done. It may cancel.
+    **options
+        Of `fit_appearance_model`.
+
+    Returns
+    -------
+    Study
+        With `models.appearance`.
+    """
     landmarks, members = observed(study.need_landmarks()), _members(study, segment)
     model = fit_appearance_model(landmarks, study.volumes, members, progress=progress, **options)
     return _with(study, appearance=model)
@@ -56,13 +103,44 @@ def with_appearance_model(
 def projected(
     study: Study, example: int, modes: int | None = None, case: Study | None = None
 ) -> AppearanceFit:
-    """An example of the study, or of another case, as the study's appearance model sees it."""
+    """An example as the study's appearance model sees it.
+
+    Parameters
+    ----------
+    study
+        With an appearance model.
+    example
+        Its index.
+    modes
+        How many to use. By default, all.
+    case
+        Where the example is from. By default, the study itself.
+
+    Returns
+    -------
+    AppearanceFit
+    """
     case = case or study
     return appearance_model(study).project(case.need_landmarks(), case.volumes, example, modes)
 
 
 def filled(study: Study, *, progress: Progress = silent, **options: Any) -> Study:
-    """With every gap filled afresh. The results stay, since none rests on a filled position."""
+    """Fill every gap afresh.
+
+    Parameters
+    ----------
+    study
+        With landmarks that have gaps.
+    progress
+        Told the share that is done. It may cancel.
+    **options
+        Of `impute`.
+
+    Returns
+    -------
+    Study
+        Its results stay, since none rests on a filled position.
+    """
     if not observed(study.need_landmarks()).missing.any():
         raise InputError("There are no gaps to fill.")
     study, shape_map, rest = _mapped(study, progress)
@@ -79,7 +157,23 @@ def unfilled(study: Study) -> Study:
 def filled_case(
     study: Study, landmarks: LandmarkSequence, *, progress: Progress = silent, **options: Any
 ) -> LandmarkSequence:
-    """Another case's landmarks, completed by what this study's examples teach."""
+    """Complete another case's landmarks by what this study's examples teach.
+
+    Parameters
+    ----------
+    study
+        With landmarks.
+    landmarks
+        Some of the same ones, by name.
+    progress
+        Told the share that is done. It may cancel.
+    **options
+        Of `impute`.
+
+    Returns
+    -------
+    LandmarkSequence
+    """
     _, shape_map, rest = _mapped(study, progress)
     return impute(landmarks, shape_map, progress=rest, **options)
 
@@ -101,6 +195,7 @@ def filled_table(landmarks: LandmarkSequence) -> pd.DataFrame:
 
 
 def filled_summary(landmarks: LandmarkSequence) -> str:
+    """How many positions were filled and how well, in a sentence."""
     table, gaps = filled_table(landmarks), int(landmarks.missing.sum())
     if table.empty:
         return f"{gaps:,} positions are missing." if gaps else "There are no gaps."
@@ -112,12 +207,14 @@ def filled_summary(landmarks: LandmarkSequence) -> str:
 
 
 def with_comparison(study: Study, *, progress: Progress = silent) -> Study:
+    """With `models.comparison`: each way of filling gaps, tested on held-out examples."""
     study, shape_map, rest = _mapped(study, progress)
     comparison = compare_imputation(shape_map, study.settings.seed, progress=rest)
     return _with(study, comparison=comparison)
 
 
 def with_sampling_curve(study: Study, *, progress: Progress = silent) -> Study:
+    """With `models.curve`: the error of the rest against the number of landmarks kept."""
     study, shape_map, rest = _mapped(study, progress)
     return _with(study, curve=sampling_curve(shape_map, seed=study.settings.seed, progress=rest))
 
@@ -139,10 +236,12 @@ def sparse_set(study: Study) -> LandmarkSequence:
 
 
 def shape_model(study: Study) -> ShapeModel:
+    """The study's shape model, or an error that asks for it."""
     return required(study.models.shape, "shape model")
 
 
 def appearance_model(study: Study) -> AppearanceModel:
+    """The study's appearance model, or an error that asks for it."""
     return required(study.models.appearance, "appearance model")
 
 

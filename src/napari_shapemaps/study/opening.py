@@ -51,9 +51,21 @@ def read_study(paths: Sequence[Path], progress: Progress = silent, **options: st
 
 
 def on_scan(study: Study, volumes: VolumeSequence, order: Sequence[int] | None = None) -> Study:
-    """The study on a scan that the user names, whose phases `order` puts in the landmarks' order.
+    """Put a study on a scan that the user names.
 
-    Without an order, the study's own scan keeps the order and the crop that it had.
+    Parameters
+    ----------
+    study
+        Most of its landmarks must lie in the scan.
+    volumes
+        The scan. One with the grid of the study's own but other voxels is refused.
+    order
+        The indices of its phases, in the landmarks' order. Without it, the study's own scan keeps
+        the order and the crop that it had.
+
+    Returns
+    -------
+    Study
     """
     known = study.scan.described() if study.scan else study.lost_scan
     if order is None:
@@ -71,7 +83,19 @@ def on_scan(study: Study, volumes: VolumeSequence, order: Sequence[int] | None =
 
 
 def combined(present: Study, opened: Study) -> Study:
-    """What to work on after opening something: both together if they are of one case.
+    """What to work on after opening something.
+
+    Parameters
+    ----------
+    present
+        The study that is open.
+    opened
+        What `read_study` gave.
+
+    Returns
+    -------
+    Study
+        Both together if they are of one case, or else `opened`.
 
     Raises
     ------

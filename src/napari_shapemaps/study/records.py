@@ -23,10 +23,10 @@ from napari_shapemaps.shapes import (
     Similarity,
     TextureFrame,
 )
-from napari_shapemaps.study.corrections import Correction
-from napari_shapemaps.study.fitted import Models
+from napari_shapemaps.study.fitted import FittedModels
 from napari_shapemaps.study.label_runs import LabelRuns
-from napari_shapemaps.study.settings import Settings
+from napari_shapemaps.study.segment_corrections import Correction
+from napari_shapemaps.study.stage_settings import Settings
 from napari_shapemaps.visits import Change, Registration
 
 # These names and the types' field names are the file format: see docs/studies.md.
@@ -39,7 +39,7 @@ RECORD_TYPES: dict[str, type] = {
     "shape map": ShapeMap,
     "map settings": MapSettings,
     "segmentation": Segmentation,
-    "models": Models,
+    "models": FittedModels,
     "components": Components,
     "shape model": ShapeModel,
     "relation": Relation,

@@ -13,7 +13,7 @@ from napari_shapemaps.progress import Progress, silent
 from napari_shapemaps.segments import Coupling, measure_coupling
 from napari_shapemaps.study import archive, pipeline
 from napari_shapemaps.study.contents import StudyContents, required
-from napari_shapemaps.study.settings import Settings
+from napari_shapemaps.study.stage_settings import Settings
 from napari_shapemaps.volumes import VolumeSequence
 
 
@@ -114,15 +114,54 @@ class Study(StudyContents):
     def with_device_found(
         self, progress: Progress = silent, mask: np.ndarray | None = None
     ) -> Self:
-        """With the device, looked for in the voxels of `mask` (z, y, x) or in all."""
+        """Find the device, unless that is done.
+
+        Parameters
+        ----------
+        progress
+            Told the share that is done. It may cancel.
+        mask
+            (z, y, x): the voxels to look in. By default, all.
+
+        Returns
+        -------
+        Study
+            With `device`.
+
+        Raises
+        ------
+        NoDevice
+            If there is none.
+        """
         return pipeline.with_device_found(self, progress, mask)
 
     def measured(self, progress: Progress = silent) -> Self:
-        """With the device and its measures, which need no landmarks."""
+        """Find and measure the device, which needs no landmarks.
+
+        Parameters
+        ----------
+        progress
+            Told the share that is done. It may cancel.
+
+        Returns
+        -------
+        Study
+            With `device` and `device_measures`.
+        """
         return pipeline.measured(self, progress)
 
     def compared(self, progress: Progress = silent) -> Self:
-        """With the device measured at every visit, and the `change` of each of `visits`.
+        """Measure the device at every visit, and compare each with this one.
+
+        Parameters
+        ----------
+        progress
+            Told the share that is done. It may cancel.
+
+        Returns
+        -------
+        Study
+            With the `change` of each of `visits`.
 
         Raises
         ------
@@ -136,11 +175,33 @@ class Study(StudyContents):
         return pipeline.aligned(self)
 
     def mapped(self, progress: Progress = silent) -> Self:
-        """With the shape map."""
+        """Compute the shape map.
+
+        Parameters
+        ----------
+        progress
+            Told the share that is done. It may cancel.
+
+        Returns
+        -------
+        Study
+            With `shape_map`.
+        """
         return pipeline.mapped(self, progress)
 
     def segmented(self, progress: Progress = silent) -> Self:
-        """With the shape map and its segments, which are whole rings where the device has any."""
+        """Compute the shape map and its segments.
+
+        Parameters
+        ----------
+        progress
+            Told the share that is done. It may cancel.
+
+        Returns
+        -------
+        Study
+            With `segmentation`. Where the device has rings, segments are made of whole ones.
+        """
         return pipeline.segmented(self, progress)
 
     @cached_property

@@ -119,6 +119,7 @@ def draw_mode(ax: Axes, model: ShapeModel, mode: int) -> None:
 
 
 def draw_comparison(ax: Axes, comparison: ImputationComparison) -> None:
+    """A bar for the error of each way of filling gaps."""
     colours = [ACCENT, *[segment_colour(0)] * (len(comparison.methods) - 1)]
     names = [name.replace(" neigh", "\nneigh") for name in comparison.methods]
     bars = ax.barh(names, comparison.errors.mean(1), 0.65, color=colours)

@@ -15,7 +15,7 @@ from napari_shapemaps.measures import (
 )
 from napari_shapemaps.report import charts
 from napari_shapemaps.report.headings import formatted, formatted_with_errors, rounded
-from napari_shapemaps.report.page_parts import Chart, Column, Section, name_room
+from napari_shapemaps.report.page_parts import Chapter, Chart, Column, name_room
 from napari_shapemaps.report.result_tables import example_noun, motion_table, segments_table
 from napari_shapemaps.segments import Coupling
 from napari_shapemaps.study import Study, required
@@ -29,7 +29,7 @@ _SEGMENT_COLUMNS = ("amplitude", "path_length", "translation", "rotation", "defo
 _RING_COLUMNS = ("diameter", "smallest_diameter", "largest_diameter", "pulsatility", "curvature")
 
 
-def segment_sections(study: Study, motion: Motion) -> Section:
+def segment_chapter(study: Study, motion: Motion) -> Chapter:
     """The values and charts of `segments.html`."""
     landmarks = study.need_landmarks()
     confidence = segments_table(study).query("segment > 0")["confidence"].dropna()
@@ -47,7 +47,7 @@ def segment_sections(study: Study, motion: Motion) -> Section:
         **_noise(study, motion),
         **_tables(table, motion),
     }
-    return Section(values, _charts(study, motion, comparison))
+    return Chapter(values, _charts(study, motion, comparison))
 
 
 def coupling_rows(coupling: Coupling, *, touching: bool) -> dict[str, Any]:

@@ -6,9 +6,9 @@ from typing import Any
 import pandas as pd
 
 from napari_shapemaps.report import charts
-from napari_shapemaps.report.device_sections import HALF_WIDE, extreme
+from napari_shapemaps.report.device_chapter import HALF_WIDE, extreme
 from napari_shapemaps.report.headings import exceeds_error
-from napari_shapemaps.report.page_parts import Chart, Section, measure_columns
+from napari_shapemaps.report.page_parts import Chapter, Chart, measure_columns
 from napari_shapemaps.study import ChangeTable, Study, visits_table
 
 _MAIN = ("migration_mm", "diameter_change_mm")
@@ -22,7 +22,7 @@ _COLUMNS: dict[ChangeTable, tuple[str, ...]] = {
 }
 
 
-def visit_sections(study: Study) -> Section:
+def visit_chapter(study: Study) -> Chapter:
     """The values and charts of `visits.html`."""
     course = visits_table(study, "rings" if study.ring_names else "branches")
     last = course[course["visit"] == course["visit"].max()]
@@ -44,7 +44,7 @@ def visit_sections(study: Study) -> Section:
     for name in _known(profile, _MAIN):
         draw = partial(charts.draw_profile, study=study, column=name, table=profile)
         drawings[f"along-{_slug(name)}"] = draw
-    return Section(values, {name: Chart(draw, HALF_WIDE) for name, draw in drawings.items()})
+    return Chapter(values, {name: Chart(draw, HALF_WIDE) for name, draw in drawings.items()})
 
 
 def _tables(study: Study, number: int) -> dict[str, Any]:

@@ -6,9 +6,9 @@ import pandas as pd
 
 from napari_shapemaps.report import charts
 from napari_shapemaps.report.headings import formatted_with_errors, title_and_unit
-from napari_shapemaps.report.page_parts import Chart, Section, measure_columns
+from napari_shapemaps.report.page_parts import Chapter, Chart, measure_columns
 from napari_shapemaps.report.result_tables import RING_CURVES
-from napari_shapemaps.report.segment_sections import coupling_charts, coupling_rows
+from napari_shapemaps.report.segment_chapter import coupling_charts, coupling_rows
 from napari_shapemaps.study import Study
 
 HALF_WIDE = (5.4, 3.0)
@@ -22,7 +22,7 @@ _NEIGHBOURS = ("distance_mm", "distance_change_mm", "angle_deg", "angle_change_d
 _BRANCHES = ("length_mm", "length_change_mm", "tortuosity_ratio")
 
 
-def device_sections(study: Study) -> Section:
+def device_chapter(study: Study) -> Chapter:
     """The values and charts of `device.html`."""
     measures, units = study.need_device_measures(), study.length_units
     moves = len(measures.points) > 1
@@ -51,7 +51,7 @@ def device_sections(study: Study) -> Section:
         drawings[f"ring-{measure}"] = Chart(draw)
     if coupling is not None:
         drawings |= coupling_charts(study, "ring", len(coupling.parts))
-    return Section(values, drawings)
+    return Chapter(values, drawings)
 
 
 def extreme(table: pd.DataFrame, column: str, title: str, units: str) -> dict[str, str]:
