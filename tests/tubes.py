@@ -14,3 +14,8 @@ def tube_phantom(phases=6, field="device"):
 @cache
 def tube_study():
     return Study.of(volumes=tube_phantom().volumes, count=90).analysed()
+
+
+def skip_charts(monkeypatch):
+    """Drawing takes most of an export's time, and tests/report checks it."""
+    monkeypatch.setattr("napari_shapemaps.report.page_parts.Chart.svg", lambda chart: b"<svg/>")

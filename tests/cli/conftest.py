@@ -5,12 +5,14 @@ import pytest
 from napari_shapemaps.cli import main
 from napari_shapemaps.io import write_landmarks, write_volumes
 from napari_shapemaps.samples import stent_phantom
+from tests.tubes import skip_charts
 
 
 @pytest.fixture
 def shapemaps(capsys, monkeypatch, tmp_path):
     """Runs the command in an empty folder, with no display."""
     monkeypatch.chdir(tmp_path)
+    skip_charts(monkeypatch)
     monkeypatch.setattr("sys.platform", "linux")
     for name in ("DISPLAY", "WAYLAND_DISPLAY"):
         monkeypatch.delenv(name, raising=False)

@@ -18,6 +18,7 @@ from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.report import AlreadyExists, export_paths, export_study
 from napari_shapemaps.samples.stent import stent_landmarks
 from napari_shapemaps.study import Study, editing
+from tests.tubes import skip_charts
 
 NAME = r"=1+1 <script>$\oops{$ 支架"
 
@@ -41,6 +42,11 @@ def folder(corrected, tmp_path_factory):
     folder = tmp_path_factory.mktemp("Doe_Jane")
     export_study(corrected, folder)
     return folder
+
+
+@pytest.fixture
+def no_charts(monkeypatch):
+    skip_charts(monkeypatch)
 
 
 def test_what_is_written_is_what_was_announced(corrected, folder):
@@ -121,6 +127,7 @@ def test_a_dark_theme_does_not_reach_the_report(corrected, folder, tmp_path):
 
 
 @pytest.mark.parametrize("volume_format", ["nifti", "nrrd"])
+@pytest.mark.usefixtures("no_charts")
 def test_volumes_land_on_the_scan_in_other_programs(rings_on_ct, tmp_path, volume_format):
     paths = export_study(rings_on_ct, tmp_path, volume_format=volume_format, movie=False)
     labels, density = (
@@ -147,6 +154,7 @@ def test_an_existing_file_is_refused_before_any_work(rings, tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
+@pytest.mark.usefixtures("no_charts")
 def test_a_cancelled_export_changes_nothing(rings, tmp_path):
     def cancel(done, step):
         if done > 0.5:
@@ -180,6 +188,7 @@ def test_a_study_of_outliers_alone_still_has_a_report(rings, tmp_path):
     assert "in no segment: 90" in report_text(tmp_path)
 
 
+@pytest.mark.usefixtures("no_charts")
 def test_only_a_segment_at_rest_is_marked_as_within_noise(tmp_path):
     landmarks = stent_landmarks(rings=1, count=100, noise=0.1)
     landmarks = replace(landmarks, uncertainty=np.full(landmarks.missing.shape, 0.16))
@@ -189,6 +198,7 @@ def test_only_a_segment_at_rest_is_marked_as_within_noise(tmp_path):
     assert "Spine" in marked
 
 
+@pytest.mark.usefixtures("no_charts")
 def test_the_limits_of_tracking_are_reported_but_no_file_name(rings_on_ct, tmp_path):
     notes = ["Only motion within the slices was measured.", "Doe_Jane.csv: a row was empty."]
     uncertainty = np.full(rings_on_ct.landmarks.missing.shape, 0.1)
@@ -198,6 +208,7 @@ def test_the_limits_of_tracking_are_reported_but_no_file_name(rings_on_ct, tmp_p
     assert "Doe_Jane" not in report_text(tmp_path)
 
 
+@pytest.mark.usefixtures("no_charts")
 def test_the_study_that_is_handed_over_names_no_files(boxes_study, tmp_path):
     names = [f"DOE_JANE_{number}" for number in range(75)]
     landmarks = replace(

@@ -35,9 +35,11 @@ def graft_figure(study: Study) -> Figure:
     """The rings by name over the scan, from two sides, and how far each piece of wire travels."""
     device, points = study.need_device(), study.need_device_measures().points
     views = patient_projections(study.volumes, device.points[None], device.phase)
+    views, panels = _widest_first(views), _panels(study)
     if len(points) > 1:
         views = [*views[:2], replace(views[0], title="Amplitude")]
-    figure, _ = _panels(study).figure(views, [0])
+        panels = replace(panels, bar_room=0.3)
+    figure, _ = panels.figure(views, [0])
     _name_parts(figure.axes[0], views[0].points[0, :, :2], _part_numbers(device), study)
     if len(points) > 1:
         _colour_by_amplitude(figure.axes[-1], views[-1], study)
@@ -54,7 +56,7 @@ def visits_figure(study: Study, visit: Visit) -> Figure:
         for points in (each.need_device_measures().points for each in (study, visit.study))
     )
     both = np.concatenate([earlier, change.registration.to_first(later)])
-    views = patient_projections(study.volumes, both[None], baseline.phase)[:2]
+    views = _widest_first(patient_projections(study.volumes, both[None], baseline.phase))[:2]
     numbers = _part_numbers(device)
     if device.rings:
         followed = dict(zip(change.rings["later_ring"], change.rings["ring"], strict=True))
@@ -78,6 +80,12 @@ def graft_movie(study: Study, progress: Progress = silent) -> bytes:
     views = patient_projections(None, study.need_device_measures().points)
     captions = [f"Phase {name}" for name in phase_labels(study)]
     return replace(_panels(study), room=0).movie(views, captions, RING_COLOURS, progress)
+
+
+def _widest_first(views: list[Projection]) -> list[Projection]:
+    """The names go on the first view. An arch shows its rings best from the side."""
+    front, *side = (np.ptp(view.points[..., 0]) for view in views[:2])
+    return [views[1], views[0], *views[2:]] if side and side[0] > 1.2 * front else views
 
 
 def _panels(study: Study) -> Panels:
@@ -182,7 +190,7 @@ def _lie_right(device: Device, offsets: dict[int, float]) -> dict[int, bool]:
     for branch in device.branches:
         own = [n for n, ring in enumerate(device.rings, 1) if ring.branch == branch.name]
         across = [offsets[number] for number in own if number in offsets]
-        if across and np.ptp(across) < 4 * branch.radii.mean():
+        if across and np.ptp(across) < 3 * branch.radii.mean():
             on_right |= dict.fromkeys(own, bool(np.mean(across) > -branch.radii.mean() / 2))
     return on_right
 
@@ -193,8 +201,7 @@ def _colour_by_amplitude(ax: Axes, view: Projection, study: Study) -> None:
     ax.collections[-1].remove()
     _paint(ax, view, 0, study.need_device(), scale.to_rgba(travel), farthest=1)  # true to the bar
     width = 0.09 / (ax.get_position().width * WIDTH)
-    bar = ax.figure.colorbar(scale, cax=ax.inset_axes((1 - 1.6 * width, 0.62, width, 0.33)))
-    bar.ax.set_title(study.length_units, color=LIGHT_INK, size=8, loc="right")
+    bar = ax.figure.colorbar(scale, cax=ax.inset_axes((1 + width, 0.55, width, 0.4)))
+    bar.ax.set_title(study.length_units, color=LIGHT_INK, size=8, loc="left")
     bar.ax.tick_params(colors=LIGHT_INK, labelsize=8, length=2)
-    bar.ax.yaxis.tick_left()
     bar.ax.set_frame_on(False)

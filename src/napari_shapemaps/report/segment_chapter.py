@@ -67,7 +67,7 @@ def coupling_rows(coupling: Coupling, *, touching: bool) -> dict[str, Any]:
 def coupling_charts(study: Study, by: charts.By, count: int) -> dict[str, Chart]:
     """The shape map, and the coupling of `count` rings or segments."""
     draw = partial(charts.draw_shape_map, study=study, by=by)
-    found = {f"shape-map-by-{by}": Chart(draw, (10.0, 4.6 if count > 8 else 2.6), (0.1,) * 4)}
+    found = {f"shape-map-by-{by}": Chart(draw, (10.0, 4.6 if count > 8 else 3.2), (0.1,) * 4)}
     if count > 2:
         size = (5.2, 4.4 if count > 8 else 3.3)
         room = name_room(study.ring_names if by == "ring" else study.segment_names)

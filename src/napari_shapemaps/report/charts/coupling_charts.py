@@ -173,7 +173,7 @@ def _name_places(ax: Axes, places: np.ndarray, names: list[str]) -> None:
     for place, name in zip(places, names, strict=True):
         half = line * np.array([0.22 * len(name) + 0.1, 0.5])
         centres, halves = np.swapaxes(taken, 0, 1)
-        steps = [ways * half + ways * line * reach for reach in (0.6, 1.5, 2.5, 3.5, 5)]
+        steps = [ways * half + ways * line * reach for reach in (0.8, 1.5, 2.5, 3.5, 5)]
         spots = place + np.concatenate(steps)
         clashes = (np.abs(spots[:, None] - centres) < half + halves).all(-1).sum(1)
         spot = spots[clashes.argmin()]
