@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 from importlib.metadata import version
@@ -53,3 +54,13 @@ def test_an_option_that_a_study_would_ignore_is_refused(shapemaps):
     Path("case.shapemap").touch()
     run = shapemaps("segment", "case.shapemap", "--set", "ordering=cycle", "--out", "results")
     assert (run.status, "--set" in run.err) == (1, True)
+
+
+def test_a_killed_export_leaves_nothing_behind(shapemaps, phantom_files, monkeypatch):
+    def killed(*_):
+        assert list(Path("results").iterdir())
+        signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr("napari_shapemaps.report.export.write_report", killed)
+    run = shapemaps("segment", phantom_files.landmarks, "--out", "results")
+    assert (run.status, list(Path("results").iterdir())) == (128 + signal.SIGTERM, [])

@@ -153,3 +153,14 @@ def test_a_scan_whose_files_have_gone_does_not_stop_a_save(small_phantom, tmp_pa
     (tmp_path / "ct.nii.gz").unlink()
     study.save(tmp_path / "b.shapemap")
     assert Study.load(tmp_path / "b.shapemap").landmarks.n_landmarks == 90
+
+
+def test_neither_a_save_nor_an_export_replaces_the_scan(rings_study, tmp_path):
+    scan = tmp_path / "density.nii.gz"
+    sm.write_volumes(rings_study.volumes, scan)
+    study, before = rings_study.with_volumes(sm.read_volumes(scan)), scan.read_bytes()
+    with pytest.raises(InputError, match="is no study"):
+        study.save(scan)
+    with pytest.raises(InputError, match="own scan"):
+        sm.export_study(study, tmp_path, overwrite=True)
+    assert scan.read_bytes() == before

@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -83,6 +84,9 @@ def progress_bar(step: str) -> Iterator[Progress]:
 @contextmanager
 def _unwinding_when_killed() -> Iterator[None]:
     """So that a plain `kill`, as from a cluster's scheduler, leaves no half-written files."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
     before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         yield

@@ -37,6 +37,8 @@ def analyse_and_export(
         _print_device(study)
     if study.segmentation is not None and not study.visits:
         _print_segments(study, options.get("relative_to"))
+    elif not study.visits and study.volumes and study.volumes.n_phases == 1:
+        console.notes(["With one phase, there is no motion to measure."])
     console.notes(f"Corrected by the user: {line}" for line in describe_corrections(study))
     for caution in report.cautions(study):
         console.caution(caution)

@@ -8,6 +8,7 @@ from typing import get_args
 import pandas as pd
 
 from napari_shapemaps.atomic import atomic_path
+from napari_shapemaps.errors import FileError
 from napari_shapemaps.io import write_table
 from napari_shapemaps.measures import Motion, compare_labels
 from napari_shapemaps.progress import Progress, part, silent
@@ -84,6 +85,7 @@ def export_study(
     wanted = _wanted(study, movie, volume_format, as_it_is=True)
     paths = [Path(folder, name) for name, is_wanted in wanted.items() if is_wanted]
     check_writable(paths, overwrite=overwrite)
+    _check_scans_are_spared(study, paths)
     study.seen_files.check(Path(folder, STUDY_FILE))
     progress(0.0, "Measuring")
     motion = study.motion(relative_to) if study.segmentation else None
@@ -196,6 +198,14 @@ def _wanted(
         "rings.seg.nrrd": rings and suffix,
         STUDY_FILE: True,
     }
+
+
+def _check_scans_are_spared(study: Study, paths: list[Path]) -> None:
+    scans = [each.scan for each in (study, *(visit.study for visit in study.visits)) if each.scan]
+    inputs = {path.resolve() for scan in scans for path in scan.whole.paths}
+    for path in paths:
+        if path.resolve() in inputs:
+            raise FileError(path, "is the study's own scan. Export to another folder.")
 
 
 def _device_tables(study: Study) -> dict[str, pd.DataFrame]:

@@ -9,12 +9,19 @@ from pathlib import Path
 from typing import Any
 
 from napari_shapemaps import io
-from napari_shapemaps.errors import ChoiceNeeded, InputError
+from napari_shapemaps.errors import ChoiceNeeded, FileError, InputError
 from napari_shapemaps.imputation import observed
 from napari_shapemaps.progress import Progress, part, silent
-from napari_shapemaps.study.container import DAMAGE, damaged, read_container, write_container
+from napari_shapemaps.study.container import (
+    DAMAGE,
+    damaged,
+    holds_other_data,
+    read_container,
+    write_container,
+)
 from napari_shapemaps.study.contents import Contents, StudyContents, Visit
 from napari_shapemaps.study.example_files import file_records, with_files_found
+from napari_shapemaps.study.file_names import SUFFIX, is_study
 from napari_shapemaps.study.records import Arrays, from_record, to_record
 from napari_shapemaps.study.references import FileReference, find, refer_to
 from napari_shapemaps.study.scan import LostScan, Scan
@@ -40,6 +47,8 @@ def save_study(
 ) -> None:
     """See `Study.save`."""
     path = Path(path).resolve()
+    if not (overwrite or is_study(path)) and path.is_file() and holds_other_data(path):
+        raise FileError(path, f"is no study, and would be lost. Name the study {SUFFIX}.")
     writer = _Writer(path.parent, Arrays(), embed_scan)
     document = {"written_by": version("napari-shapemaps"), **writer.document(study, "")}
     write_container(path, document, writer.arrays, study.seen_files, overwrite=overwrite)

@@ -75,6 +75,15 @@ def damaged(path: Path, error: Exception) -> FileError:
     return FileError(path, f"is not a study, or is damaged ({error}).")
 
 
+def holds_other_data(path: Path) -> bool:
+    """Whether a file is neither empty nor a study."""
+    try:
+        with zipfile.ZipFile(path) as zip_:
+            return DOCUMENT not in zip_.namelist()
+    except (OSError, zipfile.BadZipFile):
+        return path.stat().st_size > 0
+
+
 def _check_size(path: Path, zip_: zipfile.ZipFile) -> None:
     unpacked = sum(member.file_size for member in zip_.infolist())
     too_large = unpacked > path.stat().st_size + MAX_INFLATED_BYTES

@@ -79,7 +79,8 @@ class Study(StudyContents):
         path
             A `.shapemap` file.
         overwrite
-            Whether to replace it even if it was saved elsewhere since it was opened here.
+            Whether to replace it even if it was saved elsewhere since it was opened here, or is
+            another kind of file.
         embed_scan
             Whether to store the voxels of a scan that is in no file. Others are referred to.
 
