@@ -38,8 +38,10 @@ UNDERREAD = 1.2
 POOLED = 25.0
 """Voxel widths of wire over which the modes are averaged."""
 INDEPENDENT_VOXELS = 60
-LEFT_OF_SPEED, LEFT_OF_SWERVE = 0.13, 0.5
+LEFT_OF_SPEED, LEFT_OF_SWERVE = 0.11, 0.45
 """The error that remains, for each unit of exposure × speed and of exposure² × acceleration."""
+SCATTER = 0.8
+"""The share of that error that differs between patches, where it could pass for deformation."""
 CHUNK = 256
 
 
@@ -107,17 +109,20 @@ class HalfRotation:
             return fit(own, exposure, path)[0]
 
         found = np.hstack(map_in_threads(estimate, range(0, paths.shape[1], CHUNK), progress))
+        speed, swerve = ((rate**2).sum(-1) for rate in _derivatives(paths, closed))
+        left = (LEFT_OF_SPEED * exposure) ** 2 * speed + (
+            LEFT_OF_SWERVE * exposure**2
+        ) ** 2 * swerve
         corrected = {}
         for (phase, match), artefact in zip(matches.items(), found, strict=True):
             own = artefact[near.owners[0]]
             passed_for = np.einsum("pkm,pm->pk", patches.mimicry, own[:, :MODES])
             false = np.einsum("pk,pki->pi", passed_for * (match.variances < 1), patches.directions)
             false[:, self.axes[1:]] += own[:, MODES:]
-            corrected[phase] = replace(match, shifts=match.shifts - false)
-        speed, swerve = ((rate**2).sum(-1) for rate in _derivatives(paths, closed))
-        left = (LEFT_OF_SPEED * exposure) ** 2 * speed + (
-            LEFT_OF_SWERVE * exposure**2
-        ) ** 2 * swerve
+            scatter = SCATTER**2 * (left[phase] + left[order[0]])[near.owners[0], None]
+            corrected[phase] = replace(
+                match, shifts=match.shifts - false, variances=match.variances + scatter
+            )
         return corrected, np.sqrt(left + left[order[0]])
 
 

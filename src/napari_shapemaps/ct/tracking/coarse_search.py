@@ -2,19 +2,19 @@
 
 import numpy as np
 from numba import njit
-from scipy import ndimage
 from scipy.spatial import KDTree
 
 from napari_shapemaps.ct.region import Region
 from napari_shapemaps.ct.sampling import value_at
 from napari_shapemaps.ct.tracking.look_alikes import LookAlikes
 from napari_shapemaps.ct.tracking.neighbourhoods import Neighbourhoods
+from napari_shapemaps.ct.tracking.smoothing import blurred, box_mean, smoothed
 from napari_shapemaps.ct.tracking.steering import Poses
 from napari_shapemaps.progress import Progress, map_in_threads
 
 CELL = 2.0
 """Grains in a voxel of the coarse image."""
-PATCHES = 20
+PATCHES = 16
 CROWD = 64
 CANDIDATES = 8
 AS_GOOD = 0.3
@@ -49,9 +49,8 @@ class CoarseSearch:
         self, poses: Poses, image: np.ndarray, progress: Progress
     ) -> tuple[Poses, np.ndarray]:
         """`poses` shifted to where they fit `image` best, and which may be on a look-alike."""
-        coarse = self._coarse(image)
-        for axis in range(3):  # as much blur as `value_at` gives the reference
-            coarse = ndimage.correlate1d(coarse, [1 / 6, 2 / 3, 1 / 6], axis, mode="nearest")
+        # As much blur as `value_at` gives the reference.
+        coarse = smoothed(self._coarse(image), [np.array([1, 4, 1])] * 3)
         coarse = np.pad(coarse, np.c_[self.radius, self.radius] + 1)
         everyone = np.arange(len(poses.shifts))
         steps, costs = self._candidates(coarse, poses, everyone, progress)
@@ -84,8 +83,8 @@ class CoarseSearch:
         return (best[..., :3] - self.radius) * self.cell, best[..., 3]
 
     def _coarse(self, image: np.ndarray) -> np.ndarray:
-        small = ndimage.gaussian_filter(_block_sums(image, *self.factors), 0.6, radius=1)
-        return small - ndimage.uniform_filter(small, 5)
+        small = blurred(_block_sums(image, *self.factors), [0.6] * 3, [1] * 3)
+        return small - box_mean(small, [2] * 3)
 
 
 @njit(cache=True, nogil=True)

@@ -165,18 +165,13 @@ class _Follower:
         directions = self.patches.directions
         shifts, errors = fuse(self.near, directions, matches, self.region.extended, self.tick)
         # The quick fit is good to a fraction of a grain. Beyond that, one of the two is wrong.
-        apart = np.linalg.norm(shifts - rough, axis=-1) - 0.3 - 3 * artefact
+        apart = np.linalg.norm(shifts - rough, axis=-1) - 0.3 - 4 * artefact
         errors = np.maximum(np.hypot(errors, artefact), apart)
         for own, *rigid in self.bones.follow(matches) if self.bones else ():
             shifts[:, own], errors[:, own], support[:, own] = rigid
         return shifts, errors, support
 
     def _walk(self) -> Iterator[tuple[int, Sighting]]:
-        near, patches = self.near, self.patches
-        directions = patches.directions
-        # The first rounds only steer, so they need only the nearest patches.
-        core = np.isin(np.arange(len(directions)), near.nearest(STEERING_PATCHES).members)
-        rounds = (core, core, np.ones_like(core))
         forwards = range(self.reference + 1, self.n_phases)
         for run in (forwards, range(self.reference - 1, -1, -1)):
             last_seen, doubtful = Poses.at_rest(len(self.start)), np.zeros(len(self.start), bool)
@@ -184,10 +179,18 @@ class _Follower:
                 self.done += 1
                 image = self.region.read(phase)
                 poses, newly_doubtful = self.search.moved(last_seen, image, self.tick)
-                for wanted in rounds:
-                    matches = patches.match(image, *poses.of_patches(near), wanted, self.tick)
-                    poses = steer(poses, near, directions, matches)
-                supported = support(poses, near, directions, matches)
+                poses, matches, supported = self._refined(poses, image)
                 last_seen = poses.relaxed().where(supported > LEAST_SUPPORT, last_seen)
                 doubtful = doubtful | (newly_doubtful & (supported > LEAST_SUPPORT))
                 yield phase, Sighting(matches, poses.shifts, supported, doubtful, 0 * supported)
+
+    def _refined(self, poses: Poses, image: np.ndarray) -> tuple[Poses, Matches, np.ndarray]:
+        """`poses` fitted to the patches' matches in `image`, with those and each pose's support."""
+        near, directions = self.near, self.patches.directions
+        # The first rounds only steer, so they need only the nearest patches.
+        for count in (STEERING_PATCHES // 3, STEERING_PATCHES, None):
+            members = near.members[:, :count]
+            wanted = np.bincount(members.ravel(), minlength=len(directions)) > 0
+            matches = self.patches.match(image, *poses.of_patches(near), wanted, self.tick)
+            poses = steer(poses, near, directions, matches)
+        return poses, matches, support(poses, near, directions, matches)

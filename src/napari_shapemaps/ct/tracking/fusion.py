@@ -16,15 +16,18 @@ from napari_shapemaps.ct.tracking.patches import Matches
 from napari_shapemaps.progress import Progress, map_in_threads
 
 STIFFNESSES = (
-    (0.1, 30.0, 0.005),
-    (0.4, 30.0, 0.01),
-    (3.0, 40.0, 0.02),
-    (2.0, 24.0, 0.03),
-    (3.0, 12.0, 0.1),
+    (0.05, 30.0, 0.004, 0.0),
+    (0.1, 30.0, 0.005, 0.05),
+    (0.4, 30.0, 0.01, 0.05),
+    (3.0, 40.0, 0.02, 0.05),
+    (2.0, 24.0, 0.03, 0.05),
+    (3.0, 12.0, 0.1, 0.05),
 )
-"""Size and length in grains of the smooth deformation, and size of the uniform strain."""
-SHIFT, TURN = 10.0, 0.05
-"""Sizes of the rigid motion, in grains and radians."""
+"""Size and length in grains of the smooth deformation, and sizes of the uniform strain and turn.
+
+The first hardly turns, which keeps noise from spinning a hoop about its axis.
+"""
+SHIFT = 10.0
 GATE = 4.0
 """The mean squared standard score above which a patch is left out."""
 FEWEST_PATCHES = 24
@@ -90,6 +93,7 @@ def _krige(
     size: float,
     length: float,
     strain: float,
+    turn: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The posterior mean and variances at each landmark, and the cost of coding its patches.
 
@@ -127,7 +131,7 @@ def _krige(
                     whitened[phase, n] = seen[patch, k, phase]
                 for i in range(n + 1):
                     factor[n, i] = kernel[row_patch[i]] * _dot(rows[n], rows[i], 3)
-                    factor[n, i] += TURN**2 * _dot(rows[n, 3:], rows[i, 3:], 3)
+                    factor[n, i] += turn**2 * _dot(rows[n, 3:], rows[i, 3:], 3)
                 unexplained = _extend(factor, whitened, n, usual[patch, k])
                 predicted = unexplained + usual[patch, k]
                 surprise += _surprise(whitened[:, n], predicted, unexplained, variances[patch, k])

@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 from numba import njit
-from scipy import ndimage
 
 from napari_shapemaps.ct.region import Region
 from napari_shapemaps.ct.sampling import ridge_voxels, value_at
+from napari_shapemaps.ct.tracking.smoothing import blurred, box_mean
 from napari_shapemaps.progress import Progress, map_in_threads
 
 PATCH_VOXELS = 130
@@ -32,9 +32,8 @@ Modes = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 def detail(image: np.ndarray, step: np.ndarray) -> np.ndarray:
     """The image without its noise and its broad shading: wires and edges remain."""
-    sharp = ndimage.gaussian_filter(image, 0.8 / step, mode="nearest", truncate=2.5)
-    box = 2 * np.round(3 / step).astype(int) + 1
-    sharp -= ndimage.uniform_filter(sharp, box, mode="nearest")
+    sharp = blurred(image, 0.8 / step, (2 / step + 0.5).astype(int))
+    sharp -= box_mean(sharp, np.round(3 / step).astype(int))
     return sharp
 
 
@@ -103,6 +102,8 @@ class Matches:
     """(patch, 3): along the patch's `directions`. Along a straight strut it is huge."""
     likeness: np.ndarray
     """(patch,): correlation with the reference, or 0 for a patch that was not found."""
+    present: np.ndarray
+    """(patch,): whether something like it is there, if perhaps too distorted to be measured."""
     clear: np.ndarray
     """(patch,): whether it stands so far above the noise that it ought to be found."""
     distortions: np.ndarray
@@ -203,12 +204,13 @@ class Patches:
         room = np.minimum(*(self.region.room(at) for at in (self.centres, positions)))
         variances += (0.5 * np.clip(1 - room / 3, 0, 1))[:, None] ** 2
         likeness = 1 - misfit / 2
-        found = (likeness > ALIKE) & (gain > 1 / 3) & (gain < 3)
-        found &= np.linalg.norm(refined - shifts, axis=1) < SLIP
+        present = (correlation > ALIKE / 2) & (gain > 1 / 3) & (gain < 3)
+        found = present & (likeness > ALIKE) & (np.linalg.norm(refined - shifts, axis=1) < SLIP)
         return Matches(
             np.where(found[:, None], refined, shifts),
             np.where(found[:, None], variances, UNKNOWN),
             likeness * found,
+            present,
             self.contrast > 3 * np.quantile(self.contrast * np.sqrt(misfit), 0.25),
             results[:, 5:],
             misfit,
@@ -216,10 +218,10 @@ class Patches:
 
     def _variances(self, misfit: np.ndarray) -> np.ndarray:
         """Least squares' own estimate, less the sharpness that is only noise, plus aliasing."""
-        real = np.maximum(self.sharpness - 0.25 * misfit, 1e-9)
+        real = np.maximum(self.sharpness - 0.35 * misfit, 1e-9)
         noise = misfit * self.sharpness / (INDEPENDENT_VOXELS * real**2)
         # The grid breaks a thin strut into beads, which do not move along with it.
-        beading = 0.005 * (self.sharpness[:, 2:] / self.sharpness - 1)
+        beading = 0.01 * (self.sharpness[:, 2:] / self.sharpness - 1)
         return np.minimum(noise + beading**2 + 0.015**2, UNKNOWN)
 
 

@@ -11,6 +11,8 @@ from napari_shapemaps.ct.tracking.patches import Matches
 STEERING_PATCHES = 24
 SLACKS = (0.6, 0.15)
 """Grains of disagreement allowed in each round, narrowing until the majority stands alone."""
+SLIGHT = 0.07
+"""The strain, or turn in radians, below which patches are matched nearly as they were cut."""
 PRIOR = np.diag(np.repeat([3.0, 0.1, 0.1, 0.1], 3) ** -2.0)
 """Precision of the change of shift and of the linear part, for what no patch can tell."""
 
@@ -35,7 +37,10 @@ class Poses:
         """Each patch's shift and strain, as its nearest landmark expects them."""
         owners, offsets = near.owners
         own = Poses(self.shifts[owners], self.strains[owners])
-        return own.shifts_at(offsets[:, None])[:, 0], own.strains
+        # A slight turn hardly changes a patch, and along a hoop it would only confirm itself.
+        change = own.strains - np.eye(3)
+        size = (change**2).sum((1, 2), keepdims=True)
+        return own.shifts_at(offsets[:, None])[:, 0], own.strains - change / (1 + size / SLIGHT**2)
 
     def relaxed(self) -> Self:
         """Part of the way back to rigid, so that strain that no patch can see does not pile up."""
@@ -85,7 +90,9 @@ def support(
     weights = near.closeness(12) * (clear | (likeness > 0))
     share = (weights * likeness).sum(1) / (weights.sum(1) + 1e-12)
     beside = np.isfinite(near.distances) & (np.linalg.norm(near.offsets, axis=-1) < 10)
-    witnessed = np.where(clear[:, 0], likeness[:, 0] > 0, (likeness * beside).max(1) > 0.8)
+    there = matches.present[near.members[:, 0]] & agrees[:, 0]
+    most_found = (near.closeness(12) * np.where(likeness > 0, 1, -2)).sum(1) > 0
+    witnessed = np.where(clear[:, 0], there, ((likeness * beside).max(1) > 0.8) | there & most_found)
     return share * witnessed
 
 
