@@ -20,19 +20,19 @@ Axes = tuple[np.ndarray, np.ndarray, np.ndarray]
 def thorax(axes: Axes, spacing: np.ndarray, rng: np.random.Generator, spine: bool) -> np.ndarray:
     """Hounsfield units (z, y, x), without the aorta."""
     x, y, z = axes
-    lobes, grain = _texture(rng, axes, 9.0), _texture(rng, axes, 2.5)
-    voxels = FAT + (MUSCLE - FAT) * _inside(3 * lobes - 1) + 6 * grain
+    lobes, mottle = _texture(rng, axes, 9.0), _texture(rng, axes, 2.5)
+    voxels = FAT + (MUSCLE - FAT) * _inside(3 * lobes - 1) + 6 * mottle
     behind = np.maximum(y - 25, 0) ** 2
     for centre, half_width in ((-88, 46), (96, 44)):
         reach = ((x - centre) / half_width) ** 2 + ((y + 10) / 95) ** 2 + behind / 4000
         depth = 24 * (reach + ((z - SPINE[2] + 50) / 190) ** 2 - 1)
-        _blend(voxels, depth, LUNG + 700 * _inside(3 * (2.0 - grain)))
+        _blend(voxels, depth, LUNG + 700 * _inside(3 * (2.0 - mottle)))
     airway = np.hypot(x + 20, y + 14 + 0.1 * (z - SPINE[2])) - 7
     _blend(voxels, airway - 1.5, MUSCLE)
     _blend(voxels, airway, AIR)
     if spine:
         box = np.s_[:, y.ravel() > SPINE[1] - 16]
-        voxels[box] = _with_spine(voxels[box], (x, y[box], z), grain[box])
+        voxels[box] = _with_spine(voxels[box], (x, y[box], z), mottle[box])
     return ndimage.gaussian_filter(voxels, 0.4 / spacing[::-1], truncate=2.5)
 
 
@@ -43,7 +43,7 @@ def spine_points(rng: np.random.Generator, count: int) -> np.ndarray:
     return SPINE + rim + np.outer(rng.integers(-1, 2, count), [0, 0, VERTEBRA_PITCH])
 
 
-def _with_spine(voxels: np.ndarray, axes: Axes, grain: np.ndarray) -> np.ndarray:
+def _with_spine(voxels: np.ndarray, axes: Axes, mottle: np.ndarray) -> np.ndarray:
     x, y, z = (axis - np.float32(centre) for axis, centre in zip(axes, SPINE, strict=True))
     z = (z + VERTEBRA_PITCH / 2) % VERTEBRA_PITCH - VERTEBRA_PITCH / 2
     width, depth, height = BODY_HALF_SIZE.tolist()
@@ -58,8 +58,8 @@ def _with_spine(voxels: np.ndarray, axes: Axes, grain: np.ndarray) -> np.ndarray
     bone = np.minimum(body, processes)
     _blend(voxels, canal, MUSCLE)
     _blend(voxels, column, DISC)
-    _blend(voxels, bone, CORTEX + 50 * grain)
-    _blend(voxels, bone + 1.5, MARROW + 45 * grain)
+    _blend(voxels, bone, CORTEX + 50 * mottle)
+    _blend(voxels, bone + 1.5, MARROW + 45 * mottle)
     return voxels
 
 

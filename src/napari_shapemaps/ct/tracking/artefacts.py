@@ -38,8 +38,8 @@ UNDERREAD = 1.2
 POOLED = 25.0
 """Voxel widths of wire over which the modes are averaged."""
 INDEPENDENT_VOXELS = 60
-LEFT_OF_SPEED, LEFT_OF_SWERVE = 0.11, 0.45
-"""The error that remains, for each unit of exposure × speed and of exposure² × acceleration."""
+LEFT_OVER = 0.17
+"""The share of the artefact's expected size that remains as error, as found on simulated scans."""
 SCATTER = 0.8
 """The share of that error that differs between patches, where it could pass for deformation."""
 CHUNK = 256
@@ -110,9 +110,7 @@ class HalfRotation:
 
         found = np.hstack(map_in_threads(estimate, range(0, paths.shape[1], CHUNK), progress))
         speed, swerve = ((rate**2).sum(-1) for rate in _derivatives(paths, closed))
-        left = (LEFT_OF_SPEED * exposure) ** 2 * speed + (
-            LEFT_OF_SWERVE * exposure**2
-        ) ** 2 * swerve
+        left = (LEFT_OVER * exposure) ** 2 * (speed + swerve / 2)
         corrected = {}
         for (phase, match), artefact in zip(matches.items(), found, strict=True):
             own = artefact[near.owners[0]]

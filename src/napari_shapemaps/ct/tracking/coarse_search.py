@@ -13,7 +13,7 @@ from napari_shapemaps.ct.tracking.steering import Poses
 from napari_shapemaps.progress import Progress, map_in_threads
 
 CELL = 2.0
-"""Grains in a voxel of the coarse image."""
+"""Voxel widths in a voxel of the coarse image."""
 PATCHES = 16
 CROWD = 64
 CANDIDATES = 8

@@ -13,23 +13,24 @@ from napari_shapemaps.ct.tracking.bone import Bones
 from napari_shapemaps.ct.tracking.coarse_search import CoarseSearch
 from napari_shapemaps.ct.tracking.fusion import fuse
 from napari_shapemaps.ct.tracking.neighbourhoods import find_neighbourhoods
-from napari_shapemaps.ct.tracking.patches import Matches, Patches, detail, patch_sites
+from napari_shapemaps.ct.tracking.patches import SLIP, Matches, Patches, detail, patch_sites
 from napari_shapemaps.ct.tracking.steering import STEERING_PATCHES, Poses, steer, support
 from napari_shapemaps.progress import Progress, part
 
 REACH_MM = 11.0
 """The largest step between neighbouring phases."""
 SURROUNDINGS = 30.0
-"""Grains around a landmark that have a say in its motion."""
+"""Voxel widths around a landmark that have a say in its motion."""
 SCOUTS, SCOUTED = 600, 250.0
-"""How many scouts are sent out when look-alikes leave a doubt, and for how many grains."""
+"""How many scouts are sent out when look-alikes leave a doubt, and for how many voxel widths."""
+STRAY_CROWD = 16
 BLOCK = 12
 """Phases that decide together which patches move with a landmark."""
 LEAST_SUPPORT = 0.5
 DOUBT = 0.4
 """What is left of the confidence in a position that may be on a look-alike."""
 LARGEST_ERROR = 1.5
-"""Grains. A position that is less sure than this is lost."""
+"""Voxel widths. A position that is less sure than this is lost."""
 
 
 class Trajectories(NamedTuple):
@@ -103,7 +104,7 @@ def _follow(layer: Region, points: np.ndarray, reference: int, progress: Progres
         )
         found.coords[phases] = np.where(sure[..., None], region.to_world(reached), np.nan)
         found.confidence[phases] = np.where(sure, confidence, 0)
-        found.uncertainty[phases] = np.where(sure, errors * region.grain, np.nan)
+        found.uncertainty[phases] = np.where(sure, errors * region.voxel_width, np.nan)
     return found
 
 
@@ -116,7 +117,7 @@ class _Follower:
         self.reference, self.n_phases = reference, layer.volumes.n_phases
         self.progress, self.done = progress, 0
         self.tick()
-        reach = float(np.clip(REACH_MM / layer.grain, 14, 32))
+        reach = float(np.clip(REACH_MM / layer.voxel_width, 14, 32))
         # A film may drift much further than anything does in a heartbeat.
         margin = SURROUNDINGS + (reach if layer.extended.all() else 500)
         self.region = region = layer.around(points, margin)
@@ -132,9 +133,9 @@ class _Follower:
         volumes = layer.volumes
         maybe_ct = volumes.modality == "CT" or (not volumes.modality and volumes.units == "mm")
         self.artefact = HalfRotation(region) if maybe_ct and region.extended.all() else None
-        modes = self.artefact and self.artefact.modes
+        modes = self.artefact.modes if self.artefact else None
         self.patches = Patches.cut(image, region, self.near.centres, modes)
-        self.bones = self.artefact and Bones(image, self.patches, self.near)
+        self.bones = Bones(image, self.patches, self.near) if self.artefact else None
         self.search = CoarseSearch(image, region, self.near, reach)
 
     def tick(self, *_: object) -> None:
@@ -164,7 +165,7 @@ class _Follower:
         )
         directions = self.patches.directions
         shifts, errors = fuse(self.near, directions, matches, self.region.extended, self.tick)
-        # The quick fit is good to a fraction of a grain. Beyond that, one of the two is wrong.
+        # The quick fit is good to a fraction of a voxel. Beyond that, one of the two is wrong.
         apart = np.linalg.norm(shifts - rough, axis=-1) - 0.3 - 4 * artefact
         errors = np.maximum(np.hypot(errors, artefact), apart)
         for own, *rigid in self.bones.follow(matches) if self.bones else ():
@@ -187,10 +188,21 @@ class _Follower:
     def _refined(self, poses: Poses, image: np.ndarray) -> tuple[Poses, Matches, np.ndarray]:
         """`poses` fitted to the patches' matches in `image`, with those and each pose's support."""
         near, directions = self.near, self.patches.directions
-        # The first rounds only steer, so they need only the nearest patches.
-        for count in (STEERING_PATCHES // 3, STEERING_PATCHES, None):
-            members = near.members[:, :count]
+
+        def fitted(poses: Poses, members: np.ndarray) -> tuple[Poses, Matches, np.ndarray]:
             wanted = np.bincount(members.ravel(), minlength=len(directions)) > 0
             matches = self.patches.match(image, *poses.of_patches(near), wanted, self.tick)
             poses = steer(poses, near, directions, matches)
-        return poses, matches, support(poses, near, directions, matches)
+            return poses, matches, support(poses, near, directions, matches)
+
+        # The first rounds only steer, so they need only the nearest patches.
+        nearest = near.members[:, :STEERING_PATCHES]
+        poses = fitted(poses, nearest[:, : STEERING_PATCHES // 3])[0]
+        poses, _, supported = fitted(poses, nearest)
+        # Rings may lie closer than the coarse search can tell, so strays try their neighbours' way.
+        usual = poses.of_crowds(self.search.crowds[:, :STRAY_CROWD], self.start * self.region.step)
+        stray = np.linalg.norm(usual.shifts - poses.shifts, axis=1) > SLIP
+        if stray.any():
+            again, _, supported_again = fitted(usual.where(stray, poses), nearest[stray])
+            poses = again.where(stray & (supported_again > supported), poses)
+        return fitted(poses, near.members)

@@ -23,16 +23,17 @@ STIFFNESSES = (
     (2.0, 24.0, 0.03, 0.05),
     (3.0, 12.0, 0.1, 0.05),
 )
-"""Size and length in grains of the smooth deformation, and sizes of the uniform strain and turn.
+"""Size and length of the smooth deformation, then sizes of the uniform strain and turn.
 
 The first hardly turns, which keeps noise from spinning a hoop about its axis.
 """
 SHIFT = 10.0
+"""The size of the common shift. Like all lengths here, it is in voxel widths."""
 GATE = 4.0
 """The mean squared standard score above which a patch is left out."""
 FEWEST_PATCHES = 24
 ENOUGH = 0.012
-"""Once the patches fix a common shift to this many grains, more could only bring other rings."""
+"""Once the patches fix a common shift this well, more could only bring other rings."""
 OVERLAP = 1.25
 """Patches share voxels, so errors are this much larger than those of independent ones."""
 CHUNK = 32
@@ -45,7 +46,7 @@ def fuse(
     extended: np.ndarray,
     progress: Progress,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Displacements (phase, landmark, 3) and their expected errors (phase, landmark), in grains.
+    """Displacements (phase, landmark, 3) and expected errors (phase, landmark), in voxel widths.
 
     Errors count only along the `extended` axes.
     """

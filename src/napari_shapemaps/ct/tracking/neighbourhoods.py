@@ -17,7 +17,7 @@ LINKS = 12
 FAINTEST = 0.04
 """Of the landmark's own detail. Anything fainter is noise or tissue, and has no say on wire."""
 GAP = 35.0
-"""Grains added to a path that leaves the structure it follows."""
+"""Voxel widths added to a path that leaves the structure it follows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,9 +29,9 @@ class Neighbourhoods:
     members: np.ndarray
     """(landmark, neighbour): patch numbers."""
     distances: np.ndarray
-    """(landmark, neighbour), in grains; infinite where there is no patch."""
+    """(landmark, neighbour), in voxel widths; infinite where there is no patch."""
     offsets: np.ndarray
-    """(landmark, neighbour, 3): from the landmark, in grains."""
+    """(landmark, neighbour, 3): from the landmark, in voxel widths."""
 
     def nearest(self, count: int) -> Self:
         kept = np.s_[:, :count]
@@ -61,7 +61,7 @@ class Neighbourhoods:
 def find_neighbourhoods(
     details: np.ndarray, step: np.ndarray, sites: np.ndarray, landmarks: np.ndarray, reach: float
 ) -> Neighbourhoods:
-    """Choose among `sites`, within `reach` grains of each landmark."""
+    """Choose among `sites`, within `reach` voxel widths of each landmark."""
     near = KDTree(landmarks * step).query(sites * step, distance_upper_bound=reach)[0] < reach
     sites = sites[near].astype(float)
     nodes = np.concatenate([sites, landmarks.round()])

@@ -14,13 +14,13 @@ from napari_shapemaps.progress import Progress, map_in_threads
 
 PATCH_VOXELS = 130
 PATCH_SPACING = 3.7
-"""Grains between patches."""
+"""Voxel widths between patches."""
 INDEPENDENT_VOXELS = 20
 """What a patch is worth after blurring and weighting, for the error of its match."""
 ALIKE = 0.6
 """The least correlation of a match."""
 SLIP = 2.5
-"""Grains from where it was expected, beyond which a patch has found something else."""
+"""Voxel widths from where it was expected, beyond which a patch has found something else."""
 UNKNOWN = 1e6
 """The variance of what a patch says nothing about."""
 ITERATIONS = 5
@@ -63,7 +63,7 @@ def _spaced(sites: np.ndarray, ball: np.ndarray, taken: np.ndarray) -> np.ndarra
 def values_and_slopes(
     image: np.ndarray, voxels: np.ndarray, step: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """`value_at` whole `voxels` (patch, voxel, 3), and its slopes (patch, 3, voxel) per grain."""
+    """`value_at` whole `voxels` (patch, voxel, 3), and its slopes (patch, 3, voxel)."""
     found = _spline_at_voxels(image, voxels)
     return found[:, 0].copy(), found[:, 1:] / step[:, None]
 
@@ -97,7 +97,7 @@ class Matches:
     """What one phase says about each patch."""
 
     shifts: np.ndarray
-    """(patch, 3): the displacement from the reference phase, in grains."""
+    """(patch, 3): the displacement from the reference phase, in voxel widths."""
     variances: np.ndarray
     """(patch, 3): along the patch's `directions`. Along a straight strut it is huge."""
     likeness: np.ndarray
@@ -123,7 +123,7 @@ class Patches:
     templates: np.ndarray
     """(patch, voxel), with mean 0 and variance 1 under `weights`."""
     gradients: np.ndarray
-    """(patch, 3, voxel): of the templates, per grain, along `directions`."""
+    """(patch, 3, voxel): of the templates, per voxel width, along `directions`."""
     modes: np.ndarray
     """(patch, mode, voxel): distortions to look for, less what a shift would explain of them."""
     mimicry: np.ndarray

@@ -1,4 +1,4 @@
-"""Separable filters that pass over a volume once, several times faster than SciPy's three passes."""
+"""Separable filters in one pass over a volume, several times faster than SciPy's three."""
 
 from collections.abc import Iterable
 
@@ -35,7 +35,9 @@ def _smoothed(
         plane[:] = 0
         for y in range(height):
             for tap in range(len(deep)):
-                _add(plane[y], image[min(max(z + tap - len(deep) // 2, 0), depth - 1), y], deep[tap])
+                _add(
+                    plane[y], image[min(max(z + tap - len(deep) // 2, 0), depth - 1), y], deep[tap]
+                )
         for y in range(height):
             row[:] = 0
             for tap in range(len(high)):

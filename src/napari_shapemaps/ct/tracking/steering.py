@@ -10,7 +10,7 @@ from napari_shapemaps.ct.tracking.patches import Matches
 
 STEERING_PATCHES = 24
 SLACKS = (0.6, 0.15)
-"""Grains of disagreement allowed in each round, narrowing until the majority stands alone."""
+"""Voxel widths of disagreement allowed in each round, narrowing until the majority stands alone."""
 SLIGHT = 0.07
 """The strain, or turn in radians, below which patches are matched nearly as they were cut."""
 PRIOR = np.diag(np.repeat([3.0, 0.1, 0.1, 0.1], 3) ** -2.0)
@@ -19,7 +19,7 @@ PRIOR = np.diag(np.repeat([3.0, 0.1, 0.1, 0.1], 3) ** -2.0)
 
 @dataclass(frozen=True, eq=False)
 class Poses:
-    """An affine map around each landmark, in grains."""
+    """An affine map around each landmark, in voxel widths."""
 
     shifts: np.ndarray
     strains: np.ndarray
@@ -41,6 +41,12 @@ class Poses:
         change = own.strains - np.eye(3)
         size = (change**2).sum((1, 2), keepdims=True)
         return own.shifts_at(offsets[:, None])[:, 0], own.strains - change / (1 + size / SLIGHT**2)
+
+    def of_crowds(self, crowds: np.ndarray, places: np.ndarray) -> Self:
+        """For each landmark, the median of what the landmarks `crowds` expect at its place."""
+        away = (places[:, None] - places[crowds])[..., None]
+        expected = self.shifts[crowds] + ((self.strains[crowds] - np.eye(3)) @ away)[..., 0]
+        return type(self)(np.median(expected, axis=1), np.median(self.strains[crowds], axis=1))
 
     def relaxed(self) -> Self:
         """Part of the way back to rigid, so that strain that no patch can see does not pile up."""
@@ -92,7 +98,9 @@ def support(
     beside = np.isfinite(near.distances) & (np.linalg.norm(near.offsets, axis=-1) < 10)
     there = matches.present[near.members[:, 0]] & agrees[:, 0]
     most_found = (near.closeness(12) * np.where(likeness > 0, 1, -2)).sum(1) > 0
-    witnessed = np.where(clear[:, 0], there, ((likeness * beside).max(1) > 0.8) | there & most_found)
+    witnessed = np.where(
+        clear[:, 0], there, ((likeness * beside).max(1) > 0.8) | there & most_found
+    )
     return share * witnessed
 
 

@@ -155,7 +155,7 @@ def _soft_tissue(rng: np.random.Generator, chest: bool) -> Iterator[Solid]:
 def _ribs(rng: np.random.Generator) -> Iterator[Solid]:
     for side in (-1, 1):
         knots = [(20, 14, 6), (58, 42, 2), (118, 16, -12), (141, -40, -28), (108, -98, -44)]
-        line = curve(np.multiply(rng.normal(knots, 1), [side, 1, 1]), 7)
+        line = curve(rng.normal(knots, 1, (len(knots), 3)) * np.array([side, 1, 1]), 7)
         yield from (_rod(*ends, 3.6, 6) for ends in zip(line, line[3:], strict=False))
 
 
@@ -181,4 +181,4 @@ def other_metal(patient: Patient, body: np.ndarray, step: float) -> list[np.ndar
     wires = [curve(rng.normal(loop, 0.5) + np.array([0, front, z]), step) for z in levels]
     heights = np.linspace(high[2], max(low[2], high[2] - 130), 4)
     course = np.c_[low[0] - [20, 26, 24, 19], low[1] + [25, 18, 8, -4], heights]
-    return [*wires, curve(rng.normal(course, 1), step)]
+    return [*wires, curve(rng.normal(course, 1, course.shape), step)]

@@ -15,8 +15,8 @@ from napari_shapemaps.samples.devices.choices import (
     Patient,
     Scanner,
 )
-from napari_shapemaps.samples.devices.drawing import Grid, VesselPainter, draw_solids
 from napari_shapemaps.samples.devices.reconstruction import Noise, add_metal
+from napari_shapemaps.samples.devices.tissue import VesselPainter, VoxelGrid, draw_solids
 from napari_shapemaps.samples.devices.truth import DeviceTruth, Sitting
 from napari_shapemaps.samples.devices.wirework import WIRE_STEP
 from napari_shapemaps.samples.heartbeats import SYNTHETIC, phase_names
@@ -110,7 +110,7 @@ def _masses(sitting: Sitting, truth: DeviceTruth) -> np.ndarray:
     return np.concatenate([*wire, np.full(len(sitting.markers), MARKER_MASS), *calcium])
 
 
-def _field_of_view(truth: DeviceTruth, scanner: Scanner) -> Grid:
+def _field_of_view(truth: DeviceTruth, scanner: Scanner) -> VoxelGrid:
     metal = [truth.wire.reshape(-1, 3), *(truth.other_metal if scanner.field != "device" else ())]
     low, high = np.concatenate(metal).min(0), np.concatenate(metal).max(0)
     low, high = low - [10, 10, scanner.margin[0]], high + np.array([10, 10, scanner.margin[1]])
@@ -134,4 +134,4 @@ def _field_of_view(truth: DeviceTruth, scanner: Scanner) -> Grid:
             f"A synthetic scan holds 1 to {MAX_VOXELS:,} voxels. Change its spacing or its margin."
         )
     blur = np.array([scanner.blur, scanner.blur, max(scanner.blur, 0.5 * spacing[2])])
-    return Grid(low.round(1), spacing, size.astype(int), blur)
+    return VoxelGrid(low.round(1), spacing, size.astype(int), blur)

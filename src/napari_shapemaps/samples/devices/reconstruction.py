@@ -9,7 +9,7 @@ import numpy as np
 from numba import njit
 from scipy import fft, linalg
 
-from napari_shapemaps.samples.devices.drawing import Grid
+from napari_shapemaps.samples.devices.tissue import VoxelGrid
 
 STREAK_REACH = 11.0
 """Millimetres around the metal in which it is reconstructed. Streaks fade out towards there."""
@@ -21,7 +21,7 @@ SLICE_STEPS = 64
 
 def add_metal(
     volume: np.ndarray,
-    grid: Grid,
+    grid: VoxelGrid,
     moments: np.ndarray,
     masses: np.ndarray,
     first_angle: float,
@@ -122,7 +122,7 @@ def _back_project(
 class Noise:
     """The noise of filtered back-projection: little at low frequencies, and streaky sideways."""
 
-    def __init__(self, grid: Grid) -> None:
+    def __init__(self, grid: VoxelGrid) -> None:
         self.size = grid.size[::-1]
         self.padded = [fft.next_fast_len(int(length), True) for length in self.size]
         z = fft.fftfreq(self.padded[0], grid.spacing[2])[:, None, None]

@@ -132,18 +132,18 @@ def _courses(
 
 
 def plaques(patient: Patient, follow_up: FollowUp, branches: list[Vessel]) -> list[Strand]:
-    """Patches of calcium in the wall, as clouds of grains. They stay put when the device slides."""
+    """Patches of calcium in the wall, as clouds of specks. They stay put when the device slides."""
     rng = np.random.default_rng([patient.seed, 5])
     found = []
     for branch, vessel in enumerate(branches):
         for _ in range(round(patient.calcium * vessel.length / 100)):
             size = rng.uniform(1.5, 4, 2)
-            grains = size * rng.triangular(-1.5, 0, 1.5, (int(30 * size.prod()), 2))
+            specks = size * rng.triangular(-1.5, 0, 1.5, (int(30 * size.prod()), 2))
             along = vessel.start - follow_up.migration + rng.uniform(0, vessel.length)
-            angle = rng.uniform(0, 2 * np.pi) + grains[:, 1] / (9 if branch else 15)
+            angle = rng.uniform(0, 2 * np.pi) + specks[:, 1] / (9 if branch else 15)
             outside = np.interp(along / STATION_STEP, range(len(vessel.sac)), vessel.sac)
             inset = rng.uniform(-0.6, 0.6, len(angle)) - outside
-            found.append(Strand(branch, 1, along + grains[:, 0], 0 * angle, angle, inset))
+            found.append(Strand(branch, 1, along + specks[:, 0], 0 * angle, angle, inset))
     return found
 
 

@@ -17,16 +17,31 @@ from napari_shapemaps.wording import counted
 
 MAX_LANDMARKS = 50_000
 AGREEMENT = 1.5
-"""Grains within which a track confirms a position that was placed by eye."""
+"""Voxel widths within which a track confirms a position that was placed by eye."""
 
 
 def track_landmarks(
     volumes: VolumeSequence, points: Any, reference: int = 0, *, progress: Progress = silent
 ) -> LandmarkSequence:
-    """Follow `points` (m, 3), given in phase `reference`, through every phase.
+    """Follow points through every phase of a scan, to a fraction of a voxel.
 
-    In a single slice, `points` may be (m, 2), and the result is then 2D. A position that cannot
-    be found is missing, with confidence 0. The given ones have confidence 1 and uncertainty 0.
+    Parameters
+    ----------
+    volumes
+        The scan.
+    points
+        (m, 3) in the scan's LPS millimetres. In a single slice they may be (m, 2), and the result
+        is then 2D.
+    reference
+        The phase in which they are given, from 0.
+    progress
+        Hears how far the work is, and can cancel it.
+
+    Returns
+    -------
+    LandmarkSequence
+        With a `confidence` and an `uncertainty` for each position: 1 and 0 for the given ones. A
+        position that cannot be found is missing, with confidence 0.
     """
     check_phase(volumes, reference)
     points = _checked_points(volumes, points)
@@ -64,10 +79,26 @@ def track_again(
     *,
     progress: Progress = silent,
 ) -> LandmarkSequence:
-    """Track all landmarks anew, or those with the indices `only`. Pinned positions stay.
+    """Track landmarks anew, keeping their pinned positions.
 
     Each is followed from the phase where it was first placed. Where the track misses a pinned
     position, the phases nearest to that pin are followed from the pin instead.
+
+    Parameters
+    ----------
+    volumes
+        The scan that the landmarks were placed on.
+    landmarks
+        With an example for each phase.
+    only
+        The indices of the landmarks to track. By default, all.
+    progress
+        Hears how far the work is, and can cancel it.
+
+    Returns
+    -------
+    LandmarkSequence
+        The same landmarks, with new positions, confidence and uncertainty.
     """
     if landmarks.n_examples != volumes.n_phases:
         raise InputError(
@@ -93,7 +124,7 @@ def track_again(
         result.take(tracks, np.broadcast_to(first[phase], grid))
 
     misses = np.linalg.norm(result.coords - given, axis=-1)
-    missed = usable & pinned & ~(misses < AGREEMENT * Region.whole(volumes).grain)
+    missed = usable & pinned & ~(misses < AGREEMENT * Region.whole(volumes).voxel_width)
     nearest = _nearest_phase(first | (usable & pinned))
     for phase, tracks in _track_from(volumes, given, missed, part(progress, 0.8, 1)):
         result.take(tracks, missed[phase] & ((nearest == phase) | np.isnan(result.coords[..., 0])))

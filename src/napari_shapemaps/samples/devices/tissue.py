@@ -21,7 +21,7 @@ BLOCK = 4
 TEXTURE_SIZE = 32
 
 
-class Grid(NamedTuple):
+class VoxelGrid(NamedTuple):
     """Voxels along the scanner's axes. Each field runs x, y, z."""
 
     origin: np.ndarray
@@ -36,7 +36,7 @@ class Grid(NamedTuple):
         return start.clip(0, self.size), stop.clip(0, self.size)
 
 
-def draw_solids(grid: Grid, solids: Sequence[Solid], seed: int) -> np.ndarray:
+def draw_solids(grid: VoxelGrid, solids: Sequence[Solid], seed: int) -> np.ndarray:
     """Hounsfield units (z, y, x). A solid's texture is its own, whichever way it is turned."""
     rng = np.random.default_rng([seed, 10])
     texture = ndimage.gaussian_filter(rng.normal(size=(TEXTURE_SIZE,) * 3), 0.7, mode="wrap")
@@ -116,7 +116,9 @@ def _draw_solid(
 class VesselPainter:
     """Draws the wall, the aneurysm and the blood of vessels that move a little."""
 
-    def __init__(self, grid: Grid, vessels: Sequence[Vessel], rest: Sequence[Sections]) -> None:
+    def __init__(
+        self, grid: VoxelGrid, vessels: Sequence[Vessel], rest: Sequence[Sections]
+    ) -> None:
         self.grid, self.vessels = grid, vessels
         corners = BLOCK * np.indices(-(-grid.size // BLOCK)).reshape(3, -1).T
         middles = grid.origin + grid.spacing * (corners + (BLOCK - 1) / 2)

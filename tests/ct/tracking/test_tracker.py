@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from napari_shapemaps.ct import detect_landmarks
 from napari_shapemaps.ct.tracking import track_again, track_landmarks
+from napari_shapemaps.device import detect_landmarks
 from napari_shapemaps.errors import Cancelled, InputError
 from napari_shapemaps.io import read_volumes
 from napari_shapemaps.landmarks import LandmarkSequence
@@ -292,3 +292,8 @@ def test_landmarks_of_another_scan_are_refused(rings, tracked):
         track_again(rings.volumes, tracked.select(examples=[0, 1]))
     with pytest.raises(InputError, match="from 0 to 89"):
         track_again(rings.volumes, tracked, [90])
+
+
+def test_phases_that_do_not_close_a_cycle_give_a_sequence(rings, truth):
+    part = replace(rings.volumes.reordered([0, 1]), ordering="sequence")
+    assert track_landmarks(part, truth[0, 0]).ordering == "sequence"
