@@ -26,7 +26,7 @@ def compared(study: Study, job: Job) -> tuple[Study, Outcome]:
     changes = []
     for visit in study.visits:
         try:
-            (visit,) = study.with_visits([visit]).compared().visits  # type: ignore[attr-defined]
+            (visit,) = study.with_visits([visit]).compared().visits
             changes.append(_described(visit.change))
         except InputError as refusal:
             changes.append(not_compared(str(refusal)))

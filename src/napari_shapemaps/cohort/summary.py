@@ -1,11 +1,13 @@
 """The few figures by which cases are compared."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
 from napari_shapemaps.cohort.jobs import Outcome, Row
 from napari_shapemaps.measures import Motion, mean_of_known
-from napari_shapemaps.report import cautions, device_table, motion_table
+from napari_shapemaps.report import cautions, motion_table
 from napari_shapemaps.study import Study, describe_corrections
 from napari_shapemaps.wording import listed
 
@@ -21,7 +23,7 @@ def summarise(study: Study) -> Outcome:
         segments, units = _segments(study, motion), motion.units
         measures = _motion_measures(study, motion, segments)
     if study.device_measures is not None:
-        rings = device_table(study, study.device_measures.rings)
+        rings = _in_own_units(study, study.device_measures.rings)
         measures |= _device_measures(study)
     notes = [*cautions(study), *(study.volumes.notes if study.volumes else ())]
     notes += ["The data are synthetic."] if study.synthetic else []
@@ -83,7 +85,12 @@ def _device_measures(study: Study) -> Row:
     parts = measures.rings if len(measures.rings) else measures.profile
     medians = parts.reindex(columns=_OF_ONE_PHASE + _OF_A_CYCLE).median()
     figures = pd.DataFrame([{**medians, "length_mm": measures.branches["length_mm"].sum()}])
-    return {"n_rings": len(measures.rings), **device_table(study, figures).to_dict("records")[0]}
+    return {"n_rings": len(measures.rings), **_in_own_units(study, figures).to_dict("records")[0]}
+
+
+def _in_own_units(study: Study, table: pd.DataFrame) -> pd.DataFrame:
+    """A scan that states no voxel size must not have its lengths pooled with millimetres."""
+    return table.rename(columns=lambda name: re.sub("_mm$", f"_{study.length_units}", name))
 
 
 def _gaps(study: Study, segments: pd.DataFrame) -> list[str]:

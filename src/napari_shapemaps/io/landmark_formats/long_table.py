@@ -45,8 +45,8 @@ def read(source: Source) -> Content:
     if not layouts:
         raise source.error(
             "has no header with the columns x and y. Name the columns frame, landmark, x, y and "
-            "z, or give each landmark its own, such as nose_x and nose_y. Without a header, each row "
-            "must hold only coordinates, or a name and coordinates."
+            "z, or give each landmark its own, such as nose_x and nose_y. Without a header, a "
+            "row must hold only coordinates, or a name and coordinates."
         )
     layout = chosen_sheet(source, layouts)
     keys = [column_key(name) for name in layout.header]

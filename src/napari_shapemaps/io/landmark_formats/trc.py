@@ -73,7 +73,9 @@ def _marker_names(line: Line, counts: list[int]) -> list[str]:
     named, thirds = list(filter(None, parted)), parted[::3]
     readings = [named, line.text.replace(",", " ").replace(";", " ").split()[2:]]
     if all(name in ("", thirds[place // 3]) for place, name in enumerate(parted)):
-        readings.append(thirds + [""] * (max(counts[:1], default=0) - len(thirds)))
+        padded = thirds + [""] * (max(counts[:1], default=0) - len(thirds))
+        has_room = line.text.count(separator_of(line.text)) >= 3 * len(padded) - 1
+        readings.insert(1 if has_room else 2, padded)
     return next((names for count in counts for names in readings if len(names) == count), named)
 
 
