@@ -13,6 +13,7 @@ from napari_shapemaps.errors import InputError
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.volumes import VolumeSequence
 
+XYZ = ["x_mm", "y_mm", "z_mm"]
 MIGRATION_THRESHOLDS = (5, 10)
 """Millimetres from which the literature speaks of migration. They are no diagnosis."""
 
@@ -30,6 +31,11 @@ class Examination:
     measures: DeviceMeasures
     landmarks: LandmarkSequence | None = None
     """Needed only if some of them are named as the reference."""
+
+    @property
+    def is_gated(self) -> bool:
+        """Whether the phases cover a whole heartbeat."""
+        return self.volumes.n_phases > 2 and self.volumes.ordering == "cycle"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,6 +57,8 @@ class Registration:
     """(vertebra, 6): the turn and shift by which each vertebra departs from `transform`."""
     summary: str
     """What it rests on and how well that agrees, in a sentence."""
+    corrections: tuple[str, ...] = ()
+    """What the user changed, in words."""
 
     def __repr__(self) -> str:
         return f"Registration({self.summary})"
@@ -85,14 +93,13 @@ class Change:
     """A row for each component that is pushed into another."""
     coupling: pd.DataFrame
     """A row for each followed ring and the next. Empty unless both scans are gated."""
-    phase: int | None
-    """If only one scan is gated: its phase that the other scan resembles most."""
     summary: str
     """What changed by more than chance would explain, in a few sentences."""
     notes: tuple[str, ...] = ()
     """What the user should know or check."""
     corrections: tuple[str, ...] = ()
     """What the user changed, in words."""
+    phase: int | None = None
 
     def __repr__(self) -> str:
         return f"Change({self.summary})"

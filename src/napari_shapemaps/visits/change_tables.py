@@ -1,0 +1,174 @@
+"""The tables of one branch's change: of its rings, along its profile, and as a whole."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from napari_shapemaps.device import TO_95, angle_between, arc_lengths, dot, over_phases, unit
+from napari_shapemaps.visits.correspondence import Correspondence
+from napari_shapemaps.visits.differences import (
+    USUAL_NOD,
+    Differences,
+    Figure,
+    judged,
+    length_of,
+    threshold_reached,
+)
+from napari_shapemaps.visits.results import XYZ, Registration
+from napari_shapemaps.visits.sightings import Sighting
+
+FOLLOWING = 0.1
+"""Millimetres: the standard deviation of where a station lies, between the parts followed."""
+USUAL_STRETCH, USUAL_FLEXING = 0.005, 0.001
+"""Ranges over the beat, where no scan is gated: as a share of length, and of curvature per mm."""
+
+
+@dataclass(frozen=True, eq=False)
+class BranchChange:
+    branch: Correspondence
+    registration: Registration
+
+    @cached_property
+    def of_rings(self) -> Differences:
+        pair = self.branch.pair
+        first, later = (
+            sighting.rings.iloc[rows].reset_index(drop=True)
+            for sighting, rows in zip((pair.first, pair.later), self.branch.rows, strict=True)
+        )
+        return Differences(self.branch, self.registration, first, later)
+
+    @cached_property
+    def ring_placing(self) -> np.ndarray:
+        rings = self.of_rings
+        errors = [side["centre_error_mm"].to_numpy(float) for side in (rings.first, rings.later)]
+        return np.hypot(*errors) / TO_95
+
+    @cached_property
+    def rings(self) -> pd.DataFrame:
+        rings = self.of_rings
+        movement = rings.movement(self.ring_placing)
+        figures = judged(
+            **movement,
+            tilt_deg=self._tilt(),
+            diameter_change_mm=rings.widening(),
+            ovality_change_percent=rings.of(
+                "ovality_percent", rings.moment("pulsatility_percent", 3.0) / 2
+            ),
+            **rings.beat(),
+        )
+        return pd.DataFrame(
+            {
+                "ring": rings.first["ring"],
+                "later_ring": rings.later["ring"],
+                **rings.first[["name", "branch", "component", *XYZ, "position_mm"]],
+                **figures,
+                "threshold_mm": threshold_reached(movement["migration_mm"][0]),
+            }
+        )
+
+    def _tilt(self) -> Figure:
+        """The angle between each ring's axis at the first visit and at the later one."""
+        rings, pair = self.of_rings, self.branch.pair
+        first, later = _axes(pair.first, rings.first), _axes(pair.later, rings.later)
+        # Two directions across each first axis, about which it can tilt.
+        across = np.linalg.svd(first[:, None])[2][:, 1:]
+        turns = np.einsum("pij,pj->pi", across, np.cross(first, later))
+        own = (2 * self.ring_placing / rings.diameters) ** 2
+        own += np.radians(rings.moment("tilt_change_deg", USUAL_NOD)) ** 2
+        covariance = across @ rings.uncertainty[:, :3, :3] @ across.mT
+        spread = length_of(turns, covariance + own[:, None, None] * np.eye(2))[1]
+        return angle_between(first, later), np.degrees(spread)
+
+    @cached_property
+    def of_profile(self) -> Differences:
+        first, later = self.branch.pair.first, self.branch.pair.later
+        along = first.profile["along"].to_numpy(float)
+        there = self.branch.later_along(along)
+        # Near the edge of a scan, the wall rests on wire that is partly missing.
+        reach = np.median(first.tube.radii)
+        shared = (there >= 0) & (there <= later.length)
+        shared &= _is_whole(first, along, reach) & _is_whole(later, there, reach)
+        shared[np.abs(along - self.branch.along[:, None]).argmin(1)] = True
+        rows = first.profile[shared].reset_index(drop=True)
+        return Differences(self.branch, self.registration, rows, later.profile_at(there[shared]))
+
+    @cached_property
+    def _station_placing(self) -> np.ndarray:
+        """It grows with the distance from the nearest part that was followed."""
+        profile = self.of_profile
+        unseen = np.abs(profile.along - self.branch.along[:, None]).min(0)
+        return np.hypot(profile.of("diameter_mm")[1], FOLLOWING * (1 + unseen / 10))
+
+    @cached_property
+    def _profile_figures(self) -> dict[str, Figure]:
+        profile = self.of_profile
+        flexing = profile.moment("curvature_change_per_mm", USUAL_FLEXING)
+        return {
+            **profile.movement(self._station_placing),
+            "diameter_change_mm": profile.widening(),
+            **profile.beat(),
+            "curvature_change_per_mm": profile.of("curvature_per_mm", flexing),
+        }
+
+    @property
+    def profile(self) -> pd.DataFrame:
+        profile, figures = self.of_profile, self._profile_figures
+        return pd.DataFrame(
+            {
+                **profile.first[["branch", "position_mm"]],
+                "later_position_mm": profile.later["position_mm"],
+                **profile.first[XYZ],
+                **judged(**figures),
+                "threshold_mm": threshold_reached(figures["migration_mm"][0]),
+            }
+        )
+
+    @property
+    def whole(self) -> pd.DataFrame:
+        """One row. Stations share their errors, so a mean is taken to be no surer than they are."""
+        pair, figures = self.branch.pair, self._profile_figures
+        names = ["migration_mm", "displacement_mm", "diameter_change_mm", "curvature_change_per_mm"]
+        means = {
+            name: (over_phases(figures[name][0][:, None]), over_phases(figures[name][1][:, None]))
+            for name in names
+        }
+        return pd.DataFrame(
+            {
+                "branch": pair.first.branch.name,
+                "later_branch": pair.later.branch.name,
+                "rings": self.branch.rows.shape[1],
+                **judged(**means, length_change_mm=self._lengthening()),
+                "threshold_mm": threshold_reached(means["migration_mm"][0]),
+            }
+        )
+
+    def _lengthening(self) -> Figure:
+        """Between the outermost parts that were followed, so an extension adds nothing."""
+        pair, ends = self.branch.pair, self.branch.along[[0, -1]]
+        later_ends = ends + self.branch.offsets[[0, -1]]
+        lengths = [
+            arc_lengths(side.profile_at(np.linspace(*own, 200))[XYZ].to_numpy())[-1:]
+            for side, own in ((pair.first, ends), (pair.later, later_ends))
+        ]
+        first, later = (
+            side.visit.measures.branches.set_index("branch").loc[[side.branch.name]]
+            for side in (pair.first, pair.later)
+        )
+        whole = Differences(self.branch, self.registration, first, later)
+        stretch = whole.moment("length_change_mm", USUAL_STRETCH * lengths[0])
+        placing = np.hypot(*np.interp(ends, self.of_profile.along, self._station_placing))
+        change = lengths[1] - lengths[0] + (0 if np.ptp(ends) else np.nan)
+        return change, np.hypot(placing, stretch)
+
+
+def _axes(sighting: Sighting, rings: pd.DataFrame) -> np.ndarray:
+    axes = over_phases(sighting.visit.measures.ring_axes)[rings["ring"].to_numpy(int) - 1]
+    axes = unit(axes @ sighting.transform[:3, :3].T)
+    return axes * np.sign(dot(axes, sighting.direction(rings["along"].to_numpy(float))))[:, None]
+
+
+def _is_whole(sighting: Sighting, along: np.ndarray, reach: float) -> np.ndarray:
+    around = (along + np.c_[[-reach, reach]]).clip(0, sighting.length)
+    return sighting.in_view(around).all(0)

@@ -1,0 +1,172 @@
+"""Comparing two visits: register them, follow the device, and tabulate its change."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from napari_shapemaps.errors import InputError
+from napari_shapemaps.progress import Progress, part, silent
+from napari_shapemaps.visits.change_tables import BranchChange
+from napari_shapemaps.visits.correspondence import Correspondence, follow_device
+from napari_shapemaps.visits.joints import coupling_table, overlap_table
+from napari_shapemaps.visits.registration import (
+    reference_positions,
+    register_as_given,
+    register_on_bone,
+    register_on_landmarks,
+)
+from napari_shapemaps.visits.results import XYZ, Change, Examination, NotComparable, Registration
+from napari_shapemaps.visits.rigid import checked_transform
+from napari_shapemaps.visits.sightings import Sighting
+from napari_shapemaps.visits.verdicts import cautions, summarise
+
+
+def measure_change(
+    first: Examination,
+    later: Examination,
+    *,
+    reference: Sequence[str] | np.ndarray | None = None,
+    reference_names: Sequence[str] = (),
+    start: ArrayLike | None = None,
+    level_shift: int = 0,
+    registration: Registration | ArrayLike | None = None,
+    pairs: Mapping[int, int] | Sequence[tuple[int, int]] = (),
+    ring_shifts: Mapping[str, float] | Sequence[tuple[str, float]] = (),
+    progress: Progress = silent,
+) -> Change:
+    """Measure how a device has moved and changed since a first visit.
+
+    Parameters
+    ----------
+    first, later
+        The two visits, in any pose, grid and field of view.
+    reference
+        To register on landmarks instead of bone: their names in both visits, or their positions
+        (2, landmark, 3). If they lie near one line, as two always do, the turn comes from bone.
+    reference_names
+        What to call positions that are given as `reference`.
+    start
+        4x4, from the later scan to the first: the vertebrae are fitted from there, with no search.
+    level_shift
+        Lays the later scan this many vertebrae further towards the head, and fits it again.
+    registration
+        A 4x4 matrix to take as it is, or an earlier `Change.registration` to use again.
+    pairs
+        Ring numbers of the first visit, each with its later ring, or 0 for none. The other rings
+        are matched around them.
+    ring_shifts
+        Branches of the first visit, each with the number of rings by which its partners lie further
+        from the heart. For a branch without rings it is millimetres.
+    progress
+        Called with the share done; it may cancel.
+
+    Returns
+    -------
+    Change
+        Tables of the change with 95% intervals, and the registration that they rest on.
+
+    Raises
+    ------
+    NotComparable
+        If the scans show different patients or devices, or have too little bone in common.
+    """
+    if "px" in (first.volumes.units, later.volumes.units):
+        raise NotComparable("A scan states no voxel size, so its lengths cannot be compared.")
+    ways = [reference is not None, registration is not None, start is not None or level_shift != 0]
+    if sum(ways) > 1:
+        raise InputError(
+            "Register in one way: on a reference, as given, or on bone with a start or level shift."
+        )
+    if not isinstance(level_shift, int | np.integer):
+        raise InputError(f"A level shift is a whole number of vertebrae, not {level_shift!r}.")
+    registering = part(progress, 0, 0.8)
+    if reference is not None:
+        positions = reference_positions(first, later, reference)
+        names = _reference_names(reference, reference_names, positions.shape[1])
+        registration = register_on_landmarks(first, later, positions, names, registering)
+    elif registration is None:
+        start = None if start is None else checked_transform(start, "start")
+        registration = register_on_bone(first, later, start, level_shift, registering)
+    elif not isinstance(registration, Registration):
+        transform = checked_transform(registration, "registration")
+        registration = register_as_given(first, later, transform, registering)
+
+    progress(0.8, "Following the device")
+    pairs, ring_shifts = dict(pairs), dict(ring_shifts)
+    followed = follow_device(first, later, registration.transform, pairs, ring_shifts)
+    branches = [BranchChange(branch, registration) for branch in followed]
+    rings = _joined([branch.rings for branch in branches]).sort_values("ring", ignore_index=True)
+    tables = {
+        "rings": rings,
+        "unmatched": _unmatched(first, later, registration, followed),
+        "profile": _joined([branch.profile for branch in branches]),
+        "overlaps": overlap_table(branches),
+        "coupling": coupling_table(first, later, rings),
+    }
+    corrections = [
+        *registration.corrections,
+        *(f"Shifted the matching of the {name} by {by:+g}" for name, by in ring_shifts.items()),
+        *(_pairing(first, later, *pair) for pair in pairs.items()),
+    ]
+    progress(1.0, "Following the device")
+    return Change(
+        registration=registration,
+        branches=_joined([branch.whole for branch in branches]),
+        summary=summarise(**tables),
+        notes=cautions(first, later, registration, followed),
+        corrections=tuple(corrections),
+        **tables,
+    )
+
+
+def _reference_names(
+    reference: Sequence[str] | np.ndarray, names: Sequence[str], count: int
+) -> list[str]:
+    if isinstance(reference[0], str):
+        return [*reference]
+    if len(names) not in (0, count):
+        raise InputError(f"There are {len(names)} names for {count} reference landmarks.")
+    return [*names] or [f"landmark {number}" for number in range(1, count + 1)]
+
+
+def _pairing(first: Examination, later: Examination, ring: int, partner: int) -> str:
+    name = first.device.rings[ring - 1].name
+    if not partner:
+        return f"Left {name} unpaired"
+    return f"Paired {name} with the later {later.device.rings[partner - 1].name}"
+
+
+def _joined(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True)
+
+
+def _unmatched(
+    first: Examination,
+    later: Examination,
+    registration: Registration,
+    followed: Sequence[Correspondence],
+) -> pd.DataFrame:
+    """The rings that were not followed, also those of a branch that only one visit shows."""
+    tables = []
+    visits = [(first, np.eye(4)), (later, registration.transform)]
+    for side, (visit, transform) in enumerate(visits):
+        sightings = [(each.pair.first, each.pair.later) for each in followed]
+        known = {
+            pair[side].branch.name: each.statuses[side]
+            for pair, each in zip(sightings, followed, strict=True)
+        }
+        other = sightings[0][1 - side]
+        for branch in visit.device.branches:
+            rings = Sighting(visit, branch, transform).rings
+            if branch.name in known:
+                status = rings["ring"].map(known[branch.name])
+            else:
+                seen = other.room(rings[XYZ].to_numpy(float)) > rings["height_mm"] / 2
+                words = ("added", "cut off before") if side else ("hidden", "cut off")
+                status = np.where(seen, *words)
+            numbers = {"ring": 0, "later_ring": 0} | {("ring", "later_ring")[side]: rings["ring"]}
+            table = pd.DataFrame({**numbers, **rings[["name", "branch", *XYZ]], "status": status})
+            tables.append(table[table["status"].notna()])
+    return _joined(tables)

@@ -1,0 +1,195 @@
+"""Which part of the device at the later visit each part at the first has become."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from napari_shapemaps.errors import InputError
+from napari_shapemaps.visits.results import Examination, NotComparable
+from napari_shapemaps.visits.ring_matching import NONE, RingMatch, RingMatcher
+from napari_shapemaps.visits.sightings import BranchPair, Sighting, pair_branches
+from napari_shapemaps.visits.wire_matching import WireMatcher
+
+RINGED = 0.6
+"""The share of a branch's wire that must be on rings, for those to stand for it."""
+WORST_SHAPES = 3.0
+"""The mean cost of paired rings' shapes, above which they are of another design."""
+SAME_PATTERN = 0.7
+"""The share of the wire that must coincide."""
+WIDEST = 1.35
+"""The ratio of diameters above which two branches are not the same one."""
+
+
+@dataclass(frozen=True, eq=False)
+class Correspondence:
+    """One branch, followed from the first visit to the later one."""
+
+    pair: BranchPair
+    along: np.ndarray
+    """Distances along the first sighting, ascending, of the rings or the wire that was followed."""
+    offsets: np.ndarray
+    """What the later visit adds to each."""
+    doubt: float
+    """Millimetres by which it may be wrong, where the device repeats itself."""
+    rows: np.ndarray = field(default_factory=lambda: np.zeros((2, 0), int))
+    """(visit, followed ring): rows of the two sightings' rings."""
+    statuses: tuple[Mapping[int, str], Mapping[int, str]] = ({}, {})
+    """For each visit, by ring number: why a ring was not followed."""
+
+    def later_along(self, along: np.ndarray) -> np.ndarray:
+        return along + np.interp(along, self.along, self.offsets)
+
+    @property
+    def slide(self) -> float:
+        return float(np.median(self.offsets) - self.pair.origin[0])
+
+
+def follow_device(
+    first: Examination,
+    later: Examination,
+    transform: np.ndarray,
+    pairs: Mapping[int, int],
+    shifts: Mapping[str, float],
+) -> list[Correspondence]:
+    """A correspondence for each branch that can be followed. `pairs` holds ring numbers."""
+    branches = pair_branches(first, later, transform)
+    _check_corrections(first, later, branches, pairs, shifts)
+    followed: dict[str, Correspondence] = {}
+    for pair in branches:
+        branch = pair.first.branch
+        expected = followed[branch.parent].slide if branch.parent in followed else 0.0
+        if found := _follow_branch(pair, expected, pairs, shifts.get(branch.name, 0)):
+            followed[branch.name] = found
+    shorter = min(sum(len(b.centreline) for b in visit.device.branches) for visit in (first, later))
+    if 2 * sum(len(each.pair.first.branch.centreline) for each in followed.values()) < shorter:
+        cause = "Its wire has another pattern or size" if branches else "It lies somewhere else"
+        raise NotComparable(
+            f"The device in the later scan is not the one in the first. {cause}. The first shows "
+            f"{first.device.summary}; the later shows {later.device.summary}. If it is the same "
+            "one, check how it was found in each scan, and how the scans are registered."
+        )
+    return [*followed.values()]
+
+
+def _follow_branch(
+    pair: BranchPair, expected: float, pairs: Mapping[int, int], shift: float
+) -> Correspondence | None:
+    rows, later_rows = (_rows(sighting) for sighting in (pair.first, pair.later))
+    fixed = {rows[a]: later_rows.get(b, NONE) for a, b in pairs.items() if a in rows}
+    is_paired = any(row != NONE for row in fixed.values())
+    if is_paired or (_is_ringed(pair.first) and _is_ringed(pair.later)):
+        matcher = RingMatcher(pair)
+        match = matcher.best(expected, {} if shift else fixed)
+        if shift:
+            match = matcher.best(expected, _shifted(match, round(shift), len(later_rows), fixed))
+        found = _by_rings(matcher, match, fixed)
+        gone, new = matcher.out_of_view(match.partners)
+        comparable = min(
+            (~gone & ~matcher.first.is_cut).sum(), (~new & ~matcher.later.is_cut).sum()
+        )
+        is_likely = match.misfit < WORST_SHAPES and 2 * (match.partners != NONE).sum() > comparable
+        if found and (fixed or shift or is_likely):
+            return found
+    wire = WireMatcher(pair).best(expected, shift)
+    if wire is None or (wire.agreement < SAME_PATTERN and not shift):
+        return None
+    found = Correspondence(pair, wire.along, wire.offsets[:, 0], wire.doubt)
+    widths = pair.later.profile_at(found.later_along(wire.along))["diameter_mm"]
+    ratio = np.median(widths / pair.first.profile_at(wire.along)["diameter_mm"])
+    return found if 1 / WIDEST < ratio < WIDEST else None
+
+
+def _rows(sighting: Sighting) -> dict[int, int]:
+    return {ring: row for row, ring in enumerate(sighting.rings["ring"])}
+
+
+def _is_ringed(sighting: Sighting) -> bool:
+    return bool((sighting.visit.device.point_rings[sighting.members] > 0).mean() > RINGED)
+
+
+def _shifted(match: RingMatch, shift: int, count: int, fixed: dict[int, int]) -> dict[int, int]:
+    """Each ring with the partner `shift` rows on. One that had none gets the next in order."""
+    rows, every = np.flatnonzero(match.partners != NONE), np.arange(len(match.partners))
+    if not len(rows):
+        return fixed
+    beyond = every - every.clip(rows[0], rows[-1])
+    partners = match.partners[every - beyond]
+    wanted = np.where(partners == NONE, NONE, partners + beyond + shift)
+    wanted[(wanted < 0) | (wanted >= count) | np.isin(wanted, [*fixed.values()])] = NONE
+    wanted[np.setdiff1d(every, np.unique(wanted, return_index=True)[1])] = NONE
+    return dict(enumerate(wanted.tolist())) | fixed
+
+
+def _by_rings(
+    matcher: RingMatcher, match: RingMatch, fixed: Mapping[int, int]
+) -> Correspondence | None:
+    first, later = matcher.first, matcher.later
+    gone, new = matcher.out_of_view(match.partners)
+    paired = np.flatnonzero(match.partners != NONE)
+    partners = match.partners[paired]
+    # The centre of a ring that the scan cuts through would be a guess.
+    whole = matcher.whole[paired, partners]
+    if not whole.any():
+        return None
+    before = np.where(gone | first.is_cut, "cut off", "hidden").astype(object)
+    before[[row for row, partner in fixed.items() if partner == NONE]] = "unpaired"
+    before[paired] = np.where(later.is_cut[partners], "cut off", "")
+    after = np.where(new, "cut off before", "added").astype(object)
+    after[~new & _fills_a_gap(matcher, partners)] = "hidden before"
+    after[partners] = np.where(first.is_cut[paired], "cut off before", "")
+    after[later.is_cut] = ""
+    for row in np.flatnonzero(before == "unpaired"):
+        offset = np.interp(first.along[row], first.along[paired], matcher.offsets[paired, partners])
+        if after[nearest := np.abs(matcher.offsets[row] - offset).argmin()]:
+            after[nearest] = "unpaired"
+    rows = np.array([paired[whole], partners[whole]])
+    statuses = [
+        {ring: status for ring, status in zip(side.rings["ring"], own, strict=True) if status}
+        for side, own in ((matcher.pair.first, before), (matcher.pair.later, after))
+    ]
+    along, offsets = first.along[rows[0]], matcher.offsets[rows[0], rows[1]]
+    found = Correspondence(matcher.pair, along, offsets, match.doubt, rows)
+    return replace(found, statuses=(statuses[0], statuses[1]))
+
+
+def _fills_a_gap(matcher: RingMatcher, partners: np.ndarray) -> np.ndarray:
+    """Which later rings lie amid followed ones and clear of them, so were not pushed inside."""
+    later = matcher.later
+    distances = np.abs(later.along[:, None] - later.along[partners]).min(1)
+    pitch = np.median(np.diff(later.along)) if len(later.along) > 1 else 0
+    amid = (later.along > later.along[partners].min()) & (later.along < later.along[partners].max())
+    widths = np.interp(
+        later.along, later.along[np.sort(partners)], later.diameters[np.sort(partners)]
+    )
+    return amid & (distances > 0.7 * pitch) & (later.diameters > widths - 0.8)
+
+
+def _check_corrections(
+    first: Examination,
+    later: Examination,
+    branches: Sequence[BranchPair],
+    pairs: Mapping[int, int],
+    shifts: Mapping[str, float],
+) -> None:
+    partners = {pair.first.branch.name: pair.later.branch.name for pair in branches}
+    for name, shift in shifts.items():
+        if name not in partners:
+            raise InputError(f"The visits share no branch {name!r}, only {', '.join(partners)}.")
+        if not np.isfinite(shift):
+            raise InputError(f"The shift of the {name} must be a number, not {shift}.")
+    rings, later_rings = (dict(enumerate(visit.device.rings, 1)) for visit in (first, later))
+    for ring, partner in pairs.items():
+        if ring not in rings:
+            raise InputError(f"The first visit has no ring {ring}. It has {len(rings)}.")
+        if not partner:
+            continue
+        if partner not in later_rings:
+            raise InputError(f"The later visit has no ring {partner}. It has {len(later_rings)}.")
+        if [*pairs.values()].count(partner) > 1:
+            raise InputError(f"The later ring {partner} can be paired with only one ring.")
+        if partners.get(rings[ring].branch) != later_rings[partner].branch:
+            raise InputError(
+                f"The ring {rings[ring].name} and the later ring {later_rings[partner].name} "
+                "lie on different branches, so they cannot be paired."
+            )

@@ -1,0 +1,146 @@
+"""The later visit's figures less the first's, with all that makes the difference uncertain."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtri
+
+from napari_shapemaps.device import TO_95, columns, dot, unit
+from napari_shapemaps.visits.correspondence import Correspondence
+from napari_shapemaps.visits.registration import uncertainty_at
+from napari_shapemaps.visits.results import MIGRATION_THRESHOLDS, XYZ, Registration
+
+Figure = tuple[np.ndarray, np.ndarray]
+"""Values and their standard deviations."""
+
+MOMENT = 0.36
+"""Of a figure's range over the beat: its standard deviation at an unknown moment.
+
+A pulse peaks about 0.7 of its range above its mean, and the 95% interval then just holds that.
+"""
+USUAL_SWAY, USUAL_PULSE, USUAL_NOD = 0.07, 0.03, 1.5
+"""Ranges over the beat that are assumed where no scan is gated: of position along each axis and of
+diameter, both as shares of the diameter, and of direction in degrees."""
+
+
+def judged(**figures: Figure) -> dict[str, np.ndarray]:
+    """For each figure `name_unit`, its column, `name_error_unit` and `name_exceeds_error`."""
+    table = {}
+    for name, figure in figures.items():
+        (_, values), (error_name, errors) = columns(**{name: figure}).items()
+        verdict = error_name[: error_name.rindex("_error")] + "_exceeds_error"
+        table |= {name: values, error_name: errors, verdict: np.abs(values) > errors}
+    return table
+
+
+def deviation(table: pd.DataFrame, name: str) -> np.ndarray:
+    """The standard deviation of a figure, from its error column."""
+    _, error_name = columns(**{name: (np.zeros(0), np.zeros(0))})
+    return table[error_name].to_numpy(float) / TO_95
+
+
+def threshold_reached(migration: np.ndarray) -> np.ndarray:
+    reached = np.searchsorted(MIGRATION_THRESHOLDS, np.nan_to_num(np.abs(migration)), "right")
+    return np.array([0, *MIGRATION_THRESHOLDS])[reached]
+
+
+def length_of(vectors: np.ndarray, covariance: np.ndarray) -> Figure:
+    """Noise in any direction adds to a length, so its interval is wider than a component's."""
+    dimensions = vectors.shape[1]
+    ways = np.where(vectors.any(1, keepdims=True), unit(vectors), np.eye(dimensions)[0])
+    along = variance_along(ways, covariance)
+    around = chdtri(dimensions, 0.05) / TO_95**2 / variance_along(ways, np.linalg.inv(covariance))
+    return np.linalg.norm(vectors, axis=1), np.sqrt(np.maximum(along, around))
+
+
+def variance_along(ways: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    return np.einsum("pi,pij,pj->p", ways, covariance, ways)
+
+
+@dataclass(frozen=True, eq=False)
+class Differences:
+    """Rows of the two visits' measures that stand for the same parts of one branch.
+
+    A gated scan is taken at its mean over the beat. A scan of one phase shows some moment of the
+    beat, and nothing says which: so the motion of the other scan widens the intervals.
+    """
+
+    branch: Correspondence
+    registration: Registration
+    first: pd.DataFrame
+    later: pd.DataFrame
+
+    @cached_property
+    def _gated(self) -> tuple[bool, bool]:
+        return self.branch.pair.first.visit.is_gated, self.branch.pair.later.visit.is_gated
+
+    @cached_property
+    def along(self) -> np.ndarray:
+        return self.first["along"].to_numpy(float)
+
+    @cached_property
+    def diameters(self) -> np.ndarray:
+        return self.first["diameter_mm"].to_numpy(float)
+
+    @cached_property
+    def uncertainty(self) -> np.ndarray:
+        """(row, 6, 6), of the registration."""
+        return uncertainty_at(self.registration, self.first[XYZ].to_numpy(float))
+
+    def of(self, name: str, extra: np.ndarray | float = 0.0) -> Figure:
+        """The change of a figure. `extra` is a further standard deviation."""
+        variance = deviation(self.first, name) ** 2 + deviation(self.later, name) ** 2 + extra**2
+        return (self.later[name] - self.first[name]).to_numpy(float), np.sqrt(variance)
+
+    def of_motion(self, name: str) -> Figure:
+        values, deviations = self.of(name)
+        return values + (0 if all(self._gated) else np.nan), deviations
+
+    def moment(self, range_name: str, usual: np.ndarray | float) -> np.ndarray:
+        """The standard deviation that the unknown moment gives a figure with this range."""
+        if all(self._gated):
+            return np.zeros(len(self.first))
+        if not any(self._gated):
+            return np.full(len(self.first), np.sqrt(2) * MOMENT) * usual
+        ranges = (self.first if self._gated[0] else self.later)[range_name].to_numpy(float)
+        return MOMENT * np.where(np.isnan(ranges), usual, ranges)
+
+    @cached_property
+    def sway(self) -> np.ndarray:
+        """(row, 3, 3): the covariance that the unknown moment gives a position."""
+        if self._gated == (True, False):
+            return 1.2**2 * self.branch.pair.first.sway(self.along)
+        if self._gated == (False, True):
+            return 1.2**2 * self.branch.pair.later.sway(self.later["along"].to_numpy(float))
+        spread = self.moment("amplitude_mm", USUAL_SWAY * self.diameters)
+        return spread[:, None, None] ** 2 * np.eye(3)
+
+    def widening(self) -> Figure:
+        return self.of("diameter_mm", self.moment("pulsatility_mm", USUAL_PULSE * self.diameters))
+
+    def movement(self, placing: np.ndarray) -> dict[str, Figure]:
+        """Displacement and migration. `placing` is the standard deviation of finding each part."""
+        vectors = (self.later[XYZ] - self.first[XYZ]).to_numpy(float)
+        ways = self.branch.pair.first.direction(self.along)
+        covariance = self.uncertainty[:, 3:, 3:] + self.sway
+        covariance += placing[:, None, None] ** 2 * np.eye(3)
+        covariance += (self.branch.doubt / TO_95) ** 2 * ways[:, None] * ways[..., None]
+        migration = dot(vectors, ways)
+        # The direction of the branch is known to about a degree.
+        aside = np.radians(1) * np.linalg.norm(np.cross(vectors, ways), axis=1)
+        return {
+            "displacement_mm": length_of(vectors, covariance),
+            **{
+                f"displacement_{name}_mm": (vectors[:, axis], np.sqrt(covariance[:, axis, axis]))
+                for axis, name in enumerate(("lr", "ap", "si"))
+            },
+            "migration_mm": (migration, np.sqrt(variance_along(ways, covariance) + aside**2)),
+        }
+
+    def beat(self) -> dict[str, Figure]:
+        return {
+            "pulsatility_change_mm": self.of_motion("pulsatility_mm"),
+            "amplitude_change_mm": self.of_motion("amplitude_mm"),
+        }

@@ -1,0 +1,123 @@
+"""What changed between the parts of a device: how far they overlap, and how tightly they move."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from napari_shapemaps.device import TO_95, columns
+from napari_shapemaps.visits.change_tables import BranchChange
+from napari_shapemaps.visits.differences import judged, variance_along
+from napari_shapemaps.visits.results import XYZ, Examination
+from napari_shapemaps.visits.sightings import Sighting
+
+POINTS_PER_RING = 24
+FLEXING = 0.3
+"""Of a ring's sway along the branch: how much of it the ring beside it may not share."""
+
+End = tuple[BranchChange, int]
+"""A followed ring, as its branch and its row there."""
+
+
+def overlap_table(branches: Sequence[BranchChange]) -> pd.DataFrame:
+    """From the top of each component or limb to the bottom of the one before it."""
+    rows = [_overlap(outer, inner) for outer, inner in _joints(branches)]
+    rows += [row for branch in branches for row in _extensions(branch)]
+    names = ["branch", "outer_branch", "outer", "inner"]
+    table = pd.DataFrame(rows, columns=[*names, "first", "later", "tips", "change"])
+    first, later, tips, change = table.iloc[:, len(names) :].to_numpy(float).T
+    return table[names].assign(
+        **columns(overlap_mm=(first, tips), later_overlap_mm=(later, tips)),
+        **judged(overlap_change_mm=(later - first, change)),
+    )
+
+
+def _joints(branches: Sequence[BranchChange]) -> Iterator[tuple[End, End]]:
+    """The two rings that end each overlap, if they were followed."""
+    by_name = {branch.branch.pair.first.branch.name: branch for branch in branches}
+
+    def end(branch: BranchChange, component: int, which: int) -> End | None:
+        rings = branch.branch.pair.first.rings
+        wanted = rings.index[rings["component"] == component][which]
+        rows = np.flatnonzero(branch.branch.rows[0] == wanted)
+        return (branch, int(rows[0])) if len(rows) else None
+
+    for branch in branches:
+        sighting = branch.branch.pair.first
+        parts = [(branch, component) for component in sighting.rings["component"].unique()]
+        if parent := by_name.get(sighting.branch.parent):
+            parts[:0] = [
+                (parent, last) for last in parent.branch.pair.first.rings["component"][-1:]
+            ]
+        for outer, inner in pairwise(parts):
+            if (bottom := end(*outer, -1)) and (top := end(*inner, 0)):
+                yield bottom, top
+
+
+def _overlap(outer: End, inner: End) -> tuple:
+    pair, lengths = outer[0].branch.pair, []
+    for side, sighting in (("first", pair.first), ("later", pair.later)):
+        rings = pd.concat(
+            [getattr(each.of_rings, side)[row : row + 1] for each, row in (outer, inner)]
+        )
+        lengths.append(_shared_length(sighting, rings))
+    bottom, top = (branch.of_rings.first.iloc[row] for branch, row in (outer, inner))
+    # The first visit's heights serve for both: a ring's tips are less sharp than its middle.
+    tips = (bottom["height_mm"] + top["height_mm"]) / 2
+    placing = np.hypot(*(branch.ring_placing[row] for branch, row in (outer, inner)))
+    way = pair.first.direction(np.array([bottom["along"]]))
+    sway = variance_along(way, outer[0].of_rings.sway[outer[1], None])[0]
+    return (
+        *(top["branch"], bottom["branch"], bottom["component"], top["component"]),
+        *(tips + length for length in lengths),
+        np.hypot(placing, (bottom["height_error_mm"] + top["height_error_mm"]) / 2 / TO_95),
+        np.sqrt(placing**2 + FLEXING**2 * sway),
+    )
+
+
+def _shared_length(sighting: Sighting, rings: pd.DataFrame) -> float:
+    """How far along the branch the first of two rings lies beyond the second."""
+    return float(np.subtract(*sighting.tube.places(rings[XYZ].to_numpy(float)).along))
+
+
+def _extensions(branch: BranchChange) -> Iterator[tuple]:
+    """Added rings that reach past an end of the branch, with their overlap at the later visit."""
+    rings, followed = branch.branch.pair.later.rings, branch.of_rings
+    added = rings[rings["ring"].map(branch.branch.statuses[1]) == "added"]
+    if len(added) < 2:
+        return
+    tops, bottoms = (
+        [(each["along"] + way * each["height_mm"] / 2) for each in (followed.later, added)]
+        for way in (-1, 1)
+    )
+    shared = min(each.max() for each in bottoms) - max(each.min() for each in tops)
+    name, components = followed.first["branch"][0], followed.first["component"]
+    outer = components.iloc[-1 if bottoms[1].max() > bottoms[0].max() else 0]
+    tips = added["height_error_mm"].mean() / TO_95
+    yield name, name, outer, components.max() + 1, np.nan, shared, tips, np.nan
+
+
+def coupling_table(first: Examination, later: Examination, rings: pd.DataFrame) -> pd.DataFrame:
+    """How far each followed ring moves against the next, at both visits."""
+    ordered = rings.sort_values("ring")
+    neighbours = [
+        (one.ring, other.ring, one.branch, one.later_ring, other.later_ring)
+        for one, other in pairwise(ordered.itertuples())
+        if one.branch == other.branch and first.is_gated and later.is_gated
+    ]
+    table = pd.DataFrame(neighbours, columns=["first", "second", "branch", "third", "fourth"])
+    before, before_error = _relative_motion(first, table[["first", "second"]].to_numpy(int))
+    after, after_error = _relative_motion(later, table[["third", "fourth"]].to_numpy(int))
+    return table[["first", "second", "branch"]].assign(
+        **columns(
+            relative_motion_mm=(before, before_error),
+            later_relative_motion_mm=(after, after_error),
+        ),
+        **judged(relative_motion_change_mm=(after - before, np.hypot(before_error, after_error))),
+    )
+
+
+def _relative_motion(visit: Examination, pairs: np.ndarray) -> np.ndarray:
+    """(2, pair): the values and their standard deviations, for pairs of ring numbers."""
+    return np.full((2, len(pairs)), np.nan)

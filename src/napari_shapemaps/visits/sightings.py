@@ -1,0 +1,164 @@
+"""Each branch of a device as one visit shows it, and which branch of the other visit it is."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import linear_sum_assignment
+
+from napari_shapemaps.ct import Region
+from napari_shapemaps.device import Branch, Tube, interpolated, unit
+from napari_shapemaps.visits.results import XYZ, Examination
+from napari_shapemaps.visits.rigid import moved
+
+FARTHEST_SLIDE = 80.0
+"""Millimetres along a branch."""
+FARTHEST_ASIDE = 30.0
+"""Millimetres by which a branch may have moved sideways, counting twice any change of radius."""
+EDGE = 1.5
+"""Voxel widths from the edge of a scan within which wire may go on unseen."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    """One branch at one visit, in the first visit's millimetres.
+
+    A distance `along` it runs the way that the first visit's branch does.
+    """
+
+    visit: Examination
+    branch: Branch
+    transform: np.ndarray
+    """From this visit's scan to the first's."""
+    is_reversed: bool = False
+
+    @cached_property
+    def tube(self) -> Tube:
+        way = slice(None, None, -1 if self.is_reversed else 1)
+        centreline = moved(self.transform, self.branch.centreline)
+        return Tube.through(centreline[way], self.branch.radii[way])
+
+    @property
+    def length(self) -> float:
+        return float(self.tube.along[-1])
+
+    @cached_property
+    def rings(self) -> pd.DataFrame:
+        """Its rows of the measures, in order `along` it."""
+        return self._own(self.visit.measures.rings)
+
+    @cached_property
+    def profile(self) -> pd.DataFrame:
+        return self._own(self.visit.measures.profile)
+
+    def _own(self, table: pd.DataFrame) -> pd.DataFrame:
+        rows = table[table["branch"] == self.branch.name]
+        along = self.length - rows["position_mm"] if self.is_reversed else rows["position_mm"]
+        places = moved(self.transform, rows[XYZ].to_numpy(float))
+        rows = rows.assign(along=along, **dict(zip(XYZ, places.T, strict=True)))
+        return rows.sort_values("along", ignore_index=True)
+
+    def profile_at(self, along: np.ndarray) -> pd.DataFrame:
+        figures = self.profile.select_dtypes("number")
+        rows = interpolated(along, figures["along"].to_numpy(), figures.to_numpy(float))
+        return pd.DataFrame(rows, columns=figures.columns)
+
+    def direction(self, along: np.ndarray) -> np.ndarray:
+        return unit(interpolated(along, self.tube.along, self.tube.frames[:, 2]))
+
+    @cached_property
+    def members(self) -> np.ndarray:
+        """Indices into `Device.points`."""
+        device = self.visit.device
+        own = np.equal(device.wire_branches, self.branch.name)
+        return np.flatnonzero(own.repeat([len(wire) for wire in device.wires]))
+
+    @cached_property
+    def wire(self) -> np.ndarray:
+        """(member, 2): the distance along the branch, and the angle about it."""
+        return self._unrolled(self.visit.device.points[self.members])
+
+    @cached_property
+    def markers(self) -> np.ndarray:
+        """(marker, 2), like `wire`."""
+        markers = self.visit.device.markers
+        if not len(markers):
+            return np.zeros((0, 2))
+        return self._unrolled(markers[self.tube.holds(moved(self.transform, markers), 1.5)])
+
+    def _unrolled(self, points: np.ndarray) -> np.ndarray:
+        places = self.tube.places(moved(self.transform, points))
+        return np.c_[places.along, places.angle]
+
+    def room(self, points: np.ndarray) -> np.ndarray:
+        """Millimetres from each position to the edge of what this visit's scan shows well."""
+        whole = Region.whole(self.visit.volumes)
+        indices = whole.to_index(moved(np.linalg.inv(self.transform), points))
+        return (whole.room(indices) - EDGE) * whole.voxel_width
+
+    def in_view(self, along: np.ndarray, height: np.ndarray | float = 0.0) -> np.ndarray:
+        """Whether the scan would show all of a ring there, also past the ends of the branch."""
+        stations, room = self._view
+        ends = [np.interp(along + side * height, stations, room, 0, 0) for side in (-0.5, 0.5)]
+        return np.minimum(*ends) > 0
+
+    @cached_property
+    def _view(self) -> tuple[np.ndarray, np.ndarray]:
+        tube = self.tube.between(-FARTHEST_SLIDE, self.length + FARTHEST_SLIDE)
+        angles = np.arange(8) * np.pi / 4
+        outward = np.c_[np.cos(angles), np.sin(angles)] @ tube.frames[:, :2]
+        wall = tube.centreline[:, None] + tube.radii[:, None, None] * outward
+        return tube.along - FARTHEST_SLIDE, self.room(wall).min(1)
+
+    def sway(self, along: np.ndarray) -> np.ndarray:
+        """(place, 3, 3): the covariance over the phases of the branch's position."""
+        paths = self.visit.measures.points[:, self.members[::5]] @ self.transform[:3, :3].T
+        paths = np.nan_to_num(paths - paths.mean(0))
+        reach = np.median(self.tube.radii) / 2
+        weights = 1 / (1 + ((along[:, None] - self.wire[::5, 0]) / reach) ** 2) ** 2
+        means = weights / weights.sum(1, keepdims=True) @ paths
+        return np.einsum("tpi,tpj->pij", means, means) / len(means)
+
+
+@dataclass(frozen=True, eq=False)
+class BranchPair:
+    """One branch at both visits."""
+
+    first: Sighting
+    later: Sighting
+
+    @cached_property
+    def origin(self) -> np.ndarray:
+        """The later distance and angle less the first's, for a place that has not moved."""
+        tube = self.first.tube
+        places = self.later.tube.places(tube.centreline + tube.frames[:, 0])
+        past = np.abs(places.along - places.along.clip(0, self.later.length))
+        shared = past <= past.min()
+        turn = np.angle(np.exp(1j * places.angle[shared]).sum())
+        return np.array([np.median((places.along - tube.along)[shared]), turn])
+
+
+def pair_branches(
+    first: Examination, later: Examination, transform: np.ndarray
+) -> list[BranchPair]:
+    """By where they lie, for a scan in another pose can give them other names or directions."""
+    before = [Sighting(first, branch, np.eye(4)) for branch in first.device.branches]
+    after = [Sighting(later, branch, transform) for branch in later.device.branches]
+    apart = np.array([[_apart(one.tube, other.tube) for other in after] for one in before])
+    pairs = []
+    for row, column in zip(*linear_sum_assignment(apart.clip(max=FARTHEST_ASIDE)), strict=True):
+        if apart[row, column] < FARTHEST_ASIDE:
+            along = after[column].tube.places(before[row].tube.centreline).along
+            is_reversed = bool(along[-1] < along[0])
+            sighting = Sighting(later, after[column].branch, transform, is_reversed)
+            pairs.append(BranchPair(before[row], sighting))
+    return pairs
+
+
+def _apart(tube: Tube, other: Tube) -> float:
+    """Millimetres between the shorter tube and the other. A slide counts for little."""
+    short, long = sorted((tube, other), key=lambda each: each.along[-1])
+    places = long.places(short.centreline)
+    radii, past = long.radii[places.station], places.along - places.along.clip(0, long.along[-1])
+    return float(np.mean(places.miss + radii + 2 * np.abs(radii - short.radii) + np.abs(past) / 4))

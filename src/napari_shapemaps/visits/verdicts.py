@@ -1,0 +1,126 @@
+"""A comparison in words."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from napari_shapemaps.device import TO_95
+from napari_shapemaps.visits.correspondence import Correspondence
+from napari_shapemaps.visits.differences import deviation
+from napari_shapemaps.visits.results import Examination, Registration
+from napari_shapemaps.visits.vertebral_levels import SAME_BONE
+from napari_shapemaps.wording import counted, listed
+
+HEADLINES = {
+    "migration_mm": "Migration",
+    "displacement_mm": "Displacement",
+    "diameter_change_mm": "Change of diameter",
+    "pulsatility_change_mm": "Change of pulsatility",
+    "amplitude_change_mm": "Change of amplitude",
+}
+STATION_GROUP = 10.0
+"""Millimetres of profile whose errors are much alike, so that they count as one figure."""
+BENT = 1.0
+"""Millimetres by which vertebrae disagree before the user is told."""
+
+
+def summarise(
+    rings: pd.DataFrame,
+    unmatched: pd.DataFrame,
+    profile: pd.DataFrame,
+    overlaps: pd.DataFrame,
+    coupling: pd.DataFrame,
+) -> str:
+    """The largest of each kind of change, among those that chance would not explain.
+
+    One figure in twenty exceeds its error by chance. So the limit here is Bonferroni's, for all the
+    figures together.
+    """
+    stations = profile[~profile["branch"].isin(rings["branch"])]
+    stations = stations.assign(
+        name=[
+            f"{at:.0f} mm along the {on}" for on, at in stations[["branch", "position_mm"]].values
+        ]
+    )
+    parts = pd.concat([table for table in (rings, stations) if len(table)], ignore_index=True)
+    names = dict(rings[["ring", "name"]].values)
+    joints = [f"{names[a]} and {names[b]}" for a, b in coupling[["first", "second"]].values]
+    kinds = [(parts, column, heading) for column, heading in HEADLINES.items()] + [
+        (overlaps.assign(name=overlaps["branch"]), "overlap_change_mm", "Change of overlap"),
+        (coupling.assign(name=joints), "relative_motion_change_mm", "Change of relative motion"),
+    ]
+    groups = (stations["position_mm"] // STATION_GROUP).groupby(stations["branch"]).nunique().sum()
+    count = (len(rings) + groups) * sum(parts[name].notna().any() for name in HEADLINES)
+    limit = ndtri(1 - 0.025 / max(count + len(overlaps) + len(coupling), 1))
+    findings, migration = [], 0.0
+    for table, column, heading in kinds:
+        values, spreads = table[column].to_numpy(float), deviation(table, column)
+        clear = np.where(np.abs(values) > limit * spreads, np.abs(values), 0)
+        # A displacement is news only where it is not the migration over again.
+        if clear.max(initial=0) <= (1.2 * migration if column == "displacement_mm" else 0):
+            continue
+        row = clear.argmax()
+        sign = "" if column == "displacement_mm" else "+"
+        finding = f"{values[row]:{sign}.2f} ± {TO_95 * spreads[row]:.2f} mm"
+        finding = f"{heading} up to {finding} ({table['name'].iloc[row]})"
+        if column == "migration_mm":
+            migration, threshold = clear[row], table["threshold_mm"].iloc[row]
+            finding += f", which reaches the threshold of {threshold} mm" if threshold else ""
+        findings.append(finding)
+    followed = [f"{counted(len(rings), 'ring')} followed"] if len(rings) else []
+    followed += [f"{n} {status}" for status, n in unmatched["status"].value_counts().items()]
+    opening = ", ".join(followed) or "Compared along the profile"
+    return ". ".join([opening, *(findings or ["No change beyond the error"])]) + "."
+
+
+def cautions(
+    first: Examination,
+    later: Examination,
+    registration: Registration,
+    branches: Sequence[Correspondence],
+) -> tuple[str, ...]:
+    """What widens the intervals, and what the user should check."""
+    notes = []
+    if not (first.is_gated or later.is_gated):
+        notes.append(
+            "Neither scan covers a heartbeat, so they may show different moments of it. The "
+            "intervals allow for the motion that is usual for a graft of this size."
+        )
+    elif not (first.is_gated and later.is_gated):
+        notes.append(
+            f"The {'later' if first.is_gated else 'first'} scan does not cover a heartbeat. It is "
+            "compared with the other's mean, and the intervals allow for any moment of the beat."
+        )
+    references = registration.references
+    if "correlation" in references:
+        if references["correlation"].median() < SAME_BONE:
+            notes.append(
+                "The vertebrae that are laid on each other do not look like the same ones."
+            )
+        elif (worst := references["residual_mm"].max()) > BENT:
+            notes.append(
+                f"Vertebrae lie up to {worst:.1f} mm from where the registration puts them, as "
+                "they do when the spine bends. The intervals of position include that."
+            )
+    for branch in branches:
+        pair, name = branch.pair, branch.pair.first.branch.name
+        if branch.doubt:
+            notes.append(
+                f"The {name} repeats itself, and its ends do not settle which part is which. Its "
+                f"migration may be {branch.doubt:.0f} mm off, as its intervals say. Check the "
+                "matching."
+            )
+        if not branch.rows.size and (len(pair.first.rings) or len(pair.later.rings)):
+            notes.append(
+                f"The rings found in the {name} differ between the visits, so it is compared along "
+                "its profile. Check them in both scans."
+            )
+        if pair.later.is_reversed:
+            notes.append(f"The later {name} runs the other way. The first visit's way is used.")
+    for visit, side in ((first, "first"), (later, "later")):
+        followed = {getattr(branch.pair, side).branch.name for branch in branches}
+        if rest := [each.name for each in visit.device.branches if each.name not in followed]:
+            notes.append(f"Only the {side} scan shows this, so it is left out: {listed(rest, 4)}.")
+    return tuple(notes)

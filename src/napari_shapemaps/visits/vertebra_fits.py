@@ -1,0 +1,141 @@
+"""Where each vertebra of the first scan lies in the later one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.optimize import least_squares
+
+from napari_shapemaps.ct import values_at
+from napari_shapemaps.visits.bone_scan import BLUR, BoneScan
+from napari_shapemaps.visits.rigid import moved, transform_of
+from napari_shapemaps.visits.spine import Spine
+
+RADIUS = 38.0
+"""Millimetres about the spine's axis that hold a vertebra's body and the roots of its arch."""
+SHELL_SHARE = 0.1
+"""Of the voxels within `RADIUS`: those with the brightest detail are taken for the shell."""
+OUTLINE_POINTS, DETAIL_POINTS = 400, 2000
+LEAST_SEEN = 0.2
+"""The share of a vertebra that both scans must show."""
+OUTLIER = 0.5
+"""Of the spread of a patch's values: a greater difference counts less and less."""
+PRECISION = 0.02
+"""Millimetres of step at which a fit stops."""
+
+
+class Patch(NamedTuple):
+    """Positions in the first scan, and its values there."""
+
+    points: np.ndarray
+    values: np.ndarray
+
+    @classmethod
+    def joined(cls, patches: Sequence[Self]) -> Self:
+        """About as many points as one of them has."""
+        return cls(*(np.concatenate(rows)[:: len(patches)] for rows in zip(*patches, strict=True)))
+
+
+class Fit(NamedTuple):
+    transform: np.ndarray
+    """From the first scan to the later one."""
+    correlation: float
+    seen: float
+    """The share of the patch that was compared."""
+
+
+@dataclass(frozen=True, eq=False)
+class Vertebra:
+    """Points on and beside the shell of one vertebra in the first scan."""
+
+    centre: np.ndarray
+    share: float
+    """How much of its body the scan shows."""
+    outline: Patch
+    detail: Patch
+
+    @classmethod
+    def of(cls, bone: BoneScan, spine: Spine, level: int) -> Self | None:
+        """None if the scan shows too little of it."""
+        rng = np.random.default_rng(level)
+        ends, axes = spine.discs[level : level + 2], spine.axes[level : level + 2]
+        centre, axis = spine.centres[level], axes.mean(0)
+        points = centre + rng.uniform(-RADIUS, RADIUS, (12 * DETAIL_POINTS, 3)) * [1, 1, 0.8]
+        within = ((points - ends[0]) @ axes[0] > 0) & ((points - ends[1]) @ axes[1] < 0)
+        radii = np.linalg.norm(np.cross(points - centre, axis), axis=1)
+        points, radii = points[within & (radii < RADIUS)], radii[within & (radii < RADIUS)]
+        shown = bone.shows(points)
+        if (share := shown[radii < RADIUS / 2].mean()) < LEAST_SEEN:
+            return None
+        brightness = bone.sample(bone.detail, points[shown])
+        shell = points[shown][brightness >= np.quantile(brightness, 1 - SHELL_SHARE)]
+
+        def patch(image: np.ndarray, count: int, spread: float) -> Patch:
+            around = rng.choice(shell, count) + rng.normal(0, spread, (count, 3))
+            around = around[bone.shows(around)]
+            return Patch(around, bone.sample(image, around))
+
+        outline = patch(bone.outline, OUTLINE_POINTS, 1.5 * BLUR)
+        return cls(centre, share, outline, patch(bone.detail, DETAIL_POINTS, 0.6 * BLUR))
+
+    def found_in(self, later: BoneScan, start: np.ndarray) -> Fit | None:
+        """The fit from a transform that is right within a few millimetres, if enough is seen."""
+        rough = fit_patch(self.outline, later, later.outline, start)
+        fit = rough and fit_patch(self.detail, later, later.detail, rough.transform)
+        if fit is None or fit.seen * self.share < LEAST_SEEN:
+            return None
+        return fit._replace(seen=fit.seen * self.share)
+
+
+def correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Pearson's, along the last axis. It is 0 where either is flat."""
+    return (_standardised(first) * _standardised(second)).mean(-1)
+
+
+def _standardised(values: np.ndarray) -> np.ndarray:
+    return (values - values.mean(-1, keepdims=True)) / (values.std(-1, keepdims=True) + 1e-3)
+
+
+def fit_patch(patch: Patch, later: BoneScan, image: np.ndarray, start: np.ndarray) -> Fit | None:
+    """The rigid transform near `start` under which `image` is most like the patch.
+
+    Brightness and contrast are fitted too, for they differ with the tube voltage and the kernel.
+    """
+    points = moved(start, patch.points)
+    shown = later.shows(points)
+    if shown.sum() < max(LEAST_SEEN * len(points), 50):
+        return None
+    points, wanted = points[shown], _standardised(patch.values[shown])
+    centre, to_index = points.mean(0), np.linalg.inv(later.grid.affine)[2::-1]
+    first = later.sample(image, points)
+    mean, spread = first.mean(), first.std() + 1e-3
+    # With turns in millimetres at the patch's rim, one tolerance suits every parameter.
+    scales = np.repeat([1 / RADIUS, 1], 3)
+    nudges = PRECISION * np.r_[np.zeros((1, 3)), to_index[:, :3].T][:, None]
+
+    def values(state: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+        indices = moved(to_index @ transform_of(scales * state[:6], centre), points)
+        return (values_at(image, indices + offsets) - mean) / spread
+
+    def residuals(state: np.ndarray) -> np.ndarray:
+        return state[6] * values(state, nudges[0]) + state[7] - wanted
+
+    def jacobian(state: np.ndarray) -> np.ndarray:
+        here, *beside = values(state, nudges)
+        slopes = state[6] * (beside - here).T / PRECISION
+        turning = np.cross(points - centre, slopes) / RADIUS
+        return np.column_stack([turning, slopes, here, np.ones(len(here))])
+
+    state = least_squares(
+        residuals,
+        np.r_[np.zeros(6), 1, 0],
+        jacobian,
+        loss="cauchy",
+        f_scale=OUTLIER,
+        x_scale=3.0,
+        ftol=2e-3,
+        max_nfev=12,
+    ).x
+    transform = transform_of(scales * state[:6], centre) @ start
+    return Fit(transform, float(correlation(values(state, nudges[0]), wanted)), shown.mean())

@@ -1,0 +1,172 @@
+"""How far a branch without rings has slid, from the pattern of its wire.
+
+The pattern repeats, so it leaves open a whole number of periods. Ends and markers settle that.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from napari_shapemaps.device import dot, unit
+from napari_shapemaps.visits.ring_matching import EXTENSION, HIDDEN, USUAL_SLIDE, surprise
+from napari_shapemaps.visits.sightings import BranchPair
+
+WINDOW = 10.0
+"""Millimetres of branch whose wire is taken to slide, turn and tilt as one."""
+ON_PATTERN = 0.6
+"""Millimetres within which wire of the two visits coincides."""
+SLIDES, TWISTS = np.arange(-2, 2.1, 0.5), np.radians(np.arange(-24, 25, 3))
+"""Tried around each guess, before the fit."""
+SAME_MARKER = 2.5
+"""Millimetres."""
+MARKER, UNLIKE = -2.0, 30.0
+"""The costs of a marker that is found again, and of wire that coincides nowhere."""
+
+
+class WireMatch(NamedTuple):
+    along: np.ndarray
+    """The middle of each window that both visits show."""
+    offsets: np.ndarray
+    """(window, 2): what the later visit adds to its distance along the branch, and to its angle."""
+    agreement: float
+    """The share of the wire that coincides."""
+    doubt: float = 0.0
+    """Millimetres by which a slide that is nearly as likely differs."""
+
+
+@dataclass(frozen=True, eq=False)
+class WireMatcher:
+    """Both visits' wire is laid on one straight cylinder, so bending and widening drop out."""
+
+    pair: BranchPair
+
+    @cached_property
+    def _radius(self) -> float:
+        return float(np.median(self.pair.first.tube.radii))
+
+    def _on_cylinder(self, wire: np.ndarray) -> np.ndarray:
+        along, angle = wire[..., 0], wire[..., 1]
+        return np.stack([along, self._radius * np.cos(angle), self._radius * np.sin(angle)], -1)
+
+    @cached_property
+    def _later(self) -> KDTree:
+        return KDTree(self._on_cylinder(self.pair.later.wire))
+
+    @cached_property
+    def _normals(self) -> np.ndarray:
+        """Across the later wire, within the wall."""
+        along, angle = self.pair.later.wire.T
+        return unit(np.c_[-self._radius * np.gradient(np.unwrap(angle)), np.gradient(along)])
+
+    @cached_property
+    def _windows(self) -> list[np.ndarray]:
+        wire = self.pair.first.wire[::2]
+        wire = wire[self.pair.first.in_view(wire[:, 0])]
+        if not len(wire):
+            return []
+        return np.array_split(wire[wire[:, 0].argsort()], max(np.ptp(wire[:, 0]) // WINDOW, 1))
+
+    @cached_property
+    def _ends(self) -> list[tuple[float, float, int]]:
+        """Each end that both scans show: its two distances along, and which way is outwards."""
+        sightings, ends = (self.pair.first, self.pair.later), []
+        for way in (-1, 1):
+            before, after = (way * (way * each.wire[:, 0]).max() for each in sightings)
+            if sightings[0].in_view(before + 2 * way) and sightings[1].in_view(after + 2 * way):
+                ends.append((before, after, way))
+        return ends
+
+    def best(self, expected_slide: float, shift: float = 0.0) -> WireMatch | None:
+        """The likeliest slide, or the one that is `shift` millimetres more than that."""
+        first, later = self.pair.first, self.pair.later
+        usual = self.pair.origin[0] + expected_slide
+        guesses = [(before, after - before) for before, after, _ in self._ends]
+        if not guesses:
+            guesses = [(a, b - a) for a in first.markers[:4, 0] for b in later.markers[:4, 0]]
+        guesses.append((first.length / 2, usual))
+        matches: list[WireMatch] = []
+        for along, offset in guesses:
+            known = any(abs(_offset_at(match, along) - offset) < 1 for match in matches)
+            if not known and (match := self._followed(along, offset)):
+                matches.append(match)
+        if not matches:
+            return None
+        costs = np.array([self._cost(match, usual) for match in matches])
+        best = matches[costs.argmin()]
+        if shift:
+            return self._followed(best.along[0], best.offsets[0, 0] + shift)
+        if not self._ends and not self._markers_found(best):
+            return best._replace(doubt=first.length)
+        rivals = [each for each, cost in zip(matches, costs, strict=True) if cost < min(costs) + 3]
+        moves = [np.median(_offset_at(each, best.along) - best.offsets[:, 0]) for each in rivals]
+        doubt = float(np.abs(moves).max())
+        return best._replace(doubt=doubt if doubt > ON_PATTERN else 0.0)
+
+    def _followed(self, along: float, offset: float) -> WireMatch | None:
+        """From the window nearest to `along`, each window starts where its neighbour ended."""
+        later = self.pair.later
+        windows = [
+            window
+            for window in self._windows
+            if later.in_view(window[:, 0] + offset).all()
+            and -1 < window[:, 0].mean() + offset < later.length + 1
+        ]
+        if not windows:
+            return None
+        middles = np.array([window[:, 0].mean() for window in windows])
+        anchor = int(np.abs(middles - along).argmin())
+        tries = np.stack(np.meshgrid(SLIDES, TWISTS), -1).reshape(-1, 2)
+        tries += [offset, self.pair.origin[1]]
+        some = windows[anchor][:: 1 + len(windows[anchor]) // 60]
+        misses = self._later.query(self._on_cylinder(some + tries[:, None]))[0]
+        # Of equal fits, as along a plain helix, the one that needs no twist is meant.
+        unusual = np.abs(tries - tries.mean(0)) @ [0.02, 0.3]
+        start = tries[(misses.clip(max=2 * ON_PATTERN).mean(1) + unusual).argmin()]
+        offsets, shares = np.zeros((len(windows), 2)), np.zeros(len(windows))
+        for way in (range(anchor, len(windows)), range(anchor, -1, -1)):
+            state = start
+            for at in way:
+                offsets[at], shares[at] = self._fitted(windows[at], state)
+                state = offsets[at] if shares[at] > 0.5 else state
+        kept = shares >= min(0.5, shares.max())
+        return WireMatch(middles[kept], offsets[kept], float(shares.mean()))
+
+    def _fitted(self, window: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, float]:
+        """The window's offsets, and the share that then coincides, by iterative closest points."""
+        modes = np.zeros((len(window), 2, 4))
+        modes[:, 0, 0] = modes[:, 1, 1] = 1
+        modes[:, 0, 2:] = np.c_[np.cos(window[:, 1]), np.sin(window[:, 1])]
+        to_mm, state = np.array([1, self._radius]), np.zeros(4)
+        for _ in range(5):
+            placed = window + start + modes @ state / to_mm
+            nearest = self._later.query(self._on_cylinder(placed))[1]
+            gaps = self.pair.later.wire[nearest] - placed
+            gaps[:, 1] = self._radius * np.angle(np.exp(1j * gaps[:, 1]))
+            distances, normals = np.linalg.norm(gaps, axis=1), self._normals[nearest]
+            slopes = np.einsum("pi,pim->pm", normals, modes)
+            weighted = slopes.T / (1 + (distances / ON_PATTERN) ** 2) ** 2
+            damping = 0.01 * len(window) * np.eye(4)
+            state += np.linalg.solve(weighted @ slopes + damping, weighted @ dot(normals, gaps))
+        return start + state[:2] / to_mm, float((distances < ON_PATTERN).mean())
+
+    def _markers_found(self, match: WireMatch) -> int:
+        markers, later = self.pair.first.markers, self.pair.later.markers
+        if not len(markers) or not len(later):
+            return 0
+        offsets = [np.interp(markers[:, 0], match.along, column) for column in match.offsets.T]
+        placed = self._on_cylinder(markers + np.transpose(offsets))
+        return int((KDTree(self._on_cylinder(later)).query(placed)[0] < SAME_MARKER).sum())
+
+    def _cost(self, match: WireMatch, usual: float) -> float:
+        cost = UNLIKE * (1 - match.agreement) + MARKER * self._markers_found(match)
+        for before, after, way in self._ends:
+            longer = way * (after - before - _offset_at(match, before))
+            cost += min(float(surprise(longer)), EXTENSION if longer > 0 else 2 * HIDDEN)
+        return cost + float(surprise((match.offsets[:, 0].mean() - usual) / USUAL_SLIDE)) / 2
+
+
+def _offset_at(match: WireMatch, along: np.ndarray | float) -> np.ndarray:
+    return np.interp(along, match.along, match.offsets[:, 0])
