@@ -105,7 +105,9 @@ def test_files_that_are_away_are_not_forgotten(path, pictured, tmp_path):
 
 def test_a_table_is_joined_by_name_even_while_the_files_are_away(path, pictured, tmp_path):
     away = pictured.rename(tmp_path / "away")
-    table = pd.DataFrame({"id": NAMES, "age": range(8)}).iloc[::-1]
+    table = pd.DataFrame({"id": [f"{name.lower()}.jpg" for name in NAMES], "age": range(8)})[::-1]
+    with pytest.raises(InputError, match="files are away"):
+        models.with_relation(Study.load(path), table.assign(id="x" + table["id"]), "age")
     study = models.with_relation(Study.load(path), table, "age", permutations=9)
     assert study.models.relation.values.tolist() == list(range(8))
     study.save(path)

@@ -26,7 +26,7 @@ class LostFiles:
     pictures: References[list] = field(default_factory=dict)
     """With `ExampleImage.to_pixels`."""
     names: References[str] = field(default_factory=dict)
-    """With the digest of the example's name."""
+    """With the digest of the example's name, in lower case."""
 
     @property
     def notes(self) -> list[str]:
@@ -53,7 +53,7 @@ class LostFiles:
         """The landmarks with those lost names that are among `texts`, with or without a suffix."""
         guesses = {guess for text in texts for guess in (text.strip(), example_name(Path(text)))}
         salts = {reference.salt for reference, _ in self.names.values()}
-        known = {digest(guess, salt): guess for guess in guesses for salt in salts}
+        known = {digest(guess.casefold(), salt): guess for guess in guesses for salt in salts}
         found = {
             # Marked as a file's name again, so that it is never written out.
             row: reference.start / f"{known[name]}.away"
@@ -77,7 +77,7 @@ def file_records(
         for row, reference in zip(images, to_images, strict=True)
     }
     names = {
-        row: (reference, digest(landmarks.example_names[row], reference.salt))
+        row: (reference, digest(landmarks.example_names[row].casefold(), reference.salt))
         for row, reference in zip(files, refer_to([*files.values()], folder), strict=True)
     }
 

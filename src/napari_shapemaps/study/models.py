@@ -251,10 +251,16 @@ def _with(study: Study, **results: Any) -> Study:
 
 def _with_names_found_in(study: Study, table: pd.DataFrame) -> Study:
     """With the examples' names back where their files are away but the table lists them."""
-    if not study.lost_files.names:
+    if not (study.lost_files.names and isinstance(table, pd.DataFrame)):
         return study
     texts = [*table.index.astype(str), *table.astype(str).to_numpy().ravel()]
     landmarks = study.lost_files.named_from(study.need_landmarks(), map(str, texts))
+    has_names = any(pd.api.types.is_string_dtype(c) and c.is_unique for _, c in table.items())
+    if has_names and not any(landmarks.named_after):  # taking rows in order could mix them up
+        raise InputError(
+            "The table's rows have names, but none is that of an example, whose files are away. "
+            "Correct the names, or remove their column if the rows are in the examples' order."
+        )
     return replace(study, landmarks=landmarks, models=study.models.bound_to(landmarks))
 
 

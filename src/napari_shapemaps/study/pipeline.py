@@ -76,9 +76,11 @@ def measured(study: Contents, progress: Progress = silent) -> Contents:
     return replace(study, device_measures=measures)
 
 
-def compared(study: Contents, progress: Progress = silent) -> Contents:
+def compared(study: Contents, progress: Progress = silent, only: int | None = None) -> Contents:
     """With the change at each later visit. See `Study.compared`."""
-    pending = [index for index, visit in enumerate(study.visits) if visit.change is None]
+    indices = range(len(study.visits))
+    asked = indices if only is None else [indices[only]]
+    pending = [index for index in asked if study.visits[index].change is None]
     share = 1 / (len(pending) + 1)
     with _naming_visit(1):
         study = measured(study, part(progress, 0, share))

@@ -151,13 +151,15 @@ class Study(StudyContents):
         """
         return pipeline.measured(self, progress)
 
-    def compared(self, progress: Progress = silent) -> Self:
+    def compared(self, progress: Progress = silent, only: int | None = None) -> Self:
         """Measure the device at every visit, and compare each with this one.
 
         Parameters
         ----------
         progress
             Told the share that is done. It may cancel.
+        only
+            The index of the one visit to compare. By default, all that are still to do.
 
         Returns
         -------
@@ -169,7 +171,7 @@ class Study(StudyContents):
         NotComparable
             If a visit shows another patient or device, or too little bone in common.
         """
-        return pipeline.compared(self, progress)
+        return pipeline.compared(self, progress, only)
 
     def aligned(self) -> Self:
         """With the Procrustes alignment of the examples."""
