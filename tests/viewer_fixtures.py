@@ -27,14 +27,12 @@ class Window:
         return self.session.layers.get(role)
 
     def settle(self):
-        saves = self.session.document.saves
         self.qtbot.wait(20)
-        self.qtbot.waitUntil(lambda: not (self.session.jobs.busy or saves.busy), timeout=240_000)
+        self.qtbot.waitUntil(lambda: not self.session.busy, timeout=240_000)
         self.qtbot.wait(20)
 
     def drop(self, *paths):
         self.viewer.open([str(path) for path in paths], plugin="napari-shapemaps")
-        self.qtbot.waitUntil(lambda: not self.session.opener.pending)
         self.settle()
 
     def open(self, study):
@@ -75,13 +73,23 @@ class Window:
 
     def on_canvas(self, points):
         """The pixels (x, y) at which points ([z] y x) of the viewer's world are drawn."""
-        camera, size = self.viewer.scene.camera, (self.canvas.width(), self.canvas.height())
-        if self.viewer.dims.ndisplay == 2:
-            offsets = (np.asarray(points)[..., -2:] - camera.center[-2:])[..., ::-1]
-        else:
-            up, into = np.array(camera.up_direction), np.array(camera.view_direction)
-            offsets = (np.asarray(points) - camera.center) @ np.stack([np.cross(up, into), -up], 1)
-        return offsets * camera.zoom + np.divide(size, 2)
+        from napari_shapemaps.plugin.layers import camera
+
+        return camera.project(self.viewer, np.asarray(points, float))[..., :2]
+
+    @property
+    def cover(self):
+        from napari_shapemaps.plugin.widgets import CanvasCover
+
+        return CanvasCover.of(self.session)
+
+    def choose(self, opener, text):
+        """Pick the entry that starts with `text` from a button's menu."""
+        opener.menu().aboutToShow.emit()
+        action = next(each for each in opener.menu().actions() if each.text().startswith(text))
+        assert action.isEnabled()
+        action.trigger()
+        self.settle()
 
     def rendered(self, points):
         """The colours on screen at these points, RGB from 0 to 1."""
@@ -92,22 +100,40 @@ class Window:
 
 @pytest.fixture
 def window(make_napari_viewer, qtbot, tmp_path, monkeypatch):
-    from napari_shapemaps.plugin.session import autosave
+    from napari_shapemaps.plugin.session import autosave, warm_up
 
     monkeypatch.setattr(autosave, "autosave_folder", lambda: tmp_path / "autosave")
+    warm_up.DONE.set()
     viewer = make_napari_viewer(show=True)
     viewer.window.resize(1366, 730)
     window = Window(viewer, qtbot)
     yield window
     window.session.jobs.cancel()
     window.settle()
+    window.session.close()
 
 
 @pytest.fixture(scope="session")
 def rings_study(small_phantom):
     from napari_shapemaps.study import Study
 
-    return Study.of(small_phantom.landmarks, small_phantom.volumes, n_segments=3).analysed()
+    study = Study.of(small_phantom.landmarks, small_phantom.volumes, n_segments=3)
+    return study.segmented().aligned()
+
+
+@pytest.fixture(scope="session")
+def tube_phantom():
+    """A synthetic gated CT of a straight graft with four rings, and its truth."""
+    from napari_shapemaps.samples import Patient, Scanner, device_phantom
+
+    return device_phantom(Patient("tube", rings=4), Scanner(phases=6, field="device"))
+
+
+@pytest.fixture(scope="session")
+def tube_study(tube_phantom):
+    from napari_shapemaps.study import Study
+
+    return Study.of(tube_phantom.truth.landmarks(100, noise=0.01), tube_phantom.volumes).analysed()
 
 
 @pytest.fixture(scope="session")

@@ -28,6 +28,12 @@ contributions:
     - id: napari-shapemaps.annotate
       title: Annotate
       python_name: napari_shapemaps.plugin.docks:AnnotateDock
+    - id: napari-shapemaps.rings
+      title: Rings
+      python_name: napari_shapemaps.plugin.docks:RingsDock
+    - id: napari-shapemaps.coupling
+      title: Coupling
+      python_name: napari_shapemaps.plugin.docks:CouplingDock
     - id: napari-shapemaps.align
       title: Align
       python_name: napari_shapemaps.plugin.docks:AlignDock
@@ -99,6 +105,10 @@ contributions:
       display_name: Detect and track
     - command: napari-shapemaps.annotate
       display_name: Annotate
+    - command: napari-shapemaps.rings
+      display_name: Rings
+    - command: napari-shapemaps.coupling
+      display_name: Coupling
     - command: napari-shapemaps.align
       display_name: Align
     - command: napari-shapemaps.shape_map
@@ -133,6 +143,8 @@ contributions:
       - command: napari-shapemaps.linked_map
       - command: napari-shapemaps.views
     napari/layers/measure:
+      - command: napari-shapemaps.rings
+      - command: napari-shapemaps.coupling
       - command: napari-shapemaps.measure
       - command: napari-shapemaps.shape_model
       - command: napari-shapemaps.appearance_model

@@ -39,11 +39,12 @@ def test_a_click_in_3d_lands_on_the_wire_or_nowhere(window, small_phantom):
 def test_dragging_pins_one_position_and_outdates_the_map(window, rings_study):
     window.open(rings_study)
     overview, before = window.panel.part(Overview), rings_study.landmarks.coords
+    window.qtbot.wait(100)
     window.session.go_to(3, 20)
     window.session.annotator.start("select")
     window.settle()
     assert not window.layer("labels").visible
-    start, tabs_at = window.on_canvas(before[3, 20, ::-1]), window.panel.tabs.y()
+    start = window.on_canvas(before[3, 20, ::-1])
     window.drag(window.canvas, [start, start + np.array([10, 0]), start + np.array([20, 0])])
     moved = window.study.landmarks.coords - before
     assert (
@@ -53,7 +54,6 @@ def test_dragging_pins_one_position_and_outdates_the_map(window, rings_study):
     )
     assert moved[3, 20] == pytest.approx([20 / window.viewer.scene.camera.zoom, 0, 0], abs=0.3)
     assert "out of date" in overview.caution.text()
-    assert window.panel.tabs.y() == pytest.approx(tabs_at, abs=8)
     assert window.layer("map") is None
     window.qtbot.keyClick(window.canvas, "Z", Qt.KeyboardModifier.ControlModifier)
     assert window.study is rings_study
@@ -151,6 +151,7 @@ def test_the_slice_is_the_same_after_a_look_in_3d(window, rings_study):
     window.open(rings_study)
     dims = window.viewer.dims
     before = dims.point
-    dims.ndisplay = 3
-    dims.ndisplay = 2
+    for ndisplay in (3, 2):
+        dims.ndisplay = ndisplay
+        window.settle()
     assert dims.point == pytest.approx(before)

@@ -82,7 +82,7 @@ def test_a_study_comes_back_and_asks_for_its_moved_scan(window, rings_study, tmp
     shutil.move(tmp_path / "ct.nii", tmp_path / "moved.nii")
     window.drop(tmp_path / "a.shapemap")
     assert np.array_equal(window.study.labels, rings_study.labels)
-    assert "moved" in window.panel.part(Recovery).lost.text()
+    assert "not found" in window.panel.part(Recovery).lost.text()
     window.drop(tmp_path / "moved.nii")
     assert np.array_equal(window.study.labels, rings_study.labels)
     assert set(window.session.layers.roles) == {"scan", "landmarks", "labels", "map"}
@@ -111,6 +111,10 @@ def test_options_that_a_note_mentions_can_be_set(window, tmp_path, monkeypatch):
     monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *_: ([str(path)], ""))
     window.panel.part(Files).open_with_options()
     assert window.study.landmarks.n_landmarks == 4
+    assert (window.session.document.title, window.session.example_name) == (
+        "a.tps",
+        "Specimen wing",
+    )
 
 
 def test_overlays_are_saved_truly_or_not_at_all(window, boxes_study, tmp_path):

@@ -70,16 +70,17 @@ def test_every_widget_opens_without_data_and_with_it(window, rings_study):
 
 
 @pytest.mark.parametrize("theme", ["dark", "light"])
-def test_the_panel_fits_a_small_screen(window, rings_study, theme):
+def test_the_panel_fits_a_small_screen(window, tube_study, theme):
     window.viewer.theme = theme
-    window.open(rings_study)
     panel = window.panel
+    window.open(tube_study)
     for title in TABS:
         panel.show_tab(title)
         window.settle()
         area = panel.tabs.currentWidget()
         assert isinstance(area, QScrollArea)
         assert area.horizontalScrollBar().maximum() == area.verticalScrollBar().maximum() == 0
+    assert panel.tabs.tabBar().sizeHint().width() <= panel.tabs.width()
     assert panel.window().width() <= 1366
     assert panel.window().height() <= 730
 
@@ -98,7 +99,7 @@ def test_every_colouring_and_overlay_draws(window, rings_study):
     assert np.diff(magnified, axis=0) == pytest.approx(5 * np.diff(true, axis=0))
     window.session.select([4])
     colours = set()
-    for name in colourings_for(rings_study):
+    for name in colourings_for(rings_study, window.session.view):
         display.colouring.setCurrentText(name)
         colours.add(window.layer("map").face_color.tobytes())
         assert np.array_equal(
@@ -213,6 +214,7 @@ def test_deleting_every_layer_closes_the_study(window, rings_study):
     window.viewer.layers.clear()
     assert window.study.landmarks is None
     window.session.undo()
+    window.settle()
     assert window.study is rings_study
     assert len(window.viewer.layers) == 4
 

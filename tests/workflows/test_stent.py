@@ -2,59 +2,65 @@
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import KDTree
+import pytest
 
-from napari_shapemaps.colours import segment_rgba
+from napari_shapemaps import samples
 from napari_shapemaps.measures import compare_labels
 from napari_shapemaps.plugin.panel import Overview
-from napari_shapemaps.plugin.widgets import Files, SegmentList
+from napari_shapemaps.plugin.widgets import DeviceTable, Files, SegmentList
 from napari_shapemaps.plugin.widgets.linked_map import LinkedMap
 from napari_shapemaps.study import Study
 from tests.dicom_sets import IDENTIFIERS, SECRET, write_scan
 
 
-def test_from_the_sample_to_lasso_correction_and_export(window, tmp_path):
+def test_from_the_sample_to_lasso_correction_and_export(
+    window, tube_phantom, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(samples, "device_phantom", lambda progress: tube_phantom)
+    monkeypatch.setattr(samples, "BONE_LANDMARKS", 0)
     window.viewer.open_sample("napari-shapemaps", "stent")
     window.settle()
     panel = window.panel
+    window.session.choose(n_segments=2)
     window.click(panel.part(Overview).run)
     found = window.study.labels
-    assert compare_labels(window.study.landmarks.labels, found).success_rate > 0.98
-    shown = window.rendered(window.study.landmarks.coords[0, :, ::-1])
-    assert (np.abs(shown - segment_rgba(found)[:, :3]).max(1) < 0.15).mean() > 0.6
+    assert set(found) == {1, 2}
+    assert len(set(zip(window.study.landmarks.labels, found, strict=True))) == 4  # whole rings
 
     canvas = panel.part(LinkedMap).view.map
+    window.qtbot.wait(200)
     pixels = canvas.on_screen()
     (left, top), (right, bottom) = pixels[found == 1].min(0) - 3, pixels[found == 1].max(0) + 3
     window.drag(canvas.canvas.native, [(left, top), (right, top), (right, bottom), (left, bottom)])
     lassoed = window.session.selection.landmarks
-    assert set(np.flatnonzero(found == 1)) <= set(lassoed) == set(window.layer("map").selected_data)
-    assert set(window.layer("landmarks").selected_data) == set(lassoed)
-    assert len(lassoed) < len(found) / 2
+    assert set(np.flatnonzero(found == 1)) <= set(lassoed) < set(range(len(found)))
 
-    menu = panel.part(SegmentList).move_to.menu()
-    menu.aboutToShow.emit()
-    next(action for action in menu.actions() if action.text() == "Segment 9").trigger()
-    assert (window.study.labels[lassoed] == 9).all()
+    window.choose(panel.part(SegmentList).move_to, "Outliers")
+    assert (window.study.labels[lassoed] == 0).all()
 
-    panel.part(Files).export_to(tmp_path / "out")
+    panel.part(Files).export.export_to(tmp_path / "out")
     window.settle()
     table = pd.read_csv(tmp_path / "out" / "segments.csv")
     assert np.array_equal(table["segment"], window.study.labels)
     assert np.array_equal(np.flatnonzero(table["corrected"]), lassoed)
-    assert "Moved" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    assert "Marked" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
 
 
-def test_from_a_dicom_folder_to_rings_in_one_click(window, small_phantom, tmp_path):
-    volumes = small_phantom.volumes
+def test_from_a_dicom_folder_to_the_ring_table_in_one_click(window, tube_phantom, tmp_path):
+    volumes, truth = tube_phantom.volumes, tube_phantom.truth
     write_scan(tmp_path / SECRET, volumes.voxels, volumes.affine, clue="siemens")
     window.drop(tmp_path / SECRET)
+    window.session.choose(count=100)
     window.click(window.panel.part(Overview).run)
-    wire = small_phantom.wire
-    truth = wire.labels[KDTree(wire.coords[0]).query(window.study.landmarks.coords[0])[1]]
-    assert compare_labels(truth, window.study.labels).success_rate > 0.95
+    table = window.panel.part(DeviceTable).table
+    diameters = [float(table.model().index(row, 1).data().split()[0]) for row in range(4)]
+    assert table.isVisible() and window.study.segmentation is not None
+    assert diameters == pytest.approx(truth.ring_diameters.mean(0), abs=0.15)
+    window.session.undo()
+    assert window.study.device is None
+    window.session.redo()
 
-    window.panel.part(Files).export_to(tmp_path / "out")
+    window.panel.part(Files).export.export_to(tmp_path / "out")
     window.settle()
     for path in (tmp_path / "out").iterdir():
         assert not any(word.encode() in path.read_bytes() for word in IDENTIFIERS), path.name

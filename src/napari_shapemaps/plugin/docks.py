@@ -6,10 +6,14 @@ from napari_shapemaps.plugin.widgets import (
     AlignStage,
     Annotate,
     ClusterStage,
+    CouplingView,
     Crop,
     DetectStage,
+    DeviceChart,
+    DeviceTable,
     Display,
     Dock,
+    LabelTools,
     LinkedMap,
     MapStage,
     Measure,
@@ -25,7 +29,15 @@ class TrackDock(Dock):
 
 
 class AnnotateDock(Dock):
-    sections = (Annotate,)
+    sections = (Annotate, LabelTools)
+
+
+class RingsDock(Dock):
+    sections = (DeviceTable, DeviceChart)
+
+
+class CouplingDock(Dock):
+    sections = (CouplingView,)
 
 
 class AlignDock(Dock):

@@ -1,20 +1,27 @@
 """The guided panel: everything in one dock, with one button that does the whole job."""
 
+from dataclasses import replace
 from functools import partial
 
 from qtpy.compat import isalive
+from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QTabWidget
 
+from napari_shapemaps.device import NoDevice
 from napari_shapemaps.plugin.session import Session
 from napari_shapemaps.plugin.widgets import (
     AlignStage,
     Annotate,
     ClusterStage,
+    CouplingView,
     Crop,
     DetectStage,
+    DeviceChart,
+    DeviceTable,
     Display,
     Dock,
     Files,
+    LabelTools,
     LinkedMap,
     MapStage,
     Measure,
@@ -31,10 +38,20 @@ from napari_shapemaps.plugin.widgets import (
     segments_summary,
     set_note,
 )
+from napari_shapemaps.progress import Progress
 from napari_shapemaps.study import Study
 
+VIEWS = "Views"
+MOST_VOXELS_IN_3D = 40_000_000
+"""A larger scan with no device to crop to stays in slices: rendering can take seconds a frame."""
+RUN_STYLE = """
+QPushButton:enabled { background: #0072b2; color: white; font-weight: bold; }
+QPushButton:hover { background: #1a86c4; }
+"""
+TAB_STYLE = "QTabBar::tab { padding: 3px 2px; min-width: 0; }"
 
-class Models(Section):
+
+class ModelButtons(Section):
     """The way to the docks for shape and appearance models."""
 
     DOCKS = (
@@ -57,86 +74,180 @@ class Models(Section):
 
 TABS = {
     "Scan": (Phases, Crop, DetectStage),
-    "Annotate": (Annotate,),
-    "Analyse": (AlignStage, MapStage, ClusterStage, Models),
-    "Inspect": (LinkedMap, SegmentList, Display),
+    "Rings": (DeviceTable, DeviceChart),
+    "Inspect": (LinkedMap, SegmentList),
+    "Coupling": (CouplingView,),
     "Measure": (Measure,),
+    "Annotate": (Annotate, LabelTools),
+    "Analyse": (AlignStage, MapStage, ClusterStage, ModelButtons),
 }
-MOST_VOXELS_IN_3D = 40_000_000
-"""A larger scan stays in slices unless the user asks: rendering it can take seconds a frame."""
-RUN_STYLE = """
-QPushButton:enabled { background: #0072b2; color: white; font-weight: bold; }
-QPushButton:hover { background: #1a86c4; }
-"""
+
+
+def tabs_for(study: Study) -> set[str]:
+    """Only those that have something to offer, so that a newcomer meets few."""
+    has_results = study.shape_map is not None or bool(study.outdated_labels)
+    offers = {
+        "Scan": study.scan is not None,
+        "Rings": study.device is not None,
+        "Annotate": bool(study.scan or study.landmarks or study.label_volumes),
+        "Analyse": study.has_landmarks
+        or (study.volumes is not None and study.volumes.n_phases > 1),
+    }
+    return {title for title in TABS if offers.get(title, has_results)}
 
 
 class Overview(Section):
-    """What is open, and the button that takes it to segments."""
+    """What is open, and the button that does all that is still to do."""
 
     def __init__(self, session: Session) -> None:
-        super().__init__(session, session.jobs.busy_changed)
+        super().__init__(session, session.jobs.busy_changed, session.settings_changed)
         self.summary, self.caution = note(), note()
-        self.run = button("Find segments", "Do every step that is still to do.")
-        self.run.setStyleSheet(RUN_STYLE)
+        self.run = button("", "Do every step that is still to do.")
         self.run.setMinimumHeight(28)
-        self.add(self.summary)
-        self.add(self.run)
+        self.tissue = button("Track tissue instead", "Follow the texture of the scan itself.")
+        self.welcome = note(
+            "Drop a DICOM folder, a volume or a landmark file on the viewer, or use Open."
+        )
+        self.welcome.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.sample = button(
+            "Try a synthetic stent-graft",
+            "A gated CT that is generated on the spot.",
+            partial(session.viewer.open_sample, "napari-shapemaps", "stent_ct"),
+        )
+        for widget in (self.welcome, self.sample, self.summary, self.run, self.tissue):
+            self.add(widget)
 
     def refresh(self) -> None:
-        study = self.session.study
-        opened = study.landmarks or study.volumes
-        self.summary.setText(
-            opened.summary if opened else "Drop a scan or a landmark file on the viewer."
-        )
-        self.run.setEnabled(opened is not None and not self.session.jobs.busy)
+        session, study = self.session, self.session.study
+        is_open, idle = bool(study.landmarks or study.scan), not session.jobs.busy
+        for widget in (self.welcome, self.sample):
+            widget.setVisible(not is_open)
+        set_note(self.summary, _summary(study))
+        moves = study.volumes is None or study.volumes.n_phases > 1 or study.has_landmarks
+        seeks_device = study.scan is not None and not (study.no_device or study.has_landmarks)
+        text = "Find rings and segments" if seeks_device else "Find segments"
+        self.run.setText(text if moves else "Find and measure the device")
+        is_done = (study.segmentation if moves else study.device_measures) is not None
+        is_due = not is_done or session.document.settings != study.settings
+        if self.run.styleSheet() != (style := RUN_STYLE * is_due):
+            self.run.setStyleSheet(style)
+        is_stuck = bool(study.no_device) and not study.has_landmarks
+        self.run.setVisible(is_open and is_due and not is_stuck)
+        self.tissue.setVisible(is_stuck and moves)
+        for widget in (self.run, self.tissue):
+            widget.setEnabled(idle)
         caution = study.segmentation.caution if study.segmentation else ""
-        if study.outdated_labels:
+        if study.outdated_labels and idle:
             caution = "The segments are out of date."
         set_note(self.caution, caution, problem=True)
 
 
 class GuidedPanel(Dock):
-    sections = (Files, Recovery, Overview, *(part for tab in TABS.values() for part in tab))
+    sections = (Files, Recovery, Overview, Display, *(p for tab in TABS.values() for p in tab))
 
     def arrange(self) -> None:
+        overview = self.part(Overview)
         self.tabs = QTabWidget()
         self.tabs.setUsesScrollButtons(False)
+        self.tabs.setStyleSheet(TAB_STYLE)
         self.tabs.tabBar().setExpanding(True)
         for title, kinds in TABS.items():
             self.tabs.addTab(page(*map(self.part, kinds)), title)
         for widget in (*map(self.part, (Files, Recovery, Overview)), self.status):
             self.rows.addWidget(widget)
-        # In the line that is kept free, so that an edit does not push the tabs down.
-        self.status.rows.insertWidget(0, self.part(Overview).caution)
+        self.status.rows.insertWidget(0, overview.caution)
         self.rows.addWidget(self.tabs, 1)
-        self.part(Overview).run.clicked.connect(self.find_segments)
-        self.part(Overview).listen(self.session.opened, self._show_next_step)
-        self._show_next_step()
+        self.rows.addStretch()
+        self.rows.addWidget(self.part(Display))
+        overview.run.clicked.connect(self.find_segments)
+        overview.tissue.clicked.connect(self.track_tissue)
+        self._case: object = None
+        self._with_views = False
+        overview.listen(overview.refreshed, self._follow_study)
+        self._follow_study()
 
     def find_segments(self) -> None:
-        session, is_first = self.session, not self.session.study.outdated_labels
-        from_scan = session.study.landmarks is None
+        """Do all that is still to do. The device is shown as soon as it is measured."""
+        session, study = self.session, self.session.study
+        is_first = not study.outdated_labels
 
-        def found() -> None:
-            study, volumes = session.study, session.study.volumes
-            said = segments_summary(study)
-            if from_scan:
-                said = " ".join([said, *study.need_landmarks().notes])
-            if is_first and volumes and volumes.voxels[0].size > MOST_VOXELS_IN_3D:
-                said += " For a quick 3D view, crop to the landmarks on the Scan tab."
-                session.go_to(session.example, study.need_landmarks().n_landmarks // 2)
-                session.look(in_3d=False)
-            elif is_first:
-                session.look(in_3d=session.frame.n_dims == 3)
-            session.say(said)
-            if isalive(self):
-                self.show_tab("Inspect")
+        def analyse(*, own_step: bool) -> None:
+            found = partial(
+                self._show_segments, is_first=is_first, had_landmarks=study.has_landmarks
+            )
+            run_with_settings(session, "Finding segments", Study.analysed, found, own_step=own_step)
 
-        run_with_settings(session, "Finding segments", Study.analysed, found)
+        def measured() -> None:
+            if session.study.device is not None and study.device is None:
+                session.look(in_3d=True)
+                line = session.study.device.branches[0].centreline
+                session.move_crosshair(line[len(line) // 2])
+                if isalive(self):
+                    self.show_tab("Rings")
+            analyse(own_step=False)
+
+        if study.scan is None or study.device_measures is not None or study.no_device:
+            analyse(own_step=True)
+        else:
+            run_with_settings(session, "Finding the device", _measured_if_present, measured)
+
+    def track_tissue(self) -> None:
+        self.session.choose(tissue=True)
+        self.find_segments()
 
     def show_tab(self, title: str) -> None:
         self.tabs.setCurrentIndex(list(TABS).index(title))
 
-    def _show_next_step(self) -> None:
-        study = self.session.study
-        self.show_tab("Inspect" if study.segmentation else "Analyse" if study.landmarks else "Scan")
+    def _show_segments(self, *, is_first: bool, had_landmarks: bool) -> None:
+        session, study = self.session, self.session.study
+        said = [segments_summary(study), *(study.device.notes if study.device else ())]
+        if study.has_landmarks and not had_landmarks:
+            said += study.need_landmarks().notes
+        is_large = study.volumes is not None and study.volumes.voxels[0].size > MOST_VOXELS_IN_3D
+        if is_first and study.device is not None:
+            session.navigator.fit()
+        elif is_first and is_large:
+            said.append("For a quick 3D view, crop to the landmarks on the Scan tab.")
+            session.go_to(session.example, study.need_landmarks().n_landmarks // 2)
+            session.look(in_3d=False)
+        elif is_first:
+            session.look(in_3d=session.frame.n_dims == 3)
+        session.say(" ".join(filter(None, said)))
+        if isalive(self) and (study.device is None or had_landmarks):
+            self.show_tab("Inspect")
+
+    def _follow_study(self) -> None:
+        session, study = self.session, self.session.study
+        titles = tabs_for(study)
+        for index, title in enumerate(TABS):
+            self.tabs.setTabVisible(index, title in titles)
+        self.tabs.setVisible(bool(titles))
+        if session.document.case is not self._case:
+            self._case = session.document.case
+            likely = ("Rings", "Inspect", "Analyse" if study.landmarks else "Scan", "Annotate")
+            if study.visits:
+                QTimer.singleShot(0, partial(open_dock, session.viewer, "Visits"))
+            self.show_tab(next((title for title in likely if title in titles), "Scan"))
+        if study.scan is not None and session.frame.n_dims == 3 and not self._with_views:
+            self._with_views = True  # once: if the user closes them, they stay closed
+            QTimer.singleShot(0, self._open_views)
+
+    def _open_views(self) -> None:
+        open_dock(self.session.viewer, VIEWS)
+        QTimer.singleShot(50, self.session.navigator.fit)  # into the canvas that is left
+
+
+def _measured_if_present(study: Study, progress: Progress) -> Study:
+    """Whether a scan needs a device is for the rest of the analysis to say."""
+    try:
+        return study.measured(progress)
+    except NoDevice as error:
+        return replace(study, no_device=str(error))
+
+
+def _summary(study: Study) -> str:
+    if study.device is not None:
+        return study.device.summary.capitalize() + "."
+    opened = study.landmarks if study.has_landmarks else study.volumes
+    lacks = "No device was found. " * bool(study.no_device and not study.has_landmarks)
+    return lacks + (opened.summary if opened else "")

@@ -6,9 +6,11 @@ from typing import Any
 
 import napari
 
+from napari_shapemaps import cohort
 from napari_shapemaps.errors import Cancelled
 from napari_shapemaps.io import is_landmark_file, is_volume_file
-from napari_shapemaps.study import is_study
+from napari_shapemaps.plugin import launch, layers, widgets
+from napari_shapemaps.study import is_study, read_study
 
 NO_LAYERS = [(None,)]
 """Tells napari that the file was handled."""
@@ -16,23 +18,25 @@ NO_LAYERS = [(None,)]
 
 def get_reader(path: str | Sequence[str]) -> Callable[..., list[Any]] | None:
     first = _paths(path)[0]
+    if first.is_dir() and cohort.is_cohort_folder(first):
+        return review_cohort
     return read if is_study(first) or is_volume_file(first) or is_landmark_file(first) else None
 
 
 def read(path: str | Sequence[str]) -> list[Any]:
-    # Imported here, so that a file that is not ours is declined quickly.
-    from napari_shapemaps.plugin.layers import input_layers
-    from napari_shapemaps.study import read_study
-
     viewer = napari.current_viewer()
     if viewer is None:
-        return input_layers(read_study(_paths(path)))
-    from napari_shapemaps.plugin.launch import welcome
-
+        return layers.input_layers(read_study(_paths(path)))
     try:
-        return welcome(viewer).opener.read(_paths(path)) or NO_LAYERS
+        return launch.welcome(viewer).opener.read(_paths(path)) or NO_LAYERS
     except Cancelled:
         return NO_LAYERS
+
+
+def review_cohort(path: str | Sequence[str]) -> list[Any]:
+    if (viewer := napari.current_viewer()) is not None:
+        widgets.open_dock(viewer, "Cohort review").open_cohort(_paths(path)[0])
+    return NO_LAYERS
 
 
 def _paths(path: str | Sequence[str]) -> list[Path]:

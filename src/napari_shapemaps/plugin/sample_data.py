@@ -1,41 +1,56 @@
 """The entries of napari's sample menu. All are synthetic."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import napari
 from platformdirs import user_cache_path
 
-from napari_shapemaps.landmarks import LandmarkSequence
+from napari_shapemaps import samples
+from napari_shapemaps.errors import Cancelled
 from napari_shapemaps.plugin.launch import welcome
-from napari_shapemaps.plugin.layers import LayerData, input_layers
-from napari_shapemaps.samples import BONE_LANDMARKS, four_boxes, stent_phantom
+from napari_shapemaps.plugin.layers import LayerData, drawing, input_layers
+from napari_shapemaps.plugin.session import wait_for
+from napari_shapemaps.progress import Progress, silent
 from napari_shapemaps.study import Study
-from napari_shapemaps.volumes import VolumeSequence
 
 
 def stent_with_landmarks() -> list[LayerData]:
-    phantom = stent_phantom()
-    return sample_layers(phantom.landmarks, phantom.volumes)
+    def make(progress: Progress) -> Study:
+        phantom = samples.device_phantom(progress=progress)
+        landmarks = phantom.truth.landmarks(noise=0.02, bone=samples.BONE_LANDMARKS)
+        return Study.of(landmarks, phantom.volumes)
+
+    return _sample_layers(make)
 
 
 def stent_ct() -> list[LayerData]:
-    return sample_layers(None, stent_phantom().volumes, bone=BONE_LANDMARKS)
+    def make(progress: Progress) -> Study:
+        volumes = samples.device_phantom(progress=progress).volumes
+        return Study.of(volumes=volumes, bone=samples.BONE_LANDMARKS)
+
+    return _sample_layers(make)
 
 
 def boxes() -> list[LayerData]:
-    return sample_layers(four_boxes())
+    return _sample_layers(lambda _: Study.of(samples.four_boxes()))
 
 
 def leaves() -> list[LayerData]:
     """The pictures are files, so that a saved study finds them again."""
-    from napari_shapemaps.samples import leaf_pictures
+    folder = user_cache_path("napari-shapemaps") / "leaves"
+    return _sample_layers(lambda _: Study.of(samples.leaf_pictures().saved(folder)))
 
-    return sample_layers(leaf_pictures().saved(user_cache_path("napari-shapemaps") / "leaves"))
 
+def _sample_layers(make: Callable[[Progress], Study]) -> list[LayerData]:
+    if (viewer := napari.current_viewer()) is None:
+        return input_layers(replace(make(silent), synthetic=True))
 
-def sample_layers(
-    landmarks: LandmarkSequence | None, volumes: VolumeSequence | None = None, **settings: int
-) -> list[LayerData]:
-    study = replace(Study.of(landmarks, volumes, **settings), synthetic=True)
-    viewer = napari.current_viewer()
-    return input_layers(study) if viewer is None else welcome(viewer).opener.expect(study)
+    def made(progress: Progress) -> Study:
+        drawing.load_napari()
+        return replace(make(progress), synthetic=True)
+
+    try:
+        return welcome(viewer).opener.expect(wait_for(made))
+    except Cancelled:
+        return []

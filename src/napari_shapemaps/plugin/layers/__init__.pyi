@@ -1,11 +1,14 @@
 from . import camera as camera
 from . import drawing as drawing
+from . import label_layers as label_layers
 from . import model_layers as model_layers
 from .colouring import COLOURINGS as COLOURINGS
+from .colouring import TREE_CUT as TREE_CUT
 from .colouring import Colours as Colours
 from .colouring import Legend as Legend
 from .colouring import colourings_for as colourings_for
 from .colouring import colours_of as colours_of
+from .colouring import coupling_of as coupling_of
 from .device_layers import wire_positions as wire_positions
 from .from_layers import landmarks_from_layer as landmarks_from_layer
 from .from_layers import mask_from_layer as mask_from_layer
@@ -15,6 +18,7 @@ from .geometry import present as present
 from .inputs import CT_WINDOW as CT_WINDOW
 from .inputs import input_layers as input_layers
 from .inputs import scan_layer as scan_layer
+from .inputs import window_presets as window_presets
 from .kept import KeptLayers as KeptLayers
 from .kept import Key as Key
 from .keywords import ROLE as ROLE
@@ -22,6 +26,7 @@ from .keywords import STUDY as STUDY
 from .keywords import LayerData as LayerData
 from .map_layout import map_coords as map_coords
 from .overlays import crop_layer as crop_layer
+from .overlays import shown_positions as shown_positions
 from .placement import bounds as bounds
 from .placement import expected_position as expected_position
 from .view_options import OVERLAYS as OVERLAYS

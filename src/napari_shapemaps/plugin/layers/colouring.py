@@ -14,13 +14,15 @@ from napari_shapemaps.colours import (
     segment_rgba,
 )
 from napari_shapemaps.device import Device
-from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.plugin.layers.view_options import ViewOptions
+from napari_shapemaps.segments import Coupling
 from napari_shapemaps.study import Study, required
 
+TREE_CUT = "Tree cut"
 COLOURINGS = {
     "Ring": "One colour for each ring of the device; what is on no ring is grey.",
     "Segment": "One colour for each part that moves as one; outliers are grey.",
+    TREE_CUT: "The groups that are left where you cut the tree on the Coupling tab.",
     "Diameter": "Of each ring, or of the device's profile where there is no ring.",
     "Pulsatility": "How much the diameter changes during a heartbeat.",
     "Amplitude": "How far the device's centre moves during a heartbeat.",
@@ -71,13 +73,14 @@ class Colours:
     legend: Legend
 
 
-def colourings_for(study: Study) -> list[str]:
+def colourings_for(study: Study, view: ViewOptions) -> list[str]:
     """Those of `COLOURINGS` that have something to show."""
     landmarks, measures = study.landmarks, study.device_measures
     segmented, mapped = shown_labels(study) is not None, study.shape_map is not None
     possible = {
         "Ring": study.device is not None and bool(study.device.rings),
         "Segment": segmented,
+        TREE_CUT: view.cut is not None and coupling_of(study, view.cut[0]) is not None,
         **{
             name: measures is not None and bool(measures.profile[column].notna().any())
             for name, column in MEASURED.items()
@@ -93,7 +96,7 @@ def colourings_for(study: Study) -> list[str]:
 
 
 def colours_of(study: Study, view: ViewOptions) -> Colours:
-    possible = colourings_for(study)
+    possible = colourings_for(study, view)
     usual = next((name for name in ("Ring", "Segment", "Diameter") if name in possible), "")
     name = view.colouring if view.colouring in possible else usual
     count, labels = study.landmarks.n_landmarks if study.landmarks else 0, shown_labels(study)
@@ -110,6 +113,13 @@ def colours_of(study: Study, view: ViewOptions) -> Colours:
     return Colours(name, landmarks, shown, wire, legend)
 
 
+def coupling_of(study: Study, by: str | None) -> Coupling | None:
+    """Of each "ring" or each "segment", if there are two or more to compare."""
+    if by == "segment" and study.segmentation is not None:
+        return study.segment_coupling if len(study.segment_coupling.parts) > 1 else None
+    return study.ring_coupling if by == "ring" else None
+
+
 def shown_labels(study: Study) -> np.ndarray | None:
     """The segments to paint, which outlast an edit until the next run. -1 is none."""
     if study.segmentation is not None:
@@ -121,16 +131,15 @@ def shown_labels(study: Study) -> np.ndarray | None:
 
 def wire_landmarks(study: Study) -> np.ndarray | None:
     """For each of `Device.points` the landmark that speaks for it, or -1. None without a device."""
-    return None if study.device is None else _wire_landmarks(study.device, study.landmarks)
+    if study.device is None or study.landmarks is None:
+        return None if study.device is None else np.full(len(study.device.points), -1)
+    return _wire_landmarks(study.device, study.positions_on_device.tobytes())
 
 
 @lru_cache(maxsize=2)
-def _wire_landmarks(device: Device, landmarks: LandmarkSequence | None) -> np.ndarray:
+def _wire_landmarks(device: Device, positions: bytes) -> np.ndarray:
     """The nearest on the same ring, so that rings that touch keep their own colours."""
-    nearest = np.full(len(device.points), -1)
-    if landmarks is None:
-        return nearest
-    points = _in_device_phase(device, landmarks)
+    nearest, points = np.full(len(device.points), -1), np.frombuffer(positions).reshape(-1, 3)
     on_wire, rings = _nearest_wire(device, points) >= 0, device.ring_of(points)
     for ring in np.unique(device.point_rings):
         members = np.flatnonzero(on_wire & (rings == ring))
@@ -141,10 +150,6 @@ def _wire_landmarks(device: Device, landmarks: LandmarkSequence | None) -> np.nd
         if members.size:
             nearest[own] = members[KDTree(points[members]).query(device.points[own])[1]]
     return nearest
-
-
-def _in_device_phase(device: Device, landmarks: LandmarkSequence) -> np.ndarray:
-    return landmarks.coords[min(device.phase, landmarks.n_examples - 1)]
 
 
 def _nearest_wire(device: Device, points: np.ndarray) -> np.ndarray:
@@ -170,7 +175,7 @@ def _device_colours(study: Study, name: str) -> tuple[np.ndarray, np.ndarray, Le
         return np.empty((0, 4)), wire, legend
     if name == "Ring":
         return ring_rgba(np.asarray(study.landmark_rings)), wire, legend
-    nearest = _nearest_wire(device, _in_device_phase(device, study.landmarks))
+    nearest = _nearest_wire(device, study.positions_on_device)
     return np.vstack([wire, segment_rgba(0)])[nearest], wire, legend
 
 
@@ -194,6 +199,11 @@ def _landmark_colours(
     if name == "Reference label":
         labels = np.asarray(study.need_landmarks().labels)
         swatches = [(f"Label {n}", segment_colour(n)) for n in np.unique(labels[labels > 0])]
+        return segment_rgba(labels), Legend(name, tuple(swatches))
+    if name == TREE_CUT and view.cut is not None:
+        coupling = required(coupling_of(study, view.cut[0]), "coupling")
+        labels = coupling.cut(min(view.cut[1], len(coupling.parts)))
+        swatches = [(f"Group {n}", segment_colour(n)) for n in range(1, labels.max() + 1)]
         return segment_rgba(labels), Legend(name, tuple(swatches))
     if not name.startswith("Segment"):
         values = _scalar(study, view, name)

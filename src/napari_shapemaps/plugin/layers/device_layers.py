@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
+from napari.utils import Colormap
 from scipy.ndimage import zoom
 from scipy.spatial import KDTree
 
@@ -13,12 +14,16 @@ from napari_shapemaps.plugin.layers.geometry import Frame
 from napari_shapemaps.plugin.layers.keywords import LayerData
 from napari_shapemaps.plugin.layers.view_options import OVERLAYS, ViewOptions
 from napari_shapemaps.progress import Progress, silent
+from napari_shapemaps.report import magnified
 from napari_shapemaps.study import Study
 from napari_shapemaps.volumes import VolumeSequence
 
 SIDES = 6
+_TURNS = np.linspace(0, 2 * np.pi, SIDES, endpoint=False)
 SURROUNDINGS = 1.0
 """How far the rendering reaches beyond the wire, in the device's greatest radius."""
+HAZE = (0.55, 0.65, 0.8)
+"""The scan is drawn as more or less of this colour, which shows on black and on white."""
 MOST_RENDERED_VOXELS = 4_000_000
 """In each phase. More would add nothing on a screen, and slow down every turn of the camera."""
 
@@ -29,14 +34,12 @@ def wire_positions(study: Study, magnification: float = 1.0) -> np.ndarray:
     if study.device_measures is None:
         return np.broadcast_to(points, (phases, *points.shape))
     moving = study.device_measures.points
-    return (
-        moving if magnification == 1 else moving + (magnification - 1) * (moving - moving.mean(0))
-    )
+    return moving if magnification == 1 else magnified(moving, magnification)
 
 
 def tube_radius(study: Study) -> float:
     """A little thicker than real wire, and in proportion whatever the scan's units."""
-    return _greatest_radius(study.need_device()) / 27
+    return _greatest_radius(study.need_device()) / 24
 
 
 def wire_reach(device: Device) -> float:
@@ -47,6 +50,7 @@ def wire_reach(device: Device) -> float:
 def wire_layer(study: Study, frame: Frame, view: ViewOptions, colours: Colours) -> LayerData:
     kept, offsets, faces = _tubes(study.need_device(), tube_radius(study))
     tints = np.repeat(np.asarray(colours.wire)[kept], SIDES, axis=0)
+    tints[:, :3] = _lit(tints[:, :3], offsets / tube_radius(study))
     faces = faces[(tints[faces, 3] > 0).all(1)]
     surfaces = frame.to_view(wire_positions(study, view.magnification)[:, kept, None] + offsets)
     phases, count = np.arange(len(surfaces)), len(tints)
@@ -54,12 +58,22 @@ def wire_layer(study: Study, frame: Frame, view: ViewOptions, colours: Colours) 
     keywords = {
         "name": OVERLAYS["wire"],
         "vertex_colors": np.tile(tints.astype(np.float32), (len(phases), 1)),
-        "shading": "smooth",
+        "shading": "none",
         "blending": "opaque",
         **frame.axes(),
     }
     all_faces = (faces + count * phases[:, None, None]).reshape(-1, 3)
     return (vertices.astype(np.float32), all_faces), keywords, "surface"
+
+
+def _lit(colours: np.ndarray, normals: np.ndarray) -> np.ndarray:
+    """Lit from outside the device and from the head, so that from any side the far wall is darker.
+
+    napari's own light comes from behind when the patient is shown unmirrored.
+    """
+    outward = np.tile(np.cos(_TURNS), len(normals))[:, None]
+    light = 0.74 + 0.3 * outward + 0.16 * normals.reshape(-1, 3)[:, 2:]
+    return np.clip(colours * light + 0.22 * outward.clip(0) ** 6, 0, 1)
 
 
 @lru_cache(maxsize=1)
@@ -78,8 +92,8 @@ def _tubes(device: Device, radius: float) -> tuple[np.ndarray, np.ndarray, np.nd
     along, points = _unit(np.concatenate(tangents)), device.points[np.concatenate(kept)]
     # Wire runs on the wall, so the direction out of the wall never lines up with it or twists.
     across = _unit(np.cross(along, points - stations[KDTree(stations).query(points)[1]]))
-    turn = np.linspace(0, 2 * np.pi, SIDES, endpoint=False)[:, None]
-    offsets = np.cos(turn) * across[:, None] + np.sin(turn) * np.cross(along, across)[:, None]
+    outward, turns = np.cross(across, along), _TURNS[:, None]
+    offsets = np.cos(turns) * outward[:, None] + np.sin(turns) * across[:, None]
     here = SIDES * np.flatnonzero(np.concatenate(joined))[:, None] + np.arange(SIDES)
     beside = np.roll(here, -1, axis=1)
     faces = np.stack([here, beside, here + SIDES, beside, beside + SIDES, here + SIDES], axis=-1)
@@ -90,10 +104,11 @@ def rendering_layer(study: Study, frame: Frame) -> LayerData:
     data, placement = frame.image(surroundings(study), study.need_scan().whole)
     keywords = {
         "name": OVERLAYS["rendering"],
-        "contrast_limits": (0, 255),
+        "contrast_limits": (0, 160),
+        "colormap": Colormap([(*HAZE, 0), (*HAZE, 1)], name="haze"),
         "rendering": "mip",
         "rgb": False,
-        "opacity": 0.6,
+        "opacity": 0.7,
         "blending": "translucent_no_depth",
         "projection_mode": "none",
     }
@@ -114,7 +129,7 @@ def surroundings(study: Study, progress: Progress = silent) -> VolumeSequence:
     box = _box_around(volumes, device.points, reach)
     fade = _fade(box, stations, np.concatenate([branch.radii for branch in device.branches]), reach)
     first = box.volume(device.phase)
-    low, high = np.percentile(first[fade > 0.5], [5, 99.5])
+    low, high = np.percentile(first[fade >= fade.max() / 2], [5, 99.5])
     voxels = np.empty((box.n_phases, *first.shape), np.uint8)
     for phase in range(box.n_phases):
         progress(1.0, "Preparing the view")
@@ -141,7 +156,11 @@ def _fade(box: VolumeSequence, stations: np.ndarray, radii: np.ndarray, reach: f
     grid = np.stack(np.meshgrid(*axes, indexing="ij")[::-1], axis=-1)
     distances, nearest = KDTree(stations[::4]).query(box.to_world(grid))
     beyond = np.clip((distances - radii[::4][nearest]) / reach, 0, 1).astype(np.float32)
-    return zoom(np.cos(beyond * np.pi / 2) ** 2, shape / beyond.shape, order=1, mode="nearest")
+    fade = np.cos(beyond * np.pi / 2) ** 2
+    for axis, (places, step) in enumerate(zip(axes, box.spacing[::-1], strict=True)):
+        to_face = np.minimum(places, places[::-1]) * step  # where the scan itself ends
+        np.moveaxis(fade, axis, -1)[...] *= np.clip(1.5 * to_face / reach, 0, 1)
+    return zoom(fade, shape / fade.shape, order=1, mode="nearest")
 
 
 def _greatest_radius(device: Device) -> float:

@@ -1,16 +1,18 @@
 """Which layers a study has, and keeping them in step with it."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
+from napari.layers import Labels
 
 from napari_shapemaps.plugin.layers import device_layers, inputs, overlays, painted
 from napari_shapemaps.plugin.layers.colouring import Colours, colours_of
 from napari_shapemaps.plugin.layers.geometry import Frame, present
 from napari_shapemaps.plugin.layers.kept import KeptLayers, Key
 from napari_shapemaps.plugin.layers.keywords import LayerData
+from napari_shapemaps.plugin.layers.placement import bounds
 from napari_shapemaps.plugin.layers.view_options import OVERLAYS, ViewOptions
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.study import Study
@@ -81,10 +83,19 @@ def show_mode(layers: KeptLayers, study: Study, view: ViewOptions, *, in_3d: boo
 
 def prepare(study: Study, view: ViewOptions, progress: Progress) -> None:
     """Do the slow part of showing a study while still in the worker. It is remembered."""
+    load_napari()
+    if study.volumes is not None:
+        inputs.window_presets(study.volumes)
     if study.device is not None and study.scan is not None:
         device_layers.surroundings(study, progress)
     if painted.can_paint(study) and "labels" in view.overlays:
         painted.prepare(study, colours_of(study, view), progress)
+
+
+@cache
+def load_napari() -> None:
+    """The first layer of a process reads napari's table of units, which takes over a second."""
+    Labels(np.zeros((2, 2), np.uint8), units=("mm", "mm"))
 
 
 def place_map(layers: KeptLayers, study: Study, frame: Frame, view: ViewOptions) -> None:
@@ -96,14 +107,19 @@ def place_map(layers: KeptLayers, study: Study, frame: Frame, view: ViewOptions)
     is_shown = layer is not None and layer.visible and study.shape_map is not None
     if layers.roles:
         layers.reveal_scale_bar(visible=frame.units != "pixel" and not is_shown)
+    if layer is None or study.shape_map is None:
+        return
+    data = np.tile(bounds(study, frame).mean(0), (len(layer.data), 1))  # or sliders would reach it
     if is_shown:
         data = overlays.map_positions(study, frame, view, viewer)
-        if not np.allclose(data, layer.data):
-            point, extent = viewer.dims.point, viewer.dims.range
-            with layers.changing():
-                layer.data = data
-            if viewer.dims.range != extent and viewer.dims.point != point:
-                viewer.dims.point = point
+    if not np.allclose(data, layer.data):
+        point, extent = viewer.dims.point, viewer.dims.range
+        with layers.changing():
+            layer.data = data
+            if not is_shown:
+                layer.scale = layer.scale  # only so does napari renew a hidden layer's extent
+        if viewer.dims.range != extent and viewer.dims.point != point:
+            viewer.dims.point = point
 
 
 def _show_inputs(

@@ -10,13 +10,12 @@ from scipy.ndimage import affine_transform
 from napari_shapemaps.errors import ChoiceNeeded, InputError
 from napari_shapemaps.landmarks import POSITION_FIELDS, LandmarkSequence
 from napari_shapemaps.plugin.layers.geometry import Frame, volumes_from_image
-from napari_shapemaps.plugin.layers.inputs import feature_name
-from napari_shapemaps.plugin.layers.keywords import SEQUENCE
+from napari_shapemaps.plugin.layers.keywords import SEQUENCE, feature_name
 from napari_shapemaps.study import Scan
+from napari_shapemaps.units import unit_name
 from napari_shapemaps.volumes import VolumeSequence
 
 IDENTITY_FEATURES = ("landmark", "track_id", "id", "name", "bodypart", "marker")
-_UNITS = {"pixel": "px", "millimeter": "mm", "centimeter": "cm", "meter": "m", "micrometer": "um"}
 
 
 def landmarks_from_layer(
@@ -82,7 +81,7 @@ def volumes_from_layer(data: Any, state: dict[str, Any]) -> VolumeSequence:
         data = data[..., :3].mean(-1)
     if data.ndim not in (3, 4):
         raise InputError(f"The layer {state['name']!r} needs a phase axis and 2 or 3 in space.")
-    matrix = _to_world(state, data.ndim).affine_matrix
+    matrix = world_matrix(state, data.ndim)
     return volumes_from_image(data, matrix[1:, 1:], "mm" if _units(state) == "mm" else "px")
 
 
@@ -94,7 +93,7 @@ def mask_from_layer(
     if data.ndim not in (frame.n_dims, frame.n_dims + 1):
         raise InputError(f"The layer {state['name']!r} does not have the axes of the scan.")
     painted = np.asarray(data[min(example, len(data) - 1)] if data.ndim > frame.n_dims else data)
-    own = _to_world(state, data.ndim).affine_matrix[-frame.n_dims - 1 :, -frame.n_dims - 1 :]
+    own = world_matrix(state, data.ndim)[-frame.n_dims - 1 :, -frame.n_dims - 1 :]
     grid = Affine(placement["scale"][1:], placement["translate"][1:]).affine_matrix
     mask = affine_transform(
         painted > 0,
@@ -104,6 +103,11 @@ def mask_from_layer(
         mode="grid-constant",
     )
     return frame.voxels_from(mask, scan.whole)
+
+
+def world_matrix(state: dict[str, Any], ndim: int) -> np.ndarray:
+    """From a layer's own coordinates to the viewer's."""
+    return _to_world(state, ndim).affine_matrix
 
 
 def _to_world(state: dict[str, Any], ndim: int) -> Affine:
@@ -145,4 +149,4 @@ def _identities(features: pd.DataFrame, examples: np.ndarray, layer: str) -> np.
 
 
 def _units(state: dict[str, Any]) -> str:
-    return _UNITS.get(str(state.get("units", ["pixel"])[-1]), "")
+    return unit_name(str(state.get("units", ["pixel"])[-1]))

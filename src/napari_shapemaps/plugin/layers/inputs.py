@@ -1,5 +1,6 @@
 """A study's inputs as napari layer data. Readers return these, and the scene keeps them current."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from napari_shapemaps.landmarks import POSITION_FIELDS, LandmarkSequence
 from napari_shapemaps.plugin.layers.colouring import Colours, colours_of
 from napari_shapemaps.plugin.layers.device_layers import tube_radius
 from napari_shapemaps.plugin.layers.geometry import Frame, present
-from napari_shapemaps.plugin.layers.keywords import ROLE, SEQUENCE, STUDY, LayerData
+from napari_shapemaps.plugin.layers.keywords import ROLE, SEQUENCE, STUDY, LayerData, feature_name
+from napari_shapemaps.plugin.layers.label_layers import label_role, user_labels_layer
 from napari_shapemaps.plugin.layers.picture_stack import picture_stack
 from napari_shapemaps.plugin.layers.placement import first_points
 from napari_shapemaps.plugin.layers.view_options import ViewOptions
@@ -19,18 +21,25 @@ from napari_shapemaps.volumes import VolumeSequence
 
 CT_WINDOW = (-200.0, 1200.0)
 """Hounsfield units: soft tissue dark, contrast grey, metal white."""
+CT_PRESETS = {"Vessel": (-100.0, 600.0), "Metal": (-300.0, 2700.0), "Bone": (-500.0, 1300.0)}
 MAX_NAMES_SHOWN = 40
 
 
-def input_layers(study: Study, *, with_scan: bool = True) -> list[LayerData]:
-    """What a reader returns. The last layer carries the study to the viewer's session."""
+def input_layers(study: Study, *, with_scan: bool = True, only_labels: int = 0) -> list[LayerData]:
+    """What a reader returns. The last layer carries the study to the viewer's session.
+
+    With `only_labels`, that many of its last label volumes: the rest is in the viewer already.
+    """
     frame, view = Frame.of(study), ViewOptions()
     layers = {}
-    if study.scan is not None and with_scan:
+    count = len(study.label_volumes)
+    if study.scan is not None and with_scan and not only_labels:
         layers["scan"] = scan_layer(study, frame)
-    elif study.scan is None and study.landmarks is not None and any(study.landmarks.images):
+    elif not (study.scan or only_labels) and study.landmarks and any(study.landmarks.images):
         layers["pictures"] = pictures_layer(study, frame)
-    if study.landmarks is not None or not layers:
+    for index in range(count - only_labels if only_labels else 0, count):
+        layers[label_role(index)] = user_labels_layer(study, index)
+    if not only_labels and (study.landmarks is not None or not layers):
         layers["landmarks"] = landmarks_layer(study, frame, view, colours_of(study, view))
     for role, (_, keywords, _) in layers.items():
         keywords.setdefault("metadata", {})[ROLE] = role
@@ -43,7 +52,7 @@ def scan_layer(study: Study, frame: Frame) -> LayerData:
     data, placement = frame.image(scan.volumes, scan.whole)
     keywords = {
         "name": (scan.whole.modality or "Scan") + " (synthetic)" * study.synthetic,
-        "contrast_limits": _window(scan.volumes),
+        "contrast_limits": next(iter(window_presets(scan.volumes).values())),
         "rgb": False,
         "cache": False,  # lazy volumes keep their own, bounded cache
         "blending": "translucent_no_depth",
@@ -85,7 +94,8 @@ def landmarks_layer(study: Study, frame: Frame, view: ViewOptions, colours: Colo
 def sequence_metadata(study: Study, frame: Frame) -> dict[str, Any]:
     """What our writers need to give a layer's points back in the data's own terms."""
     fields = ("names", "example_names", "units", "ordering")
-    return {SEQUENCE: {"frame": frame, **{key: getattr(study.landmarks, key) for key in fields}}}
+    landmarks = study.need_landmarks().without_file_names()
+    return {SEQUENCE: {"frame": frame, **{key: getattr(landmarks, key) for key in fields}}}
 
 
 def landmark_features(study: Study) -> pd.DataFrame:
@@ -106,13 +116,10 @@ def position_features(landmarks: LandmarkSequence, coords: np.ndarray) -> dict[s
     examples, members = present(coords)
     return {
         **dict(zip("xyz", coords[examples, members].T, strict=False)),
+        "example": np.array(landmarks.without_file_names().example_names, dtype=object)[examples],
         "units": np.full(len(examples), landmarks.units, dtype=object),
         "ordering": np.full(len(examples), landmarks.ordering, dtype=object),
     }
-
-
-def feature_name(field: str) -> str:
-    return "tracking_confidence" if field == "confidence" else field
 
 
 def result_features(study: Study) -> dict[str, np.ndarray]:
@@ -176,13 +183,16 @@ def point_size(study: Study, frame: Frame) -> float:
     return float(np.clip(0.7 * gap, extent / 120, extent / 45))
 
 
-def _window(volumes: VolumeSequence) -> tuple[float, float]:
-    if volumes.modality == "CT":
-        return CT_WINDOW
-    if volumes.window is not None:
-        return volumes.window
-    sample = np.asarray(volumes.voxels[0, volumes.voxels.shape[1] // 2])
-    if np.nanmin(sample) < -500:  # air, in a file that does not say that it is a CT
-        return CT_WINDOW
-    low, high = np.nanpercentile(volumes.volume(0)[:, ::2, ::2], [0.5, 99.95])
-    return float(low), float(high if high > low else low + 1)
+@lru_cache(maxsize=1)
+def window_presets(volumes: VolumeSequence) -> dict[str, tuple[float, float]]:
+    """The values to show as black and as white, by name. A scan opens with the first."""
+    own = {} if volumes.window is None else {"Scan's": volumes.window}
+    if volumes.modality == "CT" or _shows_air(volumes):
+        return {"Stent": CT_WINDOW, **own, **CT_PRESETS}
+    low, high = np.nanpercentile(volumes.volume(0)[:, ::2, ::2], [0.5, 99.95]).tolist()
+    return own | {"Full": (low, high if high > low else low + 1)}
+
+
+def _shows_air(volumes: VolumeSequence) -> bool:
+    """That tells a CT in a file that does not say what it is."""
+    return bool(np.nanmin(np.asarray(volumes.voxels[0, volumes.voxels.shape[1] // 2])) < -500)

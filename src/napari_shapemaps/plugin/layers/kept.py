@@ -1,7 +1,9 @@
 """One layer for each role, updated in place and only when what it shows has changed."""
 
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from math import inf
 from typing import Any
 
 from napari.layers import Image, Labels, Layer, Points, Surface
@@ -9,6 +11,9 @@ from napari.layers import Image, Labels, Layer, Points, Surface
 from napari_shapemaps.plugin.layers.keywords import ROLE, LayerData
 
 Key = tuple[Any, ...]
+
+TURN_SECONDS = 0.05
+"""Each new layer takes about as long again, so no turn keeps the window waiting for long."""
 
 # The rest, such as opacity, size and window, is the user's to change once the layer is there.
 _FOLLOWS_DATA = (
@@ -23,6 +28,11 @@ class KeptLayers:
         self._layers: dict[str, Any] = {}
         self._keys: dict[tuple[str, str], Key] = {}
         self._visible: dict[str, bool] = {}
+        self._fresh: set[str] = set()
+        self._turn_ends: float | None = None
+        self._has_added = False
+        self.is_behind = False
+        """Whether the last turn left new layers for the next."""
         self.writing = False
         """True while we change layers, so that our own events are not taken for the user's."""
 
@@ -45,10 +55,16 @@ class KeptLayers:
 
     def put(self, role: str, key: Key, build: Callable[[], LayerData]) -> Any:
         """Show what `build` returns, unless the objects in `key` are those shown already."""
+        if role in self._fresh:  # a reader has just built it from the same study
+            self._fresh.remove(role)
+            self._keys[role, "data"] = key
         if self._unchanged((role, "data"), key):
             return self.get(role)
-        data, keywords, kind = build()
         layer = self.get(role)
+        if layer is None and self._has_added and time.monotonic() > (self._turn_ends or inf):
+            self.is_behind = True
+            return None
+        data, keywords, kind = build()
         with self.changing():
             if layer is not None and kind != "tracks" and layer.ndim == len(keywords["units"]):
                 (_update_surface if isinstance(layer, Surface) else _update)(layer, data, keywords)
@@ -85,6 +101,11 @@ class KeptLayers:
         self.remove(role)
         self._layers[role] = layer
         self._visible.pop(role, None)
+        self._fresh.add(role)
+
+    def count_as_shown(self, role: str, key: Key) -> None:
+        """Say that the layer holds this already, because the user has changed it there."""
+        self._keys[role, "data"] = key
 
     def forget(self, role: str) -> None:
         """Make the next `put` write the layer afresh, or bring it back."""
@@ -95,6 +116,7 @@ class KeptLayers:
             with self.changing():
                 self.viewer.layers.remove(layer)
         self._layers.pop(role, None)
+        self._fresh.discard(role)
         self._keys = {slot: key for slot, key in self._keys.items() if slot[0] != role}
 
     @contextmanager
@@ -105,18 +127,28 @@ class KeptLayers:
         finally:
             self.writing = before
 
+    @contextmanager
+    def turn(self, *, paced: bool) -> Iterator[None]:
+        """If `paced`, put off the new layers that follow the first slow one."""
+        self.is_behind, self._has_added = False, False
+        self._turn_ends = time.monotonic() + TURN_SECONDS if paced else None
+        try:
+            yield
+        finally:
+            self._turn_ends = None
+
     def _add(self, role: str, layer: Layer, replaces: Layer | None) -> Layer:
         layers = self.viewer.layers
         active, layer.metadata[ROLE] = layers.selection.active, role
         if replaces is not None:
             layer.visible = replaces.visible
             layers.remove(replaces)
-        self._layers[role] = layer
+        self._layers[role], self._has_added = layer, True
         # Inserting under other layers makes napari's list report rows that Qt does not know yet.
         place = self._place_for(role, layer)
         layers.append(layer)
         layers.move(len(layers) - 1, place)
-        if role != "landmarks" and active in layers:
+        if active in layers and (role != "landmarks" or self.get("scan") is not None):
             layers.selection.active = active
         return layer
 

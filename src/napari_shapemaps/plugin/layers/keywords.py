@@ -10,3 +10,8 @@ STUDY = "shapemaps_study"
 """A study on its way from a reader to the viewer's session."""
 SEQUENCE = "shapemaps_sequence"
 """What writers need to give points back in the data's own terms."""
+
+
+def feature_name(field: str) -> str:
+    """Of one of the landmarks' fields. The feature "confidence" is the segment's."""
+    return "tracking_confidence" if field == "confidence" else field

@@ -11,15 +11,7 @@ from napari_shapemaps.plugin.layers.geometry import Frame
 from napari_shapemaps.plugin.layers.inputs import CT_WINDOW, point_size, point_style
 from napari_shapemaps.plugin.layers.keywords import LayerData
 from napari_shapemaps.plugin.layers.placement import bounds, screen_axes
-from napari_shapemaps.report import (
-    ACCENT,
-    MATCH_COLOUR,
-    as_rgba,
-    residual_size,
-    scattered,
-    value_range,
-    variation_ellipses,
-)
+from napari_shapemaps.report import charts
 from napari_shapemaps.shapes import AppearanceFit, AppearanceModel, ShapeModel
 from napari_shapemaps.study import Study
 
@@ -47,7 +39,9 @@ def shape_layer(study: Study, frame: Frame, model: ShapeModel, shape: np.ndarray
     keywords = {
         "name": "Model shape",
         **point_style(study, frame),
-        "face_color": segment_rgba(study.labels[model.members]) if study.segmentation else ACCENT,
+        "face_color": segment_rgba(study.labels[model.members])
+        if study.segmentation
+        else charts.ACCENT,
         "size": _dot_size(frame, model),
         "canvas_size_limits": (7, 40),
         "features": {"landmark": np.array(model.landmarks.names, dtype=object)},
@@ -59,8 +53,8 @@ def scatter_layer(frame: Frame, model: ShapeModel, points: np.ndarray) -> LayerD
     keywords = {
         "name": "Scatter",
         "size": _dot_size(frame, model) / 3,
-        "face_color": MATCH_COLOUR,
-        "border_color": MATCH_COLOUR,
+        "face_color": charts.MATCH_COLOUR,
+        "border_color": charts.MATCH_COLOUR,
         "opacity": float(np.clip(1500 / len(points), 0.15, 0.8)),
         "blending": "translucent_no_depth",
     }
@@ -68,16 +62,18 @@ def scatter_layer(frame: Frame, model: ShapeModel, points: np.ndarray) -> LayerD
 
 
 def scatter_points(model: ShapeModel, *, aligned: bool) -> np.ndarray:
-    return scattered(model.aligned if aligned else model.landmarks.coords)
+    return charts.scattered(model.aligned if aligned else model.landmarks.coords)
 
 
 def ellipses_layer(frame: Frame, model: ShapeModel) -> LayerData:
     steps = 24 if len(model.members) < 1000 else 8
-    return _lines(frame, model, variation_ellipses(model, 2, steps), "Variation, 2 SD", "#999999")
+    return _lines(
+        frame, model, charts.variation_ellipses(model, 2, steps), "Variation, 2 SD", "#999999"
+    )
 
 
 def outline_layer(frame: Frame, model: ShapeModel, shape: np.ndarray) -> LayerData:
-    return _lines(frame, model, np.vstack([shape, shape[:1]])[None], "Model outline", ACCENT)
+    return _lines(frame, model, np.vstack([shape, shape[:1]])[None], "Model outline", charts.ACCENT)
 
 
 def grid_corners(model: AppearanceModel) -> np.ndarray:
@@ -88,16 +84,16 @@ def grid_corners(model: AppearanceModel) -> np.ndarray:
 def image_layer(study: Study, frame: Frame, model: AppearanceModel, image: np.ndarray) -> LayerData:
     keywords = {"name": "Model image", **_placement(frame, model)}
     if model.channels == 3 and len(model.frame.origin) == 2:
-        return as_rgba(image, model), keywords | {"rgb": True}, "image"
+        return charts.as_rgba(image, model), keywords | {"rgb": True}, "image"
     is_ct = study.volumes is not None and study.volumes.modality == "CT"
-    limits = CT_WINDOW if is_ct else value_range(model)
+    limits = CT_WINDOW if is_ct else charts.value_range(model)
     return np.nan_to_num(image, nan=limits[0]), keywords | {"contrast_limits": limits}, "image"
 
 
 def residual_layer(frame: Frame, model: AppearanceModel, fit: AppearanceFit) -> LayerData:
-    low, high = value_range(model)
+    low, high = charts.value_range(model)
     keywords = {"name": "Residual", "colormap": "magma", "contrast_limits": (0, (high - low) / 10)}
-    data = np.nan_to_num(residual_size(fit.residual, model))
+    data = np.nan_to_num(charts.residual_size(fit.residual, model))
     return data, keywords | _placement(frame, model), "image"
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from napari.utils import Colormap
 
-from napari_shapemaps.measures import first_known, mean_of_known
+from napari_shapemaps.measures import first_known
 from napari_shapemaps.plugin.layers.camera import camera_axes
 from napari_shapemaps.plugin.layers.colouring import Colours
 from napari_shapemaps.plugin.layers.device_layers import tube_radius, wire_reach
@@ -25,6 +25,7 @@ from napari_shapemaps.plugin.layers.keywords import LayerData
 from napari_shapemaps.plugin.layers.map_layout import map_coords
 from napari_shapemaps.plugin.layers.placement import beside_the_data, bounds
 from napari_shapemaps.plugin.layers.view_options import OVERLAYS, ViewOptions
+from napari_shapemaps.report import magnified
 from napari_shapemaps.study import Index, Study, required
 
 
@@ -63,7 +64,7 @@ def map_positions(study: Study, frame: Frame, view: ViewOptions, viewer: Any) ->
 
 
 def tracks_layer(study: Study, frame: Frame, view: ViewOptions, colours: Colours) -> LayerData:
-    coords = _only_visible(magnified(study, view), colours)
+    coords = _only_visible(shown_positions(study, view), colours)
     members, (examples, count) = present(coords)[1], coords.shape[:2]
     table = Colormap(colours.landmarks, interpolation="zero", name="landmarks")
     keywords = {
@@ -126,15 +127,16 @@ def scatter_layer(study: Study, frame: Frame, view: ViewOptions, colours: Colour
 
 def magnified_layer(study: Study, frame: Frame, view: ViewOptions, colours: Colours) -> LayerData:
     """A layer of its own, so that exaggerated positions are never edited, saved or measured."""
-    coords = magnified(study, view)
+    coords = shown_positions(study, view)
     keywords = _moving_points(study, frame, colours, present(coords)[1])
     keywords |= landmark_size(study, frame, view)
     return frame.rows(coords), keywords | {"name": "Magnified motion"}, "points"
 
 
-def magnified(study: Study, view: ViewOptions) -> np.ndarray:
+def shown_positions(study: Study, view: ViewOptions) -> np.ndarray:
+    """The landmarks' coordinates, with their motion as magnified as the view asks."""
     coords = study.need_landmarks().coords
-    return coords + (view.magnification - 1) * (coords - mean_of_known(coords))
+    return coords if view.magnification == 1 else magnified(coords, view.magnification)
 
 
 def _moving_points(

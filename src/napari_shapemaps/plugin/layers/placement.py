@@ -8,6 +8,7 @@ from napari_shapemaps.plugin.layers.geometry import Frame
 from napari_shapemaps.plugin.layers.picture_stack import stack_size
 from napari_shapemaps.study import Study
 
+LOOK_DOWN = np.radians(12)
 NEIGHBOURS = 6
 """A lost landmark is expected to have moved as these many around it did."""
 
@@ -49,6 +50,8 @@ def screen_axes(study: Study, frame: Frame) -> np.ndarray:
         # The turn in which the landmarks cover most of the screen hides the fewest.
         covered = [len(np.unique(np.round(cells @ c + 1j * cells @ up))) for c in candidates]
         across = candidates[np.argmax(covered)]
+    if study.device is not None:  # a little from above, so that rings are seen to be round
+        up = np.cos(LOOK_DOWN) * up + np.sin(LOOK_DOWN) * np.cross(across, up)
     return np.stack([across, up, np.cross(across, up)])  # in z, y, x order, cross products flip
 
 

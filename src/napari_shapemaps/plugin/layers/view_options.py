@@ -27,6 +27,8 @@ class ViewOptions:
     magnification: float = 1.0
     editing: bool = False
     """Whether a tool that changes landmarks has the mouse."""
+    cut: tuple[str, int] | None = None
+    """Whose coupling tree is cut, "ring" or "segment", and into how many groups."""
     picked: int | None = None
     """The landmark that distances are coloured from."""
     relative_to: int | None = None

@@ -8,8 +8,10 @@ from .dialogs import confirm as confirm
 from .dialogs import landmarks_asking as landmarks_asking
 from .dialogs import main_window as main_window
 from .dialogs import read_asking as read_asking
+from .dialogs import wait_for as wait_for
 from .history import OpenCase as OpenCase
 from .navigator import PLANES as PLANES
 from .selection import Place as Place
 from .session import Session as Session
 from .session import session_of as session_of
+from .user_labels import renamed_label as renamed_label

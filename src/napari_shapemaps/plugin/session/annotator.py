@@ -61,6 +61,8 @@ class Annotator(QObject):
             self._scene.viewer.layers.selection.active = self._layer
             self._layer.mode = mode
             self._follow_mode()
+        if mode == "pan_zoom":
+            self._scene.rest()
 
     def take_edits(self) -> None:
         """Bring the study up to what the layer shows."""

@@ -1,7 +1,7 @@
 """The few questions that need an answer before anything can go on."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from html import escape
 from pathlib import Path
@@ -21,18 +21,30 @@ from qtpy.QtWidgets import (
 
 from napari_shapemaps.errors import Cancelled, ChoiceNeeded
 from napari_shapemaps.landmarks import LandmarkSequence
-from napari_shapemaps.plugin.layers import Frame, ViewOptions, drawing, landmarks_from_layer
-from napari_shapemaps.study import Study, read_study
+from napari_shapemaps.plugin.layers import (
+    Frame,
+    ViewOptions,
+    drawing,
+    label_layers,
+    landmarks_from_layer,
+)
+from napari_shapemaps.progress import Progress
+from napari_shapemaps.study import Study, combined, read_study
 
 TITLE, NOT_OPENED = "Shape Maps", "Nothing was opened."
 
 
-def read_asking(paths: Sequence[Path], options: dict[str, str] | None = None) -> Study:
-    """Read files, and ask what they leave open. The answers are added to `options`."""
+def read_asking(
+    paths: Sequence[Path], options: dict[str, str] | None = None, present: Study | None = None
+) -> Study:
+    """Read files, and ask what they leave open. The answers are added to `options`.
+
+    Labels are made ready to be shown on the `present` study.
+    """
     options = {} if options is None else options
     while True:
         try:
-            return _read_with_progress(paths, options)
+            return _read_with_progress(paths, options, present or Study())
         except ChoiceNeeded as question:
             options[question.option] = ask(question)
 
@@ -93,7 +105,18 @@ def _active_window() -> QWidget | None:
     return next((w for w in windows if isinstance(w, QMainWindow) and w.isVisible()), None)
 
 
-def _read_with_progress(paths: Sequence[Path], options: dict[str, str]) -> Study:
+def _read_with_progress(paths: Sequence[Path], options: dict[str, str], present: Study) -> Study:
+    def read(progress: Progress) -> Study:
+        study = read_study(paths, progress, **options)
+        drawing.prepare(study, ViewOptions(), progress)
+        if study.label_volumes:
+            label_layers.prepare_labels(combined(present, study), present.label_volumes)
+        return study
+
+    return wait_for(read)
+
+
+def wait_for(read: Callable[[Progress], Study]) -> Study:
     """napari's readers must return their layers, so a dialog keeps the window alive meanwhile."""
     latest, cancelled = (0.0, "Opening"), False
 
@@ -103,17 +126,12 @@ def _read_with_progress(paths: Sequence[Path], options: dict[str, str]) -> Study
         if cancelled:
             raise Cancelled(NOT_OPENED)
 
-    def read() -> Study:
-        study = read_study(paths, progress, **options)
-        drawing.prepare(study, ViewOptions(), progress)
-        return study
-
     dialog = QProgressDialog("", "Cancel", 0, 100, _active_window())
     dialog.setWindowTitle(TITLE)
     dialog.setWindowModality(Qt.WindowModality.ApplicationModal)
     with ThreadPoolExecutor(1) as worker:
-        reading = worker.submit(read)
-        while not cancelled and wait([reading], 0.03 if dialog.isVisible() else 0.4).not_done:
+        reading = worker.submit(read, progress)
+        while not cancelled and wait([reading], 0.03 if dialog.isVisible() else 0.15).not_done:
             dialog.setLabelText(latest[1])
             dialog.show()
             dialog.setValue(int(99 * latest[0]))

@@ -36,14 +36,23 @@ class Document(QObject):
     def unsaved(self) -> bool:
         return self.case.edited and self.study is not self.case.saved
 
+    @property
+    def title(self) -> str:
+        """What the case is called on the screen."""
+        name = self.case.path.name if self.case.path else self.case.title
+        return (name or "Synthetic sample" * self.study.synthetic) + " (not saved)" * self.unsaved
+
     def open(self, study: Study, case: OpenCase | None = None, *, own_step: bool = True) -> None:
         """Start on a study. Undo goes back."""
-        before, notes = self.study, [*(study.landmarks.notes if study.landmarks else ())]
+        before, notes = (
+            self.study,
+            [*(study.landmarks.notes if study.landmarks else ()), *study.lost_files.notes],
+        )
         self.jobs.drop()
         if own_step and (before.landmarks or before.scan):
             self.history.leave((before, self.case))
-        if before.landmarks is not None and study.landmarks is before.landmarks:
-            case = self.case  # it has only gained a scan
+        if _gained_a_scan(before, study):
+            case = self.case
         elif own_step and before.landmarks is not None:
             notes.append("Undo returns to the study that was open before.")
         self.study, self.case, self.settings = study, case or OpenCase(), study.settings
@@ -144,3 +153,10 @@ class Document(QObject):
         self.study, self.case = step
         self.settings = self.study.settings
         self.changed.emit(self.case is not before)
+
+
+def _gained_a_scan(before: Study, study: Study) -> bool:
+    held = [before.landmarks, before.device]
+    return any(part is not None and part in (study.landmarks, study.device) for part in held) and (
+        before.scan is None
+    )

@@ -4,6 +4,7 @@ import uuid
 from collections import deque
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from napari_shapemaps.study import SUFFIX, Study
 
@@ -23,6 +24,8 @@ class OpenCase:
     """The study file that it was opened from or last saved to."""
     title: str = ""
     """The file or folder that it came from. That can name a patient, so it stays on the screen."""
+    set_aside: list[Any] = field(default_factory=list)
+    """The user's own layers, while another case is open."""
 
     @classmethod
     def read_from(cls, path: Path | None) -> "OpenCase":

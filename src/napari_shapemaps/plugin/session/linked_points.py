@@ -27,6 +27,7 @@ class LinkedPoints(QObject):
         self._connections.add(self._timer.timeout, self._take)
         for signal in (selection.changed, scene.drawn, scene.navigator.example_changed):
             self._connections.add(signal, self._show)
+        self._connections.add(scene.viewer.layers.selection.events.active, self._follow_active)
 
     def close(self) -> None:
         self._connections.close()
@@ -44,10 +45,16 @@ class LinkedPoints(QObject):
                 changed = layer.selected_data.events.items_changed
                 self._to_layers.add(changed, partial(self._note, role))
         for role, layer in layers.items():
-            rows = self._rows(role).tolist()
+            # Whole rings are marked on the wire, so napari need not know until a tool may act.
+            is_needed = not self._selection.rings or layer in kept.viewer.layers.selection
+            rows = self._rows(role).tolist() if is_needed else []
             if set(rows) != set(layer.selected_data):
                 with kept.changing():
                     layer.selected_data = rows
+
+    def _follow_active(self) -> None:
+        if self._selection.rings and not self._scene.layers.writing:
+            self._show()
 
     def _rows(self, role: str) -> np.ndarray:
         """Only those of the example on screen, since napari's tools act on all selected rows."""

@@ -1,5 +1,7 @@
 """Where the user is looking: the phase, the crosshair, the plane and the camera."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -34,6 +36,7 @@ class Navigator(QObject):
         self.plane = "Axial"
         """What napari shows of a 3D scan, when it shows a slice."""
         self._example, self._order, self._steering = 0, PLANES["Axial"], False
+        self._was_in_3d = self.in_3d
         self._connections, events = Connections(), viewer.dims.events
         self._connections.add(events.point, self._follow_point)
         self._connections.add(events.order, self._follow_order)
@@ -48,7 +51,12 @@ class Navigator(QObject):
         dims, landmarks = self._viewer.dims, self._study.landmarks
         axis = dims.ndim - self.frame.n_dims - 1
         example = max(0, round(dims.point[axis])) if axis >= 0 else 0
-        return min(example, self._study_length - 1) if landmarks or self._study.scan else example
+        return min(example, self.example_count - 1) if landmarks or self._study.scan else example
+
+    @property
+    def example_count(self) -> int:
+        landmarks, volumes = self._study.landmarks, self._study.volumes
+        return max(landmarks.n_examples if landmarks else 1, volumes.n_phases if volumes else 1)
 
     @property
     def in_3d(self) -> bool:
@@ -95,6 +103,16 @@ class Navigator(QObject):
         self._slice_at_crosshair()
         self.crosshair_changed.emit()
 
+    @contextmanager
+    def keeping_place(self) -> Iterator[None]:
+        """For changes after which napari moves its sliders, though the user has not."""
+        before, self._steering = self._steering, True
+        try:
+            yield
+        finally:
+            self._steering = before
+            self._slice_at_crosshair()
+
     def look(self, *, in_3d: bool) -> None:
         """Show the whole of the data, in 3D from its best side or in a slice."""
         self._set_mode(in_3d=in_3d)
@@ -113,11 +131,6 @@ class Navigator(QObject):
         self._show_all()
 
     @property
-    def _study_length(self) -> int:
-        landmarks, volumes = self._study.landmarks, self._study.volumes
-        return max(landmarks.n_examples if landmarks else 1, volumes.n_phases if volumes else 1)
-
-    @property
     def _has_volume(self) -> bool:
         return self._study.scan is not None and self.frame.n_dims == 3
 
@@ -128,9 +141,8 @@ class Navigator(QObject):
     def _set_mode(self, *, in_3d: bool) -> None:
         if in_3d != self.in_3d:
             self.mode_changed.emit(in_3d)
-            self._steering = True  # napari moves the slice to the camera's centre
-            self._viewer.dims.ndisplay = 3 if in_3d else 2
-            self._steering = False
+            with self.keeping_place():
+                self._viewer.dims.ndisplay = 3 if in_3d else 2
 
     def _slice_at_crosshair(self) -> None:
         """Not in 3D, where napari would load the whole volume again for nothing."""
@@ -139,26 +151,29 @@ class Navigator(QObject):
             axis = dims.order[-3]
             wanted = self.frame.to_view(self.crosshair)[axis - dims.ndim]
             before, self._steering = self._steering, True
-            dims.set_point(axis, wanted)
+            start, _, step = dims.range[axis]
+            # On the slider's own steps, or it would move there and have every layer sliced twice.
+            wanted = start + step * round((wanted - start) / step)
+            if abs(wanted - dims.point[axis]) > 1e-3 * step:
+                dims.set_point(axis, wanted)
             self._steering = before
 
     def _orient(self, order: tuple[int, ...]) -> None:
         """Put the head up and the patient's left or back to the right."""
-        dims, before, self._steering = self._viewer.dims, self._steering, True
+        dims, (depth, vertical, across) = self._viewer.dims, self.frame.orientation
         first, self._order = dims.ndim - 3, order
-        dims.order = (*range(first), *(first + axis for axis in order))
-        depth, vertical, across = self.frame.orientation
-        self._viewer.scene.camera.orientation = (depth, "up" if order[1] == 0 else vertical, across)
-        self._steering = before
-        self._slice_at_crosshair()
+        with self.keeping_place():
+            dims.order = (*range(first), *(first + axis for axis in order))
+            vertical = "up" if order[1] == 0 else vertical
+            self._viewer.scene.camera.orientation = (depth, vertical, across)
 
     def _follow_point(self) -> None:
         dims = self._viewer.dims
         if dims.ndim <= self.frame.n_dims:
             return
-        if self.crosshair is not None and not (self.in_3d or self._steering):
+        if self.crosshair is not None and not (self.in_3d or self._was_in_3d or self._steering):
             axis, shown = dims.order[-3], self.frame.to_view(self.crosshair)
-            if abs(shown[axis - dims.ndim] - dims.point[axis]) > dims.range[axis].step / 4:
+            if abs(shown[axis - dims.ndim] - dims.point[axis]) > 0.501 * dims.range[axis].step:
                 shown[axis - dims.ndim] = dims.point[axis]
                 self.crosshair = self.frame.from_view(shown)
                 self.crosshair_changed.emit()
@@ -181,6 +196,7 @@ class Navigator(QObject):
         self._show_all()
 
     def _follow_mode(self) -> None:
+        self._was_in_3d = self.in_3d  # until now, napari has moved the slice to the camera's centre
         self.mode_changed.emit(self.in_3d)
         if self._has_volume and self._viewer.dims.ndim > 3:
             self._orient(PLANES["Axial" if self.in_3d else self.plane])

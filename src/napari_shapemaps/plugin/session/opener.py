@@ -3,20 +3,31 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from napari.layers import Image, Labels
 from qtpy.QtCore import QObject, QTimer
 
-from napari_shapemaps.plugin.layers import ROLE, STUDY, Frame, LayerData, input_layers, scan_layer
+from napari_shapemaps.io import is_label_file, is_volume_file
+from napari_shapemaps.plugin.layers import (
+    ROLE,
+    STUDY,
+    Frame,
+    LayerData,
+    input_layers,
+    label_layers,
+    scan_layer,
+)
 from napari_shapemaps.plugin.session.connections import Connections
 from napari_shapemaps.plugin.session.dialogs import read_asking
 from napari_shapemaps.plugin.session.document import Document
 from napari_shapemaps.plugin.session.history import OpenCase
 from napari_shapemaps.plugin.session.scene import Scene
-from napari_shapemaps.study import Study, combined
+from napari_shapemaps.study import Study, combined, read_study
 
 JOIN_DELAY_MS = 300
 SAME_DROP_SECONDS = 3.0
@@ -42,6 +53,7 @@ class Opener(QObject):
         self._waiting: list[tuple[Study, dict[str, Any]]] = []
         self._pieces: _Pieces | None = None
         self._source: Path | None = None
+        self._only_labels = False
         # Later, because napari has not finished adding a layer when it announces it.
         self._timer = QTimer(self, singleShot=True)
         self._connections = Connections()
@@ -68,15 +80,18 @@ class Opener(QObject):
                 map(Path, paths), key=lambda path: path if path.is_dir() else path.suffix.lower()
             ):
                 files = list(group)
-                self.receive(read_asking(files, dict(options)), files[0])
+                self._document.collecting.emit()
+                for each in _openable(files):
+                    self.receive(read_asking(each, dict(options), self._document.study), each[0])
 
     def read(self, paths: list[Path]) -> list[LayerData]:
         """The layers for napari to add. There are none for a file that joins those before it."""
         if len(paths) == 1 and self._gather(paths[0]):
             return []
-        self.take()
+        self._document.collecting.emit()
         options: dict[str, str] = {}
-        before, opened = self._document.study, read_asking(paths, options)
+        before = self._document.study
+        opened = read_asking(paths, options, before)
         layers = self.expect(opened, paths[0])
         is_piece = len(paths) == 1 and paths[0].is_file() and _example_count(opened) == 1
         if is_piece and STUDY in layers[-1][1].get("metadata", {}):
@@ -85,44 +100,54 @@ class Opener(QObject):
 
     def expect(self, opened: Study, source: Path | None = None) -> list[LayerData]:
         """Make room for something just read, and return the layers for napari to add."""
-        self.take()
-        self._pieces, self._source = None, source
-        if self._scene.layers.get("scan") is not None and _lies_on(opened, self._document.study):
+        self._document.collecting.emit()
+        scene, present = self._scene, self._document.study
+        self._pieces, self._source, self._only_labels = None, source, _is_labels(opened)
+        if scene.layers.get("scan") is not None and _lies_on(opened, present):
             data, keywords, kind = scan_layer(opened, Frame.of(opened))
             return [(data, keywords | {"name": "Volume", "blending": "additive"}, kind)]
-        study = combined(self._document.study, opened)
-        self._scene.clear(for_study=study)
-        self._scene.viewer.scene.camera.orientation = Frame.of(study).orientation
-        return input_layers(study, with_scan=self._scene.layers.get("scan") is None)
+        study = combined(present, opened)
+        if self._only_labels:
+            return input_layers(study, only_labels=len(opened.label_volumes))
+        scene.clear(for_study=study)
+        scene.viewer.scene.camera.orientation = Frame.of(study).orientation
+        return input_layers(study, with_scan=scene.layers.get("scan") is None)
 
     def take(self) -> None:
         """Make a study of what has arrived."""
-        pieces = self._pieces
+        document, pieces = self._document, self._pieces
         waiting, self._waiting = self._waiting, []
         self._timer.stop()
         for study, arrived in waiting:
-            present = {
-                role: layer for role, layer in arrived.items() if layer in self._scene.viewer.layers
-            }
-            if present:
-                self._scene.arrived = present
-                self._document.open(study, OpenCase.read_from(self._source))
+            layers = self._scene.viewer.layers
+            self._scene.arrived = {role: each for role, each in arrived.items() if each in layers}
+            if self._scene.arrived:
+                self._go_on_with(study, self._source, only_labels=self._only_labels)
         if pieces is None or not (waiting or len(pieces.paths) > pieces.joined):
             return
         if len(pieces.paths) > pieces.joined:
             pieces.joined = len(pieces.paths)
-            with self._document.messages.reporting():
-                self._document.open(
-                    combined(pieces.before, read_asking(pieces.paths, pieces.options)),
-                    self._document.case,
-                    own_step=False,
-                )
+            with document.messages.reporting():
+                study = combined(pieces.before, read_asking(pieces.paths, pieces.options))
+                document.open(study, document.case, own_step=False)
         pieces.seen_at = time.monotonic()
 
     def receive(self, opened: Study, source: Path | None = None) -> None:
         """Go on with something just read, together with the present study if it belongs there."""
         self._pieces = None
-        self._document.open(combined(self._document.study, opened), OpenCase.read_from(source))
+        study = combined(self._document.study, opened)
+        self._go_on_with(study, source, only_labels=_is_labels(opened))
+
+    def _go_on_with(self, study: Study, source: Path | None, *, only_labels: bool) -> None:
+        document = self._document
+        if only_labels and (study.scan or study.landmarks):
+            document.edit(lambda _: study)
+            document.messages.say("\n".join(study.label_volumes[-1].volumes.notes))
+            return
+        case = OpenCase.read_from(source)
+        if study.scan is not None and study.scan is document.study.scan:
+            case.title = document.case.title
+        document.open(study, case)
 
     def _gather(self, path: Path) -> bool:
         pieces = self._pieces
@@ -130,9 +155,8 @@ class Opener(QObject):
             return False
         first = pieces.paths[0]
         is_alike = (path.parent, path.suffix.lower()) == (first.parent, first.suffix.lower())
-        if not is_alike or not (
-            self.pending or time.monotonic() - pieces.seen_at < SAME_DROP_SECONDS
-        ):
+        is_soon = self.pending or time.monotonic() - pieces.seen_at < SAME_DROP_SECONDS
+        if not (is_alike and is_soon) or is_label_file(path):
             return False
         pieces.paths.append(path)
         self._timer.start(JOIN_DELAY_MS)
@@ -141,6 +165,7 @@ class Opener(QObject):
     def _inserted(self, event: Any) -> None:
         if not self._scene.layers.writing:
             self._note(event.value)
+            self._check_for_labels(event.value)
 
     def _note(self, layer: Any) -> None:
         if ROLE in layer.metadata:
@@ -151,25 +176,53 @@ class Opener(QObject):
             self._waiting.append((study, {role: layers[role] for role in roles if role in layers}))
             self._timer.start(JOIN_DELAY_MS if self._pieces else 0)
 
+    def _check_for_labels(self, layer: Any) -> None:
+        """napari's own reader knows no label file's place, names or colours, so read it again."""
+        source, study = layer.source, self._document.study
+        if source.reader_plugin != "napari" or not isinstance(layer, Image | Labels):
+            return
+        if study.scan is not None and is_volume_file(path := Path(source.path)):
+
+            def read(progress: Any) -> Study | None:
+                opened = read_study([path], progress) if is_label_file(path) else None
+                if opened is not None:
+                    label_layers.prepare_labels(combined(study, opened), study.label_volumes)
+                return opened
+
+            self._document.jobs.start("Looking for labels", read, partial(self._replace, layer))
+
+    def _replace(self, layer: Any, opened: Study | None) -> None:
+        if opened is not None and layer in self._scene.viewer.layers:
+            self._scene.viewer.layers.remove(layer)
+            self.receive(opened)
+
+
+def _openable(files: list[Path]) -> list[list[Path]]:
+    """The files together, but each label file by itself, after the scan that it was chosen with."""
+    labels = [path for path in files if len(files) > 1 and is_label_file(path)]
+    others = [path for path in files if path not in labels]
+    return [others, *([path] for path in labels)] if others else [files]
+
+
+def _is_labels(opened: Study) -> bool:
+    return bool(opened.label_volumes) and not (opened.scan or opened.lost_scan or opened.landmarks)
+
 
 def _example_count(study: Study) -> int:
-    return (
-        study.landmarks.n_examples
-        if study.landmarks
-        else study.volumes.n_phases
-        if study.volumes
-        else 0
-    )
+    if study.landmarks is not None:
+        return study.landmarks.n_examples
+    return study.volumes.n_phases if study.volumes else 0
 
 
 def _lies_on(opened: Study, present: Study) -> bool:
-    """Whether this is a mask or an exported volume of the present scan, and not another case."""
-    if opened.landmarks or opened.synthetic or not (opened.volumes and present.volumes):
+    """Whether this is a map painted on the present scan, or a part of it, and not another case."""
+    if opened.landmarks or opened.synthetic or not (opened.scan and present.scan):
         return False
-    new, old = opened.volumes, present.volumes
-    is_same_grid = new.voxels.shape[1:] == old.voxels.shape[1:] and np.allclose(
-        new.affine, old.affine, atol=1e-3
-    )
-    return (
-        is_same_grid and old.n_phases > 1 and (new.n_phases == 1 or present.shape_map is not None)
-    )
+    new, old = opened.scan.whole, present.scan.volumes
+    if set(new.paths) < set(old.paths):
+        return True
+    if new.voxels.shape[1:] != old.voxels.shape[1:]:
+        return False
+    middle = np.asarray(new.voxels[0, new.voxels.shape[1] // 2])
+    is_painted = middle.min() >= 0 and (middle == 0).mean() > 0.8  # no scan is that empty
+    return bool(is_painted and np.allclose(new.affine, old.affine, atol=1e-3))

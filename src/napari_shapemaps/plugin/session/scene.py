@@ -40,7 +40,9 @@ class Scene(QObject):
         self._connections, self._to_layers = Connections(), Connections()
         # Later, because napari has not finished with a change of view when it announces it.
         self._moved = QTimer(self, singleShot=True, interval=0)
+        self._behind = QTimer(self, singleShot=True, interval=1)
         for signal, slot in (
+            (self._behind.timeout, self._catch_up),
             (self._moved.timeout, self._place_map),
             (viewer.layers.events.removed, self._follow_removal),
             (viewer.dims.events.point, self._view_moved),
@@ -53,7 +55,6 @@ class Scene(QObject):
             self._connections.add(signal, slot)
 
     def close(self) -> None:
-        self._moved.stop()
         for part in (self._connections, self._to_layers, self.navigator):
             part.close()
 
@@ -76,17 +77,18 @@ class Scene(QObject):
         if is_new:
             self.view = ViewOptions()
             self.clear(for_study=study)
-            while self.arrived:
-                self.layers.adopt(*self.arrived.popitem())
+        while self.arrived:
+            self.layers.adopt(*self.arrived.popitem())
         if study.segmentation not in (None, before.segmentation):
             self.view = replace(self.view, hidden=frozenset(), relative_to=None)
         if study.landmarks is not before.landmarks:
             self.view = replace(self.view, picked=None)
         self.study = study
         self.navigator.follow(study)
-        self.redraw()
+        self.redraw(paced=study.scan is not None)
         if is_new and (study.landmarks or study.scan):
             self.navigator.start()
+            self.rest()
 
     def show(self, **changes: Any) -> None:
         """Change fields of the view."""
@@ -100,8 +102,9 @@ class Scene(QObject):
         if self.view.colouring == "Distance from picked":
             self.show()
 
-    def redraw(self) -> None:
-        with self._messages.reporting():
+    def redraw(self, *, paced: bool = False) -> None:
+        """If `paced`, new layers come one after another, and the window answers in between."""
+        with self._messages.reporting(), self.layers.turn(paced=paced):
             self.colours = colours_of(self.study, self.view)
             drawing.show_mode(self.layers, self.study, self.view, in_3d=self._in_3d)
             drawing.show_study(self.layers, self.study, self.frame, self.view, self.colours)
@@ -115,6 +118,13 @@ class Scene(QObject):
                 self._to_layers.add(shape_map.events.visible, self._view_moved)
             self.levels_changed.emit()
         self.drawn.emit()
+        if self.layers.is_behind:
+            self._behind.start()
+
+    def rest(self) -> None:
+        """Make the scan the active layer: napari reads out its values, and highlights no points."""
+        if (scan := self.layers.get("scan")) is not None:
+            self.viewer.layers.selection.active = scan
 
     def restore_layers(self) -> None:
         """Bring back the landmarks if the user deleted their layer."""
@@ -129,11 +139,17 @@ class Scene(QObject):
             if role != "scan" or not same_scan or self.layers.get(role) is None:
                 self.layers.remove(role)
 
+    def _catch_up(self) -> None:
+        self.redraw(paced=True)
+        if not self.layers.is_behind:
+            self.navigator.fit()
+
     def _view_moved(self) -> None:
         self._moved.start()
 
     def _place_map(self) -> None:
-        drawing.place_map(self.layers, self.study, self.frame, self.view)
+        with self.navigator.keeping_place():
+            drawing.place_map(self.layers, self.study, self.frame, self.view)
 
     def _follow_mode(self, in_3d: bool) -> None:
         self._in_3d = in_3d

@@ -1,6 +1,7 @@
 """All that belongs to one viewer, put together. Widgets talk to this, and its parts do not."""
 
 import inspect
+import re
 import weakref
 from collections.abc import Sequence
 from typing import Any
@@ -9,9 +10,10 @@ import numpy as np
 from qtpy.QtCore import QObject, Signal
 
 from napari_shapemaps.label_volume import LabelVolume
-from napari_shapemaps.plugin.layers import Colours, Frame, ViewOptions, drawing
+from napari_shapemaps.plugin.layers import Colours, Frame, ViewOptions, drawing, label_layers
 from napari_shapemaps.plugin.session.annotator import Annotator
 from napari_shapemaps.plugin.session.autosave import Autosave
+from napari_shapemaps.plugin.session.background import Jobs
 from napari_shapemaps.plugin.session.connections import Connections
 from napari_shapemaps.plugin.session.dialogs import main_window
 from napari_shapemaps.plugin.session.document import Document
@@ -20,8 +22,12 @@ from napari_shapemaps.plugin.session.messages import Messages
 from napari_shapemaps.plugin.session.opener import Opener
 from napari_shapemaps.plugin.session.scene import Scene
 from napari_shapemaps.plugin.session.selection import Selection
+from napari_shapemaps.plugin.session.set_aside import swap_own_layers
+from napari_shapemaps.plugin.session.user_labels import UserLabels
+from napari_shapemaps.plugin.session.warm_up import warm_up
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.study import Study
+from napari_shapemaps.wording import counted
 
 RESTING_HEART_RATE = 70
 """Beats a minute, for a scan that does not state its own."""
@@ -41,7 +47,6 @@ class Session(QObject):
     opened = Signal()
     study_changed = Signal()
     theme_changed = Signal()
-    labels_changed = Signal()
     closed = Signal()
 
     def __init__(self, viewer: Any) -> None:
@@ -53,6 +58,9 @@ class Session(QObject):
         self.selection = selection = Selection()
         self.annotator = Annotator(document, scene, selection)
         self.opener = Opener(document, scene)
+        self.labels = UserLabels(document, scene)
+        self._rehearsal = Jobs(lambda _: None)  # the real run will report whatever is wrong
+        self._shown = (document.study, document.case)
         self._linked_points = LinkedPoints(scene, selection, self.annotator)
         self._autosave = Autosave(document)
 
@@ -67,6 +75,7 @@ class Session(QObject):
         self.move_crosshair = self.navigator.move_crosshair
         self.settings_changed, self.selection_changed = document.settings_changed, selection.changed
         self.view_changed, self.levels_changed = scene.view_changed, scene.levels_changed
+        self.labels_changed = self.labels.changed
         self.example_changed = self.navigator.example_changed
         self.crosshair_changed = self.navigator.crosshair_changed
 
@@ -86,6 +95,8 @@ class Session(QObject):
             self._connections,
             self._autosave,
             self._linked_points,
+            self._rehearsal,
+            self.labels,
             self.opener,
             self.annotator,
             self.scene,
@@ -96,6 +107,17 @@ class Session(QObject):
     @property
     def study(self) -> Study:
         return self.document.study
+
+    @property
+    def busy(self) -> bool:
+        """Whether work is under way whose result has yet to reach the screen or the disk."""
+        waits = (
+            self.jobs.busy,
+            self.document.saves.busy,
+            self.opener.pending,
+            self.layers.is_behind,
+        )
+        return any(waits)
 
     @property
     def view(self) -> ViewOptions:
@@ -134,9 +156,39 @@ class Session(QObject):
             return 15.0
         return volumes.n_phases * (volumes.heart_rate or RESTING_HEART_RATE) / 60
 
+    @property
+    def cine_pace(self) -> str:
+        """`cine_rate` in words."""
+        volumes = self.study.volumes
+        if volumes is None or volumes.ordering != "cycle":
+            return f"{self.cine_rate:.0f} pictures a second"
+        assumed = "" if volumes.heart_rate else ", since the scan states no rate"
+        return f"{volumes.heart_rate or RESTING_HEART_RATE:.0f} beats a minute{assumed}"
+
+    @property
+    def example_name(self) -> str:
+        """Such as "Phase 20%". It can come from a file's name, so it is for the screen alone."""
+        study = self.study
+        has_phases = study.volumes is not None and study.volumes.n_phases > 1
+        if has_phases or not study.landmarks:
+            return f"Phase {study.need_scan().volumes.phases[self.example]}" if has_phases else ""
+        return (
+            f"{self.frame.example_axis.capitalize()} {study.landmarks.example_names[self.example]}"
+        )
+
+    @property
+    def example_name_for_export(self) -> str:
+        """`example_name`, with a number in place of what can come from a file's name."""
+        name, landmarks = self.example_name, self.study.landmarks
+        if not name or re.fullmatch(r"\w+ (\d{1,3}(\.\d+)? ?%|\d{1,4} ?ms)", name):
+            return name
+        if self.study.scan is None and landmarks is not None:
+            return f"{name.split()[0]} {landmarks.without_file_names().example_names[self.example]}"
+        return f"{name.split()[0]} {self.example + 1}"
+
     def user_labels(self) -> tuple[LabelVolume, ...]:
         """The user's label volumes that are visible."""
-        return self.study.label_volumes
+        return self.labels.visible
 
     def select_rings(self, rings: Sequence[int], *, move: bool = True) -> None:
         """Select rings by number. With `move`, the crosshair goes to the last one."""
@@ -155,13 +207,18 @@ class Session(QObject):
 
     def _prepare(self, study: Study, progress: Progress) -> None:
         drawing.prepare(study, self.view, progress)
+        label_layers.prepare_labels(study, self.study.label_volumes)
 
     def _follow_document(self, is_new: bool) -> None:
+        left, self._shown = self._shown, (self.study, self.document.case)
+        if is_new and (count := swap_own_layers(self.layers, left, *self._shown)):
+            self.say(f"{counted(count, 'layer')} of yours left with the last scan. Undo goes back.")
+        if is_new and self.study.scan is not None and self.study.segmentation is None:
+            warm_up(self._rehearsal)
         self.selection.follow(self.study, is_new=is_new)
         self.scene.show_study(self.study, is_new=is_new)
         for signal in (
             self.study_changed,
-            self.labels_changed,
             self.settings_changed,
             self.selection_changed,
         ):

@@ -15,14 +15,19 @@ from .base import row as row
 from .base import set_choices as set_choices
 from .base import set_note as set_note
 from .base import set_silently as set_silently
+from .canvas_cover import CanvasCover as CanvasCover
+from .coupling_tab import CouplingView as CouplingView
 from .display import Display as Display
 from .file_bar import Files as Files
 from .file_bar import Recovery as Recovery
+from .label_tools import LabelTools as LabelTools
 from .linked_map import LinkedMap as LinkedMap
 from .measure import Measure as Measure
-from .movies import write_cine as write_cine
+from .paper_figures import write_cine as write_cine
 from .plot import Plot as Plot
 from .plot import theme_colours as theme_colours
+from .ring_tab import DeviceChart as DeviceChart
+from .ring_tab import DeviceTable as DeviceTable
 from .scan_tab import Crop as Crop
 from .scan_tab import DetectStage as DetectStage
 from .scan_tab import Phases as Phases
@@ -33,3 +38,4 @@ from .stages import MapStage as MapStage
 from .stages import run_with_settings as run_with_settings
 from .stages import segments_summary as segments_summary
 from .table_view import Table as Table
+from .table_view import with_intervals as with_intervals

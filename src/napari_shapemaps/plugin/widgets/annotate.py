@@ -6,6 +6,7 @@ from qtpy.QtWidgets import QLabel, QLineEdit, QSpinBox
 
 from napari_shapemaps.plugin.session import NEXT_KEY, Session
 from napari_shapemaps.plugin.widgets.base import Section, button, heading, note, set_note
+from napari_shapemaps.plugin.widgets.canvas_cover import CanvasCover
 from napari_shapemaps.study import annotation, filled, tracked
 
 
@@ -21,13 +22,16 @@ class Annotate(Section):
             partial(start, "add"),
         )
         self.moving = button(
-            "Select and drag",
+            "Select, drag",
             "A dragged position is pinned, and tracking keeps it.",
             partial(start, "select"),
         )
         self.looking = button(
-            "Look around", "Give the mouse back to the camera.", partial(start, "pan_zoom")
+            "Look",
+            "Give the mouse back to the camera. A click selects a ring.",
+            partial(start, "pan_zoom"),
         )
+        self.lasso = button("Lasso", "Draw around landmarks, in a slice or in 3D.", self._lasso)
         self.next = button(
             f"Next doubtful ({NEXT_KEY})",
             "Go to the least confident position not yet seen.",
@@ -62,12 +66,12 @@ class Annotate(Section):
         )
 
         self.add(heading("Mouse"))
-        self.add(self.adding, self.moving, self.looking)
-        self.rows.addSpacing(10)
+        self.add(self.adding, self.moving, self.lasso, self.looking)
+        self.rows.addSpacing(4)
         self.add(heading("Review"))
         self.add(self.state)
         self.add(self.next, self.track, self.fill)
-        self.rows.addSpacing(10)
+        self.rows.addSpacing(4)
         self.add(heading("Selection"))
         self.add(self.selected)
         self.add(QLabel("Name"), self.name)
@@ -81,6 +85,7 @@ class Annotate(Section):
         study, selection, idle = session.study, session.selection.landmarks, not session.jobs.busy
         landmarks = study.landmarks
         self.setEnabled(landmarks is not None or study.scan is not None)
+        self.lasso.setEnabled(landmarks is not None)
         self.next.setEnabled(landmarks is not None)
         self.track.setEnabled(idle and landmarks is not None and study.scan is not None)
         self.fill.setEnabled(idle and landmarks is not None and bool(landmarks.missing.any()))
@@ -111,7 +116,7 @@ class Annotate(Section):
             return f"{len(selection):,} landmarks selected."
         at = session.example, selection[0]
         if landmarks.missing[at]:
-            return "Missing here. With Add, click where it is."
+            return "Missing here, and expected in the dashed circle. With Add, click where it is."
         position = ", ".join(f"{value:.2f}" for value in landmarks.coords[at])
         facts = [f"At {position} {landmarks.units}".strip()]
         for name, flags in (("pinned", landmarks.pinned), ("filled in", landmarks.filled)):
@@ -120,6 +125,10 @@ class Annotate(Section):
         if landmarks.confidence is not None:
             facts.append(f"confidence {landmarks.confidence[at]:.2f}")
         return "; ".join(facts) + "."
+
+    def _lasso(self) -> None:
+        if (cover := CanvasCover.of(self.session)) is not None:
+            cover.start_lasso()
 
     def _track(self) -> None:
         self.session.run("Tracking", tracked)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, ClassVar, TypeVar
 
-from qtpy.QtCore import QSignalBlocker, QSize, Qt, QTimer
+from qtpy.QtCore import QSignalBlocker, QSize, Qt, QTimer, Signal
 from qtpy.QtWidgets import (
     QComboBox,
     QDockWidget,
@@ -21,6 +21,7 @@ from qtpy.QtWidgets import (
 )
 
 from napari_shapemaps.plugin.session import Connections, Session, session_of
+from napari_shapemaps.plugin.widgets.canvas_cover import CanvasCover
 from napari_shapemaps.plugin.widgets.window_layout import place_dock
 
 Part = TypeVar("Part")
@@ -37,6 +38,8 @@ class Section(QWidget):
     Signals of its own children need no such care, since Qt deletes them together.
     """
 
+    refreshed = Signal()
+
     def __init__(self, session: Session, *signals: Any) -> None:
         """`refresh` is called after the study has changed, and after any of `signals`."""
         super().__init__()
@@ -44,14 +47,14 @@ class Section(QWidget):
         self.rows = QVBoxLayout(self)
         self.rows.setContentsMargins(0, 0, 0, 0)
         self.rows.setSpacing(5)
-        self._wanted: list[tuple[Any, Callable[..., Any]]] = []
+        self._listened: list[tuple[Any, Callable[..., Any]]] = []
         self._connections = Connections()
         for signal in (session.study_changed, *signals):
             self.listen(signal, self.request_refresh)
 
     def listen(self, signal: Any, slot: Callable[..., Any]) -> None:
         """Have `slot` called on a signal from outside, for as long as this is on screen."""
-        self._wanted.append((signal, slot))
+        self._listened.append((signal, slot))
         if self._connections:
             self._connections.add(signal, slot)
 
@@ -68,11 +71,12 @@ class Section(QWidget):
         if self._connections:
             with self.session.reporting():
                 self.refresh()
+            self.refreshed.emit()
 
     def showEvent(self, event: Any) -> None:
         super().showEvent(event)
         if not self._connections:
-            for signal, slot in self._wanted:
+            for signal, slot in self._listened:
                 self._connections.add(signal, slot)
             self.request_refresh()
 
@@ -118,6 +122,7 @@ class Dock(QWidget):
         self._placed = False
         self.session = session_of(napari_viewer)
         self.session.opener.take()
+        CanvasCover.of(self.session)
         self.parts = [make(self.session) for make in self.sections]
         self.status = Status(self.session)
         self.rows = QVBoxLayout(self)
@@ -152,7 +157,7 @@ class Dock(QWidget):
                 if dock.side == self.side and (self.tall or dock.tall)
             ]
             # Later, because napari is still adding the dock.
-            QTimer.singleShot(0, partial(place_dock, window, own, self.side, beside))
+            QTimer.singleShot(0, partial(place_dock, window, own, self.side, beside, window.size()))
 
 
 def open_dock(viewer: Any, name: str = PANEL) -> Any:
@@ -191,9 +196,9 @@ def page(*sections: QWidget) -> QScrollArea:
     content = QWidget()
     layout = QVBoxLayout(content)
     layout.setContentsMargins(3, 5, 3, 3)
-    layout.setSpacing(6 if any(map(_grows, sections)) else 16)
+    layout.setSpacing(6 if any(map(_grows, sections)) else 12)
     for section in sections:
-        layout.addWidget(section, int(_grows(section)))
+        layout.addWidget(section, _grows(section))
     if not any(map(_grows, sections)):
         layout.addStretch()
     area = QScrollArea()
@@ -204,9 +209,9 @@ def page(*sections: QWidget) -> QScrollArea:
     return area
 
 
-def _grows(section: QWidget) -> bool:
+def _grows(section: QWidget) -> int:
     layout = section.layout()
-    return isinstance(layout, QVBoxLayout) and any(map(layout.stretch, range(layout.count())))
+    return sum(map(layout.stretch, range(layout.count()))) if isinstance(layout, QVBoxLayout) else 0
 
 
 def row(*widgets: QWidget) -> QWidget:
@@ -264,9 +269,10 @@ def set_choices(box: QComboBox, choices: Iterable[tuple[str, Any]], current: Any
     """Replace the (text, value) choices silently. The chosen value stays, or becomes `current`."""
     choices, value = list(choices), box.currentData() if current is ... else current
     with QSignalBlocker(box):
-        box.clear()
-        for text, data in choices:
-            box.addItem(text, data)
+        if choices != [(box.itemText(n), box.itemData(n)) for n in range(box.count())]:
+            box.clear()
+            for text, data in choices:
+                box.addItem(text, data)
         box.setCurrentIndex(next((n for n, (_, data) in enumerate(choices) if data == value), 0))
 
 

@@ -5,34 +5,34 @@ import re
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from napari.layers import Image, Points, Tracks
-from qtpy.QtCore import QUrl
-from qtpy.QtGui import QDesktopServices
+from napari.layers import Image, Labels, Points, Tracks
+from qtpy.compat import isalive
 from qtpy.QtWidgets import QFileDialog, QInputDialog, QMenu
 
 from napari_shapemaps.errors import InputError
-from napari_shapemaps.plugin.layers import volumes_from_layer
+from napari_shapemaps.plugin.layers import ROLE, label_layers, volumes_from_layer
 from napari_shapemaps.plugin.session import (
     TITLE,
     OpenCase,
     Session,
     abandoned_autosaves,
+    ask_where,
     confirm,
     landmarks_asking,
     read_asking,
 )
-from napari_shapemaps.plugin.widgets.base import Section, button, note, set_note
+from napari_shapemaps.plugin.widgets.base import PLUGIN, Section, button, note, open_dock, set_note
+from napari_shapemaps.plugin.widgets.export_menu import ExportMenu
 from napari_shapemaps.progress import Progress
-from napari_shapemaps.study import SUFFIX, Study
+from napari_shapemaps.study import SUFFIX, ChangedOnDisk, Study
 
 OPTION = re.compile(r"(\w+)\s*=\s*(\S+)")
 
 
 class Files(Section):
     def __init__(self, session: Session) -> None:
-        super().__init__(session, session.jobs.busy_changed)
+        super().__init__(session, session.jobs.busy_changed, session.document.saved)
         self.open = button("Open", "Or drop files and folders on the viewer.")
         self.open.setMenu(menu := QMenu(self.open))
         menu.addAction("Files…", self._open_files)
@@ -40,29 +40,25 @@ class Files(Section):
         menu.addAction("Files with options…", self.open_with_options)
         menu.addAction("Selected layer", self.use_selected_layer)
         menu.addSeparator()
-        sample = partial(session.viewer.open_sample, "napari-shapemaps", "stent")
-        menu.addAction("Synthetic stent sample", lambda: sample())
-        self.save = button(
-            "Save", "Keep landmarks, corrections and results in a study.", self._save
-        )
-        self.export = button("Export", "Write the report and all results into a folder.")
-        self.export.setMenu(menu := QMenu(self.export))
-        menu.addAction(
-            "Report, tables, movie and NIfTI volumes…", partial(self._ask_export, "nifti")
-        )
-        menu.addAction("The same with NRRD volumes…", partial(self._ask_export, "nrrd"))
-        self.show_report = menu.addAction("Show the last report", self._show_report)
+        self.add_visit = menu.addAction("Add a visit…", self._add_visit)
+        menu.addAction("Cohort results…", self._open_cohort)
+        menu.addSeparator()
+        sample = partial(session.viewer.open_sample, PLUGIN, "stent_ct")
+        menu.addAction("Synthetic stent-graft", lambda: sample())
+        self.save = button("Save", "", self._save)
+        self.save_as = button("Save as", "Keep the study in another file.", self._save_as)
+        self.export = ExportMenu(session)
         self.undo = button("Undo", "Ctrl+Z", session.undo)
         self.redo = button("Redo", "Ctrl+Shift+Z", session.redo)
-        self.add(self.open, self.save, self.export, self.undo, self.redo)
-        self._report: Path | None = None
-        self.listen(session.opened, self._forget_report)
+        self.add(self.open, self.save, self.save_as, self.export, self.undo, self.redo)
 
     def refresh(self) -> None:
         session, study = self.session, self.session.study
-        self.save.setEnabled(study.landmarks is not None or study.scan is not None)
-        self.export.setEnabled(study.segmentation is not None and not session.jobs.busy)
-        self.show_report.setEnabled(self._report is not None)
+        path = session.document.case.path
+        self.save.setToolTip(f"Write to {path.name}." if path else "Keep all in a study file.")
+        for widget in (self.save, self.save_as, self.export):
+            widget.setEnabled(study.landmarks is not None or study.scan is not None)
+        self.add_visit.setEnabled(study.scan is not None)
         self.undo.setEnabled(bool(session.document.history.past))
         self.redo.setEnabled(bool(session.document.history.future))
 
@@ -70,10 +66,15 @@ class Files(Section):
         session = self.session
         layer = session.viewer.layers.selection.active
         with session.reporting():
-            if not isinstance(layer, Image | Points | Tracks) or session.layers.role_of(layer):
-                raise InputError("Select an Image, Points or Tracks layer of your own first.")
+            if not isinstance(layer, Image | Labels | Points | Tracks) or ROLE in layer.metadata:
+                raise InputError(
+                    "Select an Image, Labels, Points or Tracks layer of your own first."
+                )
             data, state, kind = layer.as_layer_data_tuple()
-            if kind == "image":
+            if kind == "labels":
+                labels = label_layers.labels_from_layer(layer, session.study, session.frame)
+                study = Study().with_label_volume(labels)
+            elif kind == "image":
                 study = Study.of(volumes=volumes_from_layer(data, state))
             else:
                 frame = session.frame if session.study.scan else None
@@ -81,36 +82,31 @@ class Files(Section):
             layer.visible = False
             session.opener.receive(study)
 
-    def export_to(self, folder: Path, volume_format: str = "nifti") -> None:
-        from napari_shapemaps.report import export_paths, export_study, left_over
+    def save_to(self, path: Path, *, overwrite: bool = False) -> None:
+        """Write the study. If another window has saved there meanwhile, the user decides."""
+        document = self.session.document
+        document.collecting.emit()
+        study, case = document.study, document.case
 
-        session, study = self.session, self.session.study
-        options: dict[str, Any] = {"volume_format": volume_format}
-        existing = [path.name for path in export_paths(study, folder, **options) if path.exists()]
-        if existing and not confirm(self, f"Replace {', '.join(existing)}?"):
-            return
-
-        options |= {"overwrite": bool(existing), "relative_to": session.relative_to}
-
-        def write(study: Study, progress: Progress) -> str:
-            paths = export_study(study, folder, progress=progress, **options)
-            self._report = folder / "report.html"
-            stale = ", ".join(path.name for path in left_over(paths))
-            earlier = f" From an earlier export: {stale}." * bool(stale)
-            return f"Wrote {len(paths)} files to {folder.name}. Start with report.html.{earlier}"
-
-        session.document.save("Exporting", write, is_long=True)
-
-    def save_to(self, path: Path) -> None:
-        def write(study: Study, progress: Progress) -> str:
-            study.save(path)
+        def write(_: Study, progress: Progress, *, overwrite: bool) -> str:
+            study.save(path, overwrite=overwrite)
+            case.path = path
             return f"Saved {path.name}."
 
-        self.session.document.case.path = path
-        self.session.document.save("Saving", write)
+        def failed(error: Exception) -> None:
+            document.messages.report(error)
+            if isinstance(error, ChangedOnDisk) and isalive(self) and document.study is study:
+                question = f"{path.name} was changed elsewhere since you opened it. Overwrite that?"
+                if confirm(self, question):
+                    self.save_to(path, overwrite=True)
 
-    def _forget_report(self) -> None:
-        self._report = None
+        document.save("Saving", partial(write, overwrite=overwrite), on_error=failed)
+
+    def _add_visit(self) -> None:
+        open_dock(self.session.viewer, "Visits").add_visit()
+
+    def _open_cohort(self) -> None:
+        open_dock(self.session.viewer, "Cohort review").open_cohort()
 
     def _open_files(self, **options: str) -> None:
         names, _ = QFileDialog.getOpenFileNames(self, "Open a scan, landmarks or a study")
@@ -130,21 +126,15 @@ class Files(Section):
             self.session.opener.open_paths([Path(name)])
 
     def _save(self) -> None:
-        offered = os.fspath(self.session.document.case.path or f"study{SUFFIX}")
-        name, _ = QFileDialog.getSaveFileName(self, "Save the study", offered, f"Study (*{SUFFIX})")
-        if not name:
-            return
-        path = Path(name if name.lower().endswith(SUFFIX) else name + SUFFIX)
-        asked_already = os.fspath(path) == name
-        if asked_already or not path.exists() or confirm(self, f"Replace {path.name}?"):
+        if (path := self.session.document.case.path) is None:
+            self._save_as()
+        else:
             self.save_to(path)
 
-    def _ask_export(self, volume_format: str) -> None:
-        if name := QFileDialog.getExistingDirectory(self, "Export into"):
-            self.export_to(Path(name), volume_format)
-
-    def _show_report(self) -> None:
-        QDesktopServices.openUrl(QUrl.fromLocalFile(str(self._report)))
+    def _save_as(self) -> None:
+        offered = os.fspath(self.session.document.case.path or f"study{SUFFIX}")
+        if path := ask_where(self, "Save the study", offered, f"Study (*{SUFFIX})"):
+            self.save_to(path)
 
 
 class Recovery(Section):
@@ -169,11 +159,7 @@ class Recovery(Section):
             text = f"There is unsaved work from {when:%d %B, %H:%M}."
         set_note(self.autosaved, text, problem=True)
         self._offer.setVisible(bool(text))
-        asking = (
-            f"The scan has moved ({lost.summary}). Where is it? Open it or drop it here."
-            if lost
-            else ""
-        )
+        asking = f"{lost.problem} Open it or drop it here." if lost else ""
         set_note(self.lost, asking, problem=True)
 
     def _restore(self) -> None:

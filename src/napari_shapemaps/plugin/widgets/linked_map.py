@@ -15,7 +15,7 @@ from napari_shapemaps.plugin.widgets.base import Section, chooser, note, set_cho
 from napari_shapemaps.plugin.widgets.map_canvas import MapCanvas
 from napari_shapemaps.plugin.widgets.plot import Plot, theme_colours
 from napari_shapemaps.plugin.widgets.stages import run_with_settings
-from napari_shapemaps.report import figures
+from napari_shapemaps.report import charts
 from napari_shapemaps.study import Study
 
 STEPS_PER_DOUBLING = 8
@@ -84,6 +84,11 @@ class MapView(Section):
         self.session.show(diffusion_time=2 ** (step / STEPS_PER_DOUBLING))
 
     def _select(self, landmarks: np.ndarray, adds: bool) -> None:
+        session, rings = self.session, self.session.study.landmark_rings
+        by_ring = len(landmarks) == 1 and session.colours.name == "Ring"
+        if by_ring and rings is not None and (ring := int(rings[landmarks[0]])):
+            session.select_rings([*session.selection.rings * adds, ring])
+            return
         self.session.select(
             np.r_[self.session.selection.landmarks, landmarks] if adds else landmarks
         )
@@ -98,7 +103,7 @@ def _draw_agreement(axes: Axes, study: Study, *, spatial: bool) -> None:
     count = len(np.unique(reference[reference > 0]))
     nearness = compare_labels(reference, spatial_clusters(landmarks, count))
     ours = compare_labels(reference, study.labels)
-    figures.draw_confusion(axes, nearness if spatial else ours)
+    charts.draw_confusion(axes, nearness if spatial else ours)
     title = (
         f"Right: shape map {ours.success_rate:.1%}, spatial clusters {nearness.success_rate:.1%}"
     )
@@ -107,9 +112,9 @@ def _draw_agreement(axes: Axes, study: Study, *, spatial: bool) -> None:
 
 MAP, LENGTHS = "Shape map", "Description length (click a number)"
 CHARTS: dict[str, Callable[[Axes, Study], None]] = {
-    "Markov matrix": figures.draw_markov_matrix,
-    "Eigenvalues": figures.draw_eigenvalues,
-    LENGTHS: figures.draw_description_lengths,
+    "Markov matrix": charts.draw_markov_matrix,
+    "Eigenvalues": charts.draw_eigenvalues,
+    LENGTHS: charts.draw_description_lengths,
 }
 COMPARISONS: dict[str, Callable[[Axes, Study], None]] = {
     "Segments against reference labels": partial(_draw_agreement, spatial=False),
@@ -134,8 +139,8 @@ class LinkedMap(Section):
     def refresh(self) -> None:
         study = self.session.study
         reference = study.landmarks.labels if study.landmarks else None
-        charts = {**CHARTS, **(COMPARISONS if reference is not None and reference.any() else {})}
-        set_choices(self.choice, [(name, name) for name in (MAP, *charts)])
+        offered = {**CHARTS, **(COMPARISONS if reference is not None and reference.any() else {})}
+        set_choices(self.choice, [(name, name) for name in (MAP, *offered)])
         name = self.choice.currentData()
         if (study.shape_map if name == MAP else study.segmentation) is None:
             stale = "The shape map is out of date." if study.outdated_labels else "No result yet."
@@ -144,7 +149,7 @@ class LinkedMap(Section):
         elif name == MAP:
             self.stack.setCurrentWidget(self.view)
         else:
-            self.plot.chart(lambda axes: charts[name](axes, study))
+            self.plot.chart(lambda axes: offered[name](axes, study), name.split(" (")[0])
             self.stack.setCurrentWidget(self.plot)
 
     def _pick_count(self, x: float) -> None:

@@ -13,7 +13,7 @@ from napari_shapemaps.plugin.session import Session
 from napari_shapemaps.plugin.widgets.base import Section, chooser, note, set_choices, set_note
 from napari_shapemaps.plugin.widgets.plot import Plot
 from napari_shapemaps.plugin.widgets.table_view import Table
-from napari_shapemaps.report import draw_curves, study_motion
+from napari_shapemaps.report import charts
 from napari_shapemaps.study import Study
 
 DISTANCE = "Distance between two picked landmarks"
@@ -59,7 +59,7 @@ class Measure(Section):
             self._asked, self.motion = asked, None
             if names:
                 session.jobs.start(
-                    "Measuring", lambda _: study_motion(*asked), partial(self._measured, asked)
+                    "Measuring", lambda _: study.motion(asked[1]), partial(self._measured, asked)
                 )
         self._show_motion()
 
@@ -94,7 +94,7 @@ class Measure(Section):
         if curves is None:
             self.plot.hint("Select two landmarks." * (title == DISTANCE))
         else:
-            self.plot.chart(lambda axes: draw_curves(axes, study, curves, title))
+            self.plot.chart(lambda axes: charts.draw_curves(axes, study, curves, title), "Motion")
         self._has_curve = curves is not None
         self._mark_example()
 
@@ -106,7 +106,8 @@ class Measure(Section):
         names = {0: "Outlier", **self.session.study.segment_names}
         named = {key: table[key].map(names) for key in ("segment", "neighbour") if key in table}
         colours = [segment_colour(number) for number in table["segment"]]
-        self.table.show_table(table.assign(**named).rename(columns=self.motion.heading), colours)
+        shown = table.assign(**named).rename(columns=self.motion.heading)
+        self.table.show_table(shown, colours=colours)
 
     def _choose_reference(self) -> None:
         self.session.show(relative_to=self.reference.currentData())

@@ -1,18 +1,26 @@
 """A matplotlib chart in napari's colours."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
+import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from napari.utils.theme import get_theme
-from qtpy.QtCore import QSize, Signal
-from qtpy.QtGui import QColor, QPainter
+from qtpy.QtCore import QPointF, QSize, Qt, Signal
+from qtpy.QtGui import QColor, QPainter, QPen, QPolygonF
+from qtpy.QtWidgets import QMenu
 
-from napari_shapemaps.plugin.session import Connections, Session
+from napari_shapemaps.plugin.session import Connections, Session, ask_where
+from napari_shapemaps.progress import Progress
+from napari_shapemaps.report import charts
 
 from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg  # isort: skip (after qtpy has chosen)
+
+CHART_FILES = "SVG (*.svg);;PDF (*.pdf);;PNG (*.png)"
+
+Drawing = Callable[[Axes], Any]
 
 
 def theme_colours(session: Session) -> tuple[str, str]:
@@ -21,22 +29,37 @@ def theme_colours(session: Session) -> tuple[str, str]:
     return theme.background.as_hex(format="long"), theme.text.as_hex(format="long")
 
 
+def save_chart_asking(session: Session, parent: Any, drawing: Drawing, title: str) -> None:
+    """Ask for a file, and write the chart there on white."""
+    name = "-".join(title.lower().split()) + ".svg"
+    if (path := ask_where(parent, "Save the chart", name, CHART_FILES)) is None:
+        return
+
+    def write(_: Progress) -> str:
+        charts.save_chart(drawing, path)
+        return f"Wrote {path.name}."
+
+    session.jobs.start("Writing the chart", write, session.say, keep=True)
+
+
 class Plot(FigureCanvasQTAgg):
     clicked = Signal(float, float)
-    """In the chart's own coordinates."""
+    """In the chart's own coordinates, and not on a ring's mark."""
+    ring_clicked = Signal(int)
 
     def __init__(self, session: Session, height: int = 170) -> None:
         super().__init__(Figure(layout="constrained"))
-        self._session = session
-        self._drawing: Callable[[Axes], Any] | None = None
+        self._session, self._connections, self._theme = session, Connections(), ""
+        self._drawing: Drawing | None = None
         self._cursor_x: float | None = None
+        self._rings: Collection[int] = ()
+        self.title = ""
+        """Empty while there is no chart to save."""
         self.setMinimumHeight(height)
-        self.mpl_connect("button_press_event", self._pressed)
-        self._connections, self._theme = Connections(), ""
 
-    def chart(self, drawing: Callable[[Axes], Any]) -> None:
+    def chart(self, drawing: Drawing, title: str = "Chart") -> None:
         """Show what `drawing` draws into fresh axes."""
-        self._drawing = drawing
+        self._drawing, self.title = drawing, title
         self._redraw()
 
     def hint(self, text: str) -> None:
@@ -46,12 +69,22 @@ class Plot(FigureCanvasQTAgg):
             axes.set_axis_off()
             axes.text(0.5, 0.5, text, ha="center", parse_math=False)
 
-        self.chart(draw)
+        self.chart(draw, "")
 
-    def mark(self, x: float | None) -> None:
-        """Put a vertical line over the chart, which is far cheaper than drawing it again."""
-        self._cursor_x = x
-        self.update()
+    def mark(self, x: float | None, rings: Collection[int] = ()) -> None:
+        """Put a vertical line over the chart and stress some rings, without drawing it again."""
+        if (x, rings) != (self._cursor_x, self._rings):
+            self._cursor_x, self._rings = x, rings
+            self.update()
+
+    def nearest(self, points: np.ndarray, x: float, y: float) -> int:
+        """Which of the points (n, 2) of the chart is nearest to a place, on the screen."""
+        to_screen = self.figure.axes[0].transData.transform
+        return int(np.nanargmin(np.linalg.norm(to_screen(points) - to_screen((x, y)), axis=1)))
+
+    def save_asking(self) -> None:
+        if self._drawing is not None:
+            save_chart_asking(self._session, self, self._drawing, self.title)
 
     def sizeHint(self) -> QSize:
         return QSize(200, self.minimumHeight())
@@ -67,16 +100,56 @@ class Plot(FigureCanvasQTAgg):
         super().hideEvent(event)
         self._connections.close()
 
+    def contextMenuEvent(self, event: Any) -> None:
+        if self.title:
+            menu = QMenu(self)
+            menu.addAction("Save the chart…", self.save_asking)
+            menu.exec(event.globalPos())
+
+    def mousePressEvent(self, event: Any) -> None:
+        if event.button() != Qt.MouseButton.LeftButton or not self.title:
+            return
+        axes, at = self.figure.axes[0], np.array(self.mouseEventCoords(event))
+        gaps = [
+            (np.nanmin(np.linalg.norm(axes.transData.transform(points) - at, axis=1)), ring)
+            for ring, points in self._ring_marks()
+        ]
+        if gaps and min(gaps)[0] < 7 * self.devicePixelRatioF():
+            self.ring_clicked.emit(min(gaps)[1])
+        elif axes.bbox.contains(*at):
+            self.clicked.emit(*map(float, axes.transData.inverted().transform(at)))
+
     def paintEvent(self, event: Any) -> None:
         super().paintEvent(event)
-        if self._cursor_x is not None and self.figure.axes:
-            axes, ratio = self.figure.axes[0], self.devicePixelRatioF()
-            x = round(axes.transData.transform((self._cursor_x, 0))[0] / ratio)
-            bottom, top = (round(self.height() - y / ratio) for y in axes.bbox.intervaly)
-            painter = QPainter(self)
-            painter.setPen(QColor(theme_colours(self._session)[1]))
-            painter.drawLine(x, top, x, bottom)
-            painter.end()
+        if not self.title:
+            return
+        axes, painter = self.figure.axes[0], QPainter(self)
+        ink = QColor(theme_colours(self._session)[1])
+        if self._cursor_x is not None:
+            x = axes.transData.transform((self._cursor_x, 0))[0]
+            painter.setPen(ink)
+            painter.drawLine(*(self._on_widget(x, y) for y in axes.bbox.intervaly))
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(QPen(ink, 2))
+        for ring, points in self._ring_marks():
+            if ring in self._rings:
+                places = [self._on_widget(*each) for each in axes.transData.transform(points)]
+                if len(places) == 1:
+                    painter.drawEllipse(places[0], 7.5, 7.5)
+                else:
+                    painter.drawPolyline(QPolygonF(places))
+        painter.end()
+
+    def _on_widget(self, x: float, y: float) -> QPointF:
+        ratio = self.devicePixelRatioF()
+        return QPointF(x / ratio, self.height() - y / ratio)
+
+    def _ring_marks(self) -> list[tuple[int, np.ndarray]]:
+        return [
+            (ring, points)
+            for line in self.figure.axes[0].lines
+            if (ring := charts.ring_of(line)) and np.isfinite(points := line.get_xydata()).any()
+        ]
 
     def _redraw(self) -> None:
         if self._drawing is None:
@@ -92,7 +165,3 @@ class Plot(FigureCanvasQTAgg):
             axes.tick_params(colors=text, labelsize=8)  # ticks are made later, outside this style
             self._drawing(axes)
         self.draw_idle()
-
-    def _pressed(self, event: Any) -> None:
-        if event.inaxes is not None:
-            self.clicked.emit(float(event.xdata), float(event.ydata))

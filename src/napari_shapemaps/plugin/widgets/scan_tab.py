@@ -37,7 +37,7 @@ from napari_shapemaps.study import Index, Study, detected
 
 class Phases(Section):
     def __init__(self, session: Session) -> None:
-        super().__init__(session, session.example_changed)
+        super().__init__(session)
         self.order, self.notes = note(), note()
         self.change = button("Change order…", "Correct the order of the phases.", self._ask_order)
         self.add(heading("Phases"), note(), self.change)
@@ -56,9 +56,7 @@ class Phases(Section):
             self.order.setText("Drop a DICOM folder or volume files on the viewer.")
         else:
             source = f"\nOrder: {volumes.phase_source}" * bool(volumes.phase_source)
-            shown = self.session.example
-            names = [f"[{name}]" if n == shown else name for n, name in enumerate(volumes.phases)]
-            self.order.setText(", ".join(names) + source)
+            self.order.setText(", ".join(volumes.phases) + source)
 
     def _ask_order(self) -> None:
         dialog = PhaseOrderDialog(self, self.session.study.need_scan().volumes.phases)
@@ -165,7 +163,7 @@ class DetectStage(Stage):
         masks = [
             (layer.name, layer.name)
             for layer in session.viewer.layers
-            if isinstance(layer, Labels) and session.layers.role_of(layer) is None
+            if isinstance(layer, Labels) and session.layers.role_of(layer) != "labels"
         ]
         set_choices(self.inside, [("Whole scan", None), *masks])
 

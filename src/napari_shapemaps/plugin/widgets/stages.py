@@ -18,6 +18,8 @@ def run_with_settings(
     title: str,
     job: Callable[[Study, Progress], Study],
     then: Callable[[], None] | None = None,
+    *,
+    own_step: bool = True,
 ) -> None:
     session.document.collecting.emit()
     settings = vars(session.document.settings)
@@ -27,7 +29,10 @@ def run_with_settings(
         if then is not None:
             then()
 
-    session.run(title, lambda study, progress: job(study.configured(**settings), progress), done)
+    def configured(study: Study, progress: Progress) -> Study:
+        return job(study.configured(**settings), progress)
+
+    session.run(title, configured, done, own_step=own_step)
 
 
 def segments_summary(study: Study) -> str:

@@ -25,7 +25,7 @@ from napari_shapemaps.plugin.widgets.models.controls import Fitting, ask_for_cas
 from napari_shapemaps.plugin.widgets.models.shown_model import Wanted
 from napari_shapemaps.plugin.widgets.plot import Plot
 from napari_shapemaps.progress import Progress
-from napari_shapemaps.report import draw_scree
+from napari_shapemaps.report import charts
 from napari_shapemaps.shapes import AppearanceFit
 from napari_shapemaps.study import Study, models
 
@@ -119,7 +119,7 @@ class AppearanceSection(Fitting):
 
     def _show_part(self) -> None:
         components = self.model.components(self.part.currentData())
-        self.plot.chart(partial(draw_scree, components=components))
+        self.plot.chart(partial(charts.draw_scree, components=components))
         self.sliders.set_modes(components.variance_ratio)
         self._show_layers()
 

@@ -27,7 +27,7 @@ from napari_shapemaps.plugin.widgets.models.controls import (
 from napari_shapemaps.plugin.widgets.models.shown_model import ShownModel, Wanted
 from napari_shapemaps.plugin.widgets.plot import Plot
 from napari_shapemaps.plugin.widgets.table_view import Table
-from napari_shapemaps.report import draw_comparison, draw_sampling_curve
+from napari_shapemaps.report import charts
 from napari_shapemaps.study import Study, models
 
 LANDMARK_FILES = "Landmarks (*.csv *.npz *.mrk.json *.fcsv *.tps)"
@@ -85,7 +85,7 @@ class FillSection(Section):
         self.fill.setEnabled(bool(landmarks and (landmarks.missing.any() or len(self._filled))))
         self.plot.setVisible(comparison is not None)
         if comparison is not None:
-            self.plot.chart(partial(draw_comparison, comparison=comparison))
+            self.plot.chart(partial(charts.draw_comparison, comparison=comparison))
 
     def fill_case(self, case: Study) -> None:
         """Go on with another case, its gaps and absent landmarks filled. Undo comes back."""
@@ -155,7 +155,7 @@ class SparseSection(Section):
             self.count.setValue(round(most**0.55))
         self.plot.setVisible(curve is not None)
         if curve is not None and curve is not self._curve:
-            self.plot.chart(partial(draw_sampling_curve, curve=curve))
+            self.plot.chart(partial(charts.draw_sampling_curve, curve=curve))
         self.save.setVisible(chosen is not None)
         if chosen is not None and chosen is not self._chosen:
             self.count.setValue(len(chosen))

@@ -12,7 +12,7 @@ from qtpy.QtWidgets import QFileDialog, QLabel, QSpinBox
 
 from napari_shapemaps.io import read_table, write_table
 from napari_shapemaps.plugin.layers import model_layers
-from napari_shapemaps.plugin.session import Session, ask_where
+from napari_shapemaps.plugin.session import Session, ask_where, confirm
 from napari_shapemaps.plugin.widgets.base import (
     Fold,
     Section,
@@ -27,10 +27,11 @@ from napari_shapemaps.plugin.widgets.models.controls import Fitting, fixed, tick
 from napari_shapemaps.plugin.widgets.models.shown_model import Wanted
 from napari_shapemaps.plugin.widgets.plot import Plot, theme_colours
 from napari_shapemaps.progress import Progress
-from napari_shapemaps.report import draw_scores, draw_scree, score_points
+from napari_shapemaps.report import charts
 from napari_shapemaps.shapes import FEWEST_IN_OUTLINE, is_outline
-from napari_shapemaps.study import Study, models
+from napari_shapemaps.study import Study, models, required
 
+KEEP_NAMES = "Keep the examples' names? They come from file names, which can name a person."
 SCATTERS = {"After alignment": True, "Before alignment": False, "No scatter": None}
 
 
@@ -112,24 +113,24 @@ class ShapeModelSection(Fitting):
             box.setEnabled(scores)
 
         def draw(axes: Axes) -> None:
-            draw_scores(axes, model, relation, modes)
+            charts.draw_scores(axes, model, relation, modes)
+            if axes.figure is not self.plot.figure:
+                return  # it is being saved
             ink = theme_colours(self.session)[1]
             (self._ring,) = axes.plot([], [], "o", color=ink, fillstyle="none", markersize=9)
             self._mark_example()
 
-        self.plot.chart(draw if scores else partial(draw_scree, components=model.components))
+        self.plot.chart(draw if scores else partial(charts.draw_scree, components=model.components))
 
     def _mark_example(self) -> None:
         if self._ring is not None and self.model is not None and self.isVisible():
             shown = self.model.examples == self.session.example
-            self._ring.set_data(*score_points(self.model, self._modes)[shown].T)
+            self._ring.set_data(*charts.score_points(self.model, self._modes)[shown].T)
             self.plot.draw_idle()
 
     def _pick(self, x: float, y: float) -> None:
         if self._ring is not None:
-            to_screen = self._ring.axes.transData.transform
-            offsets = to_screen(score_points(self.model, self._modes)) - to_screen((x, y))
-            nearest = np.linalg.norm(offsets, axis=1).argmin()
+            nearest = self.plot.nearest(charts.score_points(self.model, self._modes), x, y)
             self.session.go_to(int(self.model.examples[nearest]))
             self.sliders.move_to(self.model.scores[nearest] / np.sqrt(self.model.variances))
             name = self.model.landmarks.example_names[nearest]
@@ -172,7 +173,10 @@ class ShapeModelSection(Fitting):
     def _export(self) -> None:
         if path := ask_where(self, "Export the scores", "scores.csv", "Table (*.csv *.xlsx)"):
             with self.session.reporting():
-                write_table(self.model.table(), path)
+                study = self.session.study
+                if not (any(study.need_landmarks().named_after) and confirm(self, KEEP_NAMES)):
+                    study = study.without_file_names()
+                write_table(required(study.models.shape, "shape model").table(), path)
                 self.session.say(f"Wrote {path.name}.")
 
 

@@ -1,0 +1,87 @@
+"""Handing results over: the report and its tables, and figures for a paper."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from qtpy.QtCore import QUrl
+from qtpy.QtGui import QDesktopServices
+from qtpy.QtWidgets import QFileDialog, QMenu, QPushButton
+
+from napari_shapemaps import report
+from napari_shapemaps.plugin.session import Session, ask_where, confirm
+from napari_shapemaps.plugin.widgets.paper_figures import export_cine, export_picture
+from napari_shapemaps.plugin.widgets.plot import Plot, save_chart_asking
+from napari_shapemaps.progress import Progress
+from napari_shapemaps.study import Study
+
+VOLUME_FORMATS = {"NIfTI": "nifti", "NRRD": "nrrd"}
+BACKGROUNDS = ("white", "black")
+
+
+class ExportMenu(QPushButton):
+    def __init__(self, session: Session) -> None:
+        super().__init__("Export")
+        self._session = session
+        self._report: tuple[object, Path] | None = None
+        """The latest one, and the case that it is of."""
+        self.setToolTip("The report with all results, or a picture, cine or chart.")
+        self.setMenu(QMenu(self))
+        self.menu().aboutToShow.connect(self._fill)
+
+    def export_to(self, folder: Path, volume_format: str = "nifti") -> None:
+        session, study = self._session, self._session.study
+        options: dict[str, Any] = {"volume_format": volume_format}
+        paths = report.export_paths(study, folder, **options)
+        existing, case = [path.name for path in paths if path.exists()], session.document.case
+        if existing and not confirm(self, f"Replace {', '.join(existing)}?"):
+            return
+        options |= {"overwrite": bool(existing), "relative_to": session.relative_to}
+
+        def write(study: Study, progress: Progress) -> str:
+            paths = report.export_study(study, folder, progress=progress, **options)
+            self._report = case, folder / "report.html"
+            stale = ", ".join(path.name for path in report.left_over(paths))
+            earlier = f" From an earlier export: {stale}." * bool(stale)
+            return f"Wrote {len(paths)} files to {folder.name}. Start with report.html.{earlier}"
+
+        session.document.save("Exporting", write, is_long=True)
+
+    def _fill(self) -> None:
+        session, study, menu = self._session, self._session.study, self.menu()
+        menu.clear()
+        has_results = bool(study.segmentation or study.device_measures) and not session.jobs.busy
+        for name, volume_format in VOLUME_FORMATS.items():
+            text = f"Report and all results, with {name} volumes…"
+            menu.addAction(text, partial(self._ask_folder, volume_format)).setEnabled(has_results)
+        if self._report is not None and self._report[0] is session.document.case:
+            address = QUrl.fromLocalFile(str(self._report[1]))
+            menu.addAction("Show the last report", partial(QDesktopServices.openUrl, address))
+        menu.addSeparator()
+        for what, name, export, is_possible in (
+            ("Picture", "view.png", export_picture, True),
+            ("Cine", "cine.mp4", export_cine, session.navigator.example_count > 1),
+        ):
+            for background in BACKGROUNDS:
+                ask = partial(self._ask_file, name, export, background)
+                menu.addAction(f"{what} of this view on {background}…", ask).setEnabled(is_possible)
+        menu.addSeparator()
+        for plot in self.window().findChildren(Plot):
+            if plot.isVisible() and plot.title:
+                menu.addAction(f"{plot.title.replace('&', '&&')} as SVG…", plot.save_asking)
+        if study.segmentation is not None:
+            by: report.charts.By = "ring" if session.colours.name == "Ring" else "segment"
+            draw = partial(report.charts.draw_shape_map, study=study, by=by)
+            save = partial(save_chart_asking, session, self, draw, "Shape map")
+            menu.addAction("Shape map as SVG…", save)
+
+    def _ask_folder(self, volume_format: str) -> None:
+        if name := QFileDialog.getExistingDirectory(self, "Export into"):
+            with self._session.reporting():
+                self.export_to(Path(name), volume_format)
+
+    def _ask_file(self, name: str, export: Callable[..., None], background: str) -> None:
+        suffix = Path(name).suffix
+        if path := ask_where(self, "Export the view", name, f"{suffix[1:].upper()} (*{suffix})"):
+            export(self._session, path, background)

@@ -1,0 +1,104 @@
+"""What can be done with the user's own label volumes."""
+
+from collections.abc import Callable
+from functools import partial
+
+from qtpy.QtWidgets import QInputDialog, QMenu
+
+from napari_shapemaps.io import write_labels
+from napari_shapemaps.plugin.layers import label_layers
+from napari_shapemaps.plugin.session import TITLE, Session, ask_where, renamed_label
+from napari_shapemaps.plugin.widgets.base import Section, button, chooser, heading, set_choices
+from napari_shapemaps.plugin.widgets.stages import run_with_settings
+from napari_shapemaps.progress import Progress
+from napari_shapemaps.study import Study, annotation, detected, mask_on
+
+LABEL_FILES = "Slicer segmentation (*.seg.nrrd);;NRRD (*.nrrd);;NIfTI (*.nii.gz *.nii)"
+
+
+class LabelTools(Section):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, session.jobs.busy_changed)
+        self.choice = chooser("Drop a label file on the scan to add it.", self.request_refresh)
+        self.new = button("New", "Start empty labels on the scan.", session.labels.add_empty)
+        self.paint = button("Paint", "With napari's brush. Undo takes strokes back.", self._paint)
+        self.use = button("Use", "Put the labels to work.")
+        self.use.setMenu(menu := QMenu(self.use))
+        edit = partial(partial, self._edit)
+        self.naming = menu.addAction("Name the landmarks", edit(annotation.name_from_labels))
+        self.comparing = menu.addAction("Compare the segments with them", self._compare)
+        self.limiting = menu.addAction("Detect inside them only", self._detect)
+        menu.addSeparator()
+        self.renaming = menu.addAction("Rename a label…", self._rename)
+        menu.addAction("Save as a file…", self._save)
+        menu.addAction("Remove", edit(Study.without_label_volume))
+        for widget in (self.new, self.paint, self.use):
+            widget.setFixedWidth(58)
+        self.add(heading("Your labels"))
+        self.add(self.choice, self.new, self.paint, self.use)
+
+    def refresh(self) -> None:
+        study, count = self.session.study, self.choice.count()
+        titles = [(label_layers.label_title(v, n), n) for n, v in enumerate(study.label_volumes)]
+        newest = len(titles) - 1 if len(titles) > count else self.choice.currentData()
+        set_choices(self.choice, titles or [("None yet", None)], newest)
+        self.new.setEnabled(study.scan is not None)
+        for widget in (self.choice, self.paint, self.use):
+            widget.setEnabled(bool(titles) and not self.session.jobs.busy)
+        for action in (self.naming, self.comparing):
+            action.setEnabled(study.has_landmarks)
+        self.limiting.setEnabled(study.scan is not None)
+        self.renaming.setEnabled(bool(titles and study.label_volumes[self._index].legend))
+
+    @property
+    def _index(self) -> int:
+        return self.choice.currentData()
+
+    def _edit(self, change: Callable[[Study, int], Study]) -> None:
+        self.session.document.collecting.emit()
+        self.session.edit(change, self._index)
+
+    def _paint(self) -> None:
+        with self.session.reporting():
+            self.session.labels.paint(self._index)
+
+    def _compare(self) -> None:
+        self._edit(annotation.reference_from_labels)
+        self.session.show(colouring="Reference label")
+
+    def _detect(self) -> None:
+        index = self._index
+
+        def job(study: Study, progress: Progress) -> Study:
+            volumes = study.need_scan().volumes
+            mask = mask_on(volumes, study.label_volumes[index])
+            if volumes.n_phases == 1:
+                return study.with_device(None).with_device_found(progress, mask).measured(progress)
+            return detected(study.with_device(None), progress, mask).analysed(progress)
+
+        run_with_settings(self.session, "Detecting", job)
+
+    def _rename(self) -> None:
+        legend = self.session.study.label_volumes[self._index].legend
+        items = {f"{value}: {label.name}": value for value, label in legend.items()}
+        item, accepted = QInputDialog.getItem(self, TITLE, "The label", list(items), 0, False)
+        if accepted:
+            old = legend[items[item]].name
+            name, accepted = QInputDialog.getText(self, TITLE, "Its name", text=old)
+        if accepted:
+            self._edit(partial(renamed_label, value=items[item], name=name))
+
+    def _save(self) -> None:
+        session = self.session
+        session.document.collecting.emit()
+        study, labels = session.study, session.study.label_volumes[self._index]
+        name = "labels.seg.nrrd" if labels.volumes.n_phases == 1 else "labels.seq.nrrd"
+        if (path := ask_where(self, "Save the labels", name, LABEL_FILES)) is None:
+            return
+
+        def write(progress: Progress) -> str:
+            whole = labels.on_grid_of(study.scan.whole) if study.scan else labels
+            write_labels(whole, path, progress=progress)
+            return f"Wrote {path.name}."
+
+        session.jobs.start("Saving the labels", write, session.say, keep=True)

@@ -1,0 +1,85 @@
+"""The user's own label volumes on the open scan."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from napari.layers import Labels
+
+import napari_shapemaps as sm
+from napari_shapemaps.label_volume import Label
+from napari_shapemaps.plugin.widgets import Files, LabelTools
+from napari_shapemaps.study import Study
+
+
+@pytest.fixture
+def top_half(rings_study, tmp_path):
+    """A cropped Slicer segmentation on a coarser grid, and the height above which it lies."""
+    points = rings_study.landmarks.coords[0]
+    height, affine = np.median(points[:, 2]), np.diag([2.0, 2, 2, 1])
+    affine[:3, 3] = *(points[:, :2].min(0) - 3), height + 1
+    volumes = sm.VolumeSequence(np.full((1, 40, 40, 40), 3, np.uint8), affine)
+    sm.write_labels(
+        sm.LabelVolume(volumes, {3: Label("neck", "#ff8000")}), path := tmp_path / "a.seg.nrrd"
+    )
+    return path, height
+
+
+def values_under_landmarks(window, layer):
+    indices = np.array([layer.world_to_data(at[::-1]) for at in window.study.landmarks.coords[0]])
+    return layer.data[tuple(indices.round().astype(int).T)]
+
+
+def test_labels_join_the_scan_however_they_are_opened(window, rings_study, top_half):
+    path, height = top_half
+    heights = rings_study.landmarks.coords[0, :, 2]
+    clear = np.abs(heights - height) > 1
+    window.open(rings_study)
+    for open_it in (
+        lambda: window.drop(path),
+        lambda: window.session.opener.open_paths([path]),
+        lambda: window.viewer.open(path, plugin="napari"),
+    ):
+        open_it()
+        window.settle()
+        (layer,) = (each for each in window.viewer.layers if "neck" in each.name)
+        assert isinstance(layer, Labels) and len(window.viewer.layers) == 5
+        assert np.array_equal(
+            values_under_landmarks(window, layer)[clear], 3 * (heights > height)[clear]
+        )
+        assert layer.get_color(3) == pytest.approx([1, 0.5, 0, 1], abs=0.01)
+        assert window.study.segmentation is rings_study.segmentation
+        window.session.undo()
+        assert len(window.viewer.layers) == 4
+
+    window.session.redo()
+    tools = window.dock("Annotate").part(LabelTools)
+    window.choose(tools.use, "Name the landmarks")
+    assert window.study.landmarks.names[heights.argmax()].startswith("neck")
+    window.choose(tools.use, "Compare")
+    assert np.array_equal(window.study.landmarks.labels[clear], 3 * (heights > height)[clear])
+
+
+def test_paint_is_undone_saved_and_left_with_its_patient(window, rings_study, tmp_path):
+    window.open(first := replace(rings_study, synthetic=True))
+    window.session.labels.add_empty()
+    layer, point = window.viewer.layers.selection.active, rings_study.landmarks.coords[0, 5]
+    layer.paint(layer.world_to_data(point[::-1]), 2)
+    window.panel.part(Files).save_to(tmp_path / "a.shapemap")
+    window.settle()
+    (saved,) = Study.load(tmp_path / "a.shapemap").label_volumes
+    assert saved.at(point) == 2 and (saved.volumes.voxels > 0).sum() == (layer.data > 0).sum()
+    window.session.undo()
+    assert not layer.data.any()
+
+    own = window.viewer.add_labels(np.full((4, 4, 4), 7), translate=point[::-1])
+    window.panel.part(Files).use_selected_layer()
+    assert window.study.label_volumes[1].at([point, point - 2]).tolist() == [7, 0]
+    window.viewer.layers.remove(layer)
+    window.settle()
+    assert [list(labels.legend) for labels in window.study.label_volumes] == [[7]]
+
+    window.open(Study.of(volumes=replace(first.volumes, voxels=first.volumes.voxels + 1)))
+    assert not any(isinstance(each, Labels) for each in window.viewer.layers)
+    window.session.undo()
+    assert own in window.viewer.layers
