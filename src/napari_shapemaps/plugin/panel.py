@@ -42,6 +42,8 @@ from napari_shapemaps.progress import Progress
 from napari_shapemaps.study import Study
 
 VIEWS = "Views"
+WARM_UP_DELAY_MS = 1500
+"""The scan and its views are drawn first."""
 MOST_VOXELS_IN_3D = 40_000_000
 """A larger scan with no device to crop to stays in slices: rendering can take seconds a frame."""
 RUN_STYLE = """
@@ -225,6 +227,8 @@ class GuidedPanel(Dock):
         if session.document.case is not self._case:
             self._case = session.document.case
             likely = ("Rings", "Inspect", "Analyse" if study.landmarks else "Scan", "Annotate")
+            if study.scan is not None and study.device_measures is None:
+                QTimer.singleShot(WARM_UP_DELAY_MS, session.warm_up)
             if study.visits:
                 QTimer.singleShot(0, partial(open_dock, session.viewer, "Visits"))
             self.show_tab(next((title for title in likely if title in titles), "Scan"))

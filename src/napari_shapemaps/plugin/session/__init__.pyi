@@ -14,4 +14,5 @@ from .navigator import PLANES as PLANES
 from .selection import Place as Place
 from .session import Session as Session
 from .session import session_of as session_of
+from .user_labels import carried_labels as carried_labels
 from .user_labels import renamed_label as renamed_label

@@ -24,7 +24,7 @@ from napari_shapemaps.plugin.session.scene import Scene
 from napari_shapemaps.plugin.session.selection import Selection
 from napari_shapemaps.plugin.session.set_aside import swap_own_layers
 from napari_shapemaps.plugin.session.user_labels import UserLabels
-from napari_shapemaps.plugin.session.warm_up import warm_up
+from napari_shapemaps.plugin.session.warm_up import rehearse_once
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.study import Study
 from napari_shapemaps.wording import counted
@@ -205,6 +205,10 @@ class Session(QObject):
         if move and (point := self.selection.point) is not None:
             self.move_crosshair(point)
 
+    def warm_up(self) -> None:
+        """Compile the analysis in the background, so that the first press need not wait for it."""
+        rehearse_once(self._rehearsal)
+
     def _prepare(self, study: Study, progress: Progress) -> None:
         drawing.prepare(study, self.view, progress)
         label_layers.prepare_labels(study, self.study.label_volumes)
@@ -213,8 +217,6 @@ class Session(QObject):
         left, self._shown = self._shown, (self.study, self.document.case)
         if is_new and (count := swap_own_layers(self.layers, left, *self._shown)):
             self.say(f"{counted(count, 'layer')} of yours left with the last scan. Undo goes back.")
-        if is_new and self.study.scan is not None and self.study.segmentation is None:
-            warm_up(self._rehearsal)
         self.selection.follow(self.study, is_new=is_new)
         self.scene.show_study(self.study, is_new=is_new)
         for signal in (

@@ -6,12 +6,14 @@ from typing import Any
 
 from qtpy.QtCore import QObject, QTimer, Signal
 
+from napari_shapemaps.ct import tracking
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.label_volume import LabelVolume
 from napari_shapemaps.plugin.layers import label_layers
 from napari_shapemaps.plugin.session.connections import Connections
 from napari_shapemaps.plugin.session.document import Document
 from napari_shapemaps.plugin.session.scene import Scene
+from napari_shapemaps.progress import Progress
 from napari_shapemaps.study import Study
 
 PAUSE_MS = 400
@@ -119,6 +121,16 @@ def renamed_label(study: Study, index: int, value: int, name: str) -> Study:
     labels = study.label_volumes[index]
     legend = {**labels.legend, value: labels.legend[value]._replace(name=name.strip())}
     return study.with_label_volume(replace(labels, legend=legend), index)
+
+
+def carried_labels(study: Study, index: int, phase: int, progress: Progress) -> Study:
+    """With one of its label volumes following the scan's motion, from the phase on screen."""
+    scan, labels = study.need_scan(), study.label_volumes[index]
+    phase = scan.phase_order[phase]
+    if labels.volumes.n_phases > 1:
+        labels = labels.of_phase(phase)
+    carried = tracking.carry_labels(scan.whole, labels, phase, progress=progress)
+    return study.with_label_volume(carried, index)
 
 
 def _key(study: Study, labels: LabelVolume) -> tuple[Any, ...]:

@@ -11,8 +11,7 @@ from napari_shapemaps.study import Study
 DONE = Event()
 
 
-def warm_up(jobs: Jobs) -> None:
-    """Once in a process."""
+def rehearse_once(jobs: Jobs) -> None:
     if not DONE.is_set():
         DONE.set()
         jobs.start("Compiling", _rehearse, lambda _: None)

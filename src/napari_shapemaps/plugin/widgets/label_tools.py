@@ -7,7 +7,7 @@ from qtpy.QtWidgets import QInputDialog, QMenu
 
 from napari_shapemaps.io import write_labels
 from napari_shapemaps.plugin.layers import label_layers
-from napari_shapemaps.plugin.session import TITLE, Session, ask_where, renamed_label
+from napari_shapemaps.plugin.session import TITLE, Session, ask_where, carried_labels, renamed_label
 from napari_shapemaps.plugin.widgets.base import Section, button, chooser, heading, set_choices
 from napari_shapemaps.plugin.widgets.stages import run_with_settings
 from napari_shapemaps.progress import Progress
@@ -28,6 +28,7 @@ class LabelTools(Section):
         self.naming = menu.addAction("Name the landmarks", edit(annotation.name_from_labels))
         self.comparing = menu.addAction("Compare the segments with them", self._compare)
         self.limiting = menu.addAction("Detect inside them only", self._detect)
+        self.carrying = menu.addAction("Carry them from this phase to all", self._carry)
         menu.addSeparator()
         self.renaming = menu.addAction("Rename a label…", self._rename)
         menu.addAction("Save as a file…", self._save)
@@ -48,6 +49,7 @@ class LabelTools(Section):
         for action in (self.naming, self.comparing):
             action.setEnabled(study.has_landmarks)
         self.limiting.setEnabled(study.scan is not None)
+        self.carrying.setEnabled(study.volumes is not None and study.volumes.n_phases > 1)
         self.renaming.setEnabled(bool(titles and study.label_volumes[self._index].legend))
 
     @property
@@ -77,6 +79,16 @@ class LabelTools(Section):
             return detected(study.with_device(None), progress, mask).analysed(progress)
 
         run_with_settings(self.session, "Detecting", job)
+
+    def _carry(self) -> None:
+        session, index, phase = self.session, self._index, self.session.example
+        session.document.collecting.emit()
+        session.document.case.edited = True
+        session.run(
+            "Carrying the labels",
+            lambda study, progress: carried_labels(study, index, phase, progress),
+            lambda: session.say(" ".join(session.study.label_volumes[index].volumes.notes)),
+        )
 
     def _rename(self) -> None:
         legend = self.session.study.label_volumes[self._index].legend
