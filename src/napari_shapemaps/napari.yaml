@@ -64,6 +64,15 @@ contributions:
     - id: napari-shapemaps.views
       title: Views
       python_name: napari_shapemaps.plugin.views:ViewsDock
+    - id: napari-shapemaps.visits
+      title: Visits
+      python_name: napari_shapemaps.plugin.visits:VisitsDock
+    - id: napari-shapemaps.visit_pictures
+      title: Visit pictures
+      python_name: napari_shapemaps.plugin.visits:VisitPicturesDock
+    - id: napari-shapemaps.cohort_review
+      title: Cohort review
+      python_name: napari_shapemaps.plugin.visits:CohortReviewDock
   readers:
     - command: napari-shapemaps.read
       accepts_directories: true
@@ -127,6 +136,12 @@ contributions:
       display_name: Fill gaps and sparse sets
     - command: napari-shapemaps.views
       display_name: Views
+    - command: napari-shapemaps.visits
+      display_name: Visits
+    - command: napari-shapemaps.visit_pictures
+      display_name: Visit pictures
+    - command: napari-shapemaps.cohort_review
+      display_name: Cohort review
   menus:
     napari/layers/segment:
       - command: napari-shapemaps.panel
@@ -139,6 +154,7 @@ contributions:
       - command: napari-shapemaps.gaps
     napari/layers/register:
       - command: napari-shapemaps.align
+      - command: napari-shapemaps.visits
     napari/layers/visualize:
       - command: napari-shapemaps.linked_map
       - command: napari-shapemaps.views

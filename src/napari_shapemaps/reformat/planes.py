@@ -55,6 +55,11 @@ class Plane(Surface):
     def region(self, volumes: VolumeSequence) -> Region:
         return Region.around(self.to_picture(scan_corners(volumes)))
 
+    def moved(self, transform: np.ndarray) -> "Plane":
+        """The plane carried by a rigid 4x4 matrix, such as into another visit's scan."""
+        turn = transform[:3, :3]
+        return Plane.of(turn @ self.origin + transform[:3, 3], turn @ self.right, turn @ self.down)
+
     def slice_step(self, volumes: VolumeSequence) -> float:
         """How far the plane moves to pass one voxel."""
         return float(1 / np.linalg.norm(np.linalg.solve(volumes.affine[:3, :3], self.axes[2])))

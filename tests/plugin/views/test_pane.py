@@ -121,10 +121,10 @@ def test_a_scan_that_cannot_be_read_says_so(qtbot, pane):
 
 
 def test_two_scans_that_agree_overlay_in_grey(qtbot, pane):
-    scan = pane.content.volumes
-    change(qtbot, pane, overlaid=(scan, 0))
+    content, shift = pane.content, np.eye(4)
+    change(qtbot, pane, overlaid=content)
     assert colour_at(pane, (0, -10)) == pytest.approx([0.7] * 3, abs=0.01)
-    shifted = replace(scan, affine=scan.affine + np.outer([0, 12, 0, 0], [0, 0, 0, 1]))
-    change(qtbot, pane, overlaid=(shifted, 0))
+    shift[1, 3] = -12
+    change(qtbot, pane, overlaid=replace(content, surface=AXIAL.moved(shift)))
     assert colour_at(pane, (14, 0)) == pytest.approx([0, 0.6, 1], abs=0.01)
     assert colour_at(pane, (14, 12)) == pytest.approx([1, 0.4, 0], abs=0.01)

@@ -24,7 +24,6 @@ def views(qtbot):
     views.resize(720, 700)
     views.show()
     yield views
-    drawn(qtbot, *views.grid.panes)
     views.session.close()
 
 
@@ -44,7 +43,7 @@ def graft(qtbot, views, graft_study):
 def on_wire(pane, ring):
     """A place on a ring in a pane."""
     rendered = pane.renderer.latest
-    strokes, rings = rendered.strokes[0], rendered.content.wires[0].device.point_rings
+    strokes, rings = rendered.strokes, rendered.content.wire.device.point_rings
     own = strokes.ends[rings[strokes.points] == ring]
     return own[len(own) // 2].mean(0)
 

@@ -28,14 +28,14 @@ class Content:
     """The values that are black and white."""
     phase: int = 0
     slab: float = 0.0
-    wires: tuple[ColouredWire, ...] = ()
+    wire: ColouredWire | None = None
     wire_depths: tuple[float, float] | None = None
     """Between which the wire is drawn. By default, where it passes through the picture."""
     dimmed: bool = False
     """Darken the scan where wire is drawn on it, since white metal washes the colours out."""
     labels: tuple[LabelVolume, ...] = ()
-    overlaid: tuple[VolumeSequence, int] | None = None
-    """A second scan and its phase. The two are tinted so that they add up to grey."""
+    overlaid: "Content | None" = None
+    """A second scan, with its wire. The two are tinted so that they add up to grey."""
 
 
 ContentOn = Callable[..., Content]

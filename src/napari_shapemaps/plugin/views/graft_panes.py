@@ -1,5 +1,7 @@
 """The section that slides along the graft, the straightened graft and its unrolled wall."""
 
+from typing import Any
+
 import numpy as np
 from qtpy.QtCore import QObject, QSignalBlocker, Qt, Signal
 from qtpy.QtWidgets import QSlider
@@ -18,7 +20,11 @@ SECTION_REACH, IN_GRAFT = 1.55, 1.3
 """In radii: what the section shows, and how far off the crosshair may be for it to follow."""
 SHEET_MARGINS = (46, 36)
 """Pixels above and below the sheets, for captions and the scale."""
-WALL_STYLE = {"slab": WALL_THICKNESS, "wire_depths": (-np.inf, np.inf), "dimmed": True}
+WALL_STYLE: dict[str, Any] = {
+    "slab": WALL_THICKNESS,
+    "wire_depths": (-np.inf, np.inf),
+    "dimmed": True,
+}
 
 
 class GraftPanes(QObject):
@@ -139,7 +145,7 @@ class GraftPanes(QObject):
             *sheet_names(surface),
             marks.Caption("Unrolled", [f"Slit at {seam}"] if content.volumes.units == "mm" else []),
         ]
-        if content.wires and legend.colormap:
+        if content.wire and legend.colormap:
             shown.append(marks.ColourBar(legend))
         shown.append(marks.ScaleBar(content.volumes.units))
         self.unrolled.show_content(content, shown, surface.region())
@@ -175,7 +181,7 @@ class GraftPanes(QObject):
 def sheet_names(surface: Sheets) -> list[marks.Mark]:
     """Each branch's name, above its sheet."""
     return [
-        marks.Words(axes.branch.name, sheet.centre[0], sheet.top, raised=7)
+        marks.Words(axes.branch.name, sheet.centre[0], sheet.top, raised=7, room=1.1 * sheet.width)
         for axes, sheet in zip(surface.branches, surface.sheets, strict=True)
     ]
 

@@ -46,7 +46,7 @@ class Sketch:
     ) -> None:
         """One line, centred on `row`. It starts at `column`, or with `align` 1 it ends there."""
         room = self.viewport.width - 2 * MARGIN
-        if (width := self._metrics.horizontalAdvance(text)) > room:
+        if (width := self.width_of(text)) > room:
             text, width = self._metrics.elidedText(text, Qt.TextElideMode.ElideRight, room), room
         left = round(min(max(column - align * width, MARGIN), MARGIN + room - width))
         top = round(row - LINE_PIXELS / 2)
@@ -54,8 +54,8 @@ class Sketch:
         self.painter.setPen(QColor(colour))
         self.painter.drawText(left, top + TEXT_PIXELS, text)
 
-    def fits(self, text: str) -> bool:
-        return self._metrics.horizontalAdvance(text) <= self.viewport.width - 2 * MARGIN
+    def width_of(self, text: str) -> int:
+        return int(self._metrics.horizontalAdvance(text))
 
 
 class Mark(Protocol):
@@ -68,17 +68,19 @@ class Caption:
 
     title: str
     lines: Sequence[str] = ()
-    colour: str = INK
+    colours: Sequence[str] = ()
+    """Of the lines, if they are not to be faint."""
 
     def paint(self, sketch: Sketch) -> None:
         content, row = sketch.rendered.content, MARGIN + LINE_PIXELS / 2
-        sketch.text(self.title, MARGIN, row, self.colour)
+        sketch.text(self.title, MARGIN, row)
         for number, line in enumerate(self.lines, 1):
-            sketch.text(line, MARGIN, row + number * LINE_PIXELS, FAINT_INK)
+            colour = self.colours[number - 1] if self.colours else FAINT_INK
+            sketch.text(line, MARGIN, row + number * LINE_PIXELS, colour)
         if content.volumes.n_phases > 1:
             phase = content.volumes.phases[content.phase]
             phase = f"Phase {phase}" if phase.isdecimal() else phase
-            if sketch.fits(f"{self.title}  {phase}"):
+            if sketch.width_of(f"{self.title}  {phase}") <= sketch.viewport.width - 2 * MARGIN:
                 sketch.text(phase, sketch.viewport.width - MARGIN, row, FAINT_INK, align=1)
 
 
@@ -172,11 +174,15 @@ class Words:
     align: float = 0.5
     raised: float = 0.0
     """Pixels above the place."""
+    room: float = np.inf
+    """In the picture. If the text is wider than that, only its first word is drawn."""
 
     def paint(self, sketch: Sketch) -> None:
         if sketch.viewport.region.holds(self.x, self.y):
             column, row = sketch.viewport.to_screen((self.x, self.y)).tolist()
-            sketch.text(self.text, column, row - self.raised, self.colour, self.align)
+            fits = sketch.width_of(self.text) <= self.room * sketch.viewport.zoom
+            text = self.text if fits else self.text.partition(" ")[0]
+            sketch.text(text, column, row - self.raised, self.colour, self.align)
 
 
 @dataclass(frozen=True, eq=False)
@@ -214,9 +220,9 @@ class SelectedRings:
 
     def paint(self, sketch: Sketch) -> None:
         rendered, width = sketch.rendered, wire_width(sketch.viewport)
-        if not self.rings or not rendered.strokes:
+        wire, strokes = rendered.content.wire, rendered.strokes
+        if not self.rings or wire is None or strokes is None:
             return
-        wire, strokes = rendered.content.wires[0], rendered.strokes[0]
         chosen = np.isin(wire.device.point_rings[strokes.points], self.rings)
         if chosen.any():
             ends = sketch.viewport.to_screen(strokes.ends[chosen])

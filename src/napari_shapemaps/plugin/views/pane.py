@@ -64,7 +64,8 @@ class Pane(QWidget):
         self.measuring = False
         self.renderer = Renderer(self)
         self._home = Region(0, 0, 1, 1)
-        self._chosen: Viewport | None = None
+        self.chosen_viewport: Viewport | None = None
+        """None until the user zooms or pans."""
         self.message = ""
         """Shown where there is no picture."""
         self._pointer: tuple[float, float] | None = None
@@ -83,7 +84,9 @@ class Pane(QWidget):
     @property
     def viewport(self) -> Viewport:
         width, height = max(self.width(), 1), max(self.height(), 1)
-        viewport = self._chosen or Viewport.fitting(self._home, width, height, self._margins)
+        viewport = self.chosen_viewport or Viewport.fitting(
+            self._home, width, height, self._margins
+        )
         return replace(viewport, width=width, height=height, ratio=self.devicePixelRatioF())
 
     def show_content(self, content: Content, marks: Sequence[Mark], home: Region) -> None:
@@ -96,20 +99,25 @@ class Pane(QWidget):
         self._redraw()
 
     def clear(self, message: str = "") -> None:
-        self.content, self.marks, self.callipers, self._chosen = None, (), [], None
+        self.content, self.marks, self.callipers, self.chosen_viewport = None, (), [], None
         self.message, self._drag = message, None
         self.renderer.clear()
         self.update()
 
     def look(self, viewport: Viewport | None) -> None:
         """Zoom and pan. None goes home."""
-        self._chosen = viewport
+        self.chosen_viewport = viewport
         self._redraw()
+
+    def look_home(self) -> None:
+        self.look(None)
+        self.moved.emit()
 
     def look_at_all(self) -> None:
         if self.content is not None:
             region = self.content.surface.region(self.content.volumes)
             self.look(Viewport.fitting(region, self.width(), self.height(), self._margins))
+            self.moved.emit()
 
     def bring_into_view(self, x: float, y: float) -> None:
         if self._drag is None and not self.viewport.region.holds(x, y):
@@ -145,11 +153,11 @@ class Pane(QWidget):
         if np.isnan(value := rendered.scan.value_at(*place)):
             return []
         names = rendered.labels_at(*place)
-        if ring := self._ring_at(rendered, *place):
-            names.insert(0, content.wires[0].device.rings[ring - 1].name)
+        if content.wire and (ring := self._ring_at(rendered, *place)):
+            names.insert(0, content.wire.device.rings[ring - 1].name)
         values = [_value_text(value, content.volumes)]
         if rendered.overlaid and content.overlaid:
-            values.append(_value_text(rendered.overlaid.value_at(*place), content.overlaid[0]))
+            values.append(_value_text(rendered.overlaid.value_at(*place), content.overlaid.volumes))
         position = _position_text(content.surface.point_at(*place), content.volumes.units)
         return [*names, " / ".join(values), position]
 

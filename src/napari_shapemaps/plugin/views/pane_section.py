@@ -145,7 +145,7 @@ class PaneSection(Section):
 
         menu = QMenu(self)
         for text, possible, action in (
-            ("Reset the zoom", True, partial(for_each, lambda pane: pane.look(None))),
+            ("Reset the zoom", True, partial(for_each, Pane.look_home)),
             ("Show the whole scan", True, partial(for_each, Pane.look_at_all)),
             (
                 "Remove the callipers",

@@ -16,9 +16,12 @@ HINT = "Click to move the crosshair, and turn the wheel to scroll."
 
 
 class PlanePane(Pane):
-    def __init__(self, session: Session, plane_name: str) -> None:
+    def __init__(
+        self, session: Session, plane_name: str, own_ring: Callable[[int], int] = int
+    ) -> None:
+        """`own_ring` gives the session's number for a ring that is drawn, or 0 if it has none."""
         super().__init__(plane_name.capitalize(), HINT)
-        self._session, self.plane_name = session, plane_name
+        self._session, self.plane_name, self._own_ring = session, plane_name, own_ring
         self._last_crosshair = (0.0, 0.0)
         self.pointed.connect(self._move_crosshair)
         self.ring_clicked.connect(self._select_ring)
@@ -74,7 +77,8 @@ class PlanePane(Pane):
         self._go_to(plane.origin + (x, y) @ plane.axes[:2])
 
     def _select_ring(self, ring: int, x: float, y: float) -> None:
-        self._session.select_ring(ring, move=False)
+        if ring := self._own_ring(ring):
+            self._session.select_ring(ring, move=False)
         self._move_crosshair(x, y)
 
     def _scroll(self, steps: int) -> None:

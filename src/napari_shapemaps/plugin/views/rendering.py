@@ -11,7 +11,7 @@ from skimage.segmentation import find_boundaries
 
 from napari_shapemaps.colours import segment_colour
 from napari_shapemaps.label_volume import Label, LabelVolume
-from napari_shapemaps.plugin.views.content import ColouredWire, Content
+from napari_shapemaps.plugin.views.content import Content
 from napari_shapemaps.plugin.views.viewport import Viewport
 from napari_shapemaps.reformat import Reformatted, Region, WireStrokes, resample, wire_strokes
 
@@ -35,8 +35,7 @@ class Rendered:
     scan: Reformatted
     overlaid: Reformatted | None
     labels: tuple[Reformatted, ...]
-    strokes: tuple[WireStrokes, ...]
-    """For each of the content's wires."""
+    strokes: WireStrokes | None
 
     @property
     def n_bytes(self) -> int:
@@ -45,10 +44,8 @@ class Rendered:
 
     def ring_at(self, x: float, y: float, reach: float) -> int:
         """The number of the ring whose wire is drawn within `reach` of a place, or 0."""
-        for wire, strokes in zip(self.content.wires, self.strokes, strict=True):
-            if (point := strokes.nearest(x, y, reach)) is not None:
-                return int(wire.device.point_rings[point])
-        return 0
+        wire, point = self.content.wire, self.strokes and self.strokes.nearest(x, y, reach)
+        return 0 if wire is None or point is None else int(wire.device.point_rings[point])
 
     def labels_at(self, x: float, y: float) -> list[str]:
         values = [picture.value_at(x, y) for picture in self.labels]
@@ -61,48 +58,36 @@ class Rendered:
 
 def render(content: Content, viewport: Viewport, *, draft: bool = True) -> Rendered:
     """Draw the scan, the labels and the wire. A draft takes at most two samples for a voxel."""
-    surface, finest = content.surface, float(content.volumes.spacing.min())
-    drawn_pixel = 1 / (viewport.zoom * viewport.ratio)
-    pixel = max(drawn_pixel, finest / 2) if draft else drawn_pixel
-    region = viewport.region
-    if content.overlaid is None:
-        region = _on_whole_pixels(surface.region(content.volumes), viewport)
-    cut = partial(resample, surface=surface, region=region)
-    scan, overlaid = cut(content.volumes, phase=content.phase, pixel=pixel, slab=content.slab), None
-    if content.overlaid is None:
-        white = DIMMED_WHITE if content.dimmed and content.wires else 255
-        shades = (white * _brightness(scan, content.levels)).astype(np.uint8)
-    else:
-        volumes, phase = content.overlaid
-        overlaid = cut(volumes, phase=phase, pixel=pixel, slab=content.slab)
-        both = np.stack([_brightness(each, content.levels) for each in (scan, overlaid)], -1)
-        shades = (both @ (255 * np.array([FIRST_TINT, SECOND_TINT], np.float32))).astype(np.uint8)
+    drawn_pixel, second = 1 / (viewport.zoom * viewport.ratio), content.overlaid
+    pixel = max(drawn_pixel, float(content.volumes.spacing.min()) / 2) if draft else drawn_pixel
+    whole = viewport.region if second else content.surface.region(content.volumes)
+    cut = partial(resample, region=_on_whole_pixels(whole, viewport))
+
+    def scan_of(each: Content) -> Reformatted:
+        return cut(each.volumes, each.surface, phase=each.phase, pixel=pixel, slab=each.slab)
+
+    scan, overlaid = scan_of(content), scan_of(second) if second else None
     labels = tuple(
         cut(
             each.volumes,
+            content.surface,
             phase=min(content.phase, each.volumes.n_phases - 1),
             pixel=drawn_pixel,
             nearest=True,
         )
         for each in content.labels
     )
-    reach = max(content.slab / 2, finest)
-    depths, step = content.wire_depths or (-reach, reach), STROKE_PIXELS * drawn_pixel
-    strokes = tuple(
-        _visible_strokes(wire, content, depths, step * viewport.ratio if draft else step)
-        for wire in content.wires
-    )
-
+    step = STROKE_PIXELS * (1 / viewport.zoom if draft else drawn_pixel)
     image = blank_image(viewport.width, viewport.height, viewport.ratio)
     with QPainter(image) as painter:
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, pixel > drawn_pixel)
-        _draw_pixels(painter, viewport, shades, scan.region)
-        for coloured, picture in zip(content.labels, labels, strict=True):
-            _draw_pixels(painter, viewport, _label_pixels(coloured, picture), picture.region)
+        _draw_pixels(painter, viewport, _shades(content, scan, overlaid), scan.region)
+        for volume, picture in zip(content.labels, labels, strict=True):
+            _draw_pixels(painter, viewport, _label_pixels(volume, picture), picture.region)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        for wire, each in zip(content.wires, strokes, strict=True):
-            ends = viewport.to_screen(each.ends)
-            draw_strokes(painter, ends, wire.colours[each.points], wire_width(viewport))
+        if second is not None:
+            _draw_wire(painter, viewport, second, step)
+        strokes = _draw_wire(painter, viewport, content, step)
     return Rendered(content, viewport, image, scan, overlaid, labels, strokes)
 
 
@@ -140,13 +125,27 @@ def draw_strokes(painter: QPainter, ends: np.ndarray, colours: np.ndarray, width
         painter.drawLines([QLineF(*line) for line in ends[codes == code].reshape(-1, 4).tolist()])
 
 
-def _visible_strokes(
-    wire: ColouredWire, content: Content, depths: tuple[float, float], step: float
-) -> WireStrokes:
-    points = wire.positions[content.phase]
+def _draw_wire(
+    painter: QPainter, viewport: Viewport, content: Content, step: float
+) -> WireStrokes | None:
+    if (wire := content.wire) is None:
+        return None
+    reach = max(content.slab / 2, float(content.volumes.spacing.min()))
+    points, depths = wire.positions[content.phase], content.wire_depths or (-reach, reach)
     strokes = wire_strokes(wire.device, content.surface, points=points, depths=depths, step=step)
     shown = wire.colours[strokes.points, 3] > 0
-    return WireStrokes(strokes.ends[shown], strokes.points[shown])
+    strokes = WireStrokes(strokes.ends[shown], strokes.points[shown])
+    ends = viewport.to_screen(strokes.ends)
+    draw_strokes(painter, ends, wire.colours[strokes.points], wire_width(viewport))
+    return strokes
+
+
+def _shades(content: Content, scan: Reformatted, overlaid: Reformatted | None) -> np.ndarray:
+    if overlaid is None:
+        white = DIMMED_WHITE if content.dimmed and content.wire else 255
+        return (white * _brightness(scan, content.levels)).astype(np.uint8)
+    both = np.stack([_brightness(each, content.levels) for each in (scan, overlaid)], -1)
+    return (both @ (255 * np.array([FIRST_TINT, SECOND_TINT], np.float32))).astype(np.uint8)
 
 
 def _on_whole_pixels(region: Region, viewport: Viewport) -> Region:

@@ -52,7 +52,7 @@ class Views(PaneSection):
             levels=self.session.levels,
             phase=phase,
             slab=self.slab.currentData(),
-            wires=self._wires(),
+            wire=self._coloured_wire(),
             labels=tuple(self.session.user_labels()),
         )
         for pane in self.planes.values():
@@ -90,13 +90,13 @@ class Views(PaneSection):
             self._graft, self._wire = GraftSurfaces(study), None
         return self._graft
 
-    def _wires(self) -> tuple[ColouredWire, ...]:
+    def _coloured_wire(self) -> ColouredWire | None:
         graft, colours = self._graft, self.session.colours.wire
         if graft is None or colours is None or not self.wire.isChecked():
-            return ()
+            return None
         if self._wire is None or self._wire.colours is not colours:
             self._wire = ColouredWire(graft.device, graft.wire, colours)
-        return (self._wire,)
+        return self._wire
 
     def _selection_marks(self, phase: int, plane: Plane) -> list[marks.Mark]:
         """The selected rings, or else the selected landmarks that lie in the plane."""

@@ -1,0 +1,5 @@
+"""Later visits beside the baseline, and a cohort's results case by case."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,170 @@
+"""What changed since the baseline: in words, in a table, and in a chart across the visits."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from napari_shapemaps.colours import ring_colour
+from napari_shapemaps.plugin.session import Session
+from napari_shapemaps.plugin.visits.shown_visit import ShownVisit
+from napari_shapemaps.plugin.widgets import (
+    Plot,
+    Section,
+    Table,
+    chooser,
+    note,
+    set_choices,
+    set_note,
+    with_intervals,
+)
+from napari_shapemaps.report import charts, errors_of, heading, title_and_unit
+from napari_shapemaps.study import visits_table
+from napari_shapemaps.visits import Change
+
+TABLES = {
+    "Rings: migration and widening": ("rings", "migration_mm", "diameter_change_mm"),
+    "Rings: displacement and tilt": ("rings", "displacement_mm", "tilt_deg"),
+    "Rings: ovality": ("rings", "ovality_change_percent"),
+    "Rings: motion": ("rings", "pulsatility_change_mm", "amplitude_change_mm"),
+    "Coupling of neighbours": ("coupling", "relative_motion_mm", "relative_motion_change_mm"),
+    "Branches: migration and widening": ("branches", "migration_mm", "diameter_change_mm"),
+    "Branches: shape": ("branches", "length_change_mm", "curvature_change_per_mm"),
+    "Overlap of components": ("overlaps", "overlap_mm", "overlap_change_mm"),
+    "Profile": ("profile", "migration_mm", "diameter_change_mm"),
+}
+CHARTED = (
+    *("migration_mm", "diameter_change_mm", "displacement_mm", "tilt_deg"),
+    *("ovality_change_percent", "pulsatility_change_mm", "amplitude_change_mm"),
+)
+PROFILE_STEP = 5
+"""Millimetres between the rows of the profile that are listed."""
+EXCEEDS, WITHIN = " *", " \N{FIGURE SPACE}"
+
+
+class ChangeTab(Section):
+    def __init__(self, session: Session) -> None:
+        self.shown = ShownVisit.of(session)
+        super().__init__(session, self.shown.changed)
+        self._rows = pd.DataFrame()
+        self._listed: tuple[object, ...] = ()
+        self._charted: tuple[object, ...] = ()
+        self.summary, self.notes = note(), note()
+        self.table_kind = chooser(
+            "After ± comes half the 95% interval. * marks a change that exceeds it.",
+            self.request_refresh,
+        )
+        self.chart_kind = chooser("Click in the chart to go to a ring.", self.request_refresh)
+        self.table, self.plot = Table(several=True), Plot(session, height=150)
+        self.add(self.summary)
+        self.add(self.notes)
+        self.add(self.table_kind)
+        self.add(self.table, stretch=1)
+        self.add(self.chart_kind)
+        self.add(self.plot, stretch=1)
+        self.table.rows_picked.connect(self._select_rows)
+        self.plot.ring_clicked.connect(session.select_ring)
+        self.listen(session.selection_changed, self._show_selection)
+
+    def refresh(self) -> None:
+        change = self.shown.change
+        set_note(self.summary, change.summary if change else "")
+        set_note(self.notes, "\n".join(change.notes) if change else "", problem=True)
+        self._fill_table(change)
+        self._draw_chart(change)
+        self._show_selection()
+
+    def _fill_table(self, change: Change | None) -> None:
+        if (change, self.table_kind.currentData()) == self._listed:
+            return
+        filled = [
+            (name, name)
+            for name, (source, *columns) in TABLES.items()
+            if change and _known(getattr(change, source), columns)
+        ]
+        set_choices(self.table_kind, filled)
+        self._listed = change, self.table_kind.currentData()
+        if not filled:
+            self._rows = pd.DataFrame()
+            self.table.show_table(self._rows)
+            return
+        source, *columns = TABLES[self.table_kind.currentData()]
+        rows = getattr(change, source)
+        if source == "profile":
+            rows = rows.groupby(["branch", rows["position_mm"] // PROFILE_STEP], sort=False).head(1)
+        self._rows = rows = rows.reset_index(drop=True)
+        colours = list(map(ring_colour, rows["ring"])) if source == "rings" else None
+        columns, units = _known(rows, columns), self.session.study.length_units
+        values, texts, _ = with_intervals(self._names(source), rows, columns, units)
+        for column in columns:
+            if (exceeds := _exceeds_error(rows, column)) is not None:
+                texts[heading(column, units)] += np.where(exceeds, EXCEEDS, WITHIN)
+        if "migration_mm" in columns and rows["threshold_mm"].any():
+            values["Reaches"] = rows["threshold_mm"]
+            texts["Reaches"] = [f"{mm:g} mm" if mm else "" for mm in rows["threshold_mm"]]
+        self.table.show_table(values, texts, colours)
+
+    def _names(self, source: str) -> pd.Series:
+        rows, names = self._rows, self.session.study.ring_names
+        match source:
+            case "rings":
+                return rows["ring"].map(names).rename("Ring")
+            case "coupling":
+                return (rows["first"].map(names) + " – " + rows["second"].map(names)).rename(
+                    "Rings"
+                )
+            case "overlaps":
+                inner = rows["branch"] + rows["inner"].map(" part {}".format)
+                outer = rows["outer_branch"] + rows["outer"].map(" part {}".format)
+                return (inner + " in " + outer).rename("Components")
+            case "profile":
+                return (rows["branch"] + rows["position_mm"].map(", {:.0f}".format)).rename(
+                    "Position"
+                )
+        return rows["branch"].rename("Branch")
+
+    def _draw_chart(self, change: Change | None) -> None:
+        study = self.session.study
+        if (study.visits, change, self.chart_kind.currentData()) == self._charted:
+            return
+        course, choices = visits_table(study) if change else pd.DataFrame(), []
+        for column in _known(course, CHARTED):
+            title = title_and_unit(column)[0]
+            both = [(f"{title}, across the visits", (column, False))]
+            if change and _known(change.rings, [column]):
+                both.insert(len(study.visits) > 1, (f"{title}, ring by ring", (column, True)))
+            choices += both
+        set_choices(self.chart_kind, choices)
+        self._charted = study.visits, change, self.chart_kind.currentData()
+        if change is None or not choices:
+            self.plot.hint("")
+            return
+        column, by_ring = self.chart_kind.currentData()
+        draw = partial(charts.draw_course, table=course, column=column)
+        if by_ring:
+            draw = partial(charts.draw_ring_measure, study=study, column=column, table=change.rings)
+        self.plot.chart(draw, self.chart_kind.currentText())
+
+    def _select_rows(self, places: list[int]) -> None:
+        rows = self._rows.iloc[places]
+        if numbers := [name for name in ("ring", "first", "second") if name in rows]:
+            self.session.select_rings(rows[numbers].to_numpy().ravel().tolist())
+        elif places:
+            last = rows.iloc[-1]
+            self.session.select_place(last["branch"], last.get("position_mm", 0.0))
+
+    def _show_selection(self) -> None:
+        rings = self.session.selection.rings
+        if "ring" in self._rows:
+            self.table.show_picked(np.flatnonzero(np.isin(self._rows["ring"], rings)))
+        self.plot.mark(None, rings)
+
+
+def _known(rows: pd.DataFrame, columns: Sequence[str]) -> list[str]:
+    return [column for column in columns if column in rows and rows[column].notna().any()]
+
+
+def _exceeds_error(rows: pd.DataFrame, column: str) -> pd.Series | None:
+    measure, _, _ = str(errors_of(rows, column).name).partition("_error")
+    return rows.get(f"{measure}_exceeds_error")

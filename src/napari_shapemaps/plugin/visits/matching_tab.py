@@ -1,0 +1,119 @@
+"""Checking which ring was taken for which, and correcting it."""
+
+import pandas as pd
+from qtpy.QtWidgets import QLabel, QSpinBox
+
+from napari_shapemaps.colours import ring_colour
+from napari_shapemaps.plugin.session import Session
+from napari_shapemaps.plugin.visits.shown_visit import ShownVisit
+from napari_shapemaps.plugin.widgets import (
+    Section,
+    Table,
+    button,
+    chooser,
+    note,
+    set_choices,
+    set_note,
+    set_silently,
+)
+
+
+class MatchingTab(Section):
+    def __init__(self, session: Session) -> None:
+        self.shown = shown = ShownVisit.of(session)
+        super().__init__(session, shown.changed)
+        self.table, self.corrections = Table(), note()
+        self.partner = chooser("The later visit's ring that is the selected one.", lambda: None)
+        self.pair = button("Pair", "The other rings are then matched around it.", self._pair)
+        self.branch = chooser("The baseline's branch to shift.", self._show_shift)
+        self.steps = QSpinBox()
+        self.steps.setRange(-99, 99)
+        self.steps.setToolTip("Positive takes partners that are further from the heart.")
+        self.shift = button("Shift", "Pair all of the branch so much further on.", self._shift)
+        self.automatic = button(
+            "Automatic matching",
+            "Drop your corrections of the matching.",
+            lambda: shown.compare(pairs=(), ring_shifts=()),
+        )
+        self.selected = QLabel("Selected ring is")
+        for fixed in (self.pair, self.shift):
+            fixed.setFixedWidth(60)
+        self.add(self.table, stretch=1)
+        self.pairing = self.add(self.selected, self.partner, self.pair)
+        self.add(self.branch, self.steps, self.shift)
+        self.add(self.automatic)
+        self.add(self.corrections)
+        self.table.row_picked.connect(self._select_row)
+        self.listen(session.selection_changed, self._show_selection)
+
+    def refresh(self) -> None:
+        study, visit, change = self.session.study, self.shown.visit, self.shown.change
+        self.setEnabled(change is not None)
+        if visit is None or change is None:
+            self.table.show_table(pd.DataFrame())
+            return
+        names, later_names, partners = (
+            study.ring_names,
+            visit.study.ring_names,
+            self.shown.later_rings,
+        )
+        alone = change.unmatched
+        missing = dict(zip(alone["ring"], alone["status"], strict=True))
+        rows = [
+            (name, later_names.get(partners.get(ring, 0), "–"), missing.get(ring, ""))
+            for ring, name in names.items()
+        ]
+        rows += [
+            ("–", later_names[new.later_ring], new.status)
+            for new in alone.itertuples()
+            if not new.ring
+        ]
+        colours = [ring_colour(n if n in names else 0) for n in range(1, len(rows) + 1)]
+        table = pd.DataFrame(rows, columns=["Baseline", "Later visit", "Remark"])
+        self.table.show_table(table, None, colours)
+        self.pairing.setVisible(bool(names))
+        set_choices(self.partner, [("not followed", 0), *((v, n) for n, v in later_names.items())])
+        set_choices(self.branch, [(it.name, it.name) for it in study.need_device().branches])
+        self.steps.setSuffix(" rings" if names else f" {study.length_units}")
+        self.automatic.setEnabled(any(map(self.shown.options.get, ("pairs", "ring_shifts"))))
+        set_note(self.corrections, "\n".join(change.corrections))
+        self._show_shift()
+        self._show_selection()
+
+    def _show_shift(self) -> None:
+        shifts = dict(self.shown.options.get("ring_shifts", ()))
+        set_silently(self.steps, int(shifts.get(self.branch.currentData(), 0)))
+
+    def _show_selection(self) -> None:
+        ring = self.session.selection.ring
+        self.table.show_picked([ring - 1] if ring and self.shown.change else [])
+        self.pairing.setEnabled(ring is not None)
+        self.partner.setCurrentIndex(self.shown.later_rings.get(ring or 0, 0))
+
+    def _select_row(self, place: int) -> None:
+        study, change = self.session.study, self.shown.change
+        if place < len(study.ring_names):
+            self.session.select_ring(place + 1)
+        elif change is not None:
+            added = change.unmatched[change.unmatched["ring"] == 0]
+            centre = added[["x_mm", "y_mm", "z_mm"]].to_numpy(float)[place - len(study.ring_names)]
+            self.session.move_crosshair(centre)
+
+    def _pair(self) -> None:
+        ring, partner = self.session.selection.ring, self.partner.currentData()
+        others = [
+            (first, later)
+            for first, later in self.shown.options.get("pairs", ())
+            if first != ring and not (later and later == partner)
+        ]
+        self.shown.compare(pairs=(*others, (ring, partner)))
+
+    def _shift(self) -> None:
+        """It overrules the pairs that were set on that branch."""
+        options, branch = self.shown.options, self.branch.currentData()
+        rings = self.session.study.need_device().rings
+        shifts = dict(options.get("ring_shifts", ())) | {branch: self.steps.value()}
+        self.shown.compare(
+            pairs=tuple(it for it in options.get("pairs", ()) if rings[it[0] - 1].branch != branch),
+            ring_shifts=tuple((name, steps) for name, steps in shifts.items() if steps),
+        )

@@ -1,0 +1,144 @@
+"""The Visits dock: add a later scan to the open one, see what changed, and check how."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from qtpy.QtGui import QCursor
+from qtpy.QtWidgets import QFileDialog, QMenu, QSizePolicy, QSpinBox, QTabWidget
+
+from napari_shapemaps.plugin.session import Session, read_asking
+from napari_shapemaps.plugin.visits.change_tab import ChangeTab
+from napari_shapemaps.plugin.visits.matching_tab import MatchingTab
+from napari_shapemaps.plugin.visits.registration_tab import RegistrationTab
+from napari_shapemaps.plugin.visits.shown_visit import ShownVisit
+from napari_shapemaps.plugin.visits.visit_pictures import VisitPictures
+from napari_shapemaps.plugin.widgets import (
+    Dock,
+    Files,
+    Section,
+    button,
+    chooser,
+    note,
+    open_dock,
+    page,
+    set_choices,
+    set_note,
+    set_silently,
+)
+
+TABS = {"Changes": "Overlay", "Registration": "Overlay", "Matching": "Rings"}
+"""With the pictures that go with each."""
+UNKNOWN_DAYS, MOST_DAYS = -1, 40_000
+NO_VISITS = (
+    "The open scan is the baseline. Add a later scan or study of the same patient, to see how far "
+    "each ring has moved and widened."
+)
+REFUSED = " It is not part of the study. If it is this patient's, register it by hand."
+
+
+class VisitChooser(Section):
+    def __init__(self, session: Session) -> None:
+        self.shown = shown = ShownVisit.of(session)
+        super().__init__(session, shown.changed, session.jobs.busy_changed)
+        self.visit = chooser("The later visit that is compared with the baseline.", self._choose)
+        self.days = QSpinBox()
+        self.days.setRange(UNKNOWN_DAYS, MOST_DAYS)
+        self.days.setSpecialValueText("Which day?")
+        self.days.setPrefix("Day ")
+        self.days.setKeyboardTracking(False)
+        self.days.setToolTip("Days since the baseline. Dates are never kept.")
+        self.days.valueChanged.connect(self._set_days)
+        self.new = button("Add", "Add a later scan or study of this patient.")
+        self.new.setMenu(QMenu(self.new))
+        self.new.menu().addAction("A DICOM folder…", self._add_folder)
+        self.new.menu().addAction("A scan file or a study…", self._add_files)
+        self.remove = button("Remove", "Take this visit out of the study.", shown.remove)
+        self.compare = button("Compare again", "A device has changed since.", shown.compare)
+        self.message = note()
+        for fixed in (self.new, self.remove):
+            fixed.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+        self.new.setMinimumWidth(58)
+        self.add(self.visit, self.days, self.new, self.remove)
+        self.add(self.message)
+        self.add(self.compare)
+
+    def refresh(self) -> None:
+        shown, visit, is_idle = self.shown, self.shown.visit, not self.session.jobs.busy
+        set_choices(
+            self.visit, [(f"Visit {n + 2}", n) for n in range(len(shown.visits))], shown.index
+        )
+        days = visit and visit.days
+        set_silently(self.days, UNKNOWN_DAYS if days is None else round(days))
+        for tool in (self.visit, self.days, self.remove, self.compare):
+            tool.setEnabled(visit is not None and is_idle)
+        self.new.setEnabled(self.session.study.scan is not None and is_idle)
+        self.compare.setVisible(visit is not None and not (visit.change or visit.refusal))
+        text = NO_VISITS if visit is None else visit.refusal + REFUSED * (visit is shown.refused)
+        set_note(self.message, text, problem=visit is not None)
+
+    def add_paths(self, paths: Sequence[Path]) -> None:
+        with self.session.reporting():
+            self.session.study.need_scan()
+            self.shown.add(read_asking(paths))
+
+    def _add_folder(self) -> None:
+        if name := QFileDialog.getExistingDirectory(self, "The later visit's DICOM folder"):
+            self.add_paths([Path(name)])
+
+    def _add_files(self) -> None:
+        if names := QFileDialog.getOpenFileNames(self, "The later visit's scan or study")[0]:
+            self.add_paths(list(map(Path, names)))
+
+    def _choose(self) -> None:
+        self.shown.choose(self.visit.currentIndex())
+
+    def _set_days(self, days: int) -> None:
+        self.shown.set_days(None if days == UNKNOWN_DAYS else days)
+
+
+class VisitTabs(Section):
+    def __init__(self, session: Session) -> None:
+        self.shown = ShownVisit.of(session)
+        super().__init__(session, self.shown.changed, session.jobs.busy_changed)
+        self.changes, self.matching = ChangeTab(session), MatchingTab(session)
+        self.registration, self.tabs = RegistrationTab(session), QTabWidget()
+        for title, tab in zip(TABS, (self.changes, self.registration, self.matching), strict=True):
+            self.tabs.addTab(page(tab), title)
+        self._scan_shown: object = None
+        self.add(self.tabs, stretch=1)
+        self.tabs.currentChanged.connect(self._follow_tab)
+        self.registration.pictures_wanted.connect(self._show_pictures)
+
+    def refresh(self) -> None:
+        visit = self.shown.visit
+        self.tabs.setVisible(visit is not None)
+        for tab in (self.registration, self.matching):  # a correction builds on the one before
+            tab.parentWidget().setEnabled(not self.session.jobs.busy)
+        if (scan := visit and visit.study.scan) is not self._scan_shown:
+            self._scan_shown = scan
+            if visit is not None:
+                self.tabs.setCurrentIndex(int(bool(visit.refusal)))
+                self._follow_tab()
+
+    def _follow_tab(self) -> None:
+        self._show_pictures(TABS[self.tabs.tabText(self.tabs.currentIndex())])
+
+    def _show_pictures(self, mode: str) -> None:
+        pictures = open_dock(self.session.viewer, VisitPictures.title).part(VisitPictures)
+        pictures.modes[mode].click()
+
+
+class VisitsDock(Dock):
+    sections = (Files, VisitChooser, VisitTabs)
+
+    def arrange(self) -> None:
+        for part in self.parts:
+            self.rows.addWidget(part, isinstance(part, VisitTabs))
+        self.rows.addWidget(self.status)
+
+    def add_visit(self, paths: Sequence[Path] = ()) -> None:
+        """Add the scan or study in `paths`. Without any, ask for it."""
+        if paths:
+            self.part(VisitChooser).add_paths(paths)
+        else:
+            self.part(VisitChooser).new.menu().popup(QCursor.pos())
