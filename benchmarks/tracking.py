@@ -11,6 +11,7 @@ import resource
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import dask.array as da
@@ -20,14 +21,11 @@ from scipy import ndimage
 
 import napari_shapemaps as sm
 from napari_shapemaps.ct import label_volumes
-from napari_shapemaps.samples.stent import stent_landmarks, stent_phantom
+from napari_shapemaps.samples import Patient, Scanner, device_phantom, device_truth
+from napari_shapemaps.samples.stent import stent_phantom
 
-PHANTOMS = {
-    "phantom": {},
-    "phantom, 60 HU of noise": {"noise_hu": 60},
-    "phantom, 2 mm slices": {"spacing": (0.8, 0.8, 2.0)},
-    "phantom, 4 times the motion": {"motion": 4},
-}
+GRAFTS = {"bifurcated graft": Patient(), "graft in the arch": Patient("thoracic", telescoped=True)}
+RANDOM_SEEDS = range(1000, 1020)
 
 
 def timed(job):
@@ -101,16 +99,54 @@ def row(found, truth, wall, cpu):
     }
 
 
-def accuracy(name, volumes, truth, with_elastix):
+def amplitudes(coords):
+    return np.nanmax(np.linalg.norm(coords - coords[:, None], axis=-1), axis=(0, 1))
+
+
+def honesty(found, truth):
+    errors = found.coords - truth
+    about_mean = np.nan_to_num(np.linalg.norm(errors - np.nanmean(errors, 0), axis=-1), nan=1)
+    made = np.nanmean(np.linalg.norm(errors[1:], axis=-1))
+    return {
+        "% of amplitude": 100 * about_mean.mean() / amplitudes(truth).mean(),
+        "noise floor": found.noise_floor,
+        "made/stated": made / np.nanmean(found.uncertainty[1:]),
+    }
+
+
+def graft_rows(name, patient, with_elastix):
+    phantom = device_phantom(patient)
+    volumes, truth = phantom.volumes, phantom.truth.landmarks(500, bone=50).coords
+    yield from accuracy(name, volumes, truth[:, :500], with_elastix)
+    # Artefacts and bone are recognised only in CT.
+    yield from accuracy(
+        f"{name}, artefact left in", replace(volumes, modality="MR"), truth[:, :500]
+    )
+    bone = sm.track_landmarks(volumes, truth[0, 500:])
+    print(f"{name}: the still spine's mean amplitude is {amplitudes(bone.coords).mean():.3f} mm")
+
+
+def random_rows():
+    """Short devices of any pattern, each in a scanner of its own."""
+    rows = []
+    for seed in RANDOM_SEEDS:
+        patient, scanner = Patient.random(seed, design="tube"), Scanner.random(seed, field="device")
+        phantom = device_phantom(patient, scanner)
+        rows += dict(accuracy("", phantom.volumes, phantom.truth.landmarks(80).coords)).values()
+    for name, values in pd.DataFrame(rows).agg(["min", "median", "max"]).iterrows():
+        yield f"{len(rows)} random devices, {name}", values
+
+
+def accuracy(name, volumes, truth, with_elastix=False):
     found, *seconds = timed(lambda: sm.track_landmarks(volumes, truth[0]))
-    yield name, row(found.coords[1:], truth[1:], *seconds) | {"noise floor": found.noise_floor}
+    yield name, row(found.coords[1:], truth[1:], *seconds) | honesty(found, truth)
     if with_elastix:
         theirs, *seconds = elastix(volumes, truth[0], 3)
         yield f"{name}: elastix, one phase", row(theirs[None], truth[[3]], *seconds)
 
 
 def write_full_size(path):
-    volumes = stent_phantom(phases=10, spacing=(0.5, 0.5, 0.5)).volumes
+    volumes = device_phantom(scanner=Scanner(spacing=(0.5, 0.5, 0.5))).volumes
     spare = np.subtract((10, 360, 512, 512), volumes.voxels.shape)
     padding = [(0, extra) for extra in spare.tolist()]
     voxels = da.pad(da.from_array(volumes.voxels, (1, -1, -1, -1), name=False), padding, "edge")
@@ -132,9 +168,9 @@ def full_size(path):
     labels = step("segment", lambda: sm.segment(sm.compute_shape_map(tracked)).labels)
     step("paint a phase", lambda: label_volumes(volumes, tracked, labels).volume(3))
     step("recolour it", lambda: label_volumes(volumes, tracked, labels + 1).volume(3))
-    many = stent_landmarks(count=10_000, phases=10)
-    step("paint a phase from 10,000", lambda: label_volumes(volumes, many, many.labels).volume(3))
-    step("track 10,000", lambda: sm.track_landmarks(volumes, many.coords[0]))
+    many = device_truth().landmarks(8_000)
+    step("paint a phase from 8,000", lambda: label_volumes(volumes, many, many.labels).volume(3))
+    step("track 8,000", lambda: sm.track_landmarks(volumes, many.coords[0]))
     return rows
 
 
@@ -150,7 +186,7 @@ def main():
     options = parser.parse_args()
 
     small = stent_phantom(rings=1, spine=False, phases=2, count=9)  # compiles the kernels
-    sm.track_landmarks(small.volumes, sm.detect_landmarks(small.volumes))
+    sm.track_landmarks(small.volumes, small.landmarks.coords[0])
     label_volumes(small.volumes, small.landmarks, small.landmarks.labels).volume(0)
     if options.full_size:
         with tempfile.TemporaryDirectory() as folder:
@@ -160,10 +196,11 @@ def main():
             return show(full_size(path))
 
     rows = {}
-    for name, settings in PHANTOMS.items():
-        phantom = stent_phantom(noise=0, **settings)
-        beside = options.elastix and not settings
-        rows.update(accuracy(name, phantom.volumes, phantom.landmarks.coords, beside))
+    for name, patient in GRAFTS.items():
+        rows.update(graft_rows(name, patient, options.elastix and patient == Patient()))
+    rows.update(random_rows())
+    clean = stent_phantom(noise=0)
+    rows.update(accuracy("rings without artefact", clean.volumes, clean.landmarks.coords))
     if options.real:
         rows.update(accuracy("real CT", *moving_real_ct(options.real), options.elastix))
     return show(rows)

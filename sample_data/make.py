@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from napari_shapemaps import LandmarkSequence, write_landmarks
 from napari_shapemaps.io import write_table
-from napari_shapemaps.samples import four_boxes
+from napari_shapemaps.samples import Patient, device_truth, four_boxes
 from napari_shapemaps.samples.stent import stent_landmarks
 
 RATE = 30
@@ -93,6 +93,8 @@ def write_trc(landmarks: LandmarkSequence, path: Path) -> None:
 
 def main(folder: Path) -> None:
     write_landmarks(rounded(stent_landmarks()), folder / "stent.csv")
+    graft = device_truth(Patient("thoracic")).landmarks(400, noise=0.02, bone=50)
+    write_landmarks(rounded(graft), folder / "graft.csv")
     write_landmarks(rounded(four_boxes()), folder / "boxes.csv")
     specimens, covariates = leaves(np.random.default_rng(0))
     write_landmarks(rounded(specimens), folder / "specimens.tps")

@@ -12,7 +12,22 @@ CENTRES = np.array([[39.0, 39.0], [61.0, 39.0], [39.0, 61.0], [61.0, 61.0]])
 def four_boxes(
     seed: int = 0, *, examples: int = 75, per_box: int = 12, noise: float = 0.2
 ) -> LandmarkSequence:
-    """Overlapping rectangles that turn and stretch, each on its own, with true `labels`."""
+    """Overlapping rectangles that turn and stretch, each on its own.
+
+    Parameters
+    ----------
+    seed
+        Decides the motion and the noise.
+    examples, per_box
+        How many examples there are, and how many landmarks on each box.
+    noise
+        The error of each coordinate, as a standard deviation in pixels.
+
+    Returns
+    -------
+    LandmarkSequence
+        In 2D, with each landmark's box in `labels`.
+    """
     if examples < 1 or per_box < 1:
         raise InputError("The boxes need at least one example and one landmark on each.")
     rng = np.random.default_rng(seed)

@@ -60,7 +60,20 @@ class _Blade:
 
 
 def leaf_pictures(seed: int = 0, count: int = 30, size: int = 256) -> Leaves:
-    """Leaves that differ in width, taper, bend, colour, pose and lighting."""
+    """Leaves that differ in width, taper, bend, colour, pose and lighting.
+
+    Parameters
+    ----------
+    seed
+        Decides the leaves.
+    count, size
+        How many pictures there are, and the pixels along each side of one.
+
+    Returns
+    -------
+    Leaves
+        The pictures, their landmarks, and a table of what made each leaf differ.
+    """
     rng = np.random.default_rng(seed)
     shaded, ages = np.arange(count) % 2, rng.integers(20, 180, count)
     along = np.concatenate([[0], STATIONS, [1], STATIONS[::-1]])

@@ -1,4 +1,7 @@
-"""A synthetic stent-graft like the paper's case: as a gated CT, or as landmarks alone."""
+"""Rings that each move on their own, in a CT without artefacts or as landmarks alone.
+
+This is the case that motion segments should separate exactly. For a realistic one, see `devices`.
+"""
 
 from dataclasses import dataclass
 
@@ -44,7 +47,26 @@ def stent_landmarks(
     spine: bool = True,
     motion: float = 1.0,
 ) -> LandmarkSequence:
-    """Landmarks with true `labels` on moving rings and a still spine, with `noise` mm per axis."""
+    """Landmarks on rings that each move on their own, and on a still spine.
+
+    Parameters
+    ----------
+    seed
+        Decides the motion and the noise.
+    noise
+        The error of each coordinate, as a standard deviation in millimetres.
+    count, phases, rings
+        How many landmarks, phases and rings there are.
+    spine
+        Whether the spine has its share of the landmarks.
+    motion
+        Scales all movement. At 1 the wire travels two to three millimetres.
+
+    Returns
+    -------
+    LandmarkSequence
+        Its `labels` are the rings from 1 in flow order, then the spine.
+    """
     rng = np.random.default_rng(seed)
     return _landmarks(rng, _graft(rng, phases, rings, motion), count, noise, spine)
 
@@ -62,7 +84,24 @@ def stent_phantom(
     spacing: tuple[float, float, float] = (0.7, 0.7, 0.9),
     progress: Progress = silent,
 ) -> Phantom:
-    """A gated CT of the stent of `stent_landmarks`. Fewer `rings` and no `spine` make it small."""
+    """A gated CT of the stent of `stent_landmarks`. Fewer `rings` and no `spine` make it small.
+
+    Parameters
+    ----------
+    seed, phases, rings, spine, motion, count, noise
+        As for `stent_landmarks`.
+    noise_hu
+        The noise of the voxels.
+    spacing
+        The sides of a voxel along x, y and z, in millimetres.
+    progress
+        Hears how far the work is, and can cancel it.
+
+    Returns
+    -------
+    Phantom
+        The `volumes`, the `landmarks`, and the exact course of the `wire`.
+    """
     rng = np.random.default_rng(seed)
     graft = _graft(rng, phases, rings, motion)
     landmarks = _landmarks(rng, graft, count, noise, spine)
