@@ -13,9 +13,11 @@ import psutil
 import pytest
 
 from napari_shapemaps.cohort import cluster as clusters
-from napari_shapemaps.cohort import read_results, run_cohort
+from napari_shapemaps.cohort import read_results, run_cohort, scheduling
 from napari_shapemaps.errors import Cancelled, InputError
-from napari_shapemaps.samples import stent_phantom
+from napari_shapemaps.io import write_volumes
+from napari_shapemaps.samples import FollowUp, Patient, Scanner, device_phantom
+from napari_shapemaps.study import Study
 from tests.dicom_sets import IDENTIFIERS, SECRET, write_scan
 
 TRAVEL = {("p1", "discharge"): 4, ("p1", "1 year"): 3, ("../=p2", "discharge"): 2}
@@ -120,20 +122,41 @@ def test_cancelling_leaves_no_process(tmp_path, table):
     assert not case_processes()
 
 
-def test_from_dicom_without_the_cluster_extra(batch, tmp_path, monkeypatch):
+def test_from_dicom_to_each_rings_course_without_the_cluster_extra(batch, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    volumes = stent_phantom(rings=2, spine=False, count=60, phases=5).volumes
-    write_scan(tmp_path / SECRET, volumes.voxels, volumes.affine, layout="one series", clue="none")
-    (tmp_path / "cases.csv").write_text(f"case,ct,options\nrings,{SECRET},count=60\n")
-    command = tmp_path / "cases.csv", "--out", tmp_path / "out", "--no-movie", "--segments", 2
-    assert "extra 'cluster'" in batch(*command, "--scheduler", "tcp://127.0.0.1:0")[1]
+    patient, slid = Patient("tube", rings=3), FollowUp(migration=4, widening=1.5)
+    first = device_phantom(patient, Scanner(phases=4, field="spine")).volumes
+    later = device_phantom(patient, Scanner(phases=1, field="spine", seed=1), slid).volumes
+    write_scan(tmp_path / SECRET, first.voxels, first.affine, layout="one series", clue="none")
+    write_volumes(later, tmp_path / f"{SECRET}.nii")
+    (tmp_path / "cases.csv").write_text(
+        f"patient,visit,ct,options\np,2021-03-02,{SECRET}.nii,\np,2020-03-02,{SECRET},count=60\n"
+    )
+    out = tmp_path / "out"
+    command = tmp_path / "cases.csv", "--out", out, "--no-movie", "--segments", 2, "--workers", 1
+    assert "extra 'cluster'" in batch(*command[:-2], "--scheduler", "tcp://127.0.0.1:0")[1]
     status, said = batch(*command)
     assert status == 0, said
-    (row,) = pd.read_csv(tmp_path / "out" / "cohort.csv").itertuples()
-    assert (row.n_segments, row.n_examples) == (2, 5)
-    assert "inferred" in row.notes and not [word for word in IDENTIFIERS if word in row.notes]
-    assert (tmp_path / "out" / "rings" / "labels.nii.gz").is_file()
-    assert_anonymous(tmp_path / "out")
+    static, gated = pd.read_csv(out / "cohort.csv").itertuples()
+    assert (static.status, static.n_rings, gated.status) == ("static", 3, "finished"), said
+    assert (gated.n_landmarks, gated.n_examples) == (60, 4)
+    assert Study.load(out / gated.folder / "study.shapemap").settings.n_segments == 2
+    assert "inferred" in gated.notes and not [word for word in IDENTIFIERS if word in gated.notes]
+    assert (out / gated.folder / "labels.nii.gz").is_file()
+    rings = pd.read_csv(out / "cohort-rings.csv")
+    assert rings["days"].tolist() == [0] * 3 + [365] * 3
+    assert rings["baseline_ring"].tolist() == [1, 2, 3] * 2
+    # One phase does not say which moment it shows, so the intervals are wide.
+    for name, true in ("migration", 4), ("diameter_change", 1.5):
+        found, error = rings[f"{name}_mm"][3:], rings[f"{name}_error_mm"][3:]
+        assert ((found - true).abs() < error).all() and (found > error).all()
+    assert "Each patient’s course" in (out / "report.html").read_text(encoding="utf-8")
+    assert Study.load(read_results(out)[0].comparison).visits[0].days == 365
+    assert_anonymous(out)
+    assert not [path for path in out.rglob("*.csv") if "-03-02" in f"{path}{path.read_text()}"]
+    monkeypatch.setattr(scheduling, "Processes", None)  # the second run needs none
+    assert "2 unchanged" in batch(*command)[1]
+    assert pd.read_csv(out / "cohort-rings.csv").equals(rings)
 
 
 def test_other_files_are_not_replaced(batch, tmp_path):

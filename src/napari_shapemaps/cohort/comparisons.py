@@ -22,16 +22,9 @@ def compared(study: Study, job: Job) -> tuple[Study, Outcome]:
     """A visit that cannot be compared stays in the study, where the user can correct it."""
     if len(study.visits) != len(job.visits) - 1:
         raise InputError("Visits were added to its study or removed. Do that in the table instead.")
-    study, visits = study.measured(), []
-    changes = []
-    for visit in study.visits:
-        try:
-            (visit,) = study.with_visits([visit]).compared().visits
-            changes.append(_described(visit.change))
-        except InputError as refusal:
-            changes.append(not_compared(str(refusal)))
-        visits.append(visit)
-    return study.with_visits(visits), Outcome("analysed", changes=changes)
+    study = study.analysed()
+    changes = [_described(v.change) if v.change else not_compared(v.refusal) for v in study.visits]
+    return study, Outcome("analysed", changes=changes)
 
 
 def _described(change: Change) -> VisitChange:
