@@ -19,9 +19,11 @@ from tests.dicom_sets import SECRET, random_voxels, write_scan
 
 @pytest.fixture
 def job(tmp_path, write_case, monkeypatch):
-    monkeypatch.setattr(
-        "napari_shapemaps.report.export.report_page", lambda *_, **__: "slow to draw"
-    )
+    def blank(study, motion, drafts, progress):  # the report is slow to draw
+        for draft in drafts.values():
+            draft.touch()
+
+    monkeypatch.setattr("napari_shapemaps.report.export.write_report", blank)
     return Job(
         str(tmp_path / "out"), landmarks=str(tmp_path / write_case(tmp_path, "a", 4)), movie=False
     )
