@@ -3,9 +3,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from napari_shapemaps.io import write_volumes
-from tests.tubes import tube_phantom
+from tests.tubes import tube_phantom, tube_visit
 
 
 def test_one_phase_gives_the_ring_table_and_the_profile(shapemaps):
@@ -41,3 +42,31 @@ def test_the_real_ct_gives_its_body_and_both_limbs(shapemaps, public_data):
     profile = pd.read_csv("out/profile.csv")
     assert set(profile["branch"]) == {"body", "left limb", "right limb"}
     assert set(profile["length_units"]) == {"px"}
+
+
+def test_a_comparison_is_saved_and_takes_further_visits(shapemaps):
+    write_volumes(tube_visit(), "DOE_first.nii")
+    write_volumes(tube_visit(6, 1.5), "DOE_later.nii")
+    run = shapemaps("compare", "DOE_first.nii", "DOE_later.nii", "--days", 30, "-o", "out")
+    assert (run.status, "Migration (mm)" in run.out) == (0, True)
+    again = "compare", "out/study.shapemap", "DOE_first.nii", "--days", 400, "--overwrite"
+    assert shapemaps(*again, "-o", "out").status == 0
+    means = pd.read_csv("out/visits.csv").groupby(["visit", "days"])["migration_mm"].mean()
+    assert means.to_dict() == pytest.approx({(2, 30): 6, (3, 400): 0}, abs=0.3)
+    assert not [path for path in Path("out").iterdir() if b"DOE_" in path.read_bytes()]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["first.nii"], "two visits"),
+        (["first.nii", "first.nii", "--days", "30,60"], "each later visit"),
+        (["first.nii", "first.nii", "--days", "-30"], "0 or more days"),
+        (["first.nii", "other.nii"], "Visit 2: "),
+    ],
+)
+def test_what_cannot_be_compared_is_refused(shapemaps, arguments, cause):
+    write_volumes(tube_visit(), "first.nii")
+    write_volumes(tube_visit(patient=3), "other.nii")
+    run = shapemaps("compare", *arguments, "-o", "out")
+    assert (run.status, cause in run.err, Path("out").exists()) == (1, True, False)

@@ -13,7 +13,7 @@ from napari_shapemaps.colours import ring_colour, ring_rgba
 from napari_shapemaps.io import read_labels
 from napari_shapemaps.report import charts, export_paths, export_study, formatted_with_errors
 from napari_shapemaps.study import Study, device_editing, editing
-from tests.tubes import tube_study
+from tests.tubes import followed_study, tube_study
 
 NAME = "=neck <b>$"
 
@@ -121,3 +121,12 @@ def test_a_course_starts_at_the_baseline_and_marks_the_thresholds():
     charts.draw_course(ax, table)
     assert ax.lines[0].get_xydata().tolist() == [[0, 0], [30, 1], [700, 6]]
     assert [text.get_text() for text in ax.texts] == ["5 mm", "10 mm"]
+
+
+def test_a_follow_up_report_opens_with_the_changes(tmp_path):
+    export_study(followed_study(), tmp_path, volume_format=None)
+    page = page_of(tmp_path)
+    assert page.index("Largest migration") < page.index("after 370 days") < page.index("<h2>Rings")
+    assert page.count("≥ 5 mm") == 5  # four rings and their branch
+    assert 'download="course-migration.svg"' in page
+    assert 'class="exceeds"' in page

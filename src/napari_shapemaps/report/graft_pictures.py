@@ -50,11 +50,7 @@ def visits_figure(study: Study, visit: Visit) -> Figure:
     """A later device in the colours of the baseline's rings, over the baseline's in grey."""
     baseline, device = study.need_device(), visit.study.need_device()
     change, count = required(visit.change, "comparison"), len(baseline.points)
-    # Each at its mean over the cycle, or in the phase that a scan of one phase resembles.
-    earlier, later = (
-        points[change.phase] if change.phase is not None and len(points) > 1 else points.mean(0)
-        for points in (each.need_device_measures().points for each in (study, visit.study))
-    )
+    earlier, later = (each.need_device_measures().points.mean(0) for each in (study, visit.study))
     both = np.concatenate([earlier, change.registration.to_first(later)])
     views = _widest_first(patient_projections(study.volumes, both[None], baseline.phase))[:2]
     numbers = _part_numbers(device)
