@@ -91,8 +91,8 @@ def test_labels_carry_their_names_and_colours(study, folder):
 
 
 def test_an_error_is_never_rounded_down():
-    table = pd.DataFrame({"a_mm": [1.2345, -0.001, np.nan], "a_error_mm": [0.081, 0.0004, 0.1]})
-    assert formatted_with_errors(table, "a_mm") == (["1.23", "0.00", "–"], ["0.09", "0.01", ""])
+    table = pd.DataFrame({"a_mm": [1.2345, -0.001, np.nan], "a_error_mm": [0.081, 0.0704, 0.1]})
+    assert formatted_with_errors(table, "a_mm") == (["1.23", "0.00", "–"], ["0.09", "0.08", ""])
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from napari_shapemaps.samples import FollowUp, Patient, Scanner, device_truth
 from napari_shapemaps.study import Study, compare_visits, device_editing, visits_table
 from napari_shapemaps.visits import NotComparable
 from tests.tubes import followed_study, tube_visit
@@ -11,7 +12,11 @@ def test_scans_and_studies_compare_alike_and_a_crop_hides_no_bone():
     study = followed_study()
     rings = compare_visits(tube_visit(), tube_visit(6, 1.5)).rings
     np.testing.assert_allclose(rings["migration_mm"], 6, atol=0.3)
-    np.testing.assert_allclose(rings["diameter_change_mm"], 1.5, atol=0.15)
+    before, after = (
+        device_truth(Patient("tube", rings=4), Scanner(phases=1), follow_up).ring_diameters[0]
+        for follow_up in (FollowUp(), FollowUp(6, 1.5))
+    )
+    np.testing.assert_allclose(rings["diameter_change_mm"], after - before, atol=0.1)
     indices = study.volumes.to_index(study.device.points)
     cropped = study.cropped(
         (tuple(indices.min(0).astype(int) - 3), tuple(indices.max(0).astype(int) + 4))

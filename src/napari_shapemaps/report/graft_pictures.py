@@ -62,7 +62,7 @@ def visits_figure(study: Study, visit: Visit) -> Figure:
     colours = np.where(numbers[:, None] > 0, ring_rgba(numbers), 1.0)
 
     def paint(ax: Axes, view: Projection, frame: int) -> Show:
-        grey = np.full((count, 4), 0.55)
+        grey = np.full((count, 4), 0.45)
         _paint(ax, replace(view, points=view.points[:, :count]), frame, baseline, grey)
         return _paint(ax, replace(view, points=view.points[:, count:]), frame, device, colours)
 

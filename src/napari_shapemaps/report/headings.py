@@ -50,8 +50,8 @@ def formatted_with_errors(
     stated = errors[np.isfinite(errors) & (errors > 0)]
     if stated.empty:
         return formatted(values, gap=gap), [""] * len(values)
-    # One digit of a typical error, or two where it starts with 1 or 2. Never rounded down.
-    places = _places(stated.median() / 3, 1)
+    # One digit of a typical error, or two where it is under 5. Never rounded down.
+    places = _places(stated.quantile(0.25) / 5, 1)
     errors = np.ceil((errors * 10**places).round(6)) / 10**places
     return (
         [gap if np.isnan(value) else f"{value:z,.{places}f}" for value in values],

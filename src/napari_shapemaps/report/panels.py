@@ -138,10 +138,11 @@ def _draw_scale_bar(figure: Figure, inches_per_unit: float, units: str) -> None:
 
 
 def _limits(view: Projection, frames: Sequence[int]) -> tuple[float, float, float, float]:
-    if view.extent is not None:
-        return view.extent
     points = view.points[list(frames)]
     low, high = np.nanmin(points, (0, 1)), np.nanmax(points, (0, 1))
+    if view.extent is not None:
+        left, right, bottom, top = view.extent
+        return min(left, low[0]), max(right, high[0]), min(bottom, low[1]), max(top, high[1])
     margin = MARGIN / 2 * (high - low).max() or 1
     return low[0] - margin, high[0] + margin, low[1] - margin, high[1] + margin
 

@@ -78,11 +78,12 @@ def cautions(study: Study) -> list[str]:
             found.append(f"Mirror images were reflected to match: specimens {listed(mirrors, 20)}.")
         if _was_tracked(study):
             found += study.need_landmarks().without_file_names().notes
+    visits: dict[str, list[str]] = {}
     for number, visit in enumerate(study.visits, 2):
-        if visit.change is None:
-            found.append(f"Visit {number} was not compared. {visit.refusal}".strip())
-        else:
-            found += [f"Visit {number}: {note}" for note in visit.change.notes]
+        notes = visit.change.notes if visit.change else [f"Not compared. {visit.refusal}".strip()]
+        for note in notes:
+            visits.setdefault(note, []).append(str(number))
+    found += [f"Visit{'s' * (len(n) > 1)} {', '.join(n)}: {note}" for note, n in visits.items()]
     return [caution for caution in dict.fromkeys(found) if caution]
 
 

@@ -55,18 +55,6 @@ def phases_or_numbers(names: Sequence[str]) -> list[str]:
     return [str(number) for number in range(1, len(names) + 1)]
 
 
-def reference_labels(study: Study) -> np.ndarray | None:
-    return study.reference_labels
-
-
-def comparable_landmarks(study: Study) -> LandmarkSequence:
-    return study.comparable_landmarks
-
-
-def study_motion(study: Study, relative_to: int | None = None) -> Motion:
-    return study.motion(relative_to)
-
-
 def segments_table(study: Study) -> pd.DataFrame:
     """A row for each landmark. Where the user decided the segment, there is no confidence."""
     shape_map, by_user = required(study.shape_map, "shape map"), study.corrected.by_user
@@ -150,11 +138,6 @@ def curves_table(study: Study, motion: Motion) -> pd.DataFrame:
         for key, values in curves.items()
     }
     return pd.DataFrame({example_noun(landmarks): example_labels(landmarks), **columns})
-
-
-def device_table(study: Study, table: pd.DataFrame) -> pd.DataFrame:
-    """With no column that claims millimetres, where the scan states no voxel size."""
-    return table.rename(columns=lambda name: re.sub("_mm(?=2?$)", f"_{study.length_units}", name))
 
 
 def ring_curves_table(study: Study) -> pd.DataFrame:
