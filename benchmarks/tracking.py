@@ -170,7 +170,7 @@ def full_size(path):
     step("recolour it", lambda: label_volumes(volumes, tracked, labels + 1).volume(3))
     many = device_truth().landmarks(8_000)
     step("paint a phase from 8,000", lambda: label_volumes(volumes, many, many.labels).volume(3))
-    step("track 8,000", lambda: sm.track_landmarks(volumes, many.coords[0]))
+    step("track 4,000", lambda: sm.track_landmarks(volumes, many.coords[0, ::2]))
     return rows
 
 

@@ -50,3 +50,12 @@ def test_bone_that_turns_and_shifts_is_followed_as_one_body(spine):
 def test_what_looks_like_bone_but_bends_is_not_made_rigid(spine):
     errors, _ = tracking_errors(spine, lambda at: 0.8 * np.sin(at / 12), noise_hu=15)
     assert errors.mean() < 0.15
+
+
+def test_hoops_side_by_side_are_not_taken_for_a_plate_of_bone():
+    patient = Patient("tube", pattern="hoop", packing="nested", wire=(0.6, 0.5), motion=0.3)
+    phantom = device_phantom(patient, Scanner(4, blur=0.55, window=0, field="device"))
+    truth = phantom.truth.landmarks(40).coords
+    found = track_landmarks(phantom.volumes, truth[0]).coords
+    swell, true_swell = (np.ptp(np.linalg.norm(c.std(1), axis=-1)) for c in (found, truth))
+    assert swell == pytest.approx(true_swell, rel=0.3)

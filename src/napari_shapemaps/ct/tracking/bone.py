@@ -20,9 +20,11 @@ FAINTEST_CORTEX = 250.0
 """Hounsfield units."""
 PROBE = 3.0
 """Voxel widths from a patch's centre at which it is probed for being a plate."""
-FEWEST_PLATES = 80
+ON_BONE = 8.0
+"""Voxel widths from a plate within which a landmark may be on it."""
+FEWEST_PLATES = 60
 """Anything smaller, such as a plaque, shows too little to be told from what deforms."""
-USUAL_MISFIT, LARGEST_MISFIT = 12.0, 80.0
+USUAL_MISFIT, LARGEST_MISFIT = 9.0, 80.0
 """By how many times the noise the patches around a rigid bone's median landmark, and around any
 one, may agree in straying from its motion."""
 OVERLAP = 1.6
@@ -48,7 +50,9 @@ class Bones:
         self.places = patches.centres * patches.region.step
         plates = _plates(image, patches)
         votes = near.closeness(10) * patches.contrast[near.members] ** 2
-        self.landmarks = (votes * plates[near.members]).sum(1) > 0.4 * votes.sum(1)
+        self.landmarks = (votes * plates[near.members]).sum(1) > 0.3 * votes.sum(1)
+        beside = np.isfinite(near.distances) & (np.linalg.norm(near.offsets, axis=-1) < ON_BONE)
+        self.landmarks &= (beside & plates[near.members]).any(1)
         self.plates = plates & np.isin(range(len(plates)), near.members[self.landmarks])
 
     def follow(self, phases: Sequence[Matches]) -> list[RigidPaths]:
@@ -108,17 +112,18 @@ class Bones:
 
 
 def _plates(image: np.ndarray, patches: Patches) -> np.ndarray:
-    """Which patches are bright, fall away to both sides, and go on in a second direction."""
-    centres = patches.centres
-    reach = PROBE * patches.directions[:, 1:] / patches.region.step
-    peak = values_at(image, centres)
-    sides = values_at(image, centres[:, None] + np.array([reach, -reach]))
-    along, across = sides.max(0).T
-    floor = sides[..., 1].min(0).clip(0)
-    height = peak - floor
-    return (
-        (peak > FAINTEST_CORTEX) & (across - floor < 0.75 * height) & (along - floor > 0.6 * height)
+    """Which patches are bright, fall away to both sides, and go on all round in between."""
+    steps = PROBE * patches.directions / patches.region.step
+    peak = values_at(image, patches.centres)
+    # Probing halfway too finds the gap between two wires that run side by side.
+    probes = values_at(
+        image, patches.centres[:, None] + np.multiply.outer([1, -1, 0.5, -0.5], steps)
     )
+    sides, around = probes[:2, :, 2], probes[..., :2].min((0, 2))
+    floor = sides.min(0).clip(0)
+    height = peak - floor
+    thin, wide = sides.max(0) - floor < 0.75 * height, around - floor > 0.45 * height
+    return (peak > FAINTEST_CORTEX) & thin & wide
 
 
 def _levers(places: np.ndarray, directions: np.ndarray) -> np.ndarray:
