@@ -157,3 +157,15 @@ def test_eigen_images_find_a_known_pattern():
     np.testing.assert_allclose(model.reconstruct(model.project(10 + pattern)), 10 + pattern, 1e-5)
     with pytest.raises(ShapeMapsError, match="all of one size"):
         fit_eigen_images([pattern, pattern.T])
+
+
+def test_a_mirrored_picture_is_described_as_its_original_is():
+    leaves = leaf_pictures(count=8, size=48)
+    coords, images = leaves.landmarks.coords.copy(), list(leaves.images)
+    coords[7, :, 0], images[7] = images[7].shape[1] - 1 - coords[7, :, 0], images[7][:, ::-1]
+    both = replace(leaves.landmarks, coords=coords)
+    model = fit_appearance_model(both, images, margin=2)
+    clean = fit_appearance_model(leaves.landmarks, leaves.images, margin=2)
+    np.testing.assert_allclose(model.combined.variances, clean.combined.variances, rtol=1e-3)
+    original = clean.project(leaves.landmarks, leaves.images, example=7).shape_error
+    assert model.project(both, images, example=7).shape_error == pytest.approx(original, rel=0.01)

@@ -120,7 +120,7 @@ def map_places(shape_map: ShapeMap) -> np.ndarray:
 def _from_covariance(
     coords: np.ndarray, training: LandmarkSequence, wanted: np.ndarray, progress: Progress
 ) -> tuple[np.ndarray, np.ndarray]:
-    model = fit_shape_model(training, progress=part(progress, 0, 0.3))
+    model = fit_shape_model(training, unmirror=False, progress=part(progress, 0, 0.3))
     coords, wanted = coords[:, model.members], wanted[:, model.members]
     positions = np.full((len(coords), training.n_landmarks, training.n_dims), np.nan)
     errors = np.full(positions.shape[:2], np.nan)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.progress import Progress, map_in_threads, part, silent
+from napari_shapemaps.shapes.mirrors import fit_either_hand
 from napari_shapemaps.shapes.pca import Components, principal_components
 from napari_shapemaps.shapes.pictures import (
     Images,
@@ -18,7 +19,6 @@ from napari_shapemaps.shapes.pictures import (
     pictured_examples,
     with_channels,
 )
-from napari_shapemaps.shapes.procrustes import fit_similarity
 from napari_shapemaps.shapes.shape_model import ShapeModel, Tangent, fit_shape_model
 from napari_shapemaps.shapes.texture_frame import Region, TextureFrame, texture_frame
 from napari_shapemaps.volumes import VolumeSequence
@@ -146,7 +146,7 @@ class AppearanceModel:
         both = np.concatenate([self.shape_weight * shape_scores, texture_scores])
         scores = self.combined.project(both, modes)
         shape, texture = self.reconstruct(scores)
-        misses = fit_similarity(shape, given).apply(shape) - given
+        misses = fit_either_hand(shape, given).apply(shape) - given
         return AppearanceFit(
             scores=scores,
             original=self.frame.draw(original),
@@ -224,7 +224,7 @@ def _texture(
             f"Most landmarks of example {name} lie outside its image. Check that they belong to it."
         )
     if not warp:
-        shape = fit_similarity(shape, frame.mean).inverse().apply(frame.mean)
+        shape = fit_either_hand(shape, frame.mean).inverse().apply(frame.mean)
     texture = with_channels(frame.texture(picture, shape), channels).ravel()
     if not np.isfinite(texture.sum()):
         raise InputError(f"The image of example {name} holds values that are not numbers.")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from napari_shapemaps.landmarks import LandmarkSequence
-from napari_shapemaps.shapes.procrustes import align, centroid_size, fit_similarity
+from napari_shapemaps.shapes.procrustes import Similarity, align, centroid_size, fit_similarity
 
 CLEARLY = 2
 """A mirror image fits this many times better once it is reflected, in squared distance."""
@@ -47,6 +47,11 @@ def mirrors_of(coords: np.ndarray, shape: np.ndarray) -> np.ndarray:
     """True for each example (n, m, d) that is clearly a mirror image of `shape`."""
     as_given, mirrored, hands = _misfits(coords, shape)
     return (as_given > CLEARLY * mirrored) & (hands < 0)
+
+
+def fit_either_hand(points: np.ndarray, target: np.ndarray) -> Similarity:
+    """The map of one shape (m, d) onto another, which mirrors only if they clearly are mirrors."""
+    return fit_similarity(points, target, reflect=bool(mirrors_of(points[None], target)[0]))
 
 
 def reflected(coords: np.ndarray, chosen: np.ndarray) -> np.ndarray:

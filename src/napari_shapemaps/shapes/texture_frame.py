@@ -9,8 +9,8 @@ from scipy import ndimage
 from scipy.spatial import ConvexHull, Delaunay, QhullError
 
 from napari_shapemaps.errors import InputError
+from napari_shapemaps.shapes.mirrors import fit_either_hand
 from napari_shapemaps.shapes.pictures import Picture
-from napari_shapemaps.shapes.procrustes import fit_similarity
 from napari_shapemaps.shapes.shape_model import ShapeModel
 from napari_shapemaps.shapes.warping import rasterise, sample, simplex_maps
 
@@ -62,7 +62,7 @@ class TextureFrame:
     def vertices(self, shape: np.ndarray) -> np.ndarray:
         if len(self.rim) == 0:
             return shape
-        offsets = self.rim_offsets @ fit_similarity(self.mean, shape).linear
+        offsets = self.rim_offsets @ fit_either_hand(self.mean, shape).linear
         return np.concatenate([shape, shape[self.rim] + offsets])
 
     def _on_grid(self, shape: np.ndarray) -> np.ndarray:
