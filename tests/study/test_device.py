@@ -37,6 +37,7 @@ def test_one_step_goes_from_the_scan_to_rings_and_segments(study):
     assert study.landmark_rings.tolist() == truth.wire_rings[nearest].tolist()
     assert study.ring_coupling.parts.tolist() == [1, 2, 3]
     assert study.analysed() is study
+    assert "3 rings" in repr(study)
 
 
 def test_no_segment_is_measured_as_a_ring_beside_a_device(study):

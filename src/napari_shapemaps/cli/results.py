@@ -12,7 +12,7 @@ from napari_shapemaps.cli import console
 from napari_shapemaps.cli.files import suggesting_tissue
 from napari_shapemaps.colours import ring_colour, segment_colour
 from napari_shapemaps.measures import compare_labels
-from napari_shapemaps.progress import Progress, part
+from napari_shapemaps.progress import Progress
 from napari_shapemaps.study import Study, describe_corrections, visits_table
 from napari_shapemaps.wording import counted
 
@@ -29,8 +29,7 @@ def analyse_and_export(
 ) -> Study:
     """By default with every stage, and with the `options` of `export_study`."""
     with console.progress_bar("Analysing") as progress, suggesting_tissue(study):
-        study = (analyse or Study.analysed)(study, part(progress, 0, 0.7))
-        paths = report.export_study(study, folder, progress=part(progress, 0.7, 1), **options)
+        study = (analyse or Study.analysed)(study, progress)
     if study.visits:
         _print_visits(study)
     elif study.device is not None:
@@ -42,6 +41,8 @@ def analyse_and_export(
     console.notes(f"Corrected by the user: {line}" for line in describe_corrections(study))
     for caution in report.cautions(study):
         console.caution(caution)
+    with console.progress_bar("Writing") as progress:
+        paths = report.export_study(study, folder, progress=progress, **options)
     console.wrote(paths)
     if stale := ", ".join(sorted(path.name for path in report.left_over(paths))):
         console.notes([f"These files in the folder are not part of this result: {stale}."])

@@ -201,8 +201,8 @@ def _wanted(
 
 
 def _check_scans_are_spared(study: Study, paths: list[Path]) -> None:
-    scans = [each.scan for each in (study, *(visit.study for visit in study.visits)) if each.scan]
-    inputs = {path.resolve() for scan in scans for path in scan.whole.paths}
+    scans = [study.scan, *(visit.study.scan for visit in study.visits)]
+    inputs = {path.resolve() for scan in scans if scan for path in scan.whole.paths}
     for path in paths:
         if path.resolve() in inputs:
             raise FileError(path, "is the study's own scan. Export to another folder.")

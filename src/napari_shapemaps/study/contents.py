@@ -24,6 +24,7 @@ from napari_shapemaps.study.segment_corrections import Corrected, Correction, ap
 from napari_shapemaps.study.stage_settings import Settings
 from napari_shapemaps.visits import Change
 from napari_shapemaps.volumes import VolumeSequence
+from napari_shapemaps.wording import counted
 
 Value = TypeVar("Value")
 Contents = TypeVar("Contents", bound="StudyContents")
@@ -89,6 +90,14 @@ class StudyContents:
     lost_files: LostFiles = field(default_factory=LostFiles)
     seen_files: SeenFiles = field(default_factory=SeenFiles)
     """Shared by a study and all that are made from it."""
+
+    def __repr__(self) -> str:
+        parts = [part.summary for part in (self.volumes, self.device, self.landmarks) if part]
+        if self.segmentation is not None:
+            parts.append(counted(len(self.segment_names), "segment"))
+        if self.visits:
+            parts.append(counted(len(self.visits), "later visit"))
+        return f"{type(self).__name__}({'; '.join(parts)})"
 
     @property
     def volumes(self) -> VolumeSequence | None:
