@@ -23,7 +23,7 @@ AXIAL, HOME = patient_plane("axial", (0, 0, 0)), Region(-25, -25, 25, 25)
 def pane(qtbot):
     pane = Pane("Axial", "")
     qtbot.addWidget(pane)
-    pane.resize(250, 250)
+    pane.resize(258, 250)
     pane.show()
     pane.show_content(Content(AXIAL, spotted_scan(), (0, 1000)), [], HOME)
     drawn(qtbot, pane)

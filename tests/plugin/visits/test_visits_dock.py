@@ -50,7 +50,7 @@ def test_a_visit_is_added_shown_corrected_saved_and_opened(window, qtbot, first,
     window.settle()
     assert window.study.volumes is first.volumes
     assert migrations(window) == pytest.approx(SLIDE, abs=0.5)
-    assert all(text.endswith("*") for text in cells(tabs.changes.table, 1))
+    assert all(text.startswith("*") for text in cells(tabs.changes.table, 1))
     assert np.linalg.norm(window.layer("ring arrows").data[:, 1], axis=1) == pytest.approx(
         SLIDE, abs=0.5
     )

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from napari_shapemaps.reformat import Region
 
-ZOOM_LIMITS = (0.05, 200.0)
+ZOOM_LIMITS, SIDE_MARGIN = (0.05, 200.0), 4
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,8 @@ class Viewport:
     @classmethod
     def fitting(cls, region: Region, width: int, height: int, margins: tuple[int, int]) -> Self:
         """All of a region, with so many pixels kept free above and below it."""
-        zoom = min(width / region.width, max(height - sum(margins), height / 2) / region.height)
+        across, down = max(width - 2 * SIDE_MARGIN, 1), max(height - sum(margins), height / 2)
+        zoom = min(across / region.width, down / region.height)
         x, y = region.centre
         return cls(x, y - (margins[0] - margins[1]) / 2 / zoom, zoom, width, height)
 

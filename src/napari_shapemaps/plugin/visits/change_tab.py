@@ -40,7 +40,6 @@ CHARTED = (
 )
 PROFILE_STEP = 5
 """Millimetres between the rows of the profile that are listed."""
-EXCEEDS, WITHIN = " *", " \N{FIGURE SPACE}"
 
 
 class ChangeTab(Section):
@@ -99,10 +98,11 @@ class ChangeTab(Section):
         values, texts, _ = with_intervals(self._names(source), rows, columns, units)
         for column in columns:
             if (exceeds := _exceeds_error(rows, column)) is not None:
-                texts[heading(column, units)] += np.where(exceeds, EXCEEDS, WITHIN)
+                title = heading(column, units)
+                texts[title] = texts[title].mask(exceeds, "* " + texts[title])
         if "migration_mm" in columns and rows["threshold_mm"].any():
-            values["Reaches"] = rows["threshold_mm"]
-            texts["Reaches"] = [f"{mm:g} mm" if mm else "" for mm in rows["threshold_mm"]]
+            values["Threshold"] = rows["threshold_mm"]
+            texts["Threshold"] = [f"≥ {mm:g} mm" if mm else "" for mm in rows["threshold_mm"]]
         self.table.show_table(values, texts, colours)
 
     def _names(self, source: str) -> pd.Series:

@@ -166,8 +166,18 @@ class ShownVisit(QObject):
             if not refusal:
                 session.document.case.edited = True
             self.choose(index)
+            if is_new:
+                self._look_at_device()
 
         session.run("Comparing the visits", work, show)
+
+    def _look_at_device(self) -> None:
+        session = self._session
+        if not session.navigator.in_3d:
+            session.look(in_3d=True)
+        if session.selection.place is None:
+            line = session.study.need_device().branches[0].centreline
+            session.move_crosshair(line[len(line) // 2])
 
     def _start_afresh(self) -> None:
         self.refused, self.index = None, len(self._session.study.visits) - 1

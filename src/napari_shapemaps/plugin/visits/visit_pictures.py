@@ -78,6 +78,7 @@ class VisitPictures(PaneSection):
             "Rings": (self.walls,),
         }
         self.grid.in_pairs = self.mode != "Overlay"
+        self.slab.setEnabled(self.mode != "Rings")
         self.grid.show_rows(*rows[self.mode])
         if (sides := self._follow_visit()) is None:
             return

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from qtpy.QtGui import QCursor
-from qtpy.QtWidgets import QFileDialog, QMenu, QSizePolicy, QSpinBox, QTabWidget
+from qtpy.QtWidgets import QFileDialog, QMenu, QSpinBox, QTabWidget
 
 from napari_shapemaps.plugin.session import Session, read_asking
 from napari_shapemaps.plugin.visits.change_tab import ChangeTab
@@ -43,7 +43,7 @@ class VisitChooser(Section):
         self.visit = chooser("The later visit that is compared with the baseline.", self._choose)
         self.days = QSpinBox()
         self.days.setRange(UNKNOWN_DAYS, MOST_DAYS)
-        self.days.setSpecialValueText("Which day?")
+        self.days.setSpecialValueText("Day ?")
         self.days.setPrefix("Day ")
         self.days.setKeyboardTracking(False)
         self.days.setToolTip("Days since the baseline. Dates are never kept.")
@@ -55,9 +55,7 @@ class VisitChooser(Section):
         self.remove = button("Remove", "Take this visit out of the study.", shown.remove)
         self.compare = button("Compare again", "A device has changed since.", shown.compare)
         self.message = note()
-        for fixed in (self.new, self.remove):
-            fixed.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
-        self.new.setMinimumWidth(58)
+        self.days.setMinimumWidth(120)
         self.add(self.visit, self.days, self.new, self.remove)
         self.add(self.message)
         self.add(self.compare)
@@ -70,7 +68,9 @@ class VisitChooser(Section):
         days = visit and visit.days
         set_silently(self.days, UNKNOWN_DAYS if days is None else round(days))
         for tool in (self.visit, self.days, self.remove, self.compare):
-            tool.setEnabled(visit is not None and is_idle)
+            tool.setVisible(visit is not None)
+            tool.setEnabled(is_idle)
+        self.new.setText("Add" if visit else "Add a visit")
         self.new.setEnabled(self.session.study.scan is not None and is_idle)
         self.compare.setVisible(visit is not None and not (visit.change or visit.refusal))
         text = NO_VISITS if visit is None else visit.refusal + REFUSED * (visit is shown.refused)
