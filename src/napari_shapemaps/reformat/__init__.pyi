@@ -10,8 +10,8 @@ from .sheets import WALL_THICKNESS as WALL_THICKNESS
 from .sheets import Sheets as Sheets
 from .sheets import Straightened as Straightened
 from .sheets import Unrolled as Unrolled
+from .strokes import WireStrokes as WireStrokes
+from .strokes import wire_strokes as wire_strokes
 from .surfaces import Region as Region
 from .surfaces import Surface as Surface
 from .surfaces import scan_corners as scan_corners
-from .wire_strokes import WireStrokes as WireStrokes
-from .wire_strokes import wire_strokes as wire_strokes
