@@ -1,11 +1,11 @@
 """Make the manual's pictures from synthetic data, in a real window.
 
-xvfb-run --server-args="-screen 0 1600x1000x24" python docs/screenshots.py
+xvfb-run --server-args="-screen 0 1920x1080x24" python docs/screenshots.py [graft] [leaves]
 """
 
 import os
+import sys
 import tempfile
-import time
 from pathlib import Path
 
 IMAGES = Path(__file__).parent / "images"
@@ -16,64 +16,107 @@ os.environ["XDG_CONFIG_HOME"] = os.environ["XDG_STATE_HOME"] = scratch.name
 
 import napari  # noqa: E402
 import numpy as np  # noqa: E402
+from qtpy.QtCore import QEvent, QEventLoop, QTimer  # noqa: E402
 from qtpy.QtWidgets import QApplication  # noqa: E402
+from scipy.spatial import KDTree  # noqa: E402
 
+from napari_shapemaps import Study, VolumeSequence  # noqa: E402
+from napari_shapemaps.label_volume import Label, LabelVolume  # noqa: E402
 from napari_shapemaps.plugin.session import session_of  # noqa: E402
-from napari_shapemaps.plugin.widgets import open_dock  # noqa: E402
-from napari_shapemaps.plugin.widgets.measure import Measure  # noqa: E402
+from napari_shapemaps.plugin.widgets import CouplingView, DeviceChart, open_dock  # noqa: E402
 from napari_shapemaps.samples import leaf_pictures  # noqa: E402
-from napari_shapemaps.study import editing  # noqa: E402
+
+LAPTOP, DESKTOP = (1366, 730), (1920, 1040)
 
 
-def settle(viewer):
-    quiet_since = time.monotonic()
-    while session_of(viewer).jobs.busy or time.monotonic() - quiet_since < 0.5:
-        QApplication.processEvents()
-        if session_of(viewer).jobs.busy:
-            quiet_since = time.monotonic()
-        time.sleep(0.01)
+def settle(viewer, seconds=0.7):
+    while True:
+        was_busy, loop = session_of(viewer).busy, QEventLoop()
+        QTimer.singleShot(round(1000 * seconds), loop.quit)
+        loop.exec()
+        if not (was_busy or session_of(viewer).busy):
+            return QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
 
 def shoot(viewer, name):
-    settle(viewer)
-    viewer.screenshot(str(IMAGES / f"{name}.png"), canvas_only=False, flash=False)
+    settle(viewer, 3)
+    viewer.window.main_menu.window().grab().save(str(IMAGES / f"{name}.png"))
 
 
-def stent(viewer):
-    session, panel = session_of(viewer), open_dock(viewer)
+def window(size):
+    viewer = napari.Viewer()
+    viewer.window.resize(*size)
+    return viewer, session_of(viewer), open_dock(viewer)
+
+
+def graft():
+    viewer, session, panel = window(LAPTOP)
     viewer.open_sample("napari-shapemaps", "stent_ct")
     shoot(viewer, "scan")
+    session.choose(bone=0)
     panel.find_segments()
     settle(viewer)
-    amplitudes = np.ptp(session.study.landmarks.coords, axis=0).max(1)
-    spine = session.study.labels[np.nanargmin(amplitudes)]
-    session.edit(editing.rename, spine, "Spine")
-    shoot(viewer, "stent")
+    study = session.study
 
-    session.show(colouring="Segment and density")
-    session.select(np.flatnonzero(session.study.labels == 4))
-    shoot(viewer, "inspect")
+    session.show(colouring="Pulsatility")
+    session.select_ring(2)
+    panel.part(DeviceChart).kind.setCurrentText("Pulsatility along the device")
+    shoot(viewer, "rings")
 
     session.select([])
-    session.show(colouring="Segment", relative_to=spine, magnification=6.0)
-    session.show(overlays=frozenset({"tracks"}))
-    session.go_to(2)
-    viewer.fit_to_view()
-    panel.show_tab("Measure")
-    settle(viewer)
-    panel.part(Measure).curve.setCurrentIndex(0)
-    shoot(viewer, "measure")
+    session.show(colouring="Segment")
+    panel.show_tab("Inspect")
+    shoot(viewer, "inspect")
 
-    session.show(overlays=frozenset(), magnification=1.0)
-    session.look(in_3d=False)
+    panel.show_tab("Coupling")
+    settle(viewer)
+    panel.part(CouplingView).count.setValue(5)
+    shoot(viewer, "coupling")
+
+    session.show(colouring="Ring")
     panel.show_tab("Annotate")
     session.annotator.next_doubtful()
-    viewer.scene.camera.zoom *= 2.5
     shoot(viewer, "annotate")
 
+    session.annotator.start("pan_zoom")
+    session.edit(Study.with_label_volume, lumen_labels(study))
+    session.select_ring(4)
+    session.select([])
+    session.navigator.show_plane("Coronal")
+    shoot(viewer, "labels")
+    viewer.close()
+    cover(study)
 
-def leaves(viewer):
-    viewer.layers.clear()
+
+def cover(study):
+    viewer, session, _ = window(DESKTOP)
+    session.open(study)
+    settle(viewer)
+    session.select_ring(2)
+    session.select([])
+    shoot(viewer, "stent")
+    viewer.close()
+
+
+def lumen_labels(study):
+    """The inside of each branch, as labels that another program might have drawn."""
+    branches = study.device.branches
+    low = np.concatenate([branch.centreline for branch in branches]).min(0) - 20
+    grid = np.stack(np.mgrid[:200, :100, :100][::-1], axis=-1) + low
+    voxels = np.zeros(grid.shape[:3], np.uint8)
+    for value, branch in enumerate(branches, 1):
+        distances, nearest = KDTree(branch.centreline).query(grid, distance_upper_bound=20)
+        is_beside = (nearest > 0) & (nearest < len(branch.radii) - 1)
+        voxels[is_beside & (distances < np.append(branch.radii, 0)[nearest] - 1)] = value
+    affine = np.eye(4)
+    affine[:3, 3] = low
+    colours = ("#d8654f", "#6fb8d2", "#80ae80")
+    legend = {n: Label(branch.name, colours[n - 1]) for n, branch in enumerate(branches, 1)}
+    return LabelVolume(VolumeSequence(voxels[None], affine), legend)
+
+
+def leaves():
+    viewer, _, _ = window(LAPTOP)
     viewer.open_sample("napari-shapemaps", "leaves")
     settle(viewer)
     shape, relation = open_dock(viewer, "Shape model").parts
@@ -93,11 +136,10 @@ def leaves(viewer):
     settle(viewer)
     appearance.this.click()
     shoot(viewer, "appearance-model")
+    viewer.close()
 
 
 if __name__ == "__main__":
-    viewer = napari.Viewer()
-    viewer.window.resize(1366, 730)
-    stent(viewer)
-    leaves(viewer)
-    viewer.close()
+    for scene in (graft, leaves):
+        if scene.__name__ in sys.argv or len(sys.argv) == 1:
+            scene()

@@ -118,7 +118,7 @@ def test_the_map_and_the_viewer_share_one_selection(window, rings_study):
     window.settle()
     window.session.go_to(2)
     assert set(window.layer("landmarks").selected_data) == {183, 188}
-    assert view.map.rings.visible
+    assert view.map.halos.visible
     view.map.jumped.emit(8)
     assert window.viewer.dims.point[1] == pytest.approx(
         rings_study.landmarks.coords[2, 8, 2], abs=0.5

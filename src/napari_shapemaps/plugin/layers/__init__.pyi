@@ -9,6 +9,8 @@ from .colouring import Legend as Legend
 from .colouring import colourings_for as colourings_for
 from .colouring import colours_of as colours_of
 from .colouring import coupling_of as coupling_of
+from .device_layers import tube_radius as tube_radius
+from .device_layers import wire_layer as wire_layer
 from .device_layers import wire_positions as wire_positions
 from .from_layers import landmarks_from_layer as landmarks_from_layer
 from .from_layers import mask_from_layer as mask_from_layer

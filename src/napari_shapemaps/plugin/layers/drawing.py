@@ -8,7 +8,7 @@ import numpy as np
 from napari.layers import Labels
 
 from napari_shapemaps.plugin.layers import device_layers, inputs, overlays, painted
-from napari_shapemaps.plugin.layers.colouring import Colours, colours_of
+from napari_shapemaps.plugin.layers.colouring import MEASURED, Colours, colours_of
 from napari_shapemaps.plugin.layers.geometry import Frame, present
 from napari_shapemaps.plugin.layers.kept import KeptLayers, Key
 from napari_shapemaps.plugin.layers.keywords import LayerData
@@ -65,17 +65,23 @@ def show_study(
     layers.restyle("map", tints, partial(inputs.point_colours, colours))
 
 
-def show_mode(layers: KeptLayers, study: Study, view: ViewOptions, *, in_3d: bool) -> None:
+def show_mode(
+    layers: KeptLayers, study: Study, view: ViewOptions, colours: Colours, *, in_3d: bool
+) -> None:
     """Show the layers that suit slices or 3D, and looking or editing."""
     is_volume = study.volumes is not None and study.volumes.voxels.shape[1] > 1
     on_device = in_3d and study.device is not None
+    on_wire = on_device and "wire" in view.overlays
+    # The tubes say all that these would, and those on bone would be grey dust.
+    has_dots = view.editing or not (on_wire and colours.name in ("Ring", *MEASURED))
     visible = {
         "scan": not (on_device and "rendering" in view.overlays),
         "rendering": in_3d and view.magnification == 1,  # its wire would not move along
         "wire": in_3d,
-        "labels": not view.editing and not (on_device and "wire" in view.overlays),
+        "labels": not view.editing and not on_wire,
         "map": in_3d or not is_volume,
-        "landmarks": view.magnification == 1,
+        "landmarks": has_dots and view.magnification == 1,
+        "magnified": has_dots,
     }
     for role, is_visible in sorted(visible.items(), key=lambda item: item[1]):
         layers.reveal(role, visible=is_visible)

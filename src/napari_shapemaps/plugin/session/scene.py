@@ -106,7 +106,7 @@ class Scene(QObject):
         """If `paced`, new layers come one after another, and the window answers in between."""
         with self._messages.reporting(), self.layers.turn(paced=paced):
             self.colours = colours_of(self.study, self.view)
-            drawing.show_mode(self.layers, self.study, self.view, in_3d=self._in_3d)
+            drawing.show_mode(self.layers, self.study, self.view, self.colours, in_3d=self._in_3d)
             drawing.show_study(self.layers, self.study, self.frame, self.view, self.colours)
             self._place_map()
         if (watched := (self.layers.get("scan"), self.layers.get("map"))) != self._watched:
@@ -153,7 +153,7 @@ class Scene(QObject):
 
     def _follow_mode(self, in_3d: bool) -> None:
         self._in_3d = in_3d
-        drawing.show_mode(self.layers, self.study, self.view, in_3d=in_3d)
+        drawing.show_mode(self.layers, self.study, self.view, self.colours, in_3d=in_3d)
 
     def _follow_levels(self) -> None:
         self.levels_changed.emit()

@@ -214,8 +214,7 @@ class CanvasCover(QWidget):
             return
         for pixels in self._landmark_pixels()[on_tubes:]:
             chosen = pixels[selection.landmarks]
-            radius = 8 if len(chosen) < 3 else 4
-            marker.circles(chosen[~np.isnan(chosen[:, 0])], radius, SELECTION_COLOUR)
+            marker.outline(chosen, 7 if len(chosen) < 3 else 4, SELECTION_COLOUR)
         example = min(session.example, study.landmarks.n_examples - 1)
         if (
             len(selection.landmarks) == 1
@@ -226,7 +225,7 @@ class CanvasCover(QWidget):
                 pixel = camera.project(
                     session.viewer, session.frame.to_view(expected[None], example)
                 )
-                marker.circles(pixel, 12, SELECTION_COLOUR, dashed=True)
+                marker.circle(pixel[0], 12, SELECTION_COLOUR)
                 marker.text("expected here", pixel[0, 0] + 19, pixel[0, 1])
 
     def _paint_rings(self, marker: Marker) -> None:

@@ -5,7 +5,16 @@ from itertools import groupby
 
 import numpy as np
 from qtpy.QtCore import QPointF, QRectF, Qt
-from qtpy.QtGui import QColor, QFont, QLinearGradient, QPainter, QPainterPath, QPen, QPolygonF
+from qtpy.QtGui import (
+    QColor,
+    QFont,
+    QImage,
+    QLinearGradient,
+    QPainter,
+    QPainterPath,
+    QPen,
+    QPolygonF,
+)
 
 from napari_shapemaps.plugin.layers import Legend
 
@@ -50,17 +59,40 @@ class Marker:
 
     def line(self, pixels: np.ndarray, colour: str, *, dashed: bool = False) -> None:
         self._painter.setPen(_pen(colour, dashed=dashed))
-        self._painter.drawPolyline(QPolygonF([QPointF(x, y) for x, y in pixels[:, :2].tolist()]))
+        self._painter.drawPolyline(_polygon(pixels))
 
-    def circles(
-        self, pixels: np.ndarray, radius: float, colour: str, *, dashed: bool = False
-    ) -> None:
-        """Each with a dark rim, which keeps it in sight on bright metal."""
+    def circle(self, pixel: np.ndarray, radius: float, colour: str) -> None:
+        """Dashed, with a dark rim that keeps it in sight on bright metal."""
         path = QPainterPath()
-        for x, y in np.unique(np.round(pixels[:, :2]), axis=0).tolist():
-            path.addEllipse(QPointF(x, y), radius, radius)
+        path.addEllipse(QPointF(*pixel[:2]), radius, radius)
         self._painter.strokePath(path, QPen(QColor(0, 0, 0, 150), 3.5))
-        self._painter.strokePath(path, _pen(colour, dashed=dashed))
+        self._painter.strokePath(path, _pen(colour, dashed=True))
+
+    def outline(self, pixels: np.ndarray, radius: float, colour: str) -> None:
+        """Around dots: one line for those that touch, so that their colours stay in sight."""
+        inside = (pixels[:, :2] > -radius) & (pixels[:, :2] < (self.width, self.height))
+        dots = np.unique(np.round(pixels[inside.all(1), :2]), axis=0)
+        if not len(dots):
+            return
+        corner, ratio = dots.min(0) - radius - 3, self._painter.device().devicePixelRatioF()
+        size = np.ceil(ratio * (dots.max(0) + radius + 3 - corner)).astype(int).tolist()
+        image = QImage(*size, QImage.Format.Format_ARGB32_Premultiplied)
+        image.setDevicePixelRatio(ratio)
+        image.fill(0)
+        painter, points = QPainter(image), _polygon(dots - corner)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_Source)
+        for ink, reach in (
+            (QColor(0, 0, 0, 150), 2.5),
+            (QColor(colour), 1.5),
+            (QColor(0, 0, 0, 0), 0),
+        ):
+            painter.setPen(
+                QPen(ink, 2 * (radius + reach), Qt.PenStyle.SolidLine, Qt.PenCapStyle.RoundCap)
+            )
+            painter.drawPoints(points)
+        painter.end()
+        self._painter.drawImage(QPointF(*corner), image)
 
     def legend(self, legend: Legend) -> None:
         """In the lower left corner."""
@@ -107,6 +139,10 @@ class Marker:
 
     def _width(self, text: str) -> int:
         return self._painter.fontMetrics().horizontalAdvance(text)
+
+
+def _polygon(pixels: np.ndarray) -> QPolygonF:
+    return QPolygonF([QPointF(x, y) for x, y in pixels[:, :2].tolist()])
 
 
 def _pen(colour: str, *, dashed: bool) -> QPen:

@@ -24,6 +24,8 @@ CHARTS = {
     "Matrix": charts.draw_coupling,
     "Shape map with names": charts.draw_shape_map,
 }
+ROOM_FOR_BOTH = 600
+"""Pixels. With fewer, the names in a chart would overlap if the table were shown too."""
 BORDERS = (
     "Little relative motion is tight coupling.\nbreak: the parts slip or hinge.\n"
     "bend: a cut through something that bends smoothly.\nrigid: no motion above the noise."
@@ -63,7 +65,7 @@ class CouplingView(Section):
         by, kind = self.parts.currentData(), self.kind.currentData()
         self._coupling = coupling = coupling_of(study, by)
         self.setEnabled(coupling is not None)
-        self.plot.setVisible(kind in CHARTS)
+        self._share_room()
         if (shown := (coupling, kind, study.device, study.corrections)) != self._shown:
             self._shown = shown
             if coupling is None:
@@ -85,6 +87,15 @@ class CouplingView(Section):
         self.count_label.setText(f"Cut: {counted(count, 'group')}")
         self.adopt.setEnabled(is_cut and study.segmentation is not None)
         self._mark()
+
+    def resizeEvent(self, event: Any) -> None:
+        super().resizeEvent(event)
+        self._share_room()
+
+    def _share_room(self) -> None:
+        has_chart = self.kind.currentData() in CHARTS
+        self.plot.setVisible(has_chart)
+        self.table.setVisible(not has_chart or self.height() > ROOM_FOR_BOTH)
 
     def _fill_table(self) -> None:
         study, coupling = self.session.study, self._coupling

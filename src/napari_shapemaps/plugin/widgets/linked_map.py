@@ -133,7 +133,7 @@ class LinkedMap(Section):
         for widget in (self.empty, self.view, self.plot):
             self.stack.addWidget(widget)
         self.add(self.choice)
-        self.add(self.stack, stretch=1)
+        self.add(self.stack, stretch=2)
         self.plot.clicked.connect(self._pick_count)
 
     def refresh(self) -> None:

@@ -24,9 +24,10 @@ class MapCanvas(QObject):
         self.box = self.canvas.central_widget.add_view()
         # Cameras fail on markers that have no data, so these start with one hidden point.
         self.points = scene.visuals.Markers(pos=np.zeros((1, 3)), parent=self.box.scene)
-        self.rings = scene.visuals.Markers(pos=np.zeros((1, 3)), parent=self.box.scene)
+        self.halos = scene.visuals.Markers(pos=np.zeros((1, 3)), parent=self.box.scene)
+        self.selected = scene.visuals.Markers(pos=np.zeros((1, 3)), parent=self.box.scene)
         self.outline = scene.visuals.Line(parent=self.canvas.scene, width=1.5)
-        for order, visual in enumerate((self.points, self.rings, self.outline)):
+        for order, visual in enumerate((self.points, self.halos, self.selected, self.outline)):
             # With a depth test, the rims of a tight cluster hide its colour.
             visual.set_gl_state("translucent", depth_test=False)
             visual.order, visual.visible = order, False
@@ -64,7 +65,8 @@ class MapCanvas(QObject):
 
     def show_selection(self, landmarks: np.ndarray) -> None:
         self._selected = landmarks[self._shown[landmarks]] if len(self._shown) else landmarks[:0]
-        self._draw(self.rings, self._selected, self._size + 3, self._ink, 1.2)
+        self._draw(self.halos, self._selected, self._size + 1, self._ink, 2)
+        self._draw(self.selected, self._selected, self._size, (0, 0, 0, 0.3), 0.5)
 
     def _draw_points(self) -> None:
         self._draw(self.points, np.flatnonzero(self._shown), self._size, (0, 0, 0, 0.3), 0.5)

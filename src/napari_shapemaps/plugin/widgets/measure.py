@@ -1,6 +1,7 @@
 """Tables and curves of motion, linked to the phase slider and the selection."""
 
 from functools import partial
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,10 @@ from napari_shapemaps.report import charts
 from napari_shapemaps.study import Study
 
 DISTANCE = "Distance between two picked landmarks"
-TABLES = {"Segments": "segments", "Neighbouring segments": "neighbours", "Landmarks": "landmarks"}
+TABLES = {"Segments": "segments", "Neighbours": "neighbours", "Landmarks": "landmarks"}
+NAMES = ("landmark", "segment", "neighbour")
+COLUMNS = 5
+"""That many fit on a small screen."""
 
 
 class Measure(Section):
@@ -31,7 +35,6 @@ class Measure(Section):
         )
         self.curve = chooser("Click on the chart to go to that phase.", self._show_curve)
         self.kind = chooser("Click a row to select its landmarks.", self._show_table)
-        set_choices(self.kind, TABLES.items())
         self.remark, self.plot, self.table = note(), Plot(session, height=150), Table()
         self.add(QLabel("Relative to"), self.reference)
         self.add(self.remark)
@@ -102,7 +105,9 @@ class Measure(Section):
         if self.motion is None:
             self.table.show_table(pd.DataFrame())
             return
-        table = getattr(self.motion, self.kind.currentData())
+        set_choices(self.kind, _tables_of(self.motion))
+        source, columns = self.kind.currentData()
+        table = getattr(self.motion, source)[list(columns)]
         names = {0: "Outlier", **self.session.study.segment_names}
         named = {key: table[key].map(names) for key in ("segment", "neighbour") if key in table}
         colours = [segment_colour(number) for number in table["segment"]]
@@ -127,13 +132,37 @@ class Measure(Section):
             self.session.go_to(int(np.clip(round(x), 0, last)))
 
     def _select_row(self, row: int) -> None:
-        if self.kind.currentData() == "landmarks":
+        if self.kind.currentData()[0] == "landmarks":
             self.session.select([row])
             self.session.go_to(self.session.example, row)
         else:
-            table = getattr(self.motion, self.kind.currentData())
+            table = getattr(self.motion, self.kind.currentData()[0])
             segments = table.filter(["segment", "neighbour"]).iloc[row]
             self.session.select(np.flatnonzero(np.isin(self.session.study.labels, segments)))
+
+
+def _tables_of(motion: Motion) -> list[tuple[str, tuple[str, tuple[str, ...]]]]:
+    """(text, (table, columns)): each table a few related measures at a time, counts last."""
+    choices = []
+    for title, source in TABLES.items():
+        table = getattr(motion, source)
+        names = [column for column in table if column in NAMES]
+        others = sorted(table.columns.drop(names), key=lambda name: table[name].dtype.kind != "f")
+        room = COLUMNS - len(names)
+        pages: list[list[str]] = [[]]
+        for _, related in groupby(others, key=_first_word):
+            group = list(related)
+            if pages[-1] and len(pages[-1]) + len(group) > room:
+                pages.append([])
+            pages[-1] += group
+        for page in pages:
+            words = ", ".join(dict.fromkeys(map(_first_word, page)))
+            choices.append((f"{title}: {words}", (source, (*names, *page))))
+    return choices
+
+
+def _first_word(column: str) -> str:
+    return column.split("_")[0]
 
 
 def _remark(study: Study) -> str:

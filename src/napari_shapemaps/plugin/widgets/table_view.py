@@ -62,6 +62,8 @@ class _Model(QAbstractTableModel):
             return _text(self.texts[self.order[index.row()], index.column()])
         if role == _Role.TextAlignmentRole and self.is_number[index.column()]:
             return Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+        if role == _Role.TextAlignmentRole and self.is_number[: index.column()].any():
+            return Qt.AlignmentFlag.AlignCenter  # or it would run into the figure before it
         if role == _Role.DecorationRole and index.column() == 0 and self.colours:
             return QColor(self.colours[self.order[index.row()]])
         return None
@@ -182,4 +184,4 @@ def _wrapped(title: str) -> str:
     """About as narrow as a figure with its interval. A sentence stays whole."""
     if len(title) > 32:
         return title
-    return "\n".join(wrap(title, 11, break_long_words=False, break_on_hyphens=False))
+    return "\n".join(wrap(title, 10, break_long_words=False, break_on_hyphens=False))

@@ -1,7 +1,6 @@
 """Where docks go. A graft is tall, so the window is three columns: views, canvas and panel."""
 
 from collections.abc import Sequence
-from itertools import pairwise, product
 
 from qtpy.compat import isalive
 from qtpy.QtCore import QSize, Qt
@@ -9,6 +8,8 @@ from qtpy.QtWidgets import QDockWidget, QMainWindow, QTabWidget
 
 LEFT = Qt.DockWidgetArea.LeftDockWidgetArea
 NAPARI_DOCKS = ("layer list", "layer controls")
+ROOM_TO_STACK = 900
+"""Pixels of height that napari needs for an image's controls above the list of layers."""
 VIEWS_SHARE, PANEL_SHARE = 0.33, 0.23
 """Of the window's width."""
 
@@ -22,21 +23,27 @@ def place_dock(
     """
     if not (isalive(window) and isalive(dock)) or dock.widget() is None:
         return
+    dock.setWindowTitle(dock.windowTitle().split(" (")[0])  # the plugin's name would fill the tab
     beside = [other for other in beside if isalive(other)]
+    own = [
+        other
+        for other in window.findChildren(QDockWidget)
+        if other.windowTitle() in NAPARI_DOCKS and window.dockWidgetArea(other) == LEFT
+    ]
+    is_first_on_left = side == "left" and not beside
+    if len(own) > 1 and (is_first_on_left or size.height() < ROOM_TO_STACK):
+        window.setTabPosition(LEFT, QTabWidget.TabPosition.South)
+        if own[1] not in window.tabifiedDockWidgets(own[0]):
+            window.tabifyDockWidget(*own)
+            own[0].raise_()
     if beside:
         window.tabifyDockWidget(beside[0], dock)
-    elif side == "left":
-        window.setTabPosition(LEFT, QTabWidget.TabPosition.South)
-        own = [
-            other
-            for other in window.findChildren(QDockWidget)
-            if other.windowTitle() in NAPARI_DOCKS and window.dockWidgetArea(other) == LEFT
-        ]
-        if not own:
-            window.addDockWidget(LEFT, dock)
-        # Never stacked, not even for a moment: the window would grow to hold them all.
-        for first, second in (*pairwise([*own, dock]), *product([dock], own)):
-            window.tabifyDockWidget(first, second)
+    elif is_first_on_left and own:
+        window.tabifyDockWidget(own[0], dock)  # never stacked: the window would grow to hold all
+        for other in own:
+            window.tabifyDockWidget(dock, other)
+    elif is_first_on_left:
+        window.addDockWidget(LEFT, dock)
     if not (window.isMaximized() or window.isFullScreen()):
         window.layout().activate()
         window.resize(size)
