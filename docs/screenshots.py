@@ -1,6 +1,6 @@
 """Make the manual's pictures from synthetic data, in a real window.
 
-xvfb-run --server-args="-screen 0 1920x1080x24" python docs/screenshots.py [graft] [leaves]
+xvfb-run --server-args="-screen 0 3840x2160x24" python docs/screenshots.py [graft] [leaves]
 """
 
 import os
@@ -13,10 +13,11 @@ IMAGES = Path(__file__).parent / "images"
 # Neither the user's napari settings nor their autosaves belong in the pictures.
 scratch = tempfile.TemporaryDirectory()
 os.environ["XDG_CONFIG_HOME"] = os.environ["XDG_STATE_HOME"] = scratch.name
+os.environ["QT_SCALE_FACTOR"] = "2"  # drawn twice as large and scaled down, for smooth edges
 
 import napari  # noqa: E402
 import numpy as np  # noqa: E402
-from qtpy.QtCore import QEvent, QEventLoop, QTimer  # noqa: E402
+from qtpy.QtCore import QEvent, QEventLoop, Qt, QTimer  # noqa: E402
 from qtpy.QtWidgets import QApplication  # noqa: E402
 from scipy.spatial import KDTree  # noqa: E402
 
@@ -40,7 +41,10 @@ def settle(viewer, seconds=0.7):
 
 def shoot(viewer, name):
     settle(viewer, 3)
-    viewer.window.main_menu.window().grab().save(str(IMAGES / f"{name}.png"))
+    viewer.status = ""
+    shown = viewer.window.main_menu.window()
+    picture = shown.grab().scaledToWidth(shown.width(), Qt.TransformationMode.SmoothTransformation)
+    picture.save(str(IMAGES / f"{name}.png"))
 
 
 def window(size):
@@ -57,6 +61,7 @@ def graft():
     panel.find_segments()
     settle(viewer)
     study = session.study
+    cover(study)
 
     session.show(colouring="Pulsatility")
     session.select_ring(2)
@@ -85,7 +90,6 @@ def graft():
     session.navigator.show_plane("Coronal")
     shoot(viewer, "labels")
     viewer.close()
-    cover(study)
 
 
 def cover(study):

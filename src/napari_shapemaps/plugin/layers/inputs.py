@@ -22,6 +22,8 @@ from napari_shapemaps.volumes import VolumeSequence
 CT_WINDOW = (-200.0, 1200.0)
 """Hounsfield units: soft tissue dark, contrast grey, metal white."""
 CT_PRESETS = {"Vessel": (-100.0, 600.0), "Metal": (-300.0, 2700.0), "Bone": (-500.0, 1300.0)}
+BORDER = 0.12
+"""Of a landmark, as a share of its size."""
 MAX_NAMES_SHOWN = 40
 
 
@@ -142,16 +144,16 @@ def landmark_size(study: Study, frame: Frame, view: ViewOptions) -> dict[str, An
     """On a scan, landmarks leave the wire in sight unless they are being edited."""
     size = point_size(study, frame)
     if study.scan is None or view.editing:
-        return {"size": size, "canvas_size_limits": (5, 40)}
+        return {"size": size, "canvas_size_limits": (5, 40), "border_width": BORDER}
     small = size / 2 if study.device is None else 1.6 * tube_radius(study)
-    return {"size": small, "canvas_size_limits": (3, 10)}
+    return {"size": small, "canvas_size_limits": (3, 10), "border_width": 0}
 
 
 def point_style(study: Study, frame: Frame) -> dict[str, Any]:
     return {
         "size": point_size(study, frame),
         "border_color": _plain_border(study),
-        "border_width": 0.12,
+        "border_width": BORDER,
         "blending": "translucent",
         "canvas_size_limits": (5, 40),
     }

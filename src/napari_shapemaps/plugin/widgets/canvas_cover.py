@@ -35,7 +35,12 @@ class CanvasCover(QWidget):
         self._connections = Connections()
         for signal in (
             *(session.study_changed, session.view_changed, session.selection_changed),
-            *(session.document.saved, viewer.dims.events.point, viewer.scene.camera.events),
+            *(
+                session.document.saved,
+                session.scene.drawn,
+                viewer.dims.events.point,
+                viewer.scene.camera.events,
+            ),
         ):
             self._connections.add(signal, self._redraw)
         self._connections.add(viewer.cursor.events.position, self._redraw_value)
@@ -193,6 +198,10 @@ class CanvasCover(QWidget):
         magnification = session.view.magnification
         marker.caption([*caption, f"Motion ×{magnification:g}" * (magnification != 1)])
         marker.legend(session.colours.legend)
+        if (shape_map := session.layers.get("map")) is not None and shape_map.visible:
+            pixels = camera.project(session.viewer, shape_map.data)
+            middle = (pixels[:, 0].min() + pixels[:, 0].max()) / 2
+            marker.text(shape_map.name, middle, pixels[:, 1].max() + 22, 0.5)
         volumes, dims = session.study.volumes, session.viewer.dims
         displayed = np.array(dims.displayed) - dims.ndim
         if volumes is not None and volumes.units != "px" and displayed.min() >= -frame.n_dims:

@@ -40,8 +40,6 @@ def place_dock(
         window.tabifyDockWidget(beside[0], dock)
     elif is_first_on_left and own:
         window.tabifyDockWidget(own[0], dock)  # never stacked: the window would grow to hold all
-        for other in own:
-            window.tabifyDockWidget(dock, other)
     elif is_first_on_left:
         window.addDockWidget(LEFT, dock)
     if not (window.isMaximized() or window.isFullScreen()):
