@@ -1,3 +1,4 @@
+from .ct.tracking import carry_labels as carry_labels
 from .ct.tracking import track_landmarks as track_landmarks
 from .device import Device as Device
 from .device import DeviceMeasures as DeviceMeasures
@@ -37,4 +38,5 @@ from .shapes import fit_eigen_images as fit_eigen_images
 from .shapes import fit_shape_model as fit_shape_model
 from .shapes import relate_scores as relate_scores
 from .study import Study as Study
+from .study import compare_visits as compare_visits
 from .volumes import VolumeSequence as VolumeSequence

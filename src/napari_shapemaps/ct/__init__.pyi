@@ -3,12 +3,12 @@ from .derivatives import SmoothedScan as SmoothedScan
 from .detection import landmarks_in_image as landmarks_in_image
 from .detection import landmarks_on_bone as landmarks_on_bone
 from .detection import landmarks_on_lines as landmarks_on_lines
-from .detection import may_be_ct as may_be_ct
 from .limits import Limits as Limits
 from .painting import density_volumes as density_volumes
 from .painting import label_volumes as label_volumes
 from .region import Region as Region
 from .region import check_phase as check_phase
+from .region import may_be_ct as may_be_ct
 from .ridge_lines import RidgeLines as RidgeLines
 from .ridge_lines import trace_ridges as trace_ridges
 from .sampling import values_at as values_at

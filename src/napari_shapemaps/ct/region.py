@@ -47,8 +47,6 @@ class Region:
         voxel = np.exp(np.log(spacing[self.extended] if self.extended.any() else spacing).mean())
         return float(np.clip(SCANNER_BLUR, voxel, 1.5 * voxel))
 
-    grain = property(lambda self: self.voxel_width)
-
     @cached_property
     def step(self) -> np.ndarray:
         """The length of a voxel along each axis, in voxel widths."""
@@ -123,6 +121,10 @@ class Region:
         distance = np.linalg.norm(offsets * self.step, axis=1).round(6)
         order = np.argsort(distance, kind="stable")
         return offsets[order[distance[order] <= distance[order[:count][-1]]]]
+
+
+def may_be_ct(volumes: VolumeSequence) -> bool:
+    return volumes.modality == "CT" or (not volumes.modality and volumes.units == "mm")
 
 
 def check_phase(volumes: VolumeSequence, phase: int) -> None:

@@ -10,7 +10,7 @@ from napari_shapemaps.device.branching import NamedTube
 from napari_shapemaps.device.lines import shares_of
 from napari_shapemaps.device.model import Branch, Ring
 from napari_shapemaps.device.ring_geometry import RingShape, fit_ring
-from napari_shapemaps.device.tubes import Tube, wall_distances
+from napari_shapemaps.device.tubes import Tube, home_tubes
 
 TELESCOPED = 0.45
 """Millimetres of radius between two overlapping rings from which one lies inside the other."""
@@ -73,19 +73,6 @@ def assemble(
         "branches": tuple(branches),
         "rings": tuple(rings),
     }
-
-
-def home_tubes(
-    tubes: Sequence[Tube], lines: Sequence[np.ndarray], groups: Sequence[int] | np.ndarray
-) -> np.ndarray:
-    """For each line, the index of the tube that it lies on. A ring's lines share one."""
-    samples = [line[:: 1 + len(line) // 30] for line in lines]
-    starts = np.cumsum([0, *map(len, samples)])[:-1]
-    distances = np.add.reduceat(wall_distances(tubes, np.concatenate(samples)), starts, axis=1)
-    for group in set(groups) - {0}:
-        together = np.equal(groups, group)
-        distances[:, together] = distances[:, together].sum(1, keepdims=True)
-    return distances.argmin(0)
 
 
 def outermost(along: np.ndarray, radii: np.ndarray, components: np.ndarray) -> np.ndarray:

@@ -160,7 +160,8 @@ def _leaving(trunk: Tube, child: Tube) -> Tube:
 
 
 def _is_limb(trunk: Tube, child: Tube) -> bool:
-    """A limb sets off along the trunk and is not much narrower than half of it."""
-    station = trunk.places(child.centreline[:1]).station[0]
-    parallel = abs(child.frames[0, 2] @ trunk.frames[station, 2]) > 0.7
-    return bool(parallel and np.median(child.radii) > 0.3 * trunk.radii[station])
+    """A limb sets off along the trunk, from within its width, and is about half as wide."""
+    start = trunk.places(child.centreline[:1])
+    parallel = abs(child.frames[0, 2] @ trunk.frames[start.station[0], 2]) > 0.7
+    width = child.radii[: len(child.radii) // 2 + 1].mean() / np.quantile(trunk.radii, 0.8)
+    return bool(parallel and start.miss[0] < 1.5 * child.radii[0] and 0.3 < width < 0.85)

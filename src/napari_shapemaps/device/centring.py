@@ -12,7 +12,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from napari_shapemaps.ct import SmoothedScan
-from napari_shapemaps.device.lines import LINE_STEP, Lines, dot, resampled, unit
+from napari_shapemaps.device.lines import Lines, dot, unit
 from napari_shapemaps.device.tubes import Tube
 from napari_shapemaps.device.wire import cross_curvature
 
@@ -47,10 +47,17 @@ class WireImage(NamedTuple):
         return values, (np.transpose(moments) - values[:, None] * targets) @ self.whitening
 
 
+class CentredWire(NamedTuple):
+    lines: list[np.ndarray]
+    support: list[np.ndarray]
+    """At each point of each line, the scan's brightness as a share of what wire would give."""
+    image: WireImage
+
+
 def centre_lines(
     scan: SmoothedScan, lines: Sequence[np.ndarray], tubes: Sequence[Tube]
-) -> tuple[list[np.ndarray], WireImage]:
-    """The lines on their wire's axis, and the image of that wire. `tubes` has each line's."""
+) -> CentredWire:
+    """Put lines on their wire's axis. `tubes` has each line's tube."""
     layout, points = Lines(lines), np.concatenate(lines)
     wall = _Wall(scan, lines, tubes)
     whitening, heights = _first_guess(scan, layout, points, wall)
@@ -68,6 +75,7 @@ def centre_lines(
         gain = 1 + layout.smoothed(np.clip(excess / wire_values, -0.5, 0.5)[:, None], straight, 6.0)
         heights = heights * gain[:, 0]
         excess = values - level - gain[:, 0] * wire_values
+        support = 1 + excess / (gain[:, 0] * wire_values)
         excess = np.where(values > CLIPPED, np.maximum(excess, 0), excess)
         # A peak that is brighter than its line explains has more wire in it, so it reaches farther.
         pull = slopes - gain * wire_slopes - slope - excess[:, None] * bends
@@ -78,9 +86,8 @@ def centre_lines(
         points = points + step / np.maximum(
             np.linalg.norm(step, axis=1)[:, None] / (0.7 * scan.width), 1
         )
-    return [resampled(line, LINE_STEP) for line in layout.split(points)], image._replace(
-        points=points
-    )
+    support[values > CLIPPED] = 1
+    return CentredWire(layout.split(points), layout.split(support), image._replace(points=points))
 
 
 class _Wall:

@@ -8,18 +8,18 @@ from scipy.spatial import KDTree
 
 from napari_shapemaps.ct import Region, SmoothedScan
 from napari_shapemaps.device.bands import OVAL, SHIFT, TURN, WIDEN, Band
-from napari_shapemaps.device.following import BandMotion
+from napari_shapemaps.device.following import BandMotion, steps_around
 from napari_shapemaps.device.lines import cylindrical, tangents_of
 from napari_shapemaps.device.ring_geometry import harmonics
 from napari_shapemaps.device.ring_search import DARK
 from napari_shapemaps.device.wire import cross_curvature
 from napari_shapemaps.volumes import VolumeSequence
 
-ARTEFACT = 0.12
+ARTEFACT = 0.16
 """Of a band's step between phases: the error that moving during the half rotation gives its centre.
 
 Each direction is seen at another moment. Over a half turn that averages to 1 / 2π of the distance
-covered, for motion within the slice.
+covered, and the half turn can last as long as a step.
 """
 CENTRING_BIAS = 0.07
 """Wire widths: the error that centring leaves in a diameter, however little noise there is."""
@@ -72,9 +72,7 @@ class BandCycle:
 
 def _steps(paths: np.ndarray, closed: bool) -> np.ndarray:
     """(phase, band): the mean length of the steps into and out of each phase."""
-    padded = np.pad(paths, [(1, 1), (0, 0), (0, 0)], "wrap" if closed else "reflect")
-    lengths = np.linalg.norm(np.diff(padded, axis=0), axis=-1)
-    return (lengths[1:] + lengths[:-1]) / 2
+    return np.linalg.norm(steps_around(paths, closed), axis=-1).mean(0)
 
 
 def _denoised(curves: np.ndarray, variances: np.ndarray) -> np.ndarray:

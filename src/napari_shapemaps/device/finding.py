@@ -5,13 +5,11 @@ from typing import Any
 import numpy as np
 
 from napari_shapemaps.ct import Limits, Region, SmoothedScan, check_phase, trace_ridges
-from napari_shapemaps.device.assembly import assemble, home_tubes
-from napari_shapemaps.device.branching import arrange, find_tubes
-from napari_shapemaps.device.centring import centre_lines
-from napari_shapemaps.device.lattices import lattice_rows
-from napari_shapemaps.device.lines import arc_lengths
+from napari_shapemaps.device.assembly import assemble
+from napari_shapemaps.device.branching import LEAST_TURNS, arrange, find_tubes
+from napari_shapemaps.device.lines import LINE_STEP, resampled
 from napari_shapemaps.device.linking import link_lines
-from napari_shapemaps.device.model import Device, NoDevice
+from napari_shapemaps.device.model import Device, NoDevice, OtherMetal
 from napari_shapemaps.device.other_metal import (
     METAL_CONTRAST,
     SHORTEST,
@@ -19,9 +17,9 @@ from napari_shapemaps.device.other_metal import (
     find_markers,
     pieces_of,
 )
-from napari_shapemaps.device.ring_search import find_rings
 from napari_shapemaps.device.sections import longest_gap
 from napari_shapemaps.device.tubes import Tube
+from napari_shapemaps.device.wall_wire import trace_wall
 from napari_shapemaps.device.wire import TracedWire
 from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.volumes import VolumeSequence
@@ -30,6 +28,8 @@ DIASTOLE = 0.7
 """The share of the beat at which the aorta is stillest, and the dose usually highest."""
 MOST_WIRE = 60_000.0
 """Millimetres of line. A long lattice has a tenth of that."""
+FAINTEST_WALL = 170.0
+"""Hounsfield units: the usual contrast of a tube's wire."""
 TUBE_STEP = 1.2
 """Millimetres between the points from which tubes are found."""
 
@@ -84,34 +84,16 @@ def find_device(
     named = arrange(tubes)
     # Sections stop short of a last hoop, or of the half turn in which a helix ends.
     own = [each.tube.lengthened(longest_gap(each.tube.radii.min()) / 2) for each in named]
-    lines, groups = _lines_on(scan, own, wire, part(progress, 0.6, 0.9))
-    progress(0.9, "Centring the wire")
-    homes = [own[i] for i in home_tubes([each.tube for each in named], lines, groups)]
-    lines, image = centre_lines(scan, lines, homes)
-    for row in np.flatnonzero(lattice_rows(lines, max(groups), homes, scan.width)):
-        groups[row] = 0
-    parts = assemble(named, lines, groups)
-
-    rest = wire[wire.line_means(np.any([t.holds(wire.points, 1.5) for t in own], 0)) < 0.5]
-    others = []
-    for tube in tubes:
-        if (
-            len(rest)
-            and (on_wall := tube.holds(rest.points, 0.5)).sum() * rest.lengths[0]
-            > 10 * tube.radii.mean()
-        ):
-            if stent := _lines_on(scan, [tube], rest, silent)[0]:
-                others.append(described(stent, image.points, "Another stent"))
-            rest = rest[~on_wall]
-    rest = rest[rest.line_means(rest.contrast) > METAL_CONTRAST] if len(rest) else rest
-    others += pieces_of(link_lines(scan, rest), image.points)
+    centred, groups = trace_wall(scan, own, wire, part(progress, 0.6, 0.95))
+    lines = [resampled(line, LINE_STEP) for line in centred.lines]
+    others = _other_metal(scan, wire, own, tubes, centred.image.points)
     progress(1.0, "Centring the wire")
     return Device(
         phase=phase,
-        markers=find_markers(scan, peaks, image, own),
+        markers=find_markers(scan, peaks, centred.image, own),
         other_metal=tuple(others),
-        notes=_notes(scan, image.points),
-        **parts,
+        notes=_notes(scan, centred.image.points),
+        **assemble(named, lines, groups),
     )
 
 
@@ -143,6 +125,8 @@ def _tubes_of(wire: TracedWire) -> list[Tube]:
         every = max(round(TUBE_STEP / wire.lengths[0]), 1)
         some = slice(None, None, every)
         tubes = find_tubes(wire.points[some], wire.tangents[some], every * wire.lengths[some])
+    # The rims of vertebrae are stacked hoops too, but faint ones.
+    tubes = [t for t in tubes if np.median(wire.contrast[t.holds(wire.points)]) > FAINTEST_WALL]
     if not tubes:
         metal = wire.lengths[wire.contrast > METAL_CONTRAST].sum() > SHORTEST
         found = "There is metal, but it forms no tube" if metal else "The scan shows no metal wire"
@@ -161,23 +145,20 @@ def _quietest(region: Region, usual: int) -> int:
     return int(unrest.argmin()) if unrest.min() < 0.5 * unrest[usual] else usual
 
 
-def _lines_on(
-    scan: SmoothedScan, tubes: list[Tube], wire: TracedWire, progress: Progress
-) -> tuple[list[np.ndarray], list[int]]:
-    """The rings of the tubes, then the other wire on their walls, with each line's ring number."""
-    free, rings = np.ones(len(wire), bool), []
-    for done, tube in enumerate(tubes):
-        progress(done / len(tubes), "Telling rings apart")
-        rings += find_rings(scan, tube, wire, free)
-    on_wall = np.any([tube.holds(wire.points) for tube in tubes], axis=0)
-    wall = wire[on_wall]
-    rest = wall[free[on_wall]]
-    if len(rest):
-        # Calcium and streaks are fainter than the wire beside them.
-        usual = wall.usual_nearby(wall.contrast, rest.points)
-        rest = rest[rest.line_means(rest.contrast / usual) > 0.55]
-    others = [line for line in link_lines(scan, rest) if arc_lengths(line)[-1] > 8 * scan.width]
-    return rings + others, [*range(1, len(rings) + 1), *[0] * len(others)]
+def _other_metal(
+    scan: SmoothedScan, wire: TracedWire, own: list[Tube], tubes: list[Tube], points: np.ndarray
+) -> list[OtherMetal]:
+    """Other stents, and then any other metal, given the device's `own` tubes and `points`."""
+    rest = wire[wire.line_means(np.any([t.holds(wire.points, 1.5) for t in own], 0)) < 0.5]
+    pieces = []
+    for tube in tubes:
+        on_wall = tube.holds(rest.points, 0.5)
+        if rest.lengths[on_wall].sum() > LEAST_TURNS * 2 * np.pi * tube.radii.mean():
+            stent = trace_wall(scan, [tube], rest, silent)[0].lines
+            pieces.append(described(stent, points, "Another stent"))
+            rest = rest[~on_wall]
+    metal = rest[rest.line_means(rest.contrast) > METAL_CONTRAST]
+    return pieces + pieces_of(link_lines(scan, metal), points)
 
 
 def _notes(scan: SmoothedScan, points: np.ndarray) -> tuple[str, ...]:

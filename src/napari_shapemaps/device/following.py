@@ -6,14 +6,14 @@ the lumen, calcium and neighbouring wire, which pull at it alike in every phase,
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
-from numba import njit
 from scipy.spatial.transform import Rotation
 
 from napari_shapemaps.ct import Region, SmoothedScan
-from napari_shapemaps.device.bands import MODES, SHIFT, TURN, Bands
+from napari_shapemaps.device.bands import MODES, SHIFT, TURN, WIDEN, Bands
+from napari_shapemaps.device.coarse_steps import LONGEST_STEP, coarse_steps
+from napari_shapemaps.device.half_rotation import ArtefactFit, artefact_modes
 from napari_shapemaps.device.lines import tangents_of
 from napari_shapemaps.device.wire import cross_curvature
 from napari_shapemaps.errors import InputError
@@ -22,12 +22,10 @@ from napari_shapemaps.volumes import VolumeSequence
 
 SMOOTHING = 0.6
 """Millimetres. Wider than for tracing, so that wire smeared by motion is met in its middle."""
-LONGEST_STEP = 10.0
-"""Millimetres that the device may move from one phase to the next."""
-APART = 2.2
-"""Millimetres by which the steps of two neighbouring bands may differ."""
-BRIGHTEST = 3071
-"""Hounsfield units. On an extended scale, one marker would otherwise outweigh all the wire."""
+STIFFNESS = np.r_[[1e-5] * 7, 1e-3, 1e-3, [0.03] * 4]
+"""Of each mode, as a share of what the scan says about a shift. Struts barely stretch or bend."""
+SPIN_STIFFNESS = 0.05
+"""Likewise of a turn about the band's own axis, which a hoop does not show at all."""
 ROUNDS = 6
 BLOCK = 4
 """Neighbouring samples whose errors are not taken as independent."""
@@ -101,20 +99,31 @@ class _Template(_Samples):
         weighted = self.across * (self.weights * strength)[:, None, None]
         normal = self.sums(weighted.transpose(0, 2, 1) @ self.across)
         self.strength = self.sums(self.weights * strength)
-        # A hoop's turn about its own axis cannot be seen, nor its stretch.
-        self.stiffness = np.r_[[1e-5] * 3, [2e-4] * 3, 1e-5, 1e-3, 1e-3, [3e-3] * 4]
-        self.stiffness = self.strength[:, None] * self.stiffness
-        self.compliance = np.linalg.inv(normal + self.stiffness[..., None] * np.eye(MODES))
+        stiffness = np.tile(np.diag(STIFFNESS), (len(normal), 1, 1))
+        axes = np.array([band.shape.axis for band in bands.all])
+        stiffness[:, TURN, TURN] += SPIN_STIFFNESS * axes[:, :, None] * axes[:, None]
+        self.stiffness = self.strength[:, None, None] * stiffness
+        self.compliance = np.linalg.inv(normal + self.stiffness)
+        self.artefacts = artefact_modes(self.tangents)
+        self.overlap = self.sums(weighted.mT @ self.artefacts)
+        alone = self.sums(
+            self.artefacts.mT * (self.weights * strength)[:, None, None] @ self.artefacts
+        )
+        mimicry = self.compliance @ self.overlap
+        self.artefact_fit = ArtefactFit(alone - self.overlap.mT @ mimicry, mimicry)
 
     def fit(self, scan: SmoothedScan, modes: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The modes near `modes` that match the scan, their variances, and which bands are lost."""
+        """The modes near `modes` that match the scan.
+
+        With them come their variances, which bands are lost, and the pull of the motion artefact.
+        """
         for _ in range(ROUNDS):
             _, slopes, hessians = scan.at(self.moved(modes))
             strength = self.sums(self.weights * cross_curvature(hessians, self.tangents))
             sharpness = np.clip(strength / self.strength, 0.4, 1.5)[:, None]
-            forces = np.einsum("nik,ni->nk", self.across, slopes - self.slopes)
-            forces *= self.weights[:, None]
-            pull = self.sums(forces) / sharpness - self.stiffness * modes
+            misfits = (slopes - self.slopes) * self.weights[:, None]
+            forces = np.einsum("nik,ni->nk", self.across, misfits)
+            pull = self.sums(forces) / sharpness - np.einsum("bjk,bk->bj", self.stiffness, modes)
             step = np.einsum("bjk,bk->bj", self.compliance, pull)
             modes = modes + step / np.maximum(np.abs(step).max(1, keepdims=True) / scan.width, 1)
             if np.abs(step[:, :7]).max() < 0.004:
@@ -123,7 +132,9 @@ class _Template(_Samples):
         blocks = np.union1d(np.arange(0, len(shifts), BLOCK), self.starts)
         squares = np.add.reduceat(shifts, blocks) ** 2
         variances = np.add.reduceat(squares, np.searchsorted(blocks, self.starts))
-        return modes, variances, strength < LOST * self.strength
+        pulls = self.sums(np.einsum("nik,ni->nk", self.artefacts, misfits)) / sharpness
+        pulls -= np.einsum("bjk,bj->bk", self.overlap, step)
+        return modes, variances, strength < LOST * self.strength, pulls
 
 
 def follow_bands(
@@ -145,63 +156,32 @@ def follow_bands(
     whole = Region.whole(volumes)
     region = whole.around(device.points, 1.2 * LONGEST_STEP / whole.voxel_width)
     template = _Template(bands, region)
+    chains = [bands.on(branch) for branch in bands.tubes]
+    pulls = np.zeros((*lost.shape, 6))
     steps = [(phase - way.step, phase) for way in ways for phase in way]
     for done, (before, phase) in enumerate(steps):
         progress(done / len(steps), "Following the device")
         scan, guess = SmoothedScan.read(region, phase, SMOOTHING), modes[before].copy()
-        guess[:, SHIFT] += _coarse_steps(scan, bands, template, guess)
-        modes[phase], variances[phase], lost[phase] = template.fit(scan, guess)
+        guess[:, SHIFT] += coarse_steps(
+            scan, np.split(template.moved(guess), template.starts[1:]), chains
+        )
+        modes[phase], variances[phase], lost[phase], pulls[phase] = template.fit(scan, guess)
     # The device's own phase has no misfit to itself, but is as noisy as the best of the others.
     variances[device.phase] = variances[[phase for _, phase in steps]].min(0) / 2
+    if phases is None and volumes.n_phases > 2:
+        noise = (variances / np.einsum("bii->bi", template.compliance))[..., SHIFT].mean(-1)
+        into, out_of = steps_around(modes[..., SHIFT], volumes.ordering == "cycle")
+        false = template.artefact_fit.false_modes(pulls - pulls.mean(0), noise, (into + out_of) / 2)
+        # The shift is left: at the turning points, which set the amplitude, the path is unsure.
+        modes[..., WIDEN:] -= false[..., WIDEN:]
     return BandMotion(bands, modes, variances, lost)
 
 
-def _coarse_steps(
-    scan: SmoothedScan, bands: Bands, template: _Template, modes: np.ndarray
-) -> np.ndarray:
-    """Each band's step to within a voxel or so.
-
-    Rings look alike, so no ring is searched for alone. The whole device moves first, which only
-    the true step fits from end to end, and each band then stays near its neighbour's step.
-    """
-    indices = scan.region.to_index(template.moved(modes))
-    spacing = scan.region.volumes.spacing[::-1]
-
-    def best(points: np.ndarray, around: np.ndarray, reach: float) -> tuple[np.ndarray, float]:
-        stride = np.maximum(np.round(scan.width / spacing), 1)
-        cells = np.ascontiguousarray((points + around).round().astype(np.int64))
-        limits = np.ceil(reach / spacing / stride).astype(np.int64)
-        sums = _shifted_sums(scan.image, cells, limits, stride.astype(np.int64))
-        peak = np.array(np.unravel_index(sums.argmax(), sums.shape))
-        return around + (peak - limits) * stride, sums.max() / len(points)
-
-    common, _ = best(indices[:: 1 + len(indices) // 250], np.zeros(3), LONGEST_STEP)
-    parts = [part[:: 1 + len(part) // 70] for part in np.split(indices, template.starts[1:])]
-    steps = np.zeros((len(parts), 3))
-    for branch in bands.tubes:
-        order = bands.on(branch)
-        if not order:
-            continue
-        first = int(np.argmax([best(parts[band], common, 0)[1] for band in order]))
-        steps[order[first]] = best(parts[order[first]], common, APART)[0]
-        for run in (order[first:], order[first::-1]):
-            for before, band in pairwise(run):
-                steps[band] = best(parts[band], steps[before], APART)[0]
-    return steps @ np.linalg.inv(scan.to_voxels).T
-
-
-@njit(cache=True, nogil=True)
-def _shifted_sums(
-    image: np.ndarray, cells: np.ndarray, limits: np.ndarray, stride: np.ndarray
-) -> np.ndarray:
-    """The sum of the image over `cells`, for each shift of up to `limits` strides."""
-    sums = np.zeros((2 * limits[0] + 1, 2 * limits[1] + 1, 2 * limits[2] + 1), np.int64)
-    for cell in cells:
-        for i in range(sums.shape[0]):
-            z = min(max(cell[0] + (i - limits[0]) * stride[0], 0), image.shape[0] - 1)
-            for j in range(sums.shape[1]):
-                y = min(max(cell[1] + (j - limits[1]) * stride[1], 0), image.shape[1] - 1)
-                for k in range(sums.shape[2]):
-                    x = min(max(cell[2] + (k - limits[2]) * stride[2], 0), image.shape[2] - 1)
-                    sums[i, j, k] += min(image[z, y, x], BRIGHTEST)
-    return sums
+def steps_around(paths: np.ndarray, closed: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The steps of (phase, band, dimension) into each phase, and out of it."""
+    if closed:
+        padded = np.pad(paths, [(1, 1), (0, 0), (0, 0)], "wrap")
+    else:
+        padded = np.pad(paths, [(1, 1), (0, 0), (0, 0)], "reflect", reflect_type="odd")
+    steps = np.diff(padded, axis=0)
+    return steps[:-1], steps[1:]

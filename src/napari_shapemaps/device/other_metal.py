@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from napari_shapemaps.ct import SmoothedScan
 from napari_shapemaps.device.centring import WireImage
-from napari_shapemaps.device.lines import arc_lengths, is_closed
+from napari_shapemaps.device.lines import Lines, arc_lengths
 from napari_shapemaps.device.model import OtherMetal
 from napari_shapemaps.device.tubes import Tube, wall_distances
 
@@ -19,7 +19,7 @@ METAL_CONTRAST = 400.0
 SHORTEST = 10.0
 """Millimetres of line in a piece of metal that is worth listing."""
 TOUCHING = 3.0
-"""Millimetres between the lines of one piece, or the voxels of one marker."""
+"""Millimetres between the voxels of one marker, and half the gap that a piece of metal may have."""
 
 
 def find_markers(
@@ -45,8 +45,8 @@ def find_markers(
     return np.reshape(centres, (-1, 3))
 
 
-def touching_groups(points: np.ndarray) -> np.ndarray:
-    pairs = KDTree(points).query_pairs(TOUCHING, output_type="ndarray")
+def touching_groups(points: np.ndarray, reach: float = TOUCHING) -> np.ndarray:
+    pairs = KDTree(points).query_pairs(reach, output_type="ndarray")
     graph = sparse.coo_array((np.ones(len(pairs), bool), pairs.T), shape=(len(points),) * 2)
     return sparse.csgraph.connected_components(graph, directed=False)[1]
 
@@ -55,7 +55,7 @@ def pieces_of(lines: Sequence[np.ndarray], device_points: np.ndarray) -> list[Ot
     """Lines that touch, as pieces of metal, the longest first."""
     if not lines:
         return []
-    group = touching_groups(np.concatenate(lines))[np.cumsum([len(line) for line in lines]) - 1]
+    group = touching_groups(np.concatenate(lines), 2 * TOUCHING)[Lines(lines).starts]
     pieces = [
         [lines[i] for i in np.flatnonzero(group == number).tolist()] for number in np.unique(group)
     ]
@@ -64,12 +64,13 @@ def pieces_of(lines: Sequence[np.ndarray], device_points: np.ndarray) -> list[Ot
 
 
 def described(lines: Sequence[np.ndarray], device_points: np.ndarray, kind: str = "") -> OtherMetal:
-    kind = kind or ("A loop" if any(map(is_closed, lines)) else "A wire")
+    points = np.concatenate(lines)
+    curled = _length(lines) > 1.8 * np.linalg.norm(np.ptp(points, axis=0))
+    kind = kind or ("A loop" if curled else "A wire")
     text = f"{kind}, {_length(lines):.0f} mm of wire"
     if len(device_points):
-        points = np.concatenate(lines)
         distances, nearest = KDTree(device_points).query(points)
-        offset = (points - device_points[nearest]).mean(0)
+        offset = (points - device_points[nearest])[distances.argmin()]
         axis = np.abs(offset).argmax()
         side = (
             ("to the right of", "to the left of"),

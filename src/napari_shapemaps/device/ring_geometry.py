@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.signal import find_peaks
 
 from napari_shapemaps.device.lines import cylindrical, frame_of, shares_of, unit
 
@@ -32,6 +33,12 @@ def harmonics(angle: np.ndarray, highest: int) -> np.ndarray:
     """Columns of 1, and the cosine and sine of each multiple of the angle."""
     waves = np.exp(1j * angle[:, None] * np.arange(1, highest + 1)).view(float)
     return np.concatenate([np.ones((len(angle), 1)), waves], axis=1)
+
+
+def peaks_of(heights: np.ndarray, prominence: float) -> np.ndarray:
+    """Indices of the peaks of a closed line."""
+    peaks = find_peaks(np.tile(heights, 3), prominence=prominence)[0] - len(heights)
+    return peaks[(peaks >= 0) & (peaks < len(heights))]
 
 
 def fit_ring(lines: Sequence[np.ndarray], axis: np.ndarray) -> RingShape:

@@ -22,8 +22,8 @@ LONGEST_JUMP = 4.0
 """Millimetres between two traced lines that a way around may cross."""
 
 
-def regular_waves(tube: Tube, wire: TracedWire) -> np.ndarray:
-    """Rows of share seen, station, peaks, phase and half height, the best seen first.
+def regular_waves(tube: Tube, wire: TracedWire, least_share: float) -> np.ndarray:
+    """Rows of share seen, station, peaks, phase and half height, the likeliest first.
 
     Where rings cross, only their regularity tells which strut is whose. At a ring's middle, its
     struts pass at even angles, in turn up and down. So those crossings vote for the number of peaks
@@ -45,8 +45,9 @@ def regular_waves(tube: Tube, wire: TracedWire) -> np.ndarray:
         spans,
     )
     waves[..., 1] = stations[:, None]
-    waves = waves.reshape(-1, 5)
-    return waves[np.argsort(-waves[:, 0], kind="stable")]
+    waves = waves[waves[..., 0] > least_share]
+    # The outline of two rings that cross is a wave too, as well seen as they are but less tall.
+    return waves[np.argsort(-waves[:, 0] - 0.15 * np.log1p(waves[:, 4]), kind="stable")]
 
 
 def wave_line(tube: Tube, wave: np.ndarray) -> np.ndarray:

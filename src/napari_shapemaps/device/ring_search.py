@@ -1,12 +1,12 @@
 """Which of the proposed closed lines are rings."""
 
 import numpy as np
-from scipy import ndimage
 
 from napari_shapemaps.ct import SmoothedScan
-from napari_shapemaps.device.lines import LINE_STEP, dot, tangents_of
-from napari_shapemaps.device.ring_geometry import harmonics
+from napari_shapemaps.device.lines import LINE_STEP, Lines, dot, tangents_of
+from napari_shapemaps.device.ring_geometry import fit_ring, harmonics, peaks_of
 from napari_shapemaps.device.ring_proposals import (
+    TALLEST,
     closed,
     regular_waves,
     wave_line,
@@ -16,7 +16,12 @@ from napari_shapemaps.device.tubes import Tube
 from napari_shapemaps.device.wire import MERGED, TracedWire, cross_curvature
 
 LEAST_SEEN = 0.5
-"""The share of a ring that must have been traced, and belong to no other ring."""
+"""The share of a proposal that must have been traced."""
+WELL_SEEN = 0.72
+"""The same, once it is fitted."""
+MOST_DARK = 0.08
+LEAST_OWN = 0.33
+"""The share that must belong to no other ring."""
 DARK = 0.25
 """Of a wire's usual strength: below this there is no wire."""
 
@@ -28,36 +33,66 @@ def find_rings(
     rings: list[np.ndarray] = []
     on_wall, taken = tube.holds(wire.points, 0.5), np.zeros(len(wire), bool)
 
-    def consider(proposed: np.ndarray, axis: np.ndarray) -> None:
-        if _share_seen(proposed, wire, free & on_wall, 2 * scan.width) < 0.8 * LEAST_SEEN:
+    def consider(proposed: np.ndarray, axis: np.ndarray, least: float) -> None:
+        if _share_seen(proposed, wire, free & on_wall, 2 * scan.width) < 0.8 * least:
             return
-        line = _drawn_to(wire, free & on_wall, proposed, axis, scan.width)
-        if _share_seen(line, wire, free, scan.width) < LEAST_SEEN:
-            return
-        own = wire.on(line, 1.6 * scan.width)
-        if not _is_whole(scan, line, wire, own):
-            return
-        rings.append(line)
-        # What is twice as bright is two wires, and one of them is another ring's.
-        free[own & (wire.values < MERGED * np.median(wire.values[own]))] = False
-        taken[own] = True
+        appeal = on_wall * np.where(free, 1, 0.3)
+        line = _drawn_to(wire, appeal, proposed, axis, scan.width)
+        seen = _share_seen(line, wire, on_wall, scan.width)
+        if LEAST_SEEN < seen < 0.9 and len(line) * LINE_STEP > 3 * np.pi * tube.radii.min():
+            line = _followed_closely(wire, appeal, line, scan.width)
+            seen = _share_seen(line, wire, on_wall, scan.width)
+        if (
+            seen > WELL_SEEN
+            and _share_seen(line, wire, free, scan.width) > least
+            and _is_even(line, axis, scan.width)
+            and _is_lit(scan, line)
+        ):
+            own = wire.on(line, scan.width)
+            rings.append(line)
+            # What is twice as bright is two wires, and one of them is another ring's.
+            free[own & (wire.values < MERGED * np.median(wire.values[own]))] = False
+            taken[own] = True
 
-    enough = np.pi * tube.radii.min()
-    # A ring that others hid may stand out once they are taken away.
-    while wire.lengths[free & on_wall & ~taken].sum() > enough:
-        waves, count = regular_waves(tube, wire[free & on_wall]), len(rings)
-        waves = waves[waves[:, 0] > LEAST_SEEN]
+    def enough_left() -> bool:
+        return wire.lengths[free & on_wall & ~taken].sum() > np.pi * tube.radii.min()
+
+    def consider_waves(least: float) -> None:
+        waves = regular_waves(tube, wire[free & on_wall], least)
         while len(waves):
             wave, waves = waves[0], waves[1:]
-            consider(wave_line(tube, wave), tube.frames[int(wave[1]), 2])
+            consider(wave_line(tube, wave), tube.frames[int(wave[1]), 2], least)
             waves = waves[~_alike(wave, waves)]
-        if len(rings) == count:
-            break
-    if wire.lengths[free & on_wall & ~taken].sum() > enough:
+
+    if enough_left():
+        consider_waves(LEAST_SEEN)
+    if enough_left():
         for way in ways_around(tube, wire[free & on_wall]):
-            consider(way, tube.axis_near(way.mean(0)))
+            consider(way, tube.axis_near(way.mean(0)), LEAST_SEEN)
+    # A ring that lies inside another stands out once that is taken away, but for what they share.
+    if rings and enough_left():
+        consider_waves(LEAST_OWN)
     free[taken] = False
     return rings
+
+
+def _is_even(line: np.ndarray, axis: np.ndarray, width: float) -> bool:
+    """Whether the line is flat or has peaks at one level, as a way through a tangle has not."""
+    shape = fit_ring([line], axis)
+    heights = (line - shape.centre) @ shape.axis
+    if shape.height < 4 * width:
+        return True
+    sides = [side * heights[peaks_of(side * heights, shape.height / 4)] for side in (1, -1)]
+    even = all(len(peaks) > 1 and np.ptp(peaks) < 0.4 * shape.height for peaks in sides)
+    along = (line - shape.centre) @ axis
+    climbs = all(_climbs(along[peaks_of(side * along, 2 * width)], width) for side in (1, -1))
+    return even and not climbs and shape.height < TALLEST
+
+
+def _climbs(levels: np.ndarray, width: float) -> bool:
+    """Whether peaks rise all the way round and then fall at once, as on a zigzag helix."""
+    steps = np.sort(np.abs(levels - np.roll(levels, 1)))
+    return len(steps) > 3 and bool(steps[-1] > max(3 * width, 2 * steps[-2]))
 
 
 def _alike(wave: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -74,7 +109,7 @@ def _share_seen(line: np.ndarray, wire: TracedWire, usable: np.ndarray, within: 
 
 
 def _drawn_to(
-    wire: TracedWire, usable: np.ndarray, line: np.ndarray, axis: np.ndarray, width: float
+    wire: TracedWire, appeal: np.ndarray, line: np.ndarray, axis: np.ndarray, width: float
 ) -> np.ndarray:
     """The line, bent smoothly onto the wire by iterated closest points."""
     height = (line - line.mean(0)) @ axis
@@ -88,43 +123,55 @@ def _drawn_to(
     stiffness = np.repeat([0, 0.1, 0.1, 1, 1, 3, 3, 0.1, 1, 1, 1, 0.1, 0.1], 3) * len(pairs) / 400
     offsets, moved = np.zeros(3 * count), line
     for tolerance in np.geomspace(2.5 * width, 0.6 * width, 7):
-        at, tangents = moved[some], tangents_of(moved)[some]
-        nearest = wire.tree.query(at, 5)[1].clip(0, len(wire) - 1)
-        gaps = wire.points[nearest] - at[:, None]
-        cosines = np.abs(dot(wire.tangents[nearest], tangents[:, None]))
-        misfit = dot(gaps, gaps) / tolerance**2 + 8 * (1 - cosines) + 100 * ~usable[nearest]
-        best = np.arange(len(at)), misfit.argmin(1)
-        weights, along = 1 / (1 + misfit[best]) ** 2, wire.tangents[nearest[best]]
-        weights /= weights.mean()
+        gaps, weights, along = _matches(
+            wire, appeal, moved[some], tangents_of(moved)[some], tolerance
+        )
         across = weights[:, None, None] * (np.eye(3) - along[:, :, None] * along[:, None])
         normal = (pairs.T @ across.reshape(-1, 9)).reshape(count, count, 3, 3)
         normal = normal.transpose(0, 2, 1, 3).reshape(3 * count, -1)
-        pull = (modes[some].T @ np.einsum("nij,nj->ni", across, gaps[best])).ravel()
+        pull = (modes[some].T @ np.einsum("nij,nj->ni", across, gaps)).ravel()
         offsets += np.linalg.solve(normal + np.diag(stiffness + 0.1), pull - stiffness * offsets)
         moved = line + modes @ offsets.reshape(count, 3)
         moved[-1] = moved[0]
     return closed(moved[:-1])
 
 
-def _is_whole(scan: SmoothedScan, line: np.ndarray, wire: TracedWire, own: np.ndarray) -> bool:
-    """Whether the scan shows wire all the way round, which it does not for one turn of a helix."""
+def _is_lit(scan: SmoothedScan, line: np.ndarray) -> bool:
+    """Whether the scan shows wire nearly all the way round."""
     values, _, hessians = scan.at(line)
-    strength = ndimage.uniform_filter1d(
-        cross_curvature(hessians, tangents_of(line)), 3, mode="wrap"
-    )
+    strength = cross_curvature(hessians, tangents_of(line))
     inside = scan.region.holds(scan.region.to_index(line))
-    usual = np.median(strength[inside])
     # Beside a marker the curvature is lost too, but not the brightness.
     dim = inside & (values < np.quantile(values[inside], 0.4))
-    if usual <= 0 or (dim & (strength < DARK * usual)).mean() > 0.12:
-        return False
-    # A streak can hide a bit of a ring. But where a helix is missing, its wire runs on beside.
-    gaps = line[ndimage.binary_opening(dim & (strength < 2 * DARK * usual), np.ones(4))]
-    if not len(gaps):
-        return True
-    beside = np.unique(np.concatenate(wire.tree.query_ball_point(gaps, 6 * scan.width))).astype(int)
-    beside = beside[~own[beside] & (wire.contrast[beside] > 0.6 * np.median(wire.contrast[own]))]
-    runs_on = np.isin(wire.line[beside], wire.line[own])
-    if strength[dim].min() < DARK * usual / 2:
-        runs_on[:] = True
-    return bool(wire.lengths[beside[runs_on]].sum() < 3 * scan.width)
+    dark = dim & (strength < DARK * np.median(strength[inside]))
+    return bool(dark.mean() < MOST_DARK)
+
+
+def _followed_closely(
+    wire: TracedWire, usable: np.ndarray, line: np.ndarray, width: float
+) -> np.ndarray:
+    """The line with each strut bent onto the wire by itself, since real rings are uneven."""
+    layout = Lines([line])
+    for smoothing in (6.0, 4.0, 3.0, 3.0):
+        gaps, weights, along = _matches(wire, usable, line, tangents_of(line), 1.5 * width)
+        gaps -= along * dot(gaps, along)[:, None]
+        line = line + layout.smoothed(gaps, weights, smoothing * width)
+        line[-1] = line[0]
+    return closed(line[:-1])
+
+
+def _matches(
+    wire: TracedWire, appeal: np.ndarray, at: np.ndarray, tangents: np.ndarray, tolerance: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each point, the step to the wire that suits it, a weight, and that wire's tangent."""
+    nearest = wire.tree.query(at, 5)[1].clip(0, len(wire) - 1)
+    gaps = wire.points[nearest] - at[:, None]
+    cosines = np.abs(dot(wire.tangents[nearest], tangents[:, None]))
+    misfit = (
+        dot(gaps, gaps) / tolerance**2
+        + 8 * (1 - cosines)
+        + 3 * (1 / (appeal[nearest] + 0.03) - 0.97)
+    )
+    best = np.arange(len(at)), misfit.argmin(1)
+    weights = 1 / (1 + misfit[best]) ** 2
+    return gaps[best], weights / weights.mean(), wire.tangents[nearest[best]]

@@ -169,5 +169,18 @@ def nearest_tube(tubes: Sequence[Tube], points: np.ndarray) -> np.ndarray:
     return wall_distances(tubes, points).argmin(0)
 
 
+def home_tubes(
+    tubes: Sequence[Tube], lines: Sequence[np.ndarray], groups: Sequence[int] | np.ndarray = ()
+) -> np.ndarray:
+    """For each line, the index of the tube that it lies on. Lines of one group share one."""
+    samples = [line[:: 1 + len(line) // 30] for line in lines]
+    starts = np.cumsum([0, *map(len, samples)])[:-1]
+    distances = np.add.reduceat(wall_distances(tubes, np.concatenate(samples)), starts, axis=1)
+    for group in set(groups) - {0}:
+        together = np.equal(groups, group)
+        distances[:, together] = distances[:, together].sum(1, keepdims=True)
+    return distances.argmin(0)
+
+
 def _waves(angle: np.ndarray) -> np.ndarray:
     return np.stack([np.cos(angle), np.sin(angle)], axis=-1)

@@ -10,9 +10,9 @@ from scipy.spatial import KDTree
 from napari_shapemaps.ct import RidgeLines
 from napari_shapemaps.device.lines import dot, tangents_of
 
-LEAST_PROMINENCE = 230.0
-"""Hounsfield units. The rim of a bone and a small filled vessel stand out by less."""
-LEAST_CONTRAST = 130.0
+LEAST_PROMINENCE = 170.0
+"""Hounsfield units. Most rims of bone stand out by less."""
+LEAST_CONTRAST = 120.0
 MERGED = 1.25
 """Brightness, as a multiple of the usual, from which a line is two wires or a marker."""
 
@@ -37,7 +37,7 @@ class TracedWire:
         lines = cls(
             ridges.points, ridges.tangents, ridges.line, ridges.values, ridges.contrast, lengths
         )
-        clear = lines.line_means(ridges.prominence > max(LEAST_PROMINENCE, 3 * ridges.noise)) > 0.3
+        clear = lines.line_means(ridges.prominence > max(LEAST_PROMINENCE, 2 * ridges.noise)) > 0.3
         return lines[clear & (lines.line_means(ridges.contrast) > LEAST_CONTRAST)]
 
     def __len__(self) -> int:
@@ -71,8 +71,9 @@ class TracedWire:
         count = np.arange(min(25, len(self.points[sparse]))) + 1
         return np.median(values[sparse][KDTree(self.points[sparse]).query(points, count)[1]], 1)
 
-    def on(self, line: np.ndarray, within: float) -> np.ndarray:
-        """Which points lie on a line, and run along it."""
+    def on(self, line: np.ndarray, width: float) -> np.ndarray:
+        """Which points lie on a line, or beside it and along it, for wire of this width."""
+        within = 1.6 * width
         near = np.array(
             self.tree.query_ball_point(line.mean(0), np.linalg.norm(np.ptp(line, axis=0)) / 2 + 2),
             dtype=int,

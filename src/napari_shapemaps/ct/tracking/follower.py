@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_shapemaps.ct.region import Region
+from napari_shapemaps.ct.region import Region, may_be_ct
 from napari_shapemaps.ct.sampling import values_at
 from napari_shapemaps.ct.tracking.artefacts import HalfRotation
 from napari_shapemaps.ct.tracking.bone import Bones
@@ -131,8 +131,7 @@ class _Follower:
         del details
         self.tick()
         volumes = layer.volumes
-        maybe_ct = volumes.modality == "CT" or (not volumes.modality and volumes.units == "mm")
-        self.artefact = HalfRotation(region) if maybe_ct and region.extended.all() else None
+        self.artefact = HalfRotation(region) if may_be_ct(volumes) and region.extended.all() else None
         modes = self.artefact.modes if self.artefact else None
         self.patches = Patches.cut(image, region, self.near.centres, modes)
         self.bones = Bones(image, self.patches, self.near) if self.artefact else None

@@ -1,0 +1,93 @@
+"""Closed lines that are no rings, which shows only once all the wire is centred.
+
+They are rows of a lattice, turns of a helix that a speck of calcium closes, and ways through layers
+of wire that the scan does not resolve.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+
+from napari_shapemaps.device.centring import CentredWire
+from napari_shapemaps.device.lines import Lines, cylindrical
+from napari_shapemaps.device.ring_geometry import RingShape, fit_ring, peaks_of
+from napari_shapemaps.device.tubes import Tube
+
+UNSUPPORTED = 0.06
+"""The share of a ring that may have under half its brightness, as under a streak."""
+ROUNDED = 0.325
+"""A wave's standard deviation over its height: 0.29 for a zigzag, and 0.35 for a sine."""
+CONTACT = 1.3
+"""Wire widths between two axes within which they are in one place."""
+
+
+def false_rings(wire: CentredWire, loops: int, tubes: Sequence[Tube], width: float) -> np.ndarray:
+    """Which of the first `loops` lines are no rings. `tubes` has each line's tube."""
+    unsupported = [(support < 0.5).mean() > UNSUPPORTED for support in wire.support[:loops]]
+    turns = [_is_helix_turn(wire, loop, wire.lines[loops:], width) for loop in range(loops)]
+    return _in_mesh(wire.lines, loops, tubes, width) | np.logical_or(unsupported, turns)
+
+
+def _is_helix_turn(wire: CentredWire, loop: int, loose: Sequence[np.ndarray], width: float) -> bool:
+    """Whether a long wire ends on the loop just where that is faint."""
+    line = wire.lines[loop]
+    ends = [other[end] for other in loose if len(other) > 0.7 * len(line) for end in (0, -1)]
+    faint = line[wire.support[loop] < 0.75]
+    return bool(ends and len(faint) and cdist(ends, faint).min() < 5 * width)
+
+
+def _in_mesh(
+    lines: Sequence[np.ndarray], loops: int, tubes: Sequence[Tube], width: float
+) -> np.ndarray:
+    """Which loops have wire running on at their peaks, or meet a mesh of wire all around."""
+    points = np.concatenate(lines)
+    tree, owner = KDTree(points), np.repeat(np.arange(len(lines)), Lines(lines).sizes)
+    pairs = tree.query_pairs(CONTACT * width, output_type="ndarray")
+    pairs = pairs[owner[pairs[:, 0]] != owner[pairs[:, 1]]]
+    here, there = np.concatenate([pairs, pairs[:, ::-1]]).T
+    rows, peaks = np.zeros(len(lines), bool), {}
+    for index in np.unique(owner[here][owner[here] < loops]).tolist():
+        line = lines[index]
+        shape = fit_ring([line], tubes[index].axis_near(line.mean(0)))
+        height = (line - shape.centre) @ shape.axis
+        for side in (1, -1):
+            beyond = _struts_continued(line, shape, side, width)
+            distances = tree.query(beyond, distance_upper_bound=CONTACT * width)[0]
+            # Saddles can touch at their peaks too, but they are round, not made of struts.
+            pointed = len(beyond) > 2 or height.std() < ROUNDED * shape.height
+            rows[index] |= (
+                len(beyond) > 1 and pointed and np.isfinite(distances).all(1).mean() > 0.55
+            )
+            peaks[index] = len(beyond)
+
+    def contacts(index: int, others: np.ndarray) -> int:
+        touching = np.unique(here[(owner[here] == index) & others[owner[there]]])
+        return (np.diff(touching, prepend=-9) > 3).sum()
+
+    while more := [i for i in peaks if not rows[i] and contacts(i, rows) >= max(peaks[i], 2)]:
+        rows[more] = True
+    loose = np.arange(len(lines)) >= loops
+    rows[[i for i in peaks if contacts(i, loose) >= max(peaks[i], 4)]] = True
+    return rows[:loops]
+
+
+def _struts_continued(line: np.ndarray, shape: RingShape, side: int, width: float) -> np.ndarray:
+    """(peak, 4, 3): where the two struts of each peak on one side would be if they ran on."""
+    radius, angle, height = cylindrical(line[:-1], shape.centre, shape.frame)
+    peaks = peaks_of(side * height, 4 * width)[:, None]
+    struts = []
+    for way in (1, -1):
+        onward = (peaks + way * np.arange(len(height))) % len(height)
+        drop = side * (height[peaks] - height[onward])
+        for depth in (2 * width, 3.5 * width):
+            struts.append(np.take_along_axis(onward, (drop > depth).argmax(1)[:, None], 1))
+    at = np.hstack(struts)
+    mirrored = 2 * angle[peaks] - angle[at]
+    local = (
+        radius[at] * np.cos(mirrored),
+        radius[at] * np.sin(mirrored),
+        2 * height[peaks] - height[at],
+    )
+    return np.dstack(local) @ shape.frame + shape.centre

@@ -1,0 +1,54 @@
+"""All the wire on the wall of some tubes, as rings and other lines."""
+
+import numpy as np
+
+from napari_shapemaps.ct import SmoothedScan
+from napari_shapemaps.device.centring import CentredWire, centre_lines
+from napari_shapemaps.device.false_rings import false_rings
+from napari_shapemaps.device.lines import arc_lengths
+from napari_shapemaps.device.linking import link_lines
+from napari_shapemaps.device.model import NoDevice
+from napari_shapemaps.device.ring_search import find_rings
+from napari_shapemaps.device.tubes import Tube, home_tubes
+from napari_shapemaps.device.wire import TracedWire
+from napari_shapemaps.progress import Progress
+
+FAINTER = 0.55
+"""Of the contrast of the wire nearby: what is below this is calcium or a streak."""
+SHORTEST = 8.0
+"""Wire widths of a line that is on no ring."""
+
+
+def trace_wall(
+    scan: SmoothedScan, tubes: list[Tube], wire: TracedWire, progress: Progress
+) -> tuple[CentredWire, list[int]]:
+    """The centred lines, and for each a number that its ring alone has, or 0 for no ring."""
+    free, loops = np.ones(len(wire), bool), []
+    for done, tube in enumerate(tubes):
+        progress(0.7 * done / len(tubes), "Telling rings apart")
+        loops += find_rings(scan, tube, wire, free)
+    progress(0.7, "Centring the wire")
+    while True:
+        lines = loops + _loose_lines(scan, tubes, wire, free)
+        if not lines:
+            raise NoDevice("No stent was found. What looks like a tube has no wire to follow.")
+        homes = [tubes[home] for home in home_tubes(tubes, lines)]
+        centred = centre_lines(scan, lines, homes)
+        wrong = false_rings(centred, len(loops), homes, scan.width)
+        if not wrong.any():
+            return centred, [*range(1, len(loops) + 1), *[0] * (len(lines) - len(loops))]
+        loops = [loop for loop, dropped in zip(loops, wrong, strict=True) if not dropped]
+        free = ~np.any([np.zeros(len(wire)), *(wire.on(loop, scan.width) for loop in loops)], 0)
+
+
+def _loose_lines(
+    scan: SmoothedScan, tubes: list[Tube], wire: TracedWire, free: np.ndarray
+) -> list[np.ndarray]:
+    on_wall = np.any([tube.holds(wire.points) for tube in tubes], axis=0)
+    wall = wire[on_wall]
+    rest = wall[free[on_wall]]
+    if len(rest):
+        usual = wall.usual_nearby(wall.contrast, rest.points)
+        rest = rest[rest.line_means(rest.contrast / usual) > FAINTER]
+    lines = link_lines(scan, rest)
+    return [line for line in lines if arc_lengths(line)[-1] > SHORTEST * scan.width]
