@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 
 from napari_shapemaps.ct.limits import Limits
 from napari_shapemaps.ct.region import Region, may_be_ct
-from napari_shapemaps.ct.sampling import ridge_voxels
+from napari_shapemaps.ct.sampling import ridge_voxels, values_at
 from napari_shapemaps.ct.tracking import Patches, detail, patch_sites
 from napari_shapemaps.ct.wire import FAINTEST, LINK, Ridges, connected_groups
 from napari_shapemaps.errors import InputError
@@ -17,8 +17,6 @@ USUAL_SPACING = 3.5
 """Voxel widths between landmarks, at least, unless a count is asked for."""
 BONE = 450.0
 """Hounsfield units of compact bone, above those of contrast-filled blood."""
-PLATE = 0.42
-"""The sharpness of a bone's shell as a share of its brightness. Noisy blood has less."""
 EDGE = 4.0
 """Voxel widths from the edge of the scan that are avoided, since what lies there may leave it."""
 
@@ -29,10 +27,13 @@ def landmarks_in_image(
     """Positions (m, 3) on whatever looks like wire, or else on corners."""
     region, volumes = limits.region, limits.region.volumes
     progress(0.0, "Looking for wire")
-    ridges = Ridges(np.empty((0, 3)), *np.empty((3, 0)))
+    ridges = Ridges(np.empty((0, 3)), *np.empty((2, 0)))
     if may_be_ct(volumes) or threshold is not None:
         floor = min(FAINTEST, FAINTEST if threshold is None else threshold)
-        ridges = _ridges(region, phase, floor, part(progress, 0.3, 0.8))
+        # With fat and air read as water, vessels in the lung do not look like wire.
+        image = region.read(phase, floor=0)
+        ridges = Ridges.at(image, region, ridge_voxels(image, floor), part(progress, 0.3, 0.8))
+        del image
     if threshold is None:
         wire = ridges.stent(region)
     else:
@@ -60,14 +61,15 @@ def landmarks_on_bone(
 ) -> np.ndarray:
     """Positions on the rims of large bones, clear of the points `metal` but near them."""
     region = limits.region
-    ridges = _ridges(region, phase, BONE, progress)
-    return region.to_world(_on_bone(ridges, region.to_index(metal), limits, count))
-
-
-def _ridges(region: Region, phase: int, floor: float, progress: Progress) -> Ridges:
-    # With fat and air read as water, vessels in the lung do not look like wire.
     image = region.read(phase, floor=0)
-    return Ridges.at(image, region, ridge_voxels(image, floor), progress)
+    ridges = Ridges.at(image, region, ridge_voxels(image, BONE), progress)
+    ridges = ridges[ridges.values > BONE]
+    ways = region.ball(27)[1:] * region.step
+    ways *= 3 / np.linalg.norm(ways, axis=1, keepdims=True) / region.step
+    # A shell of bone falls away to both sides; blood with contrast, however bright, to one at most.
+    sides = np.maximum(*(values_at(image, ridges.centres[:, None] + way) for way in (ways, -ways)))
+    shells = ridges[sides.min(1) < 0.65 * ridges.values]
+    return region.to_world(_on_bone(shells, region.to_index(metal), limits, count))
 
 
 def _on_wire(wire: Ridges, limits: Limits, count: int | None) -> np.ndarray:
@@ -91,7 +93,6 @@ def _on_bone(bright: Ridges, stent: np.ndarray, limits: Limits, count: int) -> n
     region = limits.region
     distance = KDTree(stent * region.step).query(bright.centres * region.step, eps=0.1)[0]
     usable = (distance > 3 * LINK) & _inner(bright.centres, region) & limits.allow(bright.centres)
-    usable &= (bright.values > BONE) & (bright.sharpness > PLATE * bright.values)
     bones, distance = bright[usable], distance[usable]
     group = connected_groups(bones.centres * region.step)
     size = np.bincount(group)

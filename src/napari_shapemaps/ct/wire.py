@@ -32,8 +32,6 @@ class Ridges:
     values: np.ndarray
     thinness: np.ndarray
     """The second difference across the ridge in its flatter direction: small for a sheet."""
-    sharpness: np.ndarray
-    """The same in its sharpest direction: small for noise in a bright area."""
 
     @classmethod
     def at(
@@ -47,9 +45,7 @@ class Ridges:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def __getitem__(self, chosen: Any) -> Self:
-        return type(self)(
-            self.centres[chosen], self.values[chosen], self.thinness[chosen], self.sharpness[chosen]
-        )
+        return type(self)(self.centres[chosen], self.values[chosen], self.thinness[chosen])
 
     def stent(self, region: Region) -> np.ndarray:
         """Which are stent wire: the clear ones, and the faint ones joined to them."""
@@ -74,7 +70,9 @@ def connected_groups(points: np.ndarray) -> np.ndarray:
     return sparse.csgraph.connected_components(graph, directed=False)[1]
 
 
-def _measure(image: np.ndarray, region: Region, voxels: np.ndarray) -> tuple[np.ndarray, ...]:
+def _measure(
+    image: np.ndarray, region: Region, voxels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     # Differences span at least a voxel, so that a thick slice does not make wire look blunt.
     stride = np.maximum(1.3 / region.step, 1)
     moves = np.diag(stride)
@@ -94,4 +92,4 @@ def _measure(image: np.ndarray, region: Region, voxels: np.ndarray) -> tuple[np.
     # One Newton step across the ridge, as in Steger's line detector.
     steps = np.einsum("ni,nik->nk", slopes, axes) / np.maximum(curvatures, 1)
     centres = voxels + np.einsum("nik,nk->ni", axes, steps.clip(-1, 1)) * stride
-    return centres.clip(0, region.shape - 1), values[curved], curvatures[:, 0], curvatures[:, -1]
+    return centres.clip(0, region.shape - 1), values[curved], curvatures[:, 0]

@@ -131,7 +131,9 @@ class _Follower:
         del details
         self.tick()
         volumes = layer.volumes
-        self.artefact = HalfRotation(region) if may_be_ct(volumes) and region.extended.all() else None
+        self.artefact = (
+            HalfRotation(region) if may_be_ct(volumes) and region.extended.all() else None
+        )
         modes = self.artefact.modes if self.artefact else None
         self.patches = Patches.cut(image, region, self.near.centres, modes)
         self.bones = Bones(image, self.patches, self.near) if self.artefact else None
