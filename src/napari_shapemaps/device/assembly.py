@@ -57,12 +57,13 @@ def assemble(
                 ring = replace(ring, name=given_names[group], renamed=True)
             rings.append(ring)
             numbers[groups == group] = len(rings)
-        outer = outermost(positions, np.array([s.radius for s in ordered]), np.array(components))
+        outer = outermost(ordered, positions, components)
         tube = fit_wall(
             tube,
             [lines[i] for i in own],
             [bool(groups[i]) for i in own],
-            [shape for shape, shown in zip(ordered, outer, strict=True) if shown],
+            ordered,
+            outer,
         )
         ovality = np.linalg.norm(tube.oval, axis=1)
         branches.append(Branch(named.name, tube.centreline, tube.radii, named.parent, ovality))
@@ -75,28 +76,45 @@ def assemble(
     }
 
 
-def outermost(along: np.ndarray, radii: np.ndarray, components: np.ndarray) -> np.ndarray:
+def outermost(
+    shapes: Sequence[RingShape], along: np.ndarray, components: Sequence[int]
+) -> np.ndarray:
     """Which rings of a branch are not inside another component."""
+    radii, heights = _sizes(shapes)
     shown = np.ones(len(along), bool)
-    for component in set(components.tolist()):
-        own = components == component
-        within = (along > along[own].min()) & (along < along[own].max())
+    for component in set(components):
+        own = np.equal(components, component)
+        within = (along > (along - heights / 2)[own].min()) & (
+            along < (along + heights / 2)[own].max()
+        )
         shown &= own | ~within | (radii > np.interp(along, along[own], radii[own]))
     return shown
 
 
+def _sizes(shapes: Sequence[RingShape]) -> np.ndarray:
+    return np.reshape([[shape.radius, shape.height] for shape in shapes], (-1, 2)).T
+
+
 def fit_wall(
-    tube: Tube, lines: Sequence[np.ndarray], of_ring: Sequence[bool], rings: Sequence[RingShape]
+    tube: Tube,
+    lines: Sequence[np.ndarray],
+    of_ring: Sequence[bool],
+    rings: Sequence[RingShape],
+    outer: np.ndarray,
 ) -> Tube:
-    """The tube through the rings' middles, and through the other wire where there are no rings.
+    """The tube through the `outer` rings' middles, and the other wire where there are no rings.
 
     Stiff struts leave the wall in a bend, so a ring's own wire only guides the tube's ends.
     """
     points, lengths = np.concatenate(lines)[::2], 2 * np.concatenate([*map(shares_of, lines)])[::2]
     is_ring = np.repeat(of_ring, [len(line) for line in lines])[::2]
     places = tube.places(points)
-    on_wall = is_ring | (np.abs(places.miss) < 2 * tube.tolerance(places.station))
-    along = places.along[on_wall] if on_wall.any() else tube.along
+    on_wall = ~is_ring & (np.abs(places.miss) < 2 * tube.tolerance(places.station))
+    middles = tube.places(np.reshape([ring.centre for ring in rings], (-1, 3))).along
+    heights = _sizes(rings)[1]
+    along = np.r_[places.along[on_wall], middles - heights / 2, middles + heights / 2]
+    along = along if len(along) else tube.along
+    rings = [ring for ring, shown in zip(rings, outer, strict=True) if shown]
     middle = (along.min() + along.max()) / 2
     tube = tube.between(min(along.min(), middle - 1), max(along.max(), middle + 1))
     outlines = [ring.outline(24) for ring in rings]
@@ -113,7 +131,7 @@ def _shape_on(tube: Tube, lines: Sequence[np.ndarray]) -> RingShape:
 
 def _components(shapes: Sequence[RingShape], along: np.ndarray) -> list[int]:
     """Rings that overlap but differ in width belong to parts that are telescoped."""
-    radii, heights = np.array([[shape.radius, shape.height] for shape in shapes]).reshape(-1, 2).T
+    radii, heights = _sizes(shapes)
     numbers: list[int] = []
     lasts: list[int] = []
     taper = 0.0

@@ -92,7 +92,7 @@ def find_device(
         phase=phase,
         markers=find_markers(scan, peaks, centred.image, own),
         other_metal=tuple(others),
-        notes=_notes(scan, centred.image.points),
+        notes=_notes(scan, centred.lines, groups),
         **assemble(named, lines, groups),
     )
 
@@ -161,8 +161,14 @@ def _other_metal(
     return pieces + pieces_of(link_lines(scan, metal), points)
 
 
-def _notes(scan: SmoothedScan, points: np.ndarray) -> tuple[str, ...]:
-    volumes, notes = scan.region.volumes, []
+def _notes(scan: SmoothedScan, lines: list[np.ndarray], groups: list[int]) -> tuple[str, ...]:
+    volumes, points, notes = scan.region.volumes, np.concatenate(lines), []
+    loose = np.average(np.equal(groups, 0), weights=[len(line) for line in lines])
+    if any(groups) and loose > 0.1:
+        notes.append(
+            f"{loose:.0%} of the wire is on no ring: it is a helix or a lattice, or its layers "
+            "lie too close for this scan to tell apart. The profile covers it."
+        )
     whole = Region.whole(volumes)
     if (whole.room(whole.to_index(points)) < 1.5).any():
         notes.append("The device reaches the edge of the scan, so part of it may be missing.")

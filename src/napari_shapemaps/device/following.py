@@ -96,7 +96,7 @@ class _Template(_Samples):
         self.weights *= 1e-3 + (region.room(region.to_index(self.points)) > 1.5)
         along = np.einsum("ni,nik->nk", self.tangents, self.modes)
         self.across = self.modes - self.tangents[..., None] * along[:, None]
-        weighted = self.across * (self.weights * strength)[:, None, None]
+        self.weighted = weighted = self.across * (self.weights * strength)[:, None, None]
         normal = self.sums(weighted.transpose(0, 2, 1) @ self.across)
         self.strength = self.sums(self.weights * strength)
         stiffness = np.tile(np.diag(STIFFNESS), (len(normal), 1, 1))
@@ -128,13 +128,25 @@ class _Template(_Samples):
             modes = modes + step / np.maximum(np.abs(step).max(1, keepdims=True) / scan.width, 1)
             if np.abs(step[:, :7]).max() < 0.004:
                 break
-        shifts = np.einsum("njk,nk->nj", self.compliance[self.band], forces) / sharpness[self.band]
-        blocks = np.union1d(np.arange(0, len(shifts), BLOCK), self.starts)
-        squares = np.add.reduceat(shifts, blocks) ** 2
-        variances = np.add.reduceat(squares, np.searchsorted(blocks, self.starts))
         pulls = self.sums(np.einsum("nik,ni->nk", self.artefacts, misfits)) / sharpness
         pulls -= np.einsum("bjk,bj->bk", self.overlap, step)
+        forces /= sharpness[self.band]
+        variances = self._variances(forces)
+        # The artefact will be taken out of the width, so it is no part of the width's scatter.
+        sizes = self.artefact_fit.sizes(pulls)
+        passed_for = np.einsum("bjk,bk->bj", self.artefact_fit.mimicry, sizes)
+        shown = np.einsum("nik,nk->ni", self.artefacts, sizes[self.band])
+        shown -= np.einsum("nik,nk->ni", self.across, passed_for[self.band])
+        explained = np.einsum("nik,ni->nk", self.weighted, shown)
+        variances[:, WIDEN] = self._variances(forces - explained)[:, WIDEN]
         return modes, variances, strength < LOST * self.strength, pulls
+
+    def _variances(self, forces: np.ndarray) -> np.ndarray:
+        """Of each band's modes, from what blocks of samples would make of them alone."""
+        shifts = np.einsum("njk,nk->nj", self.compliance[self.band], forces)
+        blocks = np.union1d(np.arange(0, len(shifts), BLOCK), self.starts)
+        squares = np.add.reduceat(shifts, blocks) ** 2
+        return np.add.reduceat(squares, np.searchsorted(blocks, self.starts))
 
 
 def follow_bands(
@@ -174,6 +186,7 @@ def follow_bands(
         false = template.artefact_fit.false_modes(pulls - pulls.mean(0), noise, (into + out_of) / 2)
         # The shift is left: at the turning points, which set the amplitude, the path is unsure.
         modes[..., WIDEN:] -= false[..., WIDEN:]
+        variances[..., WIDEN] += false[..., WIDEN] ** 2 / 2
     return BandMotion(bands, modes, variances, lost)
 
 

@@ -25,6 +25,11 @@ class ArtefactFit(NamedTuple):
     mimicry: np.ndarray
     """(band, mode, 6): the modes that each number passes for."""
 
+    def sizes(self, pulls: np.ndarray) -> np.ndarray:
+        """Each band's `a` and `b` from one phase alone, whatever their direction."""
+        damping = 1e-3 * np.einsum("bii->b", self.information)[:, None, None] * np.eye(6)
+        return np.linalg.solve(self.information + damping, pulls[..., None])[..., 0]
+
     def false_modes(
         self, pulls: np.ndarray, noise: np.ndarray, velocities: np.ndarray
     ) -> np.ndarray:

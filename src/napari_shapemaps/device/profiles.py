@@ -25,7 +25,7 @@ def branch_tables(bands: Bands, cycle: BandCycle) -> tuple[pd.DataFrame, pd.Data
 
 def _tables_of(branch: Branch, bands: Bands, cycle: BandCycle) -> tuple[pd.DataFrame, pd.DataFrame]:
     stations, reference = arc_lengths(branch.centreline), bands.device.phase
-    own, along = _outer_bands(branch, bands)
+    own, along, components = _outer_bands(branch, bands)
 
     def between(rows: np.ndarray) -> np.ndarray:
         """From (phase, band) to (phase, station)."""
@@ -47,6 +47,9 @@ def _tables_of(branch: Branch, bands: Bands, cycle: BandCycle) -> tuple[pd.DataF
     unseen = np.abs(stations[:, None] - along).min(1)
     slope = np.abs(np.gradient(diameter, stations))
     static = np.hypot(between(cycle.static_errors[None])[0], unseen * (0.004 + slope / 4))
+    # Where one component ends on another, the wall has a step that the profile smooths over.
+    steps = np.abs(np.diff(over_phases(cycle.diameters)[own])) * (np.diff(components) != 0)
+    static = np.hypot(static, np.r_[0, steps, 0][np.searchsorted(along, stations)] / 2.5)
     move_errors = between(np.sqrt(np.square(cycle.centre_errors).mean(-1)))
     length = min(max(CURVATURE_SPAN, 3 * branch.radii.mean()), stations[-1])
     curvatures = _curvatures(lines, stations[1], length) + np.where(known[..., 0], 0, np.nan)
@@ -89,16 +92,14 @@ def _tables_of(branch: Branch, bands: Bands, cycle: BandCycle) -> tuple[pd.DataF
     return pd.DataFrame(profile), pd.DataFrame(row)
 
 
-def _outer_bands(branch: Branch, bands: Bands) -> tuple[np.ndarray, np.ndarray]:
-    """The bands that give the branch's wall, and their places along it, at least 2 mm apart."""
+def _outer_bands(branch: Branch, bands: Bands) -> tuple[np.ndarray, ...]:
+    """The bands that give the branch's wall, at least 2 mm apart, their places and components."""
     rings, own = bands.device.rings, np.array(bands.on(branch.name))
     along = np.array([bands.all[index].along for index in own])
     components = [rings[index].component if index < len(rings) else 1 for index in own]
-    radii = np.array([bands.all[index].shape.radius for index in own])
-    shown = outermost(along, radii, np.array(components))
-    own, along = own[shown], along[shown]
-    apart = np.diff(along, prepend=-np.inf) > 2
-    return own[apart], along[apart]
+    shown = np.flatnonzero(outermost([bands.all[index].shape for index in own], along, components))
+    shown = shown[np.diff(along[shown], prepend=-np.inf) > 2]
+    return own[shown], along[shown], np.take(components, shown)
 
 
 def _curvatures(lines: np.ndarray, step: float, length: float) -> np.ndarray:

@@ -1,0 +1,33 @@
+"""Small synthetic devices with their truth, each scanned and found once."""
+
+from functools import cache
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from napari_shapemaps.device import find_device
+from napari_shapemaps.samples import Patient, Scanner, device_phantom
+
+STILL = Scanner(phases=1, field="device")
+
+
+@cache
+def found(patient, scanner=STILL):
+    phantom = device_phantom(patient, scanner)
+    return phantom.volumes, phantom.truth, find_device(phantom.volumes)
+
+
+def tube(**choices):
+    return Patient("tube", **{"rings": 3, **choices})
+
+
+def bifurcated():
+    return found(Patient(other_metal=True, wire=(0.55, 0.32)), Scanner(phases=1))
+
+
+def share_within(points, others, millimetres):
+    return (KDTree(others).query(points)[0] < millimetres).mean()
+
+
+def centres_of(device):
+    return np.array([ring.centre for ring in device.rings])

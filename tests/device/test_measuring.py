@@ -1,0 +1,162 @@
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
+
+from napari_shapemaps.device import find_device, measure_device
+from napari_shapemaps.device.ring_geometry import fit_ring
+from napari_shapemaps.errors import InputError
+from napari_shapemaps.samples import Patient, Scanner
+from tests.device.cases import bifurcated, found, tube
+
+GATED = Scanner(field="device")
+
+
+@cache
+def measured(patient, scanner=GATED):
+    volumes, truth, device = found(patient, scanner)
+    return truth, measure_device(volumes, device)
+
+
+def amplitude(paths):
+    return np.linalg.norm(paths[:, None] - paths, axis=-1).max((0, 1))
+
+
+def true_figures(truth):
+    """By table and column."""
+    centres, axes = truth.ring_centres, truth.ring_axes
+    distances = np.linalg.norm(np.diff(centres, axis=1), axis=-1)
+    angles = np.degrees(np.linalg.norm(np.diff(axes, axis=1), axis=-1))
+    return {
+        ("rings", "diameter_mm"): truth.ring_diameters.mean(0),
+        ("rings", "pulsatility_mm"): np.ptp(truth.ring_diameters, axis=0),
+        ("rings", "amplitude_mm"): amplitude(centres),
+        ("rings", "amplitude_lr_mm"): np.ptp(centres[..., 0], axis=0),
+        ("rings", "amplitude_si_mm"): np.ptp(centres[..., 2], axis=0),
+        ("rings", "tilt_change_deg"): np.degrees(amplitude(axes)),
+        ("rings", "height_mm"): truth.rings["height_mm"].to_numpy(),
+        ("neighbours", "distance_mm"): distances.mean(0),
+        ("neighbours", "distance_change_mm"): np.ptp(distances, axis=0),
+        ("neighbours", "angle_deg"): angles.mean(0),
+        ("neighbours", "angle_change_deg"): np.ptp(angles, axis=0),
+    }
+
+
+def test_figures_are_accurate_and_their_intervals_hold():
+    errors, stated = {}, {}
+    for seed, pattern in enumerate(["zigzag", "saddle", "hoop", "zigzag"], 300):
+        patient = Patient.random(
+            seed, design="tube", pattern=pattern, packing="apart", telescoped=False
+        )
+        truth, measures = measured(patient, Scanner.random(seed, field="device"))
+        for (table, column), true in true_figures(truth).items():
+            rows, (name, unit) = getattr(measures, table), column.rsplit("_", 1)
+            errors.setdefault(column, []).extend(np.abs(rows[column] - true))
+            stated.setdefault(column, []).extend(rows[f"{name}_error_{unit}"])
+    for column, limit in {
+        "diameter_mm": 0.05,
+        "pulsatility_mm": 0.03,
+        "amplitude_mm": 0.08,
+    }.items():
+        assert np.mean(errors[column]) < limit
+        assert np.median(stated[column]) < 3 * limit
+    covered = {column: np.less_equal(errors[column], stated[column]).mean() for column in errors}
+    assert min(covered.values()) >= 0.8, covered
+    assert np.mean(list(covered.values())) >= 0.92
+
+
+@pytest.mark.parametrize("pattern", ["zigzag", "helix", "lattice"])
+def test_the_profile_is_right_with_rings_or_without(pattern):
+    truth, measures = measured(tube(pattern=pattern), replace(GATED, phases=6))
+    line, diameters = truth.centrelines["body"][:, 10:-10], truth.diameters["body"][:, 10:-10]
+    distances, rows = KDTree(measures.profile[["x_mm", "y_mm", "z_mm"]]).query(line.mean(0))
+    profile = measures.profile.iloc[rows]
+    assert distances.max() < 0.6
+    assert np.median(np.abs(profile["diameter_mm"] - diameters.mean(0))) < 0.1
+    assert np.median(np.abs(profile["pulsatility_mm"] - np.ptp(diameters, axis=0))) < 0.04
+    assert np.median(np.abs(profile["amplitude_mm"] - amplitude(line))) < 0.1
+    assert np.allclose(profile["area_mm2"], np.pi / 4 * diameters.mean(0) ** 2, rtol=0.03)
+    assert len(measures.rings) == len(truth.rings)
+    assert np.diff(measures.profile["position_mm"]).max() < 1
+
+
+def test_length_tortuosity_and_curvature_of_an_arch():
+    truth, measures = measured(Patient("thoracic"), replace(GATED, phases=1))
+    line, row = truth.centrelines["body"][0], measures.branches.iloc[0]
+    steps = np.diff(line, axis=0)
+    length = np.linalg.norm(steps, axis=1).sum()
+    assert abs(row["length_mm"] - length) < row["length_error_mm"] < 3
+    tortuosity = length / np.linalg.norm(line[-1] - line[0])
+    assert abs(row["tortuosity_ratio"] - tortuosity) < row["tortuosity_error_ratio"] < 0.05
+    curvature = np.linalg.norm(np.diff(steps, axis=0), axis=1) / (length / len(steps)) ** 2
+    rows = KDTree(measures.profile[["x_mm", "y_mm", "z_mm"]]).query(line[1:-1])[1]
+    profile = measures.profile.iloc[rows]
+    error = np.abs(profile["curvature_per_mm"] - curvature)
+    assert np.median(error) < 0.1 * curvature.max()
+    assert (error <= profile["curvature_error_per_mm"]).mean() > 0.85
+
+
+def test_an_oval_ring_has_its_two_diameters():
+    truth, measures = measured(tube(ovality=0.2, thrombus=2.0), replace(GATED, phases=1))
+    mean = truth.ring_diameters[0]
+    assert np.allclose(measures.rings["ovality_percent"], 20, atol=1)
+    assert np.allclose(measures.rings["smallest_diameter_mm"], 0.9 * mean, atol=0.15)
+    assert np.allclose(measures.rings["largest_diameter_mm"], 1.1 * mean, atol=0.15)
+
+
+def test_one_phase_gives_the_static_measures_and_no_motion():
+    volumes, truth, device = bifurcated()
+    measures = measure_device(volumes, device)
+    assert np.allclose(measures.rings["diameter_mm"], truth.ring_diameters[0], atol=0.1)
+    assert measures.rings.filter(regex="pulsatility|amplitude|change").isna().all(axis=None)
+    assert len(measures.neighbours) == len(device.rings) - 3
+    assert list(measures.branches["rings"]) == list(truth.rings.groupby("branch").size())
+
+
+@pytest.mark.parametrize("pattern", ["zigzag", "hoop"])
+def test_a_step_longer_than_half_the_gap_between_rings_is_followed(pattern):
+    volumes = found(tube(pattern=pattern, rings=5), replace(GATED, phases=1, margin=(20, 20)))[0]
+    slices = np.array([0, 10, 4, -3])
+    voxels = np.stack([np.roll(volumes.volume(0), shift, axis=0) for shift in slices])
+    moving = replace(volumes, voxels=voxels, phases=())
+    rings = measure_device(moving, find_device(moving)).rings
+    assert np.allclose(rings["amplitude_si_mm"], np.ptp(slices) * volumes.spacing[2], atol=0.03)
+    assert np.allclose(rings["pulsatility_mm"], 0, atol=0.02)
+
+
+def test_a_phase_without_the_device_gives_no_motion_figures():
+    volumes, truth, device = found(tube(), replace(GATED, phases=6))
+    voxels = volumes.voxels.copy()
+    voxels[0] = 40
+    rings = measure_device(replace(volumes, voxels=voxels), device).rings
+    assert rings[["pulsatility_mm", "amplitude_mm"]].isna().all(axis=None)
+    assert np.allclose(rings["diameter_mm"], truth.ring_diameters[1:].mean(0), atol=0.08)
+
+
+def test_a_device_of_another_scan_is_refused():
+    volumes, _, device = found(tube())
+    affine = volumes.affine.copy()
+    affine[:3, 3] += 500
+    with pytest.raises(InputError, match="does not lie in this scan"):
+        measure_device(replace(volumes, affine=affine), device)
+
+
+@given(
+    st.floats(3, 22), st.floats(0, 0.15), st.integers(3, 10), st.floats(0, 1), st.integers(0, 99)
+)
+def test_a_ring_is_fitted_in_any_pose(radius, oval, peaks, height, seed):
+    angle = np.linspace(0, 2 * np.pi, 400)
+    outward = radius * (1 + oval * np.cos(2 * angle))
+    lift = height * radius / 2 * np.sin(peaks * angle)
+    turn, centre = Rotation.random(random_state=seed), np.array([seed, -20.0, 7.0])
+    line = turn.apply(np.c_[outward * np.cos(angle), outward * np.sin(angle), lift]) + centre
+    shape = fit_ring([line], turn.apply([0.08, 0, 1]) / np.hypot(0.08, 1))
+    assert shape.radius == pytest.approx(radius, rel=2e-3)
+    assert np.linalg.norm(shape.oval) == pytest.approx(oval * radius, abs=0.01 * radius)
+    assert np.allclose(shape.centre, centre, atol=0.01 * radius)
+    assert np.allclose(shape.axis, turn.apply([0, 0, 1]), atol=0.01)

@@ -1,0 +1,40 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.spatial import KDTree
+
+from napari_shapemaps.device import NoDevice, detect_landmarks
+from napari_shapemaps.samples import Scanner, device_phantom
+from tests.device.cases import bifurcated, found, share_within, tube
+
+
+def test_landmarks_cover_the_whole_graft_and_know_their_ring():
+    volumes, truth, device = bifurcated()
+    points = detect_landmarks(volumes, device=device)
+    distances, nearest = KDTree(truth.wire[0]).query(points)
+    assert distances.max() < 0.8
+    assert share_within(truth.wire[0], points, 5) > 0.995
+    assert np.array_equal(device.ring_of(points), truth.wire_rings[nearest])
+
+
+@pytest.mark.parametrize("phase", [0, 1, 5])
+def test_landmarks_are_on_the_wire_of_the_phase_asked_for(phase):
+    volumes, truth, _ = found(tube(), Scanner(phases=6, field="device"))
+    assert share_within(detect_landmarks(volumes, 60, phase=phase), truth.wire[phase], 0.5) > 0.95
+
+
+def test_bone_landmarks_avoid_bright_blood():
+    volumes, truth, device = found(tube(), Scanner(phases=1, contrast=480.0, noise_hu=50.0))
+    on_bone = detect_landmarks(volumes, 30, bone=20, device=device)[30:]
+    assert share_within(on_bone, truth.centrelines["body"][0], 14) == 0
+    assert on_bone[:, 1].min() > truth.bone[:, 1].min() - 2
+
+
+def test_tissue_is_followed_only_on_request():
+    patient = tube(wire=(1e-3, 1e-3), markers=False)
+    volumes = device_phantom(patient, Scanner(phases=1, field="device")).volumes
+    for scan in (volumes, replace(volumes, modality="")):
+        with pytest.raises(NoDevice, match="tissue"):
+            detect_landmarks(scan)
+    assert len(detect_landmarks(volumes, 10, tissue=True)) == 10
