@@ -1,0 +1,100 @@
+"""Accuracy and speed of finding and measuring synthetic devices of random design.
+
+python -m benchmarks.devices [--cases 40] [--first-seed 1000]
+"""
+
+import argparse
+import timeit
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+from skimage.filters import sato
+
+import napari_shapemaps as sm
+from napari_shapemaps.samples import Patient, Scanner, device_phantom
+
+PLACE = ["x_mm", "y_mm", "z_mm"]
+
+
+def kind_of(patient):
+    if patient.pattern in ("helix", "lattice"):
+        return "helix or lattice"
+    if patient.pattern == "zigzag" and patient.packing == "touching":
+        return "zigzags, crown to crown"
+    return "rings, telescoped" if patient.telescoped else "rings"
+
+
+def share_within(points, others):
+    return (KDTree(others).query(points)[0] < 0.6).mean()
+
+
+def scored(seed):
+    """One row for the case, and one for each figure of each ring that was found."""
+    patient = Patient.random(seed)
+    phantom = device_phantom(patient, Scanner.random(seed))
+    truth, device = phantom.truth, sm.find_device(phantom.volumes)
+    rings = sm.measure_device(phantom.volumes, device).rings
+    distances = cdist(rings[PLACE].to_numpy(float), truth.ring_centres.mean(0))
+    rows, true = linear_sum_assignment(np.minimum(distances, 2))
+    rows, true = (indices[distances[rows, true] < 2] for indices in (rows, true))
+    case = {
+        "kind": kind_of(patient),
+        "wire found": share_within(truth.wire[device.phase], device.points),
+        "lines true": share_within(device.points, truth.wire[device.phase]),
+        "rings": len(truth.rings),
+        "missed": len(truth.rings) - len(rows),
+        "false": len(rings) - len(rows),
+    }
+    centres, diameters = truth.ring_centres[:, true], truth.ring_diameters[:, true]
+    figures = {
+        "diameter": diameters.mean(0),
+        "pulsatility": np.ptp(diameters, axis=0),
+        "amplitude": np.linalg.norm(centres[:, None] - centres, axis=-1).max((0, 1)),
+    }
+    errors = [
+        (name, abs(rings[f"{name}_mm"][row] - value), rings[f"{name}_error_mm"][row])
+        for name, values in figures.items()
+        for row, value in zip(rows, values, strict=True)
+    ]
+    return case, errors
+
+
+def accuracy(seeds):
+    cases, errors = zip(*map(scored, seeds), strict=True)
+    cases = pd.DataFrame(cases).assign(cases=1, flawless=lambda t: t["missed"] + t["false"] == 0)
+    means = dict.fromkeys(["wire found", "lines true"], "mean")
+    sums = dict.fromkeys(["cases", "flawless", "rings", "missed", "false"], "sum")
+    print(cases.groupby("kind").agg(sums | means).round(4).to_string())
+    errors = pd.DataFrame(
+        [row for case in errors for row in case], columns=["of", "error", "stated"]
+    )
+    errors["inside"] = errors["error"] <= errors["stated"]
+    summary = errors.groupby("of").agg({"error": "mean", "stated": "median", "inside": "mean"})
+    print(summary.round(3).to_string())
+
+
+def speed():
+    volumes = device_phantom().volumes
+    device = sm.find_device(volumes)
+    image = volumes.volume(device.phase).astype(np.float32)
+    jobs = {
+        "scikit-image's ridge filter, one phase": lambda: sato(image, [1], black_ridges=False),
+        "find_device": lambda: sm.find_device(volumes),
+        "measure_device": lambda: sm.measure_device(volumes, device),
+    }
+    print(volumes.summary)
+    for name, job in jobs.items():
+        print(f"{name}: {min(timeit.repeat(job, number=1, repeat=2)):.2f} s")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", type=int, default=40)
+    parser.add_argument("--first-seed", type=int, default=1000)
+    options = parser.parse_args()
+    if options.cases:
+        accuracy(range(options.first_seed, options.first_seed + options.cases))
+    speed()
