@@ -65,7 +65,8 @@ def test_given_settings_are_kept_and_used():
     usual = compute_shape_map(BOXES)
     given = compute_shape_map(BOXES, noise=0.5, dimensions=5)
     assert (given.noise, given.coords.shape, given.settings.bandwidth) == (0.5, (48, 5), None)
-    assert compute_shape_map(BOXES, bandwidth=1e6).eigenvalues[0] < 0.8 * usual.eigenvalues[0]
+    narrow = compute_shape_map(BOXES, bandwidth=1e-3)
+    assert (narrow.kernel > 0.01).sum() < (usual.kernel > 0.01).sum()
 
 
 def test_mistracked_landmarks_lie_in_thin_parts_of_the_map():

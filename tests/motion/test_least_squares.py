@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 
 from napari_shapemaps.motion.codes import error_nats
-from napari_shapemaps.motion.least_squares import fit_projections, fit_rotations, place, solve_each
+from napari_shapemaps.motion.least_squares import fit_projections, place, solve_each
+from napari_shapemaps.motion.solids import fit_solid
 from napari_shapemaps.shapes import fit_similarity
 
 seeds, dimensions = st.integers(0, 99), st.sampled_from([2, 3])
@@ -62,7 +63,8 @@ def test_rotations_match_the_procrustes_fit(seed, dims, scale):
     rng = np.random.default_rng(seed)
     _, inner, points = random_scene(rng, dims, dims, perspective=False)
     weights = rng.random(30)
-    motion = fit_rotations(points, np.ones((5, 30)), weights, inner, scale)
+    prices = [1e6, 1.0, np.inf, np.inf, np.inf] if scale else [1.0]
+    motion = fit_solid(points, np.ones((5, 30)), weights, inner, np.array(prices), 100.0, 1e-14)[0]
     expected = fit_similarity(inner[:-1].T, points.mT, weights, scale=scale).apply(inner[:-1].T)
     np.testing.assert_allclose((motion @ inner)[:, :dims].mT, expected, atol=1e-8)
 

@@ -42,11 +42,11 @@ def test_a_talking_face_gives_a_few_zones(public_data):
 
 
 @pytest.mark.parametrize("case", ["case1", "case2", "case3"])
-def test_lungs_in_whole_voxels_give_a_few_stable_regions(public_data, case):
+def test_lungs_in_whole_voxels_have_no_sure_borders(public_data, case):
     phases = sorted((public_data / "lung-4dct" / case).glob("*.txt"))
     lungs = LandmarkSequence([np.loadtxt(phase, delimiter=",") for phase in phases])
     maps = [compute_shape_map(lungs, seed=seed) for seed in (0, 1)]
-    first, second = (segment(shape_map).labels for shape_map in maps)
+    first, second = (segment(shape_map) for shape_map in maps)
     assert maps[0].noise > 0.25
-    assert 2 <= first.max() <= 6
-    assert is_right(first, second).mean() > 0.8
+    assert first.caution
+    assert is_right(first.labels, second.labels).mean() >= first.confidence.mean()

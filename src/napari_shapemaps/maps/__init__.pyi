@@ -1,11 +1,10 @@
-from . import published as published
-from .affinities import close_links as close_links
-from .affinities import subset_size as subset_size
-from .embedding import MOST_DIMENSIONS as MOST_DIMENSIONS
-from .embedding import telling_dimensions as telling_dimensions
 from .published import is_sparse as is_sparse
+from .settings import MapSettings as MapSettings
+from .settings import Preset as Preset
 from .settings import check_choice as check_choice
 from .settings import check_whole as check_whole
-from .shape_map import MapSettings as MapSettings
 from .shape_map import ShapeMap as ShapeMap
 from .shape_map import compute_shape_map as compute_shape_map
+from .subsets import drawn_landmarks as drawn_landmarks
+from .subsets import smallest_part as smallest_part
+from .subsets import subset_size as subset_size

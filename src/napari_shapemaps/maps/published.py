@@ -10,7 +10,7 @@ from scipy.special import softmax
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.maps.description_length import gaussian_bits, subset_variances
-from napari_shapemaps.maps.embedding import map_radius
+from napari_shapemaps.maps.embedding import MOST_DIMENSIONS, map_radius, telling_dimensions
 from napari_shapemaps.maps.settings import MapSettings
 from napari_shapemaps.progress import Progress, map_in_threads
 
@@ -82,10 +82,14 @@ def is_sparse(density: np.ndarray) -> np.ndarray:
     return density < density.mean() - density.std() - 1e-9
 
 
-def k_means(coords: np.ndarray, count: int, seed: int) -> np.ndarray:
-    """Labels from 1."""
+def cluster(
+    coords: np.ndarray, eigenvalues: np.ndarray, count: int | None, seed: int
+) -> np.ndarray:
+    """Labels from 1 by k-means (section 4.1). Without a `count`, density peaks give it."""
     from sklearn.cluster import KMeans
 
+    telling = telling_dimensions(np.r_[eigenvalues, 0][:MOST_DIMENSIONS])
+    count = count or count_density_peaks(coords[:, :telling])
     # A hair's breadth between landmarks that coincide in the map keeps every cluster occupied.
     apart = np.random.default_rng(seed).normal(size=coords.shape) * map_radius(coords) * 1e-5
     return KMeans(count, n_init=10, random_state=seed).fit_predict(coords + apart) + 1

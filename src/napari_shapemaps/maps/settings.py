@@ -13,6 +13,7 @@ Preset = Literal["default", "published"]
 
 MAX_LANDMARKS = {"default": 200_000, "published": 2_000}
 """The published kernel has an entry for each pair of landmarks."""
+MODELS = {"default": tuple(FAMILIES), "published": ("similarity", "rigid")}
 MAX_EXAMPLES = 100_000
 MAX_SUBSET_SIZE = 50
 MAX_DIMENSIONS = 100
@@ -51,10 +52,10 @@ class MapSettings:
                 raise InputError(f"The {name} must be a number above 0, not {value!r}.")
         if not (isinstance(self.diffusion_time, Real) and 0 <= self.diffusion_time < inf):
             raise InputError(f"The diffusion time must be 0 or more, not {self.diffusion_time!r}.")
-        if self.preset == "published" and self.model not in ("similarity", "rigid"):
+        if self.model not in MODELS[self.preset]:
             raise InputError(
-                f"The published method has no {self.model} model. "
-                "Choose the default preset, or the similarity or rigid model."
+                f"The {self.preset} method has no {self.model} model. "
+                f"Choose the default preset, or the {' or '.join(MODELS[self.preset])} model."
             )
 
     @property
@@ -75,7 +76,7 @@ class MapSettings:
             raise InputError(
                 f"The {self.preset} preset takes at most {MAX_LANDMARKS[self.preset]:,} landmarks, "
                 f"not {count:,}. Select fewer"
-                + (", or choose the default preset." if self.preset == "published" else ".")
+                + (", or choose the default preset." if count <= MAX_LANDMARKS["default"] else ".")
             )
         if self.family.views and dims != 2:
             raise InputError(f"The {self.model} model is for 2D pictures. Choose another for 3D.")

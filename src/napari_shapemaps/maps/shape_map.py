@@ -2,20 +2,19 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from napari_shapemaps.landmarks import LandmarkSequence
-from napari_shapemaps.maps import embedding, published
-from napari_shapemaps.maps.affinities import Subsets
-from napari_shapemaps.maps.settings import MapSettings, Preset
-from napari_shapemaps.motion import Tracks, stated_noise
+from napari_shapemaps.maps.embedding import MOST_DIMENSIONS, gaussian_density
+from napari_shapemaps.maps.presets import STEPS, Steps
+from napari_shapemaps.maps.settings import MapSettings
+from napari_shapemaps.maps.subsets import Subsets
+from napari_shapemaps.motion import AlignedTracks, stated_noise
 from napari_shapemaps.progress import Progress, part, silent
-
-__all__ = ["MapSettings", "ShapeMap", "compute_shape_map"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,15 +26,18 @@ class ShapeMap:
     noise: float
     """The noise level that was used, per coordinate, in the landmarks' units."""
     kernel: sparse.csr_array
-    """Published: eq. 7, (landmark, landmark). Default: links to subsets, (landmark, subset)."""
+    """Default: links to subsets, (landmark, subset). Published: eq. 7, (landmark, landmark)."""
     eigenvalues: np.ndarray
     """(dimension,), descending, without that of the constant eigenvector."""
     eigenvectors: np.ndarray
     """(landmark, dimension)"""
+    sample: np.ndarray | None = None
+    """The landmarks that motions are fitted to, ascending. None: those that the seed draws."""
 
     @property
-    def is_published(self) -> bool:
-        return self.settings.preset == "published"
+    def steps(self) -> Steps:
+        """What the map's preset does at each step."""
+        return STEPS[self.settings.preset]
 
     @cached_property
     def coords(self) -> np.ndarray:
@@ -45,9 +47,7 @@ class ShapeMap:
     @cached_property
     def density(self) -> np.ndarray:
         """(landmark,), Gaussian density in the map, with 1 at the densest landmark."""
-        # In the default map an outlier shows by its weak links, wherever it comes to lie.
-        weights = np.ones(len(self.coords)) if self.is_published else self.kernel.sum(1)
-        return embedding.gaussian_density(self.coords, weights)
+        return gaussian_density(self.coords, self.steps.weights(self.kernel))
 
     def at_time(self, diffusion_time: float) -> Self:
         """The same map after another number of diffusion steps."""
@@ -63,42 +63,50 @@ class ShapeMap:
         shape = (blocks[-1] + 1, self.kernel.shape[0])
         mean = sparse.csr_array((1 / np.bincount(blocks)[blocks], (blocks, order)), shape)
         rows = mean @ (self.kernel / self.kernel.sum(1)[:, None])
-        columns = mean.T if self.is_published else embedding.step_back(self.kernel) @ mean.T
-        return (rows @ columns).toarray()
+        return (rows @ (self.steps.step_back(self.kernel) @ mean.T)).toarray()
 
 
 def compute_shape_map(
     landmarks: LandmarkSequence,
-    model: str = "similarity",
-    seed: int = 0,
+    model: str = MapSettings.model,
+    seed: int = MapSettings.seed,
     *,
-    preset: Preset = "default",
-    subset_size: int | None = None,
-    noise: float | None = None,
-    bandwidth: float | None = None,
-    diffusion_time: float = 1.0,
-    dimensions: int | None = None,
     progress: Progress = silent,
+    **expert_settings: Any,
 ) -> ShapeMap:
-    """Learn the shape map of `landmarks`. `MapSettings` explains the arguments."""
-    settings = MapSettings(
-        model, seed, preset, subset_size, noise, bandwidth, diffusion_time, dimensions
-    )
+    """Learn the shape map of landmarks: those that move together come to lie together.
+
+    Parameters
+    ----------
+    landmarks
+        At least 3 landmarks in at least 2 examples. Gaps are allowed.
+    model
+        What a part may do: "similarity", "rigid", "affine", or "camera" for 2D views of 3D motion.
+    seed
+        Of the random choices. The same seed gives the same map.
+    progress
+        Told the share that is done. It may cancel.
+    **expert_settings
+        Any other field of `MapSettings`. The data decide those that are not given.
+
+    Returns
+    -------
+    ShapeMap
+        Each landmark's coordinates and density, and the noise level.
+    """
+    settings = MapSettings(model, seed, **expert_settings)
     settings.check_landmarks(landmarks)
+    steps = STEPS[settings.preset]
     with threadpool_limits(1):  # so that rounding does not depend on the number of cores
-        tracks = Tracks.of(landmarks, settings.family)
-        least_noise = stated_noise(landmarks)
-        if preset == "published":
-            noise = noise or Subsets(tracks, MapSettings(model, seed), least_noise, silent).noise
-            kernel = published.pair_kernel(landmarks, settings, noise, part(progress, 0.0, 0.9))
-            embed, enough = embedding.embed_pairs, published.dimensions_for
-        else:
-            subsets = Subsets(tracks, settings, least_noise, part(progress, 0.0, 0.6))
-            noise, kernel = subsets.noise, subsets.kernel(part(progress, 0.6, 0.9))
-            embed, enough = embedding.embed_links, embedding.telling_dimensions
+        tracks = AlignedTracks.of(landmarks, settings.family)
+        subsets = Subsets(tracks, settings, stated_noise(landmarks), part(progress, 0.0, 0.5))
+        kernel = steps.kernel(landmarks, subsets, part(progress, 0.5, 0.9))
         progress(0.9, "Embedding")
-        most = min(dimensions or embedding.MOST_DIMENSIONS, landmarks.n_landmarks - 1)
-        values, vectors = embed(kernel, most)
-    kept = dimensions or enough(values)
+        most = min(settings.dimensions or MOST_DIMENSIONS, landmarks.n_landmarks - 1)
+        values, vectors = steps.embed(kernel, most)
+    kept = settings.dimensions or steps.dimensions(values)
     progress(1.0, "Embedding")
-    return ShapeMap(landmarks, settings, noise, kernel, values[:kept], vectors[:, :kept].copy())
+    vectors = vectors[:, :kept].copy()
+    return ShapeMap(
+        landmarks, settings, subsets.noise, kernel, values[:kept], vectors, subsets.sample
+    )

@@ -6,8 +6,8 @@ from napari_shapemaps.motion.least_squares import compiled
 
 TAIL = 4.0
 """The power by which a landmark noisier than its group grows unlikely, as in Student's t."""
-NOISE_PRIOR = 2.0
-"""A group's variance starts as the overall noise, with the weight of this many landmarks."""
+PARAMETER_NATS = 1.7
+"""To state one parameter of a motion: Rissanen's (log n) / 2, for a part of 30 landmarks."""
 INDEPENDENT_ERRORS = 24
 """Real errors are correlated over time, so a long track counts as only this many numbers."""
 
@@ -18,7 +18,9 @@ def tempered(nats: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def error_nats(squares: np.ndarray, counts: np.ndarray, variance: float, tail: float) -> np.ndarray:
+def error_nats(
+    squares: np.ndarray, counts: np.ndarray, variance: float, tail: float = TAIL
+) -> np.ndarray:
     """The code length of each landmark's `counts` errors, given their sum of squares."""
     nats = np.zeros(len(squares))
     per_error = np.log(2 * np.pi * variance) / 2
@@ -33,26 +35,21 @@ def error_nats(squares: np.ndarray, counts: np.ndarray, variance: float, tail: f
 def reweigh(
     squares: np.ndarray,
     counts: np.ndarray,
-    modes: int,
     parameters: float,
     noise: float,
     loosest: float,
     weights: np.ndarray,
 ) -> float:
     """A group's error variance, between `noise` and `loosest` squared. Also fills `weights`."""
-    total = 1e-9
-    for i in range(len(squares)):
-        total += max(counts[i] - modes, 0.0)
-    free, prior = max(total - parameters, 0.0), NOISE_PRIOR * total / len(squares)
-    overfit, variance = total / max(free, 1.0), 1e30
+    total = counts.sum() + 1e-9
+    free, variance = max(total - parameters, 1.0), 1e30
     for _ in range(5):
         energy = 0.0
         for i in range(len(squares)):
-            knee = (max(counts[i] - modes, 0.0) + TAIL) * variance / overfit
+            knee = (counts[i] + TAIL) * variance * free / total
             weights[i] = knee / squares[i] if squares[i] > knee else 1.0
             energy += weights[i] * squares[i]
-        variance = (energy + prior * noise**2) / (free + prior)
-        variance = min(max(variance, noise**2), loosest**2)
+        variance = min(max(energy / free, noise**2), loosest**2)
     return variance
 
 
@@ -71,18 +68,19 @@ def held_out_nats(
     `weights` is each landmark's say in the fit, 0 for strangers. The fit's own uncertainty widens
     the errors, the more the farther a landmark lies from the group.
     """
-    modes = len(inner) - 1 - dims
+    depths = len(inner) - 1 - dims
     held_out, widening = np.zeros(len(squares)), np.zeros(len(squares))
     for i in range(len(squares)):
         leverage = 0.0
         for j in range(len(inner)):
-            leverage += leverages[j] * inner[j, i] ** 2
+            for k in range(len(inner)):
+                leverage += leverages[j, k] * inner[j, i] * inner[k, i]
         kept = max(1 - weights[i] * leverage, 0.1)
         widening[i] = 1 + leverage / kept
         held_out[i] = squares[i] / kept**2 / widening[i]
-        for j in range(dims, dims + modes):
+        for j in range(dims, dims + depths):
             held_out[i] += variance * inner[j, i] ** 2
     nats = error_nats(held_out, counts, variance, TAIL)
     for i in range(len(squares)):
-        nats[i] += max(counts[i] - modes, 0.0) / 2 * np.log(widening[i])
+        nats[i] += max(counts[i] - depths, 0.0) / 2 * np.log(widening[i])
     return nats

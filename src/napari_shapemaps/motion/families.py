@@ -1,8 +1,7 @@
-"""The sub-model families: what a group of landmarks may do and still count as moving together."""
+"""The model families: what a group of landmarks may do and still count as moving together."""
 
 from dataclasses import dataclass
 from enum import IntEnum
-from math import inf
 
 
 class Freedom(IntEnum):
@@ -10,68 +9,45 @@ class Freedom(IntEnum):
 
     RIGID = 0
     SIMILARITY = 1
-    AFFINE = 2
-    HOMOGRAPHY = 3
-    DEPTH = 4
-    """Each landmark gains a depth, which turns a homography into epipolar geometry."""
-    MODE = 5
-    """Each landmark gains a weight in one more mode of deformation, which must be small."""
+    STRAIN = 2
+    """One pattern of stretch comes and goes, as when a ring widens but keeps its height."""
+    AFFINE = 3
+    HOMOGRAPHY = 4
+    DEPTH = 5
+    """Each landmark of a 2D view gains a depth, which makes a 3D body."""
+    BEND = 6
+    """The group also bends smoothly."""
 
 
 @dataclass(frozen=True)
 class Family:
-    """A ladder of ever freer motions. A group climbs it while its description gets shorter."""
+    """A kind of data. Each group takes the freedom that gives it the shortest description."""
 
     description: str
-    ladder: tuple[Freedom, ...]
-    subset_rungs: int
-    """How far up the ladder the small subsets behind the map may climb."""
+    free: Freedom
+    """The freest motion that does not count as deformation. The map's subsets stop there."""
     smallest_subset: int = 3
-    smallest_segment: int = 3
+    """The fewest landmarks that put the free motion to a test."""
     views: bool = False
-    """The examples are 2D pictures of 3D bodies, so distances change and only patches are flat."""
-    loosest: float = inf
-    """The largest error of a segment, in noise levels."""
-    mode_surcharge: float = 0.0
-    """How many more times the weights of a mode are charged, where bodies ought not to deform."""
+    """The examples are 2D pictures of 3D bodies in perspective, so distances change."""
     most_examples: int = 100
-    """A segment pays for its pose in each example, so more would change few decisions."""
+    """Motions are fitted to this many examples, chosen from all."""
+    surcharge: float = 1.0
+    """How many times over motions, labels and borders are charged."""
 
-    @property
-    def free(self) -> Freedom:
-        """The motion that does not count as deformation."""
-        return self.ladder[self.subset_rungs - 1]
-
-
-_MODES = (Freedom.MODE,) * 3
 
 FAMILIES = {
     "similarity": Family(
-        "Parts shift, turn and change size, and may deform a little.",
-        (Freedom.RIGID, Freedom.SIMILARITY, Freedom.AFFINE, *_MODES),
-        subset_rungs=2,
+        "Parts shift, turn and change size, and may deform a little.", Freedom.STRAIN
     ),
-    "rigid": Family(
-        "Parts shift and turn. A change of size counts as deformation.",
-        (Freedom.RIGID, Freedom.AFFINE, *_MODES),
-        subset_rungs=1,
-    ),
-    "affine": Family(
-        "Parts also stretch and shear freely.",
-        (Freedom.RIGID, Freedom.SIMILARITY, Freedom.AFFINE, *_MODES),
-        subset_rungs=3,
-        smallest_subset=7,
-        smallest_segment=5,
-    ),
+    "rigid": Family("Parts shift and turn. A change of size counts as deformation.", Freedom.RIGID),
+    "affine": Family("Parts also stretch and shear freely.", Freedom.AFFINE, smallest_subset=7),
     "camera": Family(
         "2D views of bodies that move in 3D, from two photographs to long tracks.",
-        (Freedom.AFFINE, Freedom.HOMOGRAPHY, Freedom.DEPTH, *_MODES[1:]),
-        subset_rungs=1,
+        Freedom.AFFINE,
         smallest_subset=8,
-        smallest_segment=11,
         views=True,
-        loosest=3.0,
-        mode_surcharge=1.0,
         most_examples=20,  # tracks drift, so the frames between these add little but their errors
+        surcharge=2.0,  # drift, lenses and rolling shutters make errors that a freer motion can fit
     ),
 }

@@ -1,15 +1,13 @@
 """The compiled inner loops: fit a motion to landmarks, and place landmarks in a motion.
 
 A landmark with coordinates z inside its group is expected in example t at the homogeneous point
-`motion[t] @ (z, 1)`. The first d coordinates are its position; any others are its depth and its
-weights in modes of deformation. Landmarks are the last axis throughout, so that loops vectorise:
+`motion[t] @ (z, 1)`. The first d coordinates are its position; in a view of a 3D body, a third is
+its depth. Landmarks are the last axis throughout, so that loops vectorise:
 `points` is (example, d, landmark), `seen` (example, landmark) and `inner` holds the (z, 1).
 """
 
 import numpy as np
 from numba import njit
-
-from napari_shapemaps.shapes import best_rotations
 
 compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
@@ -125,27 +123,17 @@ def place(
 
 
 @compiled
-def standardise(
-    inner: np.ndarray, weights: np.ndarray, whiten: bool, variance: float
-) -> np.ndarray:
-    """Centre the coordinates in place and, if asked, make them orthonormal.
-
-    Returns the leverage that the square of each coordinate has in a fit to them.
-    """
-    rank, total, spread = len(inner) - 1, _dot(weights, inner[-1]), variance
-    for j in range(rank):
-        for k in range(-1, j if whiten else 0):
+def whiten(inner: np.ndarray, weights: np.ndarray) -> None:
+    """Make the coordinates orthonormal under `weights`, in place."""
+    total = _dot(weights, inner[-1])
+    for j in range(len(inner) - 1):
+        for k in range(-1, j):
             share = _dot3(weights, inner[j], inner[k]) / total
             for i in range(len(weights)):
                 inner[j, i] -= share * inner[k, i]
-        own = _dot3(weights, inner[j], inner[j]) / total
-        spread += own
-        for i in range(len(weights) if whiten else 0):
-            inner[j, i] /= np.sqrt(own + 1e-18)
-    leverages = np.zeros(rank + 1)
-    for j in range(rank + 1):
-        leverages[j] = 1 / total if whiten or j == rank else 1 / total / spread
-    return leverages
+        spread = np.sqrt(_dot3(weights, inner[j], inner[j]) / total + 1e-18)
+        for i in range(len(weights)):
+            inner[j, i] /= spread
 
 
 @compiled
@@ -190,55 +178,32 @@ def fit_projections(
     return motion
 
 
-def fit_rotations(
-    points: np.ndarray, seen: np.ndarray, weights: np.ndarray, inner: np.ndarray, scale: bool
-) -> np.ndarray:
-    """The best rigid or similarity motion. It never reflects."""
-    cross, sources, targets, spreads = _moments(points, seen, weights, inner)
-    return _similarities(best_rotations(cross), cross, sources, targets, spreads, scale)
-
-
 @compiled
-def _moments(
+def moments(
     points: np.ndarray, seen: np.ndarray, weights: np.ndarray, inner: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """In each example: the cross-covariance, both centroids, and the variance of `inner`."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, float]:
+    """All that an affine fit needs, for each example.
+
+    Returns the centroids of `inner` and of `points`, the scatter of `inner` with itself and with
+    `points`, and the total scatter of `points`.
+    """
     examples, dims, count = points.shape
     sources, targets = np.zeros((examples, dims)), np.zeros((examples, dims))
-    cross, spreads, row = np.zeros((examples, dims, dims)), np.zeros(examples), np.zeros(count)
+    own, cross = np.zeros((examples, dims, dims)), np.zeros((examples, dims, dims))
+    row, left, right = np.zeros(count), np.zeros((dims, count)), np.zeros((dims, count))
+    scatter = 0.0
     for t in range(examples):
         for i in range(count):
             row[i] = weights[i] * (seen[t, i] + UNSEEN_WEIGHT)
         total = _dot(row, inner[dims])
-        for c in range(dims):
-            targets[t, c] = _dot(row, points[t, c]) / total
         for j in range(dims):
             sources[t, j] = source = _dot(row, inner[j]) / total
-            spreads[t] += _dot3(row, inner[j], inner[j]) / total - source**2
+            targets[t, j] = target = _dot(row, points[t, j]) / total
+            for i in range(count):
+                left[j, i], right[j, i] = inner[j, i] - source, points[t, j, i] - target
+        for j in range(dims):
+            scatter += _dot3(row, right[j], right[j])
             for c in range(dims):
-                cross[t, j, c] = _dot3(row, inner[j], points[t, c]) / total - source * targets[t, c]
-    return cross, sources, targets, spreads
-
-
-@compiled
-def _similarities(
-    rotations: np.ndarray,
-    cross: np.ndarray,
-    sources: np.ndarray,
-    targets: np.ndarray,
-    spreads: np.ndarray,
-    scale: bool,
-) -> np.ndarray:
-    examples, dims = sources.shape
-    motion = np.zeros((examples, dims + 1, dims + 1))
-    for t in range(examples):
-        factor = 1.0
-        if scale and spreads[t] > 1e-14:
-            factor = _dot(rotations[t].ravel(), cross[t].ravel()) / spreads[t]
-        motion[t, dims, dims] = 1.0
-        for c in range(dims):
-            motion[t, c, dims] = targets[t, c]
-            for j in range(dims):
-                motion[t, c, j] = factor * rotations[t, j, c]
-                motion[t, c, dims] -= motion[t, c, j] * sources[t, j]
-    return motion
+                own[t, j, c] = _dot3(row, left[j], left[c])
+                cross[t, j, c] = _dot3(row, left[j], right[c])
+    return sources, targets, own, cross, scatter

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial import KDTree
 
-MOST_COMPARED = 300
-"""Landmarks of a part that are enough to tell the kind of its borders."""
+NEAR_BORDER = 50
+"""Landmarks on each side that are enough to show a border's kind."""
 BREAK_EVIDENCE = 3.0
 """Standard deviations by which two motions must fit better than one smooth motion."""
 
@@ -23,7 +23,7 @@ def touching(parts: Sequence[np.ndarray]) -> np.ndarray:
     spacing = np.array([np.median(tree.query(tree.data, [2])[0]) for tree in trees])
     gaps = np.zeros((len(parts), len(parts)))
     for first, second in combinations(range(len(parts)), 2):
-        some = _some(parts[second])[0]
+        some = parts[second][0, :: parts[second].shape[1] // 500 + 1]
         gaps[first, second] = trees[first].query(some)[0].min() + 1e-9 * (1 + spacing[first])
     near = (gaps > 0) & (gaps <= spacing[:, None] + spacing)
     if len(parts):
@@ -36,7 +36,7 @@ def is_break(first: np.ndarray, second: np.ndarray, noise: float) -> bool:
 
     Each part is (example, landmark, d) without gaps. A quadratic field is the simplest that bends.
     """
-    first, second = _some(first), _some(second)
+    first, second = _nearest(first, second), _nearest(second, first)
     tracks = np.concatenate([first, second], 1)
     moves = (tracks - tracks.mean(0)).swapaxes(0, 1).reshape(tracks.shape[1], -1)
     places = tracks.mean(0) - tracks.mean((0, 1))
@@ -56,5 +56,7 @@ def is_break(first: np.ndarray, second: np.ndarray, noise: float) -> bool:
     return bool(excess > BREAK_EVIDENCE * np.sqrt(2 * len(rows) * numbers))
 
 
-def _some(part: np.ndarray) -> np.ndarray:
-    return part[:, :: -(-part.shape[1] // MOST_COMPARED)]
+def _nearest(part: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """The half of `part` that is nearest to `other`, but no fewer than `NEAR_BORDER` landmarks."""
+    order = KDTree(other[0]).query(part[0])[0].argsort(kind="stable")
+    return part[:, order[: max(len(order) // 2, NEAR_BORDER)]]

@@ -14,10 +14,11 @@ from scipy.special import ndtri
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.maps import ShapeMap, check_whole
-from napari_shapemaps.motion import aligned_coords
+from napari_shapemaps.motion import FAMILIES, aligned_coords
 from napari_shapemaps.progress import Progress, silent
 from napari_shapemaps.segments.borders import is_break, touching
 from napari_shapemaps.segments.numbering import checked_labels
+from napari_shapemaps.segments.trees import clusters_of
 from napari_shapemaps.shapes import align, best_rotations
 
 if TYPE_CHECKING:
@@ -96,17 +97,13 @@ class Coupling:
         if n_clusters is None:
             n_clusters = count - int((self.tree[:, 2] <= level).sum())
         check_whole("The number of clusters", n_clusters, min(1, count), count)
-        nodes = np.arange(count)
-        for node, pair in enumerate(self.tree[: count - n_clusters, :2], count):
-            nodes[np.isin(nodes, pair)] = node
-        firsts = (nodes[:, None] == nodes).argmax(1) if count else nodes
         clusters = np.zeros(self.labels.max() + 1, int)
-        clusters[self.parts] = np.unique(firsts, return_inverse=True)[1] + 1
+        clusters[self.parts] = clusters_of(self.tree, n_clusters) if count else 0
         return clusters[self.labels]
 
 
 def measure_coupling(
-    shape_map: ShapeMap, labels: ArrayLike, *, progress: Progress = silent
+    source: ShapeMap | LandmarkSequence, labels: ArrayLike, *, progress: Progress = silent
 ) -> Coupling:
     """Measure how tightly each pair of parts is joined.
 
@@ -116,8 +113,8 @@ def measure_coupling(
 
     Parameters
     ----------
-    shape_map
-        The map of the landmarks.
+    source
+        A shape map, or just landmarks. Without a map there are no borders and no map distances.
     labels
         The part of each landmark, such as its segment or its ring: from 1, and 0 for none. A part
         needs 3 landmarks that appear in 2 examples, or it is left out.
@@ -129,10 +126,15 @@ def measure_coupling(
     Coupling
         The table of pairs, and the tree.
     """
-    landmarks = shape_map.landmarks
+    shape_map = source if isinstance(source, ShapeMap) else None
+    landmarks = source.landmarks if isinstance(source, ShapeMap) else source
     labels = checked_labels(labels, landmarks.n_landmarks, "labels")
-    step = -(-landmarks.missing.size // MOST_POSITIONS)
-    coords = aligned_coords(landmarks.coords[::step], shape_map.settings.family)
+    if landmarks.n_examples < 2:
+        raise InputError("Coupling is measured from motion, which takes at least 2 examples.")
+    family = shape_map.settings.family if shape_map else FAMILIES["rigid"]
+    coords = aligned_coords(
+        landmarks.coords[:: landmarks.missing.size // MOST_POSITIONS + 1], family
+    )
     usable = np.where(np.isfinite(coords[..., 0]).sum(0) >= 2, labels, 0)
     parts = np.flatnonzero(np.bincount(usable)[1:] >= 3) + 1
     members = [np.flatnonzero(usable == label) for label in parts]
@@ -143,7 +145,7 @@ def measure_coupling(
         progress(index / len(bodies), "Measuring coupling")
         estimates.append(_relative_motion(body, bodies[index + 1 :]))
         for other, (_, low, _) in enumerate(estimates[-1], index + 1):
-            if not neighbours[index, other]:
+            if shape_map is None or not neighbours[index, other]:
                 borders.append("")
             elif low == 0:
                 borders.append("rigid")
@@ -151,8 +153,9 @@ def measure_coupling(
                 broken = is_break(body.tracks, bodies[other].tracks, shape_map.noise)
                 borders.append("break" if broken else "bend")
     motion = np.concatenate([np.zeros((0, 3)), *estimates])
-    centres = [shape_map.coords[rows].mean(0) for rows in members]
-    distances = pdist(centres) if centres else np.zeros(0)
+    distances = np.full(len(motion), np.nan)
+    if shape_map and members:
+        distances = pdist([shape_map.coords[rows].mean(0) for rows in members])
     return Coupling(
         labels, parts, motion[:, 0], motion[:, 1:], distances, tuple(borders), landmarks.units
     )

@@ -1,138 +1,154 @@
 """Partitions of the landmarks into segments, and the length of their descriptions."""
 
 from dataclasses import dataclass
-from math import lgamma, log
+from math import log
 
 import numpy as np
 
-from napari_shapemaps.motion import Coder, SubModel, Tracks, Whole
-
-NEIGHBOURS = 8
-NEIGHBOURS_SAY = 0.9
-"""Before its own track is read, a landmark is expected this much to follow its neighbours."""
-CHANCE_SAVING = 10.0
-"""The most nats that a wrong match between two photographs saves by chance."""
-LEAST_BLIND_SHARE = 0.2
-"""Neighbours predict each other both ways, so their code alone would count its help twice."""
-SHARP_CONTRAST = 5.0
-"""From this ratio of motion to noise on, the map shows true borders as clean breaks."""
+from napari_shapemaps.motion import (
+    AlignedTracks,
+    GroupMotion,
+    MotionFitter,
+    OneBody,
+)
+from napari_shapemaps.segments.regions import (
+    label_nats,
+    landmark_reach,
+    position_features,
+    region_forms,
+    size_nats,
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Partition:
+    """A label for each fitted landmark, with each segment's motion and region."""
+
     labels: np.ndarray
     """From 1, with none unused; 0 is an outlier."""
-    models: list[SubModel]
+    motions: list[GroupMotion]
+    regions: np.ndarray
+    """(label, feature); see `region_forms`."""
     nats: float
 
     @property
     def count(self) -> int:
-        return len(self.models)
+        return len(self.motions)
 
 
-class Describer:
-    """Describes partitions of the fitted landmarks. It fits each group only once.
+class PartitionCoder:
+    """Gives partitions of the fitted landmarks their lengths. It fits each group only once.
 
-    `links` (landmark, subset) are the map's close links.
+    `links` (landmark, subset) are the map's close links. A segment needs `smallest` landmarks.
     """
 
-    def __init__(self, coder: Coder, whole: Whole, subset_size: int, links: np.ndarray) -> None:
-        self.coder, self.whole, self.tracks = coder, whole, coder.tracks
-        self.subset_size = subset_size
-        self.smallest = max(coder.family.smallest_segment, 3 if subset_size < 5 else 5)
-        """Fewer landmarks than this would fit some motion whatever they did."""
-        self.alone = whole.code_alone(self.tracks, coder.noise)
-        self.near = self.tracks.nearest(self.tracks, NEIGHBOURS + 1)[:, 1:]
-        self._ties, self._links = links.sum(1), links / np.sqrt(links.sum(0) + 1e-12)
-        # Strong motion shows every small error, and tempts the search to cut parts up. Weak motion
-        # blurs true borders, and needs the neighbours' help to make them pay.
-        sharpness = np.clip(((whole.error / coder.noise) ** 2 - 1) / SHARP_CONTRAST**2, 0, 1)
-        self._nats_per_tie = sharpness * np.median(self.tracks.counts)
-        self._blind_share = max(sharpness, LEAST_BLIND_SHARE)
-        self.vouched = np.zeros(len(self.tracks), bool)
-        """The landmarks that may not become outliers."""
-        self._lengths: dict[SubModel, float] = {}
-        self._models: dict[bytes, SubModel] = {}
-        self._codes: dict[SubModel, np.ndarray] = {}
+    def __init__(
+        self, fitter: MotionFitter, one_body: OneBody, links: np.ndarray, smallest: int
+    ) -> None:
+        self.fitter, self.one_body, self.tracks = fitter, one_body, fitter.tracks
+        self.links, self.smallest = links, smallest
+        self.everyone = np.arange(len(self.tracks))
+        self.alone = one_body.code_alone(self.tracks, fitter.noise)
+        self.features = position_features(self.tracks.positions)
+        self.reach = landmark_reach(self.tracks.positions)
+        self._surcharge = fitter.family.surcharge
+        self._border_nats = fitter.persistence * self._surcharge * np.median(self.tracks.counts)
+        self._ties, self._steps = links.sum(1), links / np.sqrt(links.sum(0) + 1e-12)
+        self._lengths: dict[GroupMotion, float] = {}
+        self._motions: dict[bytes, GroupMotion] = {}
+        self._codes: dict[GroupMotion, np.ndarray] = {}
 
-    def model(self, members: np.ndarray) -> SubModel:
+    def motion(self, members: np.ndarray) -> GroupMotion:
         """`members` ascend."""
         key = members.tobytes()
-        if key not in self._models:
-            self._models[key] = self.coder.fit(members)
-        return self._models[key]
-
-    def code(self, model: SubModel) -> np.ndarray:
-        if model not in self._codes:
-            self._codes[model] = model.code(self.tracks, model.members)
-        return self._codes[model]
+        if key not in self._motions:
+            self._motions[key] = self.fitter.fit(members)
+        return self._motions[key]
 
     def partition(self, labels: np.ndarray) -> Partition:
         """The length is that of the labels, the segments' motions and all tracks."""
-        sizes = np.bincount(labels).tolist()
-        outliers, *groups = np.split(labels.argsort(kind="stable"), np.cumsum(sizes[:-1]))
-        models = [self.model(members) for members in groups]
-        guided = label_costs(labels, self.near)[labels, np.arange(len(labels))].sum()
-        nats = self._blind_share * blind_label_nats(sizes) + (1 - self._blind_share) * guided
-        nats += self.alone[outliers].sum() + sum(map(self._nats, models))
-        return Partition(labels, models, nats)
+        memberships = labels == np.arange(labels.max() + 1)[:, None]
+        motions = [self.motion(np.flatnonzero(row)) for row in memberships[1:]]
+        weights = memberships.astype(float)
+        weights[0] = (weights[0].sum() + 1) / len(labels)  # an outlier can lie anywhere
+        regions = region_forms(weights, self.features, self.reach)
+        priors = self._label_nats(regions, self.features)
+        nats = self.alone[memberships[0]].sum() + sum(map(self._nats, motions))
+        nats += priors[labels, self.everyone].sum() + size_nats(memberships[1:].sum(1))
+        # A landmark that would fit several segments need not say which, so overlap is no dearer.
+        costs = priors + np.array([self.alone, *map(self._code, motions)])
+        nats -= np.log(np.exp(costs.min(0) - costs).sum(0)).sum()
+        return Partition(labels, motions, regions, nats)
 
     def bits(self, partition: Partition) -> float:
         """The length with positions quantised to the noise level, which frees it of units."""
-        return (partition.nats - self.tracks.counts.sum() * log(self.coder.noise)) / log(2)
+        return (partition.nats - self.tracks.counts.sum() * log(self.fitter.noise)) / log(2)
 
-    def saving(self, first: SubModel, second: SubModel, both: SubModel) -> float:
+    def nats_apart(self, first: GroupMotion, second: GroupMotion) -> float:
+        """The length of two groups as two segments."""
+        features = self.features[np.concatenate([first.members, second.members])]
+        side = np.arange(len(features)) < len(first.members)
+        regions = region_forms(np.array([side, ~side], float), features, self.reach)
+        labels = np.where(side, *self._label_nats(regions, features)).sum()
+        return self._nats(first) + self._nats(second) + labels
+
+    def saving(self, first: GroupMotion, second: GroupMotion, both: GroupMotion) -> float:
         """The nats saved by describing two groups as one."""
-        labels = self._blind_share * blind_label_nats([len(first.members), len(second.members)])
-        return self._nats(first) + self._nats(second) + labels - self._nats(both)
+        return self.nats_apart(first, second) - self._nats(both)
+
+    def codes(self, partition: Partition, others: AlignedTracks | None = None) -> np.ndarray:
+        """(label, landmark): the nats of each fitted track, or of `others`, under each label."""
+        if others is None:
+            return np.array([self.alone, *map(self._code, partition.motions)])
+        alone = self.one_body.code_alone(others, self.fitter.noise)
+        return np.array([alone, *(motion.code(others) for motion in partition.motions)])
+
+    def label_costs(self, partition: Partition, others: AlignedTracks | None = None) -> np.ndarray:
+        """(label, landmark): the nats of each label, given where the landmark lies."""
+        features = self.features if others is None else position_features(others.positions)
+        return self._label_nats(partition.regions, features)
 
     def costs(self, partition: Partition) -> np.ndarray:
         """(label, landmark): the nats that each fitted landmark would take with each label."""
-        codes = self.codes(partition)
-        codes[0, self.vouched] = np.inf
-        return codes + label_costs(partition.labels, self.near)
+        return self.codes(partition) + self.label_costs(partition)
 
-    def vouch_for(self, partition: Partition) -> None:
-        """From now on, whatever `partition` explains stays in some segment."""
-        codes = self.codes(partition)
-        savings = self.alone - codes[partition.labels, np.arange(len(self.alone))]
-        beyond_chance = CHANCE_SAVING if self.coder.family.views else -np.inf
-        self.vouched = (partition.labels > 0) & (savings > beyond_chance)
+    def likest(self, partition: Partition) -> np.ndarray:
+        """For each segment, the others in order of how well they code it, by index from 0."""
+        costs = self.costs(partition)[1:]
+        swaps = np.array([costs[:, motion.members].sum(1) for motion in partition.motions])
+        np.fill_diagonal(swaps, np.inf)
+        return swaps.argsort(1, kind="stable")[:, :-1]
 
-    def codes(self, partition: Partition, others: Tracks | None = None) -> np.ndarray:
-        """(label, landmark): the nats of each fitted track, or of `others`, under each label."""
-        if others is None:
-            return np.array([self.alone, *map(self.code, partition.models)])
-        alone = self.whole.code_alone(others, self.coder.noise)
-        return np.array([alone, *(model.code(others) for model in partition.models)])
+    def explained(self, partition: Partition) -> np.ndarray:
+        """The landmarks that save more in their segments than the luckiest of N² tries would."""
+        savings = self.alone - self.codes(partition)[partition.labels, self.everyone]
+        return savings > 2 * log(len(savings))
 
-    def _nats(self, model: SubModel) -> float:
-        """A segment also pays for the share of the Markov chain's steps that leave it.
+    def _code(self, motion: GroupMotion) -> np.ndarray:
+        if motion not in self._codes:
+            self._codes[motion] = motion.code(self.tracks, self.everyone)
+        return self._codes[motion]
 
-        A real border is a break in the motion, which few links cross. Without this, a part
-        would be cut up for the sake of tracking errors that neighbours happen to share.
+    def _label_nats(self, regions: np.ndarray, features: np.ndarray) -> np.ndarray:
+        return self._surcharge * label_nats(regions @ features.T, len(self.tracks))
+
+    def _nats(self, motion: GroupMotion) -> float:
+        """A segment also pays for the steps of the map's Markov chain that leave it.
+
+        A real border is a break in the motion, which few steps cross. Without this, a part would
+        be cut up for the sake of errors that neighbours share.
         """
-        if model not in self._lengths:
-            members, nats = model.members, model.nats
+        if motion not in self._lengths:
+            members, nats = motion.members, motion.nats
+            # However cheap its motion, a segment was picked from the N^d ways to cut the landmarks.
+            nats += max(self.tracks.dims * log(len(self.tracks)) - motion.price, 0.0)
             if len(members) < self.smallest:
-                nats = max(nats, self.alone[members].sum()) + model.price
-            leaving = self._ties[members].sum() - (self._links[members].sum(0) ** 2).sum()
-            self._lengths[model] = nats + self._nats_per_tie * leaving
-        return self._lengths[model]
-
-
-def blind_label_nats(sizes: list[int]) -> float:
-    """To say which landmark has which label, without help from its neighbours."""
-    arrangements = lgamma(sum(sizes) + len(sizes)) - lgamma(len(sizes))
-    return arrangements - sum(lgamma(size + 1) for size in sizes)
-
-
-def label_costs(labels: np.ndarray, near: np.ndarray) -> np.ndarray:
-    """(label, landmark): the surprise at each label, given those of the landmarks `near` it."""
-    shares = (np.bincount(labels) + 0.5) / len(labels)
-    slots = labels[near] * len(near) + np.arange(len(near))[:, None]
-    votes = np.bincount(slots.ravel(), minlength=len(shares) * len(near)).reshape(len(shares), -1)
-    return -np.log((1 - NEIGHBOURS_SAY) * shares[:, None] + NEIGHBOURS_SAY / near.shape[1] * votes)
+                nats = max(nats, self.alone[members].sum()) + motion.price
+            if self._border_nats:
+                leaving = self._ties[members].sum() - (self._steps[members].sum(0) ** 2).sum()
+                nats += self._border_nats * leaving
+            self._lengths[motion] = nats
+        return self._lengths[motion]
 
 
 def compact(labels: np.ndarray, smallest: int = 1) -> np.ndarray:

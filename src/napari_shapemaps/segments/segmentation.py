@@ -1,6 +1,6 @@
 """Segments: groups of landmarks that move together."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, get_args
 from weakref import WeakKeyDictionary
 
@@ -11,10 +11,8 @@ from threadpoolctl import threadpool_limits
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.maps import ShapeMap, check_choice, check_whole, is_sparse
 from napari_shapemaps.progress import Progress, part, silent
-from napari_shapemaps.segments.confidence import WEAK, caution_for, is_faint, segment_support
-from napari_shapemaps.segments.moves import Moves
-from napari_shapemaps.segments.numbering import checked_labels, overlaps, stable_numbers
-from napari_shapemaps.segments.partitions import compact
+from napari_shapemaps.segments.confidence import WEAK, caution_for, is_faint, smooth_cuts, support
+from napari_shapemaps.segments.numbering import checked_labels, stable_numbers
 from napari_shapemaps.segments.search import MAX_SEGMENTS
 from napari_shapemaps.segments.segmenter import Segmenter
 
@@ -37,7 +35,7 @@ class Segmentation:
     description_lengths: np.ndarray
     """The bits that the landmarks take with each of `counts`."""
     caution: str = ""
-    """Empty, unless the motion is too weak to tell the segments apart."""
+    """Empty, unless the motion is too weak or too smooth to tell the segments apart."""
 
     @property
     def n_segments(self) -> int:
@@ -52,68 +50,87 @@ def segment(
     outliers: Outliers = "auto",
     progress: Progress = silent,
 ) -> Segmentation:
-    """Divide the landmarks into `n_segments`, or as many as describe them most briefly.
+    """Divide the landmarks into segments that move together.
 
-    `outliers` says who gets label 0. "auto": those that no segment codes more cheaply than they
-    code alone. "density": those in thin parts of the map, the paper's rule, which is also what
-    "auto" means for the published preset. "none": nobody.
+    Parameters
+    ----------
+    shape_map
+        The map of the landmarks.
+    n_segments
+        How many segments. By default, as many as describe the motion most briefly.
+    groups
+        For each landmark, the number of a group that stays in one segment, such as its ring; 0 is
+        none. A group is divided only if it moves in two parts, or if `n_segments` demands it.
+    outliers
+        Who gets label 0. "auto": those that no segment codes more cheaply than they code alone.
+        "density": those in thin parts of the map, the paper's rule, which is also what "auto"
+        means for the published preset. "none": nobody.
+    progress
+        Told the share that is done. It may cancel.
 
-    Landmarks with the same number in `groups`, such as their ring, stay together; 0 is no group.
+    Returns
+    -------
+    Segmentation
+        Each landmark's label and confidence, and a caution if the result is unsure.
     """
-    if groups is not None:
-        groups = checked_labels(groups, shape_map.landmarks.n_landmarks, "groups")
-        found = segment(shape_map, n_segments, outliers=outliers, progress=progress)
-        shared = overlaps(groups, found.labels)[:, 1:]
-        labels = np.where(groups > 0, shared.argmax(1)[groups] + 1, found.labels)
-        agreement = shared.max(1) / shared.sum(1).clip(1)
-        confidence = found.confidence * np.where(groups > 0, agreement[groups], 1.0)
-        return replace(found, labels=compact(labels), confidence=confidence)
     check_choice("outlier rule", outliers, get_args(Outliers))
-    if outliers == "auto" and shape_map.is_published:
-        outliers = "density"
+    rule = shape_map.steps.outliers if outliers == "auto" else outliers
+    count = shape_map.landmarks.n_landmarks
+    groups = checked_labels(np.zeros(count) if groups is None else groups, count, "groups")
     with threadpool_limits(1):  # so that rounding does not depend on the number of cores
         if shape_map not in _SEGMENTERS:
             _SEGMENTERS[shape_map] = Segmenter(shape_map)
         segmenter = _SEGMENTERS[shape_map]
+        coder = segmenter.coder
         if n_segments is not None:
             most = min(len(segmenter.sample), MAX_SEGMENTS)
             check_whole("With these landmarks, the number of segments", n_segments, 1, most)
-        natural, best = segmenter.search(n_segments, part(progress, 0.0, 0.7))
-        # A count that the user gives rules out finer partitions, but coarser ones still cast doubt.
-        plausible = [best[count] for count in sorted(best) if count <= (n_segments or count)]
-        faint = is_faint(segmenter.describer, natural)
-        if shape_map.is_published:
-            natural, best = segmenter.k_means(n_segments, part(progress, 0.7, 0.9))
-        chosen, counts = best[n_segments or natural.count], sorted(best)
-        chances = segmenter.chances(chosen, natural, part(progress, 0.9, 1.0))
-    labels = segmenter.labels(chosen, chances, keep_outliers=outliers == "auto")
-    if outliers == "density":
+        found = segmenter.partitions(n_segments, groups, part(progress, 0.0, 0.9))
+        chosen = found.chosen
+        chances = segmenter.chances(found, groups, part(progress, 0.9, 1.0))
+        trust, smooth = support(coder, chosen, found.rivals), smooth_cuts(coder, chosen)
+        faint = is_faint(coder, found.shortest)
+    if n_segments is None and not groups.any():
+        trust[smooth] /= 2  # such a cut is as likely to be no border at all
+    labels = segmenter.labels(chosen, chances, keep_outliers=rule == "auto")
+    if rule == "density":
         labels = _thinned(labels, is_sparse(shape_map.density))
-    confidence = (
-        chances[labels, np.arange(len(labels))] * segment_support(chosen, plausible)[labels]
-    )
-    weak = faint or confidence[labels > 0].mean() < WEAK
+    confidence = (chances[labels, np.arange(count)] * trust[labels]).clip(0, WEAK if faint else 1)
+    mostly_smooth = smooth[1:].mean() > 0.5
+    unsure = faint or mostly_smooth or confidence[labels > 0].mean() < WEAK
     noise = f"{shape_map.noise:.2g} {shape_map.landmarks.units}".strip()
-    positions = segmenter.describer.tracks.positions
+    caution = caution_for(max(found.natural.count, chosen.count), faint, mostly_smooth, noise)
+    counts = sorted(found.best)
     return Segmentation(
-        labels=stable_numbers(chosen.labels, natural.labels, positions)[labels],
-        confidence=confidence.clip(max=WEAK if faint else 1.0),
+        labels=stable_numbers(chosen.labels, found.natural.labels, coder.tracks.positions)[labels],
+        confidence=confidence,
         counts=np.array(counts),
-        description_lengths=np.array([segmenter.describer.bits(best[count]) for count in counts]),
-        caution=caution_for(max(natural.count, chosen.count), noise) if weak else "",
+        description_lengths=np.array([coder.bits(found.best[count]) for count in counts]),
+        caution=caution if unsure else "",
     )
 
 
 def split_segment(shape_map: ShapeMap, members: np.ndarray) -> np.ndarray:
-    """Cut the landmarks `members` in two. True marks those that leave, the smaller half."""
+    """Cut a segment in two, where that describes its motion most briefly.
+
+    Parameters
+    ----------
+    shape_map
+        The map of all landmarks.
+    members
+        The indices of the segment's landmarks.
+
+    Returns
+    -------
+    numpy.ndarray
+        For each of `members`, True if it leaves with the smaller half.
+    """
     if np.count_nonzero((~shape_map.landmarks.missing[:, members]).sum(0) >= 2) < 2:
         raise InputError("To be split, a segment needs 2 landmarks that appear in 2 examples.")
     segmenter = Segmenter(shape_map, only=np.asarray(members))
-    describer, everyone = segmenter.describer, np.arange(len(segmenter.sample))
-    _, leaving = Moves(describer, segmenter.coords).split(describer.model(everyone))
-    halves = describer.partition(np.isin(everyone, leaving) + 1)
-    chances = segmenter.chances(halves, halves, silent)
-    return segmenter.labels(halves, chances, keep_outliers=False) == 2
+    found = segmenter.halves()
+    chances = segmenter.chances(found, np.zeros(len(members), int), silent)
+    return segmenter.labels(found.chosen, chances, keep_outliers=False) == 2
 
 
 def _thinned(labels: np.ndarray, sparse: np.ndarray) -> np.ndarray:

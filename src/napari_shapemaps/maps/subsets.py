@@ -1,0 +1,155 @@
+"""Grow cheap subsets among neighbours, read the noise from them, and code landmarks with them."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from napari_shapemaps.maps.settings import MapSettings
+from napari_shapemaps.motion import (
+    LEAST_NOISE,
+    AlignedTracks,
+    GroupMotion,
+    MotionFitter,
+    OneBody,
+)
+from napari_shapemaps.progress import Progress, part, silent
+
+MOST_DRAWN = 2000
+"""Motions are fitted to this many landmarks, and to those that they then fail to explain."""
+ANCHORS = (128, 400)
+"""The fewest and most subsets. Between these there is one for every fourth landmark."""
+FINEST = 0.02
+"""Lasting errors, such as those of skin, reach this share of the motion between parts."""
+
+
+def drawn_landmarks(tracks: AlignedTracks, seed: int) -> np.ndarray:
+    """Those that show motion, ascending; of too many, a random sample."""
+    return np.sort(
+        np.random.default_rng(seed).permutation(np.flatnonzero(tracks.counts))[:MOST_DRAWN]
+    )
+
+
+def subset_size(settings: MapSettings, landmarks: int) -> int:
+    """The paper's k. More landmarks allow larger subsets, which average more noise away."""
+    usual = np.clip(round(landmarks**0.5 / 2), settings.family.smallest_subset, 12)
+    return settings.subset_size or int(usual)
+
+
+def smallest_part(settings: MapSettings, landmarks: int) -> int:
+    """Fewer landmarks than this could fit some motion by chance."""
+    family = settings.family
+    if family.views:
+        return family.smallest_subset + 3
+    return 3 if subset_size(settings, landmarks) < 5 else 5
+
+
+class Subsets:
+    """Groups of neighbours that are cheap to code together, and the noise level that they show."""
+
+    def __init__(
+        self, tracks: AlignedTracks, settings: MapSettings, least_noise: float, progress: Progress
+    ) -> None:
+        self.settings, self.tracks = settings, tracks
+        self.sample = drawn_landmarks(tracks, settings.seed)
+        family, size = settings.family, subset_size(settings, len(self.sample))
+        drawn = tracks.take(self.sample)
+        self.one_body = OneBody.of(drawn, family)
+        self.floor = max(least_noise / tracks.unit, LEAST_NOISE)
+        self.fitter = MotionFitter(tracks, family, self.floor)
+        count = np.clip(len(drawn) // 4, *ANCHORS)
+        anchors = np.random.default_rng(settings.seed).permutation(len(drawn))[:count]
+        near = self.sample[drawn.take(anchors).nearest(drawn, 4 * size)]
+        self._adopt(self._grown(near, size, part(progress, 0.0, 0.5)))
+        if not family.views:
+            self.tracks = tracks.denoised(self.fitter.noise)
+            self.fitter = replace(self.fitter, tracks=self.tracks)
+        if size > 4:  # a smaller subset may already hold a whole part
+            self._adopt(self._doubled(size, part(progress, 0.5, 1.0)))
+
+    @property
+    def noise(self) -> float:
+        """In the landmarks' units."""
+        return self.settings.noise or self.fitter.noise * self.tracks.unit
+
+    def codes(self, landmarks: np.ndarray) -> np.ndarray:
+        """(landmark, subset): the nats of each track with each subset. `landmarks` ascend."""
+        tracks, fitted = self.tracks.take(landmarks), landmarks is self.sample
+        return np.stack(
+            [motion.code(tracks, landmarks if fitted else None) for motion in self.motions], 1
+        )
+
+    def cover(self, cheapest: np.ndarray) -> bool:
+        """Add subsets for parts that the others missed, given each landmark's `cheapest` code."""
+        tracks, noise = self.tracks, self.fitter.noise
+        size = smallest_part(self.settings, len(self.sample))
+        poor = np.flatnonzero(
+            tracks.misfits(cheapest, noise) > 2 * np.log(len(tracks)) + tracks.counts / 2
+        )
+        if len(poor) < size:
+            return False
+        places = tracks.positions[poor]
+        near = poor[KDTree(places).query(places, min(4 * size, len(poor)))[1]]
+        chunks = np.array_split(near, len(near) // 256 + 1)
+        wobbles = np.concatenate([np.sort(self._wobbles(rows))[:, size - 1] for rows in chunks])
+        tried = near[wobbles.argsort(kind="stable")[: ANCHORS[0] // 4]]
+        found = self._grown(tried, size, silent)
+        found = [motion for motion in found if motion.error < 2 * noise]
+        self.motions += found
+        self.sample = np.unique(np.concatenate([self.sample, *(m.members for m in found)]))
+        return bool(found)
+
+    def _fit(self, members: np.ndarray) -> GroupMotion:
+        return self.fitter.fit(np.sort(members), self.fitter.family.free)
+
+    def _wobbles(self, near: np.ndarray) -> np.ndarray:
+        """The variance of the distance from each row's first landmark to the others."""
+        points, seen = self.tracks.points[..., near], self.tracks.seen[:, near]
+        distances = np.sqrt(((points - points[..., :1]) ** 2).sum(1))
+        both = seen * seen[..., :1]
+        shared = both.sum(0)
+        changes = distances - (both * distances).sum(0) / shared.clip(1)
+        return (both * changes**2).sum(0) / (shared - 1).clip(1) + (shared < 2)
+
+    def _grown(self, near: np.ndarray, size: int, progress: Progress) -> list[GroupMotion]:
+        """From each row of neighbours, nearest first, those that one motion codes most cheaply."""
+        if not self.fitter.family.views:
+            steadiest = (self._wobbles(near) * np.arange(near.shape[1]) ** 0.5).argsort(
+                kind="stable"
+            )
+            near = np.take_along_axis(near, steadiest, 1)
+        motions: list[GroupMotion] = []
+        for row in near:
+            progress(len(motions) / len(near), "Growing subsets")
+            motions.append(self._fit(row[:size]))
+        return motions
+
+    def _doubled(self, size: int, progress: Progress) -> list[GroupMotion]:
+        """Each subset with twice as many of the landmarks that no other serves much better.
+
+        Wider subsets link a part from end to end, and see errors that close neighbours share.
+        """
+        nats = self.codes(self.sample).T
+        best = nats.min(0)
+        # Every subset serves an outlier equally badly, which must not count in its favour.
+        strays = best > self.one_body.code_alone(self.tracks.take(self.sample), self.fitter.noise)
+        motions: list[GroupMotion] = []
+        for regrets in nats - best + 1e6 * strays:
+            progress(len(motions) / len(nats), "Growing subsets")
+            motions.append(self._fit(self.sample[regrets.argsort(kind="stable")[: 2 * size]]))
+        return motions
+
+    def _adopt(self, motions: list[GroupMotion]) -> None:
+        """Learn the noise level from these subsets."""
+        errors = np.array([motion.error for motion in motions])
+        finest = FINEST * self.fitter.persistence * self.one_body.error
+        floor = max(self.floor, self.tracks.white_noise, finest)
+        # Subsets around outliers, which may be most of them, say nothing about the noise. Of the
+        # others, many straddle a border.
+        sound = errors <= 5 * max(np.quantile(errors, 0.03), floor)
+        noise = max(float(np.quantile(errors[sound], 0.25)), floor)
+        if self.settings.noise:
+            noise = max(self.settings.noise / self.tracks.unit, LEAST_NOISE)
+        self.fitter = self.one_body.fitter(self.tracks, self.fitter.family, noise)
+        limits = noise**2, self.fitter.loosest**2
+        self.motions = [replace(m, variance=np.clip(m.variance, *limits)) for m in motions]

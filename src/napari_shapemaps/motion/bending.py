@@ -1,0 +1,56 @@
+"""Smooth bends: what a group's motion leaves unexplained, as a cubic function of position."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+from math import comb
+
+import numpy as np
+
+DEGREE = 3
+"""The lowest that lets a rod bend both ways and a ring turn oval."""
+
+
+@dataclass(frozen=True, eq=False)
+class Bend:
+    """A displacement in each example, as a polynomial of (position - centre) / size."""
+
+    centre: np.ndarray
+    size: float
+    coefficients: np.ndarray
+    """(example, d, term)"""
+
+    def squares(self, residuals: np.ndarray, seen: np.ndarray, inner: np.ndarray) -> np.ndarray:
+        """Each landmark's sum of squares that is left of `residuals` (example, d, landmark)."""
+        left = residuals - self.coefficients @ _terms(inner, self.centre, self.size) * seen[:, None]
+        return np.einsum("tdn,tdn->n", left, left)
+
+
+def term_count(dims: int) -> int:
+    return comb(dims + DEGREE, DEGREE)
+
+
+def bend_parameters(dims: int, changes: int) -> int:
+    """A bend has a shape, of which the motion holds the affine part, and a time course."""
+    return dims * (term_count(dims) - dims - 1) + changes
+
+
+def fit_bends(residuals: np.ndarray, weights: np.ndarray, inner: np.ndarray) -> Iterator[Bend]:
+    """The best bend with one time course, with two, and so on."""
+    examples, dims, _ = residuals.shape
+    centre = inner[:dims] @ weights / weights.sum()
+    size = (inner[:dims] - centre[:, None]).std() + 1e-30
+    terms = _terms(inner, centre, size)
+    sizes, mixtures = np.linalg.eigh(terms * weights @ terms.T)
+    kept = sizes > 1e-9 * sizes[-1]
+    orthonormal = (mixtures[:, kept] / np.sqrt(sizes[kept])).T
+    amounts = residuals * weights @ (orthonormal @ terms).T
+    courses, sizes, shapes = np.linalg.svd(amounts.reshape(examples, -1), full_matrices=False)
+    for count in range(1, len(sizes) + 1):
+        leading = courses[:, :count] * sizes[:count] @ shapes[:count]
+        yield Bend(centre, size, leading.reshape(amounts.shape) @ orthonormal)
+
+
+def _terms(inner: np.ndarray, centre: np.ndarray, size: float) -> np.ndarray:
+    factors = np.vstack([(inner[: len(centre)] - centre[:, None]) / size, inner[-1]])
+    return factors[list(combinations_with_replacement(range(len(factors)), DEGREE))].prod(1)
