@@ -6,7 +6,8 @@ import pytest
 from scipy.spatial import KDTree
 
 from napari_shapemaps.device import NoDevice
-from napari_shapemaps.study import Study, annotation, describe_corrections, device_editing
+from napari_shapemaps.errors import InputError
+from napari_shapemaps.study import Study, annotation, describe_corrections, device_editing, on_scan
 from napari_shapemaps.volumes import VolumeSequence
 from tests.tubes import tube_phantom, tube_study
 
@@ -130,3 +131,12 @@ def test_the_corrected_device_and_its_measures_are_saved(study, tmp_path):
     assert again.with_volumes(study.volumes).device_measures is again.device_measures
     other = replace(study.volumes, voxels=study.volumes.voxels + 1)
     assert study.with_volumes(other).device is None
+
+
+def test_a_scan_on_another_grid_is_taken_only_if_it_shows_the_device(study):
+    recut = study.volumes.cropped((1, 1, 1), study.volumes.voxels.shape[:0:-1])
+    moved = on_scan(study, recut)
+    assert (moved.device, moved.device_measures) == (study.device, None)
+    slid = replace(recut, affine=recut.affine + 2 * np.eye(4, k=1) * [0, 0, 0, 1])
+    with pytest.raises(InputError, match="of another scan"):
+        on_scan(study, slid)

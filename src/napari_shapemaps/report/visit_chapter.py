@@ -25,7 +25,11 @@ _COLUMNS: dict[ChangeTable, tuple[str, ...]] = {
 def visit_chapter(study: Study) -> Chapter:
     """The values and charts of `visits.html`."""
     course = visits_table(study, "rings" if study.ring_names else "branches")
-    last = course[course["visit"] == course["visit"].max()]
+    last, profile = (
+        table[table["visit"] == table["visit"].max()]
+        for table in (course, visits_table(study, "profile"))
+    )
+    last = last if study.ring_names else profile
     titles = {"migration_mm": "Largest migration", "diameter_change_mm": "Largest diameter change"}
     values = {
         "headline": [extreme(last, name, titles[name], "mm") for name in _known(last, _MAIN)],
@@ -39,8 +43,6 @@ def visit_chapter(study: Study) -> Chapter:
         f"course-{_slug(name)}": partial(charts.draw_course, table=course, column=name)
         for name in _known(course, _MAIN + _OF_MOTION)
     }
-    profile = visits_table(study, "profile")
-    profile = profile[profile["visit"] == profile["visit"].max()]
     for name in _known(profile, _MAIN):
         draw = partial(charts.draw_profile, study=study, column=name, table=profile)
         drawings[f"along-{_slug(name)}"] = draw

@@ -1,11 +1,13 @@
-"""Whether a device still holds after its scan is cropped or put in another order."""
+"""Whether a device still holds after its scan is cropped, reordered or resampled."""
 
 from dataclasses import replace
 
 import numpy as np
+from scipy import ndimage
 
-from napari_shapemaps.device import Device
+from napari_shapemaps.device import ON_WIRE, Device
 from napari_shapemaps.study.scan import LostScan, Scan
+from napari_shapemaps.volumes import VolumeSequence
 
 WIDEST_GAP = 12.0
 """Millimetres between rings. A device that ends nearer to a crop's edge may go on beyond it."""
@@ -32,3 +34,15 @@ def reframed_device(device: Device, before: Scan | LostScan, after: Scan) -> Dev
     if is_cut.any() or was_cut.any():
         return None
     return replace(device, phase=after.phase_order.index(phase))
+
+
+def shows_device(volumes: VolumeSequence, device: Device) -> bool:
+    """Whether a scan is brighter on nearly all of the wire than beside it, as chance is on half."""
+    if device.phase >= volumes.n_phases or not volumes.holds_most(device.points):
+        return False
+    steps = ON_WIRE * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
+    indices = volumes.to_index(device.points + steps[:, None])[..., ::-1]
+    values = ndimage.map_coordinates(
+        volumes.volume(device.phase), np.moveaxis(indices, -1, 0), float, order=1, mode="nearest"
+    )
+    return bool((values[0] > values[1:].mean(0)).mean() > 0.9)

@@ -16,6 +16,7 @@ from napari_shapemaps.io import (
 )
 from napari_shapemaps.progress import Progress, silent
 from napari_shapemaps.study.file_names import is_study
+from napari_shapemaps.study.framing import shows_device
 from napari_shapemaps.study.study import Study
 from napari_shapemaps.volumes import VolumeSequence
 
@@ -58,7 +59,8 @@ def on_scan(study: Study, volumes: VolumeSequence, order: Sequence[int] | None =
     study
         Most of its landmarks must lie in the scan.
     volumes
-        The scan. One with the grid of the study's own but other voxels is refused.
+        The scan. One with the grid of the study's own but other voxels is refused, and so is one
+        that does not show the study's device.
     order
         The indices of its phases, in the landmarks' order. Without it, the study's own scan keeps
         the order and the crop that it had.
@@ -69,17 +71,25 @@ def on_scan(study: Study, volumes: VolumeSequence, order: Sequence[int] | None =
     """
     known = study.scan.described() if study.scan else study.lost_scan
     if order is None:
-        study = replace(study, lost_scan=known).with_volumes(volumes)
+        moved = replace(study, lost_scan=known).with_volumes(volumes)
     else:
         if known is not None:
             known.check_voxels(volumes, any_order=True)
-        study = study.with_scan(Study.of(volumes=volumes).reordered(order).need_scan())
+        moved = study.with_scan(Study.of(volumes=volumes).reordered(order).need_scan())
     if study.landmarks is not None and not volumes.holds_most(study.landmarks.coords):
         raise InputError(
             "Most landmarks lie outside the scan. Check that they belong to it, and that they are "
             "in its LPS millimetres, not in RAS or in voxels."
         )
-    return study
+    if study.device is None or known is None or known.matches(volumes):
+        return moved
+    if not shows_device(moved.need_scan().volumes, study.device):
+        raise InputError(
+            "The study's device is not where this scan has its wire, so it is of another scan. "
+            "Name the study's own, or compare the two as visits."
+        )
+    kept = replace(moved, label_volumes=study.label_volumes).with_visits(study.visits)
+    return kept.with_device(study.device)
 
 
 def combined(present: Study, opened: Study) -> Study:
