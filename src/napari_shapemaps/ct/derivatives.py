@@ -9,8 +9,8 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from numba import njit
 
+from napari_shapemaps.compiling import compiled
 from napari_shapemaps.ct.region import Region
 
 SHARPEST_BLUR = 0.4
@@ -71,7 +71,7 @@ class SmoothedScan:
         return found[:, 0], found[:, 1:4] @ self.to_voxels, hessians.reshape(-1, 3, 3)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _taps(position: float, width: float, weights: np.ndarray) -> tuple[int, int]:
     """Fill rows of `weights` for the value and two derivatives. Gives the first cell and count."""
     count = min(int(7 * width + 1.5), MOST_TAPS)
@@ -97,7 +97,7 @@ def _taps(position: float, width: float, weights: np.ndarray) -> tuple[int, int]
     return first, count
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def derivatives_at(
     image: np.ndarray, index: np.ndarray, kernel: np.ndarray, taps: np.ndarray, out: np.ndarray
 ) -> None:
@@ -139,7 +139,7 @@ def derivatives_at(
         out[9] += by_yx * level
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _derivatives_of_all(image: np.ndarray, indices: np.ndarray, kernel: np.ndarray) -> np.ndarray:
     found, taps = np.empty((len(indices), 10)), np.empty((3, 3, MOST_TAPS))
     for i in range(len(indices)):

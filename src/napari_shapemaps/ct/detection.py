@@ -1,9 +1,9 @@
 """Where to put landmarks: on wire, on bone, or on corners that can be tracked."""
 
 import numpy as np
-from numba import njit
 from scipy.spatial import KDTree
 
+from napari_shapemaps.compiling import compiled
 from napari_shapemaps.ct.limits import Limits
 from napari_shapemaps.ct.region import Region, may_be_ct
 from napari_shapemaps.ct.sampling import ridge_voxels, values_at
@@ -154,7 +154,7 @@ def _spread(
     return chosen[np.lexsort(chosen.T[::-1])]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _farthest_first(
     points: np.ndarray, weights: np.ndarray, count: int, spacing: float
 ) -> np.ndarray:

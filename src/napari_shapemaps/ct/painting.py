@@ -8,9 +8,9 @@ from weakref import WeakKeyDictionary
 
 import dask.array as da
 import numpy as np
-from numba import njit
 from scipy.spatial import KDTree
 
+from napari_shapemaps.compiling import compiled
 from napari_shapemaps.ct.region import Region
 from napari_shapemaps.ct.sampling import values_at
 from napari_shapemaps.errors import InputError
@@ -137,7 +137,7 @@ def _seeds(
     return np.ravel_multi_index(tuple(seeds.T), image.shape), levels, peaks
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _flood(
     image: np.ndarray,
     seeds: np.ndarray,

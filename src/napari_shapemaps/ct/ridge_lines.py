@@ -7,8 +7,8 @@ those units a wire is round, however thick the slices are.
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from napari_shapemaps.compiling import compiled
 from napari_shapemaps.ct.derivatives import MOST_TAPS, SmoothedScan, derivatives_at
 from napari_shapemaps.progress import Progress, map_in_threads, silent
 
@@ -78,7 +78,7 @@ def _noise(image: np.ndarray) -> float:
     return float(1.05 * np.median(np.abs(first - second)[tissue])) if tissue.any() else 0.0
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _seeds(image: np.ndarray, first: int, stop: int, reach: np.ndarray, drop: float) -> np.ndarray:
     """Rows of z, y, x and height, for voxels that are a summit along at least two axes."""
     depth, height, width = image.shape
@@ -120,34 +120,34 @@ def _seeds(image: np.ndarray, first: int, stop: int, reach: np.ndarray, drop: fl
 Vector = tuple[float, float, float]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _dot(a: Vector, b: Vector) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _cross(a: Vector, b: Vector) -> Vector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _unit(a: Vector) -> Vector:
     length = np.sqrt(_dot(a, a)) + 1e-30
     return a[0] / length, a[1] / length, a[2] / length
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _times(rows: tuple[Vector, Vector, Vector], a: Vector) -> Vector:
     return _dot(rows[0], a), _dot(rows[1], a), _dot(rows[2], a)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _normals(tangent: Vector) -> tuple[Vector, Vector]:
     first = _unit(_cross(tangent, (1.0, 0.0, 0.0) if abs(tangent[0]) < 0.7 else (0.0, 1.0, 0.0)))
     return first, _cross(tangent, first)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _flattest(hessian: tuple[Vector, Vector, Vector]) -> Vector:
     """The eigenvector of the largest eigenvalue, which the roots of a cubic give."""
     (a, d, e), (_, b, f), (_, _, c) = hessian
@@ -164,7 +164,7 @@ def _flattest(hessian: tuple[Vector, Vector, Vector]) -> Vector:
     return _unit(best)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _settle(
     image: np.ndarray, row: np.ndarray, kernel: np.ndarray, width: np.ndarray, scratch: tuple
 ) -> bool:
@@ -197,7 +197,7 @@ def _settle(
     return False
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _between_voxels(image: np.ndarray, z: float, y: float, x: float) -> float:
     total, k, j, i = 0.0, int(np.floor(z)), int(np.floor(y)), int(np.floor(x))
     for corner in range(8):
@@ -215,7 +215,7 @@ def _between_voxels(image: np.ndarray, z: float, y: float, x: float) -> float:
     return total
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _prominence(image: np.ndarray, row: np.ndarray, width: np.ndarray) -> float:
     first, second = _normals((row[3], row[4], row[5]))
     brightest = -np.inf
@@ -228,14 +228,14 @@ def _prominence(image: np.ndarray, row: np.ndarray, width: np.ndarray) -> float:
     return _between_voxels(image, row[0], row[1], row[2]) - brightest
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _is_free(taken: np.ndarray, row: np.ndarray) -> bool:
     z, y, x = round(row[0]), round(row[1]), round(row[2])
     inside = 0 <= z < taken.shape[0] and 0 <= y < taken.shape[1] and 0 <= x < taken.shape[2]
     return inside and not taken[z, y, x]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _take(taken: np.ndarray, row: np.ndarray, width: np.ndarray) -> None:
     u, v, w = 1.25 * width[0], 1.25 * width[1], 1.25 * width[2]
     for z in range(max(int(row[0] - u), 0), min(int(row[0] + u) + 1, taken.shape[0])):
@@ -245,7 +245,7 @@ def _take(taken: np.ndarray, row: np.ndarray, width: np.ndarray) -> None:
                     taken[z, y, x] = True
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _trace(
     image: np.ndarray, seeds: np.ndarray, kernel: np.ndarray, width: np.ndarray, faintest: float
 ) -> np.ndarray:

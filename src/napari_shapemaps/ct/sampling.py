@@ -1,10 +1,11 @@
 """Values between voxels, and the voxels that lie on ridges."""
 
 import numpy as np
-from numba import njit
+
+from napari_shapemaps.compiling import compiled
 
 
-@njit(cache=True, nogil=True, fastmath=True, forceinline=True)
+@compiled(fastmath=True, forceinline=True)
 def _taps(position: float, size: int) -> tuple[tuple, tuple]:
     position = min(max(position, -1.0), float(size))
     low = int(position + 1) - 1
@@ -26,7 +27,7 @@ def _taps(position: float, size: int) -> tuple[tuple, tuple]:
     return cells, weights
 
 
-@njit(cache=True, nogil=True, fastmath=True, forceinline=True)
+@compiled(fastmath=True, forceinline=True)
 def value_at(image: np.ndarray, z: float, y: float, x: float) -> float:
     """The cubic B-spline whose coefficients are the voxels, continued past the edges.
 
@@ -50,7 +51,7 @@ def value_at(image: np.ndarray, z: float, y: float, x: float) -> float:
     return float(total)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _values_at(image: np.ndarray, positions: np.ndarray) -> np.ndarray:
     values = np.empty(len(positions), np.float32)
     for i in range(len(positions)):
@@ -69,7 +70,7 @@ def ridge_voxels(image: np.ndarray, floor: float) -> np.ndarray:
     return np.argwhere(_ridges(image, float(floor)))
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _ridges(image: np.ndarray, floor: float) -> np.ndarray:
     depth, height, width = image.shape
     ridges = np.zeros(image.shape, np.bool_)

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
-from numba import njit
 from scipy import ndimage
 
+from napari_shapemaps.compiling import compiled
 from napari_shapemaps.ct import SmoothedScan
 
 LONGEST_STEP = 10.0
@@ -79,7 +79,7 @@ def _brightness(
     return shifts @ np.linalg.inv(scan.to_voxels).T, sums
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _shifted_sums(
     image: np.ndarray, cells: np.ndarray, limits: np.ndarray, stride: np.ndarray
 ) -> np.ndarray:

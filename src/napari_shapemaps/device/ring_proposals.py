@@ -1,9 +1,9 @@
 """Closed lines that might be rings: regular waves, and the shortest ways around a tube."""
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
+from napari_shapemaps.compiling import compiled
 from napari_shapemaps.device.lines import LINE_STEP, resampled
 from napari_shapemaps.device.tubes import Tube
 from napari_shapemaps.device.wire import TracedWire
@@ -106,12 +106,12 @@ def ways_around(tube: Tube, wire: TracedWire) -> list[np.ndarray]:
     return ways
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _wave(angle: np.ndarray) -> np.ndarray:
     return np.arcsin(SHARPNESS * np.sin(angle)) / np.arcsin(SHARPNESS)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _vote(
     points: np.ndarray,
     tangents: np.ndarray,

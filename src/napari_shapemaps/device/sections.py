@@ -7,9 +7,9 @@ fitted at such a sphere, and then pushed along the tube for as long as wire surr
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy.spatial import Delaunay, QhullError
 
+from napari_shapemaps.compiling import compiled
 from napari_shapemaps.device.lines import unit
 
 NARROWEST, WIDEST = 2.0, 30.0
@@ -85,7 +85,7 @@ def _surroundings(points: np.ndarray, spheres: np.ndarray) -> tuple[np.ndarray, 
     return frames[..., 0].copy(), _sectors_with_wire(points, spheres, frames)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _direction_moments(points: np.ndarray, spheres: np.ndarray) -> np.ndarray:
     moments = np.zeros((len(spheres), 3, 3))
     for k in range(len(spheres)):
@@ -99,12 +99,12 @@ def _direction_moments(points: np.ndarray, spheres: np.ndarray) -> np.ndarray:
     return moments
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _sector(x: float, y: float) -> int:
     return int((np.arctan2(y, x) / (2 * np.pi) + 1) * SECTORS) % SECTORS
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _sectors_with_wire(points: np.ndarray, spheres: np.ndarray, frames: np.ndarray) -> np.ndarray:
     counts = np.zeros(len(spheres), np.int64)
     for k in range(len(spheres)):
@@ -181,7 +181,7 @@ def _fitted(
     return None
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _fit_cylinder(
     points: np.ndarray, tangents: np.ndarray, pose: np.ndarray, radius: float, window: float
 ) -> tuple[np.ndarray, np.ndarray, int, float]:

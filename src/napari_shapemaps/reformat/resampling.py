@@ -5,8 +5,8 @@ from threading import Lock
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from numba import njit
 
+from napari_shapemaps.compiling import compiled
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.reformat.surfaces import Region, Surface
 from napari_shapemaps.volumes import VolumeSequence
@@ -133,7 +133,7 @@ def _compilable(dtype: np.dtype) -> bool:
     return dtype.isnative and (dtype.kind in "iu" or dtype in (np.float32, np.float64))
 
 
-@njit(cache=True, nogil=True, forceinline=True)
+@compiled(forceinline=True)
 def _index(to_index: np.ndarray, points: np.ndarray, n: int, axis: int) -> float:
     return (
         to_index[axis, 0] * points[n, 0]
@@ -143,7 +143,7 @@ def _index(to_index: np.ndarray, points: np.ndarray, n: int, axis: int) -> float
     )
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _index_bounds(to_index: np.ndarray, near: np.ndarray, far: np.ndarray) -> np.ndarray:
     bounds = np.empty((2, 3))
     for axis in range(3):
@@ -156,14 +156,14 @@ def _index_bounds(to_index: np.ndarray, near: np.ndarray, far: np.ndarray) -> np
     return bounds
 
 
-@njit(cache=True, nogil=True, forceinline=True)
+@compiled(forceinline=True)
 def _neighbours(index: float, size: int) -> tuple[np.uint64, np.uint64, float]:
     index = min(max(index, 0.0), size - 1.0)
     low = int(index)
     return np.uint64(low), np.uint64(min(low + 1, size - 1)), index - low
 
 
-@njit(cache=True, nogil=True, forceinline=True)
+@compiled(forceinline=True)
 def _linear(voxels: np.ndarray, x: float, y: float, z: float) -> float:
     z0, z1, w = _neighbours(z, voxels.shape[0])
     y0, y1, v = _neighbours(y, voxels.shape[1])
@@ -175,7 +175,7 @@ def _linear(voxels: np.ndarray, x: float, y: float, z: float) -> float:
     return (a * (1 - v) + b * v) * (1 - w) + (c * (1 - v) + d * v) * w
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _largest_between(
     voxels: np.ndarray,
     to_index: np.ndarray,

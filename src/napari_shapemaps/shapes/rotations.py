@@ -1,7 +1,8 @@
 """The best rotation between two point sets, for many pairs at once."""
 
 import numpy as np
-from numba import njit
+
+from napari_shapemaps.compiling import compiled
 
 Vector = tuple[float, float, float]
 
@@ -20,7 +21,7 @@ def best_rotations(cross: np.ndarray, *, reflect: bool = False) -> np.ndarray:
     return rotations
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _to_rotations(matrices: np.ndarray) -> None:
     """Replace each 3x3 matrix by its nearest rotation, many times faster than LAPACK's SVD.
 
@@ -52,7 +53,7 @@ def _to_rotations(matrices: np.ndarray) -> None:
                 m[i, j] = u[i] * a[j] + v[i] * b[j] + w[i] * c[j]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _turned(
     a: Vector, b: Vector, u: Vector, v: Vector
 ) -> tuple[Vector, Vector, Vector, Vector, bool]:
@@ -68,21 +69,21 @@ def _turned(
     return (a, b, u, v, needed) if aa >= bb else (b, a, v, u, True)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _dot(a: Vector, b: Vector) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _cross(a: Vector, b: Vector) -> Vector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _mixed(p: float, a: Vector, q: float, b: Vector) -> Vector:
     return p * a[0] + q * b[0], p * a[1] + q * b[1], p * a[2] + q * b[2]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _unit(a: Vector) -> Vector:
     return _mixed(1 / np.sqrt(_dot(a, a)), a, 0.0, a)

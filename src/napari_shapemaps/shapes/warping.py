@@ -1,7 +1,8 @@
 """Piecewise affine warps over triangles or tetrahedra. A picture is a volume of one slice."""
 
 import numpy as np
-from numba import njit
+
+from napari_shapemaps.compiling import compiled
 
 
 def simplex_maps(source: np.ndarray, target: np.ndarray, simplices: np.ndarray) -> np.ndarray:
@@ -55,7 +56,7 @@ def sample(image: np.ndarray, maps: np.ndarray, owners: np.ndarray, taps: int = 
     return values / np.float32(len(offsets)) if len(offsets) > 1 else values
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _cover(maps: np.ndarray, starts: np.ndarray, stops: np.ndarray, owners: np.ndarray) -> None:
     for simplex in range(len(maps)):
         weights = maps[simplex]
@@ -80,14 +81,14 @@ def _cover(maps: np.ndarray, starts: np.ndarray, stops: np.ndarray, owners: np.n
                         owners[z, y, x] = simplex
 
 
-@njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def _bracket(position: float, size: int) -> tuple[np.uint64, np.uint64, np.float32]:
     position = min(max(0.0, position), size - 1.0)
     low = int(position)
     return np.uint64(low), np.uint64(min(low + 1, size - 1)), np.float32(position - low)
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@compiled(fastmath={"contract"})
 def _add_samples(
     image: np.ndarray, maps: np.ndarray, owners: np.ndarray, offset: np.ndarray, values: np.ndarray
 ) -> None:

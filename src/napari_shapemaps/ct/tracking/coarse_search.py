@@ -1,9 +1,9 @@
 """The coarse search: every shift within reach is tried, so large motion needs no first guess."""
 
 import numpy as np
-from numba import njit
 from scipy.spatial import KDTree
 
+from napari_shapemaps.compiling import compiled
 from napari_shapemaps.ct.region import Region
 from napari_shapemaps.ct.sampling import value_at
 from napari_shapemaps.ct.tracking.look_alikes import LookAlikes
@@ -87,7 +87,7 @@ class CoarseSearch:
         return small - box_mean(small, [2] * 3)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _block_sums(image: np.ndarray, deep: int, high: int, wide: int) -> np.ndarray:
     depth, height, width = image.shape[0] // deep, image.shape[1] // high, image.shape[2] // wide
     sums = np.zeros((depth, height, width), np.float32)
@@ -100,7 +100,7 @@ def _block_sums(image: np.ndarray, deep: int, high: int, wide: int) -> np.ndarra
     return sums
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _scan(
     reference: np.ndarray,
     image: np.ndarray,
@@ -142,7 +142,7 @@ def _scan(
     return best
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _pits(sums: np.ndarray, energy: float, penalty: np.ndarray, found: np.ndarray) -> None:
     """Fill `found` with the likeliest place, then with the pits that are nearly the deepest."""
     # The constant lets the nearer of two good matches beat the better.
@@ -165,7 +165,7 @@ def _pits(sums: np.ndarray, energy: float, penalty: np.ndarray, found: np.ndarra
                         ranks[z, y, x] = NO_MATCH
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _is_pit(costs: np.ndarray, z: int, y: int, x: int) -> bool:
     for i in range(max(z - 1, 0), min(z + 2, costs.shape[0])):
         for j in range(max(y - 1, 0), min(y + 2, costs.shape[1])):
@@ -175,7 +175,7 @@ def _is_pit(costs: np.ndarray, z: int, y: int, x: int) -> bool:
     return True
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _valley(costs: np.ndarray, at: int) -> float:
     """The lowest point of the parabola through three costs."""
     if not 0 < at < len(costs) - 1:

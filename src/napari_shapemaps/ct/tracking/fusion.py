@@ -8,9 +8,9 @@ ring. Several stiffnesses are tried, and weighted by how well they explain the p
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 from scipy.special import softmax
 
+from napari_shapemaps.compiling import compiled
 from napari_shapemaps.ct.tracking.neighbourhoods import Neighbourhoods
 from napari_shapemaps.ct.tracking.patches import Matches
 from napari_shapemaps.progress import Progress, map_in_threads
@@ -83,7 +83,7 @@ def fuse(
     return shifts.swapaxes(0, 1), OVERLAP * np.sqrt(squared.T)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _krige(
     members: np.ndarray,
     offsets: np.ndarray,
@@ -150,13 +150,13 @@ def _krige(
     return shifts, errors, costs
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _covariance(p: np.ndarray, q: np.ndarray, size: float, length: float, strain: float) -> float:
     apart = (p[0] - q[0]) ** 2 + (p[1] - q[1]) ** 2 + (p[2] - q[2]) ** 2
     return SHIFT**2 + size**2 * np.exp(-0.5 * apart / length**2) + strain**2 * _dot(p, q, 3)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _extend(factor: np.ndarray, whitened: np.ndarray, n: int, noise: float) -> float:
     """Turn row `n` from covariances into the factor's. Returns the variance left unexplained."""
     for i in range(n):
@@ -168,7 +168,7 @@ def _extend(factor: np.ndarray, whitened: np.ndarray, n: int, noise: float) -> f
     return unexplained
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _surprise(scores: np.ndarray, predicted: float, unexplained: float, noise: np.ndarray) -> float:
     """The variance of the standard scores over the phases, discounting badly matched ones.
 
@@ -182,7 +182,7 @@ def _surprise(scores: np.ndarray, predicted: float, unexplained: float, noise: n
     return 2 * (squares - total**2 / (len(noise) + 1)) / len(noise)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _dot(one: np.ndarray, other: np.ndarray, count: int) -> float:
     total = 0.0
     for i in range(count):

@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 from scipy.spatial import KDTree
 
+from napari_shapemaps.compiling import compiled
 from napari_shapemaps.ct.sampling import values_at
 
 NEIGHBOURS = 96
@@ -95,7 +95,7 @@ def _links(
     return sparse.csr_array((lengths, (starts, ends)), shape=(len(nodes), len(nodes)))
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _nearest(
     rows: np.ndarray, ends: np.ndarray, lengths: np.ndarray, first: int, count: int
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numba import njit
 
+from napari_shapemaps.compiling import compiled
 from napari_shapemaps.ct.region import Region
 from napari_shapemaps.ct.sampling import ridge_voxels, value_at
 from napari_shapemaps.ct.tracking.smoothing import blurred, box_mean
@@ -47,7 +47,7 @@ def patch_sites(details: np.ndarray, region: Region) -> np.ndarray:
     return sites[_spaced(np.ascontiguousarray(sites), ball, np.zeros(details.shape, bool))]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _spaced(sites: np.ndarray, ball: np.ndarray, taken: np.ndarray) -> np.ndarray:
     kept = np.zeros(len(sites), np.bool_)
     depth, height, width = taken.shape
@@ -68,7 +68,7 @@ def values_and_slopes(
     return found[:, 0].copy(), found[:, 1:] / step[:, None]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _spline_at_voxels(image: np.ndarray, voxels: np.ndarray) -> np.ndarray:
     found = np.empty((len(voxels), 4, voxels.shape[1]))
     depth, height, width = image.shape
@@ -225,7 +225,7 @@ class Patches:
         return np.minimum(noise + beading**2 + 0.015**2, UNKNOWN)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _refine(
     image: np.ndarray,
     offsets: np.ndarray,

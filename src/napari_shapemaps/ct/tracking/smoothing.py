@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 import numpy as np
-from numba import njit
+
+from napari_shapemaps.compiling import compiled
 
 
 def blurred(image: np.ndarray, widths: Iterable[float], radii: Iterable[int]) -> np.ndarray:
@@ -23,7 +24,7 @@ def smoothed(image: np.ndarray, kernels: Iterable[np.ndarray]) -> np.ndarray:
     return _smoothed(image, np.zeros(image.shape, np.float32), *weights)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _smoothed(
     image: np.ndarray, result: np.ndarray, deep: np.ndarray, high: np.ndarray, wide: np.ndarray
 ) -> np.ndarray:
@@ -49,7 +50,7 @@ def _smoothed(
     return result
 
 
-@njit(cache=True, nogil=True, fastmath=True, inline="always")
+@compiled(fastmath=True, inline="always")
 def _add(target: np.ndarray, source: np.ndarray, weight: np.float32) -> None:
     for i in range(len(target)):
         target[i] += weight * source[i]

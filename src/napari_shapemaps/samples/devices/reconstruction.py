@@ -6,9 +6,9 @@ Each view of the half rotation sees the metal at another moment, which gives mov
 import math
 
 import numpy as np
-from numba import njit
 from scipy import fft, linalg
 
+from napari_shapemaps.compiling import compiled
 from napari_shapemaps.samples.devices.tissue import VoxelGrid
 
 STREAK_REACH = 11.0
@@ -61,7 +61,7 @@ def add_metal(
     _back_project(volume, start, views, rays, x - middle[0], y - middle[1], fade)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _project(
     views: np.ndarray,
     rays: np.ndarray,
@@ -92,7 +92,7 @@ def _project(
                 seen[left, level] /= np.float32(1) + np.float32(hardening) * seen[left, level]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _back_project(
     volume: np.ndarray,
     start: np.ndarray,

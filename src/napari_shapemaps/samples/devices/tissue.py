@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from napari_shapemaps.compiling import compiled
 from napari_shapemaps.samples.devices.anatomy import AIR, MARROW, Solid
 from napari_shapemaps.samples.devices.vessels import STATION_STEP, Sections, Vessel
 
@@ -56,14 +56,14 @@ def draw_solids(grid: VoxelGrid, solids: Sequence[Solid], seed: int) -> np.ndarr
     return ndimage.gaussian_filter1d(volume, thickness, 0) if thickness > 0.25 else volume
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _covered(depth: float, blur: float) -> float:
     """The share of a voxel that a surface `depth` below it fills: close to a Gaussian edge."""
     t = min(max(0.5 - depth / (5.2 * blur), 0.0), 1.0)
     return t * t * t * (10 + t * (6 * t - 15))
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _mottle(texture: np.ndarray, x: float, y: float, z: float) -> float:
     i, j, k = math.floor(x), math.floor(y), math.floor(z)
     total = 0.0
@@ -75,7 +75,7 @@ def _mottle(texture: np.ndarray, x: float, y: float, z: float) -> float:
     return total
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _draw_solid(
     volume: np.ndarray,
     start: np.ndarray,
@@ -149,7 +149,7 @@ class VesselPainter:
         )  # fmt: skip
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _depths(
     table: np.ndarray, limits: np.ndarray, station: int, x: float, y: float, z: float
 ) -> tuple[float, float]:
@@ -171,7 +171,7 @@ def _depths(
     return max(depth, beyond - 2), wall
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _draw_vessels(
     volume: np.ndarray,
     origin: np.ndarray,
