@@ -6,11 +6,13 @@ import imageio.v3 as iio
 import numpy as np
 import pytest
 from napari.components import ViewerModel
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from napari_shapemaps.colours import ring_rgba
 from napari_shapemaps.plugin.session import session_of
 from napari_shapemaps.plugin.views import Views, marks, pane_section
+from napari_shapemaps.samples import Patient, Scanner, device_phantom
 from napari_shapemaps.study import Study
 from tests.drawn_grafts import forked_device, scan_of, spotted_scan
 from tests.pane_mouse import RIGHT, colour_at, double_click, drag, drawn, hover, roll
@@ -118,6 +120,29 @@ def test_the_section_slides_through_all_branches_and_shows_the_fitted_ring(graft
     surface = graft.along.straightened.content.surface
     drag(graft.along.straightened, (surface.sheets[2].left + 0.2, surface.y_of(2, 11)))
     assert selection.place == ("right limb", pytest.approx(11))
+
+
+def test_the_fitted_ring_lies_on_the_true_wire_of_an_oval_graft_in_every_phase(views):
+    patient = Patient("tube", rings=3, ovality=0.2)
+    phantom = device_phantom(patient, Scanner(phases=4, field="device"))
+    session, section, truth = views.session, views.along.section, phantom.truth
+    session.open(Study.of(volumes=phantom.volumes).measured())
+    session.select_ring(2)
+    for phase in range(4):
+        session.go_to(phase)
+        (outline,) = (mark for mark in section.marks if getattr(mark, "dashed", False))
+        wire = section.content.surface.to_picture(truth.wire[phase, truth.wire_rings == 2])
+        assert KDTree(wire[:, :2]).query(outline.places)[0].max() < 0.5
+    name, diameter, pulse = caption(section)
+    assert (name, pulse[:5]) == ("body 2", "Pulse")
+    assert float(diameter.split()[1]) == pytest.approx(truth.ring_diameters[:, 1].mean(), abs=0.2)
+
+
+def test_the_section_follows_the_crosshair_only_inside_the_graft(graft):
+    graft.session.select_ring(1)
+    for point in ((-5, 1, -11), (15, 12, 20)):
+        graft.session.move_crosshair(np.array(point))
+        assert caption(graft.along.section) == ["right limb, at 11.0 mm"]
 
 
 def test_the_wire_has_its_rings_colours_and_can_be_hidden(qtbot, graft):

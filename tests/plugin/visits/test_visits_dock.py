@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from napari_shapemaps.io import write_volumes
@@ -51,9 +52,12 @@ def test_a_visit_is_added_shown_corrected_saved_and_opened(window, qtbot, first,
     assert window.study.volumes is first.volumes
     assert migrations(window) == pytest.approx(SLIDE, abs=0.5)
     assert all(text.startswith("*") for text in cells(tabs.changes.table, 1))
-    assert np.linalg.norm(window.layer("ring arrows").data[:, 1], axis=1) == pytest.approx(
-        SLIDE, abs=0.5
-    )
+    arrows = session.frame.from_view(window.layer("ring arrows").vertices).reshape(4, -1, 3)
+    centres = [posed(arrows[:, -1]), arrows[:, 0]]
+    assert centres[0] == pytest.approx(later.truth.ring_centres[0], abs=0.5)
+    assert centres[1] == pytest.approx(first.truth.ring_centres[0], abs=0.5)
+    tubes = posed(session.frame.from_view(window.layer("later wire").vertices))
+    assert KDTree(later.truth.wire[0]).query(tubes)[0].max() < 2
 
     # The bone lies on itself, so it is grey, and it is the same in the two pictures of a pair.
     pictures = window.dock("Visit pictures").part(VisitPictures)

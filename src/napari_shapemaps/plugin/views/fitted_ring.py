@@ -1,11 +1,14 @@
 """What the section says about the place it cuts: the fitted outline, and its figures."""
 
+from functools import lru_cache
+
 import numpy as np
-import pandas as pd
 
 from napari_shapemaps.colours import ring_colour
+from napari_shapemaps.device import DeviceMeasures
 from napari_shapemaps.plugin.views import marks
 from napari_shapemaps.plugin.views.graft_surfaces import GraftSurfaces
+from napari_shapemaps.report import formatted_with_errors
 
 ANGLES = np.linspace(0, 2 * np.pi, 73)
 
@@ -29,26 +32,29 @@ def section_marks(
     graft: GraftSurfaces, branch: int, position: float, ring: int, phase: int, units: str
 ) -> list[marks.Mark]:
     """On a ring, its ellipse and figures. Elsewhere, the wall and the profile's figures."""
-    measures, name, row = graft.measures, graft.names[branch], None
+    measures, name = graft.measures, graft.names[branch]
     if ring:
         outline, colour = ring_outline(graft, ring, phase), ring_colour(ring)
-        title = graft.device.rings[ring - 1].name
-        row = measures and measures.rings.iloc[ring - 1]
+        lines = [graft.device.rings[ring - 1].name]
+        if measures is not None:
+            lines += _figures(measures, "rings", units)[ring - 1]
     else:
         outline, colour = graft.unrolled(phase).outline(branch, position, ANGLES), marks.FAINT_INK
-        title = f"{name}, at {position:.1f} {units}"
-        if measures is not None:
-            profile = measures.profile
-            gaps = np.abs(profile.position_mm.to_numpy() - position)
-            row = profile.iloc[np.where(profile.branch == name, gaps, np.inf).argmin()]
+        lines = [f"{name}, at {position:.1f} {units}"]
+        if measures is not None and (own := measures.profile["branch"].to_numpy() == name).any():
+            gaps = np.abs(measures.profile["position_mm"].to_numpy() - position)
+            lines += _figures(measures, "profile", units)[np.where(own, gaps, np.inf).argmin()]
     places = graft.branches[branch].section(position).to_picture(outline)[:, :2]
-    lines = [title, *([] if row is None else _figures(row, units))]
     return [marks.Curve(places, colour, dashed=True), marks.Caption("Section", lines)]
 
 
-def _figures(row: pd.Series, units: str) -> list[str]:
-    return [
-        f"{word} {row[f'{column}_mm']:.2f} ± {row[f'{column}_error_mm']:.2f} {units}"
-        for word, column in (("Ø", "diameter"), ("Pulse", "pulsatility"))
-        if np.isfinite(row[f"{column}_mm"])
-    ]
+@lru_cache(maxsize=2)
+def _figures(measures: DeviceMeasures, table: str, units: str) -> list[list[str]]:
+    """The lines for each row of a table, rounded as in the panel."""
+    rows = getattr(measures, table)
+    lines: list[list[str]] = [[] for _ in range(len(rows))]
+    for word, column in (("Ø", "diameter_mm"), ("Pulse", "pulsatility_mm")):
+        for own, *figure in zip(lines, *formatted_with_errors(rows, column, gap=""), strict=True):
+            if figure[0]:
+                own.append(f"{word} {' ± '.join(filter(None, figure))} {units}")
+    return lines

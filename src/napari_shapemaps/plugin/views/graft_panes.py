@@ -6,7 +6,7 @@ import numpy as np
 from qtpy.QtCore import QObject, QSignalBlocker, Qt, Signal
 from qtpy.QtWidgets import QSlider
 
-from napari_shapemaps.plugin.session import Session
+from napari_shapemaps.plugin.session import Place, Session
 from napari_shapemaps.plugin.views import marks
 from napari_shapemaps.plugin.views.content import ContentOn
 from napari_shapemaps.plugin.views.fitted_ring import section_marks
@@ -47,6 +47,7 @@ class GraftPanes(QObject):
         """Degrees from the front at which the straightened graft is seen."""
         self._graft: GraftSurfaces | None = None
         self._place = (0, 0.0)
+        self._selected: Place | None = None
         self.slider.valueChanged.connect(self._slide)
         self.straightened.scrolled.connect(self._turn)
         self.section.pointed.connect(self._point_in_section)
@@ -65,6 +66,7 @@ class GraftPanes(QObject):
     def show(self, graft: GraftSurfaces, content_on: ContentOn, phase: int) -> None:
         if self._graft is None or graft.device is not self._graft.device:
             self.clear("")
+            self._selected = None
             self._place = graft.ring_places[0] if graft.ring_places else (0, 0.0)
         self._graft = graft
         self._place = branch, position = self._place_shown(graft)
@@ -77,11 +79,12 @@ class GraftPanes(QObject):
             self.slider.setValue(int(starts[branch] + round(position / SECTION_STEP)))
 
     def _place_shown(self, graft: GraftSurfaces) -> tuple[int, float]:
-        """Through the crosshair if that is in the graft, or else the place last selected."""
+        """Through the crosshair if that is in the graft, or else where it last was or was sent."""
         crosshair, selected = self._session.crosshair, self._session.selection.place
         place = self._place
-        if selected is not None and selected.branch in graft.names:
+        if selected is not None and selected != self._selected:
             place = graft.names.index(selected.branch), selected.position_mm
+        self._selected = selected
         if crosshair is None:
             return place
         away = [axes.radii_away(crosshair[None])[0] for axes in graft.branches]
@@ -108,6 +111,10 @@ class GraftPanes(QObject):
         ]
         if units == "mm":
             shown.append(marks.EdgeLetters(plane))
+        if (crosshair := self._session.crosshair) is not None:
+            place = plane.to_picture(crosshair[None])
+            if abs(place[0, 2]) <= plane.slice_step(content.volumes):
+                shown.append(marks.Circles(place[:, :2], marks.GUIDE, 2.5))
         self.section.show_content(content, shown, Region(-reach, -reach, reach, reach))
 
     def _show_straightened(self, graft: GraftSurfaces, content_on: ContentOn) -> None:

@@ -69,7 +69,7 @@ class RegistrationTab(Section):
         set_note(self.summary, registration.summary if registration else "Not registered.")
         rows = registration.references if registration else pd.DataFrame(columns=["name"])
         self._places = rows.reindex(columns=["x_mm", "y_mm", "z_mm"]).to_numpy(float)
-        titles = {"name": "Reference", "residual_mm": "Off by (mm)", "turn_deg": "Turned by (°)"}
+        titles = {"name": "Reference", "residual_mm": "Off by (mm)", "turn_deg": "Turn (°)"}
         self.references.show_table(rows.filter(list(titles)).rename(columns=titles).round(2))
         for box, value in zip(self.nudges, shown.nudge.tolist(), strict=True):
             if box.value() != value:
@@ -107,7 +107,8 @@ class RegistrationTab(Section):
             lambda: self.shown.register(registration=self.shown.transform),
         )
         shift, turn = QLabel("Shift"), QLabel("Turn")
-        turn.setMinimumWidth(shift.sizeHint().width())
+        for label in (shift, turn):
+            label.setFixedWidth(38)
         rows = (
             row(shift, *self.nudges[:3]),
             row(turn, *self.nudges[3:]),

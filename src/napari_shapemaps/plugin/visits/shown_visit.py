@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.plugin.session import Connections, Session
-from napari_shapemaps.plugin.visits.visit_layers import show_visit_layers
+from napari_shapemaps.plugin.visits.visit_layers import ARROWS, LATER_WIRE, show_visit_layers
 from napari_shapemaps.progress import Progress, part
 from napari_shapemaps.study import Study, Visit
 from napari_shapemaps.visits import Change, NotComparable
@@ -40,7 +40,9 @@ class ShownVisit(QObject):
         self._connections = Connections()
         self._connections.add(session.opened, self._start_afresh)
         self._connections.add(session.study_changed, self._follow)
+        self._connections.add(session.navigator.mode_changed, self._follow_mode)
         self._connections.add(session.closed, self._connections.close)
+        self._follow_mode(session.navigator.in_3d)
         self._follow()
 
     @property
@@ -178,6 +180,10 @@ class ShownVisit(QObject):
         if session.selection.place is None:
             line = session.study.need_device().branches[0].centreline
             session.move_crosshair(line[len(line) // 2])
+
+    def _follow_mode(self, in_3d: bool) -> None:
+        for role in (LATER_WIRE, ARROWS):
+            self._session.layers.reveal(role, visible=in_3d)
 
     def _start_afresh(self) -> None:
         self.refused, self.index = None, len(self._session.study.visits) - 1

@@ -41,6 +41,7 @@ class VisitChooser(Section):
         self.shown = shown = ShownVisit.of(session)
         super().__init__(session, shown.changed, session.jobs.busy_changed)
         self.visit = chooser("The later visit that is compared with the baseline.", self._choose)
+        self.visit.setMinimumWidth(92)
         self.days = QSpinBox()
         self.days.setRange(UNKNOWN_DAYS, MOST_DAYS)
         self.days.setSpecialValueText("Day ?")
@@ -55,8 +56,7 @@ class VisitChooser(Section):
         self.remove = button("Remove", "Take this visit out of the study.", shown.remove)
         self.compare = button("Compare again", "A device has changed since.", shown.compare)
         self.message = note()
-        self.days.setMinimumWidth(120)
-        self.add(self.visit, self.days, self.new, self.remove)
+        self.add(self.visit, self.days, self.new, self.remove).layout().setStretch(1, 2)
         self.add(self.message)
         self.add(self.compare)
 

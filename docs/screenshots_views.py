@@ -1,0 +1,60 @@
+"""Make the pictures of the views and of visits, from synthetic data in a real window.
+
+xvfb-run --server-args="-screen 0 3840x2160x24" python docs/screenshots_views.py
+"""
+
+from screenshots import settle, shoot, window  # first, for it keeps the user's settings out
+
+# isort: split
+from dataclasses import replace
+
+from napari_shapemaps.plugin.session import session_of
+from napari_shapemaps.plugin.views import Views
+from napari_shapemaps.plugin.visits import ShownVisit
+from napari_shapemaps.plugin.widgets import open_dock
+from napari_shapemaps.samples import FollowUp, Patient, Scanner, device_phantom
+from napari_shapemaps.study import Study
+
+MARGIN = (20, 20)
+LATER_VISITS = {
+    180: (FollowUp(migration=2.5, widening=0.8), {"turn": (3, -2, 8), "shift": (12, -20, 35)}),
+    540: (FollowUp(migration=6.0, widening=1.8), {"turn": (-2, 2, -5), "shift": (2, 20, 5)}),
+}
+
+
+def synthetic(follow_up, **scanner):
+    volumes = device_phantom(Patient(), Scanner(margin=MARGIN, **scanner), follow_up).volumes
+    return replace(Study.of(volumes=volumes), synthetic=True)
+
+
+def views(viewer):
+    session = session_of(viewer)
+    session.open(synthetic(FollowUp()).measured())
+    settle(viewer)
+    open_dock(viewer, "Views").part(Views).modes["Both"].click()
+    session.go_to(2)
+    session.select_ring(2)
+    shoot(viewer, "views")
+
+
+def visits(viewer):
+    session = session_of(viewer)
+    session.select_rings([])
+    *_, tabs = open_dock(viewer, "Visits").parts
+    shown = ShownVisit.of(session)
+    for days, (follow_up, pose) in LATER_VISITS.items():
+        shown.add(synthetic(follow_up, phases=1, seed=days, **pose))
+        settle(viewer)
+        shown.set_days(days)
+    tabs.changes.chart_kind.setCurrentText("Diameter change, across the visits")
+    shoot(viewer, "visits")
+    tabs.tabs.setCurrentIndex(2)
+    session.select_ring(7)
+    shoot(viewer, "visits-matching")
+
+
+if __name__ == "__main__":
+    viewer, *_ = window((1600, 900))
+    views(viewer)
+    visits(viewer)
+    viewer.close()
