@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import napari_shapemaps as sm
+from docs import reference
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -33,5 +34,5 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_reference_lists_every_public_name():
-    text = (ROOT / "docs" / "python.md").read_text(encoding="utf-8")
-    assert [name for name in sm.__all__ if f"`{name}" not in text and getattr(sm, name)] == []
+    listed = " ".join(reference.TASKS.values()).split()
+    assert [name for name in sm.__all__ if name not in listed] == []

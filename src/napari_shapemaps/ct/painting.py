@@ -32,7 +32,22 @@ _floods: WeakKeyDictionary[VolumeSequence, dict[int, tuple[bytes, Flood]]] = Wea
 def label_volumes(
     volumes: VolumeSequence, landmarks: LandmarkSequence, labels: Any
 ) -> VolumeSequence:
-    """Each landmark's segment on its piece of wire, and 0 elsewhere. Computed on demand."""
+    """Paint each landmark's segment on its piece of wire.
+
+    Parameters
+    ----------
+    volumes
+        The scan.
+    landmarks
+        Tracked through its phases.
+    labels
+        A whole number for each landmark.
+
+    Returns
+    -------
+    VolumeSequence
+        On the scan's grid, with 0 off the wire. Phases are computed on demand.
+    """
     values = LandmarkSequence(landmarks.coords[:1], labels=labels).labels
     if values is None:
         raise InputError("There are no segments to paint. Find the segments first.")
@@ -42,7 +57,22 @@ def label_volumes(
 def density_volumes(
     volumes: VolumeSequence, landmarks: LandmarkSequence, density: Any
 ) -> VolumeSequence:
-    """Each landmark's density on its piece of wire, and 0 elsewhere. Computed on demand."""
+    """Paint each landmark's density on its piece of wire.
+
+    Parameters
+    ----------
+    volumes
+        The scan.
+    landmarks
+        Tracked through its phases.
+    density
+        A number for each landmark.
+
+    Returns
+    -------
+    VolumeSequence
+        On the scan's grid, with 0 off the wire. Phases are computed on demand.
+    """
     values = np.nan_to_num(np.array(density, dtype=np.float32))
     if values.shape != (landmarks.n_landmarks,):
         raise InputError(f"There are {values.size} values for {landmarks.n_landmarks} landmarks.")

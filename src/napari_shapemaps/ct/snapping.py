@@ -18,7 +18,20 @@ THICKNESS = 3.0
 def snap_to_wire(
     volumes: VolumeSequence, phase: int, start_mm: Any, end_mm: Any
 ) -> np.ndarray | None:
-    """The centre of the first wire on the way from `start_mm` to `end_mm`, or None."""
+    """Find the first wire that a ray meets, as for a click in a 3D view.
+
+    Parameters
+    ----------
+    volumes, phase
+        The scan, and the index of a phase.
+    start_mm, end_mm
+        The ends of the ray, each x, y, z.
+
+    Returns
+    -------
+    numpy.ndarray or None
+        The position on the wire's axis, if the ray meets one.
+    """
     check_phase(volumes, phase)
     ends = np.array([start_mm, end_mm], dtype=float)
     if ends.shape != (2, 3) or not np.isfinite(ends).all():

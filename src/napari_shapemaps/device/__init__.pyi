@@ -4,6 +4,7 @@ from .corrections import merge_rings as merge_rings
 from .corrections import rename_ring as rename_ring
 from .corrections import split_ring as split_ring
 from .corrections import take_in as take_in
+from .device_landmarks import detect_landmarks as detect_landmarks
 from .finding import find_device as find_device
 from .intervals import TO_95 as TO_95
 from .intervals import angle_between as angle_between
@@ -16,12 +17,11 @@ from .lines import frame_of as frame_of
 from .lines import interpolated as interpolated
 from .lines import unit as unit
 from .measuring import measure_device as measure_device
-from .model import ON_WIRE as ON_WIRE
-from .model import Branch as Branch
-from .model import Device as Device
-from .model import DeviceMeasures as DeviceMeasures
-from .model import NoDevice as NoDevice
-from .model import OtherMetal as OtherMetal
-from .model import Ring as Ring
-from .placement import detect_landmarks as detect_landmarks
+from .parts import ON_WIRE as ON_WIRE
+from .parts import Branch as Branch
+from .parts import Device as Device
+from .parts import DeviceMeasures as DeviceMeasures
+from .parts import NoDevice as NoDevice
+from .parts import OtherMetal as OtherMetal
+from .parts import Ring as Ring
 from .tubes import Tube as Tube

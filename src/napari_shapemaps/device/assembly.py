@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_shapemaps.device.branching import NamedTube
 from napari_shapemaps.device.lines import shares_of
-from napari_shapemaps.device.model import Branch, Ring
+from napari_shapemaps.device.parts import Branch, Ring
 from napari_shapemaps.device.ring_geometry import RingShape, fit_ring
 from napari_shapemaps.device.tubes import Tube, home_tubes
 

@@ -1,12 +1,12 @@
-"""From chains of sections to the named branches of one device."""
+"""From chains of cylinders to the named branches of one device."""
 
 from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 
+from napari_shapemaps.device.cylinders import Cylinder, find_chains, longest_gap
 from napari_shapemaps.device.lines import arc_lengths, unit
-from napari_shapemaps.device.sections import Section, find_chains, longest_gap
 from napari_shapemaps.device.tubes import Tube, nearest_tube
 
 LEAST_TURNS = 1.7
@@ -28,8 +28,8 @@ def find_tubes(points: np.ndarray, tangents: np.ndarray, lengths: np.ndarray) ->
     `lengths` holds the length of wire that each point stands for.
     """
 
-    def substantial(chains: list[list[Section]]) -> list[list[Section]]:
-        def wire_on(chain: list[Section]) -> float:
+    def substantial(chains: list[list[Cylinder]]) -> list[list[Cylinder]]:
+        def wire_on(chain: list[Cylinder]) -> float:
             return lengths[_wall_of(chain)].sum() if chain else 0.0
 
         kept = [c for c in chains if c and wire_on(c) > LEAST_TURNS * 2 * np.pi * _radius_of(c)]
@@ -37,7 +37,7 @@ def find_tubes(points: np.ndarray, tangents: np.ndarray, lengths: np.ndarray) ->
 
     chains = substantial(find_chains(points, tangents))
     if len(chains) > 1:
-        # At a fork, the body's sections run on around both limbs, whose wire is not the body's.
+        # At a fork, the body's cylinders run on around both limbs, whose wire is not the body's.
         owner = nearest_tube([_tube_of(chain, points, lengths) for chain in chains], points)
         chains = substantial([_own(chain, owner == i) for i, chain in enumerate(chains)])
     return [_tube_of(chain, points, lengths) for chain in substantial(_joined(chains))]
@@ -80,27 +80,27 @@ def arrange(tubes: list[Tube], keep_all: bool = False) -> list[NamedTube]:
     return [body, *(replace(body, tube=tube, name=name, parent=body.name) for tube, name in named)]
 
 
-def _wall_of(chain: list[Section]) -> np.ndarray:
-    return np.unique(np.concatenate([section.on_wall for section in chain]))
+def _wall_of(chain: list[Cylinder]) -> np.ndarray:
+    return np.unique(np.concatenate([cylinder.on_wall for cylinder in chain]))
 
 
-def _own(chain: list[Section], owned: np.ndarray) -> list[Section]:
+def _own(chain: list[Cylinder], owned: np.ndarray) -> list[Cylinder]:
     return [
-        section._replace(on_wall=section.on_wall[owned[section.on_wall]])
-        for section in chain
-        if owned[section.on_wall].mean() > 0.7
+        cylinder._replace(on_wall=cylinder.on_wall[owned[cylinder.on_wall]])
+        for cylinder in chain
+        if owned[cylinder.on_wall].mean() > 0.7
     ]
 
 
-def _radius_of(chain: list[Section]) -> float:
-    return float(np.median([section.radius for section in chain]))
+def _radius_of(chain: list[Cylinder]) -> float:
+    return float(np.median([cylinder.radius for cylinder in chain]))
 
 
-def _turned(chain: list[Section]) -> list[Section]:
-    return [section._replace(axis=-section.axis) for section in chain[::-1]]
+def _turned(chain: list[Cylinder]) -> list[Cylinder]:
+    return [cylinder._replace(axis=-cylinder.axis) for cylinder in chain[::-1]]
 
 
-def _joined(chains: list[list[Section]]) -> list[list[Section]]:
+def _joined(chains: list[list[Cylinder]]) -> list[list[Cylinder]]:
     """Join chains that continue one another across a gap, a kink or a step in width."""
     ends = [(i, turned) for i in range(len(chains)) for turned in (False, True)]
     leaving = {(i, turned): _turned(chains[i]) if turned else chains[i] for i, turned in ends}
@@ -124,17 +124,17 @@ def _joined(chains: list[list[Section]]) -> list[list[Section]]:
     return chains
 
 
-def _face(first: Section, second: Section) -> bool:
+def _face(first: Cylinder, second: Cylinder) -> bool:
     radius = max(first.radius, second.radius)
     step = second.centre - first.centre
     near = np.linalg.norm(step) < 1.5 * longest_gap(radius)
     return bool(near and first.axis @ second.axis < -0.5 and step @ first.axis > -1.5 * radius)
 
 
-def _tube_of(chain: list[Section], points: np.ndarray, lengths: np.ndarray) -> Tube:
+def _tube_of(chain: list[Cylinder], points: np.ndarray, lengths: np.ndarray) -> Tube:
     first, last = chain[0], chain[-1]
     centres = [first.centre - first.axis, *(s.centre for s in chain), last.centre + last.axis]
-    radii = np.array([section.radius for section in (first, *chain, last)])
+    radii = np.array([cylinder.radius for cylinder in (first, *chain, last)])
     along = arc_lengths(np.array(centres))
     wall = _wall_of(chain)
     tube = Tube.through(np.array(centres), radii).between(-first.radius, along[-1] + last.radius)

@@ -8,10 +8,10 @@ import numpy as np
 
 from napari_shapemaps.device.assembly import assemble
 from napari_shapemaps.device.branching import NamedTube, arrange, find_tubes
+from napari_shapemaps.device.cylinders import SECTORS
 from napari_shapemaps.device.lines import is_closed, shares_of, tangents_of
-from napari_shapemaps.device.model import Device, Ring
 from napari_shapemaps.device.other_metal import TOUCHING, described
-from napari_shapemaps.device.sections import SECTORS
+from napari_shapemaps.device.parts import Device, Ring
 from napari_shapemaps.device.tubes import Tube
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.wording import listed

@@ -7,9 +7,9 @@ import numpy as np
 from napari_shapemaps.ct import Limits, Region, SmoothedScan, check_phase, trace_ridges
 from napari_shapemaps.device.assembly import assemble
 from napari_shapemaps.device.branching import LEAST_TURNS, arrange, find_tubes
+from napari_shapemaps.device.cylinders import longest_gap
 from napari_shapemaps.device.lines import LINE_STEP, resampled
 from napari_shapemaps.device.linking import link_lines
-from napari_shapemaps.device.model import Device, NoDevice, OtherMetal
 from napari_shapemaps.device.other_metal import (
     METAL_CONTRAST,
     SHORTEST,
@@ -17,10 +17,10 @@ from napari_shapemaps.device.other_metal import (
     find_markers,
     pieces_of,
 )
-from napari_shapemaps.device.sections import longest_gap
+from napari_shapemaps.device.parts import Device, NoDevice, OtherMetal
+from napari_shapemaps.device.traced_wire import TracedWire
 from napari_shapemaps.device.tubes import Tube
 from napari_shapemaps.device.wall_wire import trace_wall
-from napari_shapemaps.device.wire import TracedWire
 from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.volumes import VolumeSequence
 
@@ -82,7 +82,7 @@ def find_device(
             tubes = _tubes_of(wire)
 
     named = arrange(tubes)
-    # Sections stop short of a last hoop, or of the half turn in which a helix ends.
+    # Cylinders stop short of a last hoop, or of the half turn in which a helix ends.
     own = [each.tube.lengthened(longest_gap(each.tube.radii.min()) / 2) for each in named]
     centred, groups = trace_wall(scan, own, wire, part(progress, 0.6, 0.95))
     lines = [resampled(line, LINE_STEP) for line in centred.lines]

@@ -5,8 +5,8 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from napari_shapemaps.device.band_cycles import BandCycle
 from napari_shapemaps.device.bands import Bands
-from napari_shapemaps.device.cycle import BandCycle
 from napari_shapemaps.device.following import follow_bands
 from napari_shapemaps.device.intervals import (
     TO_95,
@@ -16,7 +16,7 @@ from napari_shapemaps.device.intervals import (
     over_phases,
     span,
 )
-from napari_shapemaps.device.model import Device, DeviceMeasures
+from napari_shapemaps.device.parts import Device, DeviceMeasures
 from napari_shapemaps.device.profiles import branch_tables
 from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.volumes import VolumeSequence

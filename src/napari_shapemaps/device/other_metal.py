@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from napari_shapemaps.ct import SmoothedScan
 from napari_shapemaps.device.centring import WireImage
 from napari_shapemaps.device.lines import Lines, arc_lengths
-from napari_shapemaps.device.model import OtherMetal
+from napari_shapemaps.device.parts import OtherMetal
 from napari_shapemaps.device.tubes import Tube, wall_distances
 
 METAL = 1300.0

@@ -6,11 +6,11 @@ from scipy.interpolate import make_interp_spline
 from scipy.signal import savgol_filter
 
 from napari_shapemaps.device.assembly import outermost
+from napari_shapemaps.device.band_cycles import BandCycle
 from napari_shapemaps.device.bands import Bands
-from napari_shapemaps.device.cycle import BandCycle
 from napari_shapemaps.device.intervals import columns, extent, over_phases, span
 from napari_shapemaps.device.lines import arc_lengths, interpolated
-from napari_shapemaps.device.model import Branch
+from napari_shapemaps.device.parts import Branch
 
 CURVATURE_SPAN = 25.0
 """Millimetres of centreline to which a parabola is fitted, or 1.5 diameters if that is more."""

@@ -5,8 +5,8 @@ from scipy import sparse
 
 from napari_shapemaps.compiling import compiled
 from napari_shapemaps.device.lines import LINE_STEP, resampled
+from napari_shapemaps.device.traced_wire import TracedWire
 from napari_shapemaps.device.tubes import Tube
-from napari_shapemaps.device.wire import TracedWire
 
 TALLEST = 32.0
 """Millimetres from the top of a ring to its bottom."""

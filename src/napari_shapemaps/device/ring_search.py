@@ -12,8 +12,8 @@ from napari_shapemaps.device.ring_proposals import (
     wave_line,
     ways_around,
 )
+from napari_shapemaps.device.traced_wire import MERGED, TracedWire, cross_curvature
 from napari_shapemaps.device.tubes import Tube
-from napari_shapemaps.device.wire import MERGED, TracedWire, cross_curvature
 
 LEAST_SEEN = 0.5
 """The share of a proposal that must have been traced."""

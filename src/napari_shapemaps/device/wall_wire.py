@@ -7,10 +7,10 @@ from napari_shapemaps.device.centring import CentredWire, centre_lines
 from napari_shapemaps.device.false_rings import false_rings
 from napari_shapemaps.device.lines import arc_lengths
 from napari_shapemaps.device.linking import link_lines
-from napari_shapemaps.device.model import NoDevice
+from napari_shapemaps.device.parts import NoDevice
 from napari_shapemaps.device.ring_search import find_rings
+from napari_shapemaps.device.traced_wire import TracedWire
 from napari_shapemaps.device.tubes import Tube, home_tubes
-from napari_shapemaps.device.wire import TracedWire
 from napari_shapemaps.progress import Progress
 
 FAINTER = 0.55

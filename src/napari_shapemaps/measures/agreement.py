@@ -26,7 +26,17 @@ class Agreement:
 def compare_labels(reference: np.ndarray, labels: np.ndarray) -> Agreement:
     """Match segments to reference labels one to one, so that most landmarks agree.
 
-    A reference label of 0 may mean unknown, so those landmarks are listed but not scored.
+    Parameters
+    ----------
+    reference
+        A label for each landmark. 0 may mean unknown, so those are listed but not scored.
+    labels
+        Each landmark's segment.
+
+    Returns
+    -------
+    Agreement
+        The confusion matrix and the success rate.
     """
     reference, labels = np.asarray(reference), np.asarray(labels)
     if reference.shape != labels.shape:
@@ -50,7 +60,20 @@ def compare_labels(reference: np.ndarray, labels: np.ndarray) -> Agreement:
 
 
 def spatial_clusters(landmarks: LandmarkSequence, n: int) -> np.ndarray:
-    """Labels from k-means on mean positions: what nearness alone says, without motion."""
+    """What nearness alone says, without motion: k-means on mean positions.
+
+    Parameters
+    ----------
+    landmarks
+        Their positions in each example.
+    n
+        How many clusters.
+
+    Returns
+    -------
+    numpy.ndarray
+        A label from 1 for each landmark.
+    """
     if n < 1:
         raise InputError(f"There must be at least one cluster, not {n}.")
     positions = mean_of_known(landmarks.coords)

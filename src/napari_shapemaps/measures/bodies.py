@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from napari_shapemaps.landmarks import LandmarkSequence
-from napari_shapemaps.measures.rings import Ring, find_ring, ring_motion
+from napari_shapemaps.measures.rings import RingOfLandmarks, find_ring, ring_motion
 from napari_shapemaps.measures.trajectories import lengths, mean_of_known
 from napari_shapemaps.shapes import align, best_rotations, fit_similarity
 
@@ -61,7 +61,7 @@ def _rigid_body(coords: np.ndarray, shape: np.ndarray) -> Body:
     return Body(centres, rotations, axis, lengths(coords - shape @ rotations - centres[:, None]))
 
 
-def _ring_body(coords: np.ndarray, shape: np.ndarray, rigid: Body, ring: Ring) -> Body:
+def _ring_body(coords: np.ndarray, shape: np.ndarray, rigid: Body, ring: RingOfLandmarks) -> Body:
     dims = coords.shape[2]
     offsets = (coords - rigid.centres[:, None]) @ rigid.rotations.mT - shape
     shifts, turns, diameters = ring_motion(ring, shape, offsets)

@@ -126,7 +126,20 @@ def measure_motion(
 
 
 def distance_curve(landmarks: LandmarkSequence, i: int, j: int) -> pd.Series:
-    """The distance between the landmarks with indices `i` and `j`, by example; NaN in a gap."""
+    """The distance between two landmarks in each example.
+
+    Parameters
+    ----------
+    landmarks
+        Their positions in each example.
+    i, j
+        The indices of the two.
+
+    Returns
+    -------
+    pandas.Series
+        By example, with NaN in a gap.
+    """
     return pd.Series(
         lengths(landmarks.coords[:, i] - landmarks.coords[:, j]),
         index=list(landmarks.example_names),

@@ -22,7 +22,7 @@ MIN_MEMBERS = 0.88
 
 
 @dataclass(frozen=True, eq=False)
-class Ring:
+class RingOfLandmarks:
     """A band about an axis, round or oval. In 2D, the axis is z."""
 
     centre: np.ndarray
@@ -55,7 +55,7 @@ def in_3d(points: np.ndarray) -> np.ndarray:
     return np.insert(points, 2, 0.0, axis=-1) if points.shape[-1] == 2 else points
 
 
-def find_ring(shape: np.ndarray) -> Ring | None:
+def find_ring(shape: np.ndarray) -> RingOfLandmarks | None:
     """The ring that the points (landmark, d) lie on, or None if they are not ring-shaped."""
     shape = shape[~np.isnan(shape[:, 0])]
     if len(shape) < MIN_LANDMARKS:
@@ -78,7 +78,7 @@ def find_ring(shape: np.ndarray) -> Ring | None:
 
 
 def ring_motion(
-    ring: Ring, shape: np.ndarray, offsets: np.ndarray
+    ring: RingOfLandmarks, shape: np.ndarray, offsets: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Shift (example, 3), rotation vector (example, 3) and diameter that explain small offsets.
 
@@ -110,7 +110,7 @@ def _harmonics(angle: np.ndarray) -> np.ndarray:
     return np.column_stack([np.ones_like(angle), *waves])
 
 
-def _fitted(points: np.ndarray, frame: np.ndarray) -> Ring:
+def _fitted(points: np.ndarray, frame: np.ndarray) -> RingOfLandmarks:
     """The ring near `frame` that is both thin and low.
 
     The plane of a zigzag ring tilts with the landmarks that happen to be picked, and the cylinder
@@ -119,7 +119,7 @@ def _fitted(points: np.ndarray, frame: np.ndarray) -> Ring:
     middle = points.mean(0)
     across = (points - middle) @ frame[:2].T
     circle_centre = np.linalg.lstsq(2 * across, lengths(across) ** 2)[0]
-    ring = Ring(middle + circle_centre @ frame[:2], frame, np.ones(1))
+    ring = RingOfLandmarks(middle + circle_centre @ frame[:2], frame, np.ones(1))
     terms = 5 if len(points) >= MIN_FOR_OVAL else 3
     for _ in range(MAX_STEPS):
         radius, angle, height = ring.cylindrical(points)
@@ -139,13 +139,13 @@ def _fitted(points: np.ndarray, frame: np.ndarray) -> Ring:
         turn = Rotation.from_rotvec(np.cross(ring.frame[2], tilt @ ring.frame[:2]))
         shift = np.r_[outline[1:3], lift] @ ring.frame
         outline[1:3] = 0
-        ring = Ring(ring.centre + shift, ring.frame @ turn.as_matrix().T, outline)
+        ring = RingOfLandmarks(ring.centre + shift, ring.frame @ turn.as_matrix().T, outline)
         if lengths(tilt) + lengths(shift) / radius.mean() < 1e-4:
             break
     return ring
 
 
-def _at_half_height(ring: Ring, points: np.ndarray) -> Ring:
+def _at_half_height(ring: RingOfLandmarks, points: np.ndarray) -> RingOfLandmarks:
     """The ring centred between its two rims, which uneven landmarks shift less than their mean."""
     height = ring.cylindrical(points)[2]
     low, high = np.quantile(height, [0.1, 0.9])
@@ -153,7 +153,7 @@ def _at_half_height(ring: Ring, points: np.ndarray) -> Ring:
     return replace(ring, centre=ring.centre + ring.frame[2] * (height.min() + height.max()) / 2)
 
 
-def _is_ring_shaped(ring: Ring, points: np.ndarray) -> bool:
+def _is_ring_shaped(ring: RingOfLandmarks, points: np.ndarray) -> bool:
     _, angle, height = ring.cylindrical(points)
     freedom = len(points) - len(ring.outline) - 2 * (points.shape[1] - 2)
     return bool(

@@ -171,10 +171,31 @@ def fit_appearance_model(
 ) -> AppearanceModel:
     """Warp each image to the mean shape, and find the modes of shape, texture and both.
 
-    `images` is a scan, one array for each example, or None for the files that the landmarks name.
-    The texture covers the landmarks' hull plus `margin` (in their units), or the inside of their
-    outline. `normalise` evens out brightness and contrast. Without `warp`, images are only
-    shifted, turned and scaled, which gives plain eigen-images.
+    Parameters
+    ----------
+    landmarks
+        The shapes.
+    images
+        A scan, one array for each example, or None for the files that the landmarks name.
+    members
+        The landmarks to use, such as those of one segment. By default all.
+    warp
+        Without it, images are only shifted, turned and scaled, which gives plain eigen-images.
+    colour, normalise
+        Whether to keep colour, and whether to even out brightness and contrast.
+    region, margin
+        The texture covers the landmarks' hull plus `margin` in their units, or their outline.
+    max_pixels
+        The most pixels that a texture has.
+    tangent
+        As for `fit_shape_model`.
+    progress
+        Called with the share done; it may cancel.
+
+    Returns
+    -------
+    AppearanceModel
+        The three sets of modes, which can project and synthesise images.
     """
     if not (margin is None or 0 <= margin < np.inf) or not (max_pixels is None or max_pixels >= 16):
         raise InputError("The margin cannot be negative, and a texture needs at least 16 pixels.")

@@ -41,7 +41,18 @@ class EigenImages:
 
 
 def fit_eigen_images(images: Sequence[np.ndarray] | np.ndarray) -> EigenImages:
-    """Principal components of images of one size, 2D or 3D, grey or colour, pixel by pixel."""
+    """Principal components of images, pixel by pixel.
+
+    Parameters
+    ----------
+    images
+        Two or more of one size, 2D or 3D, grey or colour.
+
+    Returns
+    -------
+    EigenImages
+        Their mean and modes.
+    """
     if len(images) < 2 or len({np.shape(image) for image in images}) > 1:
         raise InputError("Eigen-images need at least 2 images, all of one size.")
     stack = np.array(images, dtype=np.float32)

@@ -79,10 +79,29 @@ def relate_scores(
     seed: int = 0,
     progress: Progress = silent,
 ) -> Relation:
-    """Test shape against a `column` of a table, or against one value for each modelled example.
+    """Test by permutation whether shape goes with a variable.
 
-    Rows pair with examples through the column `key`, which by default is the one that holds the
-    examples' names. Text is taken as groups and numbers as a quantity, unless `kind` says else.
+    Parameters
+    ----------
+    model
+        From `fit_shape_model`.
+    table
+        A table with a row for each example, or one value for each modelled example.
+    column
+        The table's variable.
+    kind
+        Text is taken as groups and numbers as a quantity, unless this says otherwise.
+    key
+        The column that pairs rows with examples. By default, the one that holds their names.
+    permutations, seed
+        How many shuffles to compare with, and what decides them.
+    progress
+        Called with the share done; it may cancel.
+
+    Returns
+    -------
+    Relation
+        The share of shape variance that the variable explains, and its p-values.
     """
     if not 1 <= permutations <= MAX_PERMUTATIONS:
         raise InputError(f"The number of permutations must be from 1 to {MAX_PERMUTATIONS:,}.")

@@ -21,7 +21,7 @@ MOST_OVAL = 0.22
 """The departure from a circle as a share of the radius. Sternal wires are flatter."""
 
 
-class Section(NamedTuple):
+class Cylinder(NamedTuple):
     centre: np.ndarray
     axis: np.ndarray
     radius: float
@@ -29,9 +29,9 @@ class Section(NamedTuple):
     """Indices of the wire's points that lie on it."""
 
 
-def find_chains(points: np.ndarray, tangents: np.ndarray) -> list[list[Section]]:
-    """The sections of each tube that the wire forms, in order along it."""
-    chains: list[list[Section]] = []
+def find_chains(points: np.ndarray, tangents: np.ndarray) -> list[list[Cylinder]]:
+    """The cylinders of each tube that the wire forms, in order along it."""
+    chains: list[list[Cylinder]] = []
     spheres = _empty_spheres(points)
     axes, sectors = _surroundings(points, spheres)
     order = np.lexsort((-spheres[:, 3], -sectors))
@@ -39,20 +39,20 @@ def find_chains(points: np.ndarray, tangents: np.ndarray) -> list[list[Section]]
     unexplained = np.ones(len(points), bool)
     while len(waiting):
         first, waiting = waiting[0], waiting[1:]
-        guess = Section(spheres[first, :3], axes[first], spheres[first, 3], np.empty(0, int))
+        guess = Cylinder(spheres[first, :3], axes[first], spheres[first, 3], np.empty(0, int))
         seed = _fitted(points, tangents, guess, least_share=0.65)
         if seed is None or unexplained[seed.on_wall].mean() < 0.6:
             continue
-        known = [section for chain in chains for section in chain]
+        known = [cylinder for chain in chains for cylinder in chain]
         before = _marched(points, tangents, seed._replace(axis=-seed.axis), known)
         after = _marched(points, tangents, seed, known + before[4:])
         chain = [*(each._replace(axis=-each.axis) for each in before[::-1]), seed, *after]
         chains.append(chain)
-        for section in chain:
-            unexplained[section.on_wall] = False
-            distances = np.linalg.norm(spheres[waiting, :3] - section.centre, axis=1)
-            alike = spheres[waiting, 3] > 0.7 * section.radius
-            waiting = waiting[(distances > 0.6 * section.radius) | ~alike]
+        for cylinder in chain:
+            unexplained[cylinder.on_wall] = False
+            distances = np.linalg.norm(spheres[waiting, :3] - cylinder.centre, axis=1)
+            alike = spheres[waiting, 3] > 0.7 * cylinder.radius
+            waiting = waiting[(distances > 0.6 * cylinder.radius) | ~alike]
     return chains
 
 
@@ -123,10 +123,10 @@ def _sectors_with_wire(points: np.ndarray, spheres: np.ndarray, frames: np.ndarr
 
 
 def _marched(
-    points: np.ndarray, tangents: np.ndarray, start: Section, known: list[Section]
-) -> list[Section]:
-    """The sections beyond `start`, up to the end of the tube or to one that is `known`."""
-    chain: list[Section] = []
+    points: np.ndarray, tangents: np.ndarray, start: Cylinder, known: list[Cylinder]
+) -> list[Cylinder]:
+    """The cylinders beyond `start`, up to the end of the tube or to one that is `known`."""
+    chain: list[Cylinder] = []
     last, skipped = start, 0.0
     while skipped < longest_gap(last.radius):
         skipped += max(0.4 * last.radius, 2.0)
@@ -141,7 +141,7 @@ def _marched(
     return chain
 
 
-def _follows(last: Section, found: Section, distance: float) -> bool:
+def _follows(last: Cylinder, found: Cylinder, distance: float) -> bool:
     step = found.centre - last.centre
     mean_axis = unit(last.axis + found.axis)
     aside = np.linalg.norm(step - mean_axis * (step @ mean_axis))
@@ -153,15 +153,15 @@ def _follows(last: Section, found: Section, distance: float) -> bool:
     )
 
 
-def _coincide(first: Section, second: Section) -> bool:
+def _coincide(first: Cylinder, second: Cylinder) -> bool:
     small, large = sorted((first.radius, second.radius))
     offset = first.centre - second.centre
     return small > 0.7 * large and bool(offset @ offset < (0.35 * small) ** 2)
 
 
 def _fitted(
-    points: np.ndarray, tangents: np.ndarray, guess: Section, least_share: float
-) -> Section | None:
+    points: np.ndarray, tangents: np.ndarray, guess: Cylinder, least_share: float
+) -> Cylinder | None:
     """The cylinder near `guess`, if wire surrounds it and `least_share` of that is on its wall."""
     offsets = points - guess.centre
     squares = np.einsum("ni,ni->n", offsets, offsets)
@@ -177,7 +177,7 @@ def _fitted(
         radius, oval = shape[0], np.hypot(shape[1], shape[2])
         plausible = NARROWEST < radius < WIDEST and oval < MOST_OVAL * radius
         if plausible and sectors >= SURROUNDED and share >= least_share:
-            return Section(pose[0], pose[1], radius, near[on_wall])
+            return Cylinder(pose[0], pose[1], radius, near[on_wall])
     return None
 
 

@@ -18,7 +18,7 @@ from napari_shapemaps.device.bands import Bands
 from napari_shapemaps.device.finding import could_show_device, find_device
 from napari_shapemaps.device.following import follow_bands
 from napari_shapemaps.device.lines import LINE_STEP, is_closed
-from napari_shapemaps.device.model import ON_WIRE, Device, NoDevice
+from napari_shapemaps.device.parts import ON_WIRE, Device, NoDevice
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.volumes import VolumeSequence

@@ -12,7 +12,7 @@ from napari_shapemaps.device.following import BandMotion, steps_around
 from napari_shapemaps.device.lines import cylindrical, tangents_of
 from napari_shapemaps.device.ring_geometry import harmonics
 from napari_shapemaps.device.ring_search import DARK
-from napari_shapemaps.device.wire import cross_curvature
+from napari_shapemaps.device.traced_wire import cross_curvature
 from napari_shapemaps.volumes import VolumeSequence
 
 ARTEFACT = 0.16
