@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from napari.layers import Labels
+from scipy.ndimage import binary_dilation
 
 import napari_shapemaps as sm
 from napari_shapemaps.label_volume import Label
@@ -63,6 +64,7 @@ def test_labels_join_the_scan_however_they_are_opened(window, rings_study, top_h
 def test_paint_is_undone_saved_and_left_with_its_patient(window, rings_study, tmp_path):
     window.open(first := replace(rings_study, synthetic=True))
     window.session.labels.add_empty()
+    window.settle()
     layer, point = window.viewer.layers.selection.active, rings_study.landmarks.coords[0, 5]
     layer.paint(layer.world_to_data(point[::-1]), 2)
     window.panel.part(Files).save_to(tmp_path / "a.shapemap")
@@ -83,3 +85,21 @@ def test_paint_is_undone_saved_and_left_with_its_patient(window, rings_study, tm
     assert not any(isinstance(each, Labels) for each in window.viewer.layers)
     window.session.undo()
     assert own in window.viewer.layers
+
+
+def test_labels_are_carried_with_the_wire_and_painted_in_one_phase(window, tube_phantom):
+    volumes, wire = tube_phantom.volumes, tube_phantom.truth.wire[:, ::20]
+    voxels = np.zeros((1, *volumes.voxels.shape[1:]), np.uint8)
+    voxels[0][tuple(volumes.to_index(wire[0]).round().astype(int).T[::-1])] = 1
+    thick = sm.VolumeSequence(
+        binary_dilation(voxels, iterations=2).astype(np.uint8), volumes.affine
+    )
+    window.open(Study.of(volumes=volumes).with_label_volume(sm.LabelVolume(thick)))
+    window.choose(window.dock("Annotate").part(LabelTools).use, "Carry")
+    (carried,) = window.study.label_volumes
+    assert min(carried.at(points, phase).mean() for phase, points in enumerate(wire)) > 0.95
+
+    (layer,) = (each for each in window.viewer.layers if isinstance(each, Labels))
+    layer.paint(layer.world_to_data((2, *wire[2, 0, ::-1])), 5)
+    window.session.document.collecting.emit()
+    assert [window.study.label_volumes[0].at(wire[n, 0], n) for n in (1, 2)] == [1, 5]

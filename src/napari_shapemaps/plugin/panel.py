@@ -163,6 +163,9 @@ class GuidedPanel(Dock):
         self.rows.addWidget(self.part(Display))
         overview.run.clicked.connect(self.find_segments)
         overview.tissue.clicked.connect(self.track_tissue)
+        # After the first picture of the device, so that neither keeps the window waiting long.
+        self._to_rings = QTimer(self, singleShot=True, interval=30)
+        self._to_rings.timeout.connect(partial(self.show_tab, "Rings"))
         self._case: object = None
         self._with_views = False
         overview.listen(overview.refreshed, self._follow_study)
@@ -185,7 +188,7 @@ class GuidedPanel(Dock):
                 line = session.study.device.branches[0].centreline
                 session.move_crosshair(line[len(line) // 2])
                 if isalive(self):
-                    self.show_tab("Rings")
+                    self._to_rings.start()
             analyse(own_step=False)
 
         if study.scan is None or study.device_measures is not None or study.no_device:
@@ -216,6 +219,7 @@ class GuidedPanel(Dock):
             session.look(in_3d=session.frame.n_dims == 3)
         session.say(" ".join(filter(None, said)))
         if isalive(self) and (study.device is None or had_landmarks):
+            self._to_rings.stop()
             self.show_tab("Inspect")
 
     def _follow_study(self) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Labels
+from napari.utils import DirectLabelColormap
 
 from napari_shapemaps.plugin.layers import device_layers, inputs, overlays, painted
 from napari_shapemaps.plugin.layers.colouring import MEASURED, Colours, colours_of
@@ -45,9 +46,10 @@ def show_study(
         density.colorbar.visible = density.visible
     parts = painted.painted_parts(study, colours) if paintable else ""
     show("labels", bool(parts), (*on_scan, *results, parts), painted.labels_layer)
-    layers.restyle("labels", (view.hidden,), partial(painted.label_style, study, view, colours))
-    looks = (b"" if wire is None else wire.tobytes(), view.magnification)
-    show("wire", has_wire, (*on_scan, *looks), device_layers.wire_layer)
+    wire_tints = b"" if wire is None else wire.tobytes()
+    label_style = partial(painted.label_style, study, view, colours)
+    layers.restyle("labels", (view.hidden, wire_tints), label_style)
+    show("wire", has_wire, (*on_scan, wire_tints, view.magnification), device_layers.wire_layer)
 
     moving = (landmarks, *tints, view.magnification)
     for role, build in (("tracks", overlays.tracks_layer), ("vectors", overlays.vectors_layer)):
@@ -72,8 +74,9 @@ def show_mode(
     is_volume = study.volumes is not None and study.volumes.voxels.shape[1] > 1
     on_device = in_3d and study.device is not None
     on_wire = on_device and "wire" in view.overlays
-    # The tubes say all that these would, and those on bone would be grey dust.
-    has_dots = view.editing or not (on_wire and colours.name in ("Ring", *MEASURED))
+    is_painted = not in_3d and "labels" in view.overlays and bool(study.ring_names)
+    # Tubes and paint say all that these would, and those on bone would be grey dust.
+    has_dots = view.editing or not ((on_wire or is_painted) and colours.name in ("Ring", *MEASURED))
     visible = {
         "scan": not (on_device and "rendering" in view.overlays),
         "rendering": in_3d and view.magnification == 1,  # its wire would not move along
@@ -90,6 +93,8 @@ def show_mode(
 def prepare(study: Study, view: ViewOptions, progress: Progress) -> None:
     """Do the slow part of showing a study while still in the worker. It is remembered."""
     load_napari()
+    if study.label_volumes or painted.can_paint(study):
+        _compile_label_colours()
     if study.volumes is not None:
         inputs.window_presets(study.volumes)
     if study.device is not None and study.scan is not None:
@@ -102,6 +107,13 @@ def prepare(study: Study, view: ViewOptions, progress: Progress) -> None:
 def load_napari() -> None:
     """The first layer of a process reads napari's table of units, which takes over a second."""
     Labels(np.zeros((2, 2), np.uint8), units=("mm", "mm"))
+
+
+@cache
+def _compile_label_colours() -> None:
+    """napari compiles this anew in each process, which takes a second."""
+    colours = DirectLabelColormap(color_dict={None: "grey", 0: "transparent", 1: "red"})
+    colours.map(np.arange(2, dtype=np.uint8))
 
 
 def place_map(layers: KeptLayers, study: Study, frame: Frame, view: ViewOptions) -> None:

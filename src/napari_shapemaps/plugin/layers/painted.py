@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from napari.utils import DirectLabelColormap
 
-from napari_shapemaps.colours import ring_rgba, segment_rgba
+from napari_shapemaps.colours import segment_rgba
 from napari_shapemaps.ct import density_volumes, label_volumes
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.plugin.layers.colouring import Colours, wire_landmarks
@@ -41,7 +41,7 @@ def painted_parts(study: Study, colours: Colours) -> str:
 def labels_layer(study: Study, frame: Frame, view: ViewOptions, colours: Colours) -> LayerData:
     data, placement = frame.image(_labels(study, colours), study.need_scan().whole)
     keywords = {
-        "name": "Ring labels" if painted_parts(study, colours) == "rings" else OVERLAYS["labels"],
+        "name": "Ring labels" if painted_parts(study, colours) == "rings" else "Segment labels",
         **label_style(study, view, colours),
         "opacity": 0.9,
         "blending": "translucent_no_depth",  # or the wire would hide the landmarks inside it
@@ -54,7 +54,8 @@ def labels_layer(study: Study, frame: Frame, view: ViewOptions, colours: Colours
 def label_style(study: Study, view: ViewOptions, colours: Colours) -> dict[str, Any]:
     table: dict[int | None, Any] = dict.fromkeys([None, 0], np.zeros(4))
     if painted_parts(study, colours) == "rings":
-        table |= {n: ring_rgba(n) for n in study.ring_names}
+        wire, rings = np.asarray(colours.wire), study.need_device().point_rings
+        table |= {n: np.median(wire[rings == n], axis=0) for n in study.ring_names}
     else:
         table |= {n: segment_rgba(n) for n in study.segment_names if n not in view.hidden}
     return {"colormap": DirectLabelColormap(color_dict=table)}

@@ -8,7 +8,7 @@ OVERLAYS = {
     "wire": "Wire",
     "rendering": "Scan around the device",
     "map": "Shape map",
-    "labels": "Segment labels",
+    "labels": "Ring or segment labels",
     "density": "Density",
     "tracks": "Trajectories",
     "vectors": "Displacements",

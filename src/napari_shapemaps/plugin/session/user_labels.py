@@ -46,9 +46,11 @@ class UserLabels(QObject):
 
     def add_empty(self) -> None:
         """Start new labels on the scan, and hand over the brush."""
-        self._document.edit(lambda study: study.with_label_volume(label_layers.empty_labels(study)))
-        if self._layers:
-            self.paint(len(self._layers) - 1)
+        self._document.run(
+            "Making labels",
+            lambda study, _: study.with_label_volume(label_layers.empty_labels(study)),
+            self._paint_newest,
+        )
 
     def paint(self, index: int) -> None:
         """Hand the mouse to napari's brush, in a slice."""
@@ -60,6 +62,10 @@ class UserLabels(QObject):
         layer.visible = True
         self._scene.viewer.layers.selection.active = layer
         layer.mode = "paint"
+
+    def _paint_newest(self) -> None:
+        self._scene.redraw()  # all at once, since the layer is needed now
+        self.paint(len(self._layers) - 1)
 
     def _show(self) -> None:
         study, layers = self._scene.study, []
