@@ -24,8 +24,10 @@ from napari_shapemaps.study import Study
 
 
 def front_of(study, ring):
-    """The point of a ring's wire that is nearest to a camera in front of the patient."""
+    """A point of a ring's wire that faces the front, half-way up, where no other ring is near."""
     points = study.device_measures.points[0, study.device.point_rings == ring]
+    ring = study.device.rings[ring - 1]
+    points = points[np.abs((points - ring.centre) @ ring.axis) < 1]
     return points[points[:, 1].argmin(), ::-1]
 
 
@@ -77,8 +79,8 @@ def test_the_wire_is_drawn_where_it_is_and_the_map_stays_beside_it(window, tube_
 
 
 def test_a_ring_clicked_anywhere_is_selected_everywhere(window, tube_study):
-    window.open(tube_study)
     panel, selection = window.panel, window.session.selection
+    window.open(tube_study)
     window.qtbot.wait(150)
     table, plot = panel.part(DeviceTable).table, panel.part(DeviceChart).plot
     assert table.horizontalScrollBar().maximum() == 0

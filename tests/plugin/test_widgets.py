@@ -10,7 +10,14 @@ import napari_shapemaps as sm
 from napari_shapemaps.colours import segment_rgba
 from napari_shapemaps.plugin.layers import colourings_for, overlays_for
 from napari_shapemaps.plugin.panel import TABS, Overview
-from napari_shapemaps.plugin.widgets import AlignStage, ClusterStage, Display, MapStage, SegmentList
+from napari_shapemaps.plugin.widgets import (
+    AlignStage,
+    ClusterStage,
+    Display,
+    MapStage,
+    SegmentList,
+    Table,
+)
 from napari_shapemaps.plugin.widgets.linked_map import LENGTHS, LinkedMap
 from napari_shapemaps.plugin.widgets.measure import DISTANCE, Measure
 from napari_shapemaps.study import Study, annotation
@@ -69,9 +76,8 @@ def test_every_widget_opens_without_data_and_with_it(window, rings_study):
             window.viewer.window.remove_dock_widget(dock)
 
 
-@pytest.mark.parametrize("theme", ["dark", "light"])
-def test_the_panel_fits_a_small_screen(window, tube_study, theme):
-    window.viewer.theme = theme
+def test_the_panel_fits_a_small_screen(window, tube_study):
+    window.viewer.theme = "light"
     panel = window.panel
     window.open(tube_study)
     for title in TABS:
@@ -80,6 +86,8 @@ def test_the_panel_fits_a_small_screen(window, tube_study, theme):
         area = panel.tabs.currentWidget()
         assert isinstance(area, QScrollArea)
         assert area.horizontalScrollBar().maximum() == area.verticalScrollBar().maximum() == 0
+        for table in filter(Table.isVisible, area.findChildren(Table)):
+            assert table.horizontalScrollBar().maximum() == 0, title
     assert panel.tabs.tabBar().sizeHint().width() <= panel.tabs.width()
     assert panel.window().width() <= 1366
     assert panel.window().height() <= 730

@@ -9,13 +9,11 @@ from napari_shapemaps.measures import compare_labels
 from napari_shapemaps.plugin.panel import Overview
 from napari_shapemaps.plugin.widgets import DeviceTable, Files, SegmentList
 from napari_shapemaps.plugin.widgets.linked_map import LinkedMap
-from napari_shapemaps.study import Study
+from napari_shapemaps.study import Study, editing
 from tests.dicom_sets import IDENTIFIERS, SECRET, write_scan
 
 
-def test_from_the_sample_to_lasso_correction_and_export(
-    window, tube_phantom, tmp_path, monkeypatch
-):
+def test_from_the_sample_to_a_lasso_correction(window, tube_phantom, monkeypatch):
     monkeypatch.setattr(samples, "device_phantom", lambda progress: tube_phantom)
     monkeypatch.setattr(samples, "BONE_LANDMARKS", 0)
     window.viewer.open_sample("napari-shapemaps", "stent")
@@ -38,13 +36,6 @@ def test_from_the_sample_to_lasso_correction_and_export(
     window.choose(panel.part(SegmentList).move_to, "Outliers")
     assert (window.study.labels[lassoed] == 0).all()
 
-    panel.part(Files).export.export_to(tmp_path / "out")
-    window.settle()
-    table = pd.read_csv(tmp_path / "out" / "segments.csv")
-    assert np.array_equal(table["segment"], window.study.labels)
-    assert np.array_equal(np.flatnonzero(table["corrected"]), lassoed)
-    assert "Marked" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
-
 
 def test_from_a_dicom_folder_to_the_ring_table_in_one_click(window, tube_phantom, tmp_path):
     volumes, truth = tube_phantom.volumes, tube_phantom.truth
@@ -59,11 +50,17 @@ def test_from_a_dicom_folder_to_the_ring_table_in_one_click(window, tube_phantom
     window.session.undo()
     assert window.study.device is None
     window.session.redo()
+    window.session.select_ring(2)
+    window.session.edit(editing.move, moved := window.session.selection.landmarks, 0)
 
     window.panel.part(Files).export.export_to(tmp_path / "out")
     window.settle()
     for path in (tmp_path / "out").iterdir():
         assert not any(word.encode() in path.read_bytes() for word in IDENTIFIERS), path.name
+    segments = pd.read_csv(tmp_path / "out" / "segments.csv")
+    assert np.array_equal(segments["segment"], window.study.labels)
+    assert np.array_equal(np.flatnonzero(segments["corrected"]), moved)
+    assert "Marked" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     assert Study.load(tmp_path / "out" / "study.shapemap").scan is not None
 
 

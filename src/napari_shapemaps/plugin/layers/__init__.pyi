@@ -2,6 +2,8 @@ from . import camera as camera
 from . import drawing as drawing
 from . import label_layers as label_layers
 from . import model_layers as model_layers
+from .arrangement import bounds as bounds
+from .arrangement import expected_position as expected_position
 from .colouring import COLOURINGS as COLOURINGS
 from .colouring import TREE_CUT as TREE_CUT
 from .colouring import Colours as Colours
@@ -29,8 +31,6 @@ from .keywords import LayerData as LayerData
 from .map_layout import map_coords as map_coords
 from .overlays import crop_layer as crop_layer
 from .overlays import shown_positions as shown_positions
-from .placement import bounds as bounds
-from .placement import expected_position as expected_position
 from .view_options import OVERLAYS as OVERLAYS
 from .view_options import ViewOptions as ViewOptions
 from .view_options import overlays_for as overlays_for

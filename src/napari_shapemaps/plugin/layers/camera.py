@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from napari.layers import Points
 
+from napari_shapemaps.plugin.layers.arrangement import bounds, first_points, screen_axes
 from napari_shapemaps.plugin.layers.geometry import Frame
-from napari_shapemaps.plugin.layers.placement import bounds, first_points, screen_axes
 from napari_shapemaps.study import Study
 from napari_shapemaps.volumes import VolumeSequence
 

@@ -9,11 +9,11 @@ from napari.layers import Labels
 from napari.utils import DirectLabelColormap
 
 from napari_shapemaps.plugin.layers import device_layers, inputs, overlays, painted
+from napari_shapemaps.plugin.layers.arrangement import bounds
 from napari_shapemaps.plugin.layers.colouring import MEASURED, Colours, colours_of
 from napari_shapemaps.plugin.layers.geometry import Frame, present
 from napari_shapemaps.plugin.layers.kept import KeptLayers, Key
 from napari_shapemaps.plugin.layers.keywords import LayerData
-from napari_shapemaps.plugin.layers.placement import bounds
 from napari_shapemaps.plugin.layers.view_options import OVERLAYS, ViewOptions
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.study import Study

@@ -8,9 +8,8 @@ from scipy.optimize import linear_sum_assignment
 
 from napari_shapemaps.landmarks import EXAMPLE_NOUNS
 from napari_shapemaps.study import Study
+from napari_shapemaps.units import MILLIMETRES, unit_name
 from napari_shapemaps.volumes import VolumeSequence
-
-_NAPARI_UNITS = {"m": "m", "cm": "cm", "mm": "mm", "um": "um", "µm": "um"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +42,7 @@ class Frame:
             matrix = _grid_affine(whole) @ np.linalg.inv(whole.affine)
             n_dims = 2 if whole.voxels.shape[1] == 1 else 3
             point_dims = landmarks.n_dims if landmarks else 3
-            z, units = whole.affine[2, 3], _NAPARI_UNITS.get(whole.units, "pixel")
+            z, units = whole.affine[2, 3], _napari_units(whole.units)
             return cls(matrix[None], n_dims, point_dims, z, z, units, axis)
         if landmarks is None:
             return cls(np.eye(4)[None])
@@ -55,7 +54,7 @@ class Frame:
                     matrix[np.ix_([0, 1, 3], [0, 1, 3])] = image.to_pixels
             return cls(matrices, dims, dims, example_axis=axis)
         y_up = dims == 2 and landmarks.ordering == "specimens" and landmarks.units != "px"
-        units = _NAPARI_UNITS.get(landmarks.units, "pixel")
+        units = _napari_units(landmarks.units)
         return cls(np.eye(4)[None], dims, dims, units=units, example_axis=axis, y_up=y_up)
 
     def same_as(self, other: "Frame") -> bool:
@@ -127,6 +126,10 @@ def volumes_from_image(data: Any, to_world: np.ndarray, units: str) -> VolumeSeq
     affine[:size, :size] = to_world[:size, :size][::-1, ::-1]
     affine[:size, 3] = to_world[:size, size][::-1]
     return VolumeSequence(data if size == 3 else data[:, None], affine, units=units)
+
+
+def _napari_units(units: str) -> str:
+    return name if (name := unit_name(units)) in MILLIMETRES else "pixel"
 
 
 def _moved(points: np.ndarray, matrices: np.ndarray) -> np.ndarray:

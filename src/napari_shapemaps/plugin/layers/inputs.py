@@ -8,13 +8,13 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from napari_shapemaps.landmarks import POSITION_FIELDS, LandmarkSequence
+from napari_shapemaps.plugin.layers.arrangement import first_points
 from napari_shapemaps.plugin.layers.colouring import Colours, colours_of
 from napari_shapemaps.plugin.layers.device_layers import tube_radius
 from napari_shapemaps.plugin.layers.geometry import Frame, present
 from napari_shapemaps.plugin.layers.keywords import ROLE, SEQUENCE, STUDY, LayerData, feature_name
 from napari_shapemaps.plugin.layers.label_layers import label_role, user_labels_layer
 from napari_shapemaps.plugin.layers.picture_stack import picture_stack
-from napari_shapemaps.plugin.layers.placement import first_points
 from napari_shapemaps.plugin.layers.view_options import ViewOptions
 from napari_shapemaps.study import Study
 from napari_shapemaps.volumes import VolumeSequence

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from napari_shapemaps.colours import segment_rgba
+from napari_shapemaps.plugin.layers.arrangement import bounds, screen_axes
 from napari_shapemaps.plugin.layers.geometry import Frame
 from napari_shapemaps.plugin.layers.inputs import CT_WINDOW, point_size, point_style
 from napari_shapemaps.plugin.layers.keywords import LayerData
-from napari_shapemaps.plugin.layers.placement import bounds, screen_axes
 from napari_shapemaps.report import charts
 from napari_shapemaps.shapes import AppearanceFit, AppearanceModel, ShapeModel
 from napari_shapemaps.study import Study

@@ -8,6 +8,7 @@ import numpy as np
 from napari.utils import Colormap
 
 from napari_shapemaps.measures import first_known
+from napari_shapemaps.plugin.layers.arrangement import beside_the_data, bounds
 from napari_shapemaps.plugin.layers.camera import camera_axes
 from napari_shapemaps.plugin.layers.colouring import Colours
 from napari_shapemaps.plugin.layers.device_layers import tube_radius, wire_reach
@@ -23,7 +24,6 @@ from napari_shapemaps.plugin.layers.inputs import (
 )
 from napari_shapemaps.plugin.layers.keywords import LayerData
 from napari_shapemaps.plugin.layers.map_layout import map_coords
-from napari_shapemaps.plugin.layers.placement import beside_the_data, bounds
 from napari_shapemaps.plugin.layers.view_options import OVERLAYS, ViewOptions
 from napari_shapemaps.report import magnified
 from napari_shapemaps.study import Index, Study, required

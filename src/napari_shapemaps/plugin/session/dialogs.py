@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from html import escape
 from pathlib import Path
 from textwrap import wrap
-from typing import Any
+from typing import Any, TypeVar
 
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import (
@@ -30,6 +30,8 @@ from napari_shapemaps.plugin.layers import (
 )
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.study import Study, combined, read_study
+
+Result = TypeVar("Result")
 
 TITLE, NOT_OPENED = "Shape Maps", "Nothing was opened."
 
@@ -116,7 +118,7 @@ def _read_with_progress(paths: Sequence[Path], options: dict[str, str], present:
     return wait_for(read)
 
 
-def wait_for(read: Callable[[Progress], Study]) -> Study:
+def wait_for(read: Callable[[Progress], Result]) -> Result:
     """napari's readers must return their layers, so a dialog keeps the window alive meanwhile."""
     latest, cancelled = (0.0, "Opening"), False
 

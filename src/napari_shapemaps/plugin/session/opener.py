@@ -23,7 +23,7 @@ from napari_shapemaps.plugin.layers import (
     scan_layer,
 )
 from napari_shapemaps.plugin.session.connections import Connections
-from napari_shapemaps.plugin.session.dialogs import read_asking
+from napari_shapemaps.plugin.session.dialogs import read_asking, wait_for
 from napari_shapemaps.plugin.session.document import Document
 from napari_shapemaps.plugin.session.history import OpenCase
 from napari_shapemaps.plugin.session.scene import Scene
@@ -156,7 +156,7 @@ class Opener(QObject):
         first = pieces.paths[0]
         is_alike = (path.parent, path.suffix.lower()) == (first.parent, first.suffix.lower())
         is_soon = self.pending or time.monotonic() - pieces.seen_at < SAME_DROP_SECONDS
-        if not (is_alike and is_soon) or is_label_file(path):
+        if not (is_alike and is_soon) or wait_for(lambda _: is_label_file(path)):
             return False
         pieces.paths.append(path)
         self._timer.start(JOIN_DELAY_MS)
@@ -199,7 +199,9 @@ class Opener(QObject):
 
 def _openable(files: list[Path]) -> list[list[Path]]:
     """The files together, but each label file by itself, after the scan that it was chosen with."""
-    labels = [path for path in files if len(files) > 1 and is_label_file(path)]
+    if len(files) == 1:
+        return [files]
+    labels = wait_for(lambda _: list(filter(is_label_file, files)))
     others = [path for path in files if path not in labels]
     return [others, *([path] for path in labels)] if others else [files]
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QObject, Signal
+from qtpy.QtCore import QCoreApplication, QObject, Signal
 
 from napari_shapemaps.label_volume import LabelVolume
 from napari_shapemaps.plugin.layers import Colours, Frame, ViewOptions, drawing, label_layers
@@ -86,6 +86,7 @@ class Session(QObject):
         self._connections.add(viewer.events.theme, self._follow_theme)
         if (window := main_window(viewer)) is not None:
             self._connections.add(window.destroyed, self.close)
+            self._connections.add(QCoreApplication.instance().aboutToQuit, self.close)
         self.opener.take_present_layers()
 
     def close(self) -> None:

@@ -5,8 +5,9 @@ from functools import partial
 from qtpy.QtWidgets import QLabel, QLineEdit, QSpinBox
 
 from napari_shapemaps.plugin.session import NEXT_KEY, Session
-from napari_shapemaps.plugin.widgets.base import Section, button, heading, note, set_note
+from napari_shapemaps.plugin.widgets.base import Section
 from napari_shapemaps.plugin.widgets.canvas_cover import CanvasCover
+from napari_shapemaps.plugin.widgets.small_parts import button, heading, note, set_note
 from napari_shapemaps.study import annotation, filled, tracked
 
 

@@ -1,20 +1,14 @@
-"""What all widgets are made of."""
+"""Sections, which show something of the session, and the docks that hold them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar, TypeVar
 
-from qtpy.QtCore import QSignalBlocker, QSize, Qt, QTimer, Signal
+from qtpy.QtCore import QSize, QTimer, Signal
 from qtpy.QtWidgets import (
-    QComboBox,
     QDockWidget,
-    QFrame,
-    QHBoxLayout,
-    QLabel,
     QMainWindow,
     QProgressBar,
-    QPushButton,
-    QScrollArea,
     QSizePolicy,
     QVBoxLayout,
     QWidget,
@@ -22,13 +16,19 @@ from qtpy.QtWidgets import (
 
 from napari_shapemaps.plugin.session import Connections, Session, session_of
 from napari_shapemaps.plugin.widgets.canvas_cover import CanvasCover
+from napari_shapemaps.plugin.widgets.small_parts import (
+    DOCK_WIDTH,
+    button,
+    note,
+    page,
+    row,
+    set_note,
+)
 from napari_shapemaps.plugin.widgets.window_layout import place_dock
 
 Part = TypeVar("Part")
 
 PLUGIN, PANEL = "napari-shapemaps", "Guided analysis"
-DOCK_WIDTH = 400
-PROBLEM_STYLE = "border-left: 3px solid #d55e00; padding-left: 6px;"
 
 
 class Section(QWidget):
@@ -166,116 +166,3 @@ def open_dock(viewer: Any, name: str = PANEL) -> Any:
     dock.show()
     dock.raise_()
     return widget
-
-
-class Fold(QWidget):
-    """Widgets that are out of sight until their title is clicked."""
-
-    def __init__(self, title: str, *content: QWidget) -> None:
-        super().__init__()
-        self._title, self._content = title, QWidget()
-        self.toggle = QPushButton()
-        self.toggle.setCheckable(True)
-        self.toggle.setStyleSheet("text-align: left; border: none; padding: 2px; background: none;")
-        self.toggle.toggled.connect(self._show)
-        self.rows, outer = QVBoxLayout(self._content), QVBoxLayout(self)
-        for layout, widgets in ((self.rows, content), (outer, (self.toggle, self._content))):
-            layout.setContentsMargins(0, 0, 0, 0)
-            layout.setSpacing(3)
-            for widget in widgets:
-                layout.addWidget(widget)
-        self._show(False)
-
-    def _show(self, is_open: bool) -> None:
-        self.toggle.setText(f"{'▾' if is_open else '▸'} {self._title}")
-        self._content.setVisible(is_open)
-
-
-def page(*sections: QWidget) -> QScrollArea:
-    """Sections from the top down, which scroll rather than stretch the window."""
-    content = QWidget()
-    layout = QVBoxLayout(content)
-    layout.setContentsMargins(3, 5, 3, 3)
-    layout.setSpacing(6 if any(map(_grows, sections)) else 12)
-    for section in sections:
-        layout.addWidget(section, _grows(section))
-    if not any(map(_grows, sections)):
-        layout.addStretch()
-    area = QScrollArea()
-    area.setWidget(content)
-    area.setWidgetResizable(True)
-    area.setFrameShape(QFrame.Shape.NoFrame)
-    area.setMinimumWidth(DOCK_WIDTH - 24)
-    return area
-
-
-def _grows(section: QWidget) -> int:
-    layout = section.layout()
-    return sum(map(layout.stretch, range(layout.count()))) if isinstance(layout, QVBoxLayout) else 0
-
-
-def row(*widgets: QWidget) -> QWidget:
-    holder = QWidget()
-    layout = QHBoxLayout(holder)
-    layout.setContentsMargins(0, 0, 0, 0)
-    layout.setSpacing(4)
-    for widget in widgets:
-        is_caption = isinstance(widget, QLabel) and not widget.wordWrap()
-        is_fixed = widget.sizePolicy().horizontalPolicy() == QSizePolicy.Policy.Fixed
-        layout.addWidget(widget, 0 if is_caption or is_fixed else 1)
-    return holder
-
-
-def button(text: str, tooltip: str, action: Callable[[], Any] | None = None) -> QPushButton:
-    made = QPushButton(text)
-    made.setToolTip(tooltip)
-    if action is not None:
-        made.clicked.connect(lambda *_: action())
-    return made
-
-
-def heading(text: str) -> QLabel:
-    label = QLabel(text)
-    label.setStyleSheet("font-weight: bold;")
-    return label
-
-
-def note(text: str = "") -> QLabel:
-    """Wrapping text, in which names that users typed are never markup."""
-    label = QLabel(text)
-    label.setTextFormat(Qt.TextFormat.PlainText)
-    label.setWordWrap(True)
-    label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-    return label
-
-
-def set_note(label: QLabel, text: str, *, problem: bool = False) -> None:
-    label.setText(text)
-    label.setVisible(bool(text))
-    if label.styleSheet() != (style := PROBLEM_STYLE * problem):
-        label.setStyleSheet(style)
-
-
-def chooser(tooltip: str, action: Callable[[], Any]) -> QComboBox:
-    """A drop-down that calls `action` when the choice changes, and never widens the dock."""
-    box = QComboBox()
-    box.setToolTip(tooltip)
-    box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-    box.currentIndexChanged.connect(lambda *_: action())
-    return box
-
-
-def set_choices(box: QComboBox, choices: Iterable[tuple[str, Any]], current: Any = ...) -> None:
-    """Replace the (text, value) choices silently. The chosen value stays, or becomes `current`."""
-    choices, value = list(choices), box.currentData() if current is ... else current
-    with QSignalBlocker(box):
-        if choices != [(box.itemText(n), box.itemData(n)) for n in range(box.count())]:
-            box.clear()
-            for text, data in choices:
-                box.addItem(text, data)
-        box.setCurrentIndex(next((n for n, (_, data) in enumerate(choices) if data == value), 0))
-
-
-def set_silently(widget: Any, value: Any) -> None:
-    with QSignalBlocker(widget):
-        (widget.setChecked if isinstance(value, bool) else widget.setValue)(value)

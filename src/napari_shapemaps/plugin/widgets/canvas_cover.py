@@ -17,7 +17,7 @@ from napari_shapemaps.plugin.layers import (
     wire_positions,
 )
 from napari_shapemaps.plugin.session import Connections, Session, main_window
-from napari_shapemaps.plugin.widgets.canvas_marks import MARGIN, Marker
+from napari_shapemaps.plugin.widgets.canvas_marks import MARGIN, CanvasPen
 from napari_shapemaps.reformat import direction_letters
 
 PICK_RADIUS, CLICK_SLACK = 9, 4
@@ -73,9 +73,9 @@ class CanvasCover(QWidget):
         self._pointed = wires
         self.update()
 
-    def paint_figure(self, marker: Marker, phase_name: str) -> None:
+    def paint_figure(self, pen: CanvasPen, phase_name: str) -> None:
         """What belongs in an exported picture too. The case's name does not."""
-        self._paint_scene(marker, [phase_name])
+        self._paint_scene(pen, [phase_name])
 
     def paintEvent(self, _: Any) -> None:
         session = self._session
@@ -83,13 +83,13 @@ class CanvasCover(QWidget):
             return
         painter = QPainter(self)
         background = QColor.fromRgbF(*session.viewer.canvas.background_color)
-        marker = Marker(painter, (self.width(), self.height()), background)
-        self._paint_selection(marker)
-        self._paint_scene(marker, [session.document.title, session.example_name])
+        pen = CanvasPen(painter, (self.width(), self.height()), background)
+        self._paint_selection(pen)
+        self._paint_scene(pen, [session.document.title, session.example_name])
         if value := self._value_under_pointer():
-            marker.text(value, self.width() - MARGIN, MARGIN + 6, 1)
+            pen.text(value, self.width() - MARGIN, MARGIN + 6, 1)
         if self._lasso:
-            marker.line(np.array([*self._lasso, self._lasso[0]]), SELECTION_COLOUR, dashed=True)
+            pen.line(np.array([*self._lasso, self._lasso[0]]), pen.ink.name(), dashed=True)
         painter.end()
 
     def eventFilter(self, canvas: QObject, event: Any) -> bool:
@@ -193,15 +193,15 @@ class CanvasCover(QWidget):
             pixels[np.abs(pixels[:, 2]) > dims.margin_left[dims.order[-3]]] = np.nan
         return pixels
 
-    def _paint_scene(self, marker: Marker, caption: list[str]) -> None:
+    def _paint_scene(self, pen: CanvasPen, caption: list[str]) -> None:
         session, frame = self._session, self._session.frame
         magnification = session.view.magnification
-        marker.caption([*caption, f"Motion ×{magnification:g}" * (magnification != 1)])
-        marker.legend(session.colours.legend)
+        pen.caption([*caption, f"Motion ×{magnification:g}" * (magnification != 1)])
+        pen.legend(session.colours.legend)
         if (shape_map := session.layers.get("map")) is not None and shape_map.visible:
             pixels = camera.project(session.viewer, shape_map.data)
             middle = (pixels[:, 0].min() + pixels[:, 0].max()) / 2
-            marker.text(shape_map.name, middle, pixels[:, 1].max() + 22, 0.5)
+            pen.text(shape_map.name, middle, pixels[:, 1].max() + 22, 0.5)
         volumes, dims = session.study.volumes, session.viewer.dims
         displayed = np.array(dims.displayed) - dims.ndim
         if volumes is not None and volumes.units != "px" and displayed.min() >= -frame.n_dims:
@@ -209,21 +209,21 @@ class CanvasCover(QWidget):
             ways[:, displayed] = camera.camera_axes(session.viewer)[:2]
             ways = frame.from_view(ways) - frame.from_view(0 * ways)
             ways = np.pad(ways, [(0, 0), (0, 3 - ways.shape[1])])
-            marker.letters(*(direction_letters(way) for way in (*ways, *-ways)))
+            pen.letters(*(direction_letters(way) for way in (*ways, *-ways)))
 
-    def _paint_selection(self, marker: Marker) -> None:
+    def _paint_selection(self, pen: CanvasPen) -> None:
         session, study, selection = self._session, self._session.study, self._session.selection
         for wire in self._pointed:
             pixels = camera.project(session.viewer, session.frame.to_view(wire))
-            marker.line(pixels, SELECTION_COLOUR, dashed=True)
+            pen.line(pixels, pen.ink.name(), dashed=True)
         on_tubes = bool(selection.rings) and session.navigator.in_3d and not session.view.editing
         if on_tubes:
-            self._paint_rings(marker)
+            self._paint_rings(pen)
         if study.landmarks is None or not selection.landmarks.size:
             return
         for pixels in self._landmark_pixels()[on_tubes:]:
             chosen = pixels[selection.landmarks]
-            marker.outline(chosen, 7 if len(chosen) < 3 else 4, SELECTION_COLOUR)
+            pen.outline(chosen, 7 if len(chosen) < 3 else 4, SELECTION_COLOUR)
         example = min(session.example, study.landmarks.n_examples - 1)
         if (
             len(selection.landmarks) == 1
@@ -234,19 +234,19 @@ class CanvasCover(QWidget):
                 pixel = camera.project(
                     session.viewer, session.frame.to_view(expected[None], example)
                 )
-                marker.circle(pixel[0], 12, SELECTION_COLOUR)
-                marker.text("expected here", pixel[0, 0] + 19, pixel[0, 1])
+                pen.circle(pixel[0], 12, SELECTION_COLOUR)
+                pen.text("expected here", pixel[0, 0] + 19, pixel[0, 1])
 
-    def _paint_rings(self, marker: Marker) -> None:
+    def _paint_rings(self, pen: CanvasPen) -> None:
         device, rings = self._session.study.need_device(), self._session.selection.rings
         pixels = self._wire_pixels()
         ends = np.cumsum([len(wire) for wire in device.wires])[:-1]
         for line, ring in zip(np.split(pixels, ends), device.wire_rings, strict=True):
             if ring in rings:
-                marker.line(line[~np.isnan(line[:, 0])], SELECTION_COLOUR)
+                pen.line(line[~np.isnan(line[:, 0])], SELECTION_COLOUR)
         own = pixels[(device.point_rings == rings[0]) & ~np.isnan(pixels[:, 0])]
         if len(rings) == 1 and len(own):
-            marker.text(device.rings[rings[0] - 1].name, own[:, 0].min() - 10, own[:, 1].mean(), 1)
+            pen.text(device.rings[rings[0] - 1].name, own[:, 0].min() - 10, own[:, 1].mean(), 1)
 
     def _value_under_pointer(self) -> str:
         session, layer = self._session, self._session.layers.get("scan")

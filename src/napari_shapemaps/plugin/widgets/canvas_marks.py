@@ -24,7 +24,7 @@ MOST_LEGEND_ROWS, CHIPS_IN_ROW = 10, 14
 _NUMBERED = re.compile(r"(.+) (\d{1,2})")
 
 
-class Marker:
+class CanvasPen:
     """Paints on a canvas of a size, in an ink that stands out from its background."""
 
     def __init__(self, painter: QPainter, size: tuple[int, int], background: QColor) -> None:

@@ -10,8 +10,9 @@ from qtpy.QtWidgets import QLabel, QSlider
 
 from napari_shapemaps.plugin.layers import TREE_CUT, coupling_of
 from napari_shapemaps.plugin.session import Session
-from napari_shapemaps.plugin.widgets.base import Section, button, chooser, set_choices, set_silently
+from napari_shapemaps.plugin.widgets.base import Section
 from napari_shapemaps.plugin.widgets.plot import Plot
+from napari_shapemaps.plugin.widgets.small_parts import button, chooser, set_choices, set_silently
 from napari_shapemaps.plugin.widgets.table_view import Table, with_intervals
 from napari_shapemaps.report import charts
 from napari_shapemaps.segments import Coupling

@@ -15,7 +15,8 @@ from napari_shapemaps.plugin.layers import (
     window_presets,
 )
 from napari_shapemaps.plugin.session import PLANES, Session
-from napari_shapemaps.plugin.widgets.base import Section, button, chooser, set_choices, set_silently
+from napari_shapemaps.plugin.widgets.base import Section
+from napari_shapemaps.plugin.widgets.small_parts import button, chooser, set_choices, set_silently
 
 IN_3D = "3D"
 

@@ -22,8 +22,9 @@ from napari_shapemaps.plugin.session import (
     landmarks_asking,
     read_asking,
 )
-from napari_shapemaps.plugin.widgets.base import PLUGIN, Section, button, note, open_dock, set_note
+from napari_shapemaps.plugin.widgets.base import PLUGIN, Section, open_dock
 from napari_shapemaps.plugin.widgets.export_menu import ExportMenu
+from napari_shapemaps.plugin.widgets.small_parts import button, note, set_note
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.study import SUFFIX, ChangedOnDisk, Study
 

@@ -8,7 +8,8 @@ from qtpy.QtWidgets import QInputDialog, QMenu
 from napari_shapemaps.io import write_labels
 from napari_shapemaps.plugin.layers import label_layers
 from napari_shapemaps.plugin.session import TITLE, Session, ask_where, carried_labels, renamed_label
-from napari_shapemaps.plugin.widgets.base import Section, button, chooser, heading, set_choices
+from napari_shapemaps.plugin.widgets.base import Section
+from napari_shapemaps.plugin.widgets.small_parts import button, chooser, heading, set_choices
 from napari_shapemaps.plugin.widgets.stages import run_with_settings
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.study import Study, annotation, detected, mask_on

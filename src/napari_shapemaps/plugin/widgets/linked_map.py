@@ -11,9 +11,10 @@ from qtpy.QtWidgets import QCheckBox, QLabel, QSizePolicy, QSlider, QStackedWidg
 from napari_shapemaps.measures import compare_labels, spatial_clusters
 from napari_shapemaps.plugin.layers import map_coords
 from napari_shapemaps.plugin.session import Session
-from napari_shapemaps.plugin.widgets.base import Section, chooser, note, set_choices, set_silently
+from napari_shapemaps.plugin.widgets.base import Section
 from napari_shapemaps.plugin.widgets.map_canvas import MapCanvas
 from napari_shapemaps.plugin.widgets.plot import Plot, theme_colours
+from napari_shapemaps.plugin.widgets.small_parts import chooser, note, set_choices, set_silently
 from napari_shapemaps.plugin.widgets.stages import run_with_settings
 from napari_shapemaps.report import charts
 from napari_shapemaps.study import Study

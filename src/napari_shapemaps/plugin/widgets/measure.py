@@ -11,8 +11,9 @@ from qtpy.QtWidgets import QLabel
 from napari_shapemaps.colours import segment_colour
 from napari_shapemaps.measures import Motion, distance_curve
 from napari_shapemaps.plugin.session import Session
-from napari_shapemaps.plugin.widgets.base import Section, chooser, note, set_choices, set_note
+from napari_shapemaps.plugin.widgets.base import Section
 from napari_shapemaps.plugin.widgets.plot import Plot
+from napari_shapemaps.plugin.widgets.small_parts import chooser, note, set_choices, set_note
 from napari_shapemaps.plugin.widgets.table_view import Table
 from napari_shapemaps.report import charts
 from napari_shapemaps.study import Study
@@ -20,7 +21,7 @@ from napari_shapemaps.study import Study
 DISTANCE = "Distance between two picked landmarks"
 TABLES = {"Segments": "segments", "Neighbours": "neighbours", "Landmarks": "landmarks"}
 NAMES = ("landmark", "segment", "neighbour")
-COLUMNS = 5
+COLUMNS = 4
 """That many fit on a small screen."""
 
 
@@ -150,19 +151,20 @@ def _tables_of(motion: Motion) -> list[tuple[str, tuple[str, tuple[str, ...]]]]:
         others = sorted(table.columns.drop(names), key=lambda name: table[name].dtype.kind != "f")
         room = COLUMNS - len(names)
         pages: list[list[str]] = [[]]
-        for _, related in groupby(others, key=_first_word):
+        for _, related in groupby(others, key=_subject):
             group = list(related)
             if pages[-1] and len(pages[-1]) + len(group) > room:
                 pages.append([])
             pages[-1] += group
         for page in pages:
-            words = ", ".join(dict.fromkeys(map(_first_word, page)))
+            words = ", ".join(dict.fromkeys(map(_subject, page)))
             choices.append((f"{title}: {words}", (source, (*names, *page))))
     return choices
 
 
-def _first_word(column: str) -> str:
-    return column.split("_")[0]
+def _subject(column: str) -> str:
+    first, *others = column.split("_")
+    return f"{first} by axis" if {"x", "y", "z"} & set(others) else first
 
 
 def _remark(study: Study) -> str:

@@ -13,7 +13,7 @@ from napari_shapemaps.atomic import atomic_path
 from napari_shapemaps.errors import Cancelled
 from napari_shapemaps.plugin.session import Session
 from napari_shapemaps.plugin.widgets.canvas_cover import CanvasCover
-from napari_shapemaps.plugin.widgets.canvas_marks import Marker
+from napari_shapemaps.plugin.widgets.canvas_marks import CanvasPen
 from napari_shapemaps.progress import Progress
 
 PICTURE_PIXELS, CINE_PIXELS = 3000, 1280
@@ -91,8 +91,8 @@ def view_picture(session: Session, longer_side: int, background: str) -> np.ndar
     if cover is not None:
         painter = QPainter(image)
         painter.scale(columns / width, rows / height)
-        marker = Marker(painter, (width, height), QColor(background))
-        cover.paint_figure(marker, session.example_name_for_export)
+        pen = CanvasPen(painter, (width, height), QColor(background))
+        cover.paint_figure(pen, session.example_name_for_export)
         painter.end()
     bits = image.constBits()
     if hasattr(bits, "setsize"):  # PyQt gives a bare pointer

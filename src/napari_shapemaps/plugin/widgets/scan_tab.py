@@ -19,8 +19,8 @@ from superqt import QRangeSlider
 
 from napari_shapemaps.plugin.layers import crop_layer, mask_from_layer
 from napari_shapemaps.plugin.session import Session
-from napari_shapemaps.plugin.widgets.base import (
-    Section,
+from napari_shapemaps.plugin.widgets.base import Section
+from napari_shapemaps.plugin.widgets.small_parts import (
     button,
     chooser,
     heading,

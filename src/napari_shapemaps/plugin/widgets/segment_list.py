@@ -17,7 +17,8 @@ from qtpy.QtWidgets import (
 
 from napari_shapemaps.colours import segment_colour
 from napari_shapemaps.plugin.session import Session
-from napari_shapemaps.plugin.widgets.base import Section, button
+from napari_shapemaps.plugin.widgets.base import Section
+from napari_shapemaps.plugin.widgets.small_parts import button
 from napari_shapemaps.study import editing, required
 
 _NUMBER = Qt.ItemDataRole.UserRole

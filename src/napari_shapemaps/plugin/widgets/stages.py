@@ -7,8 +7,9 @@ from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QSizePolicy
 
 from napari_shapemaps.plugin.session import Session
-from napari_shapemaps.plugin.widgets.base import Fold, Section, button, heading, note, set_note
+from napari_shapemaps.plugin.widgets.base import Section
 from napari_shapemaps.plugin.widgets.forms import SettingsForm
+from napari_shapemaps.plugin.widgets.small_parts import Fold, button, heading, note, set_note
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.study import Study
 

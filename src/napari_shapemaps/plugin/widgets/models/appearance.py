@@ -10,7 +10,10 @@ from qtpy.QtWidgets import QLabel, QSpinBox
 
 from napari_shapemaps.plugin.layers import model_layers
 from napari_shapemaps.plugin.session import Session
-from napari_shapemaps.plugin.widgets.base import (
+from napari_shapemaps.plugin.widgets.models.controls import Fitting, ask_for_case, fixed, tick
+from napari_shapemaps.plugin.widgets.models.shown_model import Wanted
+from napari_shapemaps.plugin.widgets.plot import Plot
+from napari_shapemaps.plugin.widgets.small_parts import (
     Fold,
     button,
     chooser,
@@ -21,9 +24,6 @@ from napari_shapemaps.plugin.widgets.base import (
     set_note,
     set_silently,
 )
-from napari_shapemaps.plugin.widgets.models.controls import Fitting, ask_for_case, fixed, tick
-from napari_shapemaps.plugin.widgets.models.shown_model import Wanted
-from napari_shapemaps.plugin.widgets.plot import Plot
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.report import charts
 from napari_shapemaps.shapes import AppearanceFit

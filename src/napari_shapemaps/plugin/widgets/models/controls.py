@@ -17,8 +17,9 @@ from qtpy.QtWidgets import (
 )
 
 from napari_shapemaps.plugin.session import Session, read_asking
-from napari_shapemaps.plugin.widgets.base import (
-    Section,
+from napari_shapemaps.plugin.widgets.base import Section
+from napari_shapemaps.plugin.widgets.models.shown_model import ShownModel
+from napari_shapemaps.plugin.widgets.small_parts import (
     button,
     chooser,
     note,
@@ -27,7 +28,6 @@ from napari_shapemaps.plugin.widgets.base import (
     set_note,
     set_silently,
 )
-from napari_shapemaps.plugin.widgets.models.shown_model import ShownModel
 from napari_shapemaps.plugin.widgets.stages import run_with_settings
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.study import Study

@@ -11,14 +11,7 @@ from napari_shapemaps.io import landmark_paths_for, write_landmarks
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.plugin.layers import model_layers
 from napari_shapemaps.plugin.session import Session, ask_where, confirm
-from napari_shapemaps.plugin.widgets.base import (
-    Section,
-    button,
-    chooser,
-    note,
-    set_choices,
-    set_note,
-)
+from napari_shapemaps.plugin.widgets.base import Section
 from napari_shapemaps.plugin.widgets.models.controls import (
     ask_for_case,
     fixed,
@@ -26,6 +19,7 @@ from napari_shapemaps.plugin.widgets.models.controls import (
 )
 from napari_shapemaps.plugin.widgets.models.shown_model import ShownModel, Wanted
 from napari_shapemaps.plugin.widgets.plot import Plot
+from napari_shapemaps.plugin.widgets.small_parts import button, chooser, note, set_choices, set_note
 from napari_shapemaps.plugin.widgets.table_view import Table
 from napari_shapemaps.report import charts
 from napari_shapemaps.study import Study, models

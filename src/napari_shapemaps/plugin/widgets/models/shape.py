@@ -13,9 +13,12 @@ from qtpy.QtWidgets import QFileDialog, QLabel, QSpinBox
 from napari_shapemaps.io import read_table, write_table
 from napari_shapemaps.plugin.layers import model_layers
 from napari_shapemaps.plugin.session import Session, ask_where, confirm
-from napari_shapemaps.plugin.widgets.base import (
+from napari_shapemaps.plugin.widgets.base import Section
+from napari_shapemaps.plugin.widgets.models.controls import Fitting, fixed, tick
+from napari_shapemaps.plugin.widgets.models.shown_model import Wanted
+from napari_shapemaps.plugin.widgets.plot import Plot, theme_colours
+from napari_shapemaps.plugin.widgets.small_parts import (
     Fold,
-    Section,
     button,
     chooser,
     note,
@@ -23,9 +26,6 @@ from napari_shapemaps.plugin.widgets.base import (
     set_choices,
     set_note,
 )
-from napari_shapemaps.plugin.widgets.models.controls import Fitting, fixed, tick
-from napari_shapemaps.plugin.widgets.models.shown_model import Wanted
-from napari_shapemaps.plugin.widgets.plot import Plot, theme_colours
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.report import charts
 from napari_shapemaps.shapes import FEWEST_IN_OUTLINE, is_outline
