@@ -1,6 +1,6 @@
 """The bone around a device, in forms that do not depend on the grid or on contrast agent."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -21,6 +21,8 @@ SOFT_TISSUE, DENSE_BONE = 40, 1200
 """Hounsfield units. Fat, gas and lung shift between visits, and metal would outweigh bone."""
 BLUR = 2.5
 """Millimetres. The shell of a bone is thinner than this, and vessels and organs are thicker."""
+SCANNER_SPREAD, SAMPLING_SPREAD = 0.45, 0.65
+"""Of a voxel: the blur that a scanner leaves, and that joining and interpolating voxels adds."""
 CLEARANCE = 5.0
 """Millimetres around the device that hold its blooming, and the calcium in the vessel's wall."""
 
@@ -31,6 +33,8 @@ class BoneScan:
 
     grid: VolumeSequence
     device: Device
+    resolution: np.ndarray
+    """Millimetres of blur, as a standard deviation along each of the grid's axes x, y and z."""
 
     @classmethod
     def around_device(cls, visit: Examination) -> Self:
@@ -48,12 +52,24 @@ class BoneScan:
         image = np.fmin(np.fmax(image / np.float32(factors.prod()), SOFT_TISSUE), DENSE_BONE)
         affine = volumes.affine * np.r_[factors[::-1], 1]
         affine[:3, 3] = box.to_world((factors - 1) / 2)
-        return cls(VolumeSequence(np.ascontiguousarray(image)[None], affine), device)
+        grid = VolumeSequence(np.ascontiguousarray(image)[None], affine)
+        resolution = np.hypot(SCANNER_SPREAD * volumes.spacing, SAMPLING_SPREAD * grid.spacing)
+        return cls(grid, device, resolution)
 
     def near(self, points: np.ndarray, margin: float) -> Self:
         """The part within `margin` of the box that holds `points`, which must touch this one."""
         box = _box(self.grid, points.min(0) - margin, points.max(0) + margin)
-        return type(self)(self.grid.cropped(box.start[::-1], box.stop[::-1]), self.device)
+        return replace(self, grid=self.grid.cropped(box.start[::-1], box.stop[::-1]))
+
+    def no_sharper_than(self, other: Self) -> Self:
+        """Blurred to match, so that the same bone looks the same in thin and in thick slices."""
+        own, others = (each.grid.affine[:3, :3] / each.grid.spacing for each in (self, other))
+        wanted = other.resolution[np.abs(own.T @ others).argmax(1)]
+        widths = np.sqrt((wanted**2 - self.resolution**2).clip(0)) / self.grid.spacing
+        widths[widths < 0.35] = 0  # a narrower kernel is a single voxel
+        voxels = ndimage.gaussian_filter(self.grid.voxels, [0, *widths[::-1]], mode="nearest")
+        resolution = np.maximum(self.resolution, wanted)
+        return type(self)(replace(self.grid, voxels=voxels), self.device, resolution)
 
     @cached_property
     def region(self) -> Region:

@@ -140,6 +140,7 @@ class BranchChange:
                 "later_branch": pair.later.branch.name,
                 "rings": self.branch.rows.shape[1],
                 **judged(**means, length_change_mm=self._lengthening()),
+                "added_mm": self.branch.added,
                 "threshold_mm": threshold_reached(means["migration_mm"][0]),
             }
         )

@@ -100,8 +100,9 @@ def measure_change(
     rings = _joined([branch.rings for branch in branches]).sort_values("ring", ignore_index=True)
     tables = {
         "rings": rings,
-        "unmatched": _unmatched(first, later, registration, followed),
+        "unmatched": _joined([_unmatched(first, np.eye(4), 0, followed), _unmatched(later, registration.transform, 1, followed)]),
         "profile": _joined([branch.profile for branch in branches]),
+        "branches": _joined([branch.whole for branch in branches]),
         "overlaps": overlap_table(branches),
         "coupling": coupling_table(first, later, rings),
     }
@@ -113,7 +114,6 @@ def measure_change(
     progress(1.0, "Following the device")
     return Change(
         registration=registration,
-        branches=_joined([branch.whole for branch in branches]),
         summary=summarise(**tables),
         notes=cautions(first, later, registration, followed),
         corrections=tuple(corrections),
@@ -143,30 +143,24 @@ def _joined(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
 
 
 def _unmatched(
-    first: Examination,
-    later: Examination,
-    registration: Registration,
-    followed: Sequence[Correspondence],
+    visit: Examination, transform: np.ndarray, side: int, followed: Sequence[Correspondence]
 ) -> pd.DataFrame:
-    """The rings that were not followed, also those of a branch that only one visit shows."""
-    tables = []
-    visits = [(first, np.eye(4)), (later, registration.transform)]
-    for side, (visit, transform) in enumerate(visits):
-        sightings = [(each.pair.first, each.pair.later) for each in followed]
-        known = {
-            pair[side].branch.name: each.statuses[side]
-            for pair, each in zip(sightings, followed, strict=True)
-        }
-        other = sightings[0][1 - side]
-        for branch in visit.device.branches:
-            rings = Sighting(visit, branch, transform).rings
-            if branch.name in known:
-                status = rings["ring"].map(known[branch.name])
-            else:
-                seen = other.room(rings[XYZ].to_numpy(float)) > rings["height_mm"] / 2
-                words = ("added", "cut off before") if side else ("hidden", "cut off")
-                status = np.where(seen, *words)
-            numbers = {"ring": 0, "later_ring": 0} | {("ring", "later_ring")[side]: rings["ring"]}
-            table = pd.DataFrame({**numbers, **rings[["name", "branch", *XYZ]], "status": status})
-            tables.append(table[table["status"].notna()])
+    """The rings of the first visit (`side` 0) or the later one (1) that were not followed."""
+    sightings = [(each.pair.first, each.pair.later) for each in followed]
+    tables, other = [], sightings[0][1 - side]
+    for branch in visit.device.branches:
+        rings = Sighting(visit, branch, transform).rings
+        words = [
+            rings["ring"].map(each.statuses[side]).fillna("").to_numpy(str)
+            for each, pair in zip(followed, sightings, strict=True)
+            if pair[side].branch is branch
+        ]
+        if not words:
+            seen = other.room(rings[XYZ].to_numpy(float)) > rings["height_mm"] / 2
+            words = [np.where(seen, *[("hidden", "cut off"), ("added", "cut off before")][side])]
+        # Of a branch's pieces, the one that follows a ring says nothing of it, which sorts first.
+        status = np.sort(words, axis=0)[0]
+        numbers = {"ring": 0, "later_ring": 0} | {("ring", "later_ring")[side]: rings["ring"]}
+        table = pd.DataFrame({**numbers, **rings[["name", "branch", *XYZ]], "status": status})
+        tables.append(table[status != ""])
     return _joined(tables)

@@ -1,7 +1,7 @@
 """Which part of the device at the later visit each part at the first has become."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -17,6 +17,8 @@ WORST_SHAPES = 3.0
 """The mean cost of paired rings' shapes, above which they are of another design."""
 SAME_PATTERN = 0.7
 """The share of the wire that must coincide."""
+SHORTEST_EXTENSION = 5.0
+"""Millimetres. Less than this may be a marker or a strut that only one scan shows."""
 WIDEST = 1.35
 """The ratio of diameters above which two branches are not the same one."""
 
@@ -34,11 +36,19 @@ class Correspondence:
     """Millimetres by which it may be wrong, where the device repeats itself."""
     rows: np.ndarray = field(default_factory=lambda: np.zeros((2, 0), int))
     """(visit, followed ring): rows of the two sightings' rings."""
-    statuses: tuple[Mapping[int, str], Mapping[int, str]] = ({}, {})
-    """For each visit, by ring number: why a ring was not followed."""
+    statuses: Sequence[Mapping[int, str]] = ({}, {})
+    """For each visit, by ring number: why a ring was not followed, or empty if it needs no word."""
 
     def later_along(self, along: np.ndarray) -> np.ndarray:
         return along + np.interp(along, self.along, self.offsets)
+
+    @property
+    def added(self) -> float:
+        """Millimetres by which the later branch reaches past the ends that the first shows."""
+        first, later = self.pair.first, self.pair.later
+        top, bottom = self.later_along(np.array([0, first.length]))
+        reach = np.array([top, later.length - bottom]) * ~first.may_go_on(np.array([-np.inf, np.inf]))
+        return float(reach[reach > SHORTEST_EXTENSION].sum())
 
     @property
     def slide(self) -> float:
@@ -55,21 +65,21 @@ def follow_device(
     """A correspondence for each branch that can be followed. `pairs` holds ring numbers."""
     branches = pair_branches(first, later, transform)
     _check_corrections(first, later, branches, pairs, shifts)
-    followed: dict[str, Correspondence] = {}
+    followed: list[Correspondence] = []
     for pair in branches:
         branch = pair.first.branch
-        expected = followed[branch.parent].slide if branch.parent in followed else 0.0
-        if found := _follow_branch(pair, expected, pairs, shifts.get(branch.name, 0)):
-            followed[branch.name] = found
+        slides = (each.slide for each in followed if each.pair.first.branch.name == branch.parent)
+        if found := _follow_branch(pair, next(slides, 0.0), pairs, shifts.get(branch.name, 0)):
+            followed.append(found)
     shorter = min(sum(len(b.centreline) for b in visit.device.branches) for visit in (first, later))
-    if 2 * sum(len(each.pair.first.branch.centreline) for each in followed.values()) < shorter:
+    if 2 * sum(len(each.pair.first.branch.centreline) for each in followed) < shorter:
         cause = "Its wire has another pattern or size" if branches else "It lies somewhere else"
         raise NotComparable(
             f"The device in the later scan is not the one in the first. {cause}. The first shows "
             f"{first.device.summary}; the later shows {later.device.summary}. If it is the same "
             "one, check how it was found in each scan, and how the scans are registered."
         )
-    return [*followed.values()]
+    return followed
 
 
 def _follow_branch(
@@ -145,12 +155,11 @@ def _by_rings(
             after[nearest] = "unpaired"
     rows = np.array([paired[whole], partners[whole]])
     statuses = [
-        {ring: status for ring, status in zip(side.rings["ring"], own, strict=True) if status}
+        {ring: status for ring, status in zip(side.rings["ring"], own, strict=True)}
         for side, own in ((matcher.pair.first, before), (matcher.pair.later, after))
     ]
     along, offsets = first.along[rows[0]], matcher.offsets[rows[0], rows[1]]
-    found = Correspondence(matcher.pair, along, offsets, match.doubt, rows)
-    return replace(found, statuses=(statuses[0], statuses[1]))
+    return Correspondence(matcher.pair, along, offsets, match.doubt, rows, statuses)
 
 
 def _fills_a_gap(matcher: RingMatcher, partners: np.ndarray) -> np.ndarray:
@@ -172,10 +181,10 @@ def _check_corrections(
     pairs: Mapping[int, int],
     shifts: Mapping[str, float],
 ) -> None:
-    partners = {pair.first.branch.name: pair.later.branch.name for pair in branches}
+    partners = [(pair.first.branch.name, pair.later.branch.name) for pair in branches]
     for name, shift in shifts.items():
-        if name not in partners:
-            raise InputError(f"The visits share no branch {name!r}, only {', '.join(partners)}.")
+        if name not in (shared := dict(partners)):
+            raise InputError(f"The visits share no branch {name!r}, only {', '.join(shared)}.")
         if not np.isfinite(shift):
             raise InputError(f"The shift of the {name} must be a number, not {shift}.")
     rings, later_rings = (dict(enumerate(visit.device.rings, 1)) for visit in (first, later))
@@ -188,7 +197,7 @@ def _check_corrections(
             raise InputError(f"The later visit has no ring {partner}. It has {len(later_rings)}.")
         if [*pairs.values()].count(partner) > 1:
             raise InputError(f"The later ring {partner} can be paired with only one ring.")
-        if partners.get(rings[ring].branch) != later_rings[partner].branch:
+        if (rings[ring].branch, later_rings[partner].branch) not in partners:
             raise InputError(
                 f"The ring {rings[ring].name} and the later ring {later_rings[partner].name} "
                 "lie on different branches, so they cannot be paired."

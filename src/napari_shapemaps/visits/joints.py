@@ -68,11 +68,13 @@ def _overlap(outer: End, inner: End) -> tuple:
     placing = np.hypot(*(branch.ring_placing[row] for branch, row in (outer, inner)))
     way = pair.first.direction(np.array([bottom["along"]]))
     sway = variance_along(way, outer[0].of_rings.sway[outer[1], None])[0]
+    # A limb lies beside the body's axis, whose direction at its end is known to a degree or two.
+    aside = np.radians(1.5) * np.linalg.norm(np.cross(way, (top[XYZ] - bottom[XYZ]).to_numpy(float)))
     return (
         *(top["branch"], bottom["branch"], bottom["component"], top["component"]),
         *(tips + length for length in lengths),
         np.hypot(placing, (bottom["height_error_mm"] + top["height_error_mm"]) / 2 / TO_95),
-        np.sqrt(placing**2 + FLEXING**2 * sway),
+        np.sqrt(placing**2 + aside**2 + FLEXING**2 * sway),
     )
 
 

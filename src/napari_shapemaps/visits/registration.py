@@ -13,7 +13,7 @@ from napari_shapemaps.errors import InputError
 from napari_shapemaps.progress import Progress, part
 from napari_shapemaps.visits.results import XYZ, Examination, NotComparable, Registration
 from napari_shapemaps.visits.rigid import best_transform, carrying, levers, motion_of, moved
-from napari_shapemaps.visits.vertebral_levels import Fits, Spines, check_enough, likeness
+from napari_shapemaps.visits.vertebral_levels import Fits, Spines, check_enough, is_same_bone, likeness
 from napari_shapemaps.wording import counted, listed
 
 FIT_ERROR = 0.07
@@ -250,4 +250,7 @@ def _on_vertebrae(
         f"{how} {len(fits)} vertebrae, which correlate by {likeness(fits):.2f} and lie within "
         f"{misses.max():.1f} mm and {references.turn_deg.max():.1f}° of their places."
     )
-    return Registration(transform, method, centre, covariance, references, motions, summary)
+    notes = () if is_same_bone(fits) else ("The vertebrae that are laid together are not alike.",)
+    return Registration(
+        transform, method, centre, covariance, references, motions, summary, notes=notes
+    )

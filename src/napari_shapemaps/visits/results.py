@@ -59,6 +59,8 @@ class Registration:
     """What it rests on and how well that agrees, in a sentence."""
     corrections: tuple[str, ...] = ()
     """What the user changed, in words."""
+    notes: tuple[str, ...] = ()
+    """What the user should check."""
 
     def __repr__(self) -> str:
         return f"Registration({self.summary})"

@@ -197,7 +197,8 @@ class RingMatcher:
             back = np.interp(later.along, later.along[matching[rows]][order], offsets[order])
         return (
             ~self.pair.later.in_view(first.along + forth, first.heights),
-            ~self.pair.first.in_view(later.along - back, later.heights),
+            ~self.pair.first.in_view(later.along - back, later.heights)
+            & self.pair.first.may_go_on(later.along - back),
         )
 
     def _left_over(self, matching: np.ndarray) -> float:

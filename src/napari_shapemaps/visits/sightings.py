@@ -1,6 +1,6 @@
 """Each branch of a device as one visit shows it, and which branch of the other visit it is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +16,8 @@ FARTHEST_SLIDE = 80.0
 """Millimetres along a branch."""
 FARTHEST_ASIDE = 30.0
 """Millimetres by which a branch may have moved sideways, counting twice any change of radius."""
+LEAST_GAP = 2.0
+"""Millimetres without wire, beyond the usual gap between rings, that show a branch to end."""
 EDGE = 1.5
 """Voxel widths from the edge of a scan within which wire may go on unseen."""
 
@@ -103,6 +105,14 @@ class Sighting:
         ends = [np.interp(along + side * height, stations, room, 0, 0) for side in (-0.5, 0.5)]
         return np.minimum(*ends) > 0
 
+    def may_go_on(self, along: np.ndarray) -> np.ndarray:
+        """False past an end of the branch that the scan shows to be its end."""
+        rings, gap = self.rings, LEAST_GAP
+        if len(rings) > 1:
+            gap += max(np.median(np.diff(rings["along"]) - rings["height_mm"][1:]), 0)
+        top, bottom = self.in_view(np.array([-gap, self.length + gap]))
+        return ~((top & (along < 0)) | (bottom & (along > self.length)))
+
     @cached_property
     def _view(self) -> tuple[np.ndarray, np.ndarray]:
         tube = self.tube.between(-FARTHEST_SLIDE, self.length + FARTHEST_SLIDE)
@@ -142,17 +152,28 @@ class BranchPair:
 def pair_branches(
     first: Examination, later: Examination, transform: np.ndarray
 ) -> list[BranchPair]:
-    """By where they lie, for a scan in another pose can give them other names or directions."""
+    """By where they lie, for a scan in another pose can give them other names or directions.
+
+    A branch that one scan shows in pieces, as where it cuts off the top of the arch, is in a pair
+    with each piece.
+    """
     before = [Sighting(first, branch, np.eye(4)) for branch in first.device.branches]
     after = [Sighting(later, branch, transform) for branch in later.device.branches]
     apart = np.array([[_apart(one.tube, other.tube) for other in after] for one in before])
+    rows, columns = linear_sum_assignment(apart.clip(max=FARTHEST_ASIDE))
+    chosen = [at for at in zip(rows, columns, strict=True) if apart[at] < FARTHEST_ASIDE]
+    for row, column in np.argwhere(apart < FARTHEST_ASIDE / 3):
+        earlier = [before[at[0]] for at in chosen if at[1] == column]
+        pieces = [after[at[1]] for at in chosen if at[0] == row]
+        if (not earlier and _is_beyond(after[column], pieces, before[row])) or (
+            not pieces and _is_beyond(before[row], earlier, after[column])
+        ):
+            chosen.append((row, column))
     pairs = []
-    for row, column in zip(*linear_sum_assignment(apart.clip(max=FARTHEST_ASIDE)), strict=True):
-        if apart[row, column] < FARTHEST_ASIDE:
-            along = after[column].tube.places(before[row].tube.centreline).along
-            is_reversed = bool(along[-1] < along[0])
-            sighting = Sighting(later, after[column].branch, transform, is_reversed)
-            pairs.append(BranchPair(before[row], sighting))
+    for row, column in sorted(chosen):
+        along = before[row].tube.places(after[column].tube.centreline).along
+        sighting = replace(after[column], is_reversed=bool(along[-1] < along[0]))
+        pairs.append(BranchPair(before[row], sighting))
     return pairs
 
 
@@ -162,3 +183,9 @@ def _apart(tube: Tube, other: Tube) -> float:
     places = long.places(short.centreline)
     radii, past = long.radii[places.station], places.along - places.along.clip(0, long.along[-1])
     return float(np.mean(places.miss + radii + 2 * np.abs(radii - short.radii) + np.abs(past) / 4))
+
+
+def _is_beyond(piece: Sighting, others: list[Sighting], whole: Sighting) -> bool:
+    """Whether a piece lies along a stretch of the whole that the other pieces leave free."""
+    own, *taken = (whole.tube.places(each.tube.centreline).along for each in (piece, *others))
+    return not any(along.min() < np.median(own) < along.max() for along in taken)

@@ -10,7 +10,6 @@ from napari_shapemaps.device import TO_95
 from napari_shapemaps.visits.correspondence import Correspondence
 from napari_shapemaps.visits.differences import deviation
 from napari_shapemaps.visits.results import Examination, Registration
-from napari_shapemaps.visits.vertebral_levels import SAME_BONE
 from napari_shapemaps.wording import counted, listed
 
 HEADLINES = {
@@ -30,6 +29,7 @@ def summarise(
     rings: pd.DataFrame,
     unmatched: pd.DataFrame,
     profile: pd.DataFrame,
+    branches: pd.DataFrame,
     overlaps: pd.DataFrame,
     coupling: pd.DataFrame,
 ) -> str:
@@ -48,12 +48,13 @@ def summarise(
     names = dict(rings[["ring", "name"]].values)
     joints = [f"{names[a]} and {names[b]}" for a, b in coupling[["first", "second"]].values]
     kinds = [(parts, column, heading) for column, heading in HEADLINES.items()] + [
+        (branches.assign(name=branches["branch"]), "length_change_mm", "Change of length"),
         (overlaps.assign(name=overlaps["branch"]), "overlap_change_mm", "Change of overlap"),
         (coupling.assign(name=joints), "relative_motion_change_mm", "Change of relative motion"),
     ]
     groups = (stations["position_mm"] // STATION_GROUP).groupby(stations["branch"]).nunique().sum()
     count = (len(rings) + groups) * sum(parts[name].notna().any() for name in HEADLINES)
-    limit = ndtri(1 - 0.025 / max(count + len(overlaps) + len(coupling), 1))
+    limit = ndtri(1 - 0.025 / max(count + len(branches) + len(overlaps) + len(coupling), 1))
     findings, migration = [], 0.0
     for table, column, heading in kinds:
         values, spreads = table[column].to_numpy(float), deviation(table, column)
@@ -69,6 +70,11 @@ def summarise(
             migration, threshold = clear[row], table["threshold_mm"].iloc[row]
             finding += f", which reaches the threshold of {threshold} mm" if threshold else ""
         findings.append(finding)
+    findings += [
+        f"The {name} reaches {added:.0f} mm further, as after an extension"
+        for name, added in branches[["branch", "added_mm"]].values
+        if added
+    ]
     followed = [f"{counted(len(rings), 'ring')} followed"] if len(rings) else []
     followed += [f"{n} {status}" for status, n in unmatched["status"].value_counts().items()]
     opening = ", ".join(followed) or "Compared along the profile"
@@ -82,7 +88,7 @@ def cautions(
     branches: Sequence[Correspondence],
 ) -> tuple[str, ...]:
     """What widens the intervals, and what the user should check."""
-    notes = []
+    notes = [*registration.notes]
     if not (first.is_gated or later.is_gated):
         notes.append(
             "Neither scan covers a heartbeat, so they may show different moments of it. The "
@@ -93,17 +99,12 @@ def cautions(
             f"The {'later' if first.is_gated else 'first'} scan does not cover a heartbeat. It is "
             "compared with the other's mean, and the intervals allow for any moment of the beat."
         )
-    references = registration.references
-    if "correlation" in references:
-        if references["correlation"].median() < SAME_BONE:
-            notes.append(
-                "The vertebrae that are laid on each other do not look like the same ones."
-            )
-        elif (worst := references["residual_mm"].max()) > BENT:
-            notes.append(
-                f"Vertebrae lie up to {worst:.1f} mm from where the registration puts them, as "
-                "they do when the spine bends. The intervals of position include that."
-            )
+    worst = registration.references["residual_mm"].max()
+    if len(registration.motions) and worst > BENT:
+        notes.append(
+            f"Vertebrae lie up to {worst:.1f} mm from where the registration puts them, as they do "
+            "when the spine bends. The intervals of position include that."
+        )
     for branch in branches:
         pair, name = branch.pair, branch.pair.first.branch.name
         if branch.doubt:

@@ -21,8 +21,10 @@ from napari_shapemaps.visits.vertebra_fits import (
     fit_patch,
 )
 
-SAME_BONE = 0.8
-"""The correlation of fine detail from which a vertebra is taken for the same one."""
+OTHER_BONE, SAME_BONE = 0.65, 0.92
+"""The correlation of fine detail that a row of other vertebrae gives, and that no vertebra does."""
+ODD_ONE = 3.0
+"""How many times more of its detail than is usual a vertebra may leave unexplained."""
 CLEAR_LEAD = 1.5
 """How many times more of the detail any other level must leave unexplained."""
 CLOSE_LOOKS = 3
@@ -69,7 +71,7 @@ class Spines:
             bones.append(bone.near(spine.discs, RADIUS + 8))
             spines.append(spine)
         progress(2 / 3, "Finding the spine")
-        spine = spines[0]
+        spine, bones = spines[0], [a.no_sharper_than(b) for a, b in (bones, bones[::-1])]
         nearest = [_nearest(spine.centres, point) for point in first.device.points[::50]]
         levels = range(max(min(nearest) - 1, 0), min(max(nearest) + 2, len(spine)))
         vertebrae = {at: seen for at in levels if (seen := Vertebra.of(bones[0], spine, at))}
@@ -87,7 +89,7 @@ class Spines:
         pairings.sort(key=lambda pairing: -pairing.rough.correlation)
         tried: list[Fits] = []
         for done, (disc, rough) in enumerate(pairings):
-            if done >= CLOSE_LOOKS and max(map(likeness, tried)) >= SAME_BONE:
+            if done >= CLOSE_LOOKS and any(map(is_same_bone, tried)):
                 break
             progress(done / len(pairings), "Telling vertebrae apart")
             fits = self._fits({disc - 1: rough.transform, disc: rough.transform})
@@ -119,14 +121,16 @@ class Spines:
         return self.from_start(fits[level].transform @ carrying(np.eye(3), levels * step, 0 * step))
 
     def checked(self, fits: Fits) -> Fits:
-        """The fits that found the same bone, if those are enough."""
+        """The fits without any of a vertebra that has changed, if they show the same bone."""
         check_enough(fits)
-        same = {level: fit for level, fit in fits.items() if fit.correlation >= SAME_BONE}
-        if len(same) < max(2, len(fits) / 2):
+        usual = np.median([1 - fit.correlation for fit in fits.values()])
+        least = min(1 - ODD_ONE * usual, SAME_BONE)
+        same = {level: fit for level, fit in fits.items() if fit.correlation >= least}
+        if not is_same_bone(same):
             raise NotComparable(
-                "The vertebrae in the two scans are not the same ones: they correlate by "
-                f"{likeness(fits):.2f}, and the same bone gives over {SAME_BONE}. The scans show "
-                "different patients, or different parts of the spine."
+                "The vertebrae in the two scans are not the same ones: their detail correlates by "
+                f"only {likeness(fits):.2f}. The scans show different patients, or different parts "
+                "of the spine."
             )
         return same
 
@@ -167,7 +171,7 @@ class Spines:
             level = end(fits)
             start = max(fits.values(), key=lambda fit: fit.correlation).transform
             while min(self.vertebrae) <= level <= max(self.vertebrae):
-                if level in fits and fits[level].correlation >= SAME_BONE:
+                if level in fits and fits[level].correlation > OTHER_BONE:
                     start = fits[level].transform
                 level += step
                 fits |= self._fits({level: start})
@@ -189,6 +193,12 @@ def likeness(fits: Fits) -> float:
         return 0.0
     _, correlations, seen = zip(*fits.values(), strict=True)
     return float(np.average(correlations, weights=seen))
+
+
+def is_same_bone(fits: Fits) -> bool:
+    """The more vertebrae there are, the less can chance raise their correlation."""
+    count = max(sum(fit.seen for fit in fits.values()), 1)
+    return likeness(fits) >= min(OTHER_BONE + (1 - OTHER_BONE) / np.sqrt(count), SAME_BONE)
 
 
 def check_enough(fits: Fits) -> None:

@@ -75,7 +75,7 @@ class WireMatcher:
         sightings, ends = (self.pair.first, self.pair.later), []
         for way in (-1, 1):
             before, after = (way * (way * each.wire[:, 0]).max() for each in sightings)
-            if sightings[0].in_view(before + 2 * way) and sightings[1].in_view(after + 2 * way):
+            if not any(each.may_go_on(np.array(way * np.inf)) for each in sightings):
                 ends.append((before, after, way))
         return ends
 
