@@ -41,9 +41,13 @@ class BranchChange:
 
     @cached_property
     def ring_placing(self) -> np.ndarray:
+        """The standard deviation of finding each ring's centre in both scans.
+
+        A ring keeps its height. If one scan gives it another, some wire went to the wrong ring.
+        """
         rings = self.of_rings
         errors = [side["centre_error_mm"].to_numpy(float) for side in (rings.first, rings.later)]
-        return np.hypot(*errors) / TO_95
+        return np.hypot(np.hypot(*errors) / TO_95, rings.of("height_mm")[0] / 6)
 
     @cached_property
     def rings(self) -> pd.DataFrame:
@@ -172,4 +176,4 @@ def _axes(sighting: Sighting, rings: pd.DataFrame) -> np.ndarray:
 
 def _is_whole(sighting: Sighting, along: np.ndarray, reach: float) -> np.ndarray:
     around = (along + np.c_[[-reach, reach]]).clip(0, sighting.length)
-    return sighting.in_view(around).all(0)
+    return sighting.view.shows(around).all(0)

@@ -100,7 +100,12 @@ def measure_change(
     rings = _joined([branch.rings for branch in branches]).sort_values("ring", ignore_index=True)
     tables = {
         "rings": rings,
-        "unmatched": _joined([_unmatched(first, np.eye(4), 0, followed), _unmatched(later, registration.transform, 1, followed)]),
+        "unmatched": _joined(
+            [
+                _unmatched(first, np.eye(4), 0, followed),
+                _unmatched(later, registration.transform, 1, followed),
+            ]
+        ),
         "profile": _joined([branch.profile for branch in branches]),
         "branches": _joined([branch.whole for branch in branches]),
         "overlaps": overlap_table(branches),

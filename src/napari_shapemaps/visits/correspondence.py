@@ -47,7 +47,9 @@ class Correspondence:
         """Millimetres by which the later branch reaches past the ends that the first shows."""
         first, later = self.pair.first, self.pair.later
         top, bottom = self.later_along(np.array([0, first.length]))
-        reach = np.array([top, later.length - bottom]) * ~first.may_go_on(np.array([-np.inf, np.inf]))
+        reach = np.array([top, later.length - bottom]) * ~first.may_go_on(
+            np.array([-np.inf, np.inf])
+        )
         return float(reach[reach > SHORTEST_EXTENSION].sum())
 
     @property
@@ -155,7 +157,7 @@ def _by_rings(
             after[nearest] = "unpaired"
     rows = np.array([paired[whole], partners[whole]])
     statuses = [
-        {ring: status for ring, status in zip(side.rings["ring"], own, strict=True)}
+        dict(zip(side.rings["ring"], own, strict=True))
         for side, own in ((matcher.pair.first, before), (matcher.pair.later, after))
     ]
     along, offsets = first.along[rows[0]], matcher.offsets[rows[0], rows[1]]

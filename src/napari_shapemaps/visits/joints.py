@@ -69,7 +69,9 @@ def _overlap(outer: End, inner: End) -> tuple:
     way = pair.first.direction(np.array([bottom["along"]]))
     sway = variance_along(way, outer[0].of_rings.sway[outer[1], None])[0]
     # A limb lies beside the body's axis, whose direction at its end is known to a degree or two.
-    aside = np.radians(1.5) * np.linalg.norm(np.cross(way, (top[XYZ] - bottom[XYZ]).to_numpy(float)))
+    aside = np.radians(1.5) * np.linalg.norm(
+        np.cross(way, (top[XYZ] - bottom[XYZ]).to_numpy(float))
+    )
     return (
         *(top["branch"], bottom["branch"], bottom["component"], top["component"]),
         *(tips + length for length in lengths),

@@ -13,7 +13,13 @@ from napari_shapemaps.errors import InputError
 from napari_shapemaps.progress import Progress, part
 from napari_shapemaps.visits.results import XYZ, Examination, NotComparable, Registration
 from napari_shapemaps.visits.rigid import best_transform, carrying, levers, motion_of, moved
-from napari_shapemaps.visits.vertebral_levels import Fits, Spines, check_enough, is_same_bone, likeness
+from napari_shapemaps.visits.vertebral_levels import (
+    Fits,
+    Spines,
+    check_enough,
+    is_same_bone,
+    likeness,
+)
 from napari_shapemaps.wording import counted, listed
 
 FIT_ERROR = 0.07

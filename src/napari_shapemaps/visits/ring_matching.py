@@ -12,12 +12,14 @@ import numpy as np
 
 from napari_shapemaps.device import arc_lengths
 from napari_shapemaps.visits.rigid import moved
-from napari_shapemaps.visits.sightings import BranchPair, Sighting
+from napari_shapemaps.visits.sightings import BranchPair, Sighting, View
 
-MATCH, HIDDEN = -4.0, 3.0
-"""The cost of two rings that are exactly alike, and of a ring that is in view but not found."""
-ADDED, EXTENSION = 0.7, 2.5
-"""The cost of each added ring, and of each run of them."""
+MATCH, UNPAIRED = -4.0, 0.7
+"""The cost of two rings that are exactly alike, and of one that is in view but has no partner."""
+HIDDEN, EXTENSION = 3.0, 2.5
+"""The further cost of each run of rings that is not found again, and of each that is added."""
+NEARLY_AS_LIKELY = 3.0
+"""A matching that costs less than this more is within the 95% interval."""
 OTHER_CROWNS, OTHER_MARKERS = 4.0, 0.8
 LOOSE_JOINT = 3.0
 """The most that it costs for one component to have slid and turned against another."""
@@ -151,11 +153,12 @@ class RingMatcher:
 
         best = matchings[costs.argmin()]
         rows = np.flatnonzero(best != NONE)
-        rivals = matchings[costs < costs.min() + HIDDEN][:, rows]
-        moves = np.abs(self.later.along[rivals] - self.later.along[best[rows]]) * (rivals != NONE)
-        if not (whole := self.whole[rows, best[rows]]).any():
+        rows = rows[self.whole[rows, best[rows]]]
+        if not len(rows):
             return RingMatch(best, 0.0, 0.0)
-        misfit = self._shapes[rows, best[rows]][whole].mean()
+        rivals = matchings[costs < costs.min() + NEARLY_AS_LIKELY][:, rows]
+        moves = np.abs(self.later.along[rivals] - self.later.along[best[rows]]) * (rivals != NONE)
+        misfit = self._shapes[rows, best[rows]].mean()
         return RingMatch(best, float(misfit), float(np.median(moves, axis=1).max()))
 
     def _steps(self, matchings: np.ndarray, ring: int, expected_slide: float) -> np.ndarray:
@@ -190,16 +193,23 @@ class RingMatcher:
         """Which first rings would lie outside the later scan, and which later ones in turn."""
         first, later = self.first, self.later
         rows = np.flatnonzero(matching != NONE)
-        forth = back = self.pair.origin[0]
+        forth = back = origin = self.pair.origin[0]
         if len(rows):
             offsets, order = self.offsets[rows, matching[rows]], matching[rows].argsort()
             forth = np.interp(first.along, first.along[rows], offsets)
             back = np.interp(later.along, later.along[matching[rows]][order], offsets[order])
+        later_view, first_view = self._views
         return (
-            ~self.pair.later.in_view(first.along + forth, first.heights),
-            ~self.pair.first.in_view(later.along - back, later.heights)
+            ~later_view.shows(first.along + forth - origin, first.heights),
+            ~first_view.shows(later.along - back + origin, later.heights)
             & self.pair.first.may_go_on(later.along - back),
         )
+
+    @cached_property
+    def _views(self) -> tuple[View, View]:
+        """Each scan's, of the course that the other one shows."""
+        first, later = self.pair.first, self.pair.later
+        return later.view_of(first.tube), first.view_of(later.tube)
 
     def _left_over(self, matching: np.ndarray) -> float:
         """The cost of the rings that a matching leaves without a partner or an excuse."""
@@ -208,4 +218,5 @@ class RingMatcher:
         added[matching[matching != NONE]] = False
         runs = len(set(self.later.components[added]))
         hidden = (matching == NONE) & ~gone & ~self.first.is_cut
-        return HIDDEN * hidden.sum() + ADDED * added.sum() + EXTENSION * runs
+        gaps = (np.diff(hidden, prepend=False) & hidden).sum()
+        return HIDDEN * gaps + EXTENSION * runs + UNPAIRED * (hidden.sum() + added.sum())

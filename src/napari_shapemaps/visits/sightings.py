@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,18 @@ LEAST_GAP = 2.0
 """Millimetres without wire, beyond the usual gap between rings, that show a branch to end."""
 EDGE = 1.5
 """Voxel widths from the edge of a scan within which wire may go on unseen."""
+
+
+class View(NamedTuple):
+    """How much of a tube's course a scan holds, also past the tube's ends."""
+
+    along: np.ndarray
+    room: np.ndarray
+
+    def shows(self, along: np.ndarray, height: np.ndarray | float = 0.0) -> np.ndarray:
+        """Whether all of a ring at each place would be in the scan."""
+        ends = [np.interp(along + side * height, *self, 0, 0) for side in (-0.5, 0.5)]
+        return np.minimum(*ends) > 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,27 +112,25 @@ class Sighting:
         indices = whole.to_index(moved(np.linalg.inv(self.transform), points))
         return (whole.room(indices) - EDGE) * whole.voxel_width
 
-    def in_view(self, along: np.ndarray, height: np.ndarray | float = 0.0) -> np.ndarray:
-        """Whether the scan would show all of a ring there, also past the ends of the branch."""
-        stations, room = self._view
-        ends = [np.interp(along + side * height, stations, room, 0, 0) for side in (-0.5, 0.5)]
-        return np.minimum(*ends) > 0
+    @cached_property
+    def view(self) -> View:
+        """Of its own course."""
+        return self.view_of(self.tube)
+
+    def view_of(self, tube: Tube) -> View:
+        tube = tube.between(-FARTHEST_SLIDE, tube.along[-1] + FARTHEST_SLIDE)
+        angles = np.arange(8) * np.pi / 4
+        outward = np.c_[np.cos(angles), np.sin(angles)] @ tube.frames[:, :2]
+        wall = tube.centreline[:, None] + tube.radii[:, None, None] * outward
+        return View(tube.along - FARTHEST_SLIDE, self.room(wall).min(1))
 
     def may_go_on(self, along: np.ndarray) -> np.ndarray:
         """False past an end of the branch that the scan shows to be its end."""
         rings, gap = self.rings, LEAST_GAP
         if len(rings) > 1:
             gap += max(np.median(np.diff(rings["along"]) - rings["height_mm"][1:]), 0)
-        top, bottom = self.in_view(np.array([-gap, self.length + gap]))
+        top, bottom = self.view.shows(np.array([-gap, self.length + gap]))
         return ~((top & (along < 0)) | (bottom & (along > self.length)))
-
-    @cached_property
-    def _view(self) -> tuple[np.ndarray, np.ndarray]:
-        tube = self.tube.between(-FARTHEST_SLIDE, self.length + FARTHEST_SLIDE)
-        angles = np.arange(8) * np.pi / 4
-        outward = np.c_[np.cos(angles), np.sin(angles)] @ tube.frames[:, :2]
-        wall = tube.centreline[:, None] + tube.radii[:, None, None] * outward
-        return tube.along - FARTHEST_SLIDE, self.room(wall).min(1)
 
     def sway(self, along: np.ndarray) -> np.ndarray:
         """(place, 3, 3): the covariance over the phases of the branch's position."""

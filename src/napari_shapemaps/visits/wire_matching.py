@@ -5,13 +5,20 @@ The pattern repeats, so it leaves open a whole number of periods. Ends and marke
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from napari_shapemaps.device import dot, unit
-from napari_shapemaps.visits.ring_matching import EXTENSION, HIDDEN, USUAL_SLIDE, surprise
+from napari_shapemaps.visits.ring_matching import (
+    EXTENSION,
+    HIDDEN,
+    NEARLY_AS_LIKELY,
+    USUAL_SLIDE,
+    surprise,
+)
 from napari_shapemaps.visits.sightings import BranchPair
 
 WINDOW = 10.0
@@ -64,7 +71,7 @@ class WireMatcher:
     @cached_property
     def _windows(self) -> list[np.ndarray]:
         wire = self.pair.first.wire[::2]
-        wire = wire[self.pair.first.in_view(wire[:, 0])]
+        wire = wire[self.pair.first.view.shows(wire[:, 0])]
         if not len(wire):
             return []
         return np.array_split(wire[wire[:, 0].argsort()], max(np.ptp(wire[:, 0]) // WINDOW, 1))
@@ -100,7 +107,7 @@ class WireMatcher:
             return self._followed(best.along[0], best.offsets[0, 0] + shift)
         if not self._ends and not self._markers_found(best):
             return best._replace(doubt=first.length)
-        rivals = [each for each, cost in zip(matches, costs, strict=True) if cost < min(costs) + 3]
+        rivals = compress(matches, costs < costs.min() + NEARLY_AS_LIKELY)
         moves = [np.median(_offset_at(each, best.along) - best.offsets[:, 0]) for each in rivals]
         doubt = float(np.abs(moves).max())
         return best._replace(doubt=doubt if doubt > ON_PATTERN else 0.0)
@@ -111,7 +118,7 @@ class WireMatcher:
         windows = [
             window
             for window in self._windows
-            if later.in_view(window[:, 0] + offset).all()
+            if later.view.shows(window[:, 0] + offset).all()
             and -1 < window[:, 0].mean() + offset < later.length + 1
         ]
         if not windows:
