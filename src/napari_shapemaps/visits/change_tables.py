@@ -81,6 +81,8 @@ class BranchChange:
         turns = np.einsum("pij,pj->pi", across, np.cross(first, later))
         own = (2 * self.ring_placing / rings.diameters) ** 2
         own += np.radians(rings.moment("tilt_change_deg", USUAL_NOD)) ** 2
+        rivals = [pair.first.direction(rings.along + way * self.branch.doubt) for way in (-1, 1)]
+        own += (np.radians(angle_between(*rivals)) / 2 / TO_95) ** 2
         covariance = across @ rings.uncertainty[:, :3, :3] @ across.mT
         spread = length_of(turns, covariance + own[:, None, None] * np.eye(2))[1]
         return angle_between(first, later), np.degrees(spread)
@@ -92,7 +94,8 @@ class BranchChange:
         there = self.branch.later_along(along)
         # Near the edge of a scan, the wall rests on wire that is partly missing.
         reach = np.median(first.tube.radii)
-        shared = (there >= 0) & (there <= later.length)
+        top, bottom = self.branch.stretch
+        shared = (along >= top) & (along <= bottom) & (there >= 0) & (there <= later.length)
         shared &= _is_whole(first, along, reach) & _is_whole(later, there, reach)
         shared[np.abs(along - self.branch.along[:, None]).argmin(1)] = True
         rows = first.profile[shared].reset_index(drop=True)

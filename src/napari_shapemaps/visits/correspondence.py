@@ -32,6 +32,8 @@ class Correspondence:
     """Distances along the first sighting, ascending, of the rings or the wire that was followed."""
     offsets: np.ndarray
     """What the later visit adds to each."""
+    stretch: tuple[float, float]
+    """From where to where along the first sighting those reach."""
     doubt: float
     """Millimetres by which it may be wrong, where the device repeats itself."""
     rows: np.ndarray = field(default_factory=lambda: np.zeros((2, 0), int))
@@ -50,7 +52,7 @@ class Correspondence:
         reach = np.array([top, later.length - bottom]) * ~first.may_go_on(
             np.array([-np.inf, np.inf])
         )
-        return float(reach[reach > SHORTEST_EXTENSION].sum())
+        return 0.0 if self.pair.is_piece else float(reach[reach > SHORTEST_EXTENSION].sum())
 
     @property
     def slide(self) -> float:
@@ -106,7 +108,7 @@ def _follow_branch(
     wire = WireMatcher(pair).best(expected, shift)
     if wire is None or (wire.agreement < SAME_PATTERN and not shift):
         return None
-    found = Correspondence(pair, wire.along, wire.offsets[:, 0], wire.doubt)
+    found = Correspondence(pair, wire.along, wire.offsets[:, 0], wire.stretch, wire.doubt)
     widths = pair.later.profile_at(found.later_along(wire.along))["diameter_mm"]
     ratio = np.median(widths / pair.first.profile_at(wire.along)["diameter_mm"])
     return found if 1 / WIDEST < ratio < WIDEST else None
@@ -161,7 +163,9 @@ def _by_rings(
         for side, own in ((matcher.pair.first, before), (matcher.pair.later, after))
     ]
     along, offsets = first.along[rows[0]], matcher.offsets[rows[0], rows[1]]
-    return Correspondence(matcher.pair, along, offsets, match.doubt, rows, statuses)
+    reach = first.heights[rows[0]] / 2 + 1
+    stretch = (along - reach).min(), (along + reach).max()
+    return Correspondence(matcher.pair, along, offsets, stretch, match.doubt, rows, statuses)
 
 
 def _fills_a_gap(matcher: RingMatcher, partners: np.ndarray) -> np.ndarray:

@@ -118,7 +118,12 @@ class Differences:
         return spread[:, None, None] ** 2 * np.eye(3)
 
     def widening(self) -> Figure:
-        return self.of("diameter_mm", self.moment("pulsatility_mm", USUAL_PULSE * self.diameters))
+        pulse = self.moment("pulsatility_mm", USUAL_PULSE * self.diameters)
+        first, doubt = self.branch.pair.first, self.branch.doubt
+        below, above = (
+            first.profile_at(self.along + way * doubt)["diameter_mm"] for way in (-1, 1)
+        )
+        return self.of("diameter_mm", np.hypot(pulse, (above - below).to_numpy() / TO_95))
 
     def movement(self, placing: np.ndarray) -> dict[str, Figure]:
         """Displacement and migration. `placing` is the standard deviation of finding each part."""

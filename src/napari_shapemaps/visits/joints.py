@@ -89,7 +89,7 @@ def _extensions(branch: BranchChange) -> Iterator[tuple]:
     """Added rings that reach past an end of the branch, with their overlap at the later visit."""
     rings, followed = branch.branch.pair.later.rings, branch.of_rings
     added = rings[rings["ring"].map(branch.branch.statuses[1]) == "added"]
-    if len(added) < 2:
+    if len(added) < 2 or branch.branch.pair.is_piece:
         return
     tops, bottoms = (
         [(each["along"] + way * each["height_mm"] / 2) for each in (followed.later, added)]
@@ -124,4 +124,13 @@ def coupling_table(first: Examination, later: Examination, rings: pd.DataFrame) 
 
 def _relative_motion(visit: Examination, pairs: np.ndarray) -> np.ndarray:
     """(2, pair): the values and their standard deviations, for pairs of ring numbers."""
-    return np.full((2, len(pairs)), np.nan)
+    figures = np.full((2, len(pairs)), np.nan)
+    if not len(pairs):
+        return figures
+    rings, measures = visit.device.point_rings, visit.measures
+    members = [np.flatnonzero(rings == ring) for ring in np.unique(pairs)]
+    chosen = np.concatenate([own[:: 1 + len(own) // POINTS_PER_RING] for own in members])
+    table = measure_coupling(LandmarkSequence(measures.points[:, chosen]), rings[chosen]).table()
+    wanted = pd.MultiIndex.from_arrays(np.sort(pairs).T)
+    found = table.set_index(["first", "second"]).reindex(wanted)
+    return np.array([found["relative_motion"], found["relative_motion_error"] / TO_95])

@@ -143,12 +143,14 @@ class RingMatcher:
                 choices != fixed[ring] if ring in fixed else np.isin(choices, [*fixed.values()])
             )
             totals[:, banned & ((choices != NONE) | (ring in fixed))] = np.inf
-            # Those that pass this ring over differ in where they were before, so all of them stay.
-            ranks = totals.argsort(0).argsort(0)
-            kept = ranks < np.where(choices == NONE, KEPT * later_count, KEPT)
-            rows, columns = np.nonzero(kept & np.isfinite(totals))
+            rows, columns = np.nonzero(np.isfinite(totals))
             matchings, costs = matchings[rows], totals[rows, columns]
             matchings[:, ring] = choices[columns]
+            # Only matchings that have got equally far compete, for the rest is still to be paid.
+            stages = 2 * matchings.max(1) + (matchings[:, ring] == NONE)
+            order = np.lexsort((costs, stages))
+            kept = order[np.arange(len(order)) - stages[order].searchsorted(stages[order]) < KEPT]
+            matchings, costs = matchings[kept], costs[kept]
         costs = costs + [self._left_over(matching) for matching in matchings]
 
         best = matchings[costs.argmin()]
@@ -216,7 +218,8 @@ class RingMatcher:
         gone, new = self.out_of_view(matching)
         added = ~new & ~self.later.is_cut
         added[matching[matching != NONE]] = False
-        runs = len(set(self.later.components[added]))
+        # An extension is pushed into one end or the other, and may alternate with older rings.
+        runs = len(set(self.later.along[added] < self.pair.later.length / 2))
         hidden = (matching == NONE) & ~gone & ~self.first.is_cut
         gaps = (np.diff(hidden, prepend=False) & hidden).sum()
         return HIDDEN * gaps + EXTENSION * runs + UNPAIRED * (hidden.sum() + added.sum())

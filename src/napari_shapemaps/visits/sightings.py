@@ -148,6 +148,8 @@ class BranchPair:
 
     first: Sighting
     later: Sighting
+    is_piece: bool = False
+    """Whether one of the two is in another pair as well, so that their ends need not agree."""
 
     @cached_property
     def origin(self) -> np.ndarray:
@@ -184,7 +186,8 @@ def pair_branches(
     for row, column in sorted(chosen):
         along = before[row].tube.places(after[column].tube.centreline).along
         sighting = replace(after[column], is_reversed=bool(along[-1] < along[0]))
-        pairs.append(BranchPair(before[row], sighting))
+        is_piece = sum(at[0] == row or at[1] == column for at in chosen) > 1
+        pairs.append(BranchPair(before[row], sighting, is_piece))
     return pairs
 
 

@@ -38,6 +38,8 @@ class WireMatch(NamedTuple):
     """The middle of each window that both visits show."""
     offsets: np.ndarray
     """(window, 2): what the later visit adds to its distance along the branch, and to its angle."""
+    stretch: tuple[float, float]
+    """From where to where along the branch those windows reach."""
     agreement: float
     """The share of the wire that coincides."""
     doubt: float = 0.0
@@ -139,7 +141,10 @@ class WireMatcher:
                 offsets[at], shares[at] = self._fitted(windows[at], state)
                 state = offsets[at] if shares[at] > 0.5 else state
         kept = shares >= min(0.5, shares.max())
-        return WireMatch(middles[kept], offsets[kept], float(shares.mean()))
+        wire = np.concatenate([*compress(windows, kept)])
+        return WireMatch(
+            middles[kept], offsets[kept], (wire[0, 0], wire[-1, 0]), float(shares.mean())
+        )
 
     def _fitted(self, window: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, float]:
         """The window's offsets, and the share that then coincides, by iterative closest points."""
