@@ -105,6 +105,8 @@ def _follow_branch(
         is_likely = match.misfit < WORST_SHAPES and 2 * (match.partners != NONE).sum() > comparable
         if found and (fixed or shift or is_likely):
             return found
+        if fixed or shift:
+            raise InputError(f"That leaves no ring of the {pair.first.branch.name} with a partner.")
     wire = WireMatcher(pair).best(expected, shift)
     if wire is None or (wire.agreement < SAME_PATTERN and not shift):
         return None

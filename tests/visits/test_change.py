@@ -1,0 +1,116 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from napari_shapemaps.device import find_device, measure_device
+from napari_shapemaps.samples import FollowUp
+from napari_shapemaps.segments import measure_coupling
+from napari_shapemaps.visits import Examination, measure_change
+from tests.visits.cases import (
+    ELSEWHERE,
+    GATED,
+    SLID,
+    TUBE,
+    assert_true_within_errors,
+    compared,
+    errors_of,
+    scanned,
+)
+
+GATED_ELSEWHERE = replace(ELSEWHERE, phases=6)
+
+
+@pytest.fixture(scope="module")
+def first():
+    return scanned(TUBE, GATED)
+
+
+def amplitudes(truth):
+    centres = truth.ring_centres
+    return np.linalg.norm(centres[:, None] - centres, axis=-1).max((0, 1))
+
+
+def neighbours_motion(truth):
+    landmarks = truth.landmarks(300)
+    table = measure_coupling(landmarks, landmarks.labels).table()
+    return table.relative_motion[table.second == table["first"] + 1].to_numpy()
+
+
+def test_an_unchanged_graft_is_not_called_changed(first):
+    later = scanned(TUBE, GATED_ELSEWHERE)
+    change = compared(first, later)
+    assert change.summary == "6 rings followed. No change beyond the error."
+    assert change.notes == ()
+    tables = (change.rings, change.branches, change.coupling)
+    assert not any(table.filter(like="exceeds_error").any(axis=None) for table in tables)
+    assert change.rings.migration_error_mm.max() < 0.5
+    assert_true_within_errors(change, first, later)
+
+
+@pytest.mark.parametrize("phase", [1, 2, 4])
+def test_the_intervals_hold_whichever_moment_one_phase_shows(first, phase):
+    volumes = scanned(TUBE, GATED_ELSEWHERE).visit.volumes.reordered([phase])
+    device = find_device(volumes)
+    moment = Examination(volumes, device, measure_device(volumes, device))
+    for change in (measure_change(first.visit, moment), measure_change(moment, first.visit)):
+        assert change.summary.endswith("No change beyond the error.")
+        assert not change.rings[["migration_exceeds_error", "diameter_change_exceeds_error"]].any(
+            axis=None
+        )
+        assert change.rings.pulsatility_change_mm.isna().all() and change.coupling.empty
+
+
+def test_changed_motion_and_coupling_are_measured(first):
+    later = scanned(replace(TUBE, motion=2.2), GATED_ELSEWHERE)
+    change, before, after = compared(first, later), first.truth, later.truth
+    pulses = np.ptp(after.ring_diameters, axis=0) - np.ptp(before.ring_diameters, axis=0)
+    for table, name, true in (
+        (change.rings, "pulsatility_change_mm", pulses),
+        (change.rings, "amplitude_change_mm", amplitudes(after) - amplitudes(before)),
+        (
+            change.coupling,
+            "relative_motion_change_mm",
+            neighbours_motion(after) - neighbours_motion(before),
+        ),
+    ):
+        assert (abs(table[name] - true) <= errors_of(table, name)).all(), name
+        assert table[name.replace("_mm", "_exceeds_error")].mean() > 0.5, name
+
+
+def test_the_summary_gives_the_largest_changes_and_the_threshold(first):
+    change = compared(first, scanned(TUBE, ELSEWHERE, SLID))
+    assert "Migration up to +17." in change.summary and "threshold of 10 mm" in change.summary
+    assert "Change of diameter up to +1." in change.summary and "(body 1)" in change.summary
+    assert "Displacement" not in change.summary
+
+
+def test_changes_add_up_over_three_visits_and_reverse_with_their_order():
+    visits = (
+        scanned(),
+        scanned(TUBE, ELSEWHERE, FollowUp(-13, extension=True)),
+        scanned(TUBE, ELSEWHERE, SLID),
+    )
+    early, late, whole, back = (
+        compared(visits[a], visits[b]).rings for a, b in ((0, 1), (1, 2), (0, 2), (2, 0))
+    )
+    added = early.diameter_change_mm + late.diameter_change_mm
+    assert added.to_numpy() == pytest.approx(whole.diameter_change_mm)
+    added = early.migration_mm + late.migration_mm
+    assert added.to_numpy() == pytest.approx(whole.migration_mm, abs=0.3)
+    assert back.migration_mm.to_numpy() == pytest.approx(-whole.migration_mm, abs=0.15)
+
+
+def test_components_that_slide_apart_lose_overlap_and_gain_length():
+    scan = scanned(replace(TUBE, telescoped=True))
+    visit, rings = scan.visit, scan.visit.measures.rings
+    inner = rings.component == 2
+    slide = 3.0 * visit.measures.ring_axes[0] * inner.to_numpy()[:, None]
+    moved = rings.assign(position_mm=rings.position_mm + 3 * inner)
+    moved[["x_mm", "y_mm", "z_mm"]] += slide
+    later = replace(visit, measures=replace(visit.measures, rings=moved))
+    change = measure_change(visit, later, registration=np.eye(4))
+    assert change.rings.migration_mm.to_numpy() == pytest.approx(3 * inner, abs=0.05)
+    assert change.overlaps.overlap_change_mm.tolist() == pytest.approx([-3], abs=0.1)
+    assert change.branches.length_change_mm[0] == pytest.approx(3, abs=0.1)
+    assert "Change of overlap up to -" in change.summary
