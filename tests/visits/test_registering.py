@@ -146,7 +146,8 @@ def test_a_rough_start_is_refined(first, later, nudge):
 
 def test_a_level_shift_moves_one_vertebra_and_is_flagged(first, later):
     change = compared(first, later, level_shift=1)
-    assert change.rings.migration_mm.to_numpy() == pytest.approx(SLID.migration - 31, abs=5)
+    laid = change.registration.to_first(later.truth.vertebrae[9, :3, 3])
+    assert np.linalg.norm(first.truth.vertebrae[:, :3, 3] - laid, axis=1).argmin() == 10
     assert "not alike" in change.notes[0]
     assert change.corrections == ("Laid the later scan 1 level towards the head",)
 

@@ -156,7 +156,7 @@ def _unmatched(
     for branch in visit.device.branches:
         rings = Sighting(visit, branch, transform).rings
         words = [
-            rings["ring"].map(each.statuses[side]).fillna("").to_numpy(str)
+            np.array([each.statuses[side].get(ring, "") for ring in rings["ring"]], str)
             for each, pair in zip(followed, sightings, strict=True)
             if pair[side].branch is branch
         ]

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from napari_shapemaps.device import TO_95, columns
+from napari_shapemaps.landmarks import LandmarkSequence
+from napari_shapemaps.segments import measure_coupling
 from napari_shapemaps.visits.change_tables import BranchChange
 from napari_shapemaps.visits.differences import judged, variance_along
 from napari_shapemaps.visits.results import XYZ, Examination

@@ -28,7 +28,7 @@ CORNERS = 20.0 * np.r_[np.eye(3), -np.eye(3)]
 """Millimetres from a vertebra's centre: points that stand for it."""
 NEIGHBOURHOOD = 25.0
 """Millimetres along the spine over which vertebrae may be the ones that a place moves with."""
-PLACING_ERROR = 0.6
+PLACING_ERROR = 1.0
 """Of a voxel: the least error of a point that is placed by eye, along each axis."""
 NARROWEST = 8.0
 """Millimetres that landmarks must spread off one line, to say how the patient was turned."""
@@ -126,13 +126,11 @@ def register_on_landmarks(
             f"The reference landmarks do not fit together: {names[misses.argmax()]} is "
             f"{misses.max():.0f} mm off. Check that each marks the same place in one patient."
         )
-    # The few residuals are pooled with what is known of placing, as if that were four more.
-    free, usual = (
-        3 * count - (6 if gives_turn else 3),
-        2 * (PLACING_ERROR * _voxel(first, later)) ** 2,
-    )
-    variance = (np.square(misses).sum() + 4 * usual) / (free + 4)
-    variance *= (stdtrit(free + 4, 0.975) / TO_95) ** 2
+    # A few points can agree by luck, so their misses only ever widen what is known of placing.
+    variance = 2 * (PLACING_ERROR * _voxel(first, later)) ** 2
+    if free := 3 * count - (6 if gives_turn else 3):
+        scatter = np.square(misses).sum() / free * (stdtrit(free, 0.975) / TO_95) ** 2
+        variance = max(variance, scatter)
     if gives_turn:
         covariance = _covariance(before, centre, np.full(count, 1 / variance))
     else:
