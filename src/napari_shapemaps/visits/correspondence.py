@@ -11,7 +11,7 @@ from napari_shapemaps.visits.ring_matching import NONE, RingMatch, RingMatcher
 from napari_shapemaps.visits.sightings import BranchPair, Sighting, pair_branches
 from napari_shapemaps.visits.wire_matching import WireMatcher
 
-RINGED = 0.6
+RINGED = 0.5
 """The share of a branch's wire that must be on rings, for those to stand for it."""
 WORST_SHAPES = 3.0
 """The mean cost of paired rings' shapes, above which they are of another design."""
