@@ -59,7 +59,7 @@ class BoneScan:
     def near(self, points: np.ndarray, margin: float) -> Self:
         """The part within `margin` of the box that holds `points`, which must touch this one."""
         box = _box(self.grid, points.min(0) - margin, points.max(0) + margin)
-        return replace(self, grid=self.grid.cropped(box.start[::-1], box.stop[::-1]))
+        return replace(self, grid=self.grid.cropped([*box.start[::-1]], [*box.stop[::-1]]))
 
     def no_sharper_than(self, other: Self) -> Self:
         """Blurred to match, so that the same bone looks the same in thin and in thick slices."""

@@ -157,7 +157,7 @@ class BranchChange:
         pair, ends = self.branch.pair, self.branch.along[[0, -1]]
         later_ends = ends + self.branch.offsets[[0, -1]]
         lengths = [
-            arc_lengths(side.profile_at(np.linspace(*own, 200))[XYZ].to_numpy())[-1:]
+            arc_lengths(side.profile_at(np.linspace(own[0], own[1], 200))[XYZ].to_numpy())[-1:]
             for side, own in ((pair.first, ends), (pair.later, later_ends))
         ]
         first, later = (
@@ -178,5 +178,5 @@ def _axes(sighting: Sighting, rings: pd.DataFrame) -> np.ndarray:
 
 
 def _is_whole(sighting: Sighting, along: np.ndarray, reach: float) -> np.ndarray:
-    around = (along + np.c_[[-reach, reach]]).clip(0, sighting.length)
-    return sighting.view.shows(around).all(0)
+    above, below = ((along + way * reach).clip(0, sighting.length) for way in (-1, 1))
+    return sighting.view.shows(above) & sighting.view.shows(below)

@@ -27,7 +27,7 @@ diameter, both as shares of the diameter, and of direction in degrees."""
 
 def judged(**figures: Figure) -> dict[str, np.ndarray]:
     """For each figure `name_unit`, its column, `name_error_unit` and `name_exceeds_error`."""
-    table = {}
+    table: dict[str, np.ndarray] = {}
     for name, figure in figures.items():
         (_, values), (error_name, errors) = columns(**{name: figure}).items()
         verdict = error_name[: error_name.rindex("_error")] + "_exceeds_error"

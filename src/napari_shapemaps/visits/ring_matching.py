@@ -70,7 +70,6 @@ class RingRow:
         device, table = sighting.visit.device, sighting.rings
         numbers = device.point_rings[sighting.members]
         at_edge = sighting.room(moved(sighting.transform, device.points[sighting.members])) < 0
-        marked = device.ring_of(device.markers) if len(device.markers) else []
         lengths, crowns, twists = np.zeros((3, len(table)))
         for row, ring in enumerate(table["ring"]):
             lengths[row] = sum(arc_lengths(wire)[-1] for wire in device.wires_of(ring))
@@ -81,12 +80,15 @@ class RingRow:
                 crowns[row] = np.abs(waves).argmax() + 2
                 twists[row] = np.angle(waves[np.abs(waves).argmax()]) / crowns[row]
         return cls(
-            *table[["along", "diameter_mm", "height_mm", "component"]].to_numpy(float).T,
-            lengths,
-            crowns,
-            twists,
-            np.isin(table["ring"], marked),
-            np.isin(table["ring"], numbers[at_edge]),
+            along=table["along"].to_numpy(float),
+            diameters=table["diameter_mm"].to_numpy(float),
+            heights=table["height_mm"].to_numpy(float),
+            components=table["component"].to_numpy(int),
+            wire_lengths=lengths,
+            crowns=crowns,
+            twists=twists,
+            marked=np.isin(table["ring"], device.ring_of(device.markers.reshape(-1, 3))),
+            is_cut=np.isin(table["ring"], numbers[at_edge]),
         )
 
 
