@@ -10,11 +10,13 @@ from napari_shapemaps.device import TO_95, columns
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.segments import measure_coupling
 from napari_shapemaps.visits.change_tables import BranchChange
-from napari_shapemaps.visits.differences import judged, variance_along
+from napari_shapemaps.visits.differences import deviation, judged, variance_along
 from napari_shapemaps.visits.results import XYZ, Examination
 from napari_shapemaps.visits.sightings import Sighting
 
 POINTS_PER_RING = 24
+NOISE_SHARES = (1.0, 2.0)
+"""What the error of two rings' poses adds to their relative motion, usually and at most."""
 FLEXING = 0.3
 """Of a ring's sway along the branch: how much of it the ring beside it may not share."""
 
@@ -126,13 +128,18 @@ def coupling_table(first: Examination, later: Examination, rings: pd.DataFrame) 
 
 def _relative_motion(visit: Examination, pairs: np.ndarray) -> np.ndarray:
     """(2, pair): the values and their standard deviations, for pairs of ring numbers."""
-    figures = np.full((2, len(pairs)), np.nan)
     if not len(pairs):
-        return figures
+        return np.zeros((2, 0))
     rings, measures = visit.device.point_rings, visit.measures
     members = [np.flatnonzero(rings == ring) for ring in np.unique(pairs)]
     chosen = np.concatenate([own[:: 1 + len(own) // POINTS_PER_RING] for own in members])
     table = measure_coupling(LandmarkSequence(measures.points[:, chosen]), rings[chosen]).table()
     wanted = pd.MultiIndex.from_arrays(np.sort(pairs).T)
-    found = table.set_index(["first", "second"]).reindex(wanted)
-    return np.array([found["relative_motion"], found["relative_motion_error"] / TO_95])
+    seen = table.set_index(["first", "second"])["relative_motion"].reindex(wanted).to_numpy()
+    # A ring's points were followed as one, so their scatter does not show the error of its pose.
+    # That error adds to the motion, as far as the two rings do not share it.
+    turns = np.radians(deviation(measures.rings, "tilt_change_deg")) / np.sqrt(2)
+    poses = turns * measures.rings["diameter_mm"].to_numpy() / 2
+    noise = np.hypot(*poses[pairs.T - 1])
+    value, least = (np.sqrt((seen**2 - (share * noise) ** 2).clip(0)) for share in NOISE_SHARES)
+    return np.array([value, np.hypot(np.maximum(value - least, seen - value) / TO_95, noise / 4)])
