@@ -15,7 +15,7 @@ from napari_shapemaps.visits.results import XYZ, Examination
 from napari_shapemaps.visits.sightings import Sighting
 
 POINTS_PER_RING = 24
-NOISE_SHARES = (1.0, 2.0)
+NOISE_SHARES = (0.5, 2.0)
 """What the error of two rings' poses adds to their relative motion, usually and at most."""
 FLEXING = 0.3
 """Of a ring's sway along the branch: how much of it the ring beside it may not share."""
