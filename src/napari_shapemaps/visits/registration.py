@@ -84,13 +84,22 @@ def register_as_given(
     centre, corrections = first.device.points.mean(0), ("Gave the registration",)
     try:
         spines = Spines.of(first, later, progress)
-        fits = spines.checked(spines.from_start(np.linalg.inv(transform)))
-    except NotComparable:
+        fits = spines.from_start(np.linalg.inv(transform))
+        fits = spines.checked(fits) if is_same_bone(fits) else spines.search(silent)
+    except NotComparable as refusal:
         summary = "Registered as given. No bone confirms it, so errors of 1 mm and 1° are assumed."
         nothing = _references([], np.zeros((0, 3)), np.zeros(0))
         covariance = np.diag(GIVEN_ERROR**2)
         return Registration(
-            transform, "given", centre, covariance, nothing, np.zeros((0, 6)), summary, corrections
+            transform,
+            "given",
+            centre,
+            covariance,
+            nothing,
+            np.zeros((0, 6)),
+            summary,
+            corrections,
+            _warning(refusal),
         )
     covariance = np.diag(FIT_ERROR * GIVEN_ERROR) ** 2
     registration = _on_vertebrae(transform, "given", centre, covariance, spines, fits)
@@ -109,16 +118,19 @@ def register_on_landmarks(
     count, centre = len(before), before.mean(0)
     spreads = np.linalg.svd(before - centre, compute_uv=False)
     gives_turn = count > 2 and spreads[1] >= NARROWEST
-    if gives_turn:
-        transform = best_transform(after, before, np.ones(count))
-    else:
-        try:
-            bone = register_on_bone(first, later, None, 0, progress)
-        except NotComparable as refusal:
+    notes: tuple[str, ...] = ()
+    try:
+        bone = register_on_bone(first, later, None, 0, progress)
+    except NotComparable as refusal:
+        if not gives_turn:
             raise NotComparable(
                 "The reference landmarks lie near one line, so they do not say how the patient was "
                 f"turned. Add one that lies off it, for bone cannot say either. {refusal}"
             ) from refusal
+        notes = _warning(refusal)
+    if gives_turn:
+        transform = best_transform(after, before, np.ones(count))
+    else:
         transform = carrying(bone.transform[:3, :3], after.mean(0), centre)
     misses = np.linalg.norm(moved(transform, after) - before, axis=1)
     if misses.max() > WORST_LANDMARKS:

@@ -39,6 +39,10 @@ Fits = dict[int, Fit]
 """By level."""
 
 
+class OtherSpine(NotComparable):
+    """Both scans show enough vertebrae, but not the same ones."""
+
+
 class Pairing(NamedTuple):
     """One way to lay the spines together, judged at one disc."""
 
@@ -127,7 +131,7 @@ class Spines:
         least = min(1 - ODD_ONE * usual, SAME_BONE)
         same = {level: fit for level, fit in fits.items() if fit.correlation >= least}
         if not is_same_bone(same):
-            raise NotComparable(
+            raise OtherSpine(
                 "The vertebrae in the two scans are not the same ones: their detail correlates by "
                 f"only {likeness(fits):.2f}. The scans show different patients, or different parts "
                 "of the spine."
