@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from napari_shapemaps.device import find_device, measure_device
-from napari_shapemaps.samples import FollowUp
 from napari_shapemaps.segments import measure_coupling
 from napari_shapemaps.visits import Examination, measure_change
 from tests.visits.cases import (
@@ -62,7 +61,7 @@ def test_the_intervals_hold_whichever_moment_one_phase_shows(first, phase):
 
 
 def test_changed_motion_and_coupling_are_measured(first):
-    later = scanned(replace(TUBE, motion=2.2), GATED_ELSEWHERE)
+    later = scanned(replace(TUBE, motion=2.2), replace(GATED_ELSEWHERE, window=0.03))
     change, before, after = compared(first, later), first.truth, later.truth
     pulses = np.ptp(after.ring_diameters, axis=0) - np.ptp(before.ring_diameters, axis=0)
     for table, name, true in (
@@ -88,7 +87,7 @@ def test_the_summary_gives_the_largest_changes_and_the_threshold(first):
 def test_changes_add_up_over_three_visits_and_reverse_with_their_order():
     visits = (
         scanned(),
-        scanned(TUBE, ELSEWHERE, FollowUp(-13, extension=True)),
+        scanned(TUBE, GATED_ELSEWHERE),
         scanned(TUBE, ELSEWHERE, SLID),
     )
     early, late, whole, back = (

@@ -75,8 +75,9 @@ def test_a_device_without_rings_is_followed_along_its_profile(pattern):
     assert not change.branches.length_change_exceeds_error[0]
 
 
-def test_an_extension_is_added_and_leaves_the_older_rings_paired(first):
-    later = scanned(TUBE, ELSEWHERE, FollowUp(migration=-13, extension=True))
+def test_an_extension_is_added_and_leaves_the_older_rings_paired():
+    patient = replace(TUBE, pattern="saddle")
+    first, later = scanned(patient), scanned(patient, ELSEWHERE, FollowUp(-9, extension=True))
     change = compared(first, later)
     assert_true_within_errors(change, first, later)
     assert len(change.rings) == 6 and set(change.unmatched.status) == {"added"}

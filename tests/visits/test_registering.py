@@ -109,6 +109,14 @@ def test_another_patient_is_refused(first):
         compared(first, scanned(replace(TUBE, seed=4), ELSEWHERE))
 
 
+def test_landmarks_overrule_another_spine_with_a_note(first):
+    stranger = scanned(replace(TUBE, seed=4), ELSEWHERE)
+    volumes, back = stranger.visit.volumes, np.linalg.inv(stranger.truth.pose)
+    other = replace(first.visit, volumes=replace(volumes, affine=back @ volumes.affine))
+    change = measure_change(first.visit, other, reference=[30 * np.eye(3)] * 2)
+    assert change.notes[0].startswith("Check the patient")
+
+
 def test_too_little_bone_is_refused(first):
     without = scanned(TUBE, replace(ROUTINE, field="device"))
     with pytest.raises(NotComparable, match="too little bone"):
@@ -152,11 +160,12 @@ def test_a_level_shift_moves_one_vertebra_and_is_flagged(first, later):
     assert change.corrections == ("Laid the later scan 1 level towards the head",)
 
 
-def test_a_given_transform_is_kept_and_its_miss_becomes_its_error(first, later):
-    wrong = rigid((0, 0, 0), (0, 0, 3)) @ true_transform(first, later)
+@pytest.mark.parametrize("miss", [3, 30])
+def test_a_given_transform_is_kept_and_its_miss_becomes_its_error(first, later, miss):
+    wrong = rigid((0, 0, 0), (0, 0, miss)) @ true_transform(first, later)
     change = compared(first, later, registration=wrong)
     assert change.registration.transform == pytest.approx(wrong)
-    assert change.registration.references.residual_mm.to_numpy() == pytest.approx(3, abs=0.2)
+    assert change.registration.references.residual_mm.to_numpy() == pytest.approx(miss, abs=0.2)
     assert_true_within_errors(change, first, later)
 
 
@@ -172,11 +181,13 @@ def test_the_intervals_hold_the_error_of_placing_landmarks(first, later):
     rng, back, held = np.random.default_rng(0), true_transform(first, later), []
     places = np.array([[-20, -30, 10], [25, -30, 5], [0, -55, 25], [0, 0, -60]])
     exact = compared(first, later, registration=back).rings.displacement_lr_mm
+    volumes = later.visit.volumes
+    boneless = replace(later.visit, volumes=replace(volumes, voxels=0 * volumes.voxels))
     for _ in range(12):
         marks = np.array([places, moved(np.linalg.inv(back), places)]) + rng.normal(
             0, 1.5, (2, 4, 3)
         )
-        rings = compared(first, later, reference=marks).rings
+        rings = measure_change(first.visit, boneless, reference=marks).rings
         held.append(abs(rings.displacement_lr_mm - exact) <= rings.displacement_lr_error_mm)
     assert np.mean(held) >= 0.85
 

@@ -10,11 +10,12 @@ from scipy.special import softmax, stdtrit
 
 from napari_shapemaps.device import TO_95
 from napari_shapemaps.errors import InputError
-from napari_shapemaps.progress import Progress, part
+from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.visits.results import XYZ, Examination, NotComparable, Registration
 from napari_shapemaps.visits.rigid import best_transform, carrying, levers, motion_of, moved
 from napari_shapemaps.visits.vertebral_levels import (
     Fits,
+    OtherSpine,
     Spines,
     check_enough,
     is_same_bone,
@@ -166,6 +167,7 @@ def register_on_landmarks(
         np.zeros((0, 6)),
         summary,
         corrections,
+        notes,
     )
 
 
@@ -211,6 +213,11 @@ def uncertainty_at(registration: Registration, points: np.ndarray) -> np.ndarray
         weights = _nearness(points, registration.references[XYZ].to_numpy(float))
         covariance = covariance + np.einsum("pv,vi,vj->pij", weights, motions, motions)
     return arms @ covariance @ arms.mT
+
+
+def _warning(refusal: NotComparable) -> tuple[str, ...]:
+    """The user's own registration overrules the spine, but they should hear that it differs."""
+    return (f"Check the patient. {refusal}",) if isinstance(refusal, OtherSpine) else ()
 
 
 def _nearness(points: np.ndarray, centres: np.ndarray) -> np.ndarray:

@@ -101,7 +101,6 @@ class Change:
     """What the user should know or check."""
     corrections: tuple[str, ...] = ()
     """What the user changed, in words."""
-    phase: int | None = None
 
     def __repr__(self) -> str:
         return f"Change({self.summary})"
