@@ -60,21 +60,34 @@ def test_the_intervals_hold_whichever_moment_one_phase_shows(first, phase):
         assert change.rings.pulsatility_change_mm.isna().all() and change.coupling.empty
 
 
-def test_changed_motion_and_coupling_are_measured(first):
+def test_a_stronger_beat_is_measured(first):
     later = scanned(replace(TUBE, motion=2.2), replace(GATED_ELSEWHERE, window=0.03))
-    change, before, after = compared(first, later), first.truth, later.truth
+    rings, before, after = compared(first, later).rings, first.truth, later.truth
     pulses = np.ptp(after.ring_diameters, axis=0) - np.ptp(before.ring_diameters, axis=0)
-    for table, name, true in (
-        (change.rings, "pulsatility_change_mm", pulses),
-        (change.rings, "amplitude_change_mm", amplitudes(after) - amplitudes(before)),
-        (
-            change.coupling,
-            "relative_motion_change_mm",
-            neighbours_motion(after) - neighbours_motion(before),
-        ),
-    ):
-        assert (abs(table[name] - true) <= errors_of(table, name)).all(), name
-        assert table[name.replace("_mm", "_exceeds_error")].mean() > 0.5, name
+    travels = amplitudes(after) - amplitudes(before)
+    for name, true in (("pulsatility_change_mm", pulses), ("amplitude_change_mm", travels)):
+        assert (abs(rings[name] - true) <= errors_of(rings, name)).all(), name
+        assert rings[name.replace("_mm", "_exceeds_error")].all(), name
+
+
+def test_a_joint_that_has_come_loose_shows_in_the_coupling(first):
+    scan = scanned(TUBE, replace(GATED, seed=2))
+    volumes, truth = scan.visit.volumes, scan.truth
+    slips = np.roll([0, 1, 1, 0, -1, -1], scan.visit.device.phase)
+    voxels, wire = volumes.voxels.copy(), truth.wire.copy()
+    for phase, slip in enumerate(slips):
+        joint = round(volumes.to_index(truth.ring_centres[phase, 2:4].mean(0))[2])
+        voxels[phase, :joint] = np.roll(voxels[phase, :joint], slip, axis=-1)
+        wire[phase, truth.wire_rings > 3, 0] += slip * volumes.spacing[0]
+    volumes, device = replace(volumes, voxels=voxels), scan.visit.device
+    later = Examination(volumes, device, measure_device(volumes, device))
+    change = measure_change(first.visit, later)
+    coupling = change.coupling
+    true = neighbours_motion(replace(truth, wire=wire)) - neighbours_motion(first.truth)
+    misses = abs(coupling.relative_motion_change_mm - true)
+    assert (misses <= coupling.relative_motion_change_error_mm).all()
+    assert coupling.relative_motion_change_exceeds_error.tolist() == [0, 0, 1, 0, 0]
+    assert "(body 3 and body 4)" in change.summary
 
 
 def test_the_summary_gives_the_largest_changes_and_the_threshold(first):
