@@ -1,6 +1,7 @@
 """Rings in the window: how they are drawn, selected, tabulated, corrected and exported."""
 
 from dataclasses import replace
+from threading import Event
 
 import imageio.v3 as iio
 import numpy as np
@@ -12,6 +13,8 @@ import napari_shapemaps as sm
 from napari_shapemaps.colours import RING_COLOURS, SEGMENT_COLOURS, SELECTION_COLOUR, ring_rgba
 from napari_shapemaps.plugin.layers import ViewOptions, colours_of
 from napari_shapemaps.plugin.panel import Overview
+from napari_shapemaps.plugin.session import warm_up
+from napari_shapemaps.plugin.session.background import Jobs
 from napari_shapemaps.plugin.widgets import (
     CouplingView,
     DeviceChart,
@@ -221,3 +224,14 @@ def test_every_plane_is_the_right_way_up(window):
     assert window.layer("scan").contrast_limits == [-300, 2700]
     window.click(display.play)
     window.qtbot.waitUntil(lambda: window.session.example_name == "Phase 50%")
+
+
+def test_the_rehearsal_runs_to_its_end_in_the_background(qtbot, monkeypatch):
+    monkeypatch.setattr(warm_up, "DONE", Event())
+    errors, steps = [], []
+    jobs = Jobs(errors.append)
+    jobs.progressed.connect(lambda _, step: steps.append(step))
+    warm_up.rehearse_once(jobs)
+    qtbot.waitUntil(lambda: not jobs.busy, timeout=240_000)
+    warm_up.rehearse_once(jobs)
+    assert not (errors or jobs.busy) and "Painting the wire" in steps

@@ -153,12 +153,14 @@ class KeptLayers:
         return layer
 
     def _place_for(self, role: str, layer: Layer) -> int:
-        """Voxels go under the landmarks, and everything else on top."""
-        landmarks, layers = self.get("landmarks"), self.viewer.layers
-        if role in ("scan", "pictures"):
-            return min((layers.index(self.get(other)) for other in self.roles), default=len(layers))
-        is_voxels = isinstance(layer, Image | Labels)
-        return layers.index(landmarks) if is_voxels and landmarks is not None else len(layers)
+        """Voxels go under our points and surfaces, and everything else on top."""
+        layers = self.viewer.layers
+        above = [self.get(other) for other in self.roles]
+        if role not in ("scan", "pictures"):
+            if not isinstance(layer, Image | Labels):
+                return len(layers)
+            above = [other for other in above if not isinstance(other, Image | Labels)]
+        return min(map(layers.index, above), default=len(layers))
 
     def _unchanged(self, slot: tuple[str, str], key: Key) -> bool:
         old = self._keys.get(slot)

@@ -10,7 +10,7 @@ from napari_shapemaps.plugin.session.background import Jobs
 from napari_shapemaps.plugin.session.history import History, OpenCase
 from napari_shapemaps.plugin.session.messages import Messages
 from napari_shapemaps.progress import Progress
-from napari_shapemaps.study import Study
+from napari_shapemaps.study import STUDY_FILE, Study
 
 
 class Document(QObject):
@@ -39,7 +39,10 @@ class Document(QObject):
     @property
     def title(self) -> str:
         """What the case is called on the screen."""
-        name = self.case.path.name if self.case.path else self.case.title
+        path = self.case.path
+        name = path.name if path else self.case.title
+        if path and name == STUDY_FILE:  # as in every folder of results
+            name = f"{path.parent.name}/{name}"
         return (name or "Synthetic sample" * self.study.synthetic) + " (not saved)" * self.unsaved
 
     def open(self, study: Study, case: OpenCase | None = None, *, own_step: bool = True) -> None:

@@ -129,6 +129,7 @@ class Dock(QWidget):
         self.rows.setContentsMargins(4, 4, 4, 4)
         self.rows.setSpacing(5)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+        self.setMinimumHeight(1)  # until it is placed, or the window would grow to stack it
         self.arrange()
 
     def arrange(self) -> None:
@@ -137,6 +138,9 @@ class Dock(QWidget):
 
     def part(self, kind: type[Part]) -> Part:
         return next(part for part in self.parts if isinstance(part, kind))
+
+    def _take_room(self) -> None:
+        self.setMinimumHeight(0)
 
     def sizeHint(self) -> QSize:
         return QSize(DOCK_WIDTH, 560 if self.tall else 180)
@@ -158,6 +162,7 @@ class Dock(QWidget):
             ]
             # Later, because napari is still adding the dock.
             QTimer.singleShot(0, partial(place_dock, window, own, self.side, beside, window.size()))
+            QTimer.singleShot(0, self._take_room)
 
 
 def open_dock(viewer: Any, name: str = PANEL) -> Any:
