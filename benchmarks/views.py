@@ -2,7 +2,7 @@
 
     xvfb-run --server-args="-screen 0 1920x1080x24" python benchmarks/views.py
 
-The scan is a synthetic graft in a volume of 512 x 512 x 360 voxels. Each action is timed until
+The scan is a synthetic graft in 10 phases of 512 x 512 x 360 voxels. Each action is timed until
 all that it changes is on screen. The yardstick is a step of the slice slider in a second window
 of the same size, which holds the same voxels and nothing of ours.
 """

@@ -141,3 +141,17 @@ def test_a_visit_without_bone_stays_out_of_the_study_until_it_is_registered(wind
     window.click(tabs.registration.use_landmarks)
     assert shown.refused is None
     assert migrations(window) == pytest.approx(SLIDE, abs=0.5)
+
+
+def test_a_helix_is_followed_along_its_length(window):
+    helix, scanner = replace(PATIENT, pattern="helix"), Scanner(phases=1, margin=(25, 25))
+    first, later = (device_phantom(helix, scanner, FollowUp(slide)) for slide in (0, SLIDE))
+    window.open(Study.of(volumes=first.volumes).with_visit(later.volumes).compared())
+    *_, tabs = window.dock("Visits").parts
+    window.settle()
+    assert cells(tabs.changes.table, 0) == ["body"]
+    assert tabs.changes.plot.title == "Migration, along the device"
+    tabs.changes.chart_kind.setCurrentIndex(1)
+    course = tabs.changes.plot.figure.axes[0].lines[0].get_ydata()
+    assert course == pytest.approx([0, SLIDE], abs=0.5)
+    assert window.layer("ring arrows") is not None

@@ -26,7 +26,7 @@ class PaneGrid(QWidget):
         self.in_pairs = False
         """Whether the panes of a row are there to be compared, and so are enlarged together."""
         self._rows: list[list[Pane]] = []
-        self.setMinimumSize(240, 240)
+        self.setMinimumSize(240, 80)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         for pane in self.panes:

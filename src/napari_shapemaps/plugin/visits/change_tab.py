@@ -1,6 +1,6 @@
 """What changed since the baseline: in words, in a table, and in a chart across the visits."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -20,7 +20,7 @@ from napari_shapemaps.plugin.widgets import (
     with_intervals,
 )
 from napari_shapemaps.report import charts, errors_of, heading, title_and_unit
-from napari_shapemaps.study import visits_table
+from napari_shapemaps.study import Study, visits_table
 from napari_shapemaps.visits import Change
 
 TABLES = {
@@ -63,7 +63,7 @@ class ChangeTab(Section):
         self.add(self.chart_kind)
         self.add(self.plot, stretch=1)
         self.table.rows_picked.connect(self._select_rows)
-        self.plot.ring_clicked.connect(session.select_ring)
+        self.plot.ring_clicked.connect(self._select_ring)
         self.listen(session.selection_changed, self._show_selection)
 
     def refresh(self) -> None:
@@ -128,23 +128,17 @@ class ChangeTab(Section):
         study = self.session.study
         if (study.visits, change, self.chart_kind.currentData()) == self._charted:
             return
-        course, choices = visits_table(study) if change else pd.DataFrame(), []
-        for column in _known(course, CHARTED):
-            title = title_and_unit(column)[0]
-            both = [(f"{title}, across the visits", (column, False))]
-            if change and _known(change.rings, [column]):
-                both.insert(len(study.visits) > 1, (f"{title}, ring by ring", (column, True)))
-            choices += both
-        set_choices(self.chart_kind, choices)
-        self._charted = study.visits, change, self.chart_kind.currentData()
-        if change is None or not choices:
+        drawings = _charts_of(study, change) if change else {}
+        set_choices(self.chart_kind, [(title, title) for title in drawings])
+        self._charted = study.visits, change, (title := self.chart_kind.currentData())
+        if drawings:
+            self.plot.chart(drawings[title], title)
+        else:
             self.plot.hint("")
-            return
-        column, by_ring = self.chart_kind.currentData()
-        draw = partial(charts.draw_course, table=course, column=column)
-        if by_ring:
-            draw = partial(charts.draw_ring_measure, study=study, column=column, table=change.rings)
-        self.plot.chart(draw, self.chart_kind.currentText())
+
+    def _select_ring(self, ring: int) -> None:
+        if ring in self.session.study.ring_names:  # without rings, a line is a branch
+            self.session.select_ring(ring)
 
     def _select_rows(self, places: list[int]) -> None:
         rows = self._rows.iloc[places]
@@ -159,6 +153,24 @@ class ChangeTab(Section):
         if "ring" in self._rows:
             self.table.show_picked(np.flatnonzero(np.isin(self._rows["ring"], rings)))
         self.plot.mark(None, rings)
+
+
+def _charts_of(study: Study, change: Change) -> dict[str, Callable[..., None]]:
+    """Each measure at this visit and across the visits. The more telling of the two comes first."""
+    has_rings = not change.rings.empty
+    course = visits_table(study, "rings" if has_rings else "branches")
+    way, draw, rows = "along the device", charts.draw_profile, change.profile
+    if has_rings:
+        way, draw, rows = "ring by ring", charts.draw_ring_measure, change.rings
+    drawings: dict[str, Callable[..., None]] = {}
+    for column in _known(rows, CHARTED):
+        title = title_and_unit(column)[0]
+        both = [(f"{title}, {way}", partial(draw, study=study, column=column, table=rows))]
+        if column in course:
+            across = partial(charts.draw_course, table=course, column=column)
+            both.insert(len(study.visits) == 1, (f"{title}, across the visits", across))
+        drawings.update(both)
+    return drawings
 
 
 def _known(rows: pd.DataFrame, columns: Sequence[str]) -> list[str]:

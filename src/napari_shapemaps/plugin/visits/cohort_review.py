@@ -83,6 +83,7 @@ class CohortReview(Section):
         fields = {"Case": "name", "Patient": "patient", "Visit": "visit", "Status": "status"}
         columns = {title: [getattr(it, field) for it in cases] for title, field in fields.items()}
         table = pd.DataFrame({title: cells for title, cells in columns.items() if any(cells)})
+        table = table.replace({"Status": {"static": "one phase"}})
         self.table.show_table(table, None, [STATUS_COLOURS.get(it.status, FINE) for it in cases])
         self.request_refresh()
 

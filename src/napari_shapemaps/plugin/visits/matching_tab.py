@@ -38,6 +38,7 @@ class MatchingTab(Section):
         self.selected = QLabel("Selected ring is")
         for fixed in (self.pair, self.shift):
             fixed.setFixedWidth(60)
+        self.no_rings = self.add(note("This device has no rings. It is compared along its length."))
         self.add(self.table, stretch=1)
         self.pairing = self.add(self.selected, self.partner, self.pair)
         self.add(self.branch, self.steps, self.shift)
@@ -69,12 +70,14 @@ class MatchingTab(Section):
             if not new.ring
         ]
         colours = [ring_colour(n if n in names else 0) for n in range(1, len(rows) + 1)]
-        table = pd.DataFrame(rows, columns=["Baseline", "Later visit", "Remark"])
+        table = pd.DataFrame(rows, columns=["Baseline", "Later", "Remark"])
         self.table.show_table(table, None, colours)
+        self.no_rings.setVisible(not names)
         self.pairing.setVisible(bool(names))
         set_choices(self.partner, [("not followed", 0), *((v, n) for n, v in later_names.items())])
         set_choices(self.branch, [(it.name, it.name) for it in study.need_device().branches])
-        self.steps.setSuffix(" rings" if names else f" {study.length_units}")
+        self.steps.setPrefix("Rings: " if names else "")
+        self.steps.setSuffix("" if names else f" {study.length_units}")
         self.automatic.setEnabled(any(map(self.shown.options.get, ("pairs", "ring_shifts"))))
         set_note(self.corrections, "\n".join(change.corrections))
         self._show_shift()

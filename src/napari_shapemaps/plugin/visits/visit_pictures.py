@@ -44,8 +44,8 @@ class _Side:
         self.volumes, self.graft = study.need_scan().volumes, GraftSurfaces(study)
         device, positions = self.graft.device, self.graft.wire
         by_ring = ring_rgba(np.array([0, *ring_numbers])[device.point_rings])
-        self.by_ring = ColouredWire(device, positions, by_ring)
         self.tinted = ColouredWire(device, positions, np.broadcast_to((*tint, 1), by_ring.shape))
+        self.by_ring = ColouredWire(device, positions, by_ring) if device.rings else self.tinted
 
 
 class VisitPictures(PaneSection):

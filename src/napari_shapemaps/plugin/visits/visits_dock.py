@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from qtpy.QtCore import QTimer
 from qtpy.QtGui import QCursor
 from qtpy.QtWidgets import QFileDialog, QMenu, QSpinBox, QTabWidget
 
@@ -105,6 +106,9 @@ class VisitTabs(Section):
         for title, tab in zip(TABS, (self.changes, self.registration, self.matching), strict=True):
             self.tabs.addTab(page(tab), title)
         self._scan_shown: object = None
+        # Later, since this dock may be waiting for its own place in the window.
+        self._soon = QTimer(self, singleShot=True, interval=0)
+        self._soon.timeout.connect(self._follow_tab)
         self.add(self.tabs, stretch=1)
         self.tabs.currentChanged.connect(self._follow_tab)
         self.registration.pictures_wanted.connect(self._show_pictures)
@@ -118,7 +122,7 @@ class VisitTabs(Section):
             self._scan_shown = scan
             if visit is not None:
                 self.tabs.setCurrentIndex(int(bool(visit.refusal)))
-                self._follow_tab()
+                self._soon.start()
 
     def _follow_tab(self) -> None:
         self._show_pictures(TABS[self.tabs.tabText(self.tabs.currentIndex())])
