@@ -44,7 +44,7 @@ class Rendered:
 
     def ring_at(self, x: float, y: float, reach: float) -> int:
         """The number of the ring whose wire is drawn within `reach` of a place, or 0."""
-        wire, point = self.content.wire, self.strokes and self.strokes.nearest(x, y, reach)
+        wire, point = self.content.wire, self.strokes.nearest(x, y, reach) if self.strokes else None
         return 0 if wire is None or point is None else int(wire.device.point_rings[point])
 
     def labels_at(self, x: float, y: float) -> list[str]:

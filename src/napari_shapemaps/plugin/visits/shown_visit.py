@@ -84,8 +84,9 @@ class ShownVisit(QObject):
     @property
     def later_rings(self) -> dict[int, int]:
         """For each of the baseline's rings that was followed, its number at the later visit."""
-        rings = self.change and self.change.rings
-        return {} if rings is None else dict(zip(rings["ring"], rings["later_ring"], strict=True))
+        if self.change is None:
+            return {}
+        return dict(zip(self.change.rings["ring"], self.change.rings["later_ring"], strict=True))
 
     def baseline_ring(self, later_ring: int) -> int:
         """0 if the ring has no partner."""

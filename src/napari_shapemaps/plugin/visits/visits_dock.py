@@ -66,7 +66,7 @@ class VisitChooser(Section):
         set_choices(
             self.visit, [(f"Visit {n + 2}", n) for n in range(len(shown.visits))], shown.index
         )
-        days = visit and visit.days
+        days = visit.days if visit else None
         set_silently(self.days, UNKNOWN_DAYS if days is None else round(days))
         for tool in (self.visit, self.days, self.remove, self.compare):
             tool.setVisible(visit is not None)
