@@ -15,9 +15,10 @@ from hypothesis import strategies as st
 import napari_shapemaps as sm
 from napari_shapemaps.errors import FileError
 from napari_shapemaps.landmarks import ExampleImage
-from napari_shapemaps.study import Study, annotation, editing
+from napari_shapemaps.study import Study, annotation, describe_corrections, editing, visits_table
 
 VERSION_1 = Path(__file__).parent / "version_1"
+VERSION_2 = Path(__file__).parent / "version_2"
 
 
 @pytest.fixture
@@ -119,6 +120,22 @@ def test_version_1_opens_whole():
     assert study.configured(n_segments=2).segmented().segmentation.n_segments == 2
 
 
+def test_version_2_opens_whole():
+    study = Study.load(VERSION_2 / "study.shapemap")
+    expected = json.loads((VERSION_2 / "expected.json").read_text(encoding="utf-8"))
+    (labels,), (visit,) = study.label_volumes, study.visits
+    assert list(study.ring_names.values()) == expected["rings"]
+    assert study.device_measures.rings["diameter_mm"].tolist() == expected["diameters"]
+    assert study.landmark_rings.tolist() == expected["landmark_rings"]
+    assert study.labels.tolist() == expected["labels"]
+    assert describe_corrections(study) == expected["corrections"]
+    assert (labels.legend[7].name, labels.volumes.volume(0).sum()) == ("neck", 7 * 24)
+    assert (visit.days, visit.options) == (370, {"pairs": ((1, 1),)})
+    assert visits_table(study)["migration_mm"].tolist() == expected["migration"]
+    assert len(study.lost_scan.checksums) == 4
+    assert study.configured(n_segments=2).segmented().ring_coupling.parts.tolist() == [1, 2, 3]
+
+
 def test_a_newer_version_is_refused(saved):
     def change(members):
         members["study.json"] = json.dumps(json.loads(members["study.json"]) | {"version": 99})
@@ -154,7 +171,8 @@ def test_arrays_are_not_trusted(saved, old, new):
 
 @given(st.data())
 def test_a_damaged_file_opens_or_is_named(tmp_path_factory, data):
-    content = bytearray((VERSION_1 / "study.shapemap").read_bytes())
+    folder = data.draw(st.sampled_from([VERSION_1, VERSION_2]))
+    content = bytearray((folder / "study.shapemap").read_bytes())
     content[data.draw(st.integers(0, len(content) - 1))] ^= data.draw(st.integers(1, 255))
     path = tmp_path_factory.mktemp("damaged") / "a.shapemap"
     path.write_bytes(content[: data.draw(st.sampled_from([None, None, len(content) // 2]))])

@@ -187,8 +187,10 @@ def draw_course(
     """
     by_days = "days" in table and not table.empty and table["days"].notna().all()
     time, baseline = ("days", 0) if by_days else ("visit", 1)
-    parts = table["ring"] if "ring" in table else table["branch"].factorize()[0] + 1
-    for ring, rows in table.assign(ring=parts).sort_values(time).groupby("ring"):
+    if "ring" not in table:
+        pieces = table.groupby(["visit", "branch"]).cumcount()  # a scan may cut a branch in two
+        table = table.assign(ring=table.groupby(["branch", pieces], sort=False).ngroup() + 1)
+    for ring, rows in table.sort_values(time).groupby("ring"):
         x, y = np.r_[baseline, rows[time]], np.r_[0, rows[column]]
         style = _line_style(int(ring), selected)
         ax.plot(x, y, "o-", markersize=4, **style)
