@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from napari_shapemaps.ct import Limits, Region, SmoothedScan, check_phase, trace_ridges
 from napari_shapemaps.device.assembly import assemble
@@ -13,6 +14,7 @@ from napari_shapemaps.device.linking import link_lines
 from napari_shapemaps.device.other_metal import (
     METAL_CONTRAST,
     SHORTEST,
+    TOUCHING,
     described,
     find_markers,
     pieces_of,
@@ -86,7 +88,7 @@ def find_device(
     own = [each.tube.lengthened(longest_gap(each.tube.radii.min()) / 2) for each in named]
     centred, groups = trace_wall(scan, own, wire, part(progress, 0.6, 0.95))
     lines = [resampled(line, LINE_STEP) for line in centred.lines]
-    others = _other_metal(scan, wire, own, tubes, centred.image.points)
+    others = _other_metal(scan, wire, tubes, centred.image.points)
     progress(1.0, "Centring the wire")
     return Device(
         phase=phase,
@@ -146,10 +148,11 @@ def _quietest(region: Region, usual: int) -> int:
 
 
 def _other_metal(
-    scan: SmoothedScan, wire: TracedWire, own: list[Tube], tubes: list[Tube], points: np.ndarray
+    scan: SmoothedScan, wire: TracedWire, tubes: list[Tube], points: np.ndarray
 ) -> list[OtherMetal]:
-    """Other stents, and then any other metal, given the device's `own` tubes and `points`."""
-    rest = wire[wire.line_means(np.any([t.holds(wire.points, 1.5) for t in own], 0)) < 0.5]
+    """Other stents, and then any other metal, beside the device that has these `points`."""
+    distances = KDTree(points).query(wire.points, distance_upper_bound=TOUCHING)[0]
+    rest = wire[wire.line_means(np.isfinite(distances)) < 0.5]
     pieces = []
     for tube in tubes:
         on_wall = tube.holds(rest.points, 0.5)

@@ -45,6 +45,8 @@ def _loose_lines(
     scan: SmoothedScan, tubes: list[Tube], wire: TracedWire, free: np.ndarray
 ) -> list[np.ndarray]:
     on_wall = np.any([tube.holds(wire.points) for tube in tubes], axis=0)
+    # A lead that brushes the wall is not the device's wire there.
+    on_wall &= wire.line_means(on_wall) > 0.6
     wall = wire[on_wall]
     rest = wall[free[on_wall]]
     if len(rest):
