@@ -4,13 +4,13 @@ from fnmatch import fnmatch
 
 import numpy as np
 import pytest
-from napari_shapemaps.io.volume_formats.table import FORMATS as SCAN_FORMATS
 from npe2 import PluginManifest
 
 import napari_shapemaps as sm
 from napari_shapemaps.colours import segment_colour, segment_rgba
 from napari_shapemaps.errors import Cancelled, InputError
 from napari_shapemaps.io.landmark_files import FORMATS
+from napari_shapemaps.io.volume_formats.file_formats import FORMATS as SCAN_FORMATS
 from napari_shapemaps.progress import map_in_threads
 
 
