@@ -24,7 +24,7 @@ from napari_shapemaps.plugin.session.scene import Scene
 from napari_shapemaps.plugin.session.selection import Selection
 from napari_shapemaps.plugin.session.set_aside import swap_own_layers
 from napari_shapemaps.plugin.session.user_labels import UserLabels
-from napari_shapemaps.plugin.session.warm_up import rehearse_once
+from napari_shapemaps.plugin.session.warm_up import load_readers, rehearse_once
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.study import Study
 from napari_shapemaps.wording import counted
@@ -87,6 +87,7 @@ class Session(QObject):
         if (window := main_window(viewer)) is not None:
             self._connections.add(window.destroyed, self.close)
             self._connections.add(QCoreApplication.instance().aboutToQuit, self.close)
+            load_readers(self._rehearsal)
         self.opener.take_present_layers()
 
     def close(self) -> None:

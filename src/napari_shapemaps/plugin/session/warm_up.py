@@ -1,14 +1,27 @@
-"""Compiling the inner loops while the user is still looking at the scan."""
+"""Loading and compiling ahead, while the user is still finding a file or looking at the scan."""
 
+from importlib import import_module
 from threading import Event
 
-from napari_shapemaps import samples
+import dask
+
+from napari_shapemaps import io, samples, study
 from napari_shapemaps.plugin.layers import ViewOptions, drawing
 from napari_shapemaps.plugin.session.background import Jobs
 from napari_shapemaps.progress import Progress
-from napari_shapemaps.study import Study
 
 DONE = Event()
+
+
+def load_readers(jobs: Jobs) -> None:
+    """Half of the wait for a first slice is imports, most of them by Dask's first computation."""
+
+    def load(_: Progress) -> object:
+        for module in ("dask.array", "nibabel", "pydicom"):
+            import_module(module)
+        return dask.compute(dask.delayed(0)), study.read_study, io.read_volumes
+
+    jobs.start("Loading", load, lambda _: None)
 
 
 def rehearse_once(jobs: Jobs) -> None:
@@ -21,5 +34,5 @@ def _rehearse(progress: Progress) -> None:
     """Analyse a tiny synthetic scan. Later runs find the compiled code in Numba's cache."""
     patient, scanner = samples.Patient("tube", rings=2), samples.Scanner(phases=4, field="device")
     phantom = samples.device_phantom(patient, scanner, progress=progress)
-    study = Study.of(volumes=phantom.volumes, count=40).analysed(progress)
-    drawing.prepare(study, ViewOptions(), progress)
+    analysed = study.Study.of(volumes=phantom.volumes, count=40).analysed(progress)
+    drawing.prepare(analysed, ViewOptions(), progress)
