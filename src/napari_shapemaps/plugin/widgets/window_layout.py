@@ -35,7 +35,7 @@ def place_dock(
         window.setTabPosition(LEFT, QTabWidget.TabPosition.South)
         if own[1] not in window.tabifiedDockWidgets(own[0]):
             window.tabifyDockWidget(*own)
-            own[0].raise_()
+            next(other for other in own if other.windowTitle() == NAPARI_DOCKS[0]).raise_()
     if beside:
         window.tabifyDockWidget(beside[0], dock)
     elif is_first_on_left and own:
