@@ -15,6 +15,7 @@ from .file_bar import Recovery as Recovery
 from .label_tools import LabelTools as LabelTools
 from .linked_map import LinkedMap as LinkedMap
 from .measure import Measure as Measure
+from .paper_figures import as_array as as_array
 from .paper_figures import write_cine as write_cine
 from .plot import Plot as Plot
 from .plot import theme_colours as theme_colours

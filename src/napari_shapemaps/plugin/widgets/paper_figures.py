@@ -94,10 +94,16 @@ def view_picture(session: Session, longer_side: int, background: str) -> np.ndar
         pen = CanvasPen(painter, (width, height), QColor(background))
         cover.paint_figure(pen, session.example_name_for_export)
         painter.end()
+    return as_array(image)
+
+
+def as_array(image: QImage) -> np.ndarray:
+    """(row, column, RGB)"""
+    image = image.convertToFormat(QImage.Format.Format_RGBA8888)
     bits = image.constBits()
     if hasattr(bits, "setsize"):  # PyQt gives a bare pointer
         bits.setsize(image.sizeInBytes())
-    return np.frombuffer(bits, np.uint8).reshape(rows, columns, 4)[..., :3].copy()
+    return np.frombuffer(bits, np.uint8).reshape(image.height(), image.width(), 4)[..., :3].copy()
 
 
 @contextmanager
