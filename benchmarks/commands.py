@@ -18,8 +18,14 @@ import dask.array as da
 import numpy as np
 
 import napari_shapemaps as sm
-from napari_shapemaps.samples import FollowUp, Patient, Scanner, device_phantom
-from napari_shapemaps.samples.stent import stent_landmarks
+from napari_shapemaps import samples
+
+
+def stent_landmarks(*arguments, **options):
+    # Imported late, since a command's peak memory starts from this process's.
+    from napari_shapemaps.samples.stent import stent_landmarks
+
+    return stent_landmarks(*arguments, **options)
 
 
 def time_measures():
@@ -59,8 +65,10 @@ def time_command(command, folder):
 
 
 def write_inputs(folder, large):
-    phantom = device_phantom()
-    later = device_phantom(Patient(), Scanner(phases=1, seed=1), FollowUp(migration=4))
+    phantom = samples.device_phantom()
+    later = samples.device_phantom(
+        samples.Patient(), samples.Scanner(phases=1, seed=1), samples.FollowUp(migration=4)
+    )
     sm.write_volumes(later.volumes, folder / "later.nii")
     volumes = phantom.volumes
     sm.write_landmarks(phantom.truth.landmarks(451, noise=0.03), folder / "451.csv")

@@ -51,7 +51,7 @@ def test_the_report_opens_with_the_graft_the_rings_and_the_profile(study, folder
 
 def test_names_are_printed_as_given(folder):
     page = page_of(folder)
-    assert set(re.findall(r"</span>(Upper.*?)\s*<(?!small)", page)) == {"Upper"}
+    assert set(re.findall(r"</span>(Upper.*?)\s*<(?!small>)", page)) == {"Upper"}
     assert "</span>=neck &lt;b&gt;$</th>" in page
 
 

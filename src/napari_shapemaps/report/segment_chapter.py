@@ -24,6 +24,8 @@ SURE = 0.9
 """The confidence from which a landmark's segment counts as sure."""
 NOISE_MARGIN = 1.3
 """An amplitude below this many times that of a landmark at rest says nothing about motion."""
+MOST_INDEPENDENT = 25
+"""Landmarks of a segment whose errors average out. Neighbours, as on one vertebra, share theirs."""
 
 _SEGMENT_COLUMNS = ("amplitude", "path_length", "translation", "rotation", "deformation")
 _RING_COLUMNS = ("diameter", "smallest_diameter", "largest_diameter", "pulsatility", "curvature")
@@ -110,7 +112,8 @@ def _noise(study: Study, motion: Motion) -> dict[str, Any]:
     lengths = motion.segments.reindex(columns=[*map(motion.column, ("amplitude", "translation"))])
     amplitudes, translations = (values for _, values in lengths.items())
     # Errors average out of a segment's centre, so it can show motion that no single landmark does.
-    centre_still = translations < 3 * at_rest / np.sqrt(motion.segments["landmarks"])
+    independent = motion.segments["landmarks"].clip(upper=MOST_INDEPENDENT)
+    centre_still = translations < 3 * at_rest / np.sqrt(independent)
     return {
         "noise_floor": rounded(floor, 2),
         "at_rest": rounded(per_error * floor, 2),

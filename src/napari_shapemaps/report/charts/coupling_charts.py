@@ -86,7 +86,12 @@ def draw_shape_map(ax: Axes, study: Study, by: By | None = None) -> None:
     ax.set_aspect("equal", "datalim")
     ax.set_axis_off()
     if 0 < len(places) <= MOST_NAMED:
-        _name_places(ax, np.array([*places.values()]), [parts.names[n] for n in places])
+        _name_places(
+            ax,
+            np.array([*places.values()]),
+            [parts.names[n] for n in places],
+            coords[:: len(x) // 1000 + 1] @ plane,
+        )
 
 
 def draw_coupling(ax: Axes, study: Study, by: By | None = None) -> None:
@@ -162,8 +167,8 @@ def _widest_plane(points: np.ndarray) -> np.ndarray:
     return np.pad(plane, [(0, 0), (0, 2 - plane.shape[1])])
 
 
-def _name_places(ax: Axes, places: np.ndarray, names: list[str]) -> None:
-    """Each name in the nearest spot beside its place that no other name or place takes up."""
+def _name_places(ax: Axes, places: np.ndarray, names: list[str], dots: np.ndarray) -> None:
+    """Each name in the nearest spot beside its place that is free of names, places and dots."""
     points = np.multiply(ax.get_position(original=True).size, ax.figure.bbox.size)
     points *= 72 / ax.figure.dpi
     line = 1.3 * NAME_SIZE * (ax.dataLim.size / points).max() or 1.0
@@ -176,7 +181,8 @@ def _name_places(ax: Axes, places: np.ndarray, names: list[str]) -> None:
         steps = [ways * half + ways * line * reach for reach in (0.8, 1.5, 2.5, 3.5, 5)]
         spots = place + np.concatenate(steps)
         clashes = (np.abs(spots[:, None] - centres) < half + halves).all(-1).sum(1)
-        spot = spots[clashes.argmin()]
+        covered = (np.abs(spots[:, None] - dots) < half).all(-1).sum(1)
+        spot = spots[(clashes * len(dots) + covered).argmin()]
         taken.append((spot, half))
         leader = {"arrowstyle": "-", "color": ink(ax), "lw": 0.4, "shrinkA": 0, "shrinkB": 4}
         label = ax.annotate(name, place, spot, arrowprops=leader, ha="center", va="center")
