@@ -9,7 +9,7 @@ from scipy.ndimage import map_coordinates
 from scipy.spatial.transform import Rotation
 
 from napari_shapemaps.errors import InputError
-from napari_shapemaps.reformat import Plane, Region, direction_letters, patient_plane, resample
+from napari_shapemaps.reformat import Plane, Rectangle, direction_letters, patient_plane, resample
 from napari_shapemaps.volumes import VolumeSequence
 from tests.drawn_grafts import SPOTS, centred_affine, spotted_scan
 
@@ -67,7 +67,7 @@ def test_any_plane_agrees_with_scipy_in_memory_and_on_disk(seed):
     turns = Rotation.random(2, random_state=seed).as_matrix()
     scan = VolumeSequence(voxels, centred_affine(turns[0] * rng.uniform(0.5, 2, 3), shape))
     plane = Plane.of(rng.normal(size=3) * 3, *turns[1][:2])
-    options = {"phase": 1, "region": Region(-8, -6, 8, 6), "pixel": 1.0}
+    options = {"phase": 1, "region": Rectangle(-8, -6, 8, 6), "pixel": 1.0}
     values = resample(scan, plane, **options).values
     indices = scan.to_index(plane.to_world(np.arange(-7.5, 8), np.arange(-5.5, 6)))
     expected = map_coordinates(voxels[1], indices.T[::-1], float, order=1, mode="nearest").T

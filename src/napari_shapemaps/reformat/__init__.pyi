@@ -12,6 +12,6 @@ from .sheets import Straightened as Straightened
 from .sheets import Unrolled as Unrolled
 from .strokes import WireStrokes as WireStrokes
 from .strokes import wire_strokes as wire_strokes
-from .surfaces import Region as Region
+from .surfaces import Rectangle as Rectangle
 from .surfaces import Surface as Surface
 from .surfaces import scan_corners as scan_corners

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import KDTree
 
-from napari_shapemaps.device import Branch
+from napari_shapemaps.device import Branch, unit
 from napari_shapemaps.reformat.planes import Plane
 
 ANTERIOR, SUPERIOR = np.array([0.0, -1.0, 0.0]), np.array([0.0, 0.0, 1.0])
@@ -44,7 +44,7 @@ class BranchAxes:
         line, radius = branch.centreline, float(np.median(branch.radii))
         step = float(np.linalg.norm(np.diff(line, axis=0), axis=1).mean())
         slopes = np.gradient(line, axis=0)
-        tangents = _unit(gaussian_filter1d(slopes, SMOOTHING * radius / step, 0, mode="nearest"))
+        tangents = unit(gaussian_filter1d(slopes, SMOOTHING * radius / step, 0, mode="nearest"))
         extra = int(np.ceil(OVERHANG * radius / step))
         stations = np.arange(-extra, len(line) + extra)
         nearest = stations.clip(0, len(line) - 1)
@@ -73,7 +73,7 @@ class BranchAxes:
 
     def section(self, position: float) -> Plane:
         """The plane across the centreline, seen looking towards the heart with the front up."""
-        side, front = (_unit(self.at(axis, position)) for axis in (self.sides, self.fronts))
+        side, front = (unit(self.at(axis, position)) for axis in (self.sides, self.fronts))
         return Plane.of(self.at(self.centres, position), side, -front)
 
     def locate(self, points: np.ndarray) -> np.ndarray:
@@ -124,7 +124,7 @@ def nearest_branch(branches: Sequence[BranchAxes], points: np.ndarray) -> np.nda
 def _untwisted_fronts(tangents: np.ndarray) -> np.ndarray:
     """Normals carried along without twist, and turned as one to face anterior on average."""
     normals = np.empty_like(tangents)
-    normals[0] = _unit(np.cross(tangents[0], np.eye(3)[np.abs(tangents[0]).argmin()]))
+    normals[0] = unit(np.cross(tangents[0], np.eye(3)[np.abs(tangents[0]).argmin()]))
     for station, (before, after) in enumerate(pairwise(tangents)):
         lean = normals[station] @ after / (1 + before @ after)
         normals[station + 1] = normals[station] - lean * (before + after)
@@ -133,7 +133,3 @@ def _untwisted_fronts(tangents: np.ndarray) -> np.ndarray:
     wanted = SUPERIOR if runs_forward else ANTERIOR
     turn = np.arctan2(binormals.sum(0) @ wanted, normals.sum(0) @ wanted)
     return np.cos(turn) * normals + np.sin(turn) * binormals
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)

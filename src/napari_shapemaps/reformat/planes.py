@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_shapemaps.errors import InputError
-from napari_shapemaps.reformat.surfaces import Region, Surface, scan_corners
+from napari_shapemaps.reformat.surfaces import Rectangle, Surface, scan_corners
 from napari_shapemaps.volumes import VolumeSequence
 
 Vector = tuple[float, ...]
@@ -52,8 +52,8 @@ class Plane(Surface):
     def to_picture(self, points: np.ndarray, branches: np.ndarray | None = None) -> np.ndarray:
         return (points - self.origin) @ self.axes.T
 
-    def region(self, volumes: VolumeSequence) -> Region:
-        return Region.around(self.to_picture(scan_corners(volumes)))
+    def region(self, volumes: VolumeSequence) -> Rectangle:
+        return Rectangle.around(self.to_picture(scan_corners(volumes)))
 
     def moved(self, transform: np.ndarray) -> "Plane":
         """The plane carried by a rigid 4x4 matrix, such as into another visit's scan."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_shapemaps.compiling import compiled
 from napari_shapemaps.errors import InputError
-from napari_shapemaps.reformat.surfaces import Region, Surface
+from napari_shapemaps.reformat.surfaces import Rectangle, Surface
 from napari_shapemaps.volumes import VolumeSequence
 
 MAX_PIXELS = 2**26
@@ -29,7 +29,7 @@ class Reformatted:
 
     values: np.ndarray
     """(row, column), NaN outside the scan and the surface."""
-    region: Region
+    region: Rectangle
     """The outer edges of the pixels, in the surface's picture coordinates."""
 
     def value_at(self, x: float, y: float) -> float:
@@ -47,7 +47,7 @@ def resample(
     surface: Surface,
     *,
     phase: int = 0,
-    region: Region | None = None,
+    region: Rectangle | None = None,
     pixel: float | None = None,
     slab: float = 0.0,
     nearest: bool = False,
@@ -95,7 +95,7 @@ def resample(
     values = _largest_between(voxels, to_index, near, far, int(np.ceil(slab / finest)) + 1, nearest)
     right, bottom = region.left + pixel * columns, region.top + pixel * rows
     return Reformatted(
-        values.reshape(rows, columns), Region(region.left, region.top, right, bottom)
+        values.reshape(rows, columns), Rectangle(region.left, region.top, right, bottom)
     )
 
 

@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from napari_shapemaps.device import Device
 from napari_shapemaps.reformat.branch_axes import BranchAxes, nearest_branch
-from napari_shapemaps.reformat.surfaces import Region, Surface
+from napari_shapemaps.reformat.surfaces import Rectangle, Surface
 from napari_shapemaps.volumes import VolumeSequence
 
 WALL_THICKNESS = 3.0
@@ -29,11 +29,11 @@ class Sheets(Surface):
         self.branches = tuple(branches)
 
     @cached_property
-    def sheets(self) -> tuple[Region, ...]:
+    def sheets(self) -> tuple[Rectangle, ...]:
         """Where each branch lies in the picture."""
         gap = GAP * max(float(axes.radii.max()) for axes in self.branches)
         names = {axes.branch.name for axes in self.branches}
-        placed: dict[BranchAxes, Region] = {}
+        placed: dict[BranchAxes, Rectangle] = {}
 
         def children(parent: str) -> list[BranchAxes]:
             found = [
@@ -54,15 +54,15 @@ class Sheets(Surface):
             for axes in children(parent):
                 x, half = left + family_width(axes) / 2, self._half_width(axes)
                 bottom = top + float(np.ptp(axes.positions))
-                placed[axes] = Region(x - half, top, x + half, bottom)
+                placed[axes] = Rectangle(x - half, top, x + half, bottom)
                 place(axes.branch.name, x, bottom + gap)
                 left += family_width(axes)
 
         place("", 0.0, 0.0)
         return tuple(placed[axes] for axes in self.branches)
 
-    def region(self, volumes: VolumeSequence | None = None) -> Region:
-        return Region.around(np.reshape(self.sheets, (-1, 2)))
+    def region(self, volumes: VolumeSequence | None = None) -> Rectangle:
+        return Rectangle.around(np.reshape(self.sheets, (-1, 2)))
 
     def y_of(self, branch: int, position: float) -> float:
         """The picture's y of a position along the branch with this index."""

@@ -12,7 +12,7 @@ import numpy as np
 from napari_shapemaps.volumes import VolumeSequence
 
 
-class Region(NamedTuple):
+class Rectangle(NamedTuple):
     """A rectangle of a picture."""
 
     left: float
@@ -41,9 +41,9 @@ class Region(NamedTuple):
     def holds(self, x: float, y: float) -> bool:
         return self.left <= x <= self.right and self.top <= y <= self.bottom
 
-    def within(self, other: "Region") -> "Region":
+    def within(self, other: "Rectangle") -> "Rectangle":
         """The part that lies in `other`. If there is none, its width or height is negative."""
-        return Region(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
+        return Rectangle(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
 
 
 class Surface(ABC):
@@ -84,7 +84,7 @@ class Surface(ABC):
         """
 
     @abstractmethod
-    def region(self, volumes: VolumeSequence) -> Region:
+    def region(self, volumes: VolumeSequence) -> Rectangle:
         """The part of the picture that can show anything of a scan."""
 
     def point_at(self, x: float, y: float) -> np.ndarray:

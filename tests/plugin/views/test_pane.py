@@ -10,13 +10,13 @@ from qtpy.QtCore import Qt
 
 from napari_shapemaps.errors import FileError
 from napari_shapemaps.label_volume import Label, LabelVolume
-from napari_shapemaps.plugin.views import Content, Pane
-from napari_shapemaps.reformat import Region, patient_plane
+from napari_shapemaps.plugin.views import Pane, PaneContent
+from napari_shapemaps.reformat import Rectangle, patient_plane
 from napari_shapemaps.volumes import VolumeSequence
 from tests.drawn_grafts import spotted_scan
 from tests.pane_mouse import RIGHT, colour_at, drag, drawn, hover, roll
 
-AXIAL, HOME = patient_plane("axial", (0, 0, 0)), Region(-25, -25, 25, 25)
+AXIAL, HOME = patient_plane("axial", (0, 0, 0)), Rectangle(-25, -25, 25, 25)
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def pane(qtbot):
     qtbot.addWidget(pane)
     pane.resize(258, 250)
     pane.show()
-    pane.show_content(Content(AXIAL, spotted_scan(), (0, 1000)), [], HOME)
+    pane.show_content(PaneContent(AXIAL, spotted_scan(), (0, 1000)), [], HOME)
     drawn(qtbot, pane)
     return pane
 

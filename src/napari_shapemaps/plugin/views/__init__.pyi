@@ -1,7 +1,7 @@
 from . import marks as marks
 from .content import ColouredWire as ColouredWire
-from .content import Content as Content
 from .content import ContentOn as ContentOn
+from .content import PaneContent as PaneContent
 from .graft_panes import SHEET_MARGINS as SHEET_MARGINS
 from .graft_panes import WALL_STYLE as WALL_STYLE
 from .graft_panes import sheet_names as sheet_names

@@ -21,7 +21,7 @@ class ColouredWire:
 
 
 @dataclass(frozen=True)
-class Content:
+class PaneContent:
     surface: Surface
     volumes: VolumeSequence
     levels: tuple[float, float]
@@ -34,9 +34,9 @@ class Content:
     dimmed: bool = False
     """Darken the scan where wire is drawn on it, since white metal washes the colours out."""
     labels: tuple[LabelVolume, ...] = ()
-    overlaid: "Content | None" = None
+    overlaid: "PaneContent | None" = None
     """A second scan, with its wire. The two are tinted so that they add up to grey."""
 
 
-ContentOn = Callable[..., Content]
-"""`Content` with its scan and style filled in. It takes the surface, and fields to override."""
+ContentOn = Callable[..., PaneContent]
+"""`PaneContent` with its scan and style filled in. It takes the surface, and fields to override."""

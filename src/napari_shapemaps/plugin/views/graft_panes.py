@@ -12,7 +12,7 @@ from napari_shapemaps.plugin.views.content import ContentOn
 from napari_shapemaps.plugin.views.fitted_ring import section_marks
 from napari_shapemaps.plugin.views.graft_surfaces import GraftSurfaces
 from napari_shapemaps.plugin.views.pane import Pane
-from napari_shapemaps.reformat import WALL_THICKNESS, Region, Sheets, direction_letters
+from napari_shapemaps.reformat import WALL_THICKNESS, Rectangle, Sheets, direction_letters
 
 SECTION_STEP, TURN_STEP = 0.5, 10
 """For a notch of the wheel: millimetres, and degrees."""
@@ -115,7 +115,7 @@ class GraftPanes(QObject):
             place = plane.to_picture(crosshair[None])
             if abs(place[0, 2]) <= plane.slice_step(content.volumes):
                 shown.append(marks.Circles(place[:, :2], marks.GUIDE, 2.5))
-        self.section.show_content(content, shown, Region(-reach, -reach, reach, reach))
+        self.section.show_content(content, shown, Rectangle(-reach, -reach, reach, reach))
 
     def _show_straightened(self, graft: GraftSurfaces, content_on: ContentOn) -> None:
         (branch, position), turn = self._place, float(np.radians(self.turn))

@@ -9,7 +9,7 @@ from qtpy.QtCore import QEvent, QRectF, Qt, Signal
 from qtpy.QtGui import QColor, QImage, QPainter
 from qtpy.QtWidgets import QWidget
 
-from napari_shapemaps.plugin.views.content import Content
+from napari_shapemaps.plugin.views.content import PaneContent
 from napari_shapemaps.plugin.views.marks import (
     FAINT_INK,
     LINE_PIXELS,
@@ -21,7 +21,7 @@ from napari_shapemaps.plugin.views.marks import (
 from napari_shapemaps.plugin.views.renderer import Renderer
 from napari_shapemaps.plugin.views.rendering import Rendered, render
 from napari_shapemaps.plugin.views.viewport import Viewport
-from napari_shapemaps.reformat import Region
+from napari_shapemaps.reformat import Rectangle
 from napari_shapemaps.volumes import VolumeSequence
 
 _Button, _Key, _Modifier = Qt.MouseButton, Qt.Key, Qt.KeyboardModifier
@@ -58,12 +58,12 @@ class Pane(QWidget):
         """`hint` is for the status bar. `margins` are pixels kept free above and below."""
         super().__init__()
         self.title, self._margins = title, margins
-        self.content: Content | None = None
+        self.content: PaneContent | None = None
         self.marks: Sequence[Mark] = ()
         self.callipers: list[Calliper] = []
         self.measuring = False
         self.renderer = Renderer(self)
-        self._home = Region(0, 0, 1, 1)
+        self._home = Rectangle(0, 0, 1, 1)
         self.chosen_viewport: Viewport | None = None
         """None until the user zooms or pans."""
         self.message = ""
@@ -89,7 +89,7 @@ class Pane(QWidget):
         )
         return replace(viewport, width=width, height=height, ratio=self.devicePixelRatioF())
 
-    def show_content(self, content: Content, marks: Sequence[Mark], home: Region) -> None:
+    def show_content(self, content: PaneContent, marks: Sequence[Mark], home: Rectangle) -> None:
         """`home` is the part of the picture that is shown until the user zooms or pans."""
         if self.content is not None and self.content.volumes is not content.volumes:
             self.clear()
@@ -303,7 +303,7 @@ class Pane(QWidget):
 
         return drag
 
-    def _calliper_drag(self, content: Content) -> Drag:
+    def _calliper_drag(self, content: PaneContent) -> Drag:
         """Move the end of a calliper that is under the pointer, or else start a new one."""
         viewport, held = self.viewport, None
         anchor = viewport.to_picture(*self._pressed_at)

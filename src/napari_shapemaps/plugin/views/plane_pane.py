@@ -8,7 +8,7 @@ from napari_shapemaps.plugin.session import Session
 from napari_shapemaps.plugin.views import marks
 from napari_shapemaps.plugin.views.content import ContentOn
 from napari_shapemaps.plugin.views.pane import Pane
-from napari_shapemaps.reformat import Plane, Region, patient_plane, scan_corners
+from napari_shapemaps.reformat import Plane, Rectangle, patient_plane, scan_corners
 
 AROUND_DEVICE = 1.2
 """How much of its surroundings a plane shows at first, in the device's largest radius."""
@@ -45,7 +45,9 @@ class PlanePane(Pane):
         if (device := study.device) is not None:
             lines = np.concatenate([branch.centreline for branch in device.branches])
             radius = max(branch.radii.max() for branch in device.branches)
-            home = Region.around(plane.to_picture(lines), (1 + AROUND_DEVICE) * radius).within(home)
+            home = Rectangle.around(plane.to_picture(lines), (1 + AROUND_DEVICE) * radius).within(
+                home
+            )
         shown: list[marks.Mark] = [
             marks.Crosshair(x, y),
             *(extra(plane) if extra else ()),

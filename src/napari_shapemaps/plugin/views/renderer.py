@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from qtpy.QtCore import QObject, Qt, Signal
 
-from napari_shapemaps.plugin.views.content import Content
+from napari_shapemaps.plugin.views.content import PaneContent
 from napari_shapemaps.plugin.views.rendering import Rendered, render
 from napari_shapemaps.plugin.views.viewport import Viewport
 
@@ -15,7 +15,7 @@ PATIENCE = 0.04
 KEPT_BYTES = 48 * 2**20
 """For each pane: a heartbeat of pictures, so that cine only copies them to the screen."""
 
-Request = tuple[Content, Viewport]
+Request = tuple[PaneContent, Viewport]
 
 _worker = ThreadPoolExecutor(1, "views")  # one, or panes would read the same slices twice
 
@@ -39,7 +39,7 @@ class Renderer(QObject):
     def busy(self) -> bool:
         return self._running is not None
 
-    def request(self, content: Content, viewport: Viewport) -> None:
+    def request(self, content: PaneContent, viewport: Viewport) -> None:
         request = content, viewport
         if request == self._wanted:
             return

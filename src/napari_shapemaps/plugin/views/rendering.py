@@ -11,9 +11,9 @@ from skimage.segmentation import find_boundaries
 
 from napari_shapemaps.colours import segment_colour
 from napari_shapemaps.label_volume import Label, LabelVolume
-from napari_shapemaps.plugin.views.content import Content
+from napari_shapemaps.plugin.views.content import PaneContent
 from napari_shapemaps.plugin.views.viewport import Viewport
-from napari_shapemaps.reformat import Reformatted, Region, WireStrokes, resample, wire_strokes
+from napari_shapemaps.reformat import Rectangle, Reformatted, WireStrokes, resample, wire_strokes
 
 FIRST_TINT, SECOND_TINT = (0.0, 0.6, 1.0), (1.0, 0.4, 0.0)
 """Blue and orange: they add up to white, and stay apart in every kind of colour blindness."""
@@ -29,7 +29,7 @@ MANY_STROKES = 200
 
 @dataclass(frozen=True, eq=False)
 class Rendered:
-    content: Content
+    content: PaneContent
     viewport: Viewport
     image: QImage
     scan: Reformatted
@@ -56,14 +56,14 @@ class Rendered:
         ]
 
 
-def render(content: Content, viewport: Viewport, *, draft: bool = True) -> Rendered:
+def render(content: PaneContent, viewport: Viewport, *, draft: bool = True) -> Rendered:
     """Draw the scan, the labels and the wire. A draft takes at most two samples for a voxel."""
     drawn_pixel, second = 1 / (viewport.zoom * viewport.ratio), content.overlaid
     pixel = max(drawn_pixel, float(content.volumes.spacing.min()) / 2) if draft else drawn_pixel
     whole = viewport.region if second else content.surface.region(content.volumes)
     cut = partial(resample, region=_on_whole_pixels(whole, viewport))
 
-    def scan_of(each: Content) -> Reformatted:
+    def scan_of(each: PaneContent) -> Reformatted:
         return cut(each.volumes, each.surface, phase=each.phase, pixel=pixel, slab=each.slab)
 
     scan, overlaid = scan_of(content), scan_of(second) if second else None
@@ -126,7 +126,7 @@ def draw_strokes(painter: QPainter, ends: np.ndarray, colours: np.ndarray, width
 
 
 def _draw_wire(
-    painter: QPainter, viewport: Viewport, content: Content, step: float
+    painter: QPainter, viewport: Viewport, content: PaneContent, step: float
 ) -> WireStrokes | None:
     if (wire := content.wire) is None:
         return None
@@ -140,7 +140,7 @@ def _draw_wire(
     return strokes
 
 
-def _shades(content: Content, scan: Reformatted, overlaid: Reformatted | None) -> np.ndarray:
+def _shades(content: PaneContent, scan: Reformatted, overlaid: Reformatted | None) -> np.ndarray:
     if overlaid is None:
         white = DIMMED_WHITE if content.dimmed and content.wire else 255
         return (white * _brightness(scan, content.levels)).astype(np.uint8)
@@ -148,11 +148,11 @@ def _shades(content: Content, scan: Reformatted, overlaid: Reformatted | None) -
     return (both @ (255 * np.array([FIRST_TINT, SECOND_TINT], np.float32))).astype(np.uint8)
 
 
-def _on_whole_pixels(region: Region, viewport: Viewport) -> Region:
+def _on_whole_pixels(region: Rectangle, viewport: Viewport) -> Rectangle:
     """The part in view, starting on a pixel, so that it is drawn without blurring it again."""
     shown = region.within(viewport.region)
     corner = np.round(viewport.to_screen(shown[:2]) * viewport.ratio) / viewport.ratio
-    return Region(*viewport.to_picture(*corner.tolist()), shown.right, shown.bottom)
+    return Rectangle(*viewport.to_picture(*corner.tolist()), shown.right, shown.bottom)
 
 
 def _brightness(picture: Reformatted, levels: tuple[float, float]) -> np.ndarray:
@@ -178,7 +178,9 @@ def _label_pixels(labels: LabelVolume, picture: Reformatted) -> np.ndarray:
     return pixels
 
 
-def _draw_pixels(painter: QPainter, viewport: Viewport, pixels: np.ndarray, region: Region) -> None:
+def _draw_pixels(
+    painter: QPainter, viewport: Viewport, pixels: np.ndarray, region: Rectangle
+) -> None:
     if not pixels.size:
         return
     formats = QImage.Format

@@ -6,7 +6,7 @@ import numpy as np
 
 from napari_shapemaps.plugin.session import Session
 from napari_shapemaps.plugin.views import marks
-from napari_shapemaps.plugin.views.content import ColouredWire, Content
+from napari_shapemaps.plugin.views.content import ColouredWire, PaneContent
 from napari_shapemaps.plugin.views.graft_panes import GraftPanes
 from napari_shapemaps.plugin.views.graft_surfaces import GraftSurfaces
 from napari_shapemaps.plugin.views.pane_section import PaneSection
@@ -47,7 +47,7 @@ class Views(PaneSection):
                 pane.clear("Open a 3D scan to see it here." if pane is self.planes["axial"] else "")
             return
         content_on = partial(
-            Content,
+            PaneContent,
             volumes=volumes,
             levels=self.session.levels,
             phase=phase,

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_shapemaps.reformat import Region
+from napari_shapemaps.reformat import Rectangle
 
 ZOOM_LIMITS, SIDE_MARGIN = (0.05, 200.0), 4
 
@@ -24,7 +24,7 @@ class Viewport:
     """Drawn pixels for each screen pixel: more on a dense screen, and in an export."""
 
     @classmethod
-    def fitting(cls, region: Region, width: int, height: int, margins: tuple[int, int]) -> Self:
+    def fitting(cls, region: Rectangle, width: int, height: int, margins: tuple[int, int]) -> Self:
         """All of a region, with so many pixels kept free above and below it."""
         across, down = max(width - 2 * SIDE_MARGIN, 1), max(height - sum(margins), height / 2)
         zoom = min(across / region.width, down / region.height)
@@ -32,8 +32,8 @@ class Viewport:
         return cls(x, y - (margins[0] - margins[1]) / 2 / zoom, zoom, width, height)
 
     @property
-    def region(self) -> Region:
-        return Region(*self.to_picture(0, 0), *self.to_picture(self.width, self.height))
+    def region(self) -> Rectangle:
+        return Rectangle(*self.to_picture(0, 0), *self.to_picture(self.width, self.height))
 
     def to_screen(self, places: ArrayLike) -> np.ndarray:
         """Places (..., x y) of the picture, in pixels."""

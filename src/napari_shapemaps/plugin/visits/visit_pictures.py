@@ -14,9 +14,9 @@ from napari_shapemaps.plugin.views import (
     SHEET_MARGINS,
     WALL_STYLE,
     ColouredWire,
-    Content,
     GraftSurfaces,
     Pane,
+    PaneContent,
     PaneSection,
     PlanePane,
     marks,
@@ -25,7 +25,7 @@ from napari_shapemaps.plugin.views import (
 from napari_shapemaps.plugin.visits.shown_visit import ShownVisit
 from napari_shapemaps.plugin.visits.visit_layers import arrows_of
 from napari_shapemaps.plugin.widgets import Dock
-from napari_shapemaps.reformat import PATIENT_PLANES, Plane, Region
+from napari_shapemaps.reformat import PATIENT_PLANES, Plane, Rectangle
 from napari_shapemaps.study import Study
 
 MODES = {
@@ -88,10 +88,10 @@ class VisitPictures(PaneSection):
             return
         to_later = np.linalg.inv(self.shown.transform)
 
-        def content_on(later: int, plane: Plane) -> Content:
+        def content_on(later: int, plane: Plane) -> PaneContent:
             side = sides[later]
             wire = side.tinted if self.mode == "Overlay" else side.by_ring
-            return Content(
+            return PaneContent(
                 plane.moved(to_later) if later else plane,
                 side.volumes,
                 self.session.levels,
@@ -100,7 +100,7 @@ class VisitPictures(PaneSection):
                 wire if self.wire.isChecked() else None,
             )
 
-        def both_on(plane: Plane) -> Content:
+        def both_on(plane: Plane) -> PaneContent:
             return replace(content_on(0, plane), overlaid=content_on(1, plane))
 
         names = ("Baseline", self.shown.name)
@@ -162,9 +162,9 @@ class VisitPictures(PaneSection):
 
     def _show_walls(self, sides: tuple[_Side, _Side], phases: tuple[int, int]) -> None:
         surfaces = [side.graft.unrolled(phase) for side, phase in zip(sides, phases, strict=True)]
-        home = Region.around(np.reshape([surface.region() for surface in surfaces], (-1, 2)))
+        home = Rectangle.around(np.reshape([surface.region() for surface in surfaces], (-1, 2)))
         for later, (pane, side) in enumerate(zip(self.walls, sides, strict=True)):
-            content = Content(surfaces[later], side.volumes, self.session.levels, phases[later])
+            content = PaneContent(surfaces[later], side.volumes, self.session.levels, phases[later])
             wire = side.by_ring if self.wire.isChecked() else None
             drawn = [
                 self._selected(later),
