@@ -16,9 +16,11 @@ WALL_THICKNESS = 3.0
 """Millimetres about the fitted wall that hold the wire, also of telescoped components."""
 HARMONICS = 4
 """In the wall's radius: enough for a graft that is off centre and oval, or flat on one side."""
+POINTS_PER_STATION = 3
+"""Of the wire, to fit the wall. More would only take longer."""
 SURROUNDINGS = 1.8
 """How far a straightened view reaches from the centreline, in the branch's largest radius."""
-GAP = 0.5
+GAP = 0.8
 """Between sheets, in the device's largest radius. It leaves room for a branch's name."""
 
 
@@ -47,7 +49,7 @@ class Sheets(Surface):
 
         def family_width(axes: BranchAxes) -> float:
             below = sum(map(family_width, children(axes.branch.name)))
-            return max(2 * self._half_width(axes) + gap / 2, below)
+            return max(2 * self._half_width(axes) + gap / 3, below)
 
         def place(parent: str, middle: float, top: float) -> None:
             left = middle - sum(map(family_width, children(parent))) / 2
@@ -231,7 +233,8 @@ def _harmonics(angles: np.ndarray) -> np.ndarray:
 
 def _fit_wall(axes: BranchAxes, wire: np.ndarray) -> np.ndarray:
     """(station, term) of `_harmonics`, by least squares over about half a radius each way."""
-    positions, forward, sideways = axes.locate(wire).T
+    stride = max(1, len(wire) // (POINTS_PER_STATION * len(axes.positions)))
+    positions, forward, sideways = axes.locate(wire[::stride]).T
     terms = _harmonics(np.arctan2(sideways, forward)).T
     excess = np.hypot(forward, sideways) - axes.at(axes.radii, positions)
     stations = np.searchsorted(axes.positions, positions).clip(max=len(axes.positions) - 1)

@@ -227,7 +227,7 @@ class SelectedRings:
         if chosen.any():
             ends = sketch.viewport.to_screen(strokes.ends[chosen])
             outline = np.tile(QColor(SELECTION_COLOUR).getRgbF(), (len(ends), 1))
-            draw_strokes(sketch.painter, ends, outline, width + 2.5)
+            draw_strokes(sketch.painter, ends, outline, width + 2)
             draw_strokes(sketch.painter, ends, wire.colours[strokes.points[chosen]], width)
 
 

@@ -13,8 +13,14 @@ from napari_shapemaps.atomic import atomic_path
 from napari_shapemaps.plugin.session import Session, ask_where
 from napari_shapemaps.plugin.views.pane import Pane
 from napari_shapemaps.plugin.views.pane_grid import PaneGrid
-from napari_shapemaps.plugin.views.rendering import as_array
-from napari_shapemaps.plugin.widgets import Section, button, chooser, set_choices, write_cine
+from napari_shapemaps.plugin.widgets import (
+    Section,
+    as_array,
+    button,
+    chooser,
+    set_choices,
+    write_cine,
+)
 from napari_shapemaps.progress import Progress
 
 SLABS = (0, 3, 10, 20, 40)

@@ -20,11 +20,11 @@ FIRST_TINT, SECOND_TINT = (0.0, 0.6, 1.0), (1.0, 0.4, 0.0)
 DIMMED_WHITE = 115
 LABEL_FILL, LABEL_EDGE = 60, 230
 """Opacities, of 255."""
-WIRE_WIDTH, WIRE_PIXELS = 0.45, (1.5, 3.0)
+WIRE_WIDTH, WIRE_PIXELS = 0.45, (1.2, 3.0)
 """In millimetres, and its limits on screen. Any wider would hide the metal that it marks."""
 STROKE_PIXELS = 3.0
-MANY_STROKES = 200
-"""Round ends take Qt ten times as long, and show only where strokes stand alone."""
+MANY_STROKES, DENSEST_SCREEN = 200, 2
+"""Round ends are slow to draw, and show only where strokes stand alone, or in an export."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,16 +98,6 @@ def blank_image(width: int, height: int, ratio: float) -> QImage:
     return image
 
 
-def as_array(image: QImage) -> np.ndarray:
-    """(row, column, RGB)"""
-    image = image.convertToFormat(QImage.Format.Format_RGBA8888)
-    pixels = np.empty((image.height(), image.width(), 4), np.uint8)
-    memory = image.constBits()
-    if hasattr(memory, "setsize"):  # PyQt's pointer does not know its size; PySide's does
-        memory.setsize(pixels.size)
-    return np.frombuffer(memory, np.uint8).reshape(pixels.shape)[..., :3].copy()
-
-
 def wire_width(viewport: Viewport) -> float:
     return min(max(WIRE_WIDTH * viewport.zoom, WIRE_PIXELS[0]), WIRE_PIXELS[1])
 
@@ -118,7 +108,8 @@ def draw_strokes(painter: QPainter, ends: np.ndarray, colours: np.ndarray, width
     pen = QPen()
     pen.setWidthF(width)
     caps = Qt.PenCapStyle
-    pen.setCapStyle(caps.SquareCap if len(ends) > MANY_STROKES else caps.RoundCap)
+    is_hurried = len(ends) > MANY_STROKES and painter.device().devicePixelRatioF() <= DENSEST_SCREEN
+    pen.setCapStyle(caps.SquareCap if is_hurried else caps.RoundCap)
     for code in np.unique(codes):
         pen.setColor(QColor(int(code)))
         painter.setPen(pen)
@@ -189,5 +180,5 @@ def _draw_pixels(
     image = QImage(pixels.data, pixels.shape[1], pixels.shape[0], pixels.strides[0], kind)
     left, top = viewport.to_screen(region[:2]).tolist()
     target = QRectF(left, top, region.width * viewport.zoom, region.height * viewport.zoom)
-    # Qt stretches this format several times as fast as the others.
+    # Qt has a fast path for stretching this format.
     painter.drawImage(target, image.convertToFormat(formats.Format_ARGB32_Premultiplied))
