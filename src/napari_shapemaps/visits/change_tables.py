@@ -40,6 +40,17 @@ class BranchChange:
         return Differences(self.branch, self.registration, first, later)
 
     @cached_property
+    def ring_axes(self) -> np.ndarray:
+        """(visit, ring, 3)"""
+        rings, pair = self.of_rings, self.branch.pair
+        return np.array([_axes(pair.first, rings.first), _axes(pair.later, rings.later)])
+
+    @cached_property
+    def ring_centres(self) -> np.ndarray:
+        """(visit, ring, 3)"""
+        return np.array([self.of_rings.first[XYZ], self.of_rings.later[XYZ]], float)
+
+    @cached_property
     def ring_placing(self) -> np.ndarray:
         """The standard deviation of finding each ring's centre in both scans.
 
@@ -75,7 +86,7 @@ class BranchChange:
     def _tilt(self) -> Figure:
         """The angle between each ring's axis at the first visit and at the later one."""
         rings, pair = self.of_rings, self.branch.pair
-        first, later = _axes(pair.first, rings.first), _axes(pair.later, rings.later)
+        first, later = self.ring_axes
         # Two directions across each first axis, about which it can tilt.
         across = np.linalg.svd(first[:, None])[2][:, 1:]
         turns = np.einsum("pij,pj->pi", across, np.cross(first, later))

@@ -6,13 +6,12 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from napari_shapemaps.device import TO_95, columns
+from napari_shapemaps.device import TO_95, columns, dot, unit
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.segments import measure_coupling
 from napari_shapemaps.visits.change_tables import BranchChange
 from napari_shapemaps.visits.differences import deviation, judged, variance_along
-from napari_shapemaps.visits.results import XYZ, Examination
-from napari_shapemaps.visits.sightings import Sighting
+from napari_shapemaps.visits.results import Examination
 
 POINTS_PER_RING = 24
 NOISE_SHARES = (0.5, 2.0)
@@ -60,33 +59,20 @@ def _joints(branches: Sequence[BranchChange]) -> Iterator[tuple[End, End]]:
 
 
 def _overlap(outer: End, inner: End) -> tuple:
-    pair, lengths = outer[0].branch.pair, []
-    for side, sighting in (("first", pair.first), ("later", pair.later)):
-        rings = pd.concat(
-            [getattr(each.of_rings, side)[row : row + 1] for each, row in (outer, inner)]
-        )
-        lengths.append(_shared_length(sighting, rings))
-    bottom, top = (branch.of_rings.first.iloc[row] for branch, row in (outer, inner))
+    ends = (outer, inner)
+    bottom, top = (branch.of_rings.first.iloc[row] for branch, row in ends)
+    ways = unit(np.add(*(branch.ring_axes[:, row] for branch, row in ends)))
+    steps = np.subtract(*(branch.ring_centres[:, row] for branch, row in ends))
     # The first visit's heights serve for both: a ring's tips are less sharp than its middle.
-    tips = (bottom["height_mm"] + top["height_mm"]) / 2
-    placing = np.hypot(*(branch.ring_placing[row] for branch, row in (outer, inner)))
-    way = pair.first.direction(np.array([bottom["along"]]))
-    sway = variance_along(way, outer[0].of_rings.sway[outer[1], None])[0]
-    # A limb lies beside the body's axis, whose direction at its end is known to a degree or two.
-    aside = np.radians(1.5) * np.linalg.norm(
-        np.cross(way, (top[XYZ] - bottom[XYZ]).to_numpy(float))
-    )
-    return (
-        *(top["branch"], bottom["branch"], bottom["component"], top["component"]),
-        *(tips + length for length in lengths),
-        np.hypot(placing, (bottom["height_error_mm"] + top["height_error_mm"]) / 2 / TO_95),
-        np.sqrt(placing**2 + aside**2 + FLEXING**2 * sway),
-    )
-
-
-def _shared_length(sighting: Sighting, rings: pd.DataFrame) -> float:
-    """How far along the branch the first of two rings lies beyond the second."""
-    return float(np.subtract(*sighting.tube.places(rings[XYZ].to_numpy(float)).along))
+    overlaps = dot(steps, ways) + (bottom["height_mm"] + top["height_mm"]) / 2
+    tips = (bottom["height_error_mm"] + top["height_error_mm"]) / 2 / TO_95
+    placing = np.hypot(*(branch.ring_placing[row] for branch, row in ends))
+    sway = variance_along(ways[:1], outer[0].of_rings.sway[outer[1], None])[0]
+    # A limb lies beside the body's axis, whose direction is known to about a degree.
+    aside = np.radians(1) * np.linalg.norm(np.cross(ways[0], steps[0]))
+    names = top["branch"], bottom["branch"], bottom["component"], top["component"]
+    spread = np.sqrt(placing**2 + aside**2 + FLEXING**2 * sway)
+    return *names, *overlaps, np.hypot(placing, tips), spread
 
 
 def _extensions(branch: BranchChange) -> Iterator[tuple]:
