@@ -7,6 +7,7 @@ from .corrections import take_in as take_in
 from .device_landmarks import detect_landmarks as detect_landmarks
 from .finding import find_device as find_device
 from .intervals import TO_95 as TO_95
+from .intervals import Figure as Figure
 from .intervals import angle_between as angle_between
 from .intervals import columns as columns
 from .intervals import over_phases as over_phases

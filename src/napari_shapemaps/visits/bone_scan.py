@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from napari_shapemaps.ct import Region, values_at
 from napari_shapemaps.device import Device
-from napari_shapemaps.visits.results import Examination
+from napari_shapemaps.visits.change import Examination
 from napari_shapemaps.volumes import VolumeSequence
 
 REACH = np.array([100.0, 120.0, 60.0])

@@ -6,18 +6,25 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from napari_shapemaps.device import TO_95, angle_between, arc_lengths, dot, over_phases, unit
+from napari_shapemaps.device import (
+    TO_95,
+    Figure,
+    angle_between,
+    arc_lengths,
+    dot,
+    over_phases,
+    unit,
+)
+from napari_shapemaps.visits.change import XYZ, Registration
 from napari_shapemaps.visits.correspondence import Correspondence
 from napari_shapemaps.visits.differences import (
     USUAL_NOD,
     Differences,
-    Figure,
     judged,
     length_of,
     threshold_reached,
 )
-from napari_shapemaps.visits.results import XYZ, Registration
-from napari_shapemaps.visits.sightings import Sighting
+from napari_shapemaps.visits.sightings import BranchSighting
 
 FOLLOWING = 0.1
 """Millimetres: the standard deviation of where a station lies, between the parts followed."""
@@ -182,12 +189,12 @@ class BranchChange:
         return change, np.hypot(placing, stretch)
 
 
-def _axes(sighting: Sighting, rings: pd.DataFrame) -> np.ndarray:
+def _axes(sighting: BranchSighting, rings: pd.DataFrame) -> np.ndarray:
     axes = over_phases(sighting.visit.measures.ring_axes)[rings["ring"].to_numpy(int) - 1]
     axes = unit(axes @ sighting.transform[:3, :3].T)
     return axes * np.sign(dot(axes, sighting.direction(rings["along"].to_numpy(float))))[:, None]
 
 
-def _is_whole(sighting: Sighting, along: np.ndarray, reach: float) -> np.ndarray:
+def _is_whole(sighting: BranchSighting, along: np.ndarray, reach: float) -> np.ndarray:
     above, below = ((along + way * reach).clip(0, sighting.length) for way in (-1, 1))
     return sighting.view.shows(above) & sighting.view.shows(below)

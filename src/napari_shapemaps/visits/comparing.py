@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.progress import Progress, part, silent
+from napari_shapemaps.visits.change import XYZ, Change, Examination, NotComparable, Registration
 from napari_shapemaps.visits.change_tables import BranchChange
 from napari_shapemaps.visits.correspondence import Correspondence, follow_device
 from napari_shapemaps.visits.joints import coupling_table, overlap_table
@@ -17,9 +18,8 @@ from napari_shapemaps.visits.registration import (
     register_on_bone,
     register_on_landmarks,
 )
-from napari_shapemaps.visits.results import XYZ, Change, Examination, NotComparable, Registration
 from napari_shapemaps.visits.rigid import checked_transform
-from napari_shapemaps.visits.sightings import Sighting
+from napari_shapemaps.visits.sightings import BranchSighting
 from napari_shapemaps.visits.verdicts import cautions, summarise
 
 
@@ -154,7 +154,7 @@ def _unmatched(
     sightings = [(each.pair.first, each.pair.later) for each in followed]
     tables, other = [], sightings[0][1 - side]
     for branch in visit.device.branches:
-        rings = Sighting(visit, branch, transform).rings
+        rings = BranchSighting(visit, branch, transform).rings
         words = [
             np.array([each.statuses[side].get(ring, "") for ring in rings["ring"]], str)
             for each, pair in zip(followed, sightings, strict=True)

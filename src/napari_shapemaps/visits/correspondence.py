@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from napari_shapemaps.errors import InputError
-from napari_shapemaps.visits.results import Examination, NotComparable
+from napari_shapemaps.visits.change import Examination, NotComparable
 from napari_shapemaps.visits.ring_matching import NONE, RingMatch, RingMatcher
-from napari_shapemaps.visits.sightings import BranchPair, Sighting, pair_branches
+from napari_shapemaps.visits.sightings import BranchPair, BranchSighting, pair_branches
 from napari_shapemaps.visits.wire_matching import WireMatcher
 
 RINGED = 0.5
@@ -116,11 +116,11 @@ def _follow_branch(
     return found if 1 / WIDEST < ratio < WIDEST else None
 
 
-def _rows(sighting: Sighting) -> dict[int, int]:
+def _rows(sighting: BranchSighting) -> dict[int, int]:
     return {ring: row for row, ring in enumerate(sighting.rings["ring"])}
 
 
-def _is_ringed(sighting: Sighting) -> bool:
+def _is_ringed(sighting: BranchSighting) -> bool:
     return bool((sighting.visit.device.point_rings[sighting.members] > 0).mean() > RINGED)
 
 

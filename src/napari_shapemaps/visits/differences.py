@@ -7,13 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtri
 
-from napari_shapemaps.device import TO_95, columns, dot, unit
+from napari_shapemaps.device import TO_95, Figure, columns, dot, unit
+from napari_shapemaps.visits.change import MIGRATION_THRESHOLDS, XYZ, Registration
 from napari_shapemaps.visits.correspondence import Correspondence
 from napari_shapemaps.visits.registration import uncertainty_at
-from napari_shapemaps.visits.results import MIGRATION_THRESHOLDS, XYZ, Registration
-
-Figure = tuple[np.ndarray, np.ndarray]
-"""Values and their standard deviations."""
 
 MOMENT = 0.36
 """Of a figure's range over the beat: its standard deviation at an unknown moment.

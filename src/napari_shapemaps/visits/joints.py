@@ -9,9 +9,9 @@ import pandas as pd
 from napari_shapemaps.device import TO_95, columns, dot, unit
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.segments import measure_coupling
+from napari_shapemaps.visits.change import Examination
 from napari_shapemaps.visits.change_tables import BranchChange
 from napari_shapemaps.visits.differences import deviation, judged, variance_along
-from napari_shapemaps.visits.results import Examination
 
 POINTS_PER_RING = 24
 NOISE_SHARES = (0.5, 2.0)

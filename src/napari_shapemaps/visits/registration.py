@@ -11,7 +11,7 @@ from scipy.special import softmax, stdtrit
 from napari_shapemaps.device import TO_95
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.progress import Progress, part, silent
-from napari_shapemaps.visits.results import XYZ, Examination, NotComparable, Registration
+from napari_shapemaps.visits.change import XYZ, Examination, NotComparable, Registration
 from napari_shapemaps.visits.rigid import best_transform, carrying, levers, motion_of, moved
 from napari_shapemaps.visits.vertebral_levels import (
     Fits,

@@ -12,7 +12,7 @@ import numpy as np
 
 from napari_shapemaps.device import arc_lengths
 from napari_shapemaps.visits.rigid import moved
-from napari_shapemaps.visits.sightings import BranchPair, Sighting, View
+from napari_shapemaps.visits.sightings import BranchPair, BranchSighting, View
 
 MATCH, UNPAIRED = -4.0, 0.7
 """The cost of two rings that are exactly alike, and of one that is in view but has no partner."""
@@ -66,7 +66,7 @@ class RingRow:
     is_cut: np.ndarray
 
     @classmethod
-    def of(cls, sighting: Sighting) -> Self:
+    def of(cls, sighting: BranchSighting) -> Self:
         device, table = sighting.visit.device, sighting.rings
         numbers = device.point_rings[sighting.members]
         at_edge = sighting.room(moved(sighting.transform, device.points[sighting.members])) < 0

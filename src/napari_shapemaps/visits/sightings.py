@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 
 from napari_shapemaps.ct import Region
 from napari_shapemaps.device import Branch, Tube, interpolated, over_phases, unit
-from napari_shapemaps.visits.results import XYZ, Examination
+from napari_shapemaps.visits.change import XYZ, Examination
 from napari_shapemaps.visits.rigid import moved
 
 FARTHEST_SLIDE = 80.0
@@ -36,7 +36,7 @@ class View(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Sighting:
+class BranchSighting:
     """One branch at one visit, in the first visit's millimetres.
 
     A distance `along` it runs the way that the first visit's branch does.
@@ -146,8 +146,8 @@ class Sighting:
 class BranchPair:
     """One branch at both visits."""
 
-    first: Sighting
-    later: Sighting
+    first: BranchSighting
+    later: BranchSighting
     is_piece: bool = False
     """Whether one of the two is in another pair as well, so that their ends need not agree."""
 
@@ -170,8 +170,8 @@ def pair_branches(
     A branch that one scan shows in pieces, as where it cuts off the top of the arch, is in a pair
     with each piece.
     """
-    before = [Sighting(first, branch, np.eye(4)) for branch in first.device.branches]
-    after = [Sighting(later, branch, transform) for branch in later.device.branches]
+    before = [BranchSighting(first, branch, np.eye(4)) for branch in first.device.branches]
+    after = [BranchSighting(later, branch, transform) for branch in later.device.branches]
     apart = np.array([[_apart(one.tube, other.tube) for other in after] for one in before])
     rows, columns = linear_sum_assignment(apart.clip(max=FARTHEST_ASIDE))
     chosen = [at for at in zip(rows, columns, strict=True) if apart[at] < FARTHEST_ASIDE]
@@ -199,7 +199,7 @@ def _apart(tube: Tube, other: Tube) -> float:
     return float(np.mean(places.miss + radii + 2 * np.abs(radii - short.radii) + np.abs(past) / 4))
 
 
-def _is_beyond(piece: Sighting, others: list[Sighting], whole: Sighting) -> bool:
+def _is_beyond(piece: BranchSighting, others: list[BranchSighting], whole: BranchSighting) -> bool:
     """Whether a piece lies along a stretch of the whole that the other pieces leave free."""
     own, *taken = (whole.tube.places(each.tube.centreline).along for each in (piece, *others))
     return not any(along.min() < np.median(own) < along.max() for along in taken)

@@ -7,9 +7,9 @@ import pandas as pd
 from scipy.special import ndtri
 
 from napari_shapemaps.device import TO_95
+from napari_shapemaps.visits.change import Examination, Registration
 from napari_shapemaps.visits.correspondence import Correspondence
 from napari_shapemaps.visits.differences import deviation
-from napari_shapemaps.visits.results import Examination, Registration
 from napari_shapemaps.wording import counted, listed
 
 HEADLINES = {

@@ -46,7 +46,7 @@ class Fit(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Vertebra:
+class VertebraTemplate:
     """Points on and beside the shell of one vertebra in the first scan."""
 
     centre: np.ndarray

@@ -9,14 +9,14 @@ from scipy.spatial.transform import Rotation
 from napari_shapemaps.device import unit
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.visits.bone_scan import BoneScan
-from napari_shapemaps.visits.results import Examination, NotComparable
+from napari_shapemaps.visits.change import Examination, NotComparable
 from napari_shapemaps.visits.rigid import carrying, moved
 from napari_shapemaps.visits.spine import Spine, find_spine
 from napari_shapemaps.visits.vertebra_fits import (
     RADIUS,
     Fit,
     Patch,
-    Vertebra,
+    VertebraTemplate,
     correlation,
     fit_patch,
 )
@@ -58,7 +58,7 @@ class Spines:
     later: BoneScan
     spine: Spine
     later_spine: Spine
-    vertebrae: dict[int, Vertebra]
+    vertebrae: dict[int, VertebraTemplate]
     """By level."""
 
     @classmethod
@@ -78,7 +78,9 @@ class Spines:
         spine, bones = spines[0], [a.no_sharper_than(b) for a, b in (bones, bones[::-1])]
         nearest = [_nearest(spine.centres, point) for point in first.device.points[::50]]
         levels = range(max(min(nearest) - 1, 0), min(max(nearest) + 2, len(spine)))
-        vertebrae = {at: seen for at in levels if (seen := Vertebra.of(bones[0], spine, at))}
+        vertebrae = {
+            at: seen for at in levels if (seen := VertebraTemplate.of(bones[0], spine, at))
+        }
         return cls(bones[0], bones[1], spine, spines[1], vertebrae)
 
     @property
