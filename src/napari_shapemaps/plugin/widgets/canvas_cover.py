@@ -246,7 +246,11 @@ class CanvasCover(QWidget):
                 pen.line(line[~np.isnan(line[:, 0])], SELECTION_COLOUR)
         own = pixels[(device.point_rings == rings[0]) & ~np.isnan(pixels[:, 0])]
         if len(rings) == 1 and len(own):
-            pen.text(device.rings[rings[0] - 1].name, own[:, 0].min() - 10, own[:, 1].mean(), 1)
+            # On the outer side, or one limb's name would lie on the other limb.
+            level = pixels[np.abs(pixels[:, 1] - own[:, 1].mean()) <= np.ptp(own[:, 1]), 0]
+            on_left = own[:, 0].mean() <= level.mean() + 1
+            x = own[:, 0].min() - 10 if on_left else own[:, 0].max() + 10
+            pen.text(device.rings[rings[0] - 1].name, x, own[:, 1].mean(), float(on_left))
 
     def _value_under_pointer(self) -> str:
         session, layer = self._session, self._session.layers.get("scan")
