@@ -1,29 +1,35 @@
-"""The paper's experiments on our stand-ins: the default beside the published method and others.
+"""Segments and maps against known truth, beside the published method and others.
 
-python benchmarks/segmentation.py DATA [EXPERIMENT ...]
+python benchmarks/segmentation.py [--data DATA] [TABLE ...]
 
-DATA holds the folders hopkins, adelaide and mocap. Times are CPU times once compiled, and memory is
-the peak that one case allocates; set OMP_NUM_THREADS=1.
+DATA holds the folders hopkins, adelaide, driving and mocap; without it, only synthetic cases run.
+Times are CPU times once compiled; set OMP_NUM_THREADS=1.
 """
 
 import argparse
 import time
-import tracemalloc
 import warnings
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.cluster import SpectralClustering
+from scipy import sparse
+from scipy.spatial.distance import pdist
+from scipy.stats import spearmanr
+from sklearn.cluster import KMeans, SpectralClustering
 
 import napari_shapemaps as sm
-from napari_shapemaps.maps.settings import MAX_LANDMARKS
 from napari_shapemaps.measures import compare_labels, spatial_clusters
-from napari_shapemaps.samples import four_boxes
+from napari_shapemaps.samples import Patient, device_truth, four_boxes
 from napari_shapemaps.samples.stent import stent_landmarks
 
-SEEDS = range(1, 7)
+SEEDS = (101, 102, 103)
+
+
+def grafts(design, noise, **choices):
+    truths = (device_truth(Patient(design, seed=seed, **choices)) for seed in SEEDS)
+    return [truth.landmarks(count=560, noise=noise) for truth in truths]
 
 
 def mistracked(seed):
@@ -39,10 +45,6 @@ def with_gaps(seed):
     return replace(stent, coords=np.where(lost[..., None], np.nan, stent.coords))
 
 
-def scenes(folder):
-    return [sm.read_landmarks(path) for path in sorted(folder.glob("*.npz"))]
-
-
 def walks(folder):
     """Only the bodies with three markers or more get a label."""
     for path in sorted(folder.glob("*.trc")):
@@ -53,23 +55,47 @@ def walks(folder):
         yield replace(markers, labels=labels)
 
 
-EXPERIMENTS = {
-    "boxes": lambda data: [four_boxes(seed) for seed in SEEDS],
-    "stent": lambda data: [stent_landmarks(seed) for seed in SEEDS],
-    "noisy": lambda data: [stent_landmarks(seed, noise=0.2) for seed in SEEDS],
-    "weak": lambda data: [stent_landmarks(seed, noise=0.2, motion=0.5) for seed in SEEDS],
-    "outliers": lambda data: [mistracked(seed) for seed in SEEDS],
-    "gaps": lambda data: [with_gaps(seed) for seed in SEEDS],
-    "mocap": lambda data: list(walks(data / "mocap")),
-    "hopkins": lambda data: scenes(data / "hopkins"),
-    "adelaide": lambda data: scenes(data / "adelaide"),
-    "2000-landmarks": lambda data: [stent_landmarks(1, count=2_001)],
-    "20000-landmarks": lambda data: [stent_landmarks(1, count=20_000)],
-    "500-examples": lambda data: [stent_landmarks(1, phases=500)],
-    "5000-examples": lambda data: [stent_landmarks(1, phases=5_000)],
-}
-CAMERA = ("hopkins", "adelaide")
-WITH_OUTLIERS = ("outliers", "adelaide")
+def synthetic():
+    return {
+        **{f"thoracic, {noise} mm": grafts("thoracic", noise) for noise in (0.01, 0.03, 0.1)},
+        **{f"abdominal, {noise} mm": grafts("abdominal", noise) for noise in (0.01, 0.1)},
+        "saddle rings, 0.01 mm": grafts("thoracic", 0.01, pattern="saddle"),
+        "boxes": [four_boxes(seed) for seed in SEEDS],
+        "loose rings, 0.2 mm": [stent_landmarks(seed, noise=0.2) for seed in SEEDS],
+        "loose rings, 0.6 mm": [stent_landmarks(seed, noise=0.6) for seed in SEEDS],
+        "a tenth mistracked": [mistracked(seed) for seed in SEEDS],
+        "a tenth missing": [with_gaps(seed) for seed in SEEDS],
+    }
+
+
+def recorded(data):
+    if data is None:
+        return {}
+    scenes = {
+        name: [sm.read_landmarks(path) for path in sorted((data / name).glob("*.npz"))]
+        for name in ("hopkins", "adelaide", "driving")
+    }
+    return scenes | {"walking": list(walks(data / "mocap"))}
+
+
+def map_of(name, case, seed=0):
+    camera = name in ("hopkins", "adelaide", "driving")
+    return sm.compute_shape_map(case, "camera" if camera else "similarity", seed)
+
+
+def count_of(name, case):
+    return int(case.labels.max()) + 2 * (name == "walking")  # the arms are not scored
+
+
+def scored(name, case):
+    return case.labels > 0 if name == "walking" else slice(None)
+
+
+def is_right(name, case, labels):
+    matches = compare_labels(case.labels, labels).matches | {0: 0}
+    return (np.array([matches.get(label, -1) for label in case.labels]) == labels)[
+        scored(name, case)
+    ]
 
 
 def spectral_clusters(landmarks, count):
@@ -80,65 +106,133 @@ def spectral_clusters(landmarks, count):
         return method.fit_predict(moves.swapaxes(0, 1).reshape(landmarks.n_landmarks, -1)) + 1
 
 
-def methods_for(experiment, largest):
-    """Each takes landmarks and a count, and returns labels or a `Segmentation`."""
-    model = "camera" if experiment in CAMERA else "similarity"
-    rule = "density" if experiment in WITH_OUTLIERS else "none"
-    methods = {
-        "default": lambda case, n: sm.segment(sm.compute_shape_map(case, model), n),
-        "default, count not given": lambda case, n: sm.segment(sm.compute_shape_map(case, model)),
-        "published": lambda case, n: sm.segment(
-            sm.compute_shape_map(case, preset="published"), n, outliers=rule
-        ),
-        "spatial k-means": spatial_clusters,
-        "spectral clustering": spectral_clusters,
+def means(experiments, measure):
+    """A row for each experiment, of the means of what `measure` gives for its cases."""
+    rows = {
+        name: pd.DataFrame([measure(name, case, seed) for seed, case in enumerate(cases)]).mean()
+        for name, cases in experiments.items()
     }
-    if largest.n_landmarks > MAX_LANDMARKS["published"] or largest.n_examples >= 500:
-        del methods["published"]
-    return methods
+    return pd.DataFrame(rows).T
 
 
-def is_right(truth, labels):
-    matches = compare_labels(truth, labels).matches | {0: 0}
-    return np.array([matches.get(label, -1) for label in truth]) == labels
+def accuracy(experiments):
+    """Landmarks labelled right in %, and below it how often each confidence was right."""
+    verdicts = []
+
+    def measure(name, case, seed):
+        count, start = count_of(name, case), time.process_time()
+        shape_map = map_of(name, case, seed)
+        given = sm.segment(shape_map, count)
+        row = {"seconds": time.process_time() - start}
+        for kind, found in (("count given", given), ("not given", sm.segment(shape_map))):
+            right, sure = is_right(name, case, found.labels), found.confidence[scored(name, case)]
+            row |= {kind: 100 * right.mean(), f"{kind}: confidence": 100 * sure.mean()}
+            verdicts.append(pd.DataFrame({"kind": kind, "confidence": sure, "right": right}))
+        for kind, method in (("k-means", spatial_clusters), ("spectral", spectral_clusters)):
+            row[kind] = 100 * is_right(name, case, method(case, count)).mean()
+        return row
+
+    table, verdicts = means(experiments, measure), pd.concat(verdicts)
+    bins = pd.cut(verdicts.confidence, [0, 0.4, 0.6, 0.7, 0.8, 0.9, 0.95, 1], include_lowest=True)
+    curve = verdicts.groupby(["kind", bins.rename("band")], observed=True).agg(
+        landmarks=("right", "size"), confidence=("confidence", "mean"), right=("right", "mean")
+    )
+    return table, curve
 
 
-def measure(method, cases, experiment):
-    method(cases[0].select(slice(40), slice(30)), 2)  # imports and compiles
-    unlabelled = 2 if experiment == "mocap" else 0  # the arms are segments too, but not scored
-    rights, sure_rights, seconds = [], [], []
-    for case in cases:
+def ablation(data):
+    """Landmarks labelled right in %, with the count given, as parts of the method are left out."""
+
+    def measure(name, case, seed):
+        shape_map, count = map_of(name, case, seed), count_of(name, case)
+        positions = np.nanmean(case.coords, 0)
+        blind = replace(
+            shape_map,
+            kernel=sparse.csr_array(shape_map.kernel.shape),
+            eigenvalues=np.ones(case.n_dims),
+            eigenvectors=positions,
+        )
+        found = {
+            "all": sm.segment(shape_map, count).labels,
+            "positions for the map": sm.segment(blind, count).labels,
+            "k-means for the search": KMeans(count, random_state=0).fit_predict(shape_map.coords)
+            + 1,
+        }
+        return {key: 100 * is_right(name, case, labels).mean() for key, labels in found.items()}
+
+    experiments = {"thoracic, 0.03 mm": grafts("thoracic", 0.03)} | recorded(data)
+    return [means(experiments, measure)]
+
+
+def coupling(data):
+    """Rank correlation of distances with the true relative motion, and how often intervals hold."""
+
+    def measure(name, case, seed):
+        clean = truths[name.split(",")[0]][seed]
+        truth = sm.measure_coupling(clean, clean.labels).relative_motion
+        found = sm.measure_coupling(sm.compute_shape_map(case), case.labels)
+        apart = pdist([case.coords[0, case.labels == part].mean(0) for part in found.parts])
+        near, (low, high) = np.array(found.borders) != "", found.interval.T
+        return {
+            "map, neighbours": spearmanr(truth[near], found.map_distance[near])[0],
+            "space, neighbours": spearmanr(truth[near], apart[near])[0],
+            "map, all pairs": spearmanr(truth, found.map_distance)[0],
+            "space, all pairs": spearmanr(truth, apart)[0],
+            "intervals that hold": np.mean((low <= truth) & (truth <= high)),
+        }
+
+    truths = {design: grafts(design, 0.0) for design in ("thoracic", "abdominal")}
+    noisy = {f"{d}, {noise} mm": grafts(d, noise) for d in truths for noise in (0.01, 0.03)}
+    return [means(noisy, measure)]
+
+
+def published(data):
+    """The paper's method, with the count given: landmarks labelled right in %, and seconds."""
+
+    def measure(name, case, seed):
         start = time.process_time()
-        result = method(case, int(case.labels.max()) + unlabelled)
-        seconds.append(time.process_time() - start)
-        scored = case.labels > 0 if experiment == "mocap" else slice(None)
-        right = is_right(case.labels, getattr(result, "labels", result))[scored]
-        rights.append(right.mean())
-        if isinstance(result, sm.Segmentation):
-            sure_rights.extend(right[result.confidence[scored] > 0.9])
-    tracemalloc.start()
-    method(cases[0], int(cases[0].labels.max()))
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return {
-        "right, %": 100 * np.mean(rights),
-        "of the confident, %": 100 * np.mean(sure_rights) if sure_rights else np.nan,
-        "seconds": np.mean(seconds),
-        "MB": peak / 1e6,
-    }
+        shape_map = sm.compute_shape_map(case, preset="published")
+        labels = sm.segment(shape_map, count_of(name, case), outliers="none").labels
+        right = 100 * is_right(name, case, labels).mean()
+        return {"right": right, "seconds": time.process_time() - start}
+
+    names = ("thoracic, 0.01 mm", "boxes", "loose rings, 0.2 mm")
+    return [means({name: cases for name, cases in synthetic().items() if name in names}, measure)]
+
+
+def size(data):
+    """Loose rings at 0.1 mm: landmarks labelled right in %, and seconds."""
+
+    def measure(name, case, seed):
+        start = time.process_time()
+        right = 100 * is_right(name, case, sm.segment(sm.compute_shape_map(case)).labels).mean()
+        return {"right": right, "seconds": time.process_time() - start}
+
+    cases = {f"{n:,} landmarks": [stent_landmarks(1, count=n)] for n in (450, 2_000, 20_000)}
+    cases |= {f"{n:,} examples": [stent_landmarks(1, phases=n)] for n in (500, 5_000)}
+    return [means(cases, measure)]
+
+
+TABLES = {
+    "synthetic": lambda data: accuracy(synthetic()),
+    "recorded": lambda data: accuracy(recorded(data)) if data else [],
+    "ablation": ablation,
+    "coupling": coupling,
+    "published": published,
+    "size": size,
+}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path)
-    parser.add_argument("experiments", nargs="*", help=f"any of: {', '.join(EXPERIMENTS)}")
+    parser.add_argument("--data", type=Path)
+    parser.add_argument("tables", nargs="*", help=f"any of: {', '.join(TABLES)}")
     arguments = parser.parse_args()
-    for experiment in arguments.experiments or EXPERIMENTS:
-        cases = EXPERIMENTS[experiment](arguments.data)
-        methods = methods_for(experiment, max(cases, key=lambda case: case.coords.size))
-        rows = {name: measure(method, cases, experiment) for name, method in methods.items()}
-        print(f"\n{experiment} ({len(cases)} cases)")
-        print(pd.DataFrame(rows).T.to_string(float_format="%.2f", na_rep=""), flush=True)
+    for model in ("similarity", "camera"):  # imports and compiles
+        sm.segment(sm.compute_shape_map(four_boxes(examples=5), model))
+    for name in arguments.tables or TABLES:
+        for table in TABLES[name](arguments.data):
+            print(f"\n{name}\n{table.to_string(float_format='%.2f')}", flush=True)
 
 
 if __name__ == "__main__":

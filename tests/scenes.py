@@ -33,3 +33,38 @@ def photographed(rng, examples, sizes):
     coords -= coords.mean((0, 1))
     pixels = 800 * coords[..., :2] / (coords[..., 2:] + 9)
     return pixels + rng.normal(size=pixels.shape) * 0.3, labels
+
+
+def bent_rod(rng, curvatures, count=200, noise=0.1):
+    """A rod of 100 × 10 × 10 that bends evenly, by each curvature in turn."""
+    x, y, z = (rng.uniform(0, 1, (count, 3)) * [100, 10, 10]).T
+    radii = 1 / np.asarray(curvatures)[:, None]
+    angles = x / radii
+    coords = [(radii - y) * np.sin(angles), radii - (radii - y) * np.cos(angles), z + 0 * angles]
+    return np.stack(coords, -1) + rng.normal(size=(*angles.shape, 3)) * noise, x
+
+
+def sliding_rings(rng, slides, per_ring=30, noise=0.02, phases=10):
+    """Zigzag rings in a row. Each slides along the row against the last, by `slides` (RMS)."""
+    beat = np.sqrt(2) * np.sin(2 * np.pi * np.arange(phases) / phases)[:, None, None]
+    rings = []
+    for place, offset in enumerate(np.r_[0, np.cumsum(slides)]):
+        angles = rng.uniform(0, 2 * np.pi, per_ring)
+        ring = np.c_[12 * np.cos(angles), 12 * np.sin(angles), 4 * np.sin(5 * angles) + 11 * place]
+        rings.append(ring + beat * [1, 0.5, offset])
+    coords = np.concatenate(rings, 1)
+    labels = np.repeat(np.arange(len(rings)) + 1, per_ring)
+    return coords + rng.normal(size=coords.shape) * noise, labels
+
+
+def driven_past(rng, examples=12):
+    """A street and a car that crosses it, from a camera that drives forward: pixels and labels."""
+    street = rng.uniform([-8, -3, 9], [8, 2, 40], (200, 3))
+    car = rng.uniform([-4, 0, 14], [-1, 1.5, 16], (40, 3))
+    steps = np.arange(examples)[:, None, None]
+    coords = np.concatenate([street + 0 * steps, car + steps**1.3 * [0.15, 0, 0]], 1)
+    coords -= steps * [0, 0, 0.5]
+    pixels = 700 * coords[..., :2] / coords[..., 2:] + rng.normal(size=(examples, 240, 2)) * 0.3
+    pixels[(np.abs(pixels) > [620, 190]).any(-1)] = np.nan
+    shown = np.isfinite(pixels[..., 0]).sum(0) >= 4
+    return pixels[:, shown], np.repeat([1, 2], [200, 40])[shown]

@@ -14,7 +14,7 @@ def test_an_articulated_object_gives_its_three_bodies(public_data):
 
 
 @pytest.mark.parametrize(
-    "name", ["hopkins/1R2RC", "hopkins/cars2B", "adelaide/game", "adelaide/breadtoy"]
+    "name", ["hopkins/1R2RC", "hopkins/cars2B", "adelaide/game", "driving/Seq011_Clip01"]
 )
 def test_camera_scenes(public_data, name):
     with np.load(public_data / f"{name}.npz") as scene:

@@ -11,7 +11,7 @@ from napari_shapemaps.errors import InputError
 from napari_shapemaps.samples import four_boxes
 from napari_shapemaps.samples.stent import stent_landmarks
 from napari_shapemaps.segments import split_segment
-from tests.scenes import is_right, photographed, segments_of, turning_bodies
+from tests.scenes import driven_past, is_right, photographed, segments_of, turning_bodies
 
 STENT = stent_landmarks(seed=3)
 
@@ -57,7 +57,9 @@ def test_confidence_is_honest_and_errors_come_with_a_caution(noise, n_segments):
     stent = stent_landmarks(noise=noise)
     found = segments_of(stent.coords, n_segments)
     right, sure = is_right(stent.labels, found.labels), found.confidence > 0.9
-    assert right[sure].sum() >= 0.9 * sure.sum()
+    assert np.mean(sure & ~right) <= 0.02
+    assert sure.any() or found.caution
+    assert found.confidence.mean() <= right.mean() + 0.15
     assert right.mean() > 0.8 or "too weak" in found.caution
 
 
@@ -129,6 +131,20 @@ def test_a_part_that_moves_in_few_of_many_examples_is_found(rng):
     assert is_right(truth, found.labels).all()
 
 
+def test_a_brief_motion_is_found_beside_a_lasting_one(rng):
+    coords, truth = turning_bodies(rng, 3000, [20, 20, 20])
+    coords[:, truth > 1] = coords[0, truth > 1]
+    coords[1500:1510, truth == 3] += [0, 0, 0.3]
+    assert is_right(truth, segments_of(coords + rng.normal(size=coords.shape) * 0.01).labels).all()
+
+
+def test_a_few_landmarks_that_move_among_very_many_are_found(rng):
+    coords = np.tile(rng.uniform(-10, 10, (12_000, 3)), (6, 1, 1))
+    coords[:, :8] = coords[:, :8] / 10 + rng.normal(size=(6, 1, 3)) * 0.3
+    labels = segments_of(coords + rng.normal(size=coords.shape) * 0.01).labels
+    assert is_right(1 + (np.arange(12_000) < 8), labels).all()
+
+
 def test_bodies_of_three_markers_are_found(rng):
     coords, truth = turning_bodies(rng, 60, [3, 4, 3, 5, 3, 4], turn=0.4)
     found = segments_of(coords + rng.normal(size=coords.shape) * 0.005)
@@ -137,6 +153,11 @@ def test_bodies_of_three_markers_are_found(rng):
 
 def test_the_camera_family_separates_bodies_in_perspective(rng):
     pixels, truth = photographed(rng, 25, [60, 25, 90])
+    assert is_right(truth, segments_of(pixels, model="camera").labels).mean() >= 0.99
+
+
+def test_a_car_is_found_from_a_camera_that_drives(rng):
+    pixels, truth = driven_past(rng)
     assert is_right(truth, segments_of(pixels, model="camera").labels).mean() >= 0.99
 
 

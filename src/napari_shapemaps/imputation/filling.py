@@ -39,11 +39,26 @@ def impute(
     neighbours: int | None = None,
     progress: Progress = silent,
 ) -> LandmarkSequence:
-    """The landmarks with their gaps filled, marked in `filled` and each with an `uncertainty`.
+    """Fill the gaps in landmarks from their neighbours in a shape map.
 
-    They may be the map's own examples or new ones. Landmarks of the map that they lack are added.
-    The data choose how many neighbours count, unless `neighbours` is given. The paper's baselines
-    are the methods "spatial" (its 5 nearest landmarks) and "covariance" (all landmarks).
+    Parameters
+    ----------
+    landmarks
+        The map's own examples or new ones. Landmarks of the map that they lack are added.
+    shape_map
+        The map, whose examples the models learn from.
+    method
+        "map", or one of the paper's baselines: "spatial" (the 5 nearest landmarks) and
+        "covariance" (all landmarks).
+    neighbours
+        How many neighbours count. By default the data choose.
+    progress
+        Told the share that is done. It may cancel.
+
+    Returns
+    -------
+    LandmarkSequence
+        With each filled position marked in `filled` and given an `uncertainty`.
     """
     landmarks, columns = _widened(landmarks, shape_map.landmarks)
     wanted = landmarks.missing[:, columns]

@@ -59,7 +59,22 @@ class ImputationComparison:
 def compare_imputation(
     shape_map: ShapeMap, seed: int = 0, *, progress: Progress = silent
 ) -> ImputationComparison:
-    """The paper's leave-one-out test of the map's neighbours against both baselines."""
+    """Run the paper's leave-one-out test of the map's neighbours against both baselines.
+
+    Parameters
+    ----------
+    shape_map
+        The map of at least 4 examples. It is learned anew without each fold of them.
+    seed
+        Of the choice of landmarks to hide.
+    progress
+        Told the share that is done. It may cancel.
+
+    Returns
+    -------
+    ImputationComparison
+        How far each method missed, and how far it expected to.
+    """
     rng = np.random.default_rng(seed)
     results = []
     for learned, coords, report in held_out_folds(shape_map, progress):

@@ -1,6 +1,6 @@
 """Gaussian models of a landmark with its neighbours, fitted in batches, that predict the landmark.
 
-A patch is aligned by its neighbours. Its covariance is the examples' own plus a prior, which stands
+A model is aligned by its neighbours. Its covariance is the examples' own plus a prior, which stands
 in where examples are few: landmarks stray each on its own, like those near in space, or like those
 near in both space and the map. The likelihood of left-out examples picks the prior and its weight.
 """
@@ -17,20 +17,20 @@ _TINY = 1e-100
 
 
 @dataclass(frozen=True, eq=False)
-class Patches:
-    """A batch of models. In each patch the landmark to predict comes first."""
+class LocalModels:
+    """A batch of models. In each the landmark to predict comes first."""
 
     mean: np.ndarray
-    """(patch, landmark, d)"""
+    """(model, landmark, d)"""
     precision: np.ndarray
-    """(patch, landmark × d, landmark × d), blind to pose."""
+    """(model, landmark × d, landmark × d), blind to pose."""
     error: np.ndarray
-    """(patch,): the mean distance by which left-out examples were missed; NaN from one example."""
+    """(model,): the mean distance by which left-out examples were missed; NaN from one example."""
     misfit: np.ndarray
-    """(patch,): the mean squared Mahalanobis distance of their neighbours."""
+    """(model,): the mean squared Mahalanobis distance of their neighbours."""
 
     def predict(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """From (patch, example, landmark, d): the first landmark, its error and the surprise.
+        """From (model, example, landmark, d): the first landmark, its error and the surprise.
 
         The error is that expected with these neighbours missing. The surprise is the factor by
         which the others stray more than in training.
@@ -42,7 +42,7 @@ class Patches:
         positions = poses.apply(self.mean[:, None, :1] + filled[:, :, :1])[:, :, 0]
         least = np.linalg.trace(np.linalg.inv(self.precision[:, :dims, :dims]))
         errors = self.error[:, None] * np.sqrt(np.abs(variance / least[:, None]))
-        # Where the pose is open, the landmark still lies no farther off than the patch is wide.
+        # Where the pose is open, the landmark still lies no farther off than the neighbours spread.
         width = 2 * np.linalg.norm(self.mean, axis=-1).max(1, keepdims=True) * poses.scale
         errors = np.maximum(np.minimum(errors, width), self.error[:, None])
 
@@ -54,10 +54,10 @@ class Patches:
         return positions, errors, np.sqrt(surprise)
 
 
-def fit_patches(points: np.ndarray, places: np.ndarray) -> Patches:
-    """Learn from (patch, example, landmark, d), in which only neighbours may be missing.
+def fit_local_models(points: np.ndarray, places: np.ndarray) -> LocalModels:
+    """Learn from (model, example, landmark, d), in which only neighbours may be missing.
 
-    `places` (patch, landmark, w) are where the landmarks lie in a map of unit size.
+    `places` (model, landmark, w) are where the landmarks lie in a map of unit size.
     """
     shown = np.isfinite(points[:, :, 1:, 0]).sum(-1)
     used = shown >= np.minimum(shown.max(-1, keepdims=True), points.shape[-1])
@@ -79,7 +79,7 @@ def fit_patches(points: np.ndarray, places: np.ndarray) -> Patches:
     precision = _precision(mean, priors, offsets, counts)
     misses, misfits = _left_out(precision, offsets, counts)
     error = np.where(counts > 1, np.vecdot(misses, poses.scale) / counts, np.nan)
-    return Patches(mean + shift, precision, error, misfits.sum(1) / counts)
+    return LocalModels(mean + shift, precision, error, misfits.sum(1) / counts)
 
 
 def _poses(mean: np.ndarray, points: np.ndarray) -> Similarity:
@@ -88,7 +88,7 @@ def _poses(mean: np.ndarray, points: np.ndarray) -> Similarity:
 
 
 def _priors(mean: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """(prior, patch, landmark, landmark): candidate covariances, the same for each axis."""
+    """(prior, model, landmark, landmark): candidate covariances, the same for each axis."""
     squares = _squared_distances(mean)
     near = np.exp(-squares / np.maximum(squares.mean((1, 2), keepdims=True), _TINY))
     near_in_both = near * np.exp(-4 * _squared_distances(places))
@@ -109,7 +109,7 @@ def _precision(
     whiten = np.linalg.inv(roots)
 
     def whitened(shapes: np.ndarray) -> np.ndarray:
-        """(prior, patch, shape, d × landmark), in which the prior is the identity."""
+        """(prior, model, shape, d × landmark), in which the prior is the identity."""
         rows = shapes.mT.reshape(batch, -1, size) @ whiten.mT
         return rows.reshape(*whiten.shape[:2], -1, dims * size)
 
@@ -150,8 +150,8 @@ def _conditional(precision: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray
     # Every example solves a system of one size: its gaps first, padded by the identity.
     order = np.argsort(~gaps, axis=-1, kind="stable")[..., : gaps.sum(-1).max()]
     real = np.take_along_axis(gaps, order, -1)
-    patch = np.arange(len(precision))[:, None, None, None]
-    block = precision[patch, order[..., None], order[..., None, :]]
+    model = np.arange(len(precision))[:, None, None, None]
+    block = precision[model, order[..., None], order[..., None, :]]
     block = np.where(real[..., None] & real[..., None, :], block, np.eye(order.shape[-1]))
     pull = np.take_along_axis(vectors @ precision, order, -1) * real
     first = np.broadcast_to(np.eye(order.shape[-1], dims), (*order.shape, dims))

@@ -6,10 +6,10 @@ from itertools import groupby
 
 import numpy as np
 
-from napari_shapemaps.imputation.local_models import fit_patches
+from napari_shapemaps.imputation.local_models import fit_local_models
 from napari_shapemaps.progress import Progress, map_in_threads, part
 
-MAX_LESSONS = 256
+MAX_TRAINING = 256
 """Examples that each landmark's model learns from, spread over all that show the landmark."""
 BATCH = 1024
 """Examples, to learn from or to fill, that are worked on at once."""
@@ -21,13 +21,13 @@ ORDINARY = 2.5
 class _Task:
     members: np.ndarray
     """The landmark to predict, then its neighbours from the nearest."""
-    lessons: np.ndarray
+    training_rows: np.ndarray
     """The training examples to learn from."""
     queries: np.ndarray
     """The examples to predict it in."""
 
     def sizes(self) -> tuple[int, int, int]:
-        return len(self.members), len(self.lessons), len(self.queries).bit_length()
+        return len(self.members), len(self.training_rows), len(self.queries).bit_length()
 
 
 def predict_from_neighbours(
@@ -45,10 +45,10 @@ def predict_from_neighbours(
 
     def fill(batch: list[_Task]) -> None:
         members = np.array([task.members for task in batch])
-        lessons = np.array([task.lessons for task in batch])
+        training_rows = np.array([task.training_rows for task in batch])
         longest = max(len(task.queries) for task in batch)
         queries = np.array([np.resize(task.queries, longest) for task in batch])
-        known = training[lessons[..., None], members[:, None]]
+        known = training[training_rows[..., None], members[:, None]]
         shown = coords[queries[..., None], members[:, None]]
         shown[:, :, 0] = np.nan
         where = queries, members[:, :1]
@@ -67,18 +67,20 @@ def _tasks(
     progress: Progress,
 ) -> Iterator[_Task]:
     """Group each landmark's gaps so that one set of neighbours serves every gap of a group."""
-    shown, taught = ~np.isnan(coords[..., 0]), ~np.isnan(training[..., 0])
+    shown, trained = ~np.isnan(coords[..., 0]), ~np.isnan(training[..., 0])
     lengths = np.where(shown.any(0), np.vecdot(places, places), np.nan)
-    for landmark in np.flatnonzero(wanted.any(0) & taught.any(0)):
+    for landmark in np.flatnonzero(wanted.any(0) & trained.any(0)):
         progress(landmark / len(places), "Finding neighbours")
-        lessons = np.flatnonzero(taught[:, landmark])
-        if len(lessons) > MAX_LESSONS:
-            lessons = lessons[np.linspace(0, len(lessons) - 1, MAX_LESSONS).astype(int)]
+        training_rows = np.flatnonzero(trained[:, landmark])
+        if len(training_rows) > MAX_TRAINING:
+            training_rows = training_rows[
+                np.linspace(0, len(training_rows) - 1, MAX_TRAINING).astype(int)
+            ]
         distances = lengths - places @ (2 * places[landmark])
         distances[landmark] = np.nan
         order = np.argsort(distances)[: np.isfinite(distances).sum()]
-        # A neighbour that was seldom seen together with the landmark teaches nothing.
-        order = order[(4 * taught[lessons].sum(0) >= len(lessons))[order]]
+        # A neighbour that was seldom seen together with the landmark tells nothing about it.
+        order = order[(4 * trained[training_rows].sum(0) >= len(training_rows))[order]]
         waiting = np.flatnonzero(wanted[:, landmark])
         while len(waiting):
             group = waiting[:BATCH]
@@ -91,7 +93,7 @@ def _tasks(
                     served &= shown[np.ix_(group, order)].sum(1) <= len(near)
                 served[0] = True
             if len(near):
-                yield _Task(np.append(landmark, near), lessons, group[served])
+                yield _Task(np.append(landmark, near), training_rows, group[served])
             waiting = np.concatenate([group[~served], waiting[BATCH:]])
 
 
@@ -101,8 +103,8 @@ def _served(shown: np.ndarray, count: int) -> np.ndarray:
 
 
 def _batches(tasks: list[_Task]) -> Iterator[list[_Task]]:
-    for (_, lessons, bits), alike in groupby(tasks, _Task.sizes):
-        group, step = list(alike), max(1, BATCH // (lessons + 2**bits))
+    for (_, training_rows, bits), alike in groupby(tasks, _Task.sizes):
+        group, step = list(alike), max(1, BATCH // (training_rows + 2**bits))
         yield from (group[start : start + step] for start in range(0, len(group), step))
 
 
@@ -112,7 +114,7 @@ def _blend(
     """Predict from each number of neighbours, and trust each by its expected error."""
     sizes = sorted({min(count + 1, known.shape[2]) for count in counts})
     guesses = [
-        fit_patches(known[:, :, :size], places[:, :size]).predict(shown[:, :, :size])
+        fit_local_models(known[:, :, :size], places[:, :size]).predict(shown[:, :, :size])
         for size in sizes
     ]
     positions, errors, surprises = map(np.array, zip(*guesses, strict=True))

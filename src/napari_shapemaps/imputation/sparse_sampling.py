@@ -12,7 +12,7 @@ from napari_shapemaps.imputation.filling import map_places, observed, predict_ga
 from napari_shapemaps.imputation.held_out import held_out_folds, some_positions
 from napari_shapemaps.maps import ShapeMap
 from napari_shapemaps.progress import Progress, silent
-from napari_shapemaps.shapes import Alignment, align
+from napari_shapemaps.shapes import Alignment, align, farthest_first
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,9 +54,23 @@ class SamplingCurve:
 def choose_landmarks(
     shape_map: ShapeMap, count: int, spread: Spread = "map", seed: int = 0
 ) -> np.ndarray:
-    """Indices of `count` landmarks, the most telling first, so a smaller set is its start.
+    """Choose a few landmarks from which `impute` can rebuild the others.
 
-    `impute` rebuilds the others from them. The spreads "space" and "random" are for comparison.
+    Parameters
+    ----------
+    shape_map
+        The map of all landmarks.
+    count
+        How many to choose.
+    spread
+        "map", or for comparison "space" or "random".
+    seed
+        Of the random choices.
+
+    Returns
+    -------
+    numpy.ndarray
+        Their indices, the most telling first, so a smaller set is the start of a larger one.
     """
     if spread not in SPREADS:
         raise InputError(f"The spread must be one of {', '.join(SPREADS)}, not {spread!r}.")
@@ -70,7 +84,9 @@ def choose_landmarks(
     candidates.sort()
     alignment = align(landmarks.select(candidates))
     if spread == "space":
-        return candidates[_farthest_first(alignment.mean, count)]
+        places, weights = np.ascontiguousarray(alignment.mean.T), np.ones(len(candidates))
+        weights[np.linalg.norm(alignment.mean - alignment.mean.mean(0), axis=1).argmax()] = 2.0
+        return candidates[farthest_first(places, weights, count, 0.0)]
     alike = _likeness(map_places(shape_map)[candidates], alignment)
     return candidates[_most_telling_first(alike, count)]
 
@@ -82,7 +98,24 @@ def sampling_curve(
     *,
     progress: Progress = silent,
 ) -> SamplingCurve:
-    """The error of rebuilding against the number of landmarks, for each way to spread them."""
+    """Measure how well each number of landmarks rebuilds the others, in held-out examples.
+
+    Parameters
+    ----------
+    shape_map
+        The map of all landmarks. It is learned anew without each fold of the examples.
+    counts
+        The numbers of landmarks to try. By default 7, up to half of the landmarks or 100.
+    seed
+        Of the random choices.
+    progress
+        Told the share that is done. It may cancel.
+
+    Returns
+    -------
+    SamplingCurve
+        The mean error for each count, and for each way to spread the landmarks.
+    """
     landmarks = observed(shape_map.landmarks)
     if counts is None:
         most = int(np.clip((~landmarks.missing.all(0)).sum() // 2, 2, 100))
@@ -113,17 +146,6 @@ def rebuilding_errors(
     positions, _ = predict_gaps(np.where(kept[:, None], coords, np.nan), shape_map, targets & ~kept)
     misses = np.linalg.norm(positions - coords, axis=-1)
     return misses[np.isfinite(misses)]
-
-
-def _farthest_first(points: np.ndarray, count: int) -> list[int]:
-    chosen: list[int] = []
-    gaps = np.linalg.norm(points - points.mean(0), axis=1)
-    for _ in range(count):
-        chosen.append(int(gaps.argmax()))
-        distances = np.linalg.norm(points - points[chosen[-1]], axis=1)
-        gaps = np.minimum(gaps, distances) if len(chosen) > 1 else distances
-        gaps[chosen] = -1
-    return chosen
 
 
 def _likeness(places: np.ndarray, alignment: Alignment) -> np.ndarray:

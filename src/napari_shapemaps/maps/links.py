@@ -7,13 +7,17 @@ from scipy import sparse
 from scipy.special import expit, softmax
 
 from napari_shapemaps.maps.subsets import Subsets
-from napari_shapemaps.motion import smallest, tempered
+from napari_shapemaps.motion import TAIL, smallest, tempered
 from napari_shapemaps.progress import Progress, map_in_threads, part
 
 LINKS = 16
 """Each landmark is linked to this many subsets, which keeps the kernel sparse."""
 WIDE_LINKS = 32
 """It is also linked to each of this many, by a wide kernel that lays unlike parts out in order."""
+WIDE_POWER = 0.75
+"""A wide link weakens as this power of the misfit, so the map shows coupling at any scale."""
+WIDE_WEIGHT = 4.0
+"""Of the wide links beside the close ones. With less, all parts lie about equally far apart."""
 
 
 def link_kernel(subsets: Subsets, progress: Progress) -> sparse.csr_array:
@@ -28,9 +32,10 @@ def link_kernel(subsets: Subsets, progress: Progress) -> sparse.csr_array:
     starts = np.arange(len(close) + 1) * close.shape[1]
     shape = (len(close), len(subsets.motions))
     links = sparse.csr_array((shares.ravel(), cheapest.ravel(), starts), shape)
-    spread = max(np.quantile(wide - close[:, :1], 0.25), 1.0)
+    # A large misfit costs its logarithm for each number in a track, so this falls as a power of it.
+    spread = (tracks.counts[:, None] + TAIL) / WIDE_POWER
     # Even an outlier keeps a trace of its wide links, so that the Markov chain stays connected.
-    wide = softmax(-wide / spread, 1) * (belonging + 1e-3)
+    wide = softmax(-wide / spread, 1) * (belonging + 1e-3) * WIDE_WEIGHT
     return sparse.hstack([links, sparse.csr_array(wide)], "csr")
 
 

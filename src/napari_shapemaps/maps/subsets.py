@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 from napari_shapemaps.maps.settings import MapSettings
 from napari_shapemaps.motion import (
     LEAST_NOISE,
+    LOOSE,
     AlignedTracks,
     GroupMotion,
     MotionFitter,
@@ -65,7 +66,7 @@ class Subsets:
             self.tracks = tracks.denoised(self.fitter.noise)
             self.fitter = replace(self.fitter, tracks=self.tracks)
         if size > 4:  # a smaller subset may already hold a whole part
-            self._adopt(self._doubled(size, part(progress, 0.5, 1.0)))
+            self._adopt(self._doubled(size, part(progress, 0.5, 1.0)), self.fitter.noise)
 
     @property
     def noise(self) -> float:
@@ -83,6 +84,7 @@ class Subsets:
         """Add subsets for parts that the others missed, given each landmark's `cheapest` code."""
         tracks, noise = self.tracks, self.fitter.noise
         size = smallest_part(self.settings, len(self.sample))
+        # Poorly served: twice the noise's variance, and more than any landmark's bad luck.
         poor = np.flatnonzero(
             tracks.misfits(cheapest, noise) > 2 * np.log(len(tracks)) + tracks.counts / 2
         )
@@ -94,7 +96,7 @@ class Subsets:
         wobbles = np.concatenate([np.sort(self._wobbles(rows))[:, size - 1] for rows in chunks])
         tried = near[wobbles.argsort(kind="stable")[: ANCHORS[0] // 4]]
         found = self._grown(tried, size, silent)
-        found = [motion for motion in found if motion.error < 2 * noise]
+        found = [motion for motion in found if motion.error < LOOSE / 2 * noise]
         self.motions += found
         self.sample = np.unique(np.concatenate([self.sample, *(m.members for m in found)]))
         return bool(found)
@@ -139,15 +141,16 @@ class Subsets:
             motions.append(self._fit(self.sample[regrets.argsort(kind="stable")[: 2 * size]]))
         return motions
 
-    def _adopt(self, motions: list[GroupMotion]) -> None:
-        """Learn the noise level from these subsets."""
+    def _adopt(self, motions: list[GroupMotion], expected: float | None = None) -> None:
+        """Learn the noise level from these subsets, starting from the best or from `expected`."""
         errors = np.array([motion.error for motion in motions])
         finest = FINEST * self.fitter.persistence * self.one_body.error
         floor = max(self.floor, self.tracks.white_noise, finest)
+        expected = max(expected or np.quantile(errors, 0.03), floor)
         # Subsets around outliers, which may be most of them, say nothing about the noise. Of the
         # others, many straddle a border.
-        sound = errors <= 5 * max(np.quantile(errors, 0.03), floor)
-        noise = max(float(np.quantile(errors[sound], 0.25)), floor)
+        sound = errors[errors <= LOOSE * expected]
+        noise = max(float(np.quantile(sound, 0.25)), floor) if len(sound) else expected
         if self.settings.noise:
             noise = max(self.settings.noise / self.tracks.unit, LEAST_NOISE)
         self.fitter = self.one_body.fitter(self.tracks, self.fitter.family, noise)

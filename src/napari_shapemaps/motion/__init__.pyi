@@ -1,8 +1,10 @@
+from .codes import TAIL as TAIL
 from .codes import tempered as tempered
 from .families import FAMILIES as FAMILIES
 from .families import Family as Family
 from .fitting import GroupMotion as GroupMotion
 from .fitting import MotionFitter as MotionFitter
+from .one_body import LOOSE as LOOSE
 from .one_body import OneBody as OneBody
 from .preparation import aligned_coords as aligned_coords
 from .preparation import stated_noise as stated_noise

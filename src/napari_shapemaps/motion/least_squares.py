@@ -7,9 +7,10 @@ its depth. Landmarks are the last axis throughout, so that loops vectorise:
 """
 
 import numpy as np
-from numba import njit
 
-compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+from napari_shapemaps import compiling
+
+compiled = compiling.compiled(error_model="numpy", fastmath={"reassoc", "contract"})
 
 UNSEEN_WEIGHT = 1e-6
 """A gap holds a guess. It decides only what the observed positions leave open."""

@@ -31,10 +31,11 @@ def touching(parts: Sequence[np.ndarray]) -> np.ndarray:
     return near | near.T
 
 
-def is_break(first: np.ndarray, second: np.ndarray, noise: float) -> bool:
+def is_break(first: np.ndarray, second: np.ndarray, noise: float, changes: int) -> bool:
     """Whether an affine motion for each part fits clearly better than one quadratic for both.
 
-    Each part is (example, landmark, d) without gaps. A quadratic field is the simplest that bends.
+    A quadratic field is the simplest that bends. Each part is (example, landmark, d) without gaps,
+    and its examples differ in `changes` independent ways.
     """
     first, second = _nearest(first, second), _nearest(second, first)
     tracks = np.concatenate([first, second], 1)
@@ -50,7 +51,7 @@ def is_break(first: np.ndarray, second: np.ndarray, noise: float) -> bool:
     (smooth, smooth_free), (broken, broken_free) = fits
     if smooth_free < linear.shape[1]:  # too few landmarks to show a bend
         return True
-    numbers = (len(tracks) - 1) * tracks.shape[2]
+    numbers = changes * tracks.shape[2]
     variance = max(broken / max(broken_free * numbers, 1), 1e-2 * noise**2)
     excess = (smooth - broken) / variance - (smooth_free - broken_free) * numbers
     return bool(excess > BREAK_EVIDENCE * np.sqrt(2 * len(rows) * numbers))

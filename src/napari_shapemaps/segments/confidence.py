@@ -34,7 +34,9 @@ def smooth_cuts(coder: PartitionCoder, partition: Partition) -> np.ndarray:
     if partition.count > 1 and not coder.fitter.family.views:
         parts = [motion.filled(coder.tracks).mT for motion in partition.motions]
         for label, partner in enumerate(coder.likest(partition)[:, 0]):
-            smooth[label + 1] = not is_break(parts[label], parts[partner], coder.fitter.noise)
+            smooth[label + 1] = not is_break(
+                parts[label], parts[partner], coder.fitter.noise, coder.tracks.changes
+            )
     return smooth
 
 

@@ -150,7 +150,9 @@ def measure_coupling(
             elif low == 0:
                 borders.append("rigid")
             else:
-                broken = is_break(body.tracks, bodies[other].tracks, shape_map.noise)
+                broken = is_break(
+                    body.tracks, bodies[other].tracks, shape_map.noise, len(coords) - 1
+                )
                 borders.append("break" if broken else "bend")
     motion = np.concatenate([np.zeros((0, 3)), *estimates])
     distances = np.full(len(motion), np.nan)
@@ -173,8 +175,8 @@ class _Body:
     """(example,): whether enough landmarks show the pose."""
     variance: float
     """Of a coordinate of the centre, from errors that average out."""
-    shared_variance: float
-    """The same from errors that neighbours share, at most."""
+    shared_error: float
+    """Per coordinate: what the tracker states beyond those errors, which neighbours may share."""
 
     @classmethod
     def of(cls, coords: np.ndarray, stated_error: float) -> "_Body":
@@ -195,7 +197,7 @@ class _Body:
         squares = ((residuals - residuals[:, partners])[both] ** 2).sum()
         free = max(both.sum() - both.any(0).sum(), 1) * dims
         noise, count = squares / free / 2, shown[seen].sum((1, 2)).mean()
-        shared = max(stated_error**2 / dims - noise, 0.0)
+        shared = np.sqrt(max(stated_error**2 / dims - noise, 0.0))
         frame = (np.r_[arms, -arms] - source) @ turns + target
         return cls(tracks, frame, seen, noise / count, shared)
 
@@ -213,15 +215,14 @@ def _relative_motion(body: _Body, others: list[_Body]) -> np.ndarray:
     energy = 4 * (((frames - mean) ** 2).sum(3).mean(2) * seen).sum(1)
     # Over the noise's variance, this energy is a noncentral chi-square.
     free = dims * (dims + 1) / 2 * (examples - 1)
-    least = body.variance + np.array([other.variance for other in others])
-    most = least + body.shared_variance + np.array([other.shared_variance for other in others])
-
-    def bound(variance: np.ndarray, sign: int) -> np.ndarray:
-        excess, reach = energy - free * variance, Z_95**2 * variance
-        width = np.sqrt((4 * reach * (excess + reach) + 2 * free * reach * variance).clip(0))
-        return excess + 2 * reach + sign * width
-
-    estimate = (energy - free * least).clip(0)
-    low = np.minimum(bound(most, -1), estimate) * (energy > free * most)
-    high = np.max([bound(least, 1), bound(most, 1), estimate, Z_95**2 * most], axis=0)
-    return np.sqrt(np.stack([estimate, low.clip(0), high], 1) / examples[:, None])
+    variance = body.variance + np.array([other.variance for other in others])
+    excess, reach = energy - free * variance, Z_95**2 * variance
+    width = np.sqrt((4 * reach * (excess + reach) + 2 * free * reach * variance).clip(0))
+    low = np.minimum(excess + 2 * reach - width, excess) * (excess > 0)
+    high = np.maximum(excess + 2 * reach + width, reach)
+    motion = np.sqrt(np.stack([excess, low, high], 1).clip(0) / examples[:, None])
+    # Shared errors do not average out, and may add to the motion or hide it.
+    shared = np.hypot(body.shared_error, [other.shared_error for other in others]) / np.sqrt(2)
+    motion = (motion + np.outer(shared, [0, -1, 1])).clip(0)
+    motion[examples < 2] = 0.0, 0.0, np.inf
+    return motion

@@ -1,68 +1,66 @@
-"""Ways to cut a group of landmarks in two."""
+"""Ways to cut a group of landmarks into parts."""
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import logsumexp
 
 from napari_shapemaps.motion import GroupMotion
 from napari_shapemaps.segments.partitions import PartitionCoder
 from napari_shapemaps.segments.regions import region_forms
 
-REFINEMENTS = 8
-COMPONENTS = 8
+REFINEMENTS = 4
+"""For each part."""
+COMPONENTS = 12
 """How many principal components of the residuals a cut is refined on."""
 
 
-def best_cut(
+def best_halves(
     coder: PartitionCoder, members: np.ndarray, coords: np.ndarray
 ) -> tuple[GroupMotion, GroupMotion]:
-    """The two halves that describe `members` most briefly. `coords` are places in the map.
-
-    Cuts start across the map, across the group's own axes, and by how the members depart from one
-    motion. The map's cut, and the best that any start is refined to, get their true lengths.
-    """
-    sides = [_halves(_principal(coords)[:, 0])]
-    if len(members) >= 2 * coder.smallest:
-        tracks, whole = coder.tracks.take(members), coder.motion(members)
-        if whole.has_depth:  # depths may have absorbed the cut
-            whole = coder.fitter.fit(members, coder.fitter.family.free)
-        inner, residuals, _, _ = whole.place(tracks)
-        departures = _principal((residuals * np.sqrt(whole.weights)).reshape(-1, len(members)).T)
-        starts = [*sides, *map(_halves, [*departures.T[:2], *_principal(tracks.positions).T])]
-        sides += _refined(coder, members, np.array(starts), inner.T, departures[:, :COMPONENTS])
-    cuts = [(coder.motion(members[side]), coder.motion(members[~side])) for side in sides]
-    return min(cuts, key=lambda cut: coder.nats_apart(*cut))
+    """The map's own cut in two or the likeliest other, whichever describes `members` best."""
+    cuts = [_sliced(_principal(coords)[:, 0], 2), *likely_cuts(coder, members, coords, 2)[:1]]
+    halves = [tuple(coder.motion(members[cut == half]) for half in (0, 1)) for cut in cuts]
+    first, second = min(halves, key=lambda pair: coder.nats_apart(*pair))
+    return first, second
 
 
-def _refined(
-    coder: PartitionCoder,
-    members: np.ndarray,
-    starts: np.ndarray,
-    inner: np.ndarray,
-    departures: np.ndarray,
+def likely_cuts(
+    coder: PartitionCoder, members: np.ndarray, coords: np.ndarray, count: int
 ) -> list[np.ndarray]:
-    """The likeliest cut, if any, that expectation-maximisation reaches from the `starts`.
+    """Labels from 0 that cut `members` into `count` parts, the likeliest first.
 
-    Each half has a region, and departs from the whole by a linear function of its coordinates.
-    Unlike the true motions, that is cheap enough to try from every start at once.
+    `coords` are their places in the map. Cuts start across the map, across the group's own axes,
+    and by how the members depart from one motion. Expectation-maximisation then gives each part a
+    region, and a departure that is linear in position. Unlike true motions, that is cheap enough
+    to try from every start at once.
     """
+    if len(members) < count * coder.smallest:
+        return []
+    tracks, whole = coder.tracks.take(members), coder.motion(members)
+    if whole.has_depth:  # which may have absorbed the cut
+        whole = coder.fitter.fit(members, coder.fitter.family.free)
+    inner, residuals, _, _ = whole.place(tracks)
+    residuals = (residuals * np.sqrt(whole.weights)).reshape(-1, len(members))
+    departures = _principal(residuals.T)[:, :COMPONENTS]
+    axes = [_principal(coords)[:, 0], *departures.T[:2], *_principal(tracks.positions).T]
+    starts = np.array([_sliced(along, count) for along in axes])
+    shares = (starts == np.arange(count)[:, None, None]).astype(float)  # (part, start, landmark)
     least, features = coder.fitter.noise**2, coder.features[members]
-    design = np.c_[_principal(inner[:, :-1]), inner[:, -1]]
+    design = np.c_[_principal(inner[:-1].T), inner[-1]]
     ridge = np.diag([*[least] * (design.shape[1] - 1), 1e-6])
-    shares = starts.astype(float)
-    for _ in range(REFINEMENTS):
-        weights = np.stack([shares, 1 - shares])
-        weighted = weights[..., None, :] * design.T
+    for _ in range(REFINEMENTS * count):
+        weighted = shares[..., None, :] * design.T
         errors = design @ np.linalg.solve(weighted @ design + ridge, weighted @ departures)
         errors -= departures
         squares = np.vecdot(errors, errors)
-        variances = ((weights * squares).sum((0, 2)) / departures.size).clip(least)[:, None]
-        places = region_forms(weights, features, coder.reach) @ features.T
-        scores = places - squares / variances / 2
-        shares = expit(scores[0] - scores[1])
-    likelihoods = (np.logaddexp(*scores) - np.logaddexp(*places)).sum(1)
-    likelihoods -= departures.size / 2 * np.log(variances[:, 0])
-    sides = shares[(-likelihoods).argsort(kind="stable")] > 0.5
-    return [side for side in sides if min(side.sum(), (~side).sum()) >= coder.smallest][:1]
+        variances = ((shares * squares).sum((0, 2)) / departures.size).clip(least)
+        places = region_forms(shares, features, coder.reach) @ features.T
+        scores = places - squares / variances[:, None] / 2
+        shares = np.exp(scores - scores.max(0))
+        shares /= shares.sum(0)
+    nats = (logsumexp(places, 0) - logsumexp(scores, 0)).sum(1)
+    nats += departures.size / 2 * np.log(variances)
+    cuts = shares.argmax(0)[nats.argsort(kind="stable")]
+    return [cut for cut in cuts if np.bincount(cut, minlength=count).min() >= coder.smallest]
 
 
 def _principal(rows: np.ndarray) -> np.ndarray:
@@ -74,8 +72,10 @@ def _principal(rows: np.ndarray) -> np.ndarray:
     return centred @ np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
 
 
-def _halves(scores: np.ndarray) -> np.ndarray:
-    """Cut centred scores where that leaves the least variance (Otsu's rule)."""
+def _sliced(scores: np.ndarray, count: int) -> np.ndarray:
+    """Equal slices along centred scores; halves part where that leaves least variance (Otsu)."""
     order, below = scores.argsort(kind="stable"), np.arange(1, len(scores))
+    if count > 2:
+        return order.argsort() * count // len(scores)
     between = scores[order].cumsum()[:-1] ** 2 / below / below[::-1]
-    return order.argsort() > between.argmax()
+    return (order.argsort() > between.argmax()).astype(int)

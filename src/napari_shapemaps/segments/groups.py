@@ -25,7 +25,7 @@ class Groups:
         for group in range(1, numbers.max() + 1):
             members = np.flatnonzero(numbers == group)
             if len(members) >= 2 * coder.smallest:
-                larger, smaller = moves.cut(members)
+                larger, smaller = moves.halves(members)
                 sizeable = len(smaller.members) >= LEAST_SHARE * len(members)
                 if sizeable and coder.saving(larger, smaller, coder.motion(members)) < 0:
                     numbers[smaller.members] = numbers.max() + 1

@@ -140,8 +140,8 @@ class PartitionCoder:
         """
         if motion not in self._lengths:
             members, nats = motion.members, motion.nats
-            # However cheap its motion, a segment was picked from the N^d ways to cut the landmarks.
-            nats += max(self.tracks.dims * log(len(self.tracks)) - motion.price, 0.0)
+            # However cheap its motion, a segment was picked from some N^2d ways to bound a region.
+            nats += max(2 * self.tracks.dims * log(len(self.tracks)) - motion.price, 0.0)
             if len(members) < self.smallest:
                 nats = max(nats, self.alone[members].sum()) + motion.price
             if self._border_nats:

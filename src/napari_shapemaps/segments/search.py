@@ -43,6 +43,9 @@ class PartitionSearch:
         while start < most and self.shortest.count > 0.6 * start:
             start *= 2
             self._descend(self._clusters(min(start, most)), part(progress, 0.6, 0.6))
+        if not groups.grouped.any() and moves.is_tangled(self.shortest):
+            start = min(self.shortest.count * 3 // 2, most)
+            self._descend(self._cut_at_gaps(self.shortest, start, False), part(progress, 0.6, 0.6))
         self._improve(None, part(progress, 0.6, 0.8))
         self._coarsen(part(progress, 0.8, 0.9))
         self._improve(None, part(progress, 0.9, 1.0))
@@ -59,6 +62,8 @@ class PartitionSearch:
         if count < natural.count:
             search.groups = Groups(natural.labels)
             search._coarsen(silent)
+        elif self.groups.grouped.any():
+            search._keep_loose_parts(natural)
         search._settle(search._offer(search._with_count(count)).labels)
         by_shape = search._by_shape(natural, count)
         if by_shape:
@@ -68,33 +73,48 @@ class PartitionSearch:
             search._prefer(by_shape, natural)
         return search
 
-    def _clusters(self, count: int, dimensions: int | None = None) -> np.ndarray:
+    def _clusters(self, count: int) -> np.ndarray:
         """Labels from 1: each group, and the other landmarks' share of `count` in the map."""
         labels, loose = self.groups.numbers.copy(), ~self.groups.grouped
         share = round(count * loose.mean())
         labels[loose] = labels.max() + 1
         if share > 1:
-            labels[loose] += clusters_of(ward(self.moves.coords[loose, :dimensions]), share) - 1
+            labels[loose] += clusters_of(ward(self.moves.coords[loose]), share) - 1
         return labels
 
     def _with_count(self, count: int) -> Partition:
         """Some partition with exactly `count` segments. It halves groups only if it has to."""
-        start = self.shortest.count if self.groups.grouped.any() else count
-        partition = self.coder.partition(self._clusters(start, dimensions=start))
+        labels = self.groups.numbers
+        if self.groups.grouped.sum() < count:
+            labels = clusters_of(ward(self.moves.coords[:, :count]), count)
+        partition = self.coder.partition(labels)
         while partition.count != count:
             move = self.moves.fewer if partition.count > count else self.moves.more
             partition = self.coder.partition(next(move(partition)))
         return partition
 
+    def _keep_loose_parts(self, natural: Partition) -> None:
+        """Extra segments part the groups before they cut up anything else, such as still bone."""
+        numbers = self.groups.numbers
+        loose = np.where(natural.labels > 0, natural.labels + numbers.max(), 0)
+        self.groups = Groups(compact(np.where(numbers > 0, numbers, loose)))
+        self.best = {count: best for count, best in self.best.items() if count <= natural.count}
+        self.settled, self._tried = [], set()
+
     def _by_shape(self, natural: Partition, count: int) -> Partition | None:
         """More segments than the `natural` ones, with the new borders where landmarks part."""
-        coder, inliers = self.coder, natural.labels > 0
-        roomy = inliers.sum() >= (count + 1) * coder.smallest
+        roomy = (natural.labels > 0).sum() >= (count + 1) * self.coder.smallest
         if count <= natural.count or self.groups.grouped.any() or not roomy:
             return None
-        chances, labels = softmax(-coder.costs(natural)[1:, inliers], 0), natural.labels.copy()
-        labels[inliers] = cut_at_gaps(coder.tracks.positions[inliers], chances, count)
-        return coder.partition(labels)
+        return self.coder.partition(self._cut_at_gaps(natural, count, True))
+
+    def _cut_at_gaps(self, partition: Partition, count: int, keep_borders: bool) -> np.ndarray:
+        """`count` segments by shape, and the outliers of `partition`."""
+        inliers, labels = partition.labels > 0, partition.labels.copy()
+        costs = self.coder.costs(partition)[1:, inliers]
+        positions, count = self.coder.tracks.positions[inliers], min(count, inliers.sum())
+        labels[inliers] = cut_at_gaps(positions, softmax(-costs * keep_borders, 0), count)
+        return labels
 
     def _prefer(self, by_shape: Partition, natural: Partition) -> None:
         """Let shape decide, unless the motion pays for the extra segments elsewhere.

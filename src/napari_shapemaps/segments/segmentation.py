@@ -90,7 +90,8 @@ def segment(
         chances = segmenter.chances(found, groups, part(progress, 0.9, 1.0))
         trust, smooth = support(coder, chosen, found.rivals), smooth_cuts(coder, chosen)
         faint = is_faint(coder, found.shortest)
-    if n_segments is None and not groups.any():
+    smooth &= not groups.any()  # the borders of groups are known from elsewhere
+    if n_segments is None:
         trust[smooth] /= 2  # such a cut is as likely to be no border at all
     labels = segmenter.labels(chosen, chances, keep_outliers=rule == "auto")
     if rule == "density":

@@ -86,7 +86,7 @@ class Segmenter:
     def halves(self) -> Findings:
         """The best cut of all landmarks in two, with the smaller half as segment 2."""
         everyone = self.coder.everyone
-        halves = self.coder.partition(np.isin(everyone, self.moves.cut(everyone)[1].members) + 1)
+        halves = self.coder.partition(np.isin(everyone, self.moves.halves(everyone)[1].members) + 1)
         return Findings(halves, halves, halves, {2: halves}, [])
 
     def chances(self, found: Findings, groups: np.ndarray, progress: Progress) -> np.ndarray:

@@ -19,6 +19,7 @@ from .relation import relate_scores as relate_scores
 from .rotations import best_rotations as best_rotations
 from .shape_model import ShapeModel as ShapeModel
 from .shape_model import fit_shape_model as fit_shape_model
+from .spreading import farthest_first as farthest_first
 from .texture_frame import FEWEST_IN_OUTLINE as FEWEST_IN_OUTLINE
 from .texture_frame import TextureFrame as TextureFrame
 from .texture_frame import is_outline as is_outline
