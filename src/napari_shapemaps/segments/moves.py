@@ -72,7 +72,7 @@ class Moves:
         # A chain of like parts can pass for one that bends, which halving would not put right.
         sizes = np.bincount(partition.labels)[1:]
         if (links := round(sizes.max() / np.median(sizes))) > 2:
-            yield from self._afresh(partition, sizes.argmax(keepdims=True), min(links, 8))
+            yield from self._afresh(partition, np.r_[sizes.argmax()], min(links, 8))
         yield from self._untangled(partition, 1)
 
     def recut(self, partition: Partition) -> Iterator[np.ndarray]:

@@ -91,8 +91,9 @@ def segment(
         trust, smooth = support(coder, chosen, found.rivals), smooth_cuts(coder, chosen)
         faint = is_faint(coder, found.shortest)
     smooth &= not groups.any()  # the borders of groups are known from elsewhere
-    if n_segments is None:
-        trust[smooth] /= 2  # such a cut is as likely to be no border at all
+    if n_segments is None and chosen.count > 1 and not groups.any():
+        # Such a border is as likely to be none, or to lie beside others that went unseen.
+        trust[1:][smooth[1:] | faint] /= 2
     labels = segmenter.labels(chosen, chances, keep_outliers=rule == "auto")
     if rule == "density":
         labels = _thinned(labels, is_sparse(shape_map.density))
