@@ -1,7 +1,8 @@
-"""Closed lines that are no rings, which shows only once all the wire is centred.
+"""Closed lines that are no rings.
 
-They are rows of a lattice, turns of a helix that a speck of calcium closes, and ways through layers
-of wire that the scan does not resolve.
+They are rows of a lattice, turns of a helix that were closed across a gap, and ways through layers
+of wire that the scan does not resolve. Some show by their shape, and others only once all the wire
+is centred.
 """
 
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from scipy.spatial.distance import cdist
 from napari_shapemaps.device.centring import CentredWire
 from napari_shapemaps.device.lines import Lines, cylindrical
 from napari_shapemaps.device.ring_geometry import RingShape, fit_ring, peaks_of
+from napari_shapemaps.device.ring_proposals import TALLEST
 from napari_shapemaps.device.tubes import Tube
 
 UNSUPPORTED = 0.06
@@ -23,22 +25,51 @@ CONTACT = 1.3
 """Wire widths between two axes within which they are in one place."""
 
 
+def is_even(line: np.ndarray, axis: np.ndarray, width: float) -> bool:
+    """Whether a loop is flat or has its peaks at one level, as a way through a tangle has not."""
+    shape = fit_ring([line], axis)
+    heights = (line - shape.centre) @ shape.axis
+    sides = [side * heights[peaks_of(side * heights, shape.height / 4)] for side in (1, -1)]
+    even = all(len(peaks) > 1 and np.ptp(peaks) < 0.4 * shape.height for peaks in sides)
+    return shape.height < 4 * width or (even and shape.height < TALLEST)
+
+
+def climbs(line: np.ndarray, axis: np.ndarray, width: float) -> bool:
+    """Whether a loop's peaks rise most of the way round and then fall back, as on a helix."""
+    heights = line[:-1] @ axis
+    tops, bottoms = (peaks_of(side * heights, 2 * width) for side in (1, -1))
+    if min(len(tops), len(bottoms)) < 4:
+        return False
+    falls = [np.sort(np.abs(np.diff(heights[np.r_[at, at[0]]]))) for at in (tops, bottoms)]
+    if all(steps[-1] > max(3 * width, 2 * steps[-2]) for steps in falls):
+        return True
+    # In a bend the struts' height varies, but not the level of their middles.
+    turns = heights[np.sort(np.r_[tops, bottoms])]
+    middles = (turns + np.roll(turns, 1)) / 2
+    rises = middles - np.roll(middles, 2)
+    usual = np.median(rises)
+    return bool(abs(usual) * len(tops) > 2.5 * width and (rises * usual > 0).mean() >= 0.7)
+
+
 def false_rings(wire: CentredWire, loops: int, tubes: Sequence[Tube], width: float) -> np.ndarray:
     """Which of the first `loops` lines are no rings. `tubes` has each line's tube."""
     unsupported = [(support < 0.5).mean() > UNSUPPORTED for support in wire.support[:loops]]
-    turns = [_is_helix_turn(wire, loop, wire.lines[loops:], width) for loop in range(loops)]
-    return _in_mesh(wire.lines, loops, tubes, width) | np.logical_or(unsupported, turns)
+    meshed = in_mesh(wire.lines, loops, tubes, width)
+    return meshed | _helix_turns(wire, loops, tubes, width) | np.array(unsupported, bool)
 
 
-def _is_helix_turn(wire: CentredWire, loop: int, loose: Sequence[np.ndarray], width: float) -> bool:
-    """Whether a long wire ends on the loop just where that is faint."""
-    line = wire.lines[loop]
-    ends = [other[end] for other in loose if len(other) > 0.7 * len(line) for end in (0, -1)]
-    faint = line[wire.support[loop] < 0.75]
-    return bool(ends and len(faint) and cdist(ends, faint).min() < 5 * width)
+def _helix_turns(wire: CentredWire, loops: int, tubes: Sequence[Tube], width: float) -> np.ndarray:
+    """Which loops a helix ends on, or a shorter wire just where the loop is faint."""
+    turns = np.zeros(loops, bool)
+    for line, tube in zip(wire.lines[loops:], tubes[loops:], strict=True):
+        winding = np.ptp(np.unwrap(tube.places(line[::3]).angle)) / (2 * np.pi)
+        for loop in range(loops if winding > 0.7 else 0):
+            near = cdist(line[[0, -1]], wire.lines[loop]).min(0) < 5 * width
+            turns[loop] |= near.any() and (winding > 1.5 or wire.support[loop][near].min() < 0.75)
+    return turns
 
 
-def _in_mesh(
+def in_mesh(
     lines: Sequence[np.ndarray], loops: int, tubes: Sequence[Tube], width: float
 ) -> np.ndarray:
     """Which loops have wire running on at their peaks, or meet a mesh of wire all around."""

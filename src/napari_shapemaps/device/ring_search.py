@@ -3,10 +3,10 @@
 import numpy as np
 
 from napari_shapemaps.ct import SmoothedScan
+from napari_shapemaps.device.false_rings import climbs, is_even
 from napari_shapemaps.device.lines import LINE_STEP, Lines, dot, tangents_of
-from napari_shapemaps.device.ring_geometry import fit_ring, harmonics, peaks_of
+from napari_shapemaps.device.ring_geometry import harmonics
 from napari_shapemaps.device.ring_proposals import (
-    TALLEST,
     closed,
     regular_waves,
     wave_line,
@@ -31,10 +31,14 @@ def find_rings(
 ) -> list[np.ndarray]:
     """Closed lines for the rings around a tube. Their points are taken out of the mask `free`."""
     rings: list[np.ndarray] = []
-    on_wall, taken = tube.holds(wire.points, 0.5), np.zeros(len(wire), bool)
+    on_wall = tube.holds(wire.points, 0.5)
+    taken, helical = np.zeros((2, len(wire)), bool)
+
+    def candidates() -> np.ndarray:
+        return free & on_wall & ~helical
 
     def consider(proposed: np.ndarray, axis: np.ndarray, least: float) -> None:
-        if _share_seen(proposed, wire, free & on_wall, 2 * scan.width) < 0.8 * least:
+        if _share_seen(proposed, wire, candidates(), 2 * scan.width) < 0.8 * least:
             return
         appeal = on_wall * np.where(free, 1, 0.3)
         line = _drawn_to(wire, appeal, proposed, axis, scan.width)
@@ -42,12 +46,11 @@ def find_rings(
         if LEAST_SEEN < seen < 0.9 and len(line) * LINE_STEP > 3 * np.pi * tube.radii.min():
             line = _followed_closely(wire, appeal, line, scan.width)
             seen = _share_seen(line, wire, on_wall, scan.width)
-        if (
-            seen > WELL_SEEN
-            and _share_seen(line, wire, free, scan.width) > least
-            and _is_even(line, axis, scan.width)
-            and _is_lit(scan, line)
-        ):
+        if seen < WELL_SEEN or _share_seen(line, wire, free, scan.width) <= least:
+            return
+        if climbs(line, axis, scan.width):
+            helical[wire.on(line, scan.width)] = True
+        elif is_even(line, axis, scan.width) and _is_lit(scan, line):
             own = wire.on(line, scan.width)
             rings.append(line)
             # What is twice as bright is two wires, and one of them is another ring's.
@@ -55,10 +58,10 @@ def find_rings(
             taken[own] = True
 
     def enough_left() -> bool:
-        return wire.lengths[free & on_wall & ~taken].sum() > np.pi * tube.radii.min()
+        return wire.lengths[candidates() & ~taken].sum() > np.pi * tube.radii.min()
 
     def consider_waves(least: float) -> None:
-        waves = regular_waves(tube, wire[free & on_wall], least)
+        waves = regular_waves(tube, wire[candidates()], least)
         while len(waves):
             wave, waves = waves[0], waves[1:]
             consider(wave_line(tube, wave), tube.frames[int(wave[1]), 2], least)
@@ -67,32 +70,13 @@ def find_rings(
     if enough_left():
         consider_waves(LEAST_SEEN)
     if enough_left():
-        for way in ways_around(tube, wire[free & on_wall]):
+        for way in ways_around(tube, wire[candidates()]):
             consider(way, tube.axis_near(way.mean(0)), LEAST_SEEN)
     # A ring that lies inside another stands out once that is taken away, but for what they share.
     if rings and enough_left():
         consider_waves(LEAST_OWN)
     free[taken] = False
     return rings
-
-
-def _is_even(line: np.ndarray, axis: np.ndarray, width: float) -> bool:
-    """Whether the line is flat or has peaks at one level, as a way through a tangle has not."""
-    shape = fit_ring([line], axis)
-    heights = (line - shape.centre) @ shape.axis
-    if shape.height < 4 * width:
-        return True
-    sides = [side * heights[peaks_of(side * heights, shape.height / 4)] for side in (1, -1)]
-    even = all(len(peaks) > 1 and np.ptp(peaks) < 0.4 * shape.height for peaks in sides)
-    along = (line - shape.centre) @ axis
-    climbs = all(_climbs(along[peaks_of(side * along, 2 * width)], width) for side in (1, -1))
-    return even and not climbs and shape.height < TALLEST
-
-
-def _climbs(levels: np.ndarray, width: float) -> bool:
-    """Whether peaks rise all the way round and then fall at once, as on a zigzag helix."""
-    steps = np.sort(np.abs(levels - np.roll(levels, 1)))
-    return len(steps) > 3 and bool(steps[-1] > max(3 * width, 2 * steps[-2]))
 
 
 def _alike(wave: np.ndarray, others: np.ndarray) -> np.ndarray:

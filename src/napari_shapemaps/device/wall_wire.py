@@ -4,7 +4,7 @@ import numpy as np
 
 from napari_shapemaps.ct import SmoothedScan
 from napari_shapemaps.device.centring import CentredWire, centre_lines
-from napari_shapemaps.device.false_rings import false_rings
+from napari_shapemaps.device.false_rings import false_rings, in_mesh
 from napari_shapemaps.device.lines import arc_lengths
 from napari_shapemaps.device.linking import link_lines
 from napari_shapemaps.device.parts import NoDevice
@@ -28,7 +28,13 @@ def trace_wall(
         progress(0.7 * done / len(tubes), "Telling rings apart")
         loops += find_rings(scan, tube, wire, free)
     progress(0.7, "Centring the wire")
+    wrong = np.zeros(len(loops), bool)
+    if loops:  # most of a lattice shows already, which saves centring it twice
+        wrong = in_mesh(loops, len(loops), [tubes[i] for i in home_tubes(tubes, loops)], scan.width)
     while True:
+        if wrong.any():
+            loops = [loop for loop, dropped in zip(loops, wrong, strict=True) if not dropped]
+            free = ~np.any([np.zeros(len(wire)), *(wire.on(loop, scan.width) for loop in loops)], 0)
         lines = loops + _loose_lines(scan, tubes, wire, free)
         if not lines:
             raise NoDevice("No stent was found. What looks like a tube has no wire to follow.")
@@ -37,8 +43,6 @@ def trace_wall(
         wrong = false_rings(centred, len(loops), homes, scan.width)
         if not wrong.any():
             return centred, [*range(1, len(loops) + 1), *[0] * (len(lines) - len(loops))]
-        loops = [loop for loop, dropped in zip(loops, wrong, strict=True) if not dropped]
-        free = ~np.any([np.zeros(len(wire)), *(wire.on(loop, scan.width) for loop in loops)], 0)
 
 
 def _loose_lines(
