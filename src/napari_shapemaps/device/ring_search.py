@@ -17,7 +17,7 @@ from napari_shapemaps.device.tubes import Tube
 
 LEAST_SEEN = 0.5
 """The share of a proposal that must have been traced."""
-WELL_SEEN = 0.72
+WELL_SEEN, CLEARLY_SEEN = 0.72, 0.88
 """The same, once it is fitted."""
 MOST_DARK = 0.08
 LEAST_OWN = 0.33
@@ -37,16 +37,19 @@ def find_rings(
     def candidates() -> np.ndarray:
         return free & on_wall & ~helical
 
-    def consider(proposed: np.ndarray, axis: np.ndarray, least: float) -> None:
+    def consider(proposed: np.ndarray, axis: np.ndarray, least: float, well_seen: float) -> None:
         if _share_seen(proposed, wire, candidates(), 2 * scan.width) < 0.8 * least:
             return
         appeal = on_wall * np.where(free, 1, 0.3)
         line = _drawn_to(wire, appeal, proposed, axis, scan.width)
         seen = _share_seen(line, wire, on_wall, scan.width)
-        if LEAST_SEEN < seen < 0.9 and len(line) * LINE_STEP > 3 * np.pi * tube.radii.min():
+        if (
+            LEAST_SEEN < seen < CLEARLY_SEEN
+            and len(line) * LINE_STEP > 3 * np.pi * tube.radii.min()
+        ):
             line = _followed_closely(wire, appeal, line, scan.width)
             seen = _share_seen(line, wire, on_wall, scan.width)
-        if seen < WELL_SEEN or _share_seen(line, wire, free, scan.width) <= least:
+        if seen < well_seen or _share_seen(line, wire, free, scan.width) <= least:
             return
         if climbs(line, axis, scan.width):
             helical[wire.on(line, scan.width)] = True
@@ -60,21 +63,28 @@ def find_rings(
     def enough_left() -> bool:
         return wire.lengths[candidates() & ~taken].sum() > np.pi * tube.radii.min()
 
-    def consider_waves(least: float) -> None:
+    def consider_waves(least: float, well_seen: float) -> None:
         waves = regular_waves(tube, wire[candidates()], least)
         while len(waves):
             wave, waves = waves[0], waves[1:]
-            consider(wave_line(tube, wave), tube.frames[int(wave[1]), 2], least)
+            consider(wave_line(tube, wave), tube.frames[int(wave[1]), 2], least, well_seen)
             waves = waves[~_alike(wave, waves)]
 
-    if enough_left():
-        consider_waves(LEAST_SEEN)
-    if enough_left():
+    def consider_ways(least: float, well_seen: float) -> None:
         for way in ways_around(tube, wire[candidates()]):
-            consider(way, tube.axis_near(way.mean(0)), LEAST_SEEN)
-    # A ring that lies inside another stands out once that is taken away, but for what they share.
-    if rings and enough_left():
-        consider_waves(LEAST_OWN)
+            consider(way, tube.axis_near(way.mean(0)), least, well_seen)
+
+    # The clearest come first, so that no wave that nearly fits takes an uneven ring's wire. A ring
+    # that lies inside another stands out last, once that is taken away but for what they share.
+    for search, least, well_seen in (
+        (consider_waves, LEAST_SEEN, CLEARLY_SEEN),
+        (consider_ways, LEAST_SEEN, CLEARLY_SEEN),
+        (consider_waves, LEAST_SEEN, WELL_SEEN),
+        (consider_ways, LEAST_SEEN, WELL_SEEN),
+        (consider_waves, LEAST_OWN, WELL_SEEN),
+    ):
+        if enough_left() and (rings or least > LEAST_OWN):
+            search(least, well_seen)
     free[taken] = False
     return rings
 

@@ -31,6 +31,7 @@ def trace_wall(
     wrong = np.zeros(len(loops), bool)
     if loops:  # most of a lattice shows already, which saves centring it twice
         wrong = in_mesh(loops, len(loops), [tubes[i] for i in home_tubes(tubes, loops)], scan.width)
+        wrong &= wrong.mean() > 0.7
     while True:
         if wrong.any():
             loops = [loop for loop, dropped in zip(loops, wrong, strict=True) if not dropped]
