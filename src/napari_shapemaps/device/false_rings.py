@@ -82,16 +82,9 @@ def in_mesh(
     for index in np.unique(owner[here][owner[here] < loops]).tolist():
         line = lines[index]
         shape = fit_ring([line], tubes[index].axis_near(line.mean(0)))
-        height = (line - shape.centre) @ shape.axis
-        for side in (1, -1):
-            beyond = _struts_continued(line, shape, side, width)
-            distances = tree.query(beyond, distance_upper_bound=CONTACT * width)[0]
-            # Saddles can touch at their peaks too, but they are round, not made of struts.
-            pointed = len(beyond) > 2 or height.std() < ROUNDED * shape.height
-            rows[index] |= (
-                len(beyond) > 1 and pointed and np.isfinite(distances).all(1).mean() > 0.55
-            )
-            peaks[index] = len(beyond)
+        rows[index], peaks[index] = joined_peaks(line, shape, tree, width)
+    if rows.sum() <= 2 < loops - rows.sum():
+        rows[:] = False  # one pair of rings among many can meet by chance
 
     def contacts(index: int, others: np.ndarray) -> int:
         touching = np.unique(here[(owner[here] == index) & others[owner[there]]])
@@ -102,6 +95,21 @@ def in_mesh(
     loose = np.arange(len(lines)) >= loops
     rows[[i for i in peaks if contacts(i, loose) >= max(peaks[i], 4)]] = True
     return rows[:loops]
+
+
+def joined_peaks(
+    line: np.ndarray, shape: RingShape, wire: KDTree, width: float
+) -> tuple[bool, int]:
+    """Whether wire runs on through most peaks of one side of a loop, and how many peaks it has."""
+    # Saddles can touch at their peaks too, but they are round, not made of struts.
+    pointed = np.std((line - shape.centre) @ shape.axis) < ROUNDED * shape.height
+    for side in (1, -1):
+        beyond = _struts_continued(line, shape, side, width)
+        if len(beyond) > 2 or (len(beyond) == 2 and pointed):
+            distances = wire.query(beyond, distance_upper_bound=CONTACT * width)[0]
+            if np.isfinite(distances).all(1).mean() > 0.55:
+                return True, len(beyond)
+    return False, len(beyond)
 
 
 def _struts_continued(line: np.ndarray, shape: RingShape, side: int, width: float) -> np.ndarray:

@@ -3,9 +3,9 @@
 import numpy as np
 
 from napari_shapemaps.ct import SmoothedScan
-from napari_shapemaps.device.false_rings import climbs, is_even
+from napari_shapemaps.device.false_rings import climbs, is_even, joined_peaks
 from napari_shapemaps.device.lines import LINE_STEP, Lines, dot, tangents_of
-from napari_shapemaps.device.ring_geometry import harmonics
+from napari_shapemaps.device.ring_geometry import fit_ring, harmonics
 from napari_shapemaps.device.ring_proposals import (
     closed,
     regular_waves,
@@ -30,63 +30,89 @@ def find_rings(
     scan: SmoothedScan, tube: Tube, wire: TracedWire, free: np.ndarray
 ) -> list[np.ndarray]:
     """Closed lines for the rings around a tube. Their points are taken out of the mask `free`."""
-    rings: list[np.ndarray] = []
-    on_wall = tube.holds(wire.points, 0.5)
-    taken, helical = np.zeros((2, len(wire)), bool)
+    search = _RingSearch(scan, tube, wire, free)
+    # The clearest come first, so that no wave that nearly fits takes an uneven ring's wire.
+    search.try_waves(LEAST_SEEN, CLEARLY_SEEN)
+    if len(search.joined) > max(len(search.rings), 4):
+        search.take_joined()
+    search.try_ways(CLEARLY_SEEN)
+    search.try_waves(LEAST_SEEN, WELL_SEEN)
+    search.take_joined()
+    search.try_ways(WELL_SEEN)
+    if search.rings:
+        # A ring inside another stands out once that is taken away, but for what they share.
+        search.try_waves(LEAST_OWN, WELL_SEEN)
+    free[search.taken] = False
+    return search.rings
 
-    def candidates() -> np.ndarray:
-        return free & on_wall & ~helical
 
-    def consider(proposed: np.ndarray, axis: np.ndarray, least: float, well_seen: float) -> None:
-        if _share_seen(proposed, wire, candidates(), 2 * scan.width) < 0.8 * least:
+class _RingSearch:
+    def __init__(self, scan: SmoothedScan, tube: Tube, wire: TracedWire, free: np.ndarray) -> None:
+        self.scan, self.tube, self.wire, self.free = scan, tube, wire, free
+        self.on_wall = tube.holds(wire.points, 0.5)
+        self.taken, self.helical = np.zeros((2, len(wire)), bool)
+        self.rings: list[np.ndarray] = []
+        self.joined: list[np.ndarray] = []
+        """Loops whose struts run on at their peaks. They wait, for the outline of two rings that
+        cross is such a loop too."""
+
+    @property
+    def candidates(self) -> np.ndarray:
+        return self.free & self.on_wall & ~self.helical
+
+    def try_waves(self, least_own: float, least_seen: float) -> None:
+        if not self._enough_left():
             return
-        appeal = on_wall * np.where(free, 1, 0.3)
-        line = _drawn_to(wire, appeal, proposed, axis, scan.width)
-        seen = _share_seen(line, wire, on_wall, scan.width)
-        if (
-            LEAST_SEEN < seen < CLEARLY_SEEN
-            and len(line) * LINE_STEP > 3 * np.pi * tube.radii.min()
-        ):
-            line = _followed_closely(wire, appeal, line, scan.width)
-            seen = _share_seen(line, wire, on_wall, scan.width)
-        if seen < well_seen or _share_seen(line, wire, free, scan.width) <= least:
-            return
-        if climbs(line, axis, scan.width):
-            helical[wire.on(line, scan.width)] = True
-        elif is_even(line, axis, scan.width) and _is_lit(scan, line):
-            own = wire.on(line, scan.width)
-            rings.append(line)
-            # What is twice as bright is two wires, and one of them is another ring's.
-            free[own & (wire.values < MERGED * np.median(wire.values[own]))] = False
-            taken[own] = True
-
-    def enough_left() -> bool:
-        return wire.lengths[candidates() & ~taken].sum() > np.pi * tube.radii.min()
-
-    def consider_waves(least: float, well_seen: float) -> None:
-        waves = regular_waves(tube, wire[candidates()], least)
+        waves = regular_waves(self.tube, self.wire[self.candidates], least_own)
         while len(waves):
             wave, waves = waves[0], waves[1:]
-            consider(wave_line(tube, wave), tube.frames[int(wave[1]), 2], least, well_seen)
+            self._consider(wave_line(self.tube, wave), least_own, least_seen)
             waves = waves[~_alike(wave, waves)]
 
-    def consider_ways(least: float, well_seen: float) -> None:
-        for way in ways_around(tube, wire[candidates()]):
-            consider(way, tube.axis_near(way.mean(0)), least, well_seen)
+    def try_ways(self, least_seen: float) -> None:
+        if self._enough_left():
+            for way in ways_around(self.tube, self.wire[self.candidates]):
+                self._consider(way, LEAST_SEEN, least_seen)
 
-    # The clearest come first, so that no wave that nearly fits takes an uneven ring's wire. A ring
-    # that lies inside another stands out last, once that is taken away but for what they share.
-    for search, least, well_seen in (
-        (consider_waves, LEAST_SEEN, CLEARLY_SEEN),
-        (consider_ways, LEAST_SEEN, CLEARLY_SEEN),
-        (consider_waves, LEAST_SEEN, WELL_SEEN),
-        (consider_ways, LEAST_SEEN, WELL_SEEN),
-        (consider_waves, LEAST_OWN, WELL_SEEN),
-    ):
-        if enough_left() and (rings or least > LEAST_OWN):
-            search(least, well_seen)
-    free[taken] = False
-    return rings
+    def take_joined(self) -> None:
+        for line in self.joined:
+            if _share_seen(line, self.wire, ~self.taken, self.scan.width) > LEAST_SEEN:
+                self._take(line)
+        self.joined = []
+
+    def _enough_left(self) -> bool:
+        left = self.wire.lengths[self.candidates & ~self.taken].sum()
+        return bool(left > np.pi * self.tube.radii.min())
+
+    def _consider(self, proposed: np.ndarray, least_own: float, least_seen: float) -> None:
+        wire, width = self.wire, self.scan.width
+        if _share_seen(proposed, wire, self.candidates, 2 * width) < 0.8 * least_own:
+            return
+        axis, appeal = self.tube.axis_near(proposed.mean(0)), self.on_wall * (0.3 + 0.7 * self.free)
+        line = _drawn_to(wire, appeal, proposed, axis, width)
+        seen = _share_seen(line, wire, self.on_wall, width)
+        wavy = len(line) * LINE_STEP > 3 * np.pi * self.tube.radii.min()
+        if wavy and LEAST_SEEN < seen < CLEARLY_SEEN:
+            line = _followed_closely(wire, appeal, line, width)
+            seen = _share_seen(line, wire, self.on_wall, width)
+        if seen < least_seen or _share_seen(line, wire, self.free, width) <= least_own:
+            return
+        if climbs(line, axis, width):
+            self.helical |= wire.on(line, width)
+        elif _share_seen(line, wire, ~self.taken, width) < 0.8 * least_own:
+            return
+        elif is_even(line, axis, width) and _is_lit(self.scan, line):
+            if joined_peaks(line, fit_ring([line], axis), wire.tree, width)[0]:
+                self.joined.append(line)
+            else:
+                self._take(line)
+
+    def _take(self, line: np.ndarray) -> None:
+        own, values = self.wire.on(line, self.scan.width), self.wire.values
+        self.rings.append(line)
+        self.taken |= own
+        # What is twice as bright is two wires, and one of them is another ring's.
+        self.free[own & (values < MERGED * np.median(values[own]))] = False
 
 
 def _alike(wave: np.ndarray, others: np.ndarray) -> np.ndarray:
