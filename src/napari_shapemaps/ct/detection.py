@@ -3,7 +3,6 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from napari_shapemaps.compiling import compiled
 from napari_shapemaps.ct.limits import Limits
 from napari_shapemaps.ct.region import Region, may_be_ct
 from napari_shapemaps.ct.sampling import ridge_voxels, values_at
@@ -150,27 +149,5 @@ def _spread(
     """Some of `points`, far from one another, and closer where `appeal` is high."""
     wanted, spacing = (USUAL_COUNT, USUAL_SPACING) if count is None else (int(count), 0.5)
     spatial = np.ascontiguousarray((points * region.step).T)
-    chosen = points[_farthest_first(spatial, appeal.astype(float) ** 2, wanted, spacing**2)]
+    chosen = points[farthest_first(spatial, appeal.astype(float) ** 2, wanted, spacing)]
     return chosen[np.lexsort(chosen.T[::-1])]
-
-
-@compiled
-def _farthest_first(
-    points: np.ndarray, weights: np.ndarray, count: int, spacing: float
-) -> np.ndarray:
-    """Farthest-point sampling of `points` (3, n), on squared distances."""
-    z, y, x = points[0], points[1], points[2]
-    gaps = np.full(len(z), 1e12)
-    chosen = np.zeros(len(z), np.bool_)
-    for _ in range(min(count, len(z))):
-        best, record = -1, 0.0
-        for i in range(len(z)):
-            if gaps[i] * weights[i] > record and gaps[i] >= spacing:
-                best, record = i, gaps[i] * weights[i]
-        if best < 0:
-            break
-        chosen[best] = True
-        for i in range(len(z)):
-            gap = (z[i] - z[best]) ** 2 + (y[i] - y[best]) ** 2 + (x[i] - x[best]) ** 2
-            gaps[i] = min(gaps[i], gap)
-    return chosen
