@@ -10,6 +10,7 @@ from napari_shapemaps.ct.tracking import Patches, detail, patch_sites
 from napari_shapemaps.ct.wire import FAINTEST, LINK, Ridges, connected_groups
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.progress import Progress, part
+from napari_shapemaps.shapes import farthest_first
 
 USUAL_COUNT = 450
 USUAL_SPACING = 3.5
