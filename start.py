@@ -1,8 +1,9 @@
 """Set up everything from a fresh checkout, then run the demo or the tests.
 
-    python start.py demo [OPTIONS]    the stent phantom, in a window or else into a folder
+    python start.py demo [OPTIONS]    a synthetic stent-graft, in a window or else into a folder
     python start.py test [OPTIONS]    pytest
     python start.py lint              ruff, mypy and the import rules
+    python start.py oldest [TESTS]    some tests on the lowest versions allowed, in .venv-oldest
 
 Python packages go into .venv. On Debian and Ubuntu, missing display libraries are installed too.
 """
@@ -30,6 +31,8 @@ COMMANDS = {
     "test": [["pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal"]],
     "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
 }
+# These load every module and use the libraries that read, write and parse, but compile little.
+QUICK_TESTS = ["tests/test_package.py", "tests/cli/test_main.py", "tests/io/test_dicom.py"]
 
 
 def run(*command: str | Path, **options: object) -> None:
@@ -65,14 +68,26 @@ def install_python_packages() -> None:
     installed.write_bytes(wanted)
 
 
+def test_lowest_versions(*tests: str) -> None:
+    oldest = ROOT / ".venv-oldest"
+    python = oldest / PROGRAMS.name / "python"
+    run(PROGRAMS / "uv", "venv", "--quiet", "--clear", "--python", sys.executable, oldest)
+    install = [PROGRAMS / "uv", "pip", "install", "--quiet", "--native-tls", "--python", python]
+    run(*install, "--resolution=lowest-direct", "--editable", ".[all]", cwd=ROOT)
+    run(*install, "--editable", ".[test]", cwd=ROOT)
+    run(python, "-m", "pytest", "--quiet", *(tests or QUICK_TESTS), cwd=ROOT)
+
+
 def main(task: str = "", *options: str) -> None:
-    if task not in COMMANDS:
+    if task not in (*COMMANDS, "oldest"):
         sys.exit(__doc__)
     # Packages are installed uncompiled, which is quicker as long as imports may cache bytecode.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     install_display_libraries()
     install_python_packages()
-    for program, *arguments in COMMANDS[task]:
+    if task == "oldest":
+        test_lowest_versions(*options)
+    for program, *arguments in COMMANDS.get(task, []):
         run(PROGRAMS / program, *arguments, *options, cwd=None if task == "demo" else ROOT)
 
 

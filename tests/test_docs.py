@@ -8,6 +8,7 @@ import pytest
 
 import napari_shapemaps as sm
 from docs import reference
+from hatch_build import with_absolute_links
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -31,6 +32,15 @@ def test_examples_run(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readme_has_no_relative_link_once_built():
+    readme = "![A graft](docs/a.png) [Manual](docs/b.md#c), [napari](https://napari.org)"
+    assert with_absolute_links(readme, "", "v1") == " Manual, [napari](https://napari.org)"
+    assert with_absolute_links(readme, "https://example.org/r", "v1") == (
+        "![A graft](https://example.org/r/raw/v1/docs/a.png) "
+        "[Manual](https://example.org/r/blob/v1/docs/b.md#c), [napari](https://napari.org)"
+    )
 
 
 def test_the_reference_lists_every_public_name():

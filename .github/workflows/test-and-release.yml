@@ -33,6 +33,15 @@ jobs:
       - run: .venv/bin/python -m pip install "$PACKAGES"
       - run: python start.py test
 
+  oldest:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: python start.py oldest tests
+
   build:
     runs-on: ubuntu-latest
     steps:
@@ -43,6 +52,8 @@ jobs:
       - run: python -m pip install build twine npe2
       - run: npe2 validate src/napari_shapemaps/napari.yaml
       - run: python -m build
+        env:
+          SHAPEMAPS_REPOSITORY: ${{ github.server_url }}/${{ github.repository }}
       - run: twine check --strict dist/*
       - uses: actions/upload-artifact@v4
         with:
@@ -51,7 +62,7 @@ jobs:
 
   release:
     if: startsWith(github.ref, 'refs/tags/v')
-    needs: [test, build]
+    needs: [test, oldest, build]
     runs-on: ubuntu-latest
     environment: pypi
     permissions:
