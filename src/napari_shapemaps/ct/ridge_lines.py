@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from napari_shapemaps.compiled_vectors import Vector, cross, dot, unit
 from napari_shapemaps.compiling import compiled
 from napari_shapemaps.ct.derivatives import MOST_TAPS, SmoothedScan, derivatives_at
 from napari_shapemaps.progress import Progress, map_in_threads, silent
@@ -117,34 +118,15 @@ def _seeds(image: np.ndarray, first: int, stop: int, reach: np.ndarray, drop: fl
     return seeds
 
 
-Vector = tuple[float, float, float]
-
-
-@compiled
-def _dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@compiled
-def _cross(a: Vector, b: Vector) -> Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
-
-
-@compiled
-def _unit(a: Vector) -> Vector:
-    length = np.sqrt(_dot(a, a)) + 1e-30
-    return a[0] / length, a[1] / length, a[2] / length
-
-
 @compiled
 def _times(rows: tuple[Vector, Vector, Vector], a: Vector) -> Vector:
-    return _dot(rows[0], a), _dot(rows[1], a), _dot(rows[2], a)
+    return dot(rows[0], a), dot(rows[1], a), dot(rows[2], a)
 
 
 @compiled
 def _normals(tangent: Vector) -> tuple[Vector, Vector]:
-    first = _unit(_cross(tangent, (1.0, 0.0, 0.0) if abs(tangent[0]) < 0.7 else (0.0, 1.0, 0.0)))
-    return first, _cross(tangent, first)
+    first = unit(cross(tangent, (1.0, 0.0, 0.0) if abs(tangent[0]) < 0.7 else (0.0, 1.0, 0.0)))
+    return first, cross(tangent, first)
 
 
 @compiled
@@ -154,14 +136,14 @@ def _flattest(hessian: tuple[Vector, Vector, Vector]) -> Vector:
     mean = (a + b + c) / 3
     a, b, c = a - mean, b - mean, c - mean
     size = np.sqrt((a * a + b * b + c * c + 2 * (d * d + e * e + f * f)) / 6) + 1e-9
-    cosine = _dot((a, d, e), _cross((d, b, f), (e, f, c))) / (2 * size**3)
+    cosine = dot((a, d, e), cross((d, b, f), (e, f, c))) / (2 * size**3)
     root = 2 * size * np.cos(np.arccos(min(max(cosine, -1.0), 1.0)) / 3)
     first, second, third = (a - root, d, e), (d, b - root, f), (e, f, c - root)
-    best = _cross(first, second)
-    for other in (_cross(first, third), _cross(second, third)):
-        if _dot(other, other) > _dot(best, best):
+    best = cross(first, second)
+    for other in (cross(first, third), cross(second, third)):
+        if dot(other, other) > dot(best, best):
             best = other
-    return _unit(best)
+    return unit(best)
 
 
 @compiled
@@ -178,12 +160,12 @@ def _settle(
         tangent = _flattest(hessian)
         first, second = _normals(tangent)
         bent = _times(hessian, first)
-        a, b, c = -_dot(bent, first), -_dot(bent, second), -_dot(_times(hessian, second), second)
+        a, b, c = -dot(bent, first), -dot(bent, second), -dot(_times(hessian, second), second)
         flatter = (a + c) / 2 - np.hypot((a - c) / 2, b)
         if flatter < 1:
             return False
         slope = (found[1] * u, found[2] * v, found[3] * w)
-        p, q = _dot(slope, first), _dot(slope, second)
+        p, q = dot(slope, first), dot(slope, second)
         p, q = (c * p - b * q) / (a * c - b * b), (a * q - b * p) / (a * c - b * b)
         length = np.hypot(p, q)
         # On a Gaussian's flank Newton overshoots; this is the step that a Gaussian calls for.
@@ -193,7 +175,7 @@ def _settle(
             row[3 + i] = tangent[i]
         row[6], row[7] = found[0], flatter
         if length < 0.35:
-            return -_dot(_times(hessian, tangent), tangent) < 0.6 * flatter
+            return -dot(_times(hessian, tangent), tangent) < 0.6 * flatter
     return False
 
 

@@ -8,15 +8,7 @@ from .device_landmarks import detect_landmarks as detect_landmarks
 from .finding import find_device as find_device
 from .intervals import TO_95 as TO_95
 from .intervals import Figure as Figure
-from .intervals import angle_between as angle_between
 from .intervals import columns as columns
-from .intervals import over_phases as over_phases
-from .lines import arc_lengths as arc_lengths
-from .lines import cylindrical as cylindrical
-from .lines import dot as dot
-from .lines import frame_of as frame_of
-from .lines import interpolated as interpolated
-from .lines import unit as unit
 from .measuring import measure_device as measure_device
 from .parts import ON_WIRE as ON_WIRE
 from .parts import Branch as Branch

@@ -9,10 +9,10 @@ from scipy.spatial import KDTree
 from napari_shapemaps.ct import Region, SmoothedScan
 from napari_shapemaps.device.bands import OVAL, SHIFT, TURN, WIDEN, Band
 from napari_shapemaps.device.following import BandMotion, steps_around
-from napari_shapemaps.device.lines import cylindrical, tangents_of
-from napari_shapemaps.device.ring_geometry import harmonics
+from napari_shapemaps.device.lines import tangents_of
 from napari_shapemaps.device.ring_search import DARK
 from napari_shapemaps.device.traced_wire import cross_curvature
+from napari_shapemaps.vectors import cylindrical, harmonics
 from napari_shapemaps.volumes import VolumeSequence
 
 ARTEFACT = 0.16

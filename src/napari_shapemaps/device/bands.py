@@ -10,10 +10,10 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from napari_shapemaps.device.cylinders import SECTORS, SURROUNDED
-from napari_shapemaps.device.lines import cylindrical
 from napari_shapemaps.device.parts import Device
 from napari_shapemaps.device.ring_geometry import RingShape, fit_ring
 from napari_shapemaps.device.tubes import Tube
+from napari_shapemaps.vectors import cylindrical
 
 SHIFT, TURN, WIDEN, OVAL = slice(0, 3), slice(3, 6), 6, slice(7, 9)
 """Where these lie among a band's modes of motion. Stretch, taper and two bends follow."""

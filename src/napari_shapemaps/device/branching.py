@@ -6,8 +6,8 @@ from itertools import combinations
 import numpy as np
 
 from napari_shapemaps.device.cylinders import Cylinder, find_chains, longest_gap
-from napari_shapemaps.device.lines import arc_lengths, unit
 from napari_shapemaps.device.tubes import Tube, nearest_tube
+from napari_shapemaps.vectors import arc_lengths, unit
 
 LEAST_TURNS = 1.7
 """Wire of a tube, in circumferences. One loop alone could be a sternal wire or a lattice's cell."""

@@ -12,9 +12,10 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from napari_shapemaps.ct import SmoothedScan
-from napari_shapemaps.device.lines import Lines, dot, unit
+from napari_shapemaps.device.lines import Lines
 from napari_shapemaps.device.traced_wire import cross_curvature
 from napari_shapemaps.device.tubes import Tube
+from napari_shapemaps.vectors import dot, unit
 
 ROUNDS = 7
 MARKER = 1000.0

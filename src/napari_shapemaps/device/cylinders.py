@@ -10,7 +10,7 @@ import numpy as np
 from scipy.spatial import Delaunay, QhullError
 
 from napari_shapemaps.compiling import compiled
-from napari_shapemaps.device.lines import unit
+from napari_shapemaps.vectors import unit
 
 NARROWEST, WIDEST = 2.0, 30.0
 """Radii in mm, from a renal stent to the crown of a valve frame."""

@@ -12,10 +12,11 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from napari_shapemaps.device.centring import CentredWire
-from napari_shapemaps.device.lines import Lines, cylindrical
+from napari_shapemaps.device.lines import Lines
 from napari_shapemaps.device.ring_geometry import RingShape, fit_ring, peaks_of
 from napari_shapemaps.device.ring_proposals import TALLEST
 from napari_shapemaps.device.tubes import Tube
+from napari_shapemaps.vectors import cylindrical
 
 UNSUPPORTED = 0.06
 """The share of a ring that may have under half its brightness, as under a streak."""

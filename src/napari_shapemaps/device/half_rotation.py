@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_shapemaps.device.lines import unit
+from napari_shapemaps.vectors import unit
 
 EXPOSURE = 0.6
 """The size to expect of `a` and `b`, in steps from one phase to the next."""

@@ -19,12 +19,6 @@ def columns(**figures: Figure) -> dict[str, np.ndarray]:
     return table
 
 
-def over_phases(curves: np.ndarray) -> np.ndarray:
-    """The mean of (phase, ...) over the phases that are known."""
-    known = np.isfinite(curves)
-    return np.where(known, curves, 0).sum(0) / np.where(known.any(0), known.sum(0), np.nan)
-
-
 def extent(paths: np.ndarray, errors: np.ndarray) -> Figure:
     """The largest distance between any two phases of (phase, item, dimension), for each item.
 
@@ -45,8 +39,3 @@ def extent(paths: np.ndarray, errors: np.ndarray) -> Figure:
 def span(curves: np.ndarray, errors: np.ndarray) -> Figure:
     """The largest less the smallest value of (phase, item)."""
     return extent(curves[..., None], errors)
-
-
-def angle_between(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """In degrees, for unit vectors."""
-    return np.degrees(2 * np.arcsin(np.minimum(np.linalg.norm(first - second, axis=-1) / 2, 1)))

@@ -5,26 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
+from napari_shapemaps.vectors import arc_lengths, interpolated, unit
+
 LINE_STEP = 0.5
 """Millimetres between the points of a wire's line."""
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
-
-
-def dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.einsum("...i,...i", first, second)
-
-
-def arc_lengths(line: np.ndarray) -> np.ndarray:
-    """The distance along a line to each of its points."""
-    return np.concatenate([[0], np.cumsum(np.linalg.norm(np.diff(line, axis=0), axis=1))])
-
-
-def interpolated(at: np.ndarray, positions: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """`numpy.interp` for each column of `rows`."""
-    return np.stack([np.interp(at, positions, column) for column in rows.T], axis=-1)
 
 
 def resampled(line: np.ndarray, step: float) -> np.ndarray:
@@ -47,21 +31,6 @@ def shares_of(line: np.ndarray) -> np.ndarray:
     """The length of line that each point stands for."""
     steps = np.diff(arc_lengths(line))
     return (np.append(steps, 0) + np.append(0, steps)) / 2
-
-
-def frame_of(axis: np.ndarray) -> np.ndarray:
-    """Rows of two normals and the unit vector `axis`, right-handed."""
-    normal = np.eye(3)[np.argmin(np.abs(axis))]
-    normal = unit(normal - axis * (normal @ axis))
-    return np.array([normal, np.cross(axis, normal), axis])
-
-
-def cylindrical(
-    points: np.ndarray, centre: np.ndarray, frame: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Radius, angle and height of each point about a centre, in a frame from `frame_of`."""
-    x, y, z = frame @ (points - centre).T
-    return np.hypot(x, y), np.arctan2(y, x), z
 
 
 class Lines:

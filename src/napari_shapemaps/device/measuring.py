@@ -8,17 +8,12 @@ import pandas as pd
 from napari_shapemaps.device.band_cycles import BandCycle
 from napari_shapemaps.device.bands import Bands
 from napari_shapemaps.device.following import follow_bands
-from napari_shapemaps.device.intervals import (
-    TO_95,
-    angle_between,
-    columns,
-    extent,
-    over_phases,
-    span,
-)
+from napari_shapemaps.device.intervals import TO_95, columns, extent, span
 from napari_shapemaps.device.parts import Device, DeviceMeasures
 from napari_shapemaps.device.profiles import branch_tables
+from napari_shapemaps.measures import mean_of_known
 from napari_shapemaps.progress import Progress, part, silent
+from napari_shapemaps.vectors import angle_between
 from napari_shapemaps.volumes import VolumeSequence
 
 
@@ -61,7 +56,7 @@ def measure_device(
 def _ring_table(bands: Bands, cycle: BandCycle) -> pd.DataFrame:
     rings, shapes = bands.device.rings, [band.shape for band in bands.all]
     radii, static = np.array([shape.radius for shape in shapes]), cycle.static_errors
-    diameter, ovality = over_phases(cycle.diameters), over_phases(cycle.ovalities)
+    diameter, ovality = mean_of_known(cycle.diameters), mean_of_known(cycle.ovalities)
     pulsatility, pulsatility_error = span(cycle.diameters, cycle.diameter_errors)
     narrowest = cycle.diameters.min(0)
     directions = [
@@ -92,7 +87,7 @@ def _ring_table(bands: Bands, cycle: BandCycle) -> pd.DataFrame:
     )
     numbers = pd.DataFrame(
         {
-            **dict(zip(("x_mm", "y_mm", "z_mm"), over_phases(cycle.centres).T, strict=True)),
+            **dict(zip(("x_mm", "y_mm", "z_mm"), mean_of_known(cycle.centres).T, strict=True)),
             "centre_error_mm": TO_95 * np.hypot(static, cycle.centre_errors.mean((0, 2))),
             "position_mm": [band.along for band in bands.all],
             **figures,
@@ -121,9 +116,9 @@ def _neighbour_table(bands: Bands, cycle: BandCycle) -> pd.DataFrame:
     shares = np.square(steps / distances[..., None])
     variances = np.square(cycle.centre_errors[:, first]) + np.square(cycle.centre_errors[:, second])
     figures = columns(
-        distance_mm=(over_phases(distances), of_both(cycle.static_errors)),
+        distance_mm=(mean_of_known(distances), of_both(cycle.static_errors)),
         distance_change_mm=span(distances, np.sqrt((shares * variances).sum(-1))),
-        angle_deg=(over_phases(angles), np.degrees(of_both(cycle.static_errors / radii))),
+        angle_deg=(mean_of_known(angles), np.degrees(of_both(cycle.static_errors / radii))),
         angle_change_deg=span(angles, np.degrees(of_both(cycle.axis_errors))),
     )
     return pd.DataFrame(

@@ -8,9 +8,10 @@ from scipy.spatial import KDTree
 
 from napari_shapemaps.ct import SmoothedScan
 from napari_shapemaps.device.centring import WireImage
-from napari_shapemaps.device.lines import Lines, arc_lengths
+from napari_shapemaps.device.lines import Lines
 from napari_shapemaps.device.parts import OtherMetal
 from napari_shapemaps.device.tubes import Tube, wall_distances
+from napari_shapemaps.vectors import arc_lengths
 
 METAL = 1300.0
 """Hounsfield units, after smoothing, that calcium does not reach."""

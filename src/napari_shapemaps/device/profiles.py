@@ -8,9 +8,10 @@ from scipy.signal import savgol_filter
 from napari_shapemaps.device.assembly import outermost
 from napari_shapemaps.device.band_cycles import BandCycle
 from napari_shapemaps.device.bands import Bands
-from napari_shapemaps.device.intervals import columns, extent, over_phases, span
-from napari_shapemaps.device.lines import arc_lengths, interpolated
+from napari_shapemaps.device.intervals import columns, extent, span
 from napari_shapemaps.device.parts import Branch
+from napari_shapemaps.measures import mean_of_known
+from napari_shapemaps.vectors import arc_lengths, interpolated
 
 CURVATURE_SPAN = 25.0
 """Millimetres of centreline to which a parabola is fitted, or 1.5 diameters if that is more."""
@@ -41,14 +42,17 @@ def _tables_of(branch: Branch, bands: Bands, cycle: BandCycle) -> tuple[pd.DataF
         moves = spline(within) + spline(within, 1) * (stations - within)[:, None]
     lines = branch.centreline + moves
     diameters = 2 * branch.radii + between(cycle.diameters - cycle.diameters[reference])
-    diameter, ovality = over_phases(diameters), 0 if branch.ovality is None else 2 * branch.ovality
+    diameter, ovality = (
+        mean_of_known(diameters),
+        0 if branch.ovality is None else 2 * branch.ovality,
+    )
 
     # Between bands and past the last, the wall is inferred, and may do what it does nearby.
     unseen = np.abs(stations[:, None] - along).min(1)
     slope = np.abs(np.gradient(diameter, stations))
     static = np.hypot(between(cycle.static_errors[None])[0], unseen * (0.004 + slope / 4))
     # Where one component ends on another, the wall has a step that the profile smooths over.
-    steps = np.abs(np.diff(over_phases(cycle.diameters)[own])) * (np.diff(components) != 0)
+    steps = np.abs(np.diff(mean_of_known(cycle.diameters)[own])) * (np.diff(components) != 0)
     static = np.hypot(static, np.r_[0, steps, 0][np.searchsorted(along, stations)] / 2.5)
     move_errors = between(np.sqrt(np.square(cycle.centre_errors).mean(-1)))
     length = min(max(CURVATURE_SPAN, 3 * branch.radii.mean()), stations[-1])
@@ -57,12 +61,12 @@ def _tables_of(branch: Branch, bands: Bands, cycle: BandCycle) -> tuple[pd.DataF
     # An error e in the middle of a chord of length L is a curvature of 8e / L².
     bending = 8 / length**2
     past_the_bands = np.maximum(along[0] - stations, stations - along[-1]).clip(0) / length
-    curvature = over_phases(curvatures)
+    curvature = mean_of_known(curvatures)
     curvature_error = np.hypot(bending * 3 * static, (0.08 + past_the_bands) * (curvature + 0.005))
     profile = {
         "branch": branch.name,
         "position_mm": stations,
-        **dict(zip(("x_mm", "y_mm", "z_mm"), over_phases(lines).T, strict=True)),
+        **dict(zip(("x_mm", "y_mm", "z_mm"), mean_of_known(lines).T, strict=True)),
         **columns(
             diameter_mm=(diameter, static),
             smallest_diameter_mm=(diameter - ovality, 1.5 * static),
@@ -78,8 +82,8 @@ def _tables_of(branch: Branch, bands: Bands, cycle: BandCycle) -> tuple[pd.DataF
     lengths = np.linalg.norm(np.diff(lines, axis=1), axis=-1).sum(1, keepdims=True)
     chords = np.linalg.norm(lines[:, -1] - lines[:, 0], axis=-1, keepdims=True)
     # A branch ends at its outermost tips, which are far less sharp than a whole ring's middle.
-    length_error, mean_length = 4 * np.hypot(static[:1], static[-1:]), over_phases(lengths)
-    tortuosity = over_phases(lengths / chords)
+    length_error, mean_length = 4 * np.hypot(static[:1], static[-1:]), mean_of_known(lengths)
+    tortuosity = mean_of_known(lengths / chords)
     row = {
         "branch": branch.name,
         **columns(

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.signal import find_peaks
 
-from napari_shapemaps.device.lines import cylindrical, frame_of, shares_of, unit
+from napari_shapemaps.device.lines import shares_of
+from napari_shapemaps.vectors import cylindrical, frame_of, harmonics, unit
 
 
 class RingShape(NamedTuple):
@@ -27,12 +28,6 @@ class RingShape(NamedTuple):
         angle = np.arange(count) * 2 * np.pi / count
         radius = self.radius + harmonics(angle, 2)[:, 3:] @ self.oval
         return self.centre + radius[:, None] * harmonics(angle, 1)[:, 1:] @ self.frame[:2]
-
-
-def harmonics(angle: np.ndarray, highest: int) -> np.ndarray:
-    """Columns of 1, and the cosine and sine of each multiple of the angle."""
-    waves = np.exp(1j * angle[:, None] * np.arange(1, highest + 1)).view(float)
-    return np.concatenate([np.ones((len(angle), 1)), waves], axis=1)
 
 
 def peaks_of(heights: np.ndarray, prominence: float) -> np.ndarray:

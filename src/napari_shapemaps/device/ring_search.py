@@ -4,8 +4,8 @@ import numpy as np
 
 from napari_shapemaps.ct import SmoothedScan
 from napari_shapemaps.device.false_rings import climbs, is_even, joined_peaks
-from napari_shapemaps.device.lines import LINE_STEP, Lines, dot, tangents_of
-from napari_shapemaps.device.ring_geometry import fit_ring, harmonics
+from napari_shapemaps.device.lines import LINE_STEP, Lines, tangents_of
+from napari_shapemaps.device.ring_geometry import fit_ring
 from napari_shapemaps.device.ring_proposals import (
     closed,
     regular_waves,
@@ -14,6 +14,7 @@ from napari_shapemaps.device.ring_proposals import (
 )
 from napari_shapemaps.device.traced_wire import MERGED, TracedWire, cross_curvature
 from napari_shapemaps.device.tubes import Tube
+from napari_shapemaps.vectors import dot, harmonics
 
 LEAST_SEEN = 0.5
 """The share of a proposal that must have been traced."""

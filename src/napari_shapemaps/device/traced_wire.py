@@ -8,7 +8,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from napari_shapemaps.ct import RidgeLines
-from napari_shapemaps.device.lines import dot, tangents_of
+from napari_shapemaps.device.lines import tangents_of
+from napari_shapemaps.vectors import dot
 
 LEAST_PROMINENCE = 170.0
 """Hounsfield units. Most rims of bone stand out by less."""
@@ -57,10 +58,6 @@ class TracedWire:
     def line_means(self, values: np.ndarray) -> np.ndarray:
         """For each point, the mean of `values` over its line."""
         return (np.bincount(self.line, values) / np.bincount(self.line))[self.line]
-
-    def line_lengths(self) -> np.ndarray:
-        """For each point, the length of its line."""
-        return np.bincount(self.line, self.lengths)[self.line]
 
     def lines(self) -> list[np.ndarray]:
         return np.split(self.points, np.flatnonzero(np.diff(self.line)) + 1) if len(self) else []

@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.interpolate import BSpline
 from scipy.spatial import KDTree
 
-from napari_shapemaps.device.lines import arc_lengths, dot, frame_of, interpolated, unit
+from napari_shapemaps.vectors import arc_lengths, dot, frame_of, interpolated, unit
 
 STATION_STEP = 0.5
 """Millimetres, at most, between the stations of a centreline."""

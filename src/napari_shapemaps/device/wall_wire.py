@@ -5,13 +5,13 @@ import numpy as np
 from napari_shapemaps.ct import SmoothedScan
 from napari_shapemaps.device.centring import CentredWire, centre_lines
 from napari_shapemaps.device.false_rings import false_rings, in_mesh
-from napari_shapemaps.device.lines import arc_lengths
 from napari_shapemaps.device.linking import link_lines
 from napari_shapemaps.device.parts import NoDevice
 from napari_shapemaps.device.ring_search import find_rings
 from napari_shapemaps.device.traced_wire import TracedWire
 from napari_shapemaps.device.tubes import Tube, home_tubes
 from napari_shapemaps.progress import Progress
+from napari_shapemaps.vectors import arc_lengths
 
 FAINTER = 0.55
 """Of the contrast of the wire nearby: what is below this is calcium or a streak."""

@@ -7,8 +7,9 @@ from scipy.spatial.transform import Rotation
 
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.measures.rings import RingOfLandmarks, find_ring, ring_motion
-from napari_shapemaps.measures.trajectories import lengths, mean_of_known
+from napari_shapemaps.measures.trajectories import mean_of_known
 from napari_shapemaps.shapes import align, best_rotations, fit_similarity
+from napari_shapemaps.vectors import lengths
 
 
 @dataclass(frozen=True, eq=False)

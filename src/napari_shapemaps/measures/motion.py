@@ -11,14 +11,13 @@ from napari_shapemaps.errors import InputError
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.measures.bodies import Body, fit_body
 from napari_shapemaps.measures.neighbours import (
-    angle_between,
+    angle_of_axes,
     centreline_curvatures,
     neighbouring_pairs,
 )
 from napari_shapemaps.measures.trajectories import (
     amplitude,
     first_known,
-    lengths,
     mean_of_known,
     path_length,
     percent_spread,
@@ -26,6 +25,7 @@ from napari_shapemaps.measures.trajectories import (
     rotation_from_first,
     spread,
 )
+from napari_shapemaps.vectors import lengths
 
 Pair = tuple[int, int]
 
@@ -97,7 +97,7 @@ def measure_motion(
     pairs = neighbouring_pairs(bodies)
     curvatures = centreline_curvatures(bodies, pairs)
     distances = {(a, b): lengths(bodies[a].centres - bodies[b].centres) for a, b in pairs}
-    angles = {(a, b): angle_between(bodies[a], bodies[b]) for a, b in pairs}
+    angles = {(a, b): angle_of_axes(bodies[a], bodies[b]) for a, b in pairs}
 
     travel = _travel(coords, landmarks)
     leftover = np.full(coords.shape[:2], np.nan)

@@ -5,7 +5,8 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 
 from napari_shapemaps.measures.bodies import Body
 from napari_shapemaps.measures.rings import in_3d
-from napari_shapemaps.measures.trajectories import first_known, lengths, mean_of_known
+from napari_shapemaps.measures.trajectories import first_known, mean_of_known
+from napari_shapemaps.vectors import lengths
 
 MAX_BEND = np.radians(75)
 """Three segments that turn a sharper corner do not lie along a centreline."""
@@ -33,7 +34,7 @@ def neighbouring_pairs(bodies: dict[int, Body]) -> list[tuple[int, int]]:
     return sorted((numbers[i], numbers[j]) for i, j in zip(*tree.nonzero(), strict=True))
 
 
-def angle_between(first: Body, second: Body) -> np.ndarray:
+def angle_of_axes(first: Body, second: Body) -> np.ndarray:
     """The angle in degrees between two segments' axes in each example, acute in the first."""
     one, other = in_3d(first.axes), in_3d(second.axes)
     cosines, normals = (one * other).sum(1), np.cross(one, other)

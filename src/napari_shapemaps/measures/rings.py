@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from napari_shapemaps.measures.trajectories import lengths
+from napari_shapemaps.vectors import harmonics, lengths
 
 MIN_LANDMARKS = 8
 MIN_FOR_OVAL = 12
@@ -43,7 +43,7 @@ class RingOfLandmarks:
     def misfit(self, points: np.ndarray) -> np.ndarray:
         """How far each point lies outside the outline."""
         radius, angle, _ = self.cylindrical(points)
-        return radius - _harmonics(angle)[:, : len(self.outline)] @ self.outline
+        return radius - harmonics(angle, 2)[:, : len(self.outline)] @ self.outline
 
     def holds(self, points: np.ndarray) -> np.ndarray:
         """Which points lie on the ring."""
@@ -89,7 +89,7 @@ def ring_motion(
     members = ring.holds(shape)
     points, offsets = in_3d(shape[members]), in_3d(offsets[:, members])
     angle = ring.cylindrical(points)[1]
-    _, cos, sin, cos2, sin2 = _harmonics(angle).T[..., None]
+    _, cos, sin, cos2, sin2 = harmonics(angle, 2).T[..., None]
     outward = cos * ring.frame[0] + sin * ring.frame[1]
     around = cos * ring.frame[1] - sin * ring.frame[0]
     fields = [np.broadcast_to(axis, points.shape) for axis in np.eye(3)]
@@ -105,11 +105,6 @@ def ring_motion(
     return amounts[:, :3], amounts[:, 3:6] / ring.radius, 2 * (ring.radius + amounts[:, 6])
 
 
-def _harmonics(angle: np.ndarray) -> np.ndarray:
-    waves = [wave(order * angle) for order in (1, 2) for wave in (np.cos, np.sin)]
-    return np.column_stack([np.ones_like(angle), *waves])
-
-
 def _fitted(points: np.ndarray, frame: np.ndarray) -> RingOfLandmarks:
     """The ring near `frame` that is both thin and low.
 
@@ -123,7 +118,7 @@ def _fitted(points: np.ndarray, frame: np.ndarray) -> RingOfLandmarks:
     terms = 5 if len(points) >= MIN_FOR_OVAL else 3
     for _ in range(MAX_STEPS):
         radius, angle, height = ring.cylindrical(points)
-        series = _harmonics(angle)[:, :terms]
+        series = harmonics(angle, 2)[:, :terms]
         heading, lift = series[:, 1:3], height.mean()
         height -= lift
         floor = 1e-6 * radius.mean()

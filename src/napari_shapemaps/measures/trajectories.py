@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from napari_shapemaps.vectors import lengths
+
 
 def spread(values: np.ndarray) -> np.ndarray:
     """The largest minus the smallest along the first axis; NaN with fewer than two values."""
@@ -25,10 +27,6 @@ def mean_of_known(values: np.ndarray, axis: int = 0) -> np.ndarray:
 def first_known(values: np.ndarray) -> np.ndarray:
     """The first entry along the first axis that is not a gap."""
     return np.take_along_axis(values, np.isnan(values).argmin(0)[None], 0)[0]
-
-
-def lengths(vectors: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.einsum("...d,...d->...", vectors, vectors))
 
 
 def amplitude(tracks: np.ndarray) -> np.ndarray:

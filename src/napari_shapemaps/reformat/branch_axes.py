@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import KDTree
 
-from napari_shapemaps.device import Branch, unit
+from napari_shapemaps.device import Branch
 from napari_shapemaps.reformat.planes import Plane
+from napari_shapemaps.vectors import unit
 
 ANTERIOR, SUPERIOR = np.array([0.0, -1.0, 0.0]), np.array([0.0, 0.0, 1.0])
 

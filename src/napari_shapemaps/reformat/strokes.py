@@ -6,6 +6,7 @@ import numpy as np
 
 from napari_shapemaps.device import Device
 from napari_shapemaps.reformat.surfaces import Surface
+from napari_shapemaps.vectors import arc_lengths
 
 SEAM_STRETCH = 5.0
 """A stroke this many times as long in the picture as in the patient has crossed a seam."""
@@ -60,7 +61,7 @@ def wire_strokes(
     wires = np.repeat(np.arange(len(device.wires)), [len(wire) for wire in device.wires])
     kept = np.ones(len(points), bool)
     if step:
-        along = np.linalg.norm(np.diff(device.points, axis=0), axis=1).cumsum() // step
+        along = arc_lengths(device.points)[1:] // step
         kept[1:-1] = (along[1:] != along[:-1]) | (wires[2:] != wires[:-2])
     indices = np.flatnonzero(kept)
     points, wires = points[indices], wires[indices]

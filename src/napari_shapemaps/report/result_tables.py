@@ -14,6 +14,7 @@ from napari_shapemaps.landmarks import EXAMPLE_NOUNS, LandmarkSequence
 from napari_shapemaps.measures import Motion
 from napari_shapemaps.segments import Coupling
 from napari_shapemaps.study import Study, required
+from napari_shapemaps.vectors import angle_between
 
 RingCurve = Literal["diameter", "displacement", "tilt"]
 RING_CURVES: dict[RingCurve, str] = {
@@ -161,5 +162,4 @@ def ring_curves(measures: DeviceMeasures, measure: RingCurve) -> np.ndarray:
         return measures.ring_diameters
     if measure == "displacement":
         return np.linalg.norm(measures.ring_centres - measures.ring_centres[:1], axis=-1)
-    cosines = (measures.ring_axes * measures.ring_axes[:1]).sum(-1)
-    return np.degrees(np.arccos(cosines.clip(-1, 1)))
+    return angle_between(measures.ring_axes, measures.ring_axes[:1])

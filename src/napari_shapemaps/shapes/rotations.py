@@ -2,21 +2,23 @@
 
 import numpy as np
 
+from napari_shapemaps.compiled_vectors import Vector, cross, dot, mixed, unit
 from napari_shapemaps.compiling import compiled
 
-Vector = tuple[float, float, float]
 
-
-def best_rotations(cross: np.ndarray, *, reflect: bool = False) -> np.ndarray:
+def best_rotations(covariance: np.ndarray, *, reflect: bool = False) -> np.ndarray:
     """The rotations R that bring centred points X nearest to Y as X @ R, from X.T @ Y."""
     if reflect:
-        left, _, right = np.linalg.svd(cross)
+        left, _, right = np.linalg.svd(covariance)
         return left @ right
-    if cross.shape[-1] == 2:
-        angle = np.arctan2(cross[..., 0, 1] - cross[..., 1, 0], cross[..., 0, 0] + cross[..., 1, 1])
+    if covariance.shape[-1] == 2:
+        angle = np.arctan2(
+            covariance[..., 0, 1] - covariance[..., 1, 0],
+            covariance[..., 0, 0] + covariance[..., 1, 1],
+        )
         cos, sin = np.cos(angle), np.sin(angle)
-        return np.stack([cos, sin, -sin, cos], axis=-1).reshape(cross.shape)
-    rotations = np.array(cross, dtype=float, order="C")
+        return np.stack([cos, sin, -sin, cos], axis=-1).reshape(covariance.shape)
+    rotations = np.array(covariance, dtype=float, order="C")
     _to_rotations(rotations.reshape(-1, 3, 3))
     return rotations
 
@@ -42,12 +44,12 @@ def _to_rotations(matrices: np.ndarray) -> None:
             if not (first or second or third):
                 break
         # Collinear or coincident points leave the rotation open. Take one that turns little.
-        length = _dot(a, a)
-        a = _unit(a) if length > 0 else u
-        if not _dot(b, b) > 1e-24 * length:
-            b = _cross(_cross(u, v), a) if abs(_dot(v, a)) > 0.7 else _mixed(1.0, v, -_dot(v, a), a)
-        b = _unit(b)
-        c, w = _cross(a, b), _cross(u, v)
+        length = dot(a, a)
+        a = unit(a) if length > 0 else u
+        if not dot(b, b) > 1e-24 * length:
+            b = cross(cross(u, v), a) if abs(dot(v, a)) > 0.7 else mixed(1.0, v, -dot(v, a), a)
+        b = unit(b)
+        c, w = cross(a, b), cross(u, v)
         for i in range(3):
             for j in range(3):
                 m[i, j] = u[i] * a[j] + v[i] * b[j] + w[i] * c[j]
@@ -58,32 +60,12 @@ def _turned(
     a: Vector, b: Vector, u: Vector, v: Vector
 ) -> tuple[Vector, Vector, Vector, Vector, bool]:
     """Both pairs turned until a and b are perpendicular, a the longer, and if anything changed."""
-    aa, bb, ab = _dot(a, a), _dot(b, b), _dot(a, b)
+    aa, bb, ab = dot(a, a), dot(b, b), dot(a, b)
     needed = ab * ab > 1e-28 * aa * bb and min(aa, bb) > 1e-30 * max(aa, bb)
     if needed:
         half = (bb - aa) / 2
         tan = ab / (half + np.copysign(np.sqrt(half * half + ab * ab), half))
         cos = 1 / np.sqrt(1 + tan * tan)
-        a, b = _mixed(cos, a, -cos * tan, b), _mixed(cos * tan, a, cos, b)
-        u, v = _mixed(cos, u, -cos * tan, v), _mixed(cos * tan, u, cos, v)
+        a, b = mixed(cos, a, -cos * tan, b), mixed(cos * tan, a, cos, b)
+        u, v = mixed(cos, u, -cos * tan, v), mixed(cos * tan, u, cos, v)
     return (a, b, u, v, needed) if aa >= bb else (b, a, v, u, True)
-
-
-@compiled
-def _dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@compiled
-def _cross(a: Vector, b: Vector) -> Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
-
-
-@compiled
-def _mixed(p: float, a: Vector, q: float, b: Vector) -> Vector:
-    return p * a[0] + q * b[0], p * a[1] + q * b[1], p * a[2] + q * b[2]
-
-
-@compiled
-def _unit(a: Vector) -> Vector:
-    return _mixed(1 / np.sqrt(_dot(a, a)), a, 0.0, a)

@@ -6,15 +6,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from napari_shapemaps.device import (
-    TO_95,
-    Figure,
-    angle_between,
-    arc_lengths,
-    dot,
-    over_phases,
-    unit,
-)
+from napari_shapemaps.device import TO_95, Figure
+from napari_shapemaps.measures import mean_of_known
+from napari_shapemaps.vectors import angle_between, arc_lengths, dot, unit
 from napari_shapemaps.visits.change import XYZ, Registration
 from napari_shapemaps.visits.correspondence import Correspondence
 from napari_shapemaps.visits.differences import (
@@ -156,7 +150,10 @@ class BranchChange:
         pair, figures = self.branch.pair, self._profile_figures
         names = ["migration_mm", "displacement_mm", "diameter_change_mm", "curvature_change_per_mm"]
         means = {
-            name: (over_phases(figures[name][0][:, None]), over_phases(figures[name][1][:, None]))
+            name: (
+                mean_of_known(figures[name][0][:, None]),
+                mean_of_known(figures[name][1][:, None]),
+            )
             for name in names
         }
         return pd.DataFrame(
@@ -190,7 +187,7 @@ class BranchChange:
 
 
 def _axes(sighting: BranchSighting, rings: pd.DataFrame) -> np.ndarray:
-    axes = over_phases(sighting.visit.measures.ring_axes)[rings["ring"].to_numpy(int) - 1]
+    axes = mean_of_known(sighting.visit.measures.ring_axes)[rings["ring"].to_numpy(int) - 1]
     axes = unit(axes @ sighting.transform[:3, :3].T)
     return axes * np.sign(dot(axes, sighting.direction(rings["along"].to_numpy(float))))[:, None]
 

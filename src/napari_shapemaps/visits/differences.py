@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtri
 
-from napari_shapemaps.device import TO_95, Figure, columns, dot, unit
+from napari_shapemaps.device import TO_95, Figure, columns
+from napari_shapemaps.vectors import dot, unit
 from napari_shapemaps.visits.change import MIGRATION_THRESHOLDS, XYZ, Registration
 from napari_shapemaps.visits.correspondence import Correspondence
 from napari_shapemaps.visits.registration import uncertainty_at

@@ -6,9 +6,10 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from napari_shapemaps.device import TO_95, columns, dot, unit
+from napari_shapemaps.device import TO_95, columns
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.segments import measure_coupling
+from napari_shapemaps.vectors import dot, unit
 from napari_shapemaps.visits.change import Examination
 from napari_shapemaps.visits.change_tables import BranchChange
 from napari_shapemaps.visits.differences import deviation, judged, variance_along

@@ -9,7 +9,9 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
 from napari_shapemaps.ct import Region
-from napari_shapemaps.device import Branch, Tube, interpolated, over_phases, unit
+from napari_shapemaps.device import Branch, Tube
+from napari_shapemaps.measures import mean_of_known
+from napari_shapemaps.vectors import interpolated, unit
 from napari_shapemaps.visits.change import XYZ, Examination
 from napari_shapemaps.visits.rigid import moved
 
@@ -135,7 +137,7 @@ class BranchSighting:
     def sway(self, along: np.ndarray) -> np.ndarray:
         """(place, 3, 3): the covariance over the phases of the branch's position."""
         paths = self.visit.measures.points[:, self.members[::5]] @ self.transform[:3, :3].T
-        paths = np.nan_to_num(paths - over_phases(paths))
+        paths = np.nan_to_num(paths - mean_of_known(paths))
         reach = np.median(self.tube.radii) / 2
         weights = 1 / (1 + ((along[:, None] - self.wire[::5, 0]) / reach) ** 2) ** 2
         means = weights / weights.sum(1, keepdims=True) @ paths

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import ndimage
 
-from napari_shapemaps.device import angle_between, unit
+from napari_shapemaps.vectors import angle_between, unit
 from napari_shapemaps.visits.bone_scan import BoneScan
 
 THICKEST_DISC = 13.0

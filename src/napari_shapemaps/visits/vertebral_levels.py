@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from napari_shapemaps.device import unit
 from napari_shapemaps.progress import Progress
+from napari_shapemaps.vectors import unit
 from napari_shapemaps.visits.bone_scan import BoneScan
 from napari_shapemaps.visits.change import Examination, NotComparable
 from napari_shapemaps.visits.rigid import carrying, moved

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from napari_shapemaps.device import dot, unit
+from napari_shapemaps.vectors import dot, unit
 from napari_shapemaps.visits.ring_matching import (
     EXTENSION,
     HIDDEN,

@@ -16,6 +16,7 @@ from napari_shapemaps.io.landmark_formats.source import (
 )
 from napari_shapemaps.landmarks import ExampleImage
 from napari_shapemaps.units import unit_name
+from napari_shapemaps.vectors import arc_lengths, interpolated
 
 _OPENING = re.compile(r"<([^<>/=]+?)((?:\s+[\w.]+=[^\s>]*)*)\s*>([^<]*)(</.*>)?")
 _CURVE_POINTS = 20
@@ -138,9 +139,8 @@ def _evenly(curve: np.ndarray, count: int) -> np.ndarray:
     known = curve[~np.isnan(curve).any(axis=1)]
     if len(known) < 2:
         return np.full((count, curve.shape[1]), np.nan)
-    along = np.concatenate([[0], np.linalg.norm(np.diff(known, axis=0), axis=1).cumsum()])
-    places = np.linspace(0, along[-1], count)
-    return np.column_stack([np.interp(places, along, axis) for axis in known.T])
+    along = arc_lengths(known)
+    return interpolated(np.linspace(0, along[-1], count), along, known)
 
 
 def _image(source: Source, shapes: _Element, ending: str) -> ExampleImage | None:

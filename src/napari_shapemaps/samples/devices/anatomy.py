@@ -8,7 +8,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from napari_shapemaps.samples.devices.choices import Patient
-from napari_shapemaps.samples.devices.vessels import curve, unit
+from napari_shapemaps.samples.devices.vessels import curve
+from napari_shapemaps.vectors import unit
 
 # Hounsfield units.
 AIR, LUNG, FAT, MUSCLE, DISC, MARROW, CORTEX = -1000, -830, -85, 48, 85, 190, 900

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.interpolate import make_interp_spline
 
 from napari_shapemaps.samples.devices.choices import FollowUp, Patient
+from napari_shapemaps.vectors import arc_lengths, unit
 
 STATION_STEP = 0.5
 BARE = 45.0
@@ -31,13 +32,9 @@ class Sections(NamedTuple):
     radii: np.ndarray
 
 
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
-
-
 def spaced(line: np.ndarray, step: float) -> np.ndarray:
     """Fractional indices along a line of points, about `step` apart from its start to its end."""
-    lengths = np.r_[0, np.linalg.norm(np.diff(line, axis=0), axis=1).cumsum()]
+    lengths = arc_lengths(line)
     wanted = np.linspace(0, lengths[-1], round(lengths[-1] / step) + 1)
     return np.interp(wanted, lengths, np.arange(len(line)))
 
@@ -50,7 +47,7 @@ def between(rows: np.ndarray, indices: np.ndarray) -> np.ndarray:
 
 def curve(knots: np.ndarray, step: float) -> np.ndarray:
     """Evenly spaced points of a smooth curve through `knots`."""
-    chords = np.r_[0, np.linalg.norm(np.diff(knots, axis=0), axis=1).cumsum()]
+    chords = arc_lengths(knots)
     dense = make_interp_spline(chords, knots, bc_type="natural")(np.linspace(0, chords[-1], 1500))
     return between(dense, spaced(dense, step))
 

@@ -1,0 +1,52 @@
+"""Arithmetic on arrays of vectors, whose coordinates run along the last axis."""
+
+import numpy as np
+
+
+def dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.einsum("...i,...i", first, second)
+
+
+def lengths(vectors: np.ndarray) -> np.ndarray:
+    return np.sqrt(dot(vectors, vectors))
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Scaled to length 1. A zero vector stays zero."""
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+
+
+def angle_between(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """In degrees, for unit vectors."""
+    return np.degrees(2 * np.arcsin(np.minimum(np.linalg.norm(first - second, axis=-1) / 2, 1)))
+
+
+def frame_of(axis: np.ndarray) -> np.ndarray:
+    """Rows of two normals and the unit vector `axis`, right-handed."""
+    normal = np.eye(3)[np.argmin(np.abs(axis))]
+    normal = unit(normal - axis * (normal @ axis))
+    return np.array([normal, np.cross(axis, normal), axis])
+
+
+def cylindrical(
+    points: np.ndarray, centre: np.ndarray, frame: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Radius, angle and height of each point about a centre, in a frame from `frame_of`."""
+    x, y, z = frame @ (points - centre).T
+    return np.hypot(x, y), np.arctan2(y, x), z
+
+
+def harmonics(angle: np.ndarray, highest: int) -> np.ndarray:
+    """Columns of 1, and the cosine and sine of each multiple of the angle."""
+    waves = np.exp(1j * angle[:, None] * np.arange(1, highest + 1)).view(float)
+    return np.concatenate([np.ones((len(angle), 1)), waves], axis=1)
+
+
+def arc_lengths(line: np.ndarray) -> np.ndarray:
+    """The distance along a line to each of its points."""
+    return np.concatenate([[0], np.cumsum(np.linalg.norm(np.diff(line, axis=0), axis=1))])
+
+
+def interpolated(at: np.ndarray, positions: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`numpy.interp` for each column of `rows`."""
+    return np.stack([np.interp(at, positions, column) for column in rows.T], axis=-1)
