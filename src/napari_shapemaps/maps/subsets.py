@@ -20,7 +20,7 @@ MOST_DRAWN = 2000
 """Motions are fitted to this many landmarks, and to those that they then fail to explain."""
 ANCHORS = (128, 400)
 """The fewest and most subsets. Between these there is one for every fourth landmark."""
-FINEST = 0.02
+FINEST = 0.01
 """Lasting errors, such as those of skin, reach this share of the motion between parts."""
 
 

@@ -99,10 +99,6 @@ class MotionFitter:
     def parameter_nats(self) -> float:
         return PARAMETER_NATS * self.family.surcharge
 
-    @cached_property
-    def solid_parameters(self) -> np.ndarray:
-        return solid_parameters(self.tracks.dims, self.tracks.changes)
-
     def fit(self, members: np.ndarray, freest: Freedom = Freedom.BEND) -> GroupMotion:
         """The motion with the shortest description, up to `freest`."""
         fit = _Fit(self, members)
@@ -114,12 +110,14 @@ class _Fit:
     """Fits a group's motion to its coordinates and its coordinates to the motion, in turn."""
 
     def __init__(self, fitter: MotionFitter, members: np.ndarray) -> None:
-        self.fitter, self.members, self.changes = fitter, members, fitter.tracks.changes
+        self.fitter, self.members = fitter, members
         self.points = fitter.tracks.points.take(members, 2)
         self.seen = fitter.tracks.seen.take(members, 1)
         self.counts = fitter.tracks.counts[members]
         self.numbers = self.counts.sum()
         _, self.dims, self.count = self.points.shape
+        # Tracks that `denoised` left alone give a motion more to fit.
+        self.changes = max(fitter.tracks.changes, int(self.numbers / self.count / self.dims))
         clearest = self.seen.sum(1).argmax()
         self.inner = np.ones((self.dims + 1, self.count))
         self.inner[:-1] = self.points[clearest]
@@ -128,7 +126,7 @@ class _Fit:
 
     def solid(self, freest: Freedom) -> GroupMotion:
         """The best of the motions up to affine. A first, rigid pass finds the group's shape."""
-        fitter, parameters = self.fitter, self.fitter.solid_parameters
+        fitter, parameters = self.fitter, solid_parameters(self.dims, self.changes)
         if not self._can_test(self.dims * (self.dims + 1)):  # a strain is read from an affine fit
             freest = min(freest, Freedom.SIMILARITY if self.count > self.dims else Freedom.RIGID)
         allowed = [choice <= freest for choice in CHOICES]
@@ -153,6 +151,7 @@ class _Fit:
             self.perspective = True
             found.append(self._projected(2))
         deep = freest >= Freedom.DEPTH and self._can_test(12)
+        self.weights = np.cbrt(self.weights)  # those that a plane fits badly show the depth best
         if deep and (guess := first_depths(self.points, self.seen, self.weights)):
             self.inner, known = guess
             self.weights = self.weights * known + 1e-6
@@ -163,7 +162,7 @@ class _Fit:
         """With a smooth bend, if that pays. So a part that deforms need not be cut up."""
         fitter, parameters = self.fitter, bend_parameters(self.dims, self.changes)
         price = parameters * fitter.parameter_nats
-        if not self._can_test(self.dims * term_count(self.dims)):
+        if self.count < 1.25 * term_count(self.dims):  # or it would fit each landmark by itself
             return motion
         inner, residuals, squares, _ = place(
             self.points, self.seen, motion.matrices, motion.variance, motion.perspective

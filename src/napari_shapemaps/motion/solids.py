@@ -1,5 +1,7 @@
 """The motion of a solid: a rotation, and as much stretch as pays for its description."""
 
+from functools import cache
+
 import numpy as np
 
 from napari_shapemaps.motion.families import Freedom
@@ -10,6 +12,7 @@ CHOICES = (Freedom.RIGID, Freedom.SIMILARITY, Freedom.STRAIN, Freedom.STRAIN, Fr
 """What `fit_solid` chooses from. A strain has one pattern or two."""
 
 
+@cache
 def solid_parameters(dims: int, changes: int) -> np.ndarray:
     """How many numbers state each choice, if the examples differ in `changes` independent ways."""
     rigid = dims * (dims + 1) // 2

@@ -57,7 +57,7 @@ class Moves:
         sizes = np.bincount(labels)[1:]
         if partition.count > 2 and sizes.min() < np.median(sizes) * 2 / 3:
             around = np.r_[sizes.argmin(), self.coder.likest(partition)[sizes.argmin(), :3]]
-            count = np.clip(round(sizes[around].sum() / np.median(sizes)), 2, len(around) - 1)
+            count = np.clip(round(sizes[around].sum() / np.median(sizes)), 1, len(around) - 1)
             yield from self._afresh(partition, around, count)
 
     def more(self, partition: Partition) -> Iterator[np.ndarray]:
@@ -68,7 +68,7 @@ class Moves:
         large.sort(key=lambda motion: coder.saving(*self.halves(motion.members), motion))
         for motion in large[:TRIES]:
             yield _founded(partition, self.halves(motion.members)[1].members)
-        yield from self._from_subsets(partition)
+        yield from self._newcomers(partition)
         # A chain of like parts can pass for one that bends, which halving would not put right.
         sizes = np.bincount(partition.labels)[1:]
         if (links := round(sizes.max() / np.median(sizes))) > 2:
@@ -128,24 +128,35 @@ class Moves:
     def _afresh(self, partition: Partition, segments: np.ndarray, count: int) -> list[np.ndarray]:
         """With `segments`, by index from 0, joined and cut into `count` new ones."""
         members = np.flatnonzero(np.isin(partition.labels, segments + 1))
+        if count == 1:
+            return [_founded(partition, members)]
         cuts = likely_cuts(self.coder, members, self.coords[members], count)
         return [_founded(partition, members, cut) for cut in cuts[:TRIES]]
 
-    def _from_subsets(self, partition: Partition) -> Iterator[np.ndarray]:
-        """A new segment from that subset of the map which the present ones serve worst."""
-        coder = self.coder
+    def _newcomers(self, partition: Partition) -> Iterator[np.ndarray]:
+        """New segments from the map's worst-served subsets, or from outliers that move alike."""
+        coder, tries = self.coder, 3 * TRIES
         if len(coder.everyone) < 2 * coder.smallest:
             return
         current = coder.codes(partition)[partition.labels, coder.everyone]
         misfits = coder.tracks.misfits(current, coder.fitter.noise)
         needs = misfits @ coder.links / (coder.links.sum(0) + 0.1)
-        tried = []
-        for links in coder.links.T[(-needs).argsort(kind="stable")[: 3 * TRIES]]:
-            size = max((links > links.max() / 3).sum(), coder.smallest)
-            tried.append(coder.motion(np.sort((-links).argsort(kind="stable")[:size])))
-        best = min(tried, key=lambda motion: motion.nats - current[motion.members].sum())
-        if best.nats - best.price < current[best.members].sum():
-            yield _founded(partition, best.members)
+        bundles = [
+            (-links).argsort(kind="stable")[: max((links > links.max() / 3).sum(), coder.smallest)]
+            for links in coder.links.T[(-needs).argsort(kind="stable")[:tries]]
+        ]
+        outliers = np.flatnonzero(partition.labels == 0)
+        if len(outliers) >= coder.smallest:
+            loose = coder.tracks.take(outliers)
+            near = loose.nearest(loose, coder.smallest)
+            points = loose.points[..., near]
+            unlike = (points - points.mean(0)).var(-1).sum((0, 1))
+            bundles += list(outliers[near[unlike.argsort(kind="stable")[:tries]]])
+        motions = (coder.motion(np.sort(bundle)) for bundle in bundles)
+        losses = {motion: motion.nats - current[motion.members].sum() for motion in motions}
+        for motion in sorted(losses, key=losses.__getitem__)[:TRIES]:
+            if losses[motion] < motion.price:
+                yield _founded(partition, motion.members)
 
 
 def _founded(partition: Partition, members: np.ndarray, parts: np.ndarray | int = 0) -> np.ndarray:
