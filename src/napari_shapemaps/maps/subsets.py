@@ -20,7 +20,7 @@ MOST_DRAWN = 2000
 """Motions are fitted to this many landmarks, and to those that they then fail to explain."""
 ANCHORS = (128, 400)
 """The fewest and most subsets. Between these there is one for every fourth landmark."""
-FINEST = 0.01
+FINEST = 0.02
 """Lasting errors, such as those of skin, reach this share of the motion between parts."""
 
 
@@ -145,6 +145,7 @@ class Subsets:
         """Learn the noise level from these subsets, starting from the best or from `expected`."""
         errors = np.array([motion.error for motion in motions])
         finest = FINEST * self.fitter.persistence * self.one_body.error
+        finest /= self.fitter.family.surcharge  # which already allows for some of it
         floor = max(self.floor, self.tracks.white_noise, finest)
         expected = max(expected or np.quantile(errors, 0.03), floor)
         # Subsets around outliers, which may be most of them, say nothing about the noise. Of the

@@ -21,6 +21,8 @@ from napari_shapemaps.motion.solids import CHOICES, fit_solid, solid_parameters
 from napari_shapemaps.motion.tracks import AlignedTracks
 
 MOST_PASSES = 15
+SPARE = 15
+"""Landmarks that it takes to test a bend, beyond those that it could fit one by one."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -162,14 +164,16 @@ class _Fit:
         """With a smooth bend, if that pays. So a part that deforms need not be cut up."""
         fitter, parameters = self.fitter, bend_parameters(self.dims, self.changes)
         price = parameters * fitter.parameter_nats
-        if self.count < 1.25 * term_count(self.dims):  # or it would fit each landmark by itself
+        # A polynomial can reach any one wild landmark, so those neither count nor gain.
+        tame = motion.weights > 0.01
+        if tame.sum() < term_count(self.dims) + SPARE:
             return motion
         inner, residuals, squares, _ = place(
             self.points, self.seen, motion.matrices, motion.variance, motion.perspective
         )
         rest = motion.nats - error_nats(squares, self.counts, motion.variance).sum()
-        for courses, bend in enumerate(fit_bends(residuals, motion.weights, inner), 1):
-            squares = bend.squares(residuals, self.seen, inner)
+        for courses, bend in enumerate(fit_bends(residuals, motion.weights * tame, inner), 1):
+            squares = np.where(tame, bend.squares(residuals, self.seen, inner), squares)
             used = courses * parameters + motion.price / fitter.parameter_nats
             variance = self._reweigh(squares, len(inner) - 1, used)
             nats = rest + error_nats(squares, self.counts, variance).sum() + courses * price
