@@ -102,6 +102,9 @@ def test_real_vertebrae_are_found_again_on_another_grid(public_data):
     assert np.abs(change.registration.to_later(points) - moved(pose, points)).max() < 0.2
     assert len(change.registration.references) >= 5
     assert abs(change.profile.migration_mm.median()) < 0.5
+    # Most of the body's wire is on no ring, which must not cost it the rings that it has.
+    body = change.rings[change.rings.branch == "body"]
+    assert len(body) >= 3 and (body.migration_mm.abs() < body.migration_error_mm).all()
 
 
 def test_another_patient_is_refused(first):

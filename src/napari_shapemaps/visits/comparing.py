@@ -119,7 +119,7 @@ def measure_change(
     progress(1.0, "Following the device")
     return Change(
         registration=registration,
-        summary=summarise(**tables),
+        summary=summarise(followed, **tables),
         notes=cautions(first, later, registration, followed),
         corrections=tuple(corrections),
         **tables,

@@ -1,7 +1,7 @@
 """Which part of the device at the later visit each part at the first has become."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -21,6 +21,8 @@ SHORTEST_EXTENSION = 5.0
 """Millimetres. Less than this may be a marker or a strut that only one scan shows."""
 WIDEST = 1.35
 """The ratio of diameters above which two branches are not the same one."""
+SAME_PLACE = 2.0
+"""Millimetres along a branch between a ring and where the wire around it went. Rings are taller."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,8 @@ class Correspondence:
     """(visit, followed ring): rows of the two sightings' rings."""
     statuses: Sequence[Mapping[int, str]] = ({}, {})
     """For each visit, by ring number: why a ring was not followed, or empty if it needs no word."""
+    by_wire: bool = False
+    """Whether the pattern of its wire was followed, because its rings do not stand for it."""
 
     def later_along(self, along: np.ndarray) -> np.ndarray:
         return along + np.interp(along, self.along, self.offsets)
@@ -92,8 +96,8 @@ def _follow_branch(
     rows, later_rows = (_rows(sighting) for sighting in (pair.first, pair.later))
     fixed = {rows[a]: later_rows.get(b, NONE) for a, b in pairs.items() if a in rows}
     is_paired = any(row != NONE for row in fixed.values())
+    matcher = RingMatcher(pair)
     if is_paired or (_is_ringed(pair.first) and _is_ringed(pair.later)):
-        matcher = RingMatcher(pair)
         match = matcher.best(expected, {} if shift else fixed)
         if shift:
             match = matcher.best(expected, _shifted(match, round(shift), len(later_rows), fixed))
@@ -110,10 +114,31 @@ def _follow_branch(
     wire = WireMatcher(pair).best(expected, shift)
     if wire is None or (wire.agreement < SAME_PATTERN and not shift):
         return None
-    found = Correspondence(pair, wire.along, wire.offsets[:, 0], wire.stretch, wire.doubt)
+    offsets = wire.offsets[:, 0]
+    found = Correspondence(pair, wire.along, offsets, wire.stretch, wire.doubt, by_wire=True)
     widths = pair.later.profile_at(found.later_along(wire.along))["diameter_mm"]
     ratio = np.median(widths / pair.first.profile_at(wire.along)["diameter_mm"])
-    return found if 1 / WIDEST < ratio < WIDEST else None
+    return _with_rings_carried(found, matcher, fixed) if 1 / WIDEST < ratio < WIDEST else None
+
+
+def _with_rings_carried(
+    found: Correspondence, matcher: RingMatcher, fixed: Mapping[int, int]
+) -> Correspondence:
+    """With the rings that lie where their wire went, such as the sealing rings above a lattice."""
+    if not (len(found.pair.first.rings) and len(found.pair.later.rings)):
+        return found
+    gaps = np.abs(matcher.later.along - found.later_along(matcher.first.along)[:, None])
+    gaps[matcher.shape_costs > WORST_SHAPES] = np.inf
+    gaps[[*fixed]] = np.inf
+    rows, nearest = np.arange(len(gaps)), gaps.argmin(1)
+    is_same = (gaps[rows, nearest] < SAME_PLACE) & (gaps.argmin(0)[nearest] == rows)
+    rings = _by_rings(matcher, RingMatch(np.where(is_same, nearest, NONE), 0.0, 0.0), fixed)
+    if rings is None:
+        return found
+    # Among so much other wire, a ring that is new was more likely missed before than added.
+    before, after = rings.statuses
+    after = {ring: "hidden before" if word == "added" else word for ring, word in after.items()}
+    return replace(found, rows=rings.rows, statuses=(before, after))
 
 
 def _rows(sighting: BranchSighting) -> dict[int, int]:

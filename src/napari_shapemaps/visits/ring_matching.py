@@ -119,7 +119,7 @@ class RingMatcher:
         return self.later.diameters - self.first.diameters[:, None]
 
     @cached_property
-    def _shapes(self) -> np.ndarray:
+    def shape_costs(self) -> np.ndarray:
         """A ring can widen, but it keeps its wire, its crowns and its markers."""
         first, later = self.first, self.later
         heights = first.heights[:, None]
@@ -162,7 +162,7 @@ class RingMatcher:
             return RingMatch(best, 0.0, 0.0)
         rivals = matchings[costs < costs.min() + NEARLY_AS_LIKELY][:, rows]
         moves = np.abs(self.later.along[rivals] - self.later.along[best[rows]]) * (rivals != NONE)
-        misfit = self._shapes[rows, best[rows]].mean()
+        misfit = self.shape_costs[rows, best[rows]].mean()
         return RingMatch(best, float(misfit), float(np.median(moves, axis=1).max()))
 
     def _steps(self, matchings: np.ndarray, ring: int, expected_slide: float) -> np.ndarray:
@@ -191,7 +191,7 @@ class RingMatcher:
         costs = np.where(is_kin[before, None], costs, np.minimum(costs, apart))
         slides = self.offsets[ring] - self.pair.origin[0] - expected_slide
         costs = np.where(is_paired.any(1)[:, None], costs, surprise(slides / USUAL_SLIDE) / 2)
-        return MATCH + self._shapes[ring] + costs
+        return MATCH + self.shape_costs[ring] + costs
 
     def out_of_view(self, matching: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Which first rings would lie outside the later scan, and which later ones in turn."""

@@ -26,6 +26,7 @@ BENT = 1.0
 
 
 def summarise(
+    correspondences: Sequence[Correspondence],
     rings: pd.DataFrame,
     unmatched: pd.DataFrame,
     profile: pd.DataFrame,
@@ -38,7 +39,8 @@ def summarise(
     One figure in twenty exceeds its error by chance. So the limit here is Bonferroni's, for all the
     figures together.
     """
-    stations = profile[~profile["branch"].isin(rings["branch"])]
+    by_rings = [each.pair.first.branch.name for each in correspondences if not each.by_wire]
+    stations = profile[~profile["branch"].isin(by_rings)]
     stations = stations.assign(
         name=[
             f"{at:.0f} mm along the {on}" for on, at in stations[["branch", "position_mm"]].values
@@ -113,7 +115,8 @@ def cautions(
                 f"migration may be {branch.doubt:.0f} mm off, as its intervals say. Check the "
                 "matching."
             )
-        if not branch.rows.size and (len(pair.first.rings) or len(pair.later.rings)):
+        most_rings = max(len(pair.first.rings), len(pair.later.rings))
+        if branch.by_wire and branch.rows.shape[1] < most_rings:
             notes.append(
                 f"The rings found in the {name} differ between the visits, so it is compared along "
                 "its profile. Check them in both scans."
