@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
+import napari_shapemaps as sm
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.label_volume import LabelVolume
 from napari_shapemaps.volumes import VolumeSequence
@@ -93,3 +94,26 @@ def test_labels_that_do_not_belong_to_the_scan():
 def test_a_legend_is_checked():
     with pytest.raises(InputError, match="colour of rib should be like"):
         LabelVolume(VolumeSequence(np.ones((1, 1, 1, 1), int)), {1: ("rib", "red")})
+
+
+@pytest.mark.parametrize("mistake", ["dicom/", np.zeros((4, 4, 4))], ids=["path", "array"])
+@pytest.mark.parametrize(
+    "call",
+    [
+        sm.find_device,
+        sm.detect_landmarks,
+        sm.Study().with_visit,
+        lambda scan: sm.measure_device(scan, None),
+        lambda scan: sm.track_landmarks(scan, [[0, 0, 0]]),
+        lambda scan: sm.compare_visits(scan, scan),
+        lambda scan: sm.Study.of(volumes=scan),
+    ],
+)
+def test_what_is_no_scan_is_explained(call, mistake):
+    with pytest.raises(InputError, match="Open files with read_volumes"):
+        call(mistake)
+
+
+def test_a_scan_in_the_place_of_landmarks_is_explained():
+    with pytest.raises(InputError, match=r"Study.of\(volumes=scan\)"):
+        sm.Study.of(VolumeSequence(np.zeros((1, 4, 4, 4))))

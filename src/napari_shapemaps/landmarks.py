@@ -10,6 +10,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from napari_shapemaps.errors import InputError
+from napari_shapemaps.wording import counted
 
 Ordering = Literal["cycle", "sequence", "specimens"]
 
@@ -118,9 +119,9 @@ class LandmarkSequence:
 
     @property
     def summary(self) -> str:
-        noun = f"{EXAMPLE_NOUNS[self.ordering]}s"
+        examples = counted(self.n_examples, EXAMPLE_NOUNS[self.ordering])
         gaps = int(self.missing.sum())
-        size = f"{self.n_landmarks:,} landmarks × {self.n_examples:,} {noun}"
+        size = f"{counted(self.n_landmarks, 'landmark')} × {examples}"
         parts = size, f"{self.n_dims}D", self.units, f"{gaps:,} missing" if gaps else ""
         return ", ".join(filter(None, parts))
 

@@ -126,3 +126,12 @@ class VolumeSequence:
 
     def _leaves_a_gap(self, kept: Sequence[int]) -> bool:
         return is_part_of_cycle([f"{100 * index / self.n_phases:g}%" for index in kept])
+
+
+def check_scan(volumes: object) -> None:
+    """Refuse a path or a bare array, which users easily pass in a scan's place."""
+    if not isinstance(volumes, VolumeSequence):
+        raise InputError(
+            f"A scan is a VolumeSequence, not {type(volumes).__name__}. Open files with "
+            "read_volumes, or wrap an array as VolumeSequence(voxels, affine)."
+        )

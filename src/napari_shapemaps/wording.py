@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 def counted(count: int, noun: str) -> str:
     """Such as "1 phase" or "8 phases"."""
-    return f"1 {noun}" if count == 1 else f"{count} {noun}s"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def listed(items: Sequence[str], most: int, separator: str = ", ") -> str:

@@ -138,12 +138,22 @@ def test_a_phase_without_the_device_gives_no_motion_figures():
     assert np.allclose(rings["diameter_mm"], truth.ring_diameters[1:].mean(0), atol=0.08)
 
 
-def test_a_device_of_another_scan_is_refused():
+@pytest.mark.parametrize(
+    ("shift", "message"), [(500, "does not lie in this scan"), (2.5, "not where this scan has its")]
+)
+def test_a_device_of_another_scan_is_refused(shift, message):
     volumes, _, device = found(tube())
     affine = volumes.affine.copy()
-    affine[:3, 3] += 500
-    with pytest.raises(InputError, match="does not lie in this scan"):
+    affine[:3, 3] += shift
+    with pytest.raises(InputError, match=message):
         measure_device(replace(volumes, affine=affine), device)
+
+
+def test_one_position_or_a_list_of_them_has_its_ring():
+    device = found(tube())[2]
+    on_ring = device.wires_of(2)[0][0]
+    assert device.ring_of(on_ring) == 2
+    assert device.ring_of([[*on_ring], [*on_ring + 500]]).tolist() == [2, 0]
 
 
 @given(

@@ -13,7 +13,7 @@ import numpy as np
 
 from napari_shapemaps.ct.crops import read_crop
 from napari_shapemaps.errors import InputError
-from napari_shapemaps.volumes import VolumeSequence
+from napari_shapemaps.volumes import VolumeSequence, check_scan
 
 SCANNER_BLUR = 0.6
 """Millimetres. Finer voxels than this show no finer detail, so one width spans more of them."""
@@ -128,5 +128,6 @@ def may_be_ct(volumes: VolumeSequence) -> bool:
 
 
 def check_phase(volumes: VolumeSequence, phase: int) -> None:
+    check_scan(volumes)
     if not isinstance(phase, int | np.integer) or not 0 <= phase < volumes.n_phases:
         raise InputError(f"There is no phase {phase}. Choose one from 0 to {volumes.n_phases - 1}.")

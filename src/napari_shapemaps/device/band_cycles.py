@@ -12,6 +12,7 @@ from napari_shapemaps.device.following import BandMotion, steps_around
 from napari_shapemaps.device.lines import tangents_of
 from napari_shapemaps.device.ring_search import DARK
 from napari_shapemaps.device.traced_wire import cross_curvature
+from napari_shapemaps.errors import InputError
 from napari_shapemaps.vectors import cylindrical, harmonics
 from napari_shapemaps.volumes import VolumeSequence
 
@@ -23,6 +24,8 @@ covered, and the half turn can last as long as a step.
 """
 CENTRING_BIAS = 0.07
 """Wire widths: the error that centring leaves in a diameter, however little noise there is."""
+ON_RIDGES = 0.75
+"""The share of a device that must be brighter than beside it: all in its scan, half by chance."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +102,11 @@ def _static_quality(volumes: VolumeSequence, motion: BandMotion) -> tuple[np.nda
     tangents = np.concatenate([*map(tangents_of, device.wires)])
     strength = cross_curvature(scan.at(points)[2], tangents)
     inside = whole.holds(whole.to_index(points))
+    if (strength[inside] > 0).mean() < ON_RIDGES:
+        raise InputError(
+            "The device is not where this scan has its wire. Find it again in this scan, or "
+            "compare the two as visits."
+        )
     pairs = KDTree(points).query_pairs(2 * scan.width, output_type="ndarray")
     crowded = np.zeros(len(points), bool)
     crowded[pairs[np.ptp(device.point_rings[pairs], axis=1) > 0]] = True

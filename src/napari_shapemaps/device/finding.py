@@ -24,7 +24,7 @@ from napari_shapemaps.device.traced_wire import TracedWire
 from napari_shapemaps.device.tubes import Tube
 from napari_shapemaps.device.wall_wire import trace_wall
 from napari_shapemaps.progress import Progress, part, silent
-from napari_shapemaps.volumes import VolumeSequence
+from napari_shapemaps.volumes import VolumeSequence, check_scan
 
 DIASTOLE = 0.7
 """The share of the beat at which the aorta is stillest, and the dose usually highest."""
@@ -67,6 +67,7 @@ def find_device(
     NoDevice
         If no wire forms a tube.
     """
+    check_scan(volumes)
     if not could_show_device(volumes):
         raise NoDevice("A stent can be found only in a CT volume, with slices under 4 mm.")
     if phase is not None:

@@ -14,7 +14,7 @@ from napari_shapemaps.device.profiles import branch_tables
 from napari_shapemaps.measures import mean_of_known
 from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.vectors import angle_between
-from napari_shapemaps.volumes import VolumeSequence
+from napari_shapemaps.volumes import VolumeSequence, check_scan
 
 
 def measure_device(
@@ -36,6 +36,7 @@ def measure_device(
     DeviceMeasures
         Tables of rings, neighbours, branches and the profile along them, with 95% intervals.
     """
+    check_scan(volumes)
     bands = Bands(device)
     motion = follow_bands(volumes, bands, progress=part(progress, 0, 0.9))
     progress(0.9, "Measuring the device")

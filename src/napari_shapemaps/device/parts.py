@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from napari_shapemaps.errors import InputError
@@ -106,11 +107,12 @@ class Device:
         """The lines of the ring with this number."""
         return [wire for wire, own in zip(self.wires, self.wire_rings, strict=True) if own == ring]
 
-    def ring_of(self, points: np.ndarray) -> np.ndarray:
-        """The ring number of each position (m, 3) in `phase`, or 0 if it is on no ring."""
-        known = ~np.isnan(points).any(1)
+    def ring_of(self, points: ArrayLike) -> np.ndarray:
+        """The ring number of each position (..., 3) in `phase`, or 0 if it is on no ring."""
+        points = np.asarray(points, dtype=float)
+        known = ~np.isnan(points).any(-1)
         nearest = KDTree(self.points).query(points[known], distance_upper_bound=ON_WIRE)[1]
-        numbers = np.zeros(len(points), int)
+        numbers = np.zeros(known.shape, int)
         numbers[known] = np.append(self.point_rings, 0)[nearest]
         return numbers
 

@@ -79,7 +79,7 @@ def export_study(
         If the study came from the folder's study file, and that was saved elsewhere since.
     """
     if study.device is None:
-        required(study.segmentation, "segments")
+        required(study.segmentation, "device or the segments")
     else:
         study = study.measured(part(progress, 0, 0))
     wanted = _wanted(study, movie, volume_format, as_it_is=True)

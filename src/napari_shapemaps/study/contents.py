@@ -23,7 +23,7 @@ from napari_shapemaps.study.seen_files import SeenFiles
 from napari_shapemaps.study.segment_corrections import Corrected, Correction, apply_corrections
 from napari_shapemaps.study.stage_settings import Settings
 from napari_shapemaps.visits import Change
-from napari_shapemaps.volumes import VolumeSequence
+from napari_shapemaps.volumes import VolumeSequence, check_scan
 from napari_shapemaps.wording import counted
 
 Value = TypeVar("Value")
@@ -294,6 +294,7 @@ class StudyContents:
         InputError
             If it has the lost scan's grid but other voxels, as the next patient's scan can.
         """
+        check_scan(volumes)
         lost = self.lost_scan
         if lost is None or not lost.has_grid_of(volumes):
             return self.with_scan(Scan(volumes))
@@ -407,7 +408,8 @@ class StudyContents:
         """
         if days is not None and not 0 <= days < np.inf:
             raise InputError(f"A later visit is 0 or more days after the baseline, not {days}.")
-        if isinstance(later, VolumeSequence):
+        if not isinstance(later, StudyContents):
+            check_scan(later)
             later = type(self)(scan=Scan(later), settings=replace(self.settings, box=None))
         visit = Visit(replace(later, visits=()), days, options)
         return self.with_visits(_with_item(self.visits, visit, index))

@@ -5,7 +5,6 @@ from typing import Any, Literal
 import pandas as pd
 
 from napari_shapemaps import visits
-from napari_shapemaps.errors import InputError
 from napari_shapemaps.progress import Progress, silent
 from napari_shapemaps.study.contents import required
 from napari_shapemaps.study.study import Study
@@ -44,8 +43,6 @@ def compare_visits(
     NotComparable
         If the scans show different patients or devices, or too little bone in common.
     """
-    if not all(isinstance(each, Study | VolumeSequence) for each in (first, later)):
-        raise InputError("Visits are scans or studies. Open files with read_volumes or Study.load.")
     baseline = first if isinstance(first, Study) else Study.of(volumes=first)
     study = baseline.with_visits(()).with_visit(later, **corrections).compared(progress)
     return required(study.visits[0].change, "comparison")

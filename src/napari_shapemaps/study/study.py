@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from napari_shapemaps import measures
+from napari_shapemaps.errors import InputError
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.progress import Progress, silent
 from napari_shapemaps.segments import Coupling, measure_coupling
@@ -48,6 +49,11 @@ class Study(StudyContents):
         Study
             With no results yet.
         """
+        if not isinstance(landmarks, LandmarkSequence | None):
+            raise InputError(
+                f"Landmarks are a LandmarkSequence, not {type(landmarks).__name__}. Open files "
+                "with read_landmarks, and give a scan as Study.of(volumes=scan)."
+            )
         study = cls(landmarks=landmarks, settings=Settings(**settings))
         return study if volumes is None else study.with_volumes(volumes)
 
