@@ -24,5 +24,5 @@ def mixed(p: float, a: Vector, q: float, b: Vector) -> Vector:
 
 @compiled
 def unit(a: Vector) -> Vector:
-    length = np.sqrt(dot(a, a)) + 1e-30
+    length = np.sqrt(dot(a, a)) or 1.0  # a zero vector stays zero
     return a[0] / length, a[1] / length, a[2] / length
