@@ -1,4 +1,7 @@
-"""Vectors of three numbers for compiled loops, where a tuple costs no allocation."""
+"""Vectors of three numbers for compiled loops, where a tuple costs no allocation.
+
+Numba's cache watches only a loop's own file, so delete the `*.nbi` files after a change here.
+"""
 
 import numpy as np
 

@@ -7,7 +7,20 @@ from napari_shapemaps.compiling import compiled
 
 
 def best_rotations(covariance: np.ndarray, *, reflect: bool = False) -> np.ndarray:
-    """The rotations R that bring centred points X nearest to Y as X @ R, from X.T @ Y."""
+    """The rotations R that bring centred points X nearest to Y as X @ R.
+
+    Parameters
+    ----------
+    covariance
+        (..., d, d): X.T @ Y, in 2 or 3 dimensions.
+    reflect
+        Whether R may mirror.
+
+    Returns
+    -------
+    numpy.ndarray
+        (..., d, d)
+    """
     if reflect:
         left, _, right = np.linalg.svd(covariance)
         return left @ right
