@@ -11,6 +11,7 @@ from napari_shapemaps import report
 from napari_shapemaps.cli import console
 from napari_shapemaps.cli.files import suggesting_tissue
 from napari_shapemaps.colours import ring_colour, segment_colour
+from napari_shapemaps.intervals import known_columns
 from napari_shapemaps.measures import compare_labels
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.study import Study, describe_corrections, visits_table
@@ -86,8 +87,7 @@ def _with_errors(study: Study, table: pd.DataFrame, names: Sequence[str]) -> dic
             f"{value} ± {error}" if error else value
             for value, error in zip(*report.formatted_with_errors(table, name, "-"), strict=True)
         ]
-        for name in names
-        if name in table and table[name].notna().any()
+        for name in known_columns(table, names)
     }
 
 

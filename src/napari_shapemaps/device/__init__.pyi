@@ -6,9 +6,6 @@ from .corrections import split_ring as split_ring
 from .corrections import take_in as take_in
 from .device_landmarks import detect_landmarks as detect_landmarks
 from .finding import find_device as find_device
-from .intervals import TO_95 as TO_95
-from .intervals import Figure as Figure
-from .intervals import columns as columns
 from .measuring import measure_device as measure_device
 from .parts import ON_WIRE as ON_WIRE
 from .parts import Branch as Branch

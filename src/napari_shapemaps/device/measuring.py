@@ -8,9 +8,10 @@ import pandas as pd
 from napari_shapemaps.device.band_cycles import BandCycle
 from napari_shapemaps.device.bands import Bands
 from napari_shapemaps.device.following import follow_bands
-from napari_shapemaps.device.intervals import TO_95, columns, extent, span
 from napari_shapemaps.device.parts import Device, DeviceMeasures
 from napari_shapemaps.device.profiles import branch_tables
+from napari_shapemaps.device.ranges import extent, span
+from napari_shapemaps.intervals import TO_95, estimate_columns
 from napari_shapemaps.measures import mean_of_known
 from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.vectors import angle_between
@@ -73,7 +74,7 @@ def _ring_table(bands: Bands, cycle: BandCycle) -> pd.DataFrame:
     sway, sway_error = extent(cycle.axes, cycle.axis_errors)
     # The centreline's direction rests on the neighbours' centres, about a radius away.
     tilt_error = np.degrees(np.hypot(2 * static / radii, 0.012))
-    figures = columns(
+    figures = estimate_columns(
         diameter_mm=(diameter, static),
         smallest_diameter_mm=(diameter - ovality, 1.5 * static),
         largest_diameter_mm=(diameter + ovality, 1.5 * static),
@@ -116,7 +117,7 @@ def _neighbour_table(bands: Bands, cycle: BandCycle) -> pd.DataFrame:
     angles = angle_between(cycle.axes[:, first], cycle.axes[:, second])
     shares = np.square(steps / distances[..., None])
     variances = np.square(cycle.centre_errors[:, first]) + np.square(cycle.centre_errors[:, second])
-    figures = columns(
+    figures = estimate_columns(
         distance_mm=(mean_of_known(distances), of_both(cycle.static_errors)),
         distance_change_mm=span(distances, np.sqrt((shares * variances).sum(-1))),
         angle_deg=(mean_of_known(angles), np.degrees(of_both(cycle.static_errors / radii))),

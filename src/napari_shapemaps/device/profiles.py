@@ -8,8 +8,9 @@ from scipy.signal import savgol_filter
 from napari_shapemaps.device.assembly import outermost
 from napari_shapemaps.device.band_cycles import BandCycle
 from napari_shapemaps.device.bands import Bands
-from napari_shapemaps.device.intervals import columns, extent, span
 from napari_shapemaps.device.parts import Branch
+from napari_shapemaps.device.ranges import extent, span
+from napari_shapemaps.intervals import estimate_columns
 from napari_shapemaps.measures import mean_of_known
 from napari_shapemaps.vectors import arc_lengths, interpolated
 
@@ -67,7 +68,7 @@ def _tables_of(branch: Branch, bands: Bands, cycle: BandCycle) -> tuple[pd.DataF
         "branch": branch.name,
         "position_mm": stations,
         **dict(zip(("x_mm", "y_mm", "z_mm"), mean_of_known(lines).T, strict=True)),
-        **columns(
+        **estimate_columns(
             diameter_mm=(diameter, static),
             smallest_diameter_mm=(diameter - ovality, 1.5 * static),
             largest_diameter_mm=(diameter + ovality, 1.5 * static),
@@ -86,7 +87,7 @@ def _tables_of(branch: Branch, bands: Bands, cycle: BandCycle) -> tuple[pd.DataF
     tortuosity = mean_of_known(lengths / chords)
     row = {
         "branch": branch.name,
-        **columns(
+        **estimate_columns(
             length_mm=(mean_length, length_error),
             length_change_mm=span(lengths, np.hypot(move_errors[:, :1], move_errors[:, -1:])),
             tortuosity_ratio=(tortuosity, length_error / mean_length * (tortuosity - 0.7)),

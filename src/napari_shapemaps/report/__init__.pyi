@@ -5,7 +5,6 @@ from .destinations import check_writable as check_writable
 from .export import export_paths as export_paths
 from .export import export_study as export_study
 from .export import left_over as left_over
-from .headings import errors_of as errors_of
 from .headings import formatted as formatted
 from .headings import formatted_with_errors as formatted_with_errors
 from .headings import heading as heading

@@ -4,6 +4,7 @@ from functools import partial
 
 import pandas as pd
 
+from napari_shapemaps.intervals import known_columns
 from napari_shapemaps.report import charts
 from napari_shapemaps.report.headings import formatted_with_errors, title_and_unit
 from napari_shapemaps.report.page_parts import Chapter, Chart, measure_columns
@@ -72,5 +73,5 @@ def _headline(study: Study) -> list[dict[str, str]]:
         "amplitude_mm": "Largest amplitude",
         "ovality_percent": "Largest ovality",
     }
-    known = [column for column in titles if column in table and table[column].notna().any()]
+    known = known_columns(table, titles)
     return [extreme(table, column, titles[column], study.length_units) for column in known[:3]]

@@ -1,18 +1,17 @@
 """Measures for people to read: what their columns are called, and their numbers as text."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
-_UNIT = re.compile(r"(.*?)(?:_(per_mm|mm2|mm|percent|deg|ratio))?")
+from napari_shapemaps.intervals import errors_of, measure_and_unit
+
 _SYMBOLS = {"per_mm": "1/mm", "mm2": "mm²", "mm": "mm", "percent": "%", "deg": "°"}
 _PATIENT_AXES = {"lr": "left–right", "ap": "front–back", "si": "head–feet"}
 
 
 def title_and_unit(column: str, units: str = "mm") -> tuple[str, str]:
     """Of a device's measure. A scan that states no voxel size has other `units`."""
-    measure, unit = _parts(column)
+    measure, unit = measure_and_unit(column)
     title = " ".join(_PATIENT_AXES.get(word, word) for word in measure.split("_"))
     return title.capitalize(), _SYMBOLS.get(unit, "").replace("mm", units)
 
@@ -21,19 +20,6 @@ def heading(column: str, units: str = "mm") -> str:
     """Such as "Diameter (mm)" for "diameter_mm"."""
     title, unit = title_and_unit(column, units)
     return f"{title} ({unit})" if unit else title
-
-
-def errors_of(table: pd.DataFrame, column: str) -> pd.Series:
-    """Half the 95% interval of each value in a column, or NaN where the table states none."""
-    measure, unit = _parts(column)
-    name = "_".join(filter(None, (measure, "error", unit)))
-    return table[name] if name in table else pd.Series(np.nan, table.index)
-
-
-def exceeds_error(table: pd.DataFrame, column: str) -> pd.Series:
-    """Where a change is larger than its error. False in a table that does not say."""
-    name = f"{_parts(column)[0]}_exceeds_error"
-    return table[name].astype(bool) if name in table else pd.Series(False, table.index)
 
 
 def formatted(values: pd.Series, digits: int = 3, gap: str = "–") -> list[str]:
@@ -65,8 +51,3 @@ def rounded(value: float, digits: int) -> str:
 
 def _places(size: float, digits: int) -> int:
     return int(np.clip(digits - 1 - np.floor(np.log10(size)), 0, 6)) if size > 1e-9 else 2
-
-
-def _parts(column: str) -> tuple[str, str]:
-    match = _UNIT.fullmatch(column)
-    return (match[1], match[2] or "") if match else (column, "")

@@ -10,9 +10,10 @@ import pandas as pd
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from napari_shapemaps.colours import ring_colour, segment_colour
+from napari_shapemaps.intervals import exceeds_error, known_columns
 from napari_shapemaps.report.charts.chart_axes import LONGEST_NAME
 from napari_shapemaps.report.charts.paper import Draw, Inches, Margins, figure_bytes, paper_figure
-from napari_shapemaps.report.headings import exceeds_error, formatted_with_errors, title_and_unit
+from napari_shapemaps.report.headings import formatted_with_errors, title_and_unit
 
 SMALL: Inches = (4.3, 3.0)
 
@@ -63,8 +64,7 @@ def measure_columns(table: pd.DataFrame, names: Sequence[str], units: str) -> li
             *formatted_with_errors(table, name),
             exceeds_error(table, name).tolist(),
         )
-        for name in names
-        if name in table and table[name].notna().any()
+        for name in known_columns(table, names)
     ]
 
 

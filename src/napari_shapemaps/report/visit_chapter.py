@@ -3,11 +3,9 @@
 from functools import partial
 from typing import Any
 
-import pandas as pd
-
+from napari_shapemaps.intervals import exceeds_error, known_columns
 from napari_shapemaps.report import charts
 from napari_shapemaps.report.device_chapter import HALF_WIDE, extreme
-from napari_shapemaps.report.headings import exceeds_error
 from napari_shapemaps.report.page_parts import Chapter, Chart, measure_columns
 from napari_shapemaps.study import ChangeTable, Study, visits_table
 
@@ -32,7 +30,9 @@ def visit_chapter(study: Study) -> Chapter:
     last = last if study.ring_names else profile
     titles = {"migration_mm": "Largest migration", "diameter_change_mm": "Largest diameter change"}
     values = {
-        "headline": [extreme(last, name, titles[name], "mm") for name in _known(last, _MAIN)],
+        "headline": [
+            extreme(last, name, titles[name], "mm") for name in known_columns(last, _MAIN)
+        ],
         "later": [
             {"number": number, "visit": visit, **_tables(study, number)}
             for number, visit in enumerate(study.visits, 2)
@@ -41,9 +41,9 @@ def visit_chapter(study: Study) -> Chapter:
     }
     drawings = {
         f"course-{_slug(name)}": partial(charts.draw_course, table=course, column=name)
-        for name in _known(course, _MAIN + _OF_MOTION)
+        for name in known_columns(course, _MAIN + _OF_MOTION)
     }
-    for name in _known(profile, _MAIN):
+    for name in known_columns(profile, _MAIN):
         draw = partial(charts.draw_profile, study=study, column=name, table=profile)
         drawings[f"along-{_slug(name)}"] = draw
     return Chapter(values, {name: Chart(draw, HALF_WIDE) for name, draw in drawings.items()})
@@ -58,10 +58,6 @@ def _tables(study: Study, number: int) -> dict[str, Any]:
             table = table[exceeds_error(table, "relative_motion_change_mm")]
         found[name] = {"rows": table, "columns": measure_columns(table, columns, "mm")}
     return found
-
-
-def _known(table: pd.DataFrame, columns: tuple[str, ...]) -> list[str]:
-    return [name for name in columns if name in table and table[name].notna().any()]
 
 
 def _slug(column: str) -> str:

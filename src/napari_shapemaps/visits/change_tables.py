@@ -6,18 +6,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from napari_shapemaps.device import TO_95, Figure
+from napari_shapemaps.intervals import TO_95, Estimate, change_columns
 from napari_shapemaps.measures import mean_of_known
 from napari_shapemaps.vectors import angle_between, arc_lengths, dot, unit
 from napari_shapemaps.visits.change import XYZ, Registration
 from napari_shapemaps.visits.correspondence import Correspondence
-from napari_shapemaps.visits.differences import (
-    USUAL_NOD,
-    Differences,
-    judged,
-    length_of,
-    threshold_reached,
-)
+from napari_shapemaps.visits.differences import USUAL_NOD, Differences, length_of, threshold_reached
 from napari_shapemaps.visits.sightings import BranchSighting
 
 FOLLOWING = 0.1
@@ -65,7 +59,7 @@ class BranchChange:
     def rings(self) -> pd.DataFrame:
         rings = self.of_rings
         movement = rings.movement(self.ring_placing)
-        figures = judged(
+        figures = change_columns(
             **movement,
             tilt_deg=self._tilt(),
             diameter_change_mm=rings.widening(),
@@ -84,7 +78,7 @@ class BranchChange:
             }
         )
 
-    def _tilt(self) -> Figure:
+    def _tilt(self) -> Estimate:
         """The angle between each ring's axis at the first visit and at the later one."""
         rings, pair = self.of_rings, self.branch.pair
         first, later = self.ring_axes
@@ -121,7 +115,7 @@ class BranchChange:
         return np.hypot(profile.of("diameter_mm")[1], FOLLOWING * (1 + unseen / 10))
 
     @cached_property
-    def _profile_figures(self) -> dict[str, Figure]:
+    def _profile_figures(self) -> dict[str, Estimate]:
         profile = self.of_profile
         flexing = profile.moment("curvature_change_per_mm", USUAL_FLEXING)
         return {
@@ -139,7 +133,7 @@ class BranchChange:
                 **profile.first[["branch", "position_mm"]],
                 "later_position_mm": profile.later["position_mm"],
                 **profile.first[XYZ],
-                **judged(**figures),
+                **change_columns(**figures),
                 "threshold_mm": threshold_reached(figures["migration_mm"][0]),
             }
         )
@@ -161,13 +155,13 @@ class BranchChange:
                 "branch": pair.first.branch.name,
                 "later_branch": pair.later.branch.name,
                 "rings": self.branch.rows.shape[1],
-                **judged(**means, length_change_mm=self._lengthening()),
+                **change_columns(**means, length_change_mm=self._lengthening()),
                 "added_mm": self.branch.added,
                 "threshold_mm": threshold_reached(means["migration_mm"][0]),
             }
         )
 
-    def _lengthening(self) -> Figure:
+    def _lengthening(self) -> Estimate:
         """Between the outermost parts that were followed, so an extension adds nothing."""
         pair, ends = self.branch.pair, self.branch.along[[0, -1]]
         later_ends = ends + self.branch.offsets[[0, -1]]

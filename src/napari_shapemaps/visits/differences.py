@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtri
 
-from napari_shapemaps.device import TO_95, Figure, columns
+from napari_shapemaps.intervals import TO_95, Estimate, deviations_of
 from napari_shapemaps.vectors import dot, unit
 from napari_shapemaps.visits.change import MIGRATION_THRESHOLDS, XYZ, Registration
 from napari_shapemaps.visits.correspondence import Correspondence
@@ -23,28 +23,12 @@ USUAL_SWAY, USUAL_PULSE, USUAL_NOD = 0.07, 0.03, 1.5
 diameter, both as shares of the diameter, and of direction in degrees."""
 
 
-def judged(**figures: Figure) -> dict[str, np.ndarray]:
-    """For each figure `name_unit`, its column, `name_error_unit` and `name_exceeds_error`."""
-    table: dict[str, np.ndarray] = {}
-    for name, figure in figures.items():
-        (_, values), (error_name, errors) = columns(**{name: figure}).items()
-        verdict = error_name[: error_name.rindex("_error")] + "_exceeds_error"
-        table |= {name: values, error_name: errors, verdict: np.abs(values) > errors}
-    return table
-
-
-def deviation(table: pd.DataFrame, name: str) -> np.ndarray:
-    """The standard deviation of a figure, from its error column."""
-    _, error_name = columns(**{name: (np.zeros(0), np.zeros(0))})
-    return table[error_name].to_numpy(float) / TO_95
-
-
 def threshold_reached(migration: np.ndarray) -> np.ndarray:
     reached = np.searchsorted(MIGRATION_THRESHOLDS, np.nan_to_num(np.abs(migration)), "right")
     return np.array([0, *MIGRATION_THRESHOLDS])[reached]
 
 
-def length_of(vectors: np.ndarray, covariance: np.ndarray) -> Figure:
+def length_of(vectors: np.ndarray, covariance: np.ndarray) -> Estimate:
     """Noise in any direction adds to a length, so its interval is wider than a component's."""
     dimensions = vectors.shape[1]
     ways = np.where(vectors.any(1, keepdims=True), unit(vectors), np.eye(dimensions)[0])
@@ -87,12 +71,14 @@ class Differences:
         """(row, 6, 6), of the registration."""
         return uncertainty_at(self.registration, self.first[XYZ].to_numpy(float))
 
-    def of(self, name: str, extra: np.ndarray | float = 0.0) -> Figure:
+    def of(self, name: str, extra: np.ndarray | float = 0.0) -> Estimate:
         """The change of a figure. `extra` is a further standard deviation."""
-        variance = deviation(self.first, name) ** 2 + deviation(self.later, name) ** 2 + extra**2
+        variance = (
+            deviations_of(self.first, name) ** 2 + deviations_of(self.later, name) ** 2 + extra**2
+        )
         return (self.later[name] - self.first[name]).to_numpy(float), np.sqrt(variance)
 
-    def of_motion(self, name: str) -> Figure:
+    def of_motion(self, name: str) -> Estimate:
         values, deviations = self.of(name)
         return values + (0 if all(self._gated) else np.nan), deviations
 
@@ -115,7 +101,7 @@ class Differences:
         spread = self.moment("amplitude_mm", USUAL_SWAY * self.diameters)
         return spread[:, None, None] ** 2 * np.eye(3)
 
-    def widening(self) -> Figure:
+    def widening(self) -> Estimate:
         pulse = self.moment("pulsatility_mm", USUAL_PULSE * self.diameters)
         first, doubt = self.branch.pair.first, self.branch.doubt
         below, above = (
@@ -123,7 +109,7 @@ class Differences:
         )
         return self.of("diameter_mm", np.hypot(pulse, (above - below).to_numpy() / TO_95))
 
-    def movement(self, placing: np.ndarray) -> dict[str, Figure]:
+    def movement(self, placing: np.ndarray) -> dict[str, Estimate]:
         """Displacement and migration. `placing` is the standard deviation of finding each part."""
         vectors = (self.later[XYZ] - self.first[XYZ]).to_numpy(float)
         ways = self.branch.pair.first.direction(self.along)
@@ -142,7 +128,7 @@ class Differences:
             "migration_mm": (migration, np.sqrt(variance_along(ways, covariance) + aside**2)),
         }
 
-    def beat(self) -> dict[str, Figure]:
+    def beat(self) -> dict[str, Estimate]:
         return {
             "pulsatility_change_mm": self.of_motion("pulsatility_mm"),
             "amplitude_change_mm": self.of_motion("amplitude_mm"),

@@ -6,13 +6,13 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from napari_shapemaps.device import TO_95, columns
+from napari_shapemaps.intervals import TO_95, change_columns, deviations_of, estimate_columns
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.segments import measure_coupling
 from napari_shapemaps.vectors import dot, unit
 from napari_shapemaps.visits.change import Examination
 from napari_shapemaps.visits.change_tables import BranchChange
-from napari_shapemaps.visits.differences import deviation, judged, variance_along
+from napari_shapemaps.visits.differences import variance_along
 
 POINTS_PER_RING = 24
 NOISE_SHARES = (0.5, 2.0)
@@ -32,8 +32,8 @@ def overlap_table(branches: Sequence[BranchChange]) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=[*names, "first", "later", "tips", "change"])
     first, later, tips, change = table.iloc[:, len(names) :].to_numpy(float).T
     return table[names].assign(
-        **columns(overlap_mm=(first, tips), later_overlap_mm=(later, tips)),
-        **judged(overlap_change_mm=(later - first, change)),
+        **estimate_columns(overlap_mm=(first, tips), later_overlap_mm=(later, tips)),
+        **change_columns(overlap_change_mm=(later - first, change)),
     )
 
 
@@ -105,11 +105,13 @@ def coupling_table(first: Examination, later: Examination, rings: pd.DataFrame) 
     before, before_error = _relative_motion(first, table[["first", "second"]].to_numpy(int))
     after, after_error = _relative_motion(later, table[["third", "fourth"]].to_numpy(int))
     return table[["first", "second", "branch"]].assign(
-        **columns(
+        **estimate_columns(
             relative_motion_mm=(before, before_error),
             later_relative_motion_mm=(after, after_error),
         ),
-        **judged(relative_motion_change_mm=(after - before, np.hypot(before_error, after_error))),
+        **change_columns(
+            relative_motion_change_mm=(after - before, np.hypot(before_error, after_error))
+        ),
     )
 
 
@@ -125,7 +127,7 @@ def _relative_motion(visit: Examination, pairs: np.ndarray) -> np.ndarray:
     seen = table.set_index(["first", "second"])["relative_motion"].reindex(wanted).to_numpy()
     # A ring's points were followed as one, so their scatter does not show the error of its pose.
     # That error adds to the motion, as far as the two rings do not share it.
-    turns = np.radians(deviation(measures.rings, "tilt_change_deg")) / np.sqrt(2)
+    turns = np.radians(deviations_of(measures.rings, "tilt_change_deg")) / np.sqrt(2)
     poses = turns * measures.rings["diameter_mm"].to_numpy() / 2
     noise = np.hypot(*poses[pairs.T - 1])
     value, least = (np.sqrt((seen**2 - (share * noise) ** 2).clip(0)) for share in NOISE_SHARES)

@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from napari_shapemaps.device import TO_95
+from napari_shapemaps.intervals import TO_95, deviations_of
 from napari_shapemaps.visits.change import Examination, Registration
 from napari_shapemaps.visits.correspondence import Correspondence
-from napari_shapemaps.visits.differences import deviation
 from napari_shapemaps.wording import counted, listed
 
 HEADLINES = {
@@ -59,7 +58,7 @@ def summarise(
     limit = ndtri(1 - 0.025 / max(count + len(branches) + len(overlaps) + len(coupling), 1))
     findings, migration = [], 0.0
     for table, column, heading in kinds:
-        values, spreads = table[column].to_numpy(float), deviation(table, column)
+        values, spreads = table[column].to_numpy(float), deviations_of(table, column)
         clear = np.where(np.abs(values) > limit * spreads, np.abs(values), 0)
         # A displacement is news only where it is not the migration over again.
         if clear.max(initial=0) <= (1.2 * migration if column == "displacement_mm" else 0):

@@ -1,12 +1,13 @@
 """What changed since the baseline: in words, in a table, and in a chart across the visits."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from napari_shapemaps.colours import ring_colour
+from napari_shapemaps.intervals import errors_of, known_columns
 from napari_shapemaps.plugin.session import Session
 from napari_shapemaps.plugin.visits.shown_visit import ShownVisit
 from napari_shapemaps.plugin.widgets import (
@@ -19,7 +20,7 @@ from napari_shapemaps.plugin.widgets import (
     set_note,
     with_intervals,
 )
-from napari_shapemaps.report import charts, errors_of, heading, title_and_unit
+from napari_shapemaps.report import charts, heading, title_and_unit
 from napari_shapemaps.study import Study, visits_table
 from napari_shapemaps.visits import Change
 
@@ -80,7 +81,7 @@ class ChangeTab(Section):
         filled = [
             (name, name)
             for name, (source, *columns) in TABLES.items()
-            if change and _known(getattr(change, source), columns)
+            if change and known_columns(getattr(change, source), columns)
         ]
         set_choices(self.table_kind, filled)
         self._listed = change, self.table_kind.currentData()
@@ -94,7 +95,7 @@ class ChangeTab(Section):
             rows = rows.groupby(["branch", rows["position_mm"] // PROFILE_STEP], sort=False).head(1)
         self._rows = rows = rows.reset_index(drop=True)
         colours = list(map(ring_colour, rows["ring"])) if source == "rings" else None
-        columns, units = _known(rows, columns), self.session.study.length_units
+        columns, units = known_columns(rows, columns), self.session.study.length_units
         values, texts, _ = with_intervals(self._names(source), rows, columns, units)
         for column in columns:
             if (exceeds := _exceeds_error(rows, column)) is not None:
@@ -163,7 +164,7 @@ def _charts_of(study: Study, change: Change) -> dict[str, Callable[..., None]]:
     if has_rings:
         way, draw, rows = "ring by ring", charts.draw_ring_measure, change.rings
     drawings: dict[str, Callable[..., None]] = {}
-    for column in _known(rows, CHARTED):
+    for column in known_columns(rows, CHARTED):
         title = title_and_unit(column)[0]
         both = [(f"{title}, {way}", partial(draw, study=study, column=column, table=rows))]
         if column in course:
@@ -171,10 +172,6 @@ def _charts_of(study: Study, change: Change) -> dict[str, Callable[..., None]]:
             both.insert(len(study.visits) == 1, (f"{title}, across the visits", across))
         drawings.update(both)
     return drawings
-
-
-def _known(rows: pd.DataFrame, columns: Sequence[str]) -> list[str]:
-    return [column for column in columns if column in rows and rows[column].notna().any()]
 
 
 def _exceeds_error(rows: pd.DataFrame, column: str) -> pd.Series | None:

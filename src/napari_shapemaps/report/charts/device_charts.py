@@ -13,6 +13,7 @@ from matplotlib.lines import Line2D
 
 from napari_shapemaps.colours import ring_colour
 from napari_shapemaps.device import Device
+from napari_shapemaps.intervals import errors_of
 from napari_shapemaps.report.charts.chart_axes import (
     add_legend,
     drawable,
@@ -22,7 +23,7 @@ from napari_shapemaps.report.charts.chart_axes import (
     name_ticks,
     of_ring,
 )
-from napari_shapemaps.report.headings import errors_of, heading
+from napari_shapemaps.report.headings import heading
 from napari_shapemaps.report.result_tables import RING_CURVES, RingCurve, phase_labels, ring_curves
 from napari_shapemaps.study import Study
 from napari_shapemaps.visits import MIGRATION_THRESHOLDS

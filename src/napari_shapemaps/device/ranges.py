@@ -1,25 +1,11 @@
-"""Figures with their 95% intervals, as columns of a table."""
+"""How far a measure ranges over the phases, and how well that is known."""
 
 import numpy as np
 
-TO_95 = 1.96
-"""Standard deviations in half a 95% interval."""
-
-Figure = tuple[np.ndarray, np.ndarray]
-"""Values and their standard deviations."""
+from napari_shapemaps.intervals import Estimate
 
 
-def columns(**figures: Figure) -> dict[str, np.ndarray]:
-    """For each figure `name_unit`, its column and the column `name_error_unit`."""
-    table = {}
-    for name, (values, deviations) in figures.items():
-        unit = "_per_mm" if name.endswith("_per_mm") else name[name.rindex("_") :]
-        table[name] = values
-        table[f"{name.removesuffix(unit)}_error{unit}"] = TO_95 * deviations + 0 * values
-    return table
-
-
-def extent(paths: np.ndarray, errors: np.ndarray) -> Figure:
+def extent(paths: np.ndarray, errors: np.ndarray) -> Estimate:
     """The largest distance between any two phases of (phase, item, dimension), for each item.
 
     It is NaN for one phase, and where a phase is unknown. `errors` is (phase, item).
@@ -36,6 +22,6 @@ def extent(paths: np.ndarray, errors: np.ndarray) -> Figure:
     return largest, np.where(rivals, deviations, 0).max(0)
 
 
-def span(curves: np.ndarray, errors: np.ndarray) -> Figure:
+def span(curves: np.ndarray, errors: np.ndarray) -> Estimate:
     """The largest less the smallest value of (phase, item)."""
     return extent(curves[..., None], errors)

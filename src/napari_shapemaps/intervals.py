@@ -1,0 +1,73 @@
+"""Estimates with their 95% intervals, as columns of a table.
+
+Beside a column `name_unit` stand `name_error_unit`, which is half its interval, and for a change
+`name_exceeds_error`.
+"""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+TO_95 = 1.96
+"""Standard deviations in half a 95% interval."""
+
+Estimate = tuple[np.ndarray, np.ndarray]
+"""Values and their standard deviations."""
+
+_UNIT = re.compile(r"(.*?)(?:_(per_mm|mm2|mm|percent|deg|ratio))?")
+
+
+def measure_and_unit(column: str) -> tuple[str, str]:
+    """Such as "curvature" and "per_mm". The unit is empty if the name ends in none."""
+    match = _UNIT.fullmatch(column)
+    return (match[1], match[2] or "") if match else (column, "")
+
+
+def estimate_columns(**estimates: Estimate) -> dict[str, np.ndarray]:
+    """Each estimate's column and its errors, which are NaN where the value is."""
+    table = {}
+    for name, (values, deviations) in estimates.items():
+        table |= {name: values, _error_column(name): TO_95 * deviations + 0 * values}
+    return table
+
+
+def change_columns(**changes: Estimate) -> dict[str, np.ndarray]:
+    """Each change's column, its errors, and whether it exceeds them."""
+    table = {}
+    for name, change in changes.items():
+        table |= estimate_columns(**{name: change})
+        table[_verdict_column(name)] = np.abs(table[name]) > table[_error_column(name)]
+    return table
+
+
+def errors_of(table: pd.DataFrame, column: str) -> pd.Series:
+    """Half the 95% interval of each value in a column, or NaN where the table states none."""
+    name = _error_column(column)
+    return table[name] if name in table else pd.Series(np.nan, table.index)
+
+
+def deviations_of(table: pd.DataFrame, column: str) -> np.ndarray:
+    """The standard deviation of each value in a column that has errors."""
+    return table[_error_column(column)].to_numpy(float) / TO_95
+
+
+def exceeds_error(table: pd.DataFrame, column: str) -> pd.Series:
+    """Where a change is larger than its error. False in a table that does not say."""
+    name = _verdict_column(column)
+    return table[name].astype(bool) if name in table else pd.Series(False, table.index)
+
+
+def known_columns(table: pd.DataFrame, columns: Iterable[str]) -> list[str]:
+    """Those that the table has a value in. One phase leaves the columns of motion empty."""
+    return [column for column in columns if column in table and table[column].notna().any()]
+
+
+def _error_column(column: str) -> str:
+    measure, unit = measure_and_unit(column)
+    return f"{measure}_error_{unit}" if unit else f"{measure}_error"
+
+
+def _verdict_column(column: str) -> str:
+    return f"{measure_and_unit(column)[0]}_exceeds_error"
