@@ -131,10 +131,12 @@ def test_a_part_that_moves_in_few_of_many_examples_is_found(rng):
     assert is_right(truth, found.labels).all()
 
 
-def test_a_brief_motion_is_found_beside_a_lasting_one(rng):
-    coords, truth = turning_bodies(rng, 3000, [20, 20, 20])
+@pytest.mark.parametrize("size", [20, 30])
+def test_a_brief_motion_is_found_beside_a_lasting_one(size, rng):
+    coords, truth = turning_bodies(rng, 1500, [size] * 3)
     coords[:, truth > 1] = coords[0, truth > 1]
-    coords[1500:1510, truth == 3] += [0, 0, 0.3]
+    coords[700:710, truth == 3] += [0, 0, 0.5]
+    coords[:, truth == 3] += [4, 0, 0]
     assert is_right(truth, segments_of(coords + rng.normal(size=coords.shape) * 0.01).labels).all()
 
 

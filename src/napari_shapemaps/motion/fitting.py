@@ -163,7 +163,9 @@ class _Fit:
     def bent(self, motion: GroupMotion) -> GroupMotion:
         """With a smooth bend, if that pays. So a part that deforms need not be cut up."""
         fitter, parameters = self.fitter, bend_parameters(self.dims, self.changes)
-        price = parameters * fitter.parameter_nats
+        # A bend can imitate a second solid, so it must not come cheaper than one.
+        second = 0 if fitter.family.views else solid_parameters(self.dims, self.changes)[1]
+        price = max(parameters, second) * fitter.parameter_nats
         # A polynomial can reach any one wild landmark, so those neither count nor gain.
         tame = motion.weights > 0.01
         if tame.sum() < term_count(self.dims) + SPARE:
