@@ -11,6 +11,9 @@ from napari_shapemaps.cycle import is_part_of_cycle
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.wording import counted
 
+SET_BY_USER = "set by the user"
+"""The `phase_source` of a scan that was reordered."""
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class VolumeSequence:
@@ -120,7 +123,7 @@ class VolumeSequence:
             self,
             voxels=self.voxels[list(order)],
             phases=[self.phases[index] for index in order],
-            phase_source="set by the user",
+            phase_source=SET_BY_USER,
             ordering="sequence" if self._leaves_a_gap(order) else self.ordering,
         )
 

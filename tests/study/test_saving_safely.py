@@ -143,6 +143,27 @@ def test_other_voxels_on_the_same_grid_are_never_attached(scanned, small_phantom
     assert combined(study, Study.of(volumes=small_phantom.volumes)).landmarks is study.landmarks
 
 
+@pytest.mark.parametrize(
+    "derived",
+    [
+        lambda scan: scan.reordered([1, 2, 3, 4, 5, 0]),
+        lambda scan: scan.cropped((2, 3, 4), (30, 31, 32)),
+        lambda scan: scan.cropped((2, 3, 4), (30, 31, 32)).reordered([4, 1]),
+    ],
+)
+def test_a_scan_that_was_cropped_or_reordered_after_reading_comes_back(
+    scanned, derived, monkeypatch
+):
+    monkeypatch.setattr("napari_shapemaps.study.scan.CHECKED_VOXELS", 20_000)
+    scan = derived(sm.read_volumes(scanned.with_name("ct.nii")))
+    Study.of(volumes=scan).save(path := scanned.with_name("c.shapemap"))
+    Study.load(path).save(path)
+    again = Study.load(path).volumes
+    np.testing.assert_array_equal(again.voxels, scan.voxels)
+    np.testing.assert_allclose(again.affine, scan.affine)
+    assert again.phases == scan.phases
+
+
 def test_the_same_voxels_in_another_format_and_type_are_the_same_scan(scanned, small_phantom):
     volumes = small_phantom.volumes
     as_floats = replace(volumes, voxels=np.asarray(volumes.voxels, np.float32))

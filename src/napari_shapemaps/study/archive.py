@@ -173,8 +173,8 @@ def _with_scan_found(study: Contents, progress: Progress) -> Contents:
         return study
     try:
         volumes = _read_as_before(paths, lost, progress, lost.read_options)
-        if lost.matches(volumes):
-            return replace(study, scan=Scan(volumes, lost.order, lost.crop), lost_scan=None)
+        if (found := lost.found_in(volumes)) is not None:
+            return replace(study, scan=Scan(found, lost.order, lost.crop), lost_scan=None)
         problem = f"has other {'voxels' if lost.has_grid_of(volumes) else 'dimensions'} now"
     except InputError as error:
         problem = f"cannot be read ({error})"
@@ -192,10 +192,10 @@ def _read_as_before(
         answered = [{**options, need.option: choice} for choice in need.choices]
         for each in answered * (need.option not in options):
             with suppress(InputError):
-                if lost.matches(volumes := _read_as_before(paths, lost, progress, each)):
+                if lost.found_in(volumes := _read_as_before(paths, lost, progress, each)):
                     return volumes
         raise
-    if lost.has_grid_of(volumes) or "geometry" in options:
+    if lost.checksums or lost.has_grid_of(volumes) or "geometry" in options:
         return volumes
     with suppress(InputError):  # format 1 was saved when a NIfTI file's sform always won
         return io.read_volumes(paths, progress=progress, **options, geometry="sform")

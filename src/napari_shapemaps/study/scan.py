@@ -11,7 +11,7 @@ import numpy as np
 
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.study.references import FileReference
-from napari_shapemaps.volumes import VolumeSequence
+from napari_shapemaps.volumes import SET_BY_USER, VolumeSequence
 
 Index = tuple[int, int, int]
 
@@ -58,6 +58,7 @@ class Scan:
             whole.read_options,
             checksums,
             whole.units,
+            whole.phase_source == SET_BY_USER,
         )
 
 
@@ -74,6 +75,8 @@ class LostScan:
     checksums: tuple[int, ...] = ()
     """Of each phase's voxels. Format 1 has none."""
     units: str = "mm"
+    was_reordered: bool = False
+    """Whether its phases were chosen or ordered between reading and making the study."""
     problem: str = "The study's scan was not found, so it is left out."
 
     @property
@@ -94,6 +97,22 @@ class LostScan:
             not self.checksums or self.checksums == phase_checksums(volumes)
         )
 
+    def found_in(self, volumes: VolumeSequence) -> VolumeSequence | None:
+        """This scan, if `volumes` is it or it was cropped or reordered from that after reading."""
+        if self.matches(volumes):
+            return volumes
+        start = np.round(volumes.to_index(self.affine[:3, 3])).astype(int)
+        stop = start + self.shape[:0:-1]
+        if not self.checksums or (start < 0).any() or (stop > volumes.voxels.shape[:0:-1]).any():
+            return None
+        box = volumes.cropped(start.tolist(), stop.tolist())
+        phases = {checksum: phase for phase, checksum in enumerate(_checksums_of(box, self.shape))}
+        order = [phases[checksum] for checksum in self.checksums if checksum in phases]
+        if len(set(order)) < len(self.checksums):
+            return None
+        found = box.reordered(order) if self.was_reordered else box
+        return found if self.matches(found) else None
+
     def check_voxels(self, volumes: VolumeSequence, *, any_order: bool = False) -> None:
         """Refuse a scan that only looks like this one: the same grid with other voxels."""
         if self.matches(volumes) or not self.has_grid_of(volumes):
@@ -112,11 +131,16 @@ class LostScan:
 def phase_checksums(volumes: VolumeSequence) -> tuple[int, ...]:
     """Of the values in evenly spread slices, whatever type and format they are stored in."""
     if volumes not in _checksums:
-        phases, depth, *plane = volumes.voxels.shape
-        count = np.clip(CHECKED_VOXELS // (phases * math.prod(plane)), 1, depth)
-        step = -(-depth // int(count))
-        _checksums[volumes] = tuple(
-            zlib.crc32(np.ascontiguousarray(volumes.voxels[phase, step // 2 :: step], "<f4").data)
-            for phase in range(phases)
-        )
+        _checksums[volumes] = _checksums_of(volumes, volumes.voxels.shape)
     return _checksums[volumes]
+
+
+def _checksums_of(volumes: VolumeSequence, shape: tuple[int, ...]) -> tuple[int, ...]:
+    """From the slices that are checked in a scan of this shape."""
+    phases, depth, *plane = shape
+    count = np.clip(CHECKED_VOXELS // (phases * math.prod(plane)), 1, depth)
+    step = -(-depth // int(count))
+    return tuple(
+        zlib.crc32(np.ascontiguousarray(volumes.voxels[phase, step // 2 :: step], "<f4").data)
+        for phase in range(volumes.n_phases)
+    )
