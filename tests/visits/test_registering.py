@@ -207,7 +207,7 @@ def test_two_named_landmarks_fix_the_shift_and_bone_the_turn(first, later):
     assert change.rings.migration_mm.to_numpy() == pytest.approx(SLID.migration - 5, abs=0.3)
     assert change.registration.references.name.tolist() == [*names]
     with pytest.raises(InputError, match="first visit has no landmark named 'coeliac'"):
-        measure_change(*visits, reference=["coeliac"])
+        measure_change(*visits, reference="coeliac")
 
 
 def test_landmarks_that_are_mixed_up_are_refused(first, later):

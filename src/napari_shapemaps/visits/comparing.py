@@ -83,6 +83,7 @@ def measure_change(
         raise InputError(f"A level shift is a whole number of vertebrae, not {level_shift!r}.")
     registering = part(progress, 0, 0.8)
     if reference is not None:
+        reference = [reference] if isinstance(reference, str) else reference
         positions = reference_positions(first, later, reference)
         names = _reference_names(reference, reference_names, positions.shape[1])
         registration = register_on_landmarks(first, later, positions, names, registering)
