@@ -6,6 +6,10 @@ import pytest
 from napari_shapemaps.cohort import Case, Outcome
 from napari_shapemaps.cohort.cohort_page import cohort_page
 from napari_shapemaps.cohort.cohort_tables import Cohort
+from napari_shapemaps.cohort.summary import summarise
+from napari_shapemaps.samples import Patient, Scanner, device_phantom
+from napari_shapemaps.study import Study
+from tests.tubes import tube_study
 
 
 def cohort_of(*rows, **columns):
@@ -95,3 +99,17 @@ def test_a_case_that_lacks_measures_is_not_finished():
     assert (cohort.incomplete, cohort.failed) == (["a2", "c1"], [])
     page = cohort_page(cohort)
     assert "Other spine." in page and "other cases have: pulsatility." in page
+
+
+def test_a_helix_that_moves_as_one_is_finished_beside_a_graft_with_rings():
+    helix = device_phantom(
+        Patient("tube", pattern="helix", rings=4), Scanner(phases=4, field="device")
+    )
+    studies = (
+        tube_study().configured(n_segments=3),
+        Study.of(volumes=helix.volumes, count=40, n_segments=1),
+    )
+    cases = [Case(name, Path("ct"), None, {}, {}) for name in "ab"]
+    table = Cohort(cases, [summarise(study.analysed()) for study in studies]).table
+    assert table["status"].tolist() == ["finished", "finished"]
+    assert table["ovality_percent"][1] == pytest.approx(table["ovality_percent"][0], abs=2)

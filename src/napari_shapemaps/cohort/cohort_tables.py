@@ -18,6 +18,8 @@ _QUALITY = ("n_examples", "n_landmarks", "n_outliers", "confidence", "noise_floo
 """These describe the analysis, not the patient, and are not followed across visits."""
 _STATIC = ("n_rings", "diameter", "ovality", "length")
 """What a scan of one phase gives."""
+_BETWEEN_SEGMENTS = ("largest_distance_change", "largest_angle_change")
+"""A device that moves as one has none of these, and is no less well measured."""
 _LARGEST_CHANGES = ("migration_mm", "displacement_mm", "diameter_change_mm")
 
 
@@ -176,6 +178,8 @@ class Cohort:
         expected = self._measured_in[bool(case.ct)]
         if outcome.measures.get("n_examples") == 1:
             expected = [name for name in expected if name.startswith(_STATIC)]
+        if self._has_device(index) and outcome.measures.get("n_segments") == 1:
+            expected = [name for name in expected if name not in _BETWEEN_SEGMENTS]
         own = _without_units(outcome)
         if lacking := [
             name.removeprefix("n_").replace("_", " ") for name in expected if name not in own

@@ -82,7 +82,11 @@ def _motion_measures(study: Study, motion: Motion, segments: pd.DataFrame) -> Ro
 def _device_measures(study: Study) -> Row:
     """Medians over the rings, or along the profile of a device that has none."""
     measures = study.need_device_measures()
-    parts = measures.rings if len(measures.rings) else measures.profile
+    parts = measures.rings
+    if parts.empty:
+        profile = measures.profile
+        widths = profile["largest_diameter_mm"] - profile["smallest_diameter_mm"]
+        parts = profile.assign(ovality_percent=100 * widths / profile["diameter_mm"])
     medians = parts.reindex(columns=_OF_ONE_PHASE + _OF_A_CYCLE).median()
     figures = pd.DataFrame([{**medians, "length_mm": measures.branches["length_mm"].sum()}])
     return {"n_rings": len(measures.rings), **_in_own_units(study, figures).to_dict("records")[0]}
