@@ -1,9 +1,11 @@
-"""The window beside bare napari on the same volume.
+"""The window beside bare napari on the same voxels.
 
     xvfb-run --server-args="-screen 0 1600x1000x24" python benchmarks/viewer.py
 
-Every time includes the drawing. Ours has the guided panel and the views open. Each part runs in a
-process of its own, because the first layer of a process costs the most.
+The scan is a synthetic graft in 10 phases of 512 x 512 x 360 voxels. Times are by the wall clock,
+until all that an action changes is on screen, with the guided panel and the views open. A pause is
+the longest that the window did not answer. Each opening has a process of its own, because the
+first layer of a process costs the most.
 """
 
 import os
@@ -16,7 +18,13 @@ from pathlib import Path
 
 import numpy as np
 
-FULL_SIZE = (10, 400, 512, 512)
+SHAPE, PHASES, WINDOW = (360, 512, 512), 10, (1366, 730)
+OPENINGS = (
+    "napari, reader loaded",
+    "ours, panel open",
+    "napari, nothing loaded",
+    "ours, nothing loaded",
+)
 
 
 class Pulse:
@@ -35,8 +43,8 @@ class Pulse:
 
     def longest(self):
         self.beat()
-        gaps, self.gaps = self.gaps, []
-        return max(gaps)
+        self.timer.stop()
+        return max(self.gaps)
 
 
 def wait(seconds, while_true=lambda: False):
@@ -50,112 +58,171 @@ def wait(seconds, while_true=lambda: False):
             return
 
 
-def draw():
+def timed(action, turn, panes=()):
+    """Seconds until all is drawn."""
+    from qtpy.QtCore import QEventLoop
     from qtpy.QtWidgets import QApplication
 
-    for _ in range(3):  # timers, then the drawing that they ask for
-        QApplication.processEvents()
+    start = time.perf_counter()
+    action(turn)
+    for _ in range(2):
+        for _ in range(2):  # timers, then the drawing that they ask for
+            QApplication.processEvents()
+        while any(pane.renderer.busy for pane in panes):
+            QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+    QApplication.processEvents()
+    seconds = time.perf_counter() - start
+    wait(0.02)
+    return seconds
 
 
-def window(*, ours):
+def window(*, with_panel):
     import napari
 
-    from napari_shapemaps.plugin.session import session_of
-    from napari_shapemaps.plugin.widgets import open_dock
-
     viewer = napari.Viewer()
-    viewer.window.resize(1366, 730)
-    panel = open_dock(viewer) if ours else None
-    wait(3)  # as long as it takes to find a file
-    return viewer, panel, session_of(viewer) if ours else None
+    viewer.window.resize(*WINDOW)
+    add = viewer.window.add_plugin_dock_widget
+    return viewer, add("napari-shapemaps", "Guided analysis")[1] if with_panel else None
 
 
-def first_slice(path, *, ours):
+def add_bare(viewer, volumes):
+    scale = (1, *volumes.spacing[::-1])
+    viewer.add_image(
+        volumes.voxels, scale=scale, contrast_limits=(-200, 1200), interpolation2d="linear"
+    )
+
+
+def first_slice(path, opening):
     """Bare napari is handed the array of our reader, which is quicker than its own."""
-    from napari_shapemaps import read_volumes
+    import napari_shapemaps as sm
 
-    viewer, _, _ = window(ours=ours)
+    viewer, _ = window(with_panel=opening.endswith("panel open"))
+    if opening.endswith("reader loaded"):
+        sm.read_volumes(path).voxels[-1, 0].compute()
+    wait(2.5)  # as long as it takes to find a file
     pulse, start = Pulse(), time.perf_counter()
-    if ours:
-        viewer.open(path, plugin="napari-shapemaps")
+    if opening.startswith("napari"):
+        add_bare(viewer, sm.read_volumes(path))
     else:
-        viewer.add_image(read_volumes(path).voxels, contrast_limits=(-200, 1200))
+        viewer.open(path, plugin="napari-shapemaps")
     viewer.window.main_menu.window().repaint()
     seconds = time.perf_counter() - start
-    wait(2)
-    print(f"{'ours' if ours else 'napari':<8}{seconds:14.2f}{pulse.longest():18.2f}")
+    wait(3)
+    print(f"{opening:<24}{seconds:14.2f}{pulse.longest():10.2f}")
 
 
-def milliseconds(*actions, repeats=11):
-    """The median time of each action, taking turns so that all meet the same load."""
-    times = np.empty((repeats, len(actions)))
-    for turn, index in np.ndindex(times.shape):
-        start = time.perf_counter()
-        actions[index](turn)
-        draw()
-        times[turn, index] = time.perf_counter() - start
-        wait(0.03)
-    return 1000 * np.median(times, axis=0)
+def full_size_scan():
+    from napari_shapemaps.samples import Scanner, device_phantom
+
+    small = device_phantom(scanner=Scanner(phases=PHASES, field="device")).volumes
+    corner = np.subtract(SHAPE, small.voxels.shape[1:]) // 2
+    voxels = np.empty((PHASES, *SHAPE), np.int16)
+    voxels[:] = np.random.default_rng(0).integers(-50, 100, SHAPE[1:], np.int16)
+    voxels[(slice(None), *map(slice, corner, corner + small.voxels.shape[1:]))] = small.voxels
+    affine = small.affine.copy()
+    affine[:3, 3] = small.to_world(-corner[::-1])
+    return replace(small, voxels=voxels, affine=affine)
 
 
-def interaction():
-    from napari_shapemaps.samples import device_phantom
-    from napari_shapemaps.study import Study
+def on_demand(volumes):
+    """The same scan in slabs that are fetched when they are needed."""
+    import dask.array as da
 
-    volumes = device_phantom().volumes
-    _, panel, session = window(ours=True)
-    session.open(replace(Study.of(volumes=volumes), synthetic=True))
-    wait(2)
+    voxels = volumes.voxels
+    slabs = da.map_blocks(
+        lambda block_id: voxels[block_id[0], None, 8 * block_id[1] : 8 * block_id[1] + 8],
+        chunks=((1,) * PHASES, (8,) * (SHAPE[0] // 8), *zip(SHAPE[1:])),
+        meta=voxels[:0, :0, :0, :0],
+        name="slabs",
+    )
+    return replace(volumes, voxels=slabs)
+
+
+def compare(session, bare, scan, mode, *, in_3d):
+    """Our actions take turns with a step of the slice slider in bare napari."""
+    from napari_shapemaps.plugin.views import Views
+    from napari_shapemaps.plugin.widgets import open_dock
+
+    views = open_dock(session.viewer, "Views").part(Views)
+    panes, body = views.grid.panes, session.study.device.branches[0].name
+    session.look(in_3d=in_3d)
+    views.modes[mode].click()
+    timed(lambda _: session.select_place(body, 1.0), 0, panes)
+    wait(0.2, lambda: session.busy)
+
+    def next_phase(turn):
+        session.viewer.dims.set_point(0, (turn + 1) % PHASES)
+
+    def next_slice(turn):
+        bare.dims.set_point(1, bare.dims.range[1].step * (100 + turn))
+
+    for pane in panes:
+        pane.renderer.clear()
+    for name, action in {
+        "phase change, first beat": next_phase,
+        "phase change, later beats": next_phase,
+        "selection of a ring": lambda turn: session.select_ring(1 + turn),
+        "move of the section": lambda turn: session.select_place(body, 3 + 0.5 * turn),
+    }.items():
+        times = [(timed(action, turn, panes), timed(next_slice, turn)) for turn in range(PHASES)]
+        ours, theirs = 1000 * np.median(times, 0)
+        print(
+            f"{scan:<11}{'3D' if in_3d else 'slice':<8}{mode:<8}{name:<27}",
+            f"{ours:7.1f}{theirs:9.1f}{ours / theirs:7.2f}",
+        )
+
+
+def interaction(path):
+    from napari_shapemaps import read_volumes
+    from napari_shapemaps.study import Scan, Study
+
+    volumes = read_volumes(path)
+    volumes = replace(volumes, voxels=np.array(volumes.voxels), modality="CT")
+    _, panel = window(with_panel=True)
+    session = panel.session
+    session.open(Study.of(volumes=volumes))
+    wait(1)
     pulse = Pulse()
     panel.find_segments()
     wait(0.5, lambda: session.busy)
     wait(1)
     print(f"\nLongest pause from the press to the result: {pulse.longest():.2f} s\n")
-    pulse.timer.stop()
 
-    bare, _, _ = window(ours=False)
-    bare.add_image(volumes.voxels, scale=(1, *volumes.spacing[::-1]), contrast_limits=(-200, 1200))
-    body, phases = session.study.device.branches[0].name, volumes.n_phases
-    actions = {
-        "phase change": lambda turn: session.go_to((turn + 1) % phases),
-        "selection": lambda turn: session.select_ring(1 + turn % 6),
-        "section move": lambda turn: session.select_place(body, 20 + turn / 2),
-    }
-    print("view   action         ours ms  napari's slice change   ratio")
-    for in_3d in (False, True):
-        session.look(in_3d=in_3d)
-        bare.dims.ndisplay = 2 + in_3d
-        bare.scene.camera.angles = session.viewer.scene.camera.angles
-        bare.fit_to_view()
-        wait(0.5)
-        for name, action in actions.items():
-            ours, theirs = milliseconds(
-                action, lambda turn: bare.dims.set_point(0, (turn + 1) % 10)
-            )
-            view = "3D" if in_3d else "slice"
-            print(f"{view:<7}{name:<14}{ours:8.1f}{theirs:23.1f}{ours / theirs:8.2f}")
+    bare, _ = window(with_panel=False)
+    add_bare(bare, volumes)
+    print(f"{'scan':<11}{'napari':<8}{'views':<8}{'action':<28}ours ms  bare ms  ratio")
+    for mode in ("Graft", "Planes", "Both"):
+        compare(session, bare, "in memory", mode, in_3d=False)
+    compare(session, bare, "in memory", "Both", in_3d=True)
+    session.open(replace(session.study, scan=Scan(lazy := on_demand(volumes))))
+    bare.layers[0].data = lazy.voxels
+    compare(session, bare, "on demand", "Both", in_3d=False)
+
+    bare.layers[0].data = volumes.voxels
+    bare.dims.ndisplay = 3
+    wait(0.1)
+    seconds = timed(lambda _: bare.dims.set_point(0, 1), 0)
+    print(f"\nA phase change in bare napari's 3D: {1000 * seconds:.0f} ms")
 
 
-def write_full_size(path):
-    import napari_shapemaps as sm
+def main():
+    from napari_shapemaps import write_volumes
 
-    one = np.random.default_rng(0).integers(-1000, 400, FULL_SIZE[2:], dtype=np.int16)
-    voxels = np.broadcast_to(one, FULL_SIZE)
-    sm.write_volumes(sm.VolumeSequence(voxels, np.diag([0.7, 0.7, 0.8, 1]), modality="CT"), path)
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["XDG_CONFIG_HOME"] = os.environ["XDG_STATE_HOME"] = folder
+        write_volumes(full_size_scan(), path := Path(folder, "scan.nii"))
+        print(f"{'':<24}first slice, s  pause, s", flush=True)
+        for part in (*OPENINGS, "interaction"):
+            subprocess.run([sys.executable, __file__, path, part], check=True)
 
 
 if __name__ == "__main__":
     match sys.argv[1:]:
-        case ["interaction"]:
-            interaction()
-        case [who, path]:
-            first_slice(path, ours=who == "ours")
+        case [path, "interaction"]:
+            interaction(path)
+        case [path, opening]:
+            first_slice(path, opening)
         case _:
-            with tempfile.TemporaryDirectory() as folder:
-                os.environ["XDG_CONFIG_HOME"] = os.environ["XDG_STATE_HOME"] = folder
-                write_full_size(path := Path(folder, "scan.nii"))
-                print("        first slice, s  longest pause, s", flush=True)
-                for arguments in (["napari", path], ["ours", path], ["interaction"]):
-                    subprocess.run([sys.executable, __file__, *arguments], check=True)
+            main()
     sys.stdout.flush()
     os._exit(0)  # without waiting for work in the background
