@@ -1,5 +1,7 @@
 """A real napari window with the plugin in it, and ways to use it as a person would."""
 
+import gc
+
 import numpy as np
 import pytest
 
@@ -104,6 +106,9 @@ def window(make_napari_viewer, qtbot, tmp_path, monkeypatch):
 
     monkeypatch.setattr(autosave, "autosave_folder", lambda: tmp_path / "autosave")
     warm_up.DONE.set()
+    # napari collects garbage for each layer that it removes. This spares it all that is there now.
+    gc.collect()
+    gc.freeze()
     viewer = make_napari_viewer(show=True)
     viewer.window.resize(1366, 730)
     window = Window(viewer, qtbot)
