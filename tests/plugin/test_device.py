@@ -138,7 +138,15 @@ def test_a_correction_is_measured_again_and_undone_in_one_step(window, tube_stud
     assert KDTree(start.device.wires_of(4)[0]).query(window.session.crosshair)[0] < 1
     window.choose(tools.correct, "Take in")
     assert len(window.study.device_measures.rings) == 4
-    for _ in range(3):
+    window.session.select_rings([2, 3])
+    window.choose(tools.correct, "Merge")
+    assert tools.table.model().rowCount() == 3 and window.session.document.unsaved
+    window.session.select_ring(2)
+    window.choose(tools.correct, "Split")
+    window.choose(tools.correct, "Count from the other end")
+    before, after = ([r.centre for r in each.device.rings] for each in (start, window.study))
+    assert np.array(after[::-1]) == pytest.approx(np.array(before), abs=0.5)
+    for _ in range(6):
         window.session.undo()
     assert window.study is start
 

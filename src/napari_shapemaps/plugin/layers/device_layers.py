@@ -26,6 +26,8 @@ HAZE = (0.55, 0.65, 0.8)
 """The scan is drawn as more or less of this colour, which shows on black and on white."""
 MOST_RENDERED_VOXELS = 4_000_000
 """In each phase. More would add nothing on a screen, and slow down every turn of the camera."""
+REMEMBERED = 3
+"""Renderings of one scan, so that undoing a correction need not make one again."""
 
 
 def wire_positions(study: Study, magnification: float = 1.0) -> np.ndarray:
@@ -119,7 +121,7 @@ _surroundings: dict[tuple[VolumeSequence, bytes], VolumeSequence] = {}
 
 
 def surroundings(study: Study, progress: Progress = silent) -> VolumeSequence:
-    """The scan around the device in bytes, fading out with distance. The last one is remembered."""
+    """The scan around the device in bytes, fading with distance. The last few are remembered."""
     volumes, device = study.need_scan().volumes, study.need_device()
     stations = np.concatenate([branch.centreline for branch in device.branches])
     key = (volumes, np.sort(stations, axis=0).round(1).tobytes())
@@ -135,7 +137,9 @@ def surroundings(study: Study, progress: Progress = silent) -> VolumeSequence:
         progress(1.0, "Preparing the view")
         grey = (box.volume(phase).astype(np.float32) - low) * (255 / ((high - low) or 1))
         voxels[phase] = np.nan_to_num(grey).clip(0, 255) * fade
-    _surroundings.clear()
+    kept = [each for each in _surroundings if each[0] is volumes][1 - REMEMBERED :]
+    for each in _surroundings.keys() - kept:
+        del _surroundings[each]
     _surroundings[key] = shown = replace(box, voxels=voxels)
     return shown
 

@@ -77,9 +77,13 @@ class Document(QObject):
         then: Callable[[], None] | None = None,
         *,
         own_step: bool = True,
+        is_edit: bool = False,
         on_error: Callable[[Exception], None] | None = None,
     ) -> None:
-        """Replace the study by what `job` makes of it in the worker, then call `then`."""
+        """Replace the study by what `job` makes of it in the worker, then call `then`.
+
+        If it `is_edit`, the result holds work of the user's, and counts as not saved.
+        """
 
         def work(progress: Progress) -> tuple[Study, Study]:
             start = self.study
@@ -93,6 +97,7 @@ class Document(QObject):
             if start is not self.study:  # edited meanwhile; the edit must not be overwritten
                 self.jobs.start(title, work, finish, on_error=on_error)
                 return
+            self.case.edited |= is_edit
             with self.messages.reporting():
                 self._commit(result, own_step=own_step)
                 if then is not None:

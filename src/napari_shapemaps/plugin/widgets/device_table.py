@@ -14,6 +14,7 @@ from napari_shapemaps.plugin.widgets.base import Section
 from napari_shapemaps.plugin.widgets.canvas_cover import CanvasCover
 from napari_shapemaps.plugin.widgets.small_parts import button, chooser, note, set_choices, set_note
 from napari_shapemaps.plugin.widgets.table_view import Table, with_intervals
+from napari_shapemaps.progress import Progress
 from napari_shapemaps.study import Study, describe_corrections, device_editing
 
 # Three measures at a time fit beside the names, with their intervals, on a small screen.
@@ -40,7 +41,7 @@ PROFILE_STEP = 5
 
 class DeviceTable(Section):
     def __init__(self, session: Session) -> None:
-        super().__init__(session)
+        super().__init__(session, session.jobs.busy_changed)
         self._rows, self._choice = pd.DataFrame(), None
         self._shown: tuple[Any, ...] = ()
         self.kind = chooser("Each figure has half its 95% interval after ±.", self._choose)
@@ -58,6 +59,7 @@ class DeviceTable(Section):
     def refresh(self) -> None:
         study = self.session.study
         self.setEnabled(study.device is not None)
+        self.correct.setEnabled(not self.session.jobs.busy)  # a run may number the rings anew
         set_choices(self.kind, _tables_of(study), self._choice)
         waits = study.device is not None and study.device_measures is None
         set_note(self.remark, "The device is still to be measured." * waits)
@@ -167,12 +169,17 @@ class DeviceTable(Section):
             cover.ask_for_wire("Click on the metal to leave out, in the main view.", then)
 
     def _correct(self, change: Callable[..., Study], *arguments: Any) -> None:
-        """The correction, and the results that it makes stale, are one step for undo."""
-        session, before = self.session, self.session.study
-        session.edit(change, *arguments)
-        if session.study is not before:
-            catch_up = Study.measured if before.segmentation is None else Study.analysed
-            session.run("Measuring", catch_up, own_step=False)
+        """The correction and the results that it makes stale arrive together, as one undo step."""
+        session = self.session
+
+        def corrected(study: Study, progress: Progress) -> Study:
+            catch_up = Study.measured if study.segmentation is None else Study.analysed
+            return catch_up(change(study, *arguments), progress)
+
+        def done() -> None:
+            session.say("Corrected and measured again. Undo takes it back.")
+
+        session.run("Correcting", corrected, done, is_edit=True)
 
 
 def _tables_of(study: Study) -> list[tuple[str, str]]:
