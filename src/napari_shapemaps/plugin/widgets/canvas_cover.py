@@ -45,6 +45,7 @@ class CanvasCover(QWidget):
             self._connections.add(signal, self._redraw)
         self._connections.add(viewer.cursor.events.position, self._redraw_value)
         self._connections.add(session.study_changed, self.point_out)
+        self._connections.add(viewer.layers.events.removing, self._claim_context)
         self._connections.add(session.closed, self._let_go)
         viewer.mouse_drag_callbacks.append(self._clicked)
         canvas.installEventFilter(self)
@@ -132,6 +133,10 @@ class CanvasCover(QWidget):
     def _redraw_value(self) -> None:
         if not self._session.navigator.in_3d:
             self.update(self.width() - 120, 0, 120, 30)
+
+    def _claim_context(self) -> None:
+        """napari frees a layer's textures in any OpenGL context, even another window's."""
+        self.parentWidget().makeCurrent()
 
     def _let_go(self) -> None:
         self._connections.close()
@@ -243,7 +248,7 @@ class CanvasCover(QWidget):
         ends = np.cumsum([len(wire) for wire in device.wires])[:-1]
         for line, ring in zip(np.split(pixels, ends), device.wire_rings, strict=True):
             if ring in rings:
-                pen.line(line[~np.isnan(line[:, 0])], SELECTION_COLOUR)
+                pen.line(line[~np.isnan(line[:, 0])], pen.selection)
         own = pixels[(device.point_rings == rings[0]) & ~np.isnan(pixels[:, 0])]
         if len(rings) == 1 and len(own):
             # On the outer side, or one limb's name would lie on the other limb.

@@ -16,6 +16,7 @@ from qtpy.QtGui import (
     QPolygonF,
 )
 
+from napari_shapemaps.colours import SELECTION_COLOUR
 from napari_shapemaps.plugin.layers import Legend
 
 MARGIN, LINE, CHIP, BAR = 10, 17, 15, 150
@@ -30,6 +31,8 @@ class CanvasPen:
     def __init__(self, painter: QPainter, size: tuple[int, int], background: QColor) -> None:
         self._painter, (self.width, self.height) = painter, size
         self.ink = QColor("#e8e8e8" if background.lightness() < 128 else "#202020")
+        self.selection = SELECTION_COLOUR if background.lightness() < 128 else self.ink.name()
+        """For a selected wire, which in white would vanish on a light canvas."""
         self._halo = QColor(background)
         self._halo.setAlpha(170)
         font = QFont(painter.font())
