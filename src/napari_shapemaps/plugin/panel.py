@@ -1,10 +1,12 @@
 """The guided panel: everything in one dock, with one button that does the whole job."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 from qtpy.compat import isalive
-from qtpy.QtCore import Qt, QTimer
+from qtpy.QtCore import QSignalBlocker, Qt, QTimer
 from qtpy.QtWidgets import QTabWidget
 
 from napari_shapemaps.device import NoDevice
@@ -30,6 +32,7 @@ from napari_shapemaps.plugin.widgets import (
     Section,
     SegmentList,
     button,
+    fill_page,
     heading,
     note,
     open_dock,
@@ -40,6 +43,8 @@ from napari_shapemaps.plugin.widgets import (
 )
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.study import Study
+
+Part = TypeVar("Part")
 
 VIEWS = "Views"
 WARM_UP_DELAY_MS = 1500
@@ -74,7 +79,7 @@ class ModelButtons(Section):
         self.setEnabled(self.session.study.landmarks is not None)
 
 
-TABS = {
+TABS: dict[str, tuple[Callable[[Session], Section], ...]] = {
     "Scan": (Phases, Crop, DetectStage),
     "Rings": (DeviceTable, DeviceChart),
     "Inspect": (LinkedMap, SegmentList),
@@ -145,7 +150,7 @@ class Overview(Section):
 
 
 class GuidedPanel(Dock):
-    sections = (Files, Recovery, Overview, Display, *(p for tab in TABS.values() for p in tab))
+    sections = (Files, Recovery, Overview, Display)
 
     def arrange(self) -> None:
         overview = self.part(Overview)
@@ -153,8 +158,8 @@ class GuidedPanel(Dock):
         self.tabs.setUsesScrollButtons(False)
         self.tabs.setStyleSheet(TAB_STYLE)
         self.tabs.tabBar().setExpanding(True)
-        for title, kinds in TABS.items():
-            self.tabs.addTab(page(*map(self.part, kinds)), title)
+        for title in TABS:
+            self.tabs.addTab(page(), title)
         for widget in (*map(self.part, (Files, Recovery, Overview)), self.status):
             self.rows.addWidget(widget)
         self.status.rows.insertWidget(0, overview.caution)
@@ -170,6 +175,15 @@ class GuidedPanel(Dock):
         self._with_views = False
         overview.listen(overview.refreshed, self._follow_study)
         self._follow_study()
+        self.tabs.currentChanged.connect(self._fill_present_tab)
+        if not (self.session.study.scan or self.session.study.landmarks):
+            self.session.expect_a_file()
+
+    def part(self, kind: type[Part]) -> Part:
+        for index, kinds in enumerate(TABS.values()):
+            if kind in kinds:
+                self._fill_tab(index)
+        return super().part(kind)
 
     def find_segments(self) -> None:
         """Do all that is still to do. The device is shown as soon as it is measured."""
@@ -203,6 +217,17 @@ class GuidedPanel(Dock):
     def show_tab(self, title: str) -> None:
         self.tabs.setCurrentIndex(list(TABS).index(title))
 
+    def _fill_tab(self, index: int) -> None:
+        """Each when it is first needed: all at once would keep the window waiting."""
+        if (area := self.tabs.widget(index)).widget() is None:
+            sections = [make(self.session) for make in list(TABS.values())[index]]
+            self.parts += sections
+            fill_page(area, sections)
+
+    def _fill_present_tab(self) -> None:
+        if not self.tabs.isHidden():
+            self._fill_tab(self.tabs.currentIndex())
+
     def _show_segments(self, *, is_first: bool, had_landmarks: bool) -> None:
         session, study = self.session, self.session.study
         said = [segments_summary(study), *(study.device.notes if study.device else ())]
@@ -225,8 +250,9 @@ class GuidedPanel(Dock):
     def _follow_study(self) -> None:
         session, study = self.session, self.session.study
         titles = tabs_for(study)
-        for index, title in enumerate(TABS):
-            self.tabs.setTabVisible(index, title in titles)
+        with QSignalBlocker(self.tabs):  # or it would fill the tabs that it passes through
+            for index, title in enumerate(TABS):
+                self.tabs.setTabVisible(index, title in titles)
         self.tabs.setVisible(bool(titles))
         if session.document.case is not self._case:
             self._case = session.document.case
@@ -236,6 +262,7 @@ class GuidedPanel(Dock):
             if study.visits:
                 QTimer.singleShot(0, partial(open_dock, session.viewer, "Visits"))
             self.show_tab(next((title for title in likely if title in titles), "Scan"))
+        self._fill_present_tab()
         if study.scan is not None and session.frame.n_dims == 3 and not self._with_views:
             self._with_views = True  # once: if the user closes them, they stay closed
             QTimer.singleShot(0, self._open_views)

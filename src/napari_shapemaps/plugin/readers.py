@@ -6,11 +6,9 @@ from typing import Any
 
 import napari
 
-from napari_shapemaps import cohort
+from napari_shapemaps import cohort, io, study
 from napari_shapemaps.errors import Cancelled
-from napari_shapemaps.io import is_landmark_file, is_volume_file
 from napari_shapemaps.plugin import launch, layers, widgets
-from napari_shapemaps.study import is_study, read_study
 
 NO_LAYERS = [(None,)]
 """Tells napari that the file was handled."""
@@ -20,15 +18,17 @@ def get_reader(path: str | Sequence[str]) -> Callable[..., list[Any]] | None:
     first = _paths(path)[0]
     if first.is_dir() and cohort.is_cohort_folder(first):
         return review_cohort
-    return read if is_study(first) or is_volume_file(first) or is_landmark_file(first) else None
+    is_ours = study.is_study(first) or io.is_volume_file(first) or io.is_landmark_file(first)
+    return read if is_ours else None
 
 
 def read(path: str | Sequence[str]) -> list[Any]:
     viewer = napari.current_viewer()
     if viewer is None:
-        return layers.input_layers(read_study(_paths(path)))
+        return layers.input_layers(study.read_study(_paths(path)))
     try:
-        return launch.welcome(viewer).opener.read(_paths(path)) or NO_LAYERS
+        with launch.welcome(viewer) as session:
+            return session.opener.read(_paths(path)) or NO_LAYERS
     except Cancelled:
         return NO_LAYERS
 

@@ -51,6 +51,7 @@ def _sample_layers(make: Callable[[Progress], Study]) -> list[LayerData]:
         return replace(make(progress), synthetic=True)
 
     try:
-        return welcome(viewer).opener.expect(wait_for(made))
+        with welcome(viewer) as session:
+            return session.opener.expect(wait_for(made))
     except Cancelled:
         return []

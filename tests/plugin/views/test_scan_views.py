@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 from napari_shapemaps.colours import ring_rgba
 from napari_shapemaps.plugin.session import session_of
 from napari_shapemaps.plugin.views import Views, marks, pane_section
+from napari_shapemaps.plugin.widgets import as_array
 from napari_shapemaps.samples import Patient, Scanner, device_phantom
 from napari_shapemaps.study import Study
 from tests.drawn_grafts import forked_device, scan_of, spotted_scan
@@ -183,11 +184,21 @@ def test_nothing_of_one_patient_stays_for_the_next(qtbot, graft):
     assert all(pane.content is None for pane in graft.grid.panes)
 
 
+def test_on_white_only_what_lies_outside_the_scan_changes(graft):
+    pane = graft.along.unrolled
+    black, white = (as_array(pane.snapshot(on_white=each)(1)) for each in (False, True))
+    column, row = pane.viewport.to_screen(pane.content.surface.sheets[0].centre).astype(int)
+    inside = np.s_[row - 5 : row + 5, column - 5 : column + 5]
+    assert np.array_equal(black[inside], white[inside])
+    assert (black[-1, 0].max(), white[-1, 0].min()) == (0, 255)
+    assert white[5:19, 5:50].min() < 80 < 200 < np.median(white[5:19, 5:50])  # its name, in dark
+
+
 def test_a_picture_and_a_cine_are_saved_large(qtbot, graft, tmp_path, monkeypatch):
     monkeypatch.setattr(pane_section, "ask_where", lambda _, title, name, kinds: tmp_path / name)
     graft.session.select_ring(1)
     section = graft.along.section
-    for action in graft.menu_for(section).actions()[-2:]:
+    for action in graft.menu_for(section).actions()[-3::2]:  # on black
         action.trigger()
     qtbot.waitUntil(lambda: not graft.session.jobs.busy, timeout=120_000)
     picture = iio.imread(tmp_path / "section.png")

@@ -25,6 +25,8 @@ CT_PRESETS = {"Vessel": (-100.0, 600.0), "Metal": (-300.0, 2700.0), "Bone": (-50
 BORDER = 0.12
 """Of a landmark, as a share of its size."""
 MAX_NAMES_SHOWN = 40
+VOXELS_FOR_WINDOW = 2**21
+"""Slices with about this many are read to choose a window, spread evenly through the scan."""
 
 
 def input_layers(study: Study, *, with_scan: bool = True, only_labels: int = 0) -> list[LayerData]:
@@ -191,7 +193,9 @@ def window_presets(volumes: VolumeSequence) -> dict[str, tuple[float, float]]:
     own = {} if volumes.window is None else {"Scan's": volumes.window}
     if volumes.modality == "CT" or _shows_air(volumes):
         return {"Stent": CT_WINDOW, **own, **CT_PRESETS}
-    low, high = np.nanpercentile(volumes.volume(0)[:, ::2, ::2], [0.5, 99.95]).tolist()
+    step = -(-volumes.voxels[0].size // VOXELS_FOR_WINDOW)
+    sample = np.asarray(volumes.voxels[0, step // 2 % volumes.voxels.shape[1] :: step, ::2, ::2])
+    low, high = np.nanpercentile(sample, [0.5, 99.95]).tolist()
     return own | {"Full": (low, high if high > low else low + 1)}
 
 

@@ -61,7 +61,7 @@ class KeptLayers:
         if self._unchanged((role, "data"), key):
             return self.get(role)
         layer = self.get(role)
-        if layer is None and self._has_added and time.monotonic() > (self._turn_ends or inf):
+        if layer is None and self._has_added and time.monotonic() >= (self._turn_ends or inf):
             self.is_behind = True
             return None
         data, keywords, kind = build()
@@ -130,8 +130,9 @@ class KeptLayers:
     @contextmanager
     def turn(self, *, paced: bool) -> Iterator[None]:
         """If `paced`, put off the new layers that follow the first slow one."""
-        self.is_behind, self._has_added = False, False
-        self._turn_ends = time.monotonic() + TURN_SECONDS if paced else None
+        self.is_behind, self._has_added = False, bool(self._fresh)  # a reader's layers count
+        left = 0 if self._fresh else TURN_SECONDS
+        self._turn_ends = time.monotonic() + left if paced else None
         try:
             yield
         finally:

@@ -1,5 +1,7 @@
 """Rings, segments and density painted into the scan's own voxels."""
 
+from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,9 @@ from napari_shapemaps.volumes import VolumeSequence
 
 SEEDS_ON_WIRE = 3000
 """Paint spreads from about this many points of a device: one every few voxels."""
+MARGIN_VOXELS = 16
+MOST_VOXELS_KEPT = 2**27
+"""Labels up to this size are held in memory, which makes each new slice much quicker."""
 
 
 def can_paint(study: Study) -> bool:
@@ -39,7 +44,10 @@ def painted_parts(study: Study, colours: Colours) -> str:
 
 
 def labels_layer(study: Study, frame: Frame, view: ViewOptions, colours: Colours) -> LayerData:
-    data, placement = frame.image(_labels(study, colours), study.need_scan().whole)
+    labels = _labels(study, colours)
+    if study.device is not None and labels.voxels.size <= MOST_VOXELS_KEPT:
+        labels = replace(labels, voxels=np.asarray(labels.voxels))
+    data, placement = frame.image(labels, study.need_scan().whole)
     keywords = {
         "name": "Ring labels" if painted_parts(study, colours) == "rings" else "Segment labels",
         **label_style(study, view, colours),
@@ -63,7 +71,7 @@ def label_style(study: Study, view: ViewOptions, colours: Colours) -> dict[str, 
 
 def density_layer(study: Study, frame: Frame, view: ViewOptions, colours: Colours) -> LayerData:
     scan, density = study.need_scan(), required(study.shape_map, "shape map").density
-    volumes = density_volumes(scan.volumes, _seeds(study), _at_seeds(study, density))
+    volumes = density_volumes(_painted_box(study), _seeds(study), _at_seeds(study, density))
     data, placement = frame.image(volumes, scan.whole)
     keywords = {
         "name": OVERLAYS["density"],
@@ -91,7 +99,23 @@ def _labels(study: Study, colours: Colours) -> VolumeSequence:
         numbers = study.need_device().point_rings[_on_wire(study)]
     else:
         numbers = _at_seeds(study, study.labels)
-    return label_volumes(study.need_scan().volumes, _seeds(study), numbers)
+    return label_volumes(_painted_box(study), _seeds(study), numbers)
+
+
+def _painted_box(study: Study) -> VolumeSequence:
+    """The scan, or only the box around its device."""
+    volumes = study.need_scan().volumes
+    if study.device is None:
+        return volumes
+    indices = volumes.to_index(wire_positions(study)[:, _on_wire(study)].reshape(-1, 3))
+    low, high = np.nanmin(indices, 0) - MARGIN_VOXELS, np.nanmax(indices, 0) + MARGIN_VOXELS
+    return _box(volumes, tuple(low.astype(int)), tuple(high.astype(int)))
+
+
+@lru_cache(maxsize=1)
+def _box(volumes: VolumeSequence, low: tuple[int, ...], high: tuple[int, ...]) -> VolumeSequence:
+    """The same object each time, since painting remembers its work by it."""
+    return volumes.cropped(low, high)
 
 
 def _seeds(study: Study) -> LandmarkSequence:

@@ -1,14 +1,12 @@
 from .annotator import NEXT_KEY as NEXT_KEY
 from .autosave import abandoned_autosaves as abandoned_autosaves
 from .connections import Connections as Connections
-from .dialogs import TITLE as TITLE
 from .dialogs import ask as ask
 from .dialogs import ask_where as ask_where
 from .dialogs import confirm as confirm
 from .dialogs import landmarks_asking as landmarks_asking
 from .dialogs import main_window as main_window
 from .dialogs import read_asking as read_asking
-from .dialogs import wait_for as wait_for
 from .history import OpenCase as OpenCase
 from .navigator import PLANES as PLANES
 from .selection import Place as Place
@@ -16,3 +14,5 @@ from .session import Session as Session
 from .session import session_of as session_of
 from .user_labels import carried_labels as carried_labels
 from .user_labels import renamed_label as renamed_label
+from .waiting import TITLE as TITLE
+from .waiting import wait_for as wait_for

@@ -1,21 +1,18 @@
 """The few questions that need an answer before anything can go on."""
 
 import re
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 from textwrap import wrap
-from typing import Any, TypeVar
+from typing import Any
 
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import (
-    QApplication,
     QFileDialog,
     QInputDialog,
     QMainWindow,
     QMessageBox,
-    QProgressDialog,
     QWidget,
 )
 
@@ -28,12 +25,9 @@ from napari_shapemaps.plugin.layers import (
     label_layers,
     landmarks_from_layer,
 )
+from napari_shapemaps.plugin.session.waiting import NOT_OPENED, TITLE, active_window, wait_for
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.study import Study, combined, read_study
-
-Result = TypeVar("Result")
-
-TITLE, NOT_OPENED = "Shape Maps", "Nothing was opened."
 
 
 def read_asking(
@@ -58,13 +52,13 @@ def landmarks_asking(
     try:
         return landmarks_from_layer(data, state, kind, frame=frame)
     except ChoiceNeeded as question:
-        if _active_window() is None:
+        if active_window() is None:
             raise
         return landmarks_from_layer(data, state, kind, ask(question), frame)
 
 
 def ask(question: ChoiceNeeded) -> str:
-    window = _active_window()
+    window = active_window()
     text = (
         f"<b>{escape(question.path.name)}</b><p>{'<br>'.join(map(escape, wrap(question.question)))}"
     )
@@ -101,12 +95,6 @@ def main_window(viewer: Any) -> QMainWindow | None:
     return viewer.window.main_menu.window() if hasattr(viewer, "window") else None
 
 
-def _active_window() -> QWidget | None:
-    """The parent that gives dialogs napari's theme. Just after a file dialog, none is active."""
-    windows = (QApplication.activeWindow(), *QApplication.topLevelWidgets())
-    return next((w for w in windows if isinstance(w, QMainWindow) and w.isVisible()), None)
-
-
 def _read_with_progress(paths: Sequence[Path], options: dict[str, str], present: Study) -> Study:
     def read(progress: Progress) -> Study:
         study = read_study(paths, progress, **options)
@@ -116,31 +104,3 @@ def _read_with_progress(paths: Sequence[Path], options: dict[str, str], present:
         return study
 
     return wait_for(read)
-
-
-def wait_for(read: Callable[[Progress], Result]) -> Result:
-    """napari's readers must return their layers, so a dialog keeps the window alive meanwhile."""
-    latest, cancelled = (0.0, "Opening"), False
-
-    def progress(done: float, step: str) -> None:
-        nonlocal latest
-        latest = (done, step)
-        if cancelled:
-            raise Cancelled(NOT_OPENED)
-
-    dialog = QProgressDialog("", "Cancel", 0, 100, _active_window())
-    dialog.setWindowTitle(TITLE)
-    dialog.setWindowModality(Qt.WindowModality.ApplicationModal)
-    with ThreadPoolExecutor(1) as worker:
-        reading = worker.submit(read, progress)
-        while not cancelled and wait([reading], 0.03 if dialog.isVisible() else 0.15).not_done:
-            dialog.setLabelText(latest[1])
-            dialog.show()
-            dialog.setValue(int(99 * latest[0]))
-            QApplication.processEvents()
-            cancelled = dialog.wasCanceled()
-    dialog.reset()
-    dialog.deleteLater()
-    if cancelled:
-        raise Cancelled(NOT_OPENED)
-    return reading.result()

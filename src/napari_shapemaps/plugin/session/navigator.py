@@ -100,8 +100,8 @@ class Navigator(QObject):
 
     def move_crosshair(self, point: np.ndarray) -> None:
         self.crosshair = np.array(point, dtype=float)
+        self.crosshair_changed.emit()  # first, so that the views are cut while napari slices
         self._slice_at_crosshair()
-        self.crosshair_changed.emit()
 
     @contextmanager
     def keeping_place(self) -> Iterator[None]:

@@ -23,10 +23,11 @@ from napari_shapemaps.plugin.layers import (
     scan_layer,
 )
 from napari_shapemaps.plugin.session.connections import Connections
-from napari_shapemaps.plugin.session.dialogs import read_asking, wait_for
+from napari_shapemaps.plugin.session.dialogs import read_asking
 from napari_shapemaps.plugin.session.document import Document
 from napari_shapemaps.plugin.session.history import OpenCase
 from napari_shapemaps.plugin.session.scene import Scene
+from napari_shapemaps.plugin.session.waiting import wait_for
 from napari_shapemaps.study import Study, combined, read_study
 
 JOIN_DELAY_MS = 300

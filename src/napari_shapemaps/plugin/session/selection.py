@@ -1,10 +1,12 @@
 """The one selection that every table, chart and view shows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from qtpy.QtCore import QObject, Signal
+from qtpy.QtCore import QObject, QSignalBlocker, Signal
 
 from napari_shapemaps.device import Branch
 from napari_shapemaps.study import Study
@@ -45,6 +47,20 @@ class Selection(QObject):
         return np.array(
             [np.interp(self.place.position_mm, positions, axis) for axis in branch.centreline.T]
         )
+
+    @property
+    def state(self) -> tuple[object, ...]:
+        """Equal for equal selections."""
+        return self.rings, self.place, self.landmarks.tobytes()
+
+    @contextmanager
+    def announced_last(self) -> Iterator[None]:
+        """Hold back `changed`, so that views see the selection and the crosshair move together."""
+        before = self.state
+        with QSignalBlocker(self):
+            yield
+        if self.state != before:
+            self.changed.emit()
 
     def select(self, landmarks: Sequence[int] | np.ndarray) -> None:
         """Select landmarks, and with them the rings whose landmarks are all among them."""
@@ -103,11 +119,8 @@ class Selection(QObject):
             self.rings, self.place = (), None
 
     def _set(self, landmarks: np.ndarray, rings: tuple[int, ...], place: Place | None) -> None:
-        if (rings, place) != (self.rings, self.place) or not np.array_equal(
-            landmarks, self.landmarks
-        ):
+        with self.announced_last():
             self.landmarks, self.rings, self.place = landmarks, rings, place
-            self.changed.emit()
 
     def _landmarks_on(self, rings: Sequence[int]) -> np.ndarray:
         numbers = self._study.landmark_rings
@@ -123,6 +136,7 @@ class Selection(QObject):
         return Place(branch.name, float(_positions(branch)[station]))
 
 
+@lru_cache(maxsize=16)
 def _positions(branch: Branch) -> np.ndarray:
     steps = np.linalg.norm(np.diff(branch.centreline, axis=0), axis=1)
     return np.concatenate([[0], np.cumsum(steps)])

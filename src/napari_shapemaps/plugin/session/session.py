@@ -3,7 +3,8 @@
 import inspect
 import re
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -60,6 +61,7 @@ class Session(QObject):
         self.opener = Opener(document, scene)
         self.labels = UserLabels(document, scene)
         self._rehearsal = Jobs(lambda _: None)  # the real run will report whatever is wrong
+        self._loading = Jobs(messages.report)
         self._shown = (document.study, document.case)
         self._linked_points = LinkedPoints(scene, selection, self.annotator)
         self._autosave = Autosave(document)
@@ -87,7 +89,6 @@ class Session(QObject):
         if (window := main_window(viewer)) is not None:
             self._connections.add(window.destroyed, self.close)
             self._connections.add(QCoreApplication.instance().aboutToQuit, self.close)
-            load_readers(self._rehearsal)
         self.opener.take_present_layers()
 
     def close(self) -> None:
@@ -98,6 +99,7 @@ class Session(QObject):
             self._autosave,
             self._linked_points,
             self._rehearsal,
+            self._loading,
             self.labels,
             self.opener,
             self.annotator,
@@ -116,6 +118,7 @@ class Session(QObject):
         waits = (
             self.jobs.busy,
             self.document.saves.busy,
+            self._loading.busy,
             self.opener.pending,
             self.layers.is_behind,
         )
@@ -194,22 +197,40 @@ class Session(QObject):
 
     def select_rings(self, rings: Sequence[int], *, move: bool = True) -> None:
         """Select rings by number. With `move`, the crosshair goes to the last one."""
-        self.selection.select_rings(rings)
-        if move and len(rings):
-            self.move_crosshair(self.study.need_device().rings[rings[-1] - 1].centre)
+        with self.selection.announced_last():
+            self.selection.select_rings(rings)
+            if move and len(rings):
+                self.move_crosshair(self.study.need_device().rings[rings[-1] - 1].centre)
 
     def select_ring(self, ring: int, *, move: bool = True) -> None:
         self.select_rings([ring], move=move)
 
     def select_place(self, branch: str, position_mm: float, *, move: bool = True) -> None:
         """Select a position along a branch. With `move`, the crosshair goes there."""
-        self.selection.select_place(branch, position_mm)
-        if move and (point := self.selection.point) is not None:
-            self.move_crosshair(point)
+        with self.selection.announced_last():
+            self.selection.select_place(branch, position_mm)
+            if move and (point := self.selection.point) is not None:
+                self.move_crosshair(point)
+
+    def expect_a_file(self) -> None:
+        """Load in the background what opening a scan takes, while the user is looking for one."""
+        load_readers(self._rehearsal)
 
     def warm_up(self) -> None:
         """Compile the analysis in the background, so that the first press need not wait for it."""
         rehearse_once(self._rehearsal)
+
+    def load_when_shown(self, module: str, then: Callable[[], object]) -> None:
+        """Import a module in the background, once the window has had a turn, and call `then`."""
+
+        def load(_: Progress) -> None:
+            import_module(module)
+
+        def loaded(_: None) -> None:
+            then()
+
+        self._loading.start("Loading", lambda _: None, lambda _: None)
+        self._loading.start("Loading", load, loaded)
 
     def _prepare(self, study: Study, progress: Progress) -> None:
         drawing.prepare(study, self.view, progress)

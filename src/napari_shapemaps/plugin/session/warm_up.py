@@ -4,11 +4,13 @@ from importlib import import_module
 from threading import Event
 
 import dask
+import numpy as np
 
-from napari_shapemaps import io, samples, study
+from napari_shapemaps import io, reformat, samples, study
 from napari_shapemaps.plugin.layers import ViewOptions, drawing
 from napari_shapemaps.plugin.session.background import Jobs
 from napari_shapemaps.progress import Progress
+from napari_shapemaps.volumes import VolumeSequence
 
 DONE = Event()
 
@@ -19,7 +21,11 @@ def load_readers(jobs: Jobs) -> None:
     def load(_: Progress) -> object:
         for module in ("dask.array", "nibabel", "pydicom"):
             import_module(module)
-        return dask.compute(dask.delayed(0)), study.read_study, io.read_volumes
+        dask.compute(dask.delayed(0))
+        drawing.load_napari()
+        readers = study.read_study, io.read_volumes
+        scan = VolumeSequence(np.zeros((1, 2, 2, 2), np.int16))
+        return readers, reformat.resample(scan, reformat.patient_plane("axial", np.zeros(3)))
 
     jobs.start("Loading", load, lambda _: None)
 

@@ -13,6 +13,7 @@ from napari_shapemaps.report import formatted_with_errors
 ANGLES = np.linspace(0, 2 * np.pi, 73)
 
 
+@lru_cache(maxsize=64)
 def ring_outline(graft: GraftSurfaces, number: int, phase: int) -> np.ndarray:
     """(angle, 3): the ellipse of a ring's measured centre and diameters in one phase."""
     ring, measures = graft.device.rings[number - 1], graft.measures
@@ -44,7 +45,7 @@ def section_marks(
         if measures is not None and (own := measures.profile["branch"].to_numpy() == name).any():
             gaps = np.abs(measures.profile["position_mm"].to_numpy() - position)
             lines += _figures(measures, "profile", units)[np.where(own, gaps, np.inf).argmin()]
-    places = graft.branches[branch].section(position).to_picture(outline)[:, :2]
+    places = graft.section(branch, position).to_picture(outline)[:, :2]
     return [marks.Curve(places, colour, dashed=True), marks.Caption("Section", lines)]
 
 

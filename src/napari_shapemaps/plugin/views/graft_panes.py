@@ -94,7 +94,7 @@ class GraftPanes(QObject):
 
     def _show_section(self, graft: GraftSurfaces, content_on: ContentOn) -> None:
         (branch, position), selected = self._place, self._session.selection.rings
-        plane = graft.branches[branch].section(position)
+        plane = graft.section(branch, position)
         content = content_on(plane)
         rings, units = graft.rings_at(branch, position), content.volumes.units
         ring = next((n for n in rings if n in selected), rings[0] if rings else 0)

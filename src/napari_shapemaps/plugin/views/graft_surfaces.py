@@ -3,7 +3,7 @@
 import numpy as np
 
 from napari_shapemaps.plugin.layers import wire_positions
-from napari_shapemaps.reformat import BranchAxes, Straightened, Unrolled
+from napari_shapemaps.reformat import BranchAxes, Plane, Straightened, Unrolled
 from napari_shapemaps.study import Study
 
 LEAST_RING_HEIGHT = 0.1
@@ -23,9 +23,15 @@ class GraftSurfaces:
         """For each ring, its branch's index and its position along it."""
         self._unrolled = [Unrolled(self.branches, device, points) for points in self.wire]
         self._straightened = Straightened(self.branches)
+        self._section = (0, 0.0), self.branches[0].section(0.0)
 
     def is_of(self, study: Study) -> bool:
         return self.device is study.device and self.measures is study.device_measures
+
+    def section(self, branch: int, position: float) -> Plane:
+        if (branch, position) != self._section[0]:
+            self._section = (branch, position), self.branches[branch].section(position)
+        return self._section[1]
 
     def unrolled(self, phase: int) -> Unrolled:
         return self._unrolled[phase]

@@ -19,6 +19,9 @@ INK, FAINT_INK, GUIDE, CALLIPER = "#e8e8e8", "#b8bdc3", "#907fd4ff", "#ffe14d"
 TEXT_PIXELS, LINE_PIXELS, MARGIN = 11, 14, 5
 BEHIND_TEXT = QColor(0, 0, 0, 150)
 """Keeps text legible on bone."""
+INK_ON_WHITE, BEHIND_TEXT_ON_WHITE = "#202020", QColor(255, 255, 255, 220)
+SCALE_INK = "#8f959d"
+"""Shows on black and on white."""
 CROSSHAIR_GAP = 9
 
 
@@ -50,7 +53,11 @@ class Sketch:
             text, width = self._metrics.elidedText(text, Qt.TextElideMode.ElideRight, room), room
         left = round(min(max(column - align * width, MARGIN), MARGIN + room - width))
         top = round(row - LINE_PIXELS / 2)
-        self.painter.fillRect(left - 2, top, width + 4, LINE_PIXELS, BEHIND_TEXT)
+        behind, middle = BEHIND_TEXT, self.viewport.to_picture(left + width / 2, row)
+        if self.rendered.on_white and np.isnan(self.rendered.scan.value_at(*middle)):
+            behind = BEHIND_TEXT_ON_WHITE
+            colour = INK_ON_WHITE if colour in (INK, FAINT_INK, CALLIPER) else colour
+        self.painter.fillRect(left - 2, top, width + 4, LINE_PIXELS, behind)
         self.painter.setPen(QColor(colour))
         self.painter.drawText(left, top + TEXT_PIXELS, text)
 
@@ -113,7 +120,7 @@ class ScaleBar:
         decade = 10 ** np.floor(np.log10(longest))
         length = max(step * decade for step in (1, 2, 5) if step * decade <= longest * 1.001)
         right, row = viewport.width - MARGIN, viewport.height - MARGIN - 1
-        sketch.line([(right - length * viewport.zoom, row), (right, row)], FAINT_INK, 2)
+        sketch.line([(right - length * viewport.zoom, row), (right, row)], SCALE_INK, 2)
         sketch.text(f"{length:g} {self.units}", right, row - 10, FAINT_INK, align=1)
 
 

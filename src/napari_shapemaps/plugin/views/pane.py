@@ -127,7 +127,7 @@ class Pane(QWidget):
         self.callipers = []
         self.update()
 
-    def snapshot(self) -> Callable[[float], QImage]:
+    def snapshot(self, *, on_white: bool = False) -> Callable[[float], QImage]:
         """A function, safe in any thread, that draws the pane as it is now at any magnification."""
         content, viewport = self.content, self.viewport
         marks = (*self.marks, *self._callipers_shown())
@@ -135,7 +135,9 @@ class Pane(QWidget):
         def draw(scale: float) -> QImage:
             if content is None:
                 return QImage()
-            rendered = render(content, replace(viewport, ratio=scale), draft=False)
+            rendered = render(
+                content, replace(viewport, ratio=scale), draft=False, on_white=on_white
+            )
             with QPainter(rendered.image) as painter:
                 sketch = Sketch(painter, rendered.viewport, rendered)
                 for mark in marks:

@@ -43,14 +43,14 @@ class PaneGrid(QWidget):
             self._rows, self.enlarged = wanted, []
             self._place()
 
-    def snapshot(self) -> Callable[[float], QImage]:
+    def snapshot(self, *, on_white: bool = False) -> Callable[[float], QImage]:
         """As `Pane.snapshot`, for all the panes on screen."""
-        parts = [(pane.pos(), pane.snapshot()) for pane in self.shown]
+        parts = [(pane.pos(), pane.snapshot(on_white=on_white)) for pane in self.shown]
         width, height = self.width(), self.height()
 
         def draw(scale: float) -> QImage:
             image = blank_image(width, height, scale)
-            image.fill(QColor(BORDER_COLOUR))
+            image.fill(QColor("white" if on_white else BORDER_COLOUR))
             with QPainter(image) as painter:
                 for corner, part in parts:
                     painter.drawImage(corner, part(scale))

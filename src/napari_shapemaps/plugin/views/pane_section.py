@@ -14,6 +14,7 @@ from napari_shapemaps.plugin.session import Session, ask_where
 from napari_shapemaps.plugin.views.pane import Pane
 from napari_shapemaps.plugin.views.pane_grid import PaneGrid
 from napari_shapemaps.plugin.widgets import (
+    BACKGROUNDS,
     Section,
     as_array,
     button,
@@ -38,12 +39,13 @@ class PaneSection(Section):
         super().__init__(
             session,
             session.example_changed,
-            session.crosshair_changed,
-            session.selection_changed,
             session.levels_changed,
             session.view_changed,
             *signals,
         )
+        self._pointed_at: object = None
+        for signal in (session.crosshair_changed, session.selection_changed):
+            self.listen(signal, self._follow_pointing)
         self.modes: dict[str, QPushButton] = {}
         self._mode_group = QButtonGroup(self)
         self.slab = chooser(
@@ -99,18 +101,19 @@ class PaneSection(Section):
         units = volumes.units if volumes else "mm"
         if not self.slab.itemText(1).endswith(units):
             set_choices(self.slab, [(f"MIP {n} {units}" if n else "Thin slice", n) for n in SLABS])
+        self._pointed_at = self._pointing()
         self.fill(self.session.example)
 
     def picture(self, scale: float) -> np.ndarray:
         """The panes on screen, drawn again `scale` times as large, as (row, column, RGB)."""
         return as_array(self.grid.snapshot()(scale))
 
-    def save_picture(self, shown: Pane | PaneGrid) -> None:
+    def save_picture(self, shown: Pane | PaneGrid, background: str) -> None:
         if not (
             path := ask_where(self, "Save the picture", f"{self._name(shown)}.png", "PNG (*.png)")
         ):
             return
-        draw = _at_size(shown, PICTURE_PIXELS)
+        draw = _at_size(shown, PICTURE_PIXELS, background)
 
         def write(progress: Progress) -> str:
             with atomic_path(path) as scratch:
@@ -119,7 +122,7 @@ class PaneSection(Section):
 
         self.session.jobs.start("Saving the picture", write, self.session.say, keep=True)
 
-    def save_cine(self, shown: Pane | PaneGrid) -> None:
+    def save_cine(self, shown: Pane | PaneGrid, background: str) -> None:
         if not (
             path := ask_where(self, "Save the cine", f"{self._name(shown)}.mp4", "MP4 (*.mp4)")
         ):
@@ -127,7 +130,7 @@ class PaneSection(Section):
         draws, rate = [], self.session.cine_rate
         for phase in range(self.session.study.need_scan().volumes.n_phases):
             self.fill(phase)
-            draws.append(_at_size(shown, CINE_PIXELS))
+            draws.append(_at_size(shown, CINE_PIXELS, background))
         self.fill(self.session.example)
 
         def write(progress: Progress) -> str:
@@ -149,6 +152,7 @@ class PaneSection(Section):
             for pane in panes:
                 action(pane)
 
+        saves = (("picture", True, self.save_picture), ("cine", moves, self.save_cine))
         menu = QMenu(self)
         for text, possible, action in (
             ("Reset the zoom", True, partial(for_each, Pane.look_home)),
@@ -158,13 +162,25 @@ class PaneSection(Section):
                 any(pane.callipers for pane in panes),
                 partial(for_each, Pane.remove_callipers),
             ),
-            ("Save as a picture…", True, partial(self.save_picture, shown)),
-            ("Save as a cine…", moves, partial(self.save_cine, shown)),
+            *(
+                (f"Save as a {what} on {background}…", possible, partial(save, shown, background))
+                for what, possible, save in saves
+                for background in BACKGROUNDS
+            ),
         ):
             entry = menu.addAction(text)
             entry.setEnabled(bool(panes) and possible)
             entry.triggered.connect(lambda *_, action=action: action())
         return menu
+
+    def _pointing(self) -> object:
+        crosshair = self.session.crosshair
+        return self.session.selection.state, None if crosshair is None else crosshair.tobytes()
+
+    def _follow_pointing(self) -> None:
+        """Most clicks change both the selection and the crosshair, and are drawn once."""
+        if self._pointing() != self._pointed_at:
+            self.request_refresh()
 
     def _name(self, shown: Pane | PaneGrid) -> str:
         return (shown.title if isinstance(shown, Pane) else self.title).lower().replace(" ", "-")
@@ -191,5 +207,6 @@ def _toggle(text: str, tooltip: str) -> QPushButton:
     return made
 
 
-def _at_size(shown: Pane | PaneGrid, pixels: int) -> Callable[[], QImage]:
-    return partial(shown.snapshot(), pixels / max(shown.width(), shown.height()))
+def _at_size(shown: Pane | PaneGrid, pixels: int, background: str) -> Callable[[], QImage]:
+    draw = shown.snapshot(on_white=background == "white")
+    return partial(draw, pixels / max(shown.width(), shown.height()))

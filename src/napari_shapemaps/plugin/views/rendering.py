@@ -36,6 +36,8 @@ class Rendered:
     overlaid: Reformatted | None
     labels: tuple[Reformatted, ...]
     strokes: WireStrokes | None
+    on_white: bool
+    """Whether it is white, and not black, where there is no scan."""
 
     @property
     def n_bytes(self) -> int:
@@ -56,7 +58,9 @@ class Rendered:
         ]
 
 
-def render(content: PaneContent, viewport: Viewport, *, draft: bool = True) -> Rendered:
+def render(
+    content: PaneContent, viewport: Viewport, *, draft: bool = True, on_white: bool = False
+) -> Rendered:
     """Draw the scan, the labels and the wire. A draft takes at most two samples for a voxel."""
     drawn_pixel, second = 1 / (viewport.zoom * viewport.ratio), content.overlaid
     pixel = max(drawn_pixel, float(content.volumes.spacing.min()) / 2) if draft else drawn_pixel
@@ -79,16 +83,20 @@ def render(content: PaneContent, viewport: Viewport, *, draft: bool = True) -> R
     )
     step = STROKE_PIXELS * (1 / viewport.zoom if draft else drawn_pixel)
     image = blank_image(viewport.width, viewport.height, viewport.ratio)
+    shades = _shades(content, scan, overlaid)
+    if on_white:
+        image.fill(Qt.GlobalColor.white)
+        shades[np.isnan(scan.values) & np.isnan((overlaid or scan).values)] = 255
     with QPainter(image) as painter:
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, pixel > drawn_pixel)
-        _draw_pixels(painter, viewport, _shades(content, scan, overlaid), scan.region)
+        _draw_pixels(painter, viewport, shades, scan.region)
         for volume, picture in zip(content.labels, labels, strict=True):
             _draw_pixels(painter, viewport, _label_pixels(volume, picture), picture.region)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         if second is not None:
             _draw_wire(painter, viewport, second, step)
         strokes = _draw_wire(painter, viewport, content, step)
-    return Rendered(content, viewport, image, scan, overlaid, labels, strokes)
+    return Rendered(content, viewport, image, scan, overlaid, labels, strokes, on_white)
 
 
 def blank_image(width: int, height: int, ratio: float) -> QImage:

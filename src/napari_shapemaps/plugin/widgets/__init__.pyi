@@ -15,6 +15,7 @@ from .file_bar import Recovery as Recovery
 from .label_tools import LabelTools as LabelTools
 from .linked_map import LinkedMap as LinkedMap
 from .measure import Measure as Measure
+from .paper_figures import BACKGROUNDS as BACKGROUNDS
 from .paper_figures import as_array as as_array
 from .paper_figures import write_cine as write_cine
 from .plot import Plot as Plot
@@ -26,6 +27,7 @@ from .segment_list import SegmentList as SegmentList
 from .small_parts import Fold as Fold
 from .small_parts import button as button
 from .small_parts import chooser as chooser
+from .small_parts import fill_page as fill_page
 from .small_parts import heading as heading
 from .small_parts import note as note
 from .small_parts import page as page

@@ -11,13 +11,12 @@ from qtpy.QtWidgets import QFileDialog, QMenu, QPushButton
 
 from napari_shapemaps import report
 from napari_shapemaps.plugin.session import Session, ask_where, confirm
-from napari_shapemaps.plugin.widgets.paper_figures import export_cine, export_picture
+from napari_shapemaps.plugin.widgets.paper_figures import BACKGROUNDS, export_cine, export_picture
 from napari_shapemaps.plugin.widgets.plot import Plot, save_chart_asking
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.study import Study
 
 VOLUME_FORMATS = {"NIfTI": "nifti", "NRRD": "nrrd"}
-BACKGROUNDS = ("white", "black")
 
 
 class ExportMenu(QPushButton):

@@ -19,6 +19,7 @@ from napari_shapemaps.progress import Progress
 PICTURE_PIXELS, CINE_PIXELS = 3000, 1280
 """Along the longer side. The picture fills a page at 300 dpi."""
 DPI = 300
+BACKGROUNDS = ("white", "black")
 SHORTEST_CINE = 4.0
 """Seconds. A heartbeat is repeated to fill them, since slide programs do not loop by themselves."""
 PATIENCE_MS = 60_000

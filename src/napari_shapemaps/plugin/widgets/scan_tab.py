@@ -47,16 +47,18 @@ class Phases(Section):
     def refresh(self) -> None:
         volumes = self.session.study.volumes
         self.change.setEnabled(volumes is not None and volumes.n_phases > 1)
-        set_note(
-            self.notes,
-            "\n".join(volumes.notes if volumes else ()),
-            problem=not self.session.study.synthetic,
-        )
+        notes = list(volumes.notes if volumes else ())
+        if any("voxel_size" in each for each in notes):
+            notes.append("To set it, use Open ▸ Files with options.")
+        set_note(self.notes, "\n".join(notes), problem=not self.session.study.synthetic)
         if volumes is None:
             self.order.setText("Drop a DICOM folder or volume files on the viewer.")
         else:
             source = f"\nOrder: {volumes.phase_source}" * bool(volumes.phase_source)
-            self.order.setText(", ".join(volumes.phases) + source)
+            is_still = volumes.n_phases == 1
+            self.order.setText(
+                "One phase, so no motion." if is_still else ", ".join(volumes.phases) + source
+            )
 
     def _ask_order(self) -> None:
         dialog = PhaseOrderDialog(self, self.session.study.need_scan().volumes.phases)

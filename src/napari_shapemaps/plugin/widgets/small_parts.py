@@ -1,6 +1,6 @@
 """Buttons, notes, drop-downs and rows, as every dock uses them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from qtpy.QtCore import QSignalBlocker, Qt
@@ -45,6 +45,16 @@ class Fold(QWidget):
 
 def page(*sections: QWidget) -> QScrollArea:
     """Sections from the top down, which scroll rather than stretch the window."""
+    area = QScrollArea()
+    area.setWidgetResizable(True)
+    area.setFrameShape(QFrame.Shape.NoFrame)
+    area.setMinimumWidth(DOCK_WIDTH - 24)
+    if sections:
+        fill_page(area, sections)
+    return area
+
+
+def fill_page(area: QScrollArea, sections: Sequence[QWidget]) -> None:
     content = QWidget()
     layout = QVBoxLayout(content)
     layout.setContentsMargins(3, 5, 3, 3)
@@ -53,12 +63,7 @@ def page(*sections: QWidget) -> QScrollArea:
         layout.addWidget(section, _grows(section))
     if not any(map(_grows, sections)):
         layout.addStretch()
-    area = QScrollArea()
     area.setWidget(content)
-    area.setWidgetResizable(True)
-    area.setFrameShape(QFrame.Shape.NoFrame)
-    area.setMinimumWidth(DOCK_WIDTH - 24)
-    return area
 
 
 def _grows(section: QWidget) -> int:
