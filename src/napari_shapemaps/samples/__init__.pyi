@@ -9,4 +9,5 @@ from .devices.truth import device_truth as device_truth
 from .pictures import leaf_pictures as leaf_pictures
 from .stent import BONE_LANDMARKS as BONE_LANDMARKS
 from .stent import Phantom as Phantom
+from .stent import stent_landmarks as stent_landmarks
 from .stent import stent_phantom as stent_phantom
