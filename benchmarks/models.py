@@ -24,7 +24,7 @@ from napari_shapemaps.imputation.filling import METHODS, predict_gaps
 from napari_shapemaps.samples import four_boxes
 from napari_shapemaps.samples.stent import stent_landmarks
 from napari_shapemaps.shapes import fit_similarity
-from napari_shapemaps.shapes.pictures import load_picture
+from napari_shapemaps.shapes.example_images import load_picture
 from napari_shapemaps.shapes.rotations import best_rotations
 
 PATIENCE = 30

@@ -27,7 +27,7 @@ def measure_and_unit(column: str) -> tuple[str, str]:
 
 def estimate_columns(**estimates: Estimate) -> dict[str, np.ndarray]:
     """Each estimate's column and its errors, which are NaN where the value is."""
-    table = {}
+    table: dict[str, np.ndarray] = {}
     for name, (values, deviations) in estimates.items():
         table |= {name: values, _error_column(name): TO_95 * deviations + 0 * values}
     return table
@@ -35,7 +35,7 @@ def estimate_columns(**estimates: Estimate) -> dict[str, np.ndarray]:
 
 def change_columns(**changes: Estimate) -> dict[str, np.ndarray]:
     """Each change's column, its errors, and whether it exceeds them."""
-    table = {}
+    table: dict[str, np.ndarray] = {}
     for name, change in changes.items():
         table |= estimate_columns(**{name: change})
         table[_verdict_column(name)] = np.abs(table[name]) > table[_error_column(name)]

@@ -105,7 +105,18 @@ class VolumeSequence:
         return bool(2 * inside.all(-1).sum() >= len(indices))
 
     def cropped(self, start: Sequence[int], stop: Sequence[int]) -> Self:
-        """The box from voxel index `start` (x, y, z) up to `stop`, in its place."""
+        """A box of the scan.
+
+        Parameters
+        ----------
+        start, stop
+            Its first and its past-the-last voxel (x, y, z). They are clipped to the scan.
+
+        Returns
+        -------
+        VolumeSequence
+            Every voxel keeps its place in millimetres.
+        """
         size = self.voxels.shape[:0:-1]
         low, high = np.clip(start, 0, size), np.clip(stop, 0, size)
         if (high <= low).any():
@@ -116,7 +127,18 @@ class VolumeSequence:
         return replace(self, voxels=self.voxels[(slice(None), *box)], affine=affine)
 
     def reordered(self, order: Sequence[int]) -> Self:
-        """The phases with these indices, in this order."""
+        """Some or all of the phases, in another order.
+
+        Parameters
+        ----------
+        order
+            Their indices from 0, each at most once.
+
+        Returns
+        -------
+        VolumeSequence
+            A "sequence" if the phases that are left out open a gap in the cycle.
+        """
         if len(set(order)) != len(order) or not set(order) <= set(range(self.n_phases)):
             raise InputError(f"A phase order lists each of the {self.n_phases} phases once.")
         return replace(

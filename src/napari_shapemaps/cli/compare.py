@@ -30,8 +30,8 @@ def compare(
 
     To add visits to a comparison, name its study.shapemap as the baseline.
     """
+    from napari_shapemaps.cli.analysis import analyse_and_export
     from napari_shapemaps.cli.files import open_any
-    from napari_shapemaps.cli.results import analyse_and_export
     from napari_shapemaps.report import check_writable, export_paths
     from napari_shapemaps.study import Study, is_study
 

@@ -47,7 +47,7 @@ def demo(
 
 
 def _write_results(study: "Study", folder: Path, *, overwrite: bool) -> "Study":
-    from napari_shapemaps.cli.results import analyse_and_export
+    from napari_shapemaps.cli.analysis import analyse_and_export
     from napari_shapemaps.io import write_volumes
     from napari_shapemaps.report import export_paths
 

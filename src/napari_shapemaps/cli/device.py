@@ -57,8 +57,8 @@ def device(
 
     With several phases, it also finds which rings move together, as `segment` does.
     """
+    from napari_shapemaps.cli.analysis import analyse_and_export
     from napari_shapemaps.cli.files import framed, open_any, open_mask
-    from napari_shapemaps.cli.results import analyse_and_export
     from napari_shapemaps.report import check_writable, export_paths
 
     study = framed(open_any(paths, answers), crop, phase_order)

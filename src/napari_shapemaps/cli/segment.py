@@ -77,8 +77,8 @@ def segment(
 
     Given a scan alone, its device is found and measured, and landmarks are tracked on it.
     """
+    from napari_shapemaps.cli.analysis import analyse_and_export
     from napari_shapemaps.cli.files import framed, open_any, open_scan, with_scan
-    from napari_shapemaps.cli.results import analyse_and_export
     from napari_shapemaps.report import check_writable, export_paths
     from napari_shapemaps.study import Study
 

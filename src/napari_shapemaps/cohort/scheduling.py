@@ -21,6 +21,7 @@ Waiting = Callable[[str], None]
 SCAN_MEMORY = 3 * 2**30
 ATTEMPTS = 2
 TICK = 0.25
+"""Seconds between reports of progress, which are the chances to cancel."""
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from napari_shapemaps.device.tubes import Tube
 from napari_shapemaps.vectors import dot, unit
 
 ROUNDS = 7
+"""Of moving the lines towards the image."""
 MARKER = 1000.0
 """Hounsfield units above the wire from which something else lies on it."""
 CLIPPED = 2000.0

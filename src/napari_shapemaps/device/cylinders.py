@@ -15,6 +15,7 @@ from napari_shapemaps.vectors import unit
 NARROWEST, WIDEST = 2.0, 30.0
 """Radii in mm, from a renal stent to the crown of a valve frame."""
 SECTORS = 16
+"""Equal angles around a tube, which tell whether wire surrounds it."""
 SURROUNDED = 13
 """Of the sectors around the axis, those that must hold wire."""
 MOST_OVAL = 0.22

@@ -26,6 +26,7 @@ from napari_shapemaps.volumes import VolumeSequence
 WIRE_PER_LANDMARK = 6.0
 """Millimetres, at most, on a device so long that the usual number of landmarks would be sparse."""
 USUAL_COUNT, MOST = 450, 1500
+"""Landmarks: what `landmarks_on_lines` gives by itself, and the most on a long device."""
 
 
 def detect_landmarks(

@@ -15,6 +15,7 @@ from napari_shapemaps.vectors import unit
 EXPOSURE = 0.6
 """The size to expect of `a` and `b`, in steps from one phase to the next."""
 DIRECTIONS = 8
+"""Of the rays, evenly spread over the half turn."""
 
 
 class ArtefactFit(NamedTuple):

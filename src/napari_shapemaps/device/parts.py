@@ -108,7 +108,18 @@ class Device:
         return [wire for wire, own in zip(self.wires, self.wire_rings, strict=True) if own == ring]
 
     def ring_of(self, points: ArrayLike) -> np.ndarray:
-        """The ring number of each position (..., 3) in `phase`, or 0 if it is on no ring."""
+        """Which ring each position lies on.
+
+        Parameters
+        ----------
+        points
+            (..., 3) in millimetres, in the phase `phase`.
+
+        Returns
+        -------
+        numpy.ndarray
+            Each one's ring from 1, or 0 if it is on none or is NaN.
+        """
         points = np.asarray(points, dtype=float)
         known = ~np.isnan(points).any(-1)
         nearest = KDTree(self.points).query(points[known], distance_upper_bound=ON_WIRE)[1]

@@ -13,7 +13,9 @@ TALLEST = 32.0
 SHORTEST_WAVE = 3.0
 """Millimetres from peak to peak. CT does not tell closer struts apart."""
 HEIGHT_STEP = 0.25
-PHASES = 20
+"""Millimetres between the heights of a wave that the struts vote on."""
+TURN_BINS = 20
+"""For how far a wave is turned about the tube, within one of its periods."""
 TRIED = 5
 """Waves that are tried at each station."""
 SHARPNESS = 0.93
@@ -128,7 +130,7 @@ def _vote(
     for station in range(len(centres)):
         frame, radius, count = frames[station], radii[station], 0
         most = min(int(2 * np.pi * radius / SHORTEST_WAVE), 24)
-        phases = np.zeros((most + 1, PHASES))
+        phases = np.zeros((most + 1, TURN_BINS))
         for i in range(spans[station, 0], spans[station, 1]):
             x = y = z = tx = ty = rise = 0.0
             for j in range(3):
@@ -147,23 +149,23 @@ def _vote(
             count += 1
             if abs(z) < 1.2:
                 for peaks in range(2, most + 1):
-                    at = (peaks * (2 - turns) + 0.5 * (rise < 0)) * PHASES
-                    phases[peaks, int(at) % PHASES] += abs(rise) * (1 - at % 1)
-                    phases[peaks, int(at + 1) % PHASES] += abs(rise) * (at % 1)
+                    at = (peaks * (2 - turns) + 0.5 * (rise < 0)) * TURN_BINS
+                    phases[peaks, int(at) % TURN_BINS] += abs(rise) * (1 - at % 1)
+                    phases[peaks, int(at + 1) % TURN_BINS] += abs(rise) * (at % 1)
         for tried in range(TRIED):
             record, peaks, phase = 0.0, 0, 0.0
             for k in range(2, most + 1):
-                for j in range(PHASES):
-                    left, right = phases[k, j - 1], phases[k, (j + 1) % PHASES]
+                for j in range(TURN_BINS):
+                    left, right = phases[k, j - 1], phases[k, (j + 1) % TURN_BINS]
                     total = left + phases[k, j] + right
                     # A wave of k peaks has 2k crossings; three times as many peaks fit them too.
                     if (total + phases[k, j] / 2) / k**0.3 > record:
                         record = (total + phases[k, j] / 2) / k**0.3
-                        peaks, phase = k, (j + (right - left) / total) / PHASES
+                        peaks, phase = k, (j + (right - left) / total) / TURN_BINS
             if not peaks:
                 break
             for j in range(-2, 3):
-                phases[peaks, (round(phase * PHASES) + j) % PHASES] = 0
+                phases[peaks, (round(phase * TURN_BINS) + j) % TURN_BINS] = 0
             heights = np.zeros(int(reach[station] / HEIGHT_STEP) + 2)
             for i in range(count):
                 turns, z, rise, run = local[i, 0], local[i, 1], local[i, 2], local[i, 3]

@@ -21,6 +21,7 @@ LEAST_SEEN = 0.5
 WELL_SEEN, CLEARLY_SEEN = 0.72, 0.88
 """The same, once it is fitted."""
 MOST_DARK = 0.08
+"""The share of a ring that may be `DARK`."""
 LEAST_OWN = 0.33
 """The share that must belong to no other ring."""
 DARK = 0.25

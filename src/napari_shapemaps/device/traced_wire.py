@@ -14,6 +14,7 @@ from napari_shapemaps.vectors import dot
 LEAST_PROMINENCE = 170.0
 """Hounsfield units. Most rims of bone stand out by less."""
 LEAST_CONTRAST = 120.0
+"""Hounsfield units: a line's mean contrast."""
 MERGED = 1.25
 """Brightness, as a multiple of the usual, from which a line is two wires or a marker."""
 

@@ -4,12 +4,12 @@ from .appearance_model import fit_appearance_model as fit_appearance_model
 from .completion import complete_shapes as complete_shapes
 from .completion import pose_directions as pose_directions
 from .eigen_images import fit_eigen_images as fit_eigen_images
+from .example_images import pictured_examples as pictured_examples
 from .matching import matched_columns as matched_columns
 from .mirrors import mirrored_examples as mirrored_examples
 from .mirrors import reflected as reflected
 from .pca import Components as Components
 from .pca import held_out_ridge as held_out_ridge
-from .pictures import pictured_examples as pictured_examples
 from .procrustes import Alignment as Alignment
 from .procrustes import Similarity as Similarity
 from .procrustes import align as align

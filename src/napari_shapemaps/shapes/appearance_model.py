@@ -10,15 +10,15 @@ from numpy.typing import ArrayLike
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.progress import Progress, map_in_threads, part, silent
-from napari_shapemaps.shapes.mirrors import fit_either_hand
-from napari_shapemaps.shapes.pca import Components, principal_components
-from napari_shapemaps.shapes.pictures import (
+from napari_shapemaps.shapes.example_images import (
     Images,
     Picture,
     load_picture,
     pictured_examples,
     with_channels,
 )
+from napari_shapemaps.shapes.mirrors import fit_either_hand
+from napari_shapemaps.shapes.pca import Components, principal_components
 from napari_shapemaps.shapes.shape_model import ShapeModel, Tangent, fit_shape_model
 from napari_shapemaps.shapes.texture_frame import Region, TextureFrame, texture_frame
 from napari_shapemaps.volumes import VolumeSequence

@@ -9,8 +9,8 @@ from scipy import ndimage
 from scipy.spatial import ConvexHull, Delaunay, QhullError
 
 from napari_shapemaps.errors import InputError
+from napari_shapemaps.shapes.example_images import Picture
 from napari_shapemaps.shapes.mirrors import fit_either_hand
-from napari_shapemaps.shapes.pictures import Picture
 from napari_shapemaps.shapes.shape_model import ShapeModel
 from napari_shapemaps.shapes.warping import rasterise, sample, simplex_maps
 

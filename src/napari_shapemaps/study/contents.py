@@ -216,6 +216,10 @@ class StudyContents:
         ----------
         **changes
             Fields of `Settings`.
+
+        Returns
+        -------
+        Study
         """
         settings = replace(self.settings, **changes)
         if settings == self.settings:
@@ -405,6 +409,11 @@ class StudyContents:
             The visit to replace. By default it is added.
         **options
             For `compare_visits`, such as corrections to the registration.
+
+        Returns
+        -------
+        Study
+            Its next `compared` or `analysed` gives the visit its `change`.
         """
         if days is not None and not 0 <= days < np.inf:
             raise InputError(f"A later visit is 0 or more days after the baseline, not {days}.")

@@ -15,6 +15,7 @@ from napari_shapemaps.visits.change_tables import BranchChange
 from napari_shapemaps.visits.differences import variance_along
 
 POINTS_PER_RING = 24
+"""At most, of a ring's wire. They were followed as one, so more would add nothing."""
 NOISE_SHARES = (0.5, 2.0)
 """What the error of two rings' poses adds to their relative motion, usually and at most."""
 FLEXING = 0.3

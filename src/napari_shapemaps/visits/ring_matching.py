@@ -12,7 +12,7 @@ import numpy as np
 
 from napari_shapemaps.vectors import arc_lengths
 from napari_shapemaps.visits.rigid import moved
-from napari_shapemaps.visits.sightings import BranchPair, BranchSighting, View
+from napari_shapemaps.visits.sightings import BranchPair, BranchSighting, Coverage
 
 MATCH, UNPAIRED = -4.0, 0.7
 """The cost of two rings that are exactly alike, and of one that is in view but has no partner."""
@@ -21,6 +21,7 @@ HIDDEN, EXTENSION = 3.0, 2.5
 NEARLY_AS_LIKELY = 3.0
 """A matching that costs less than this more is within the 95% interval."""
 OTHER_CROWNS, OTHER_MARKERS = 4.0, 0.8
+"""The cost of pairing rings with another number of peaks, and a marked ring with a bare one."""
 LOOSE_JOINT = 3.0
 """The most that it costs for one component to have slid and turned against another."""
 USUAL_SLIDE, USUAL_TWIST = 8.0, 0.04
@@ -210,7 +211,7 @@ class RingMatcher:
         )
 
     @cached_property
-    def _views(self) -> tuple[View, View]:
+    def _views(self) -> tuple[Coverage, Coverage]:
         """Each scan's, of the course that the other one shows."""
         first, later = self.pair.first, self.pair.later
         return later.view_of(first.tube), first.view_of(later.tube)

@@ -25,7 +25,7 @@ EDGE = 1.5
 """Voxel widths from the edge of a scan within which wire may go on unseen."""
 
 
-class View(NamedTuple):
+class Coverage(NamedTuple):
     """How much of a tube's course a scan holds, also past the tube's ends."""
 
     along: np.ndarray
@@ -115,16 +115,16 @@ class BranchSighting:
         return (whole.room(indices) - EDGE) * whole.voxel_width
 
     @cached_property
-    def view(self) -> View:
+    def view(self) -> Coverage:
         """Of its own course."""
         return self.view_of(self.tube)
 
-    def view_of(self, tube: Tube) -> View:
+    def view_of(self, tube: Tube) -> Coverage:
         tube = tube.between(-FARTHEST_SLIDE, tube.along[-1] + FARTHEST_SLIDE)
         angles = np.arange(8) * np.pi / 4
         outward = np.c_[np.cos(angles), np.sin(angles)] @ tube.frames[:, :2]
         wall = tube.centreline[:, None] + tube.radii[:, None, None] * outward
-        return View(tube.along - FARTHEST_SLIDE, self.room(wall).min(1))
+        return Coverage(tube.along - FARTHEST_SLIDE, self.room(wall).min(1))
 
     def may_go_on(self, along: np.ndarray) -> np.ndarray:
         """False past an end of the branch that the scan shows to be its end."""

@@ -37,7 +37,7 @@ class Patch(NamedTuple):
         return cls(*(np.concatenate(rows)[:: len(patches)] for rows in zip(*patches, strict=True)))
 
 
-class Fit(NamedTuple):
+class PatchFit(NamedTuple):
     transform: np.ndarray
     """From the first scan to the later one."""
     correlation: float
@@ -79,7 +79,7 @@ class VertebraTemplate:
         outline = patch(bone.outline, OUTLINE_POINTS, 1.5 * BLUR)
         return cls(centre, share, outline, patch(bone.detail, DETAIL_POINTS, 0.6 * BLUR))
 
-    def found_in(self, later: BoneScan, start: np.ndarray) -> Fit | None:
+    def found_in(self, later: BoneScan, start: np.ndarray) -> PatchFit | None:
         """The fit from a transform that is right within a few millimetres, if enough is seen."""
         rough = fit_patch(self.outline, later, later.outline, start)
         fit = rough and fit_patch(self.detail, later, later.detail, rough.transform)
@@ -97,7 +97,9 @@ def _standardised(values: np.ndarray) -> np.ndarray:
     return (values - values.mean(-1, keepdims=True)) / (values.std(-1, keepdims=True) + 1e-3)
 
 
-def fit_patch(patch: Patch, later: BoneScan, image: np.ndarray, start: np.ndarray) -> Fit | None:
+def fit_patch(
+    patch: Patch, later: BoneScan, image: np.ndarray, start: np.ndarray
+) -> PatchFit | None:
     """The rigid transform near `start` under which `image` is most like the patch.
 
     Brightness and contrast are fitted too, for they differ with the tube voltage and the kernel.
@@ -138,4 +140,4 @@ def fit_patch(patch: Patch, later: BoneScan, image: np.ndarray, start: np.ndarra
         max_nfev=12,
     ).x
     transform = transform_of(scales * state[:6], centre) @ start
-    return Fit(transform, float(correlation(values(state, nudges[0]), wanted)), shown.mean())
+    return PatchFit(transform, float(correlation(values(state, nudges[0]), wanted)), shown.mean())

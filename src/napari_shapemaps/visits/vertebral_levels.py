@@ -14,8 +14,8 @@ from napari_shapemaps.visits.rigid import carrying, moved
 from napari_shapemaps.visits.spine import Spine, find_spine
 from napari_shapemaps.visits.vertebra_fits import (
     RADIUS,
-    Fit,
     Patch,
+    PatchFit,
     VertebraTemplate,
     correlation,
     fit_patch,
@@ -35,7 +35,7 @@ BESIDE = 30.0
 """Millimetres from the device's ends within which a vertebra counts as beside it."""
 ADVICE = "Name reference landmarks instead, such as the renal arteries."
 
-Fits = dict[int, Fit]
+Fits = dict[int, PatchFit]
 """By level."""
 
 
@@ -47,7 +47,7 @@ class Pairing(NamedTuple):
     """One way to lay the spines together, judged at one disc."""
 
     disc: int
-    rough: Fit
+    rough: PatchFit
 
 
 @dataclass(frozen=True, eq=False)

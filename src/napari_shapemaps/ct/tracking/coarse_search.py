@@ -15,8 +15,11 @@ from napari_shapemaps.progress import Progress, map_in_threads
 CELL = 2.0
 """Voxel widths in a voxel of the coarse image."""
 PATCHES = 16
+"""The nearest to a landmark, which stand for its neighbourhood in the search."""
 CROWD = 64
+"""Nearest landmarks whose steps are compared with its own."""
 CANDIDATES = 8
+"""Good matches that are kept for each, since rings look alike."""
 AS_GOOD = 0.3
 """A match is a candidate if it leaves at most this much more of the image unexplained."""
 NO_MATCH = 1e6

@@ -24,6 +24,7 @@ SURROUNDINGS = 30.0
 SCOUTS, SCOUTED = 600, 250.0
 """How many scouts are sent out when look-alikes leave a doubt, and for how many voxel widths."""
 STRAY_CROWD = 16
+"""Nearest landmarks that say what the usual pose is around one."""
 BLOCK = 12
 """Phases that decide together which patches move with a landmark."""
 LEAST_SUPPORT = 0.5

@@ -32,6 +32,7 @@ SHIFT = 10.0
 GATE = 4.0
 """The mean squared standard score above which a patch is left out."""
 FEWEST_PATCHES = 24
+"""These are always taken in, even where fewer would give enough information."""
 ENOUGH = 0.012
 """Once the patches fix a common shift this well, more could only bring other rings."""
 OVERLAP = 1.25

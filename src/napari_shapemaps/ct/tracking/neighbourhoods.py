@@ -13,7 +13,9 @@ from napari_shapemaps.compiling import compiled
 from napari_shapemaps.ct.sampling import values_at
 
 NEIGHBOURS = 96
+"""Patches that each landmark gets, the nearest along the wire."""
 LINKS = 12
+"""Nearest patches that each place is joined to, in the graph that "along" is measured on."""
 FAINTEST = 0.04
 """Of the landmark's own detail. Anything fainter is noise or tissue, and has no say on wire."""
 GAP = 35.0

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from napari_shapemaps.io.landmark_formats.pictures import find_picture, in_pixels, picture_size
+from napari_shapemaps.io.landmark_formats.picture_files import find_picture, in_pixels, picture_size
 from napari_shapemaps.io.landmark_formats.source import Content, Source
 from napari_shapemaps.numerals import split_numbers
 

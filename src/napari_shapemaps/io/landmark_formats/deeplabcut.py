@@ -7,7 +7,7 @@ import pandas as pd
 
 from napari_shapemaps.io.landmark_formats import rows
 from napari_shapemaps.io.landmark_formats.columns import chosen_sheet
-from napari_shapemaps.io.landmark_formats.pictures import (
+from napari_shapemaps.io.landmark_formats.picture_files import (
     files_named,
     find_picture,
     in_pixels,

@@ -2,7 +2,7 @@
 
 import re
 
-from napari_shapemaps.io.landmark_formats.pictures import find_picture, in_pixels
+from napari_shapemaps.io.landmark_formats.picture_files import find_picture, in_pixels
 from napari_shapemaps.io.landmark_formats.source import Content, Source
 
 

@@ -17,7 +17,7 @@ from napari_shapemaps.io.landmark_formats.columns import (
     stated_units,
 )
 from napari_shapemaps.io.landmark_formats.key_columns import key_columns
-from napari_shapemaps.io.landmark_formats.pictures import files_named
+from napari_shapemaps.io.landmark_formats.picture_files import files_named
 from napari_shapemaps.io.landmark_formats.source import Content, Source, unique_names
 from napari_shapemaps.io.table_layout import Layout, Row, find_layouts
 from napari_shapemaps.io.tables import CLOSING_CELLS, as_numbers, as_text, read_cells, write_table

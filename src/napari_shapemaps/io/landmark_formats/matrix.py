@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from napari_shapemaps.io.landmark_formats.pictures import picture_size, pictures_in
+from napari_shapemaps.io.landmark_formats.picture_files import picture_size, pictures_in
 from napari_shapemaps.io.landmark_formats.source import Content, Source
 from napari_shapemaps.landmarks import ExampleImage
 

@@ -6,7 +6,7 @@ from statistics import median_low
 
 import numpy as np
 
-from napari_shapemaps.io.landmark_formats.pictures import files_named
+from napari_shapemaps.io.landmark_formats.picture_files import files_named
 from napari_shapemaps.io.landmark_formats.source import (
     Content,
     Line,

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from napari_shapemaps.io.landmark_formats.pictures import find_picture, in_pixels
+from napari_shapemaps.io.landmark_formats.picture_files import find_picture, in_pixels
 from napari_shapemaps.io.landmark_formats.slicer import RAS_TO_LPS
 from napari_shapemaps.io.landmark_formats.source import Content, Line, Source
 

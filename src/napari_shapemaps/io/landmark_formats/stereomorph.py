@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from napari_shapemaps.io.landmark_formats.named_rows import named_values
-from napari_shapemaps.io.landmark_formats.pictures import find_picture
+from napari_shapemaps.io.landmark_formats.picture_files import find_picture
 from napari_shapemaps.io.landmark_formats.source import (
     Content,
     Line,

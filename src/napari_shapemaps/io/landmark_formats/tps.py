@@ -10,7 +10,7 @@ from typing import get_args
 
 import numpy as np
 
-from napari_shapemaps.io.landmark_formats.pictures import (
+from napari_shapemaps.io.landmark_formats.picture_files import (
     files_named,
     find_picture,
     note_absent,

@@ -13,7 +13,7 @@ from napari_shapemaps.io.landmark_formats.columns import (
     stated_units,
 )
 from napari_shapemaps.io.landmark_formats.individuals import side_by_side
-from napari_shapemaps.io.landmark_formats.pictures import files_named
+from napari_shapemaps.io.landmark_formats.picture_files import files_named
 from napari_shapemaps.io.landmark_formats.source import Content, Source
 from napari_shapemaps.io.landmark_formats.wide_header import Columns, is_wide, landmark_columns
 from napari_shapemaps.io.table_layout import Layout, find_layouts
