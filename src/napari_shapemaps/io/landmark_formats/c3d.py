@@ -44,8 +44,8 @@ def read(source: Source) -> Content:
     if (held := min(declared, len(data) // frame_bytes)) < declared:
         source.notes.append(f"The file declares {declared:,} frames but holds {held:,}.")
     source.check_size(held * markers)
-    values = _values(reader, data[: held * frame_bytes]).reshape(held, words)
-    values = values[:, : 4 * markers].reshape(held, markers, 4)
+    frames = _values(reader, data[: held * frame_bytes]).reshape(held, words)
+    values = frames[:, : 4 * markers].reshape(held, markers, 4)
     seen = (values[..., 3] > -1) & np.isfinite(values).all(axis=-1)  # by the residual
     coords = np.full((held, markers, 3), np.nan)
     coords[seen] = values[seen, :3] * np.float32(1 if scale < 0 else scale)
@@ -85,8 +85,8 @@ def _frames(reader: Any, data: bytes, frame_bytes: int) -> tuple[int, int]:
     first, last = int(reader.header.first_frame), int(reader.header.last_frame)
     start, end = (_whole(reader, f"TRIAL:ACTUAL_{name}_FIELD") for name in ("START", "END"))
     first = start if start and start >= _WORD - 1 else first
-    stated = [end and end - (start or first) + 1, _whole(reader, "POINT:LONG_FRAMES")]
-    stated = [number for number in (*stated, _whole(reader, "POINT:FRAMES")) if number]
+    counts = [end and end - (start or first) + 1, _whole(reader, "POINT:LONG_FRAMES")]
+    stated = [number for number in (*counts, _whole(reader, "POINT:FRAMES")) if number]
     room = len(data) // frame_bytes
     wrapped = room - (room - (last - first + 1)) % _WORD
     for number in ([] if last == _WORD - 1 else [last - first + 1, wrapped]) + stated:

@@ -38,7 +38,7 @@ def without_list_name(labels: Sequence[str], titles: Sequence[str]) -> list[str]
         # Only Slicer 3 leaves no gap, as people do too, so then it takes both signs.
         if (starts_most or is_title) if gap else (starts_most and is_title):
             lists.add(name)
-    lists -= set(filter(_DEFAULT_LIST.fullmatch, lists))
+    lists = {name for name in lists if not _DEFAULT_LIST.fullmatch(name)}
     return [
         match["number"] if match and match["list"] in lists else label
         for match, label in zip(found, labels, strict=True)
