@@ -38,3 +38,13 @@ def test_tissue_is_followed_only_on_request():
         with pytest.raises(NoDevice, match="tissue"):
             detect_landmarks(scan)
     assert len(detect_landmarks(volumes, 10, tissue=True)) == 10
+
+
+def test_a_mask_chooses_between_two_stents():
+    volumes, _, _ = found(tube())
+    width, voxels = volumes.voxels.shape[-1], np.asarray(volumes.voxels)
+    both = replace(volumes, voxels=np.concatenate([voxels, voxels[..., ::-1]], axis=-1))
+    on_right = np.broadcast_to(np.arange(2 * width) >= width, both.voxels.shape[1:])
+    for side, mask in enumerate((~on_right, on_right)):
+        points = detect_landmarks(both, 20, mask=mask)
+        assert (both.to_index(points)[:, 0] // width).tolist() == [side] * 20

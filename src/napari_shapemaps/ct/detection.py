@@ -49,9 +49,7 @@ def landmarks_on_lines(
     limits: Limits, points: np.ndarray, appeal: np.ndarray, count: int | None
 ) -> np.ndarray:
     """Some of `points` (n, 3), spread evenly but closer where `appeal` is high."""
-    indices = limits.region.to_index(points)
-    usable = limits.region.holds(indices)
-    usable[usable] = limits.allow(indices[usable].clip(0, limits.region.shape - 1))
+    indices, usable = limits.region.to_index(points), limits.hold(points)
     usable[usable] = _inner(indices[usable], limits.region)
     return limits.region.to_world(_spread(indices[usable], limits.region, appeal[usable], count))
 

@@ -38,6 +38,13 @@ class Limits:
             allowed &= ((points >= self.box[0]) & (points <= self.box[1])).all(1)
         return allowed
 
+    def hold(self, points: np.ndarray) -> np.ndarray:
+        """Which positions in millimetres are allowed, wherever they lie."""
+        indices = self.region.to_index(points)
+        held = self.region.holds(indices)
+        held[held] = self.allow(indices[held].clip(0, self.region.shape - 1))
+        return held
+
 
 def _checked_mask(values: Any, volumes: VolumeSequence) -> np.ndarray:
     mask, shape = np.asarray(values, dtype=bool), volumes.voxels.shape[1:]

@@ -82,19 +82,14 @@ def detect_landmarks(
         raise InputError("Bone can be found only in CT. Ask for no landmarks on bone.")
     limits = Limits(volumes, box, mask)
     if device is None and threshold is None and could_show_device(volumes):
-        try:
-            device = find_device(volumes, progress=part(progress, 0, 0.6))
-        except NoDevice as error:
-            if not tissue and _is_surely_ct(volumes):
-                raise NoDevice(f"{error} To follow tissue instead, ask for that.") from None
+        device = _device_within(volumes, limits, tissue, part(progress, 0, 0.6))
     if device is None or threshold is not None:
         metal = points = landmarks_in_image(
             limits, phase, count, threshold, part(progress, 0.6, 0.9)
         )
     else:
-        wire = follow_bands(volumes, Bands(device), [phase], part(progress, 0.6, 0.9)).points()[
-            phase
-        ]
+        motion = follow_bands(volumes, Bands(device), [phase], part(progress, 0.6, 0.9))
+        wire = motion.points()[phase]
         points = _on_device(device, wire, limits, count)
         metal = np.concatenate(
             [wire, *(line for piece in device.other_metal for line in piece.wires)]
@@ -109,6 +104,26 @@ def detect_landmarks(
         points = np.concatenate([points, on_bone])
     progress(1.0, "Placing landmarks")
     return points
+
+
+def _device_within(
+    volumes: VolumeSequence, limits: Limits, tissue: bool, progress: Progress
+) -> Device | None:
+    """The scan's device or, if the limits miss it, one within them. None means to use tissue."""
+    try:
+        # The whole scan comes first, for a box on part of a ring holds no tube.
+        device = find_device(volumes, progress=part(progress, 0, 0.8))
+    except NoDevice as error:
+        if tissue or not _is_surely_ct(volumes):
+            return None
+        raise NoDevice(f"{error} To follow tissue instead, ask for that.") from None
+    if limits.hold(device.points).any():
+        return device
+    try:
+        searching = part(progress, 0.8, 1)
+        return find_device(volumes, box=limits.box, mask=limits.mask, progress=searching)
+    except NoDevice:
+        return None if tissue else device
 
 
 def _is_surely_ct(volumes: VolumeSequence) -> bool:
