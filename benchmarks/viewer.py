@@ -118,6 +118,7 @@ def full_size_scan():
     corner = np.subtract(SHAPE, small.voxels.shape[1:]) // 2
     voxels = np.empty((PHASES, *SHAPE), np.int16)
     voxels[:] = np.random.default_rng(0).integers(-50, 100, SHAPE[1:], np.int16)
+    voxels[:, :, :40] = -1000  # the air above the patient
     voxels[(slice(None), *map(slice, corner, corner + small.voxels.shape[1:]))] = small.voxels
     affine = small.affine.copy()
     affine[:3, 3] = small.to_world(-corner[::-1])

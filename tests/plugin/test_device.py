@@ -3,6 +3,7 @@
 from dataclasses import replace
 from threading import Event
 
+import dask.array as da
 import imageio.v3 as iio
 import numpy as np
 import pytest
@@ -209,6 +210,21 @@ def test_one_phase_is_measured_and_a_scan_without_metal_says_so(window, tube_pha
     assert window.study.landmarks is None and overview.tissue.isVisible()
     window.click(overview.tissue)
     assert window.study.landmarks.n_examples == 6
+
+
+def test_the_next_scan_is_never_read_whole_for_the_last_ones_3d_view(window, tube_study):
+    read = set()
+
+    def read_slice(block_id):
+        read.add(block_id[:2])
+        return np.full((1, 1, 8, 8), -1000, np.int16)
+
+    chunks, meta = ((1, 1), (1,) * 30, (8,), (8,)), np.empty((0, 0, 0, 0), np.int16)
+    window.open(tube_study)
+    assert window.session.navigator.in_3d
+    voxels = da.map_blocks(read_slice, chunks=chunks, meta=meta, name="counted")
+    window.open(Study.of(volumes=sm.VolumeSequence(voxels, modality="CT")))
+    assert 0 < len(read) < 10 and not window.session.navigator.in_3d
 
 
 def test_every_plane_is_the_right_way_up(window):

@@ -5,11 +5,12 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
+import numpy as np
 from qtpy.compat import isalive
 from qtpy.QtCore import QSignalBlocker, Qt, QTimer
 from qtpy.QtWidgets import QTabWidget
 
-from napari_shapemaps.device import NoDevice
+from napari_shapemaps.device import Device, NoDevice
 from napari_shapemaps.plugin.session import Session
 from napari_shapemaps.plugin.widgets import (
     AlignStage,
@@ -174,6 +175,7 @@ class GuidedPanel(Dock):
         self._case: object = None
         self._with_views = False
         overview.listen(overview.refreshed, self._follow_study)
+        overview.listen(self.session.scene.drawn, self._offer_views)
         self._follow_study()
         self.tabs.currentChanged.connect(self._fill_present_tab)
         if not (self.session.study.scan or self.session.study.landmarks):
@@ -199,8 +201,7 @@ class GuidedPanel(Dock):
         def measured() -> None:
             if session.study.device is not None and study.device is None:
                 session.look(in_3d=True)
-                line = session.study.device.branches[0].centreline
-                session.move_crosshair(line[len(line) // 2])
+                session.move_crosshair(_middle(session.study.device))
                 if isalive(self):
                     self._to_rings.start()
             analyse(own_step=False)
@@ -263,9 +264,15 @@ class GuidedPanel(Dock):
                 QTimer.singleShot(0, partial(open_dock, session.viewer, "Visits"))
             self.show_tab(next((title for title in likely if title in titles), "Scan"))
         self._fill_present_tab()
-        if study.scan is not None and session.frame.n_dims == 3 and not self._with_views:
+        self._offer_views()
+
+    def _offer_views(self) -> None:
+        """After the layers, so that their pauses do not add up."""
+        session = self.session
+        is_volume = session.study.scan is not None and session.frame.n_dims == 3
+        if is_volume and not (self._with_views or session.layers.is_behind):
             self._with_views = True  # once: if the user closes them, they stay closed
-            QTimer.singleShot(0, self._open_views)
+            session.load_when_shown("napari_shapemaps.plugin.views.scan_views", self._open_views)
 
     def _open_views(self) -> None:
         open_dock(self.session.viewer, VIEWS)
@@ -278,6 +285,13 @@ def _measured_if_present(study: Study, progress: Progress) -> Study:
         return study.measured(progress)
     except NoDevice as error:
         return replace(study, no_device=str(error))
+
+
+def _middle(device: Device) -> np.ndarray:
+    """Of the first branch, and on a ring if it has any, so that the section cuts wire."""
+    branch = device.branches[0]
+    places = [ring.centre for ring in device.rings if ring.branch == branch.name]
+    return places[len(places) // 2] if places else branch.centreline[len(branch.centreline) // 2]
 
 
 def _summary(study: Study) -> str:

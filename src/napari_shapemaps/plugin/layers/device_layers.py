@@ -16,6 +16,7 @@ from napari_shapemaps.plugin.layers.view_options import OVERLAYS, ViewOptions
 from napari_shapemaps.progress import Progress, silent
 from napari_shapemaps.report import magnified
 from napari_shapemaps.study import Study
+from napari_shapemaps.vectors import unit
 from napari_shapemaps.volumes import VolumeSequence
 
 SIDES = 6
@@ -91,9 +92,9 @@ def _tubes(device: Device, radius: float) -> tuple[np.ndarray, np.ndarray, np.nd
         tangents.append(np.gradient(wire[own], axis=0) if count > 1 else np.ones((1, 3)))
         joined.append(np.arange(count) < count - 1)
         first += len(wire)
-    along, points = _unit(np.concatenate(tangents)), device.points[np.concatenate(kept)]
+    along, points = unit(np.concatenate(tangents)), device.points[np.concatenate(kept)]
     # Wire runs on the wall, so the direction out of the wall never lines up with it or twists.
-    across = _unit(np.cross(along, points - stations[KDTree(stations).query(points)[1]]))
+    across = unit(np.cross(along, points - stations[KDTree(stations).query(points)[1]]))
     outward, turns = np.cross(across, along), _TURNS[:, None]
     offsets = np.cos(turns) * outward[:, None] + np.sin(turns) * across[:, None]
     here = SIDES * np.flatnonzero(np.concatenate(joined))[:, None] + np.arange(SIDES)
@@ -169,7 +170,3 @@ def _fade(box: VolumeSequence, stations: np.ndarray, radii: np.ndarray, reach: f
 
 def _greatest_radius(device: Device) -> float:
     return float(max(np.median(branch.radii) for branch in device.branches))
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-12)

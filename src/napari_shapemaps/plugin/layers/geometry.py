@@ -133,6 +133,8 @@ def _napari_units(units: str) -> str:
 
 
 def _moved(points: np.ndarray, matrices: np.ndarray) -> np.ndarray:
+    if matrices.ndim == 2:  # several times quicker
+        return points @ matrices[:3, :3].T + matrices[:3, 3]
     return np.einsum("...ij,...j->...i", matrices[..., :3, :3], points) + matrices[..., :3, 3]
 
 

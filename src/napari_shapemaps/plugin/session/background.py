@@ -16,6 +16,8 @@ from napari_shapemaps.progress import Progress
 
 REPORT_INTERVAL = 0.05
 """Seconds. More reports than that would only keep the main thread busy."""
+LONGEST_REST = 2.0
+"""Seconds."""
 
 
 @dataclass
@@ -40,6 +42,9 @@ class Jobs(QObject):
         self._report = report
         self._queue: deque[_Queued] = deque()
         self._worker = ThreadPoolExecutor(1)  # Python waits for it at exit
+        self.may_run = threading.Event()
+        """While it is cleared, the worker rests at its next report, for `LONGEST_REST` at most."""
+        self.may_run.set()
         self._connections = Connections()
         self._connections.add(self._ended, self._finish, type=Qt.ConnectionType.QueuedConnection)
 
@@ -89,6 +94,7 @@ class Jobs(QObject):
 
     def close(self) -> None:
         self.drop()
+        self.may_run.set()
         self._connections.close()
         for job in list(self._queue)[1:]:
             self._worker.submit(self._attempt, job)
@@ -104,6 +110,8 @@ class Jobs(QObject):
 
         def progress(done: float, step: str) -> None:
             nonlocal reported
+            if not self.may_run.wait(LONGEST_REST):
+                self.may_run.set()
             if job.cancelled.is_set():
                 raise Cancelled("Cancelled.")
             if step != reported[1] or time.monotonic() - reported[0] > REPORT_INTERVAL:

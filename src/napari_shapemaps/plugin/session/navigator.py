@@ -118,6 +118,9 @@ class Navigator(QObject):
         self._set_mode(in_3d=in_3d)
         self._show_all()
 
+    def leave_3d(self) -> None:
+        self._set_mode(in_3d=False)
+
     def fit(self) -> None:
         """Fill the canvas with what is visible, from the side that the camera is on."""
         self.turned.emit()

@@ -40,7 +40,7 @@ class Scene(QObject):
         self._connections, self._to_layers = Connections(), Connections()
         # Later, because napari has not finished with a change of view when it announces it.
         self._moved = QTimer(self, singleShot=True, interval=0)
-        self._behind = QTimer(self, singleShot=True, interval=1)
+        self._behind = QTimer(self, singleShot=True, interval=20)  # after drawing and input
         for signal, slot in (
             (self._behind.timeout, self._catch_up),
             (self._moved.timeout, self._place_map),
@@ -138,6 +138,8 @@ class Scene(QObject):
         for role in self.layers.known_roles:
             if role != "scan" or not same_scan or self.layers.get(role) is None:
                 self.layers.remove(role)
+        if for_study.scan is not None and not same_scan:
+            self.navigator.leave_3d()  # or napari would read and render the whole of the new scan
 
     def _catch_up(self) -> None:
         self.redraw(paced=True)

@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QCoreApplication, QObject, Signal
+from qtpy.QtCore import QCoreApplication, QObject, QTimer, Signal
 
 from napari_shapemaps.label_volume import LabelVolume
 from napari_shapemaps.plugin.layers import Colours, Frame, ViewOptions, drawing, label_layers
@@ -64,6 +64,7 @@ class Session(QObject):
         self._loading = Jobs(messages.report)
         self._shown = (document.study, document.case)
         self._linked_points = LinkedPoints(scene, selection, self.annotator)
+        self._caught_up = QTimer(self, singleShot=True, interval=40)
         self._autosave = Autosave(document)
 
         # What widgets use most, under short names.
@@ -84,6 +85,8 @@ class Session(QObject):
         self._connections = Connections()
         self._connections.add(document.changed, self._follow_document)
         self._connections.add(selection.changed, self._follow_selection)
+        self._connections.add(scene.drawn, self._give_way)
+        self._connections.add(self._caught_up.timeout, self.jobs.may_run.set)
         self._connections.add(scene.emptied, self._close_study)
         self._connections.add(viewer.events.theme, self._follow_theme)
         if (window := main_window(viewer)) is not None:
@@ -251,6 +254,14 @@ class Session(QObject):
         if is_new:
             self.opened.emit()
             self.view_changed.emit()
+
+    def _give_way(self) -> None:
+        """Hold the worker while layers come. Each OpenGL call would wait for it to free the GIL."""
+        if self.layers.is_behind:
+            self._caught_up.stop()
+            self.jobs.may_run.clear()
+        elif not self.jobs.may_run.is_set():
+            self._caught_up.start()
 
     def _follow_selection(self) -> None:
         if len(self.selection.landmarks) == 1:

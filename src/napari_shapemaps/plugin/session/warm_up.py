@@ -22,11 +22,11 @@ def load_readers(jobs: Jobs) -> None:
         for module in ("dask.array", "nibabel", "pydicom"):
             import_module(module)
         dask.compute(dask.delayed(0))
-        drawing.load_napari()
         readers = study.read_study, io.read_volumes
         scan = VolumeSequence(np.zeros((1, 2, 2, 2), np.int16))
         return readers, reformat.resample(scan, reformat.patient_plane("axial", np.zeros(3)))
 
+    drawing.load_napari()  # here, since a layer that the user adds would find it half loaded
     jobs.start("Loading", load, lambda _: None)
 
 

@@ -105,8 +105,10 @@ class Status(Section):
         set_note(self.message, messages.text, problem=messages.is_problem)
 
     def _show_progress(self, done: float, step: str) -> None:
+        self.bar.setUpdatesEnabled(False)  # or Qt would draw the whole window there and then
         self.bar.setValue(round(100 * done))
         self.bar.setFormat(step)
+        self.bar.setUpdatesEnabled(True)
 
 
 class Dock(QWidget):
