@@ -6,6 +6,7 @@ is centred.
 """
 
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -79,13 +80,18 @@ def in_mesh(
     pairs = tree.query_pairs(CONTACT * width, output_type="ndarray")
     pairs = pairs[owner[pairs[:, 0]] != owner[pairs[:, 1]]]
     here, there = np.concatenate([pairs, pairs[:, ::-1]]).T
-    rows, peaks = np.zeros(len(lines), bool), {}
+    rows, peaks, shapes = np.zeros(len(lines), bool), {}, {}
     for index in np.unique(owner[here][owner[here] < loops]).tolist():
         line = lines[index]
-        shape = fit_ring([line], tubes[index].axis_near(line.mean(0)))
-        rows[index], peaks[index] = joined_peaks(line, shape, tree, width)
+        shapes[index] = fit_ring([line], tubes[index].axis_near(line.mean(0)))
+        rows[index], peaks[index] = joined_peaks(line, shapes[index], tree, width)
     if rows.sum() <= 2 < loops - rows.sum():
         rows[:] = False  # one pair of rings among many can meet by chance
+    # Waves that span a short lattice from rim to rim have free peaks, but lie in one place.
+    for first, second in combinations([index for index in peaks if peaks[index] > 1], 2):
+        one, other = shapes[first], shapes[second]
+        level = np.linalg.norm(one.centre - other.centre) < 0.1 * min(one.height, other.height)
+        rows[[first, second]] |= level and abs(one.radius - other.radius) < width / 4
 
     def contacts(index: int, others: np.ndarray) -> int:
         touching = np.unique(here[(owner[here] == index) & others[owner[there]]])
