@@ -232,4 +232,7 @@ def test_voxels_go_under_the_landmarks_without_upsetting_qt(window, boxes_study,
     image = (np.zeros((2, 9, 9)), {"translate": (-5, 0, 0), **window.session.frame.axes()}, "image")
     layer = window.session.layers.put("density", (), lambda: image)
     assert list(window.viewer.layers) == [layer, window.layer("landmarks")]
+    rows = window.viewer.window._qt_viewer.layers.selectedIndexes()
+    assert [row.data() for row in rows] == [window.viewer.layers.selection.active.name]
+    assert window.viewer.layers.selection.active is window.layer("landmarks")
     assert not [record for record in qtlog.records if "invalid range" in record.message]

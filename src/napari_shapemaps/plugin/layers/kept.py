@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from math import inf
 from typing import Any
 
@@ -147,10 +147,14 @@ class KeptLayers:
         self._layers[role], self._has_added = layer, True
         # Inserting under other layers makes napari's list report rows that Qt does not know yet.
         place = self._place_for(role, layer)
-        layers.append(layer)
-        layers.move(len(layers) - 1, place)
-        if active in layers and (role != "landmarks" or self.get("scan") is not None):
-            layers.selection.active = active
+        stays_active = active in layers and (role != "landmarks" or self.get("scan") is not None)
+        # Unannounced, or napari would switch its controls twice, and draw the window each time.
+        with layers.selection.events.blocker_all() if stays_active else nullcontext():
+            layers.append(layer)
+            layers.move(len(layers) - 1, place)
+            if stays_active:
+                layers.selection.active = active
+                layer.update_highlight_visibility(False)
         return layer
 
     def _place_for(self, role: str, layer: Layer) -> int:
