@@ -68,3 +68,36 @@ def driven_past(rng, examples=12):
     pixels[(np.abs(pixels) > [620, 190]).any(-1)] = np.nan
     shown = np.isfinite(pixels[..., 0]).sum(0) >= 4
     return pixels[:, shown], np.repeat([1, 2], [200, 40])[shown]
+
+
+def walker(rng):
+    """Pelvis, trunk and legs, with 3 to 6 markers each on skin that slides: coords and labels."""
+    cycle = np.linspace(0, 2 * np.pi * rng.uniform(1, 2.5), rng.integers(60, 200))[:, None]
+    softness, bodies = rng.uniform(1, 5), []
+
+    def wave(harmonic):
+        return np.sin(harmonic * cycle + rng.uniform(0, 2 * np.pi))
+
+    def limb(parent, joint, length, radius, degrees, phase, flesh):
+        swing = np.sin(cycle + phase) + 0.35 * wave(2)
+        angles = np.c_[degrees * swing, 4 * wave(1), 4 * wave(1)]
+        turn = parent[0] * Rotation.from_rotvec(angles, degrees=True)
+        origin, markers = parent[1] + parent[0].apply(joint), []
+        for around in rng.uniform(0, 2 * np.pi, rng.integers(3, 7)):
+            place = radius * np.cos(around), radius * np.sin(around), length * rng.uniform(0.2, 0.9)
+            slide = np.c_[swing, wave(1), wave(2) / 2, wave(3) / 3] @ rng.normal(size=(4, 3))
+            markers.append(origin + turn.apply(place + 0.6 * flesh * softness * slide))
+        bodies.append(np.stack(markers, 1))
+        return turn, origin
+
+    pelvis = limb(
+        (Rotation.identity(len(cycle)), cycle * [0, 200, 0]), [0, 0, 0], 100, 130, 3, 0, 1
+    )
+    limb(pelvis, [0, 0, 150], 400, 140, 4, 1, 1)
+    for side, phase in (100, 0), (-100, np.pi):
+        thigh = limb(pelvis, [side, 0, -30], -420, 75, 22, phase, 1.5)
+        shank = limb(thigh, [0, 0, -420], -410, 50, 28, phase + 1.5, 0.7)
+        limb(shank, [0, 0, -410], -200, 40, 14, phase + 3, 0.6)
+    coords = np.concatenate(bodies, 1)
+    labels = np.repeat(np.arange(len(bodies)) + 1, [body.shape[1] for body in bodies])
+    return coords + rng.normal(size=coords.shape) * 0.3, labels

@@ -22,14 +22,18 @@ def test_camera_scenes(public_data, name):
     assert is_right(truth, segments_of(coords, truth.max(), model="camera").labels).mean() > 0.97
 
 
-@pytest.mark.parametrize("trial", ["motion_capture_walk", "subject01_walk1"])
-def test_walking_gives_limbs(public_data, trial):
+@pytest.mark.parametrize("n_segments", [None, 10])
+@pytest.mark.parametrize(
+    ("trial", "mistakes"),
+    [("motion_capture_walk", 2), ("subject01_walk1", 1)],  # both knees; the head is a part too
+)
+def test_walking_gives_limbs(public_data, trial, mistakes, n_segments):
     markers = read_landmarks(public_data / "mocap" / f"{trial}.trc")
     table = pd.read_csv(public_data / "mocap" / f"{trial}_segments.csv", index_col="marker")
     bodies = table["body"][list(markers.names)]
     truth = pd.factorize(bodies.where(bodies.map(bodies.value_counts()) >= 3))[0] + 1
-    labels = segment(compute_shape_map(markers)).labels
-    assert is_right(truth, labels)[truth > 0].mean() >= 0.9
+    labels = segment(compute_shape_map(markers), n_segments).labels
+    assert (~is_right(truth, labels))[truth > 0].sum() <= mistakes
 
 
 def test_a_talking_face_gives_a_few_zones(public_data):

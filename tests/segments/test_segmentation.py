@@ -11,7 +11,7 @@ from napari_shapemaps.errors import InputError
 from napari_shapemaps.samples import four_boxes
 from napari_shapemaps.samples.stent import stent_landmarks
 from napari_shapemaps.segments import split_segment
-from tests.scenes import driven_past, is_right, photographed, segments_of, turning_bodies
+from tests.scenes import driven_past, is_right, photographed, segments_of, turning_bodies, walker
 
 STENT = stent_landmarks(seed=3)
 
@@ -151,6 +151,14 @@ def test_bodies_of_three_markers_are_found(rng):
     coords, truth = turning_bodies(rng, 60, [3, 4, 3, 5, 3, 4], turn=0.4)
     found = segments_of(coords + rng.normal(size=coords.shape) * 0.005)
     assert is_right(truth, found.labels).all()
+
+
+@pytest.mark.parametrize("seed", [13, 21])
+def test_joints_are_found_under_sliding_skin(seed):
+    coords, truth = walker(np.random.default_rng(seed))
+    found = segments_of(coords)
+    assert found.n_segments == 8
+    assert is_right(truth, found.labels).mean() >= 0.97
 
 
 def test_the_camera_family_separates_bodies_in_perspective(rng):

@@ -129,6 +129,10 @@ class _Fit:
     def solid(self, freest: Freedom) -> GroupMotion:
         """The best of the motions up to affine. A first, rigid pass finds the group's shape."""
         fitter, parameters = self.fitter, solid_parameters(self.dims, self.changes)
+        # A stretch can imitate a hinge, and the hinge's rest passes for lasting errors. Where
+        # there are such, a segment's stretch must not come cheaper than a second solid.
+        solids = 1 + fitter.persistence * (freest == Freedom.BEND)
+        least_price = solids * parameters[0] * fitter.parameter_nats
         if not self._can_test(self.dims * (self.dims + 1)):  # a strain is read from an affine fit
             freest = min(freest, Freedom.SIMILARITY if self.count > self.dims else Freedom.RIGID)
         allowed = [choice <= freest for choice in CHOICES]
@@ -137,13 +141,16 @@ class _Fit:
         prices = np.where(allowed, parameters * fitter.parameter_nats, inf)
         for done in range(MOST_PASSES):
             weights, offered = self.weights.copy(), prices if done else prices[:1]
+            terms = offered, self.numbers, fitter.noise**2, least_price
             matrices, choice, leverages = fit_solid(
-                self.points, self.seen, weights, self.inner, offered, self.numbers, fitter.noise**2
+                self.points, self.seen, weights, self.inner, *terms
             )
             self._place(matrices, parameters[choice])
             if done and np.abs(self.weights - weights).max() < 0.25:
                 break
         motion = self._motion(matrices, leverages, parameters[choice])
+        if choice and least_price > motion.price:
+            motion = replace(motion, nats=motion.nats + least_price - motion.price)
         return self._with_depth(motion) if self.dims == 2 and freest >= Freedom.DEPTH else motion
 
     def views(self, freest: Freedom) -> GroupMotion:

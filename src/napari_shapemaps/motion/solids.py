@@ -29,15 +29,17 @@ def fit_solid(
     prices: np.ndarray,
     numbers: float,
     variance: float,
+    least_price: float = 0.0,
 ) -> tuple[np.ndarray, int, np.ndarray]:
     """The motion with the shortest description, its place in `CHOICES`, and its leverages.
 
-    `prices` are the nats to state the first choices, infinite for any that is ruled out.
-    The tracks hold
-    `numbers` numbers, whose errors have at least `variance`.
+    `prices` are the nats to state the first choices, infinite for any that is ruled out. One that
+    stretches is charged at least `least_price`. The tracks hold `numbers` numbers, whose errors
+    have at least `variance`.
     """
     sums = moments(points, seen, weights, inner)
-    return _best_motion(*sums, best_rotations(sums[3]), weights.sum(), prices, numbers, variance)
+    rotations = best_rotations(sums[3])
+    return _best_motion(*sums, rotations, weights.sum(), prices, numbers, variance, least_price)
 
 
 @compiled
@@ -52,6 +54,7 @@ def _best_motion(
     prices: np.ndarray,
     numbers: float,
     variance: float,
+    least_price: float,
 ) -> tuple[np.ndarray, int, np.ndarray]:
     """A landmark at z is expected at (z - source) (1 + strain) rotation + target."""
     examples, dims = sources.shape
@@ -72,7 +75,8 @@ def _best_motion(
             for c in range(dims):
                 left += strain[t, j, k] * own[t, j, c] * strain[t, c, k]
         spread = max(left / numbers, variance)
-        nats = (numbers * np.log(spread) + left / spread) / 2 + prices[choice]
+        nats = (numbers * np.log(spread) + left / spread) / 2
+        nats += max(prices[choice], least_price) if choice else prices[0]
         if nats < least:
             best, least = choice, nats
     motion = np.zeros((examples, dims + 1, dims + 1))

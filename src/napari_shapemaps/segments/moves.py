@@ -99,7 +99,11 @@ class Moves:
         return bool(self._doubts(partition).sum() >= self.coder.smallest)
 
     def _shifts(self, partition: Partition) -> Iterator[tuple[int, int, Halves]]:
-        """Each landmark in its second-best segment, if that is so small that it would change."""
+        """Each landmark in its second-best segment, if that is so small that it would change.
+
+        A small segment's fit bends towards any newcomer, so the landmark must also suit it better
+        than its old segment when both are fitted without it.
+        """
         coder, labels = self.coder, partition.labels
         costs, sizes = coder.costs(partition), np.bincount(labels)
         costs[0] = costs[labels, coder.everyone] = np.inf
@@ -109,7 +113,9 @@ class Moves:
             a, b = labels[landmark] - 1, others[landmark] - 1
             left, joined = (np.setxor1d(partition.motions[i].members, landmark) for i in (a, b))
             if len(left) < 2 * coder.smallest:
-                yield a, b, (coder.motion(left), coder.motion(joined))
+                old, new = coder.motion(left), coder.motion(joined)
+                if coder.code(new)[landmark] < coder.code(old)[landmark]:
+                    yield a, b, (old, new)
 
     def _doubts(self, partition: Partition) -> np.ndarray:
         """(segment, segment): how many landmarks are expected on the wrong side of each border."""

@@ -76,7 +76,7 @@ class PartitionCoder:
         nats = self.alone[memberships[0]].sum() + sum(map(self._nats, motions))
         nats += priors[labels, self.everyone].sum() + size_nats(memberships[1:].sum(1))
         # A landmark that would fit several segments need not say which, so overlap is no dearer.
-        costs = priors + np.array([self.alone, *map(self._code, motions)])
+        costs = priors + np.array([self.alone, *map(self.code, motions)])
         nats -= np.log(np.exp(costs.min(0) - costs).sum(0)).sum()
         return Partition(labels, motions, regions, nats)
 
@@ -99,7 +99,7 @@ class PartitionCoder:
     def codes(self, partition: Partition, others: AlignedTracks | None = None) -> np.ndarray:
         """(label, landmark): the nats of each fitted track, or of `others`, under each label."""
         if others is None:
-            return np.array([self.alone, *map(self._code, partition.motions)])
+            return np.array([self.alone, *map(self.code, partition.motions)])
         alone = self.one_body.code_alone(others, self.fitter.noise)
         return np.array([alone, *(motion.code(others) for motion in partition.motions)])
 
@@ -124,7 +124,8 @@ class PartitionCoder:
         savings = self.alone - self.codes(partition)[partition.labels, self.everyone]
         return savings > 2 * log(len(savings))
 
-    def _code(self, motion: GroupMotion) -> np.ndarray:
+    def code(self, motion: GroupMotion) -> np.ndarray:
+        """(landmark,): the nats of each fitted track, had `motion` been fitted without it."""
         if motion not in self._codes:
             self._codes[motion] = motion.code(self.tracks, self.everyone)
         return self._codes[motion]
