@@ -72,7 +72,7 @@ def test_lowest_versions(*tests: str) -> None:
     oldest = ROOT / ".venv-oldest"
     python = oldest / PROGRAMS.name / "python"
     run(PROGRAMS / "uv", "venv", "--quiet", "--clear", "--python", sys.executable, oldest)
-    install = [PROGRAMS / "uv", "pip", "install", "--quiet", "--native-tls", "--python", python]
+    install = [PROGRAMS / "uv", "pip", "install", "--quiet", "--system-certs", "--python", python]
     run(*install, "--resolution=lowest-direct", "--editable", ".[all]", cwd=ROOT)
     run(*install, "--editable", ".[test]", cwd=ROOT)
     run(python, "-m", "pytest", "--quiet", *(tests or QUICK_TESTS), cwd=ROOT)
