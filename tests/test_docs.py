@@ -43,6 +43,10 @@ def test_the_readme_has_no_relative_link_once_built():
     )
 
 
+def test_the_reference_is_up_to_date():
+    assert reference.PAGE.read_text(encoding="utf-8") == reference.page(), "run docs/reference.py"
+
+
 def test_the_reference_lists_every_public_name():
     listed = " ".join(reference.TASKS.values()).split()
     assert [name for name in sm.__all__ if name not in listed] == []
