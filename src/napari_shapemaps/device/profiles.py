@@ -51,7 +51,8 @@ def _tables_of(branch: Branch, bands: Bands, cycle: BandCycle) -> tuple[pd.DataF
     # Between bands and past the last, the wall is inferred, and may do what it does nearby.
     unseen = np.abs(stations[:, None] - along).min(1)
     slope = np.abs(np.gradient(diameter, stations))
-    static = np.hypot(between(cycle.static_errors[None])[0], unseen * (0.004 + slope / 4))
+    place_error = np.hypot(between(cycle.static_errors[None])[0], 0.004 * unseen)
+    static = np.hypot(place_error, unseen * slope / 4)
     # Where one component ends on another, the wall has a step that the profile smooths over.
     steps = np.abs(np.diff(mean_of_known(cycle.diameters)[own])) * (np.diff(components) != 0)
     static = np.hypot(static, np.r_[0, steps, 0][np.searchsorted(along, stations)] / 2.5)
@@ -63,7 +64,9 @@ def _tables_of(branch: Branch, bands: Bands, cycle: BandCycle) -> tuple[pd.DataF
     bending = 8 / length**2
     past_the_bands = np.maximum(along[0] - stations, stations - along[-1]).clip(0) / length
     curvature = mean_of_known(curvatures)
-    curvature_error = np.hypot(bending * 3 * static, (0.08 + past_the_bands) * (curvature + 0.005))
+    curvature_error = np.hypot(
+        bending * 3 * place_error, (0.08 + past_the_bands) * (curvature + 0.005)
+    )
     profile = {
         "branch": branch.name,
         "position_mm": stations,
@@ -83,7 +86,10 @@ def _tables_of(branch: Branch, bands: Bands, cycle: BandCycle) -> tuple[pd.DataF
     lengths = np.linalg.norm(np.diff(lines, axis=1), axis=-1).sum(1, keepdims=True)
     chords = np.linalg.norm(lines[:, -1] - lines[:, 0], axis=-1, keepdims=True)
     # A branch ends at its outermost tips, which are far less sharp than a whole ring's middle.
-    length_error, mean_length = 4 * np.hypot(static[:1], static[-1:]), mean_of_known(lengths)
+    length_error, mean_length = (
+        4 * np.hypot(place_error[:1], place_error[-1:]),
+        mean_of_known(lengths),
+    )
     tortuosity = mean_of_known(lengths / chords)
     row = {
         "branch": branch.name,
