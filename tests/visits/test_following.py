@@ -21,16 +21,6 @@ from tests.visits.cases import (
 
 
 @pytest.fixture(scope="module")
-def first():
-    return scanned()
-
-
-@pytest.fixture(scope="module")
-def later():
-    return scanned(TUBE, ELSEWHERE, SLID)
-
-
-@pytest.fixture(scope="module")
 def registration(first, later):
     return compared(first, later).registration
 

@@ -27,16 +27,6 @@ from tests.visits.cases import (
 )
 
 
-@pytest.fixture(scope="module")
-def first():
-    return scanned()
-
-
-@pytest.fixture(scope="module")
-def later():
-    return scanned(TUBE, ELSEWHERE, SLID)
-
-
 def rigid(turn, shift):
     transform = np.eye(4)
     transform[:3, :3], transform[:3, 3] = Rotation.from_rotvec(turn, True).as_matrix(), shift

@@ -1,5 +1,6 @@
 from . import tracking as tracking
 from .derivatives import SmoothedScan as SmoothedScan
+from .detection import USUAL_COUNT as USUAL_COUNT
 from .detection import landmarks_in_image as landmarks_in_image
 from .detection import landmarks_on_bone as landmarks_on_bone
 from .detection import landmarks_on_lines as landmarks_on_lines
@@ -13,3 +14,4 @@ from .ridge_lines import RidgeLines as RidgeLines
 from .ridge_lines import trace_ridges as trace_ridges
 from .sampling import values_at as values_at
 from .snapping import snap_to_wire as snap_to_wire
+from .wire import connected_groups as connected_groups

@@ -63,9 +63,9 @@ class Ridges:
         return wire
 
 
-def connected_groups(points: np.ndarray) -> np.ndarray:
-    """The number of the structure that each point, in voxel widths, is part of."""
-    pairs = KDTree(points).query_pairs(LINK, output_type="ndarray")
+def connected_groups(points: np.ndarray, reach: float = LINK) -> np.ndarray:
+    """The number of the structure that each point is part of, joining those within `reach`."""
+    pairs = KDTree(points).query_pairs(reach, output_type="ndarray")
     graph = sparse.coo_array((np.ones(len(pairs), bool), pairs.T), shape=(len(points),) * 2)
     return sparse.csgraph.connected_components(graph, directed=False)[1]
 

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from napari_shapemaps.ct import Region, SmoothedScan
 from napari_shapemaps.device.bands import OVAL, SHIFT, TURN, WIDEN, Band
 from napari_shapemaps.device.following import BandMotion, steps_around
-from napari_shapemaps.device.lines import tangents_of
+from napari_shapemaps.device.lines import near_another, tangents_of
 from napari_shapemaps.device.ring_search import DARK
 from napari_shapemaps.device.traced_wire import cross_curvature
 from napari_shapemaps.errors import InputError
@@ -107,9 +106,7 @@ def _static_quality(volumes: VolumeSequence, motion: BandMotion) -> tuple[np.nda
             "The device is not where this scan has its wire. Find it again in this scan, or "
             "compare the two as visits."
         )
-    pairs = KDTree(points).query_pairs(2 * scan.width, output_type="ndarray")
-    crowded = np.zeros(len(points), bool)
-    crowded[pairs[np.ptp(device.point_rings[pairs], axis=1) > 0]] = True
+    crowded = near_another(points, device.point_rings, 2 * scan.width)
 
     def quality(band: Band) -> tuple[float, float]:
         own = band.members

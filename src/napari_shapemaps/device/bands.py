@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
-from napari_shapemaps.device.cylinders import SECTORS, SURROUNDED
+from napari_shapemaps.device.cylinders import SECTORS, SURROUNDED, sectors_filled
 from napari_shapemaps.device.parts import Device
 from napari_shapemaps.device.ring_geometry import RingShape, fit_ring
 from napari_shapemaps.device.tubes import Tube
@@ -93,20 +93,20 @@ def _cut_into_bands(
 ) -> list[Band]:
     places = tube.places(points[loose])
     order = np.argsort(places.along)
-    along, sector = places.along[order], (places.angle[order] / (2 * np.pi) * SECTORS // 1)
+    along, angle = places.along[order], places.angle[order]
     least, cuts = max(0.7 * np.median(tube.radii), 5.0), [0]
     for stop in np.searchsorted(along, np.arange(along[0], along[-1] - least / 2, 1.0)):
         long_enough = along[stop] - along[cuts[-1]] >= least
-        if long_enough and len(np.unique(sector[cuts[-1] : stop])) == SECTORS:
+        if long_enough and sectors_filled(angle[cuts[-1] : stop]) == SECTORS:
             cuts.append(stop)
-    if len(cuts) > 1 and len(np.unique(sector[cuts[-1] :])) < SECTORS:
+    if len(cuts) > 1 and sectors_filled(angle[cuts[-1] :]) < SECTORS:
         cuts.pop()
     bands = []
     for chosen in np.split(order, cuts[1:]):
         middle, height = places.along[chosen].mean(), np.ptp(places.along[chosen])
-        station = np.abs(tube.along - middle).argmin()
+        station = tube.station_at(middle)
         radius = tube.radii[station]
-        surrounds = len(np.unique(places.angle[chosen] / (2 * np.pi) * SECTORS // 1)) >= SURROUNDED
+        surrounds = sectors_filled(places.angle[chosen]) >= SURROUNDED
         # Bars and scraps among rings do not say how wide the tube is.
         if alone or (surrounds and height < 6 * least):
             shape = RingShape(

@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_shapemaps.device.assembly import assemble
 from napari_shapemaps.device.branching import NamedTube, arrange, find_tubes
-from napari_shapemaps.device.cylinders import SECTORS
+from napari_shapemaps.device.cylinders import SECTORS, sectors_filled
 from napari_shapemaps.device.lines import is_closed, shares_of, tangents_of
 from napari_shapemaps.device.other_metal import TOUCHING, described
 from napari_shapemaps.device.parts import Device, Ring
@@ -210,8 +210,8 @@ def _heading_like(device: Device, tubes: list[NamedTube]) -> list[NamedTube]:
 
 def _encircles(tubes: Sequence[NamedTube], line: np.ndarray) -> bool:
     for named in tubes:
-        sectors = np.unique(named.tube.places(line).angle / (2 * np.pi) * SECTORS // 1)
-        if is_closed(line) and len(sectors) == SECTORS and named.tube.holds(line, 2).mean() > 0.8:
+        sectors = sectors_filled(named.tube.places(line).angle)
+        if is_closed(line) and sectors == SECTORS and named.tube.holds(line, 2).mean() > 0.8:
             return True
     return False
 

@@ -57,6 +57,11 @@ def find_chains(points: np.ndarray, tangents: np.ndarray) -> list[list[Cylinder]
     return chains
 
 
+def sectors_filled(angles: np.ndarray) -> int:
+    """How many of the sectors around an axis hold one of these angles."""
+    return len(np.unique(angles / (2 * np.pi) * SECTORS // 1))
+
+
 def longest_gap(radius: float) -> float:
     """The longest stretch of a tube without wire. Sternal wires lie farther apart than this."""
     return max(1.6 * radius, 14.0)

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 from scipy import ndimage
-from scipy.spatial import KDTree
 
 from napari_shapemaps.ct import (
+    USUAL_COUNT,
     Limits,
     check_phase,
     landmarks_in_image,
@@ -17,7 +17,7 @@ from napari_shapemaps.ct import (
 from napari_shapemaps.device.bands import Bands
 from napari_shapemaps.device.finding import could_show_device, find_device
 from napari_shapemaps.device.following import follow_bands
-from napari_shapemaps.device.lines import LINE_STEP, is_closed
+from napari_shapemaps.device.lines import LINE_STEP, is_closed, near_another
 from napari_shapemaps.device.parts import ON_WIRE, Device, NoDevice
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.progress import Progress, part, silent
@@ -25,8 +25,8 @@ from napari_shapemaps.volumes import VolumeSequence
 
 WIRE_PER_LANDMARK = 6.0
 """Millimetres, at most, on a device so long that the usual number of landmarks would be sparse."""
-USUAL_COUNT, MOST = 450, 1500
-"""Landmarks: what `landmarks_on_lines` gives by itself, and the most on a long device."""
+MOST = 1500
+"""Landmarks on a long device."""
 
 
 def detect_landmarks(
@@ -128,17 +128,17 @@ def _device_within(
 
 def _is_surely_ct(volumes: VolumeSequence) -> bool:
     """A NIfTI or NRRD file names no modality, but only CT has fat and air far below zero."""
+    if volumes.modality == "CT":
+        return True
     middle = np.asarray(volumes.voxels[0, volumes.voxels.shape[1] // 2])
-    return volumes.modality == "CT" or bool((middle < -60).mean() > 0.05)
+    return bool((middle < -60).mean() > 0.05)
 
 
 def _on_device(device: Device, wire: np.ndarray, limits: Limits, count: int | None) -> np.ndarray:
     # A straight strut looks the same further along, so bends are tracked best.
     bends = np.concatenate([_departure_from_straight(line) for line in device.wires])
     # Where two rings meet, a landmark would belong to neither.
-    pairs = KDTree(wire).query_pairs(ON_WIRE, output_type="ndarray")
-    alone = np.ones(len(wire), bool)
-    alone[pairs[np.ptp(device.point_rings[pairs], axis=1) > 0]] = False
+    alone = ~near_another(wire, device.point_rings, ON_WIRE)
     needed = min(int(len(wire) * LINE_STEP / WIRE_PER_LANDMARK), MOST)
     count = count or (needed if needed > USUAL_COUNT else None)
     return landmarks_on_lines(limits, wire[alone], 1 + np.minimum(bends[alone], 1.0), count)

@@ -74,14 +74,14 @@ def find_device(
         check_phase(volumes, phase)
     limits = Limits(volumes, box, mask)
     first = int(DIASTOLE * volumes.n_phases) if phase is None else phase
-    scan, peaks, wire = _traced(limits, limits.region, first, part(progress, 0, 0.5))
+    scan, peaks, wire = _traced(limits, first, part(progress, 0, 0.5))
     progress(0.5, "Finding the centreline")
     tubes = _tubes_of(wire)
     if phase is None:
         around = limits.region.around(np.concatenate([t.centreline for t in tubes]), 40)
         phase = _quietest(around, first)
         if phase != first:
-            scan, peaks, wire = _traced(limits, limits.region, phase, silent)
+            scan, peaks, wire = _traced(limits, phase, silent)
             tubes = _tubes_of(wire)
 
     named = arrange(tubes)
@@ -107,9 +107,10 @@ def could_show_device(volumes: VolumeSequence) -> bool:
 
 
 def _traced(
-    limits: Limits, region: Region, phase: int, progress: Progress
+    limits: Limits, phase: int, progress: Progress
 ) -> tuple[SmoothedScan, np.ndarray, TracedWire]:
     progress(0.0, "Looking for wire")
+    region = limits.region
     scan = SmoothedScan.read(region, phase)
     ridges = trace_ridges(scan, progress)
     wire = TracedWire.among(ridges)

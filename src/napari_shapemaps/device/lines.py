@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import KDTree
 
 from napari_shapemaps.vectors import arc_lengths, interpolated, unit
 
@@ -31,6 +32,14 @@ def shares_of(line: np.ndarray) -> np.ndarray:
     """The length of line that each point stands for."""
     steps = np.diff(arc_lengths(line))
     return (np.append(steps, 0) + np.append(0, steps)) / 2
+
+
+def near_another(points: np.ndarray, groups: np.ndarray, reach: float) -> np.ndarray:
+    """Which points have one of another group within `reach`."""
+    pairs = KDTree(points).query_pairs(reach, output_type="ndarray")
+    near = np.zeros(len(points), bool)
+    near[pairs[np.ptp(groups[pairs], axis=1) > 0]] = True
+    return near
 
 
 class Lines:

@@ -61,12 +61,8 @@ def _ring_table(bands: Bands, cycle: BandCycle) -> pd.DataFrame:
     diameter, ovality = mean_of_known(cycle.diameters), mean_of_known(cycle.ovalities)
     pulsatility, pulsatility_error = span(cycle.diameters, cycle.diameter_errors)
     narrowest = cycle.diameters.min(0)
-    directions = [
-        bands.tubes[band.branch].frames[
-            np.abs(bands.tubes[band.branch].along - band.along).argmin(), 2
-        ]
-        for band in bands.all
-    ]
+    places = [(bands.tubes[band.branch], band.along) for band in bands.all]
+    directions = [tube.frames[tube.station_at(along), 2] for tube, along in places]
     amplitudes = {
         f"amplitude_{name}_mm": span(cycle.centres[..., axis], cycle.centre_errors[..., axis])
         for axis, name in enumerate(("lr", "ap", "si"))

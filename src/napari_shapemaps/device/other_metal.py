@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import sparse
 from scipy.spatial import KDTree
 
-from napari_shapemaps.ct import SmoothedScan
+from napari_shapemaps.ct import SmoothedScan, connected_groups
 from napari_shapemaps.device.centring import WireImage
 from napari_shapemaps.device.lines import Lines
 from napari_shapemaps.device.parts import OtherMetal
@@ -36,7 +35,7 @@ def find_markers(
     dense = (excess > 0.6 * METAL) & (values > 1.4 * explained)
     dense &= wall_distances(tubes, peaks).min(0) < TOUCHING
     peaks, excess = peaks[dense], excess[dense]
-    group = touching_groups(peaks)
+    group = connected_groups(peaks, TOUCHING)
     spots = [(peaks[group == number], excess[group == number]) for number in np.unique(group)]
     centres = [
         np.average(spot, 0, weights)
@@ -46,17 +45,11 @@ def find_markers(
     return np.reshape(centres, (-1, 3))
 
 
-def touching_groups(points: np.ndarray, reach: float = TOUCHING) -> np.ndarray:
-    pairs = KDTree(points).query_pairs(reach, output_type="ndarray")
-    graph = sparse.coo_array((np.ones(len(pairs), bool), pairs.T), shape=(len(points),) * 2)
-    return sparse.csgraph.connected_components(graph, directed=False)[1]
-
-
 def pieces_of(lines: Sequence[np.ndarray], device_points: np.ndarray) -> list[OtherMetal]:
     """Lines that touch, as pieces of metal, the longest first."""
     if not lines:
         return []
-    group = touching_groups(np.concatenate(lines), 2 * TOUCHING)[Lines(lines).starts]
+    group = connected_groups(np.concatenate(lines), 2 * TOUCHING)[Lines(lines).starts]
     pieces = [
         [lines[i] for i in np.flatnonzero(group == number).tolist()] for number in np.unique(group)
     ]

@@ -72,7 +72,7 @@ class Tube:
         centres = rows[:, :3] + beyond * self.frames[np.where(at < 0, 0, -1), 2]
         part = type(self)(centres, rows[:, 3], rows[:, 4:])
         # Its angles start elsewhere, and run the other way if it is reversed.
-        old = self.frames[np.abs(self.along - start).argmin()]
+        old = self.frames[self.station_at(start)]
         turn = np.arctan2(*(old[1::-1] @ part.frames[0, 0]))
         oval = (rows[:, 4] + 1j * rows[:, 5]) * np.exp(-2j * turn)
         return type(self)(centres, rows[:, 3], np.c_[oval.real, oval.imag * np.sign(stop - start)])
@@ -91,6 +91,9 @@ class Tube:
         wall = self.radii[station] + dot(self.oval[station], _waves(2 * angle))
         outward = np.einsum("ni,nij->nj", _waves(angle), frames[:, :2])
         return WallPlaces(station, self.along[station] + z, angle, outward, np.hypot(x, y) - wall)
+
+    def station_at(self, along: float) -> int:
+        return int(np.abs(self.along - along).argmin())
 
     def axis_near(self, point: np.ndarray) -> np.ndarray:
         return self.frames[self._stations.query(point)[1], 2]
