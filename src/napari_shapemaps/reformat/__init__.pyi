@@ -1,5 +1,6 @@
 from .branch_axes import BranchAxes as BranchAxes
 from .branch_axes import nearest_branch as nearest_branch
+from .callipers import Calliper as Calliper
 from .planes import PATIENT_PLANES as PATIENT_PLANES
 from .planes import Plane as Plane
 from .planes import direction_letters as direction_letters
