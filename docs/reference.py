@@ -13,7 +13,7 @@ import napari_shapemaps as sm
 
 PAGE = Path(__file__).with_suffix(".md")
 TASKS = {
-    "Data": "LandmarkSequence VolumeSequence LabelVolume Study",
+    "Data": "LandmarkSequence VolumeSequence LabelVolume Study reformat.Calliper",
     "Files": """read_volumes write_volumes read_labels write_labels read_landmarks write_landmarks
         export_study""",
     "The device": """find_device measure_device Device device.Branch device.Ring device.OtherMetal

@@ -1,5 +1,6 @@
 import re
 import zipfile
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -11,6 +12,7 @@ from PIL import Image
 
 from napari_shapemaps.colours import ring_colour, ring_rgba
 from napari_shapemaps.io import read_labels
+from napari_shapemaps.reformat import Calliper
 from napari_shapemaps.report import charts, export_paths, export_study, formatted_with_errors
 from napari_shapemaps.study import Study, device_editing, editing
 from tests.tubes import followed_study, tube_study
@@ -20,7 +22,8 @@ NAME = "=neck <b>$"
 
 @pytest.fixture(scope="module")
 def study():
-    return editing.rename(device_editing.rename_ring(tube_study(), 1, NAME), 1, "Upper")
+    study = replace(tube_study(), callipers=(Calliper((1, 1, 1), (3, 4, 7), "axial"),))
+    return editing.rename(device_editing.rename_ring(study, 1, NAME), 1, "Upper")
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +39,13 @@ def page_of(folder):
 
 def test_all_that_is_written_was_announced_before_the_analysis(study, folder):
     announced = {path.name for path in export_paths(Study.of(volumes=study.volumes), folder)}
-    assert {path.name for path in folder.iterdir()} - announced == {"corrections.csv"}
+    by_hand = {"corrections.csv", "callipers.csv"}
+    assert {path.name for path in folder.iterdir()} - announced == by_hand
+
+
+def test_callipers_are_listed_with_their_lengths(folder):
+    table = pd.read_csv(folder / "callipers.csv")
+    assert table[["view", "length_mm", "stop_z_mm"]].to_numpy().tolist() == [["axial", 7, 7]]
 
 
 def test_the_report_opens_with_the_graft_the_rings_and_the_profile(study, folder):

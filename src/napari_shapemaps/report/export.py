@@ -96,6 +96,7 @@ def export_study(
         }
         found = _device_tables(study) | _segment_tables(study, motion)
         found["corrections.csv"] = pd.DataFrame({"correction": describe_corrections(study)})
+        found["callipers.csv"] = tables.callipers_table(study)
         for name, table in found.items():
             if name in drafts:
                 write_table(table, drafts[name])
@@ -184,6 +185,7 @@ def _wanted(
         "coupling-tree.csv": segments,
         "confusion.csv": segments and study.reference_labels is not None,
         "corrections.csv": describe_corrections(study) or (segments and study.corrections),
+        "callipers.csv": study.callipers,
         "graft.png": device,
         "segments.png": segments,
         "motion.gif": movie and ((segments and ordered) or (device and phases > 1)),

@@ -156,6 +156,15 @@ def ring_curves_table(study: Study) -> pd.DataFrame:
     )
 
 
+def callipers_table(study: Study) -> pd.DataFrame:
+    """A row for each distance that the user measured, with its two ends."""
+    lengths = ["length", *(f"{end}_{axis}" for end in ("start", "stop") for axis in "xyz")]
+    return pd.DataFrame(
+        [(each.view, each.length, *each.start, *each.stop) for each in study.callipers],
+        columns=["view", *(f"{name}_{study.length_units}" for name in lengths)],
+    )
+
+
 def ring_curves(measures: DeviceMeasures, measure: RingCurve) -> np.ndarray:
     """(phase, ring): the diameter, or how far a ring has moved or tilted since the first phase."""
     if measure == "diameter":

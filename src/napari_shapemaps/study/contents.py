@@ -13,6 +13,7 @@ from napari_shapemaps.imputation import observed
 from napari_shapemaps.label_volume import LabelVolume
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.maps import ShapeMap
+from napari_shapemaps.reformat import Calliper
 from napari_shapemaps.segments import Segmentation
 from napari_shapemaps.shapes import Alignment, mirrored_examples, reflected
 from napari_shapemaps.study.example_files import LostFiles
@@ -85,6 +86,8 @@ class StudyContents:
     """(point, 3): metal that the user took into the device, which has no landmarks yet."""
     label_volumes: tuple[LabelVolume, ...] = ()
     """The user's own, each on its own grid and in the phase order of the scan as it was read."""
+    callipers: tuple[Calliper, ...] = ()
+    """Distances that the user measured in the scan."""
     visits: tuple[Visit[Self], ...] = ()
     """Later scans, for which this one is the baseline."""
     lost_files: LostFiles = field(default_factory=LostFiles)
@@ -114,6 +117,11 @@ class StudyContents:
     @property
     def has_landmarks(self) -> bool:
         return self.landmarks is not None and self.landmarks.n_landmarks > 0
+
+    @property
+    def has_work_on_scan(self) -> bool:
+        """Whether it holds anything that would not hold for another scan, landmarks apart."""
+        return bool(self.device or self.label_volumes or self.callipers or self.visits)
 
     @cached_property
     def corrected(self) -> Corrected:
@@ -275,11 +283,11 @@ class StudyContents:
         models = replace(self.models, appearance=None)
         study = replace(self, scan=scan, lost_scan=None, models=models)
         before = self.lost_scan if self.scan is None else self.scan
-        if before is None or not (self.device or self.label_volumes or self.visits):
+        if before is None or not self.has_work_on_scan:
             return study.with_device(None)
         if before.matches(scan.whole):
             return study._reframed_from(before)
-        return replace(study, label_volumes=(), visits=()).with_device(None)
+        return replace(study, label_volumes=(), callipers=(), visits=()).with_device(None)
 
     def with_volumes(self, volumes: VolumeSequence) -> Self:
         """With a scan, which gets its crop and phase order back if it is the lost one.
@@ -287,7 +295,7 @@ class StudyContents:
         Parameters
         ----------
         volumes
-            The scan. The device, label volumes and visits of another one are dropped.
+            The scan. The device, label volumes, callipers and visits of another one are dropped.
 
         Returns
         -------

@@ -20,7 +20,10 @@ from napari_shapemaps.study.framing import shows_device
 from napari_shapemaps.study.study import Study
 from napari_shapemaps.volumes import VolumeSequence
 
-_OF_THE_SCAN = ("device", "device_measures", "no_device", "label_volumes", "visits", "synthetic")
+_OF_THE_SCAN = (
+    *("device", "device_measures", "no_device"),
+    *("label_volumes", "callipers", "visits", "synthetic"),
+)
 
 
 def read_study(paths: Sequence[Path], progress: Progress = silent, **options: str) -> Study:
@@ -88,8 +91,8 @@ def on_scan(study: Study, volumes: VolumeSequence, order: Sequence[int] | None =
             "The study's device is not where this scan has its wire, so it is of another scan. "
             "Name the study's own, or compare the two as visits."
         )
-    kept = replace(moved, label_volumes=study.label_volumes).with_visits(study.visits)
-    return kept.with_device(study.device)
+    kept = replace(moved, label_volumes=study.label_volumes, callipers=study.callipers)
+    return kept.with_visits(study.visits).with_device(study.device)
 
 
 def combined(present: Study, opened: Study) -> Study:
@@ -114,7 +117,7 @@ def combined(present: Study, opened: Study) -> Study:
     """
     if not (opened.scan or opened.lost_scan or opened.landmarks):
         return reduce(Study.with_label_volume, opened.label_volumes, present)
-    is_bare_scan = not (opened.landmarks or opened.device or opened.label_volumes or opened.visits)
+    is_bare_scan = not (opened.landmarks or opened.has_work_on_scan)
     with suppress(InputError):  # they do not fit each other, so this is another case
         if opened.scan and is_bare_scan and present.scan is None:
             return _joined_by_scan(present, opened.scan.whole) or opened

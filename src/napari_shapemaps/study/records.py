@@ -13,6 +13,7 @@ from napari_shapemaps.imputation import ImputationComparison, SamplingCurve
 from napari_shapemaps.label_volume import LabelVolume
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.maps import MapSettings, ShapeMap
+from napari_shapemaps.reformat import Calliper
 from napari_shapemaps.segments import Segmentation
 from napari_shapemaps.shapes import (
     Alignment,
@@ -53,6 +54,7 @@ RECORD_TYPES: dict[str, type] = {
     "other metal": OtherMetal,
     "device measures": DeviceMeasures,
     "label runs": LabelRuns,
+    "calliper": Calliper,
     "change": Change,
     "registration": Registration,
 }
