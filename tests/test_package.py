@@ -9,7 +9,7 @@ from npe2 import PluginManifest
 import napari_shapemaps as sm
 from napari_shapemaps.colours import segment_colour, segment_rgba
 from napari_shapemaps.errors import Cancelled, InputError
-from napari_shapemaps.io.landmark_files import FORMATS
+from napari_shapemaps.io.landmark_formats.registry import FORMATS
 from napari_shapemaps.io.volume_formats.file_formats import FORMATS as SCAN_FORMATS
 from napari_shapemaps.progress import map_in_threads
 

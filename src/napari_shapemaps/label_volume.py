@@ -23,7 +23,7 @@ class Label(NamedTuple):
     """Such as "#e69f00"."""
 
 
-Legend = Mapping[int, Label]
+LabelLegend = Mapping[int, Label]
 """By voxel value. The background, 0, has no entry."""
 
 
@@ -33,7 +33,7 @@ class LabelVolume:
 
     volumes: VolumeSequence
     """Whole numbers, with 0 for the background."""
-    legend: Legend = field(default_factory=dict)
+    legend: LabelLegend = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.volumes.voxels.dtype.kind not in "biu":

@@ -5,6 +5,7 @@ groups thousands, as in 1.234,5. Only a number like 1.234 or 1,234 does not show
 the rest of its table decides, and failing that it is refused.
 """
 
+import math
 import re
 import unicodedata
 from collections import Counter
@@ -23,6 +24,7 @@ _GROUPED = re.compile(
     r"[-+]?[1-9]\d{0,2}(?P<mark>[.,' ])\d{3}((?P=mark)\d{3})*(?!(?P=mark))(?P<rest>[.,]\d*)?"
 )
 _LONGEST = 400
+"""Characters. No float needs more, and longer texts would keep the patterns busy."""
 
 
 def parse_number(text: str, decimal: str = ".,") -> float:
@@ -114,9 +116,30 @@ def split_numbers(text: str) -> list[str]:
     words = text.replace(";", " ").split()
     if "," in text:
         with_comma = [word for word in words if "," in word]
-        if len(words) == 1 or not all(is_number(w) and w == w.strip(",") for w in with_comma):
+        are_decimal = all(
+            is_number(w) and w.count(",") == 1 and w == w.strip(",") for w in with_comma
+        )
+        if len(words) == 1 or not are_decimal:
             return text.replace(",", " ").replace(";", " ").split()
     return words
+
+
+def typed_numbers(text: str) -> list[float]:
+    """Read the numbers that a user typed in one field.
+
+    Parameters
+    ----------
+    text
+        Such as "0.8,0.8,1", "0,8 0,8 1" or "(0.8 x 0.8 x 1)".
+
+    Returns
+    -------
+    list of float
+        Empty if any is not a finite number.
+    """
+    words = split_numbers(re.sub(r"[x×()\[\]]", " ", text))
+    numbers = [parse_number(word) if is_number(word) else math.nan for word in words]
+    return numbers if all(map(math.isfinite, numbers)) else []
 
 
 def _plain(text: str) -> str:

@@ -74,13 +74,18 @@ class VolumeSequence:
         return len(self.phases)
 
     @property
+    def grid_size(self) -> tuple[int, ...]:
+        """The number of voxels along x, y and z."""
+        return self.voxels.shape[:0:-1]
+
+    @property
     def spacing(self) -> np.ndarray:
         """The length of one voxel step along x, y and z."""
         return np.linalg.norm(self.affine[:3, :3], axis=0)
 
     @property
     def summary(self) -> str:
-        size = " × ".join(map(str, self.voxels.shape[:0:-1]))
+        size = " × ".join(map(str, self.grid_size))
         return f"{counted(self.n_phases, 'phase')} of {size} voxels"
 
     def volume(self, phase: int) -> np.ndarray:
@@ -101,7 +106,7 @@ class VolumeSequence:
     def holds_most(self, points: np.ndarray) -> bool:
         """Whether at least half of the points (..., x y [z]) that are not NaN lie on the grid."""
         indices = self.to_index(points[~np.isnan(points[..., 0])])
-        inside = (indices > -1) & (indices < self.voxels.shape[:0:-1])
+        inside = (indices > -1) & (indices < self.grid_size)
         return bool(2 * inside.all(-1).sum() >= len(indices))
 
     def cropped(self, start: Sequence[int], stop: Sequence[int]) -> Self:
@@ -117,7 +122,7 @@ class VolumeSequence:
         VolumeSequence
             Every voxel keeps its place in millimetres.
         """
-        size = self.voxels.shape[:0:-1]
+        size = self.grid_size
         low, high = np.clip(start, 0, size), np.clip(stop, 0, size)
         if (high <= low).any():
             raise InputError("The crop box holds no voxels. Move it onto the scan.")

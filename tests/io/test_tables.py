@@ -33,6 +33,11 @@ def test_a_table_as_people_save_it(tmp_path, text):
     assert_array_equal(table["mass"], [1.5, NAN, 1200.25])
 
 
+def test_an_accent_is_spelled_one_way(tmp_path):
+    table = read_table(saved(tmp_path, "a.csv", "group,mass\ne\u0301,1\n\xe9,2\n"))
+    assert table["group"].tolist() == ["\xe9", "\xe9"]
+
+
 def test_a_header_may_be_sparser_or_fuller_than_its_rows(tmp_path):
     indexed = read_table(saved(tmp_path, "a.csv", ",a,b\n0,x,y\n1,z,w\n"))
     assert list(indexed) == ["column 1", "a", "b"]

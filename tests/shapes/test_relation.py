@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -47,6 +49,13 @@ def test_a_table_as_people_type_it_gives_the_clean_result():
         clean = relate_scores(MODEL, LEAVES.table, column, permutations=9)
         typed = relate_scores(MODEL, table, column.upper(), permutations=9)
         np.testing.assert_array_equal(typed.values, clean.values)
+
+
+def test_an_accent_matches_however_it_is_stored():
+    from_files = replace(MODEL.landmarks, example_names=[f"e\u0301{n}" for n in range(30)])
+    table = pd.DataFrame({"id": [f"\xe9{n}" for n in range(30)], "age": range(30)})[::-1]
+    relation = relate_scores(replace(MODEL, landmarks=from_files), table, "age", permutations=9)
+    assert relation.values.tolist() == list(range(30))
 
 
 def test_examples_without_a_value_are_left_out():

@@ -2,10 +2,10 @@ from .label_files import is_label_file as is_label_file
 from .label_files import read_labels as read_labels
 from .label_files import write_labels as write_labels
 from .landmark_files import is_landmark_file as is_landmark_file
-from .landmark_files import landmark_paths_for as landmark_paths_for
 from .landmark_files import read_landmarks as read_landmarks
-from .landmark_files import write_landmarks as write_landmarks
 from .landmark_formats.picture_files import picture_size as picture_size
+from .landmark_writing import landmark_paths_for as landmark_paths_for
+from .landmark_writing import write_landmarks as write_landmarks
 from .natural_order import natural_key as natural_key
 from .tables import read_table as read_table
 from .tables import write_table as write_table

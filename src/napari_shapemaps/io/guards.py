@@ -1,5 +1,6 @@
-"""Around every reader of landmarks and tables: a size limit, and errors that name the file."""
+"""Around every reader of landmarks or tables: a size limit, and errors that name the file."""
 
+import os
 import re
 import zipfile
 from collections.abc import Iterator
@@ -7,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from napari_shapemaps.errors import FileError, ShapeMapsError
+
+AnyPath = str | os.PathLike[str]
 
 MAX_BYTES = 1_500_000_000
 """The largest file, or unpacked archive, that is read."""

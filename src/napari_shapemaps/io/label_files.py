@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from napari_shapemaps.errors import FileError
-from napari_shapemaps.io.volume_files import AnyPath, existing_paths, read_volumes, write_file
+from napari_shapemaps.io.guards import AnyPath
+from napari_shapemaps.io.volume_files import existing_paths, read_volumes, write_file
 from napari_shapemaps.io.volume_formats.colour_tables import (
     read_colour_table,
     tables_beside,
@@ -20,7 +21,7 @@ from napari_shapemaps.io.volume_formats.label_values import (
     could_be_labels,
     holds_labels,
 )
-from napari_shapemaps.label_volume import LabelVolume, Legend
+from napari_shapemaps.label_volume import LabelLegend, LabelVolume
 from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.volumes import VolumeSequence
 
@@ -110,7 +111,7 @@ def _is_segmentation(path: Path) -> bool:
     return bool(stated_legend(path)) and "Segment0_ID" in read_header(path)[0]
 
 
-def _table_beside(path: Path) -> Legend | None:
+def _table_beside(path: Path) -> LabelLegend | None:
     for table in tables_beside(path):
         if table.suffix.lower() == ".ctbl":
             return read_colour_table(table)

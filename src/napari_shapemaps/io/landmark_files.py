@@ -1,28 +1,24 @@
-"""Read and write landmarks in any format of `FORMATS`."""
+"""Read landmarks from a file, several or a folder, in any format of the registry."""
 
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import cast
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from napari_shapemaps.atomic import atomic_path
 from napari_shapemaps.errors import FileError, InputError
-from napari_shapemaps.io.guards import check_bytes, reading
-from napari_shapemaps.io.landmark_formats.joining import Part, join
+from napari_shapemaps.io.guards import AnyPath, check_bytes, reading
+from napari_shapemaps.io.landmark_formats.joining import FileLandmarks, join
 from napari_shapemaps.io.landmark_formats.ordering import likely_ordering
 from napari_shapemaps.io.landmark_formats.placeholders import without_placeholders
 from napari_shapemaps.io.landmark_formats.registry import (
     FORMATS,
-    Format,
+    LandmarkFormat,
     format_to_read,
-    format_to_write,
     recognised_format,
 )
 from napari_shapemaps.io.landmark_formats.source import Source
@@ -30,10 +26,6 @@ from napari_shapemaps.io.natural_order import natural_key
 from napari_shapemaps.landmarks import LandmarkSequence, Ordering, example_name
 from napari_shapemaps.units import unit_name
 from napari_shapemaps.wording import listed
-
-__all__ = ["FORMATS", "is_landmark_file", "landmark_paths_for", "read_landmarks", "write_landmarks"]
-
-AnyPath = str | os.PathLike[str]
 
 _COMMON_OPTIONS = ("ordering", "units", "format", "file", "match", "placeholders")
 _ORDERINGS = {
@@ -106,72 +98,6 @@ def is_landmark_file(path: AnyPath) -> bool:
         return False
 
 
-def write_landmarks(
-    landmarks: LandmarkSequence,
-    path: AnyPath,
-    *,
-    segments: ArrayLike | None = None,
-    keep_file_names: bool = False,
-) -> list[Path]:
-    """Write landmarks in the format that the suffix names.
-
-    Parameters
-    ----------
-    landmarks
-        What to write.
-    path
-        Ends in .csv, .tsv, .xlsx, .npz, .tps, .mrk.json or .fcsv.
-    segments
-        Each landmark's segment, which colours Slicer files and is added to tables.
-    keep_file_names
-        Let examples that were named after files keep those names. By default they are numbered,
-        because a file can be named after a patient.
-
-    Returns
-    -------
-    list of Path
-        The files written: one for each example in Slicer's formats.
-    """
-    landmarks = landmarks if keep_file_names else landmarks.without_file_names()
-    known = format_to_write(Path(path))
-    paths = landmark_paths_for(landmarks, path, keep_file_names=True)
-    if landmarks.missing.size == 0:
-        raise FileError(path, "was not written, because there are no landmarks.")
-    labels = None if segments is None else replace(landmarks, labels=np.asarray(segments)).labels
-    with ExitStack() as pending:  # no file is replaced until all are written
-        for example, target in enumerate(paths):
-            part = landmarks.select(examples=example) if known.file_per_example else landmarks
-            known.write(part, pending.enter_context(atomic_path(target)), labels)
-    return paths
-
-
-def landmark_paths_for(
-    landmarks: LandmarkSequence, path: AnyPath, *, keep_file_names: bool = False
-) -> list[Path]:
-    """The files that `write_landmarks` would write.
-
-    Parameters
-    ----------
-    landmarks, path, keep_file_names
-        As for `write_landmarks`.
-
-    Returns
-    -------
-    list of Path
-        `path` itself, or one for each example in Slicer's formats.
-    """
-    path = Path(path)
-    landmarks = landmarks if keep_file_names else landmarks.without_file_names()
-    if not format_to_write(path).file_per_example or landmarks.n_examples == 1:
-        return [path]
-    tags = [re.sub(r"[^\w%.-]+", "_", name)[:60] for name in landmarks.example_names]
-    keys = list(map(natural_key, tags))
-    if keys != sorted(set(keys)):  # the names would not bring the examples back in order
-        tags = [f"{number:0{len(str(len(tags)))}}_{tag}" for number, tag in enumerate(tags, 1)]
-    stem = example_name(path)
-    return [path.with_name(f"{stem}_{tag}{path.name[len(stem) :]}") for tag in tags]
-
-
 def _in_order(paths: Iterable[Path]) -> list[Path]:
     """Natural order, in which 12.5% comes after 12% and before 12.75%."""
 
@@ -190,14 +116,14 @@ def _candidates(folder: Path) -> Iterator[Path]:
             yield file
 
 
-def _claimed_format(path: Path) -> Format | None:
+def _claimed_format(path: Path) -> LandmarkFormat | None:
     if not path.name.lower().endswith(_SUFFIXES) or not path.is_file():
         return None
     known = recognised_format(Source(path))
     return known if known and known.has_suffix(path) else None
 
 
-def _files_to_read(path: Path, whole: Source) -> list[tuple[Path, Format]]:
+def _files_to_read(path: Path, whole: Source) -> list[tuple[Path, LandmarkFormat]]:
     with reading(path):
         if not path.is_dir():
             check_bytes(path)
@@ -209,8 +135,7 @@ def _files_to_read(path: Path, whole: Source) -> list[tuple[Path, Format]]:
     if not formats:
         raise FileError(path, "holds no landmark files. Choose the folder that they are in.")
     choices = {key: known.name for key, known in formats.items()}
-    only = next(iter(formats)) if len(formats) == 1 else None
-    known = formats[whole.choice("format", "Which of the folder's formats?", choices, only)]
+    known = formats[whole.pick("format", "Which of the folder's formats?", choices)]
     suffixes = {file.suffix.lower() for file in found if found[file] is known}
     odd = [file for file in found if not found[file] and file.suffix.lower() in suffixes]
     # Under the format's own suffix a file is damaged, and its reader will say how.
@@ -220,7 +145,7 @@ def _files_to_read(path: Path, whole: Source) -> list[tuple[Path, Format]]:
     return [(file, known) for file in found if found[file] is known]
 
 
-def _check_options(whole: Source, formats: list[Format]) -> None:
+def _check_options(whole: Source, formats: list[LandmarkFormat]) -> None:
     allowed = dict.fromkeys(
         [*(name for known in formats for name in known.options), *_COMMON_OPTIONS]
     )
@@ -229,8 +154,8 @@ def _check_options(whole: Source, formats: list[Format]) -> None:
         raise whole.error(f"{problem} Its options are {', '.join(allowed)}.")
 
 
-def _read_parts(whole: Source, files: list[tuple[Path, Format]]) -> list[Part]:
-    parts: list[Part] = []
+def _read_parts(whole: Source, files: list[tuple[Path, LandmarkFormat]]) -> list[FileLandmarks]:
+    parts: list[FileLandmarks] = []
     undigitised: list[str] = []
     positions = 0
     for file, known in files:
@@ -257,7 +182,7 @@ def _read_parts(whole: Source, files: list[tuple[Path, Format]]) -> list[Part]:
     return parts
 
 
-def _read_part(source: Source, known: Format) -> Part | None:
+def _read_part(source: Source, known: LandmarkFormat) -> FileLandmarks | None:
     with reading(source.path):
         check_bytes(source.path)
         content = known.read(source)
@@ -272,17 +197,19 @@ def _read_part(source: Source, known: Format) -> Part | None:
             )
         if known.ordering:
             content.setdefault("ordering", known.ordering)
-        part = Part(source, LandmarkSequence(**content), "names" in content, "ordering" in content)
+        part = FileLandmarks(
+            source, LandmarkSequence(**content), "names" in content, "ordering" in content
+        )
     return _named_after_file(part) if len(coords) == 1 and "example_names" not in content else part
 
 
-def _named_after_file(part: Part) -> Part:
+def _named_after_file(part: FileLandmarks) -> FileLandmarks:
     file = part.source.path.absolute()
     named = replace(part.landmarks, example_names=[example_name(file)], named_after=[file])
     return replace(part, landmarks=named)
 
 
-def _is_recording(part: Part) -> bool:
+def _is_recording(part: FileLandmarks) -> bool:
     return part.landmarks.n_examples > 1 and part.landmarks.ordering != "specimens"
 
 
@@ -293,7 +220,7 @@ def _units(whole: Source, landmarks: LandmarkSequence) -> str:
     return units
 
 
-def _ordering(whole: Source, landmarks: LandmarkSequence, parts: list[Part]) -> Ordering:
+def _ordering(whole: Source, landmarks: LandmarkSequence, parts: list[FileLandmarks]) -> Ordering:
     if "ordering" in whole.options:
         return cast(Ordering, whole.choice("ordering", "What are the examples?", _ORDERINGS))
     if parts[0].has_ordering or landmarks.n_examples == 1:
@@ -307,7 +234,7 @@ def _ordering(whole: Source, landmarks: LandmarkSequence, parts: list[Part]) -> 
     return ordering
 
 
-def _notes(whole: Source, parts: list[Part]) -> list[str]:
+def _notes(whole: Source, parts: list[FileLandmarks]) -> list[str]:
     """Each note once, with the file that it concerns unless it concerns all."""
     files: dict[str, list[str]] = {}
     for part in parts:

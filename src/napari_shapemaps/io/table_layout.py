@@ -20,7 +20,12 @@ Row = list[str]
 IsHeader = Callable[[Row], object]
 
 HEAD_LINES = 100
-_HEAD_CHARACTERS, _LONGEST_LINE, _MOST_TITLES = 50_000, 5_000_000, 60
+"""A table's layout is told by so many lines, or by fewer once they have `_HEAD_CHARACTERS`."""
+_HEAD_CHARACTERS = 50_000
+_LONGEST_LINE = 5_000_000
+"""Characters, enough for a wide table of 100,000 landmarks."""
+_MOST_TITLES = 60
+"""Rows above the header, where motion capture programs list their settings."""
 _SHEET_ROWS = 2**20  # as many as Excel has
 _UNIT = re.compile(r"[(\[]?(-|%|[mcnuµμ]?m(/s.?)?|px|pixels?|m?s|k?g|deg|years?)[)\]]?", re.I)
 
@@ -120,6 +125,7 @@ def _layout(
     one_more = below and all(len(row) == len(header) + 1 and row[-1] for row in below)
     if one_more and (separator in "\t " or not is_number(below[0][0])):
         header = ["", *header]  # R writes no heading above its row names
+    # About a thousand cells show the decimal mark, however wide the table is.
     sample = [row[:200] for row in below[: max(5, 1000 // len(header))]]
     columns = zip_longest(*sample, fillvalue="")
     return Layout(
@@ -144,22 +150,23 @@ def _are_units(row: Row, following: Row) -> bool:
 
 
 def _likely_header(rows: list[Row]) -> int | None:
-    """The first row that is about as full as the rest. Titles and group names are sparser."""
+    """The first row that is as full as the rest, or nearly. Titles and group names are sparser."""
     sizes = {
         place: sum(map(bool, row))
         for place, row in enumerate(rows)
-        if not re.match(r"# |```|sep=", row[0])
+        if not row[0].startswith(("# ", "sep="))  # a comment, or Excel's hint
     }
     if not sizes:
         return None
     usual = median_high(sizes.values())
-    first = next(place for place, size in sizes.items() if size > usual / 2)
-    above = rows[first - 1] if first else []
-    if sum(map(bool, above)) == usual > 1 and any(map(is_number, rows[first])):
-        return first - 1  # NumPy writes the header as a comment
+    nearly_full = next(place for place, size in sizes.items() if size > usual / 2)
     full = next(place for place, size in sizes.items() if size >= usual)
-    unnamed_index = not rows[first][0] and sizes[first] == usual - 1
-    return first if unnamed_index or any(map(is_number, rows[full])) else full
+    above = rows[nearly_full - 1] if nearly_full else []
+    if sum(map(bool, above)) == usual > 1 and any(map(is_number, rows[nearly_full])):
+        return nearly_full - 1  # NumPy writes the header as a comment
+    # pandas writes no heading above its index.
+    unnamed_index = not rows[nearly_full][0] and sizes[nearly_full] == usual - 1
+    return nearly_full if unnamed_index or any(map(is_number, rows[full])) else full
 
 
 def _split(lines: list[str], separator: str, start: int) -> list[tuple[int, Row]]:

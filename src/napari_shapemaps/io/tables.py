@@ -5,7 +5,7 @@ import unicodedata
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from os import PathLike
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -13,19 +13,20 @@ import pandas as pd
 
 from napari_shapemaps.atomic import atomic_path
 from napari_shapemaps.errors import FileError
-from napari_shapemaps.io.guards import reading
+from napari_shapemaps.io.guards import AnyPath, reading
 from napari_shapemaps.io.table_layout import Layout, find_layouts, is_workbook, open_table
 from napari_shapemaps.numerals import MISSING, decimal_mark, is_number, parse_number
 
 CLOSING_CELLS = ("total", "```")
-"""A last row that starts with one of these is no data."""
+"""A spreadsheet's sum, and the end of a pasted table. In a last row, they would pass for a name."""
 
 # A spreadsheet runs text that starts like a formula. An apostrophe in front keeps it text.
 _FORMULA = re.compile(r"'*(?![-+]?\d+\.?\d*\Z)[-=+@\t\r]")
 _IDENTIFIER = re.compile(r"0\d+|\d{16,}|\d+[eE]\d+")
+"""Names that a float would not give back: 007, a long barcode, or a well such as 12E4."""
 
 
-def read_table(path: str | PathLike[str], *, text: bool = False) -> pd.DataFrame:
+def read_table(path: AnyPath, *, text: bool = False) -> pd.DataFrame:
     """Read a table of covariates, labels or cases.
 
     Parameters
@@ -59,7 +60,7 @@ def read_table(path: str | PathLike[str], *, text: bool = False) -> pd.DataFrame
     return pd.DataFrame(columns).reset_index(drop=True)
 
 
-def write_table(frame: pd.DataFrame, path: str | PathLike[str]) -> None:
+def write_table(frame: pd.DataFrame, path: AnyPath) -> None:
     """Write a table so that a spreadsheet takes its text for text.
 
     Parameters
@@ -136,13 +137,13 @@ def as_numbers(layout: Layout, column: pd.Series) -> np.ndarray:
 def as_text(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Each row's index into the column's distinct texts, in order of appearance; -1 if empty.
 
-    Texts that look the same are the same, whatever their kind of space or accent.
+    Texts that look the same are the same, whatever their spaces, and however accents are stored.
     """
     codes, spellings = pd.factorize(column)
-    spaced = (str(spelling).replace("\xa0", " ") for spelling in spellings.tolist())
-    texts = [unguarded(text.strip().strip("\0")) for text in spaced]
-    looks = [" ".join(unicodedata.normalize("NFC", text).split()) or None for text in texts]
-    return merged(codes, texts, looks)
+    # Exports of fixed width pad with NUL.
+    bare = (str(text).replace("\xa0", " ").strip().strip("\0") for text in spellings.tolist())
+    texts = [unguarded(unicodedata.normalize("NFC", text)) for text in bare]
+    return merged(codes, texts, [" ".join(text.split()) or None for text in texts])
 
 
 def merged(
@@ -197,12 +198,11 @@ def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
         with path.open("wb") as stream:
             workbook = pd.ExcelWriter(stream, engine="openpyxl")
             frame.to_excel(workbook, index=False)
-            for row in workbook.book.active.iter_rows():
-                for cell in row:
-                    if cell.data_type in ("f", "e"):
-                        cell.data_type = "s"
-                    elif isinstance(cell.value, str) and cell.value.startswith("'"):
-                        cell.value = _guarded(cell.value)  # since reading takes one off
+            for cell in chain.from_iterable(workbook.book.active.iter_rows()):
+                if cell.data_type in ("f", "e"):  # openpyxl took the text for a formula or an error
+                    cell.data_type = "s"
+                elif isinstance(cell.value, str) and cell.value.startswith("'"):
+                    cell.value = _guarded(cell.value)  # since reading takes one off
             workbook.close()
     except (ValueError, IllegalCharacterError) as error:
         raise FileError(path, f"does not fit a workbook ({error}). Write CSV instead.") from error

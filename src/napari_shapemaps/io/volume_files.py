@@ -8,6 +8,7 @@ from pathlib import Path
 
 from napari_shapemaps.atomic import atomic_path
 from napari_shapemaps.errors import FileError, InputError
+from napari_shapemaps.io.guards import AnyPath
 from napari_shapemaps.io.natural_order import natural_key
 from napari_shapemaps.io.volume_formats.candidates import Candidate, choose
 from napari_shapemaps.io.volume_formats.dicom.magic import is_dicom
@@ -15,14 +16,12 @@ from napari_shapemaps.io.volume_formats.file_formats import FORMATS, format_of, 
 from napari_shapemaps.io.volume_formats.folders import walk
 from napari_shapemaps.io.volume_formats.phase_files import file_candidates, open_phase_files
 from napari_shapemaps.io.volume_formats.slabs import as_dask
-from napari_shapemaps.label_volume import Legend
+from napari_shapemaps.label_volume import LabelLegend
 from napari_shapemaps.progress import Progress, silent
 from napari_shapemaps.volumes import VolumeSequence
 
 WRITTEN_SUFFIXES = tuple(suffix for each in FORMATS for suffix in each.written)
 OPTIONS = ("scan", "missing", *(option for each in FORMATS for option in each.options))
-
-AnyPath = str | os.PathLike[str]
 
 
 def read_volumes(
@@ -84,7 +83,7 @@ def write_volumes(volumes: VolumeSequence, path: AnyPath, *, progress: Progress 
 
 
 def write_file(
-    volumes: VolumeSequence, path: Path, progress: Progress, legend: Legend | None = None
+    volumes: VolumeSequence, path: Path, progress: Progress, legend: LabelLegend | None = None
 ) -> None:
     """Write in the format that the suffix names. With a `legend`, the voxels are labels."""
     kind = next((each for each in FORMATS if path.name.lower().endswith(each.written)), None)

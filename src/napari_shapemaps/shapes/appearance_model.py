@@ -20,14 +20,15 @@ from napari_shapemaps.shapes.example_images import (
 from napari_shapemaps.shapes.mirrors import fit_either_hand
 from napari_shapemaps.shapes.pca import Components, principal_components
 from napari_shapemaps.shapes.shape_model import ShapeModel, Tangent, fit_shape_model
-from napari_shapemaps.shapes.texture_frame import Region, TextureFrame, texture_frame
+from napari_shapemaps.shapes.texture_frame import TextureFrame, TextureRegion, texture_frame
 from napari_shapemaps.volumes import VolumeSequence
 
-Part = Literal["combined", "shape", "texture"]
+AppearancePart = Literal["combined", "shape", "texture"]
 
 MAX_VALUES = 100_000_000
 """Examples times pixels times channels. The pixels grow until the textures fit."""
 DEFAULT_PIXELS = {2: 100_000, 3: 500_000}
+"""By dimension: the most in one texture, unless the user says otherwise."""
 CT_MARGIN = 4
 """Voxels around 3D landmarks, which tend to lie on the structure rather than around it."""
 
@@ -92,7 +93,7 @@ class AppearanceModel:
         """The fewest combined modes that explain this share (0 to 1) of the variance."""
         return self.combined.modes_for(share)
 
-    def components(self, part: Part) -> Components:
+    def components(self, part: AppearancePart) -> Components:
         parts = {
             "combined": self.combined,
             "shape": self.shape.components,
@@ -109,11 +110,21 @@ class AppearanceModel:
         return self.shape.reconstruct(shape), self.texture.reconstruct(texture)
 
     def synthesise(
-        self, deviations: ArrayLike = (), part: Part = "combined"
+        self, deviations: ArrayLike = (), part: AppearancePart = "combined"
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The image and its landmarks, so many standard deviations along the first modes.
+        """Draw the object at a place along the modes.
 
-        The image lies on `frame`, and is NaN around the object.
+        Parameters
+        ----------
+        deviations
+            Standard deviations along each of the first modes.
+        part
+            Whose modes: "combined", "shape" or "texture".
+
+        Returns
+        -------
+        tuple of numpy.ndarray
+            The image, which lies on `frame` and is NaN around the object, and its landmarks.
         """
         scores = self.components(part).scores_at(deviations)
         if part == "combined":
@@ -130,7 +141,21 @@ class AppearanceModel:
         example: int = 0,
         modes: int | None = None,
     ) -> AppearanceFit:
-        """Describe one annotated image by the first `modes` combined modes, or by all."""
+        """Describe one annotated image by the combined modes.
+
+        Parameters
+        ----------
+        landmarks, images
+            As for `fit_appearance_model`.
+        example
+            Its index.
+        modes
+            How many of the first modes. By default all.
+
+        Returns
+        -------
+        AppearanceFit
+        """
         if not 0 <= example < landmarks.n_examples:
             raise InputError(f"There is no example {example} among {landmarks.n_examples}.")
         pictured_examples(landmarks, images)
@@ -163,7 +188,7 @@ def fit_appearance_model(
     warp: bool = True,
     colour: bool = True,
     normalise: bool = True,
-    region: Region = "auto",
+    region: TextureRegion = "auto",
     margin: float | None = None,
     max_pixels: int | None = None,
     tangent: Tangent = "orthogonal",

@@ -9,12 +9,28 @@ from napari_shapemaps.shapes.pca import Components, held_out_ridge, principal_co
 from napari_shapemaps.shapes.procrustes import Alignment, centroid_size, fit_similarity
 
 MAX_MODES = 64
+"""Further modes count as noise, which keeps the system for each pattern of gaps small."""
 FOLDS = 8
+"""An example is filled by a model of the other folds, lest it confirm its own guesses."""
 PASSES = 3
+"""Each starts from the fills of the last, and the first from the mean shape."""
 
 
 def pose_directions(shapes: np.ndarray, scale: bool = True) -> np.ndarray:
-    """How small shifts, turns and growth move centred shapes (..., m, d): (..., way, m, d)."""
+    """How small shifts, turns and growth move shapes.
+
+    Parameters
+    ----------
+    shapes
+        (..., m, d), centred.
+    scale
+        Whether growth is one of the ways.
+
+    Returns
+    -------
+    numpy.ndarray
+        (..., way, m, d)
+    """
     dims = shapes.shape[-1]
     radius = np.sqrt((shapes**2).sum(-1).mean(-1))[..., None, None]
     shapes = shapes / np.where(radius > 0, radius, 1)
@@ -27,10 +43,21 @@ def pose_directions(shapes: np.ndarray, scale: bool = True) -> np.ndarray:
 def complete_shapes(
     components: Components, coords: np.ndarray, scale: bool = True
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Examples (n, m, d) in any pose with each gap at its conditional mean, and its variance.
+    """Put each gap at its conditional mean under a shape model.
 
-    The variance (n, m) is the expected squared distance from the truth, and 0 where seen. An
-    example that shows nothing stays empty.
+    Parameters
+    ----------
+    components
+        Of aligned shapes.
+    coords
+        (n, m, d) in any pose, NaN where missing. An example that shows nothing stays empty.
+    scale
+        Whether size was taken out of the model.
+
+    Returns
+    -------
+    tuple of numpy.ndarray
+        The filled examples, and (n, m) the expected squared distance from the truth, 0 where seen.
     """
     mean = components.mean.reshape(coords.shape[1:])
     ways = pose_directions(mean - mean.mean(0), scale)

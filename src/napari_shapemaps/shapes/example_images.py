@@ -13,6 +13,7 @@ Images = VolumeSequence | Sequence[np.ndarray] | np.ndarray | None
 """A scan, one array for each example, or None for the files that the landmarks name."""
 
 _LUMA = np.array([[0.299], [0.587], [0.114]], dtype=np.float32)
+"""The shares of red, green and blue in grey (ITU-R BT.601)."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,20 @@ class Picture:
 
 
 def pictured_examples(landmarks: LandmarkSequence, images: Images) -> np.ndarray:
-    """The indices of the examples that have an image."""
+    """Find the examples that have an image.
+
+    Parameters
+    ----------
+    landmarks
+        The examples.
+    images
+        As for `fit_appearance_model`.
+
+    Returns
+    -------
+    numpy.ndarray
+        Their indices. It is an error if there are none.
+    """
     if images is None:
         rows = np.flatnonzero([image is not None for image in landmarks.images])
         if len(rows) == 0:

@@ -7,9 +7,19 @@ from napari_shapemaps.landmarks import LandmarkSequence
 
 
 def matched_columns(new: LandmarkSequence, known: LandmarkSequence) -> np.ndarray:
-    """For each known landmark its index in `new`, or -1 where `new` does not have it.
+    """Pair landmarks by name, or by order where one side only numbers them and the counts agree.
 
-    Landmarks pair by name, or by order where one side only numbers them and the counts agree.
+    Parameters
+    ----------
+    new
+        The landmarks to place.
+    known
+        A model's.
+
+    Returns
+    -------
+    numpy.ndarray
+        For each known landmark its index in `new`, or -1 where `new` does not have it.
     """
     if new.n_dims != known.n_dims:
         raise InputError(f"These landmarks are {new.n_dims}D, but the model is {known.n_dims}D.")

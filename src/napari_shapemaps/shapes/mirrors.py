@@ -23,19 +23,19 @@ def mirrored_examples(coords: np.ndarray) -> np.ndarray:
         True for each example of the rarer hand. Nearly flat shapes, which can bend either way,
         have no hand.
     """
-    nobody = np.zeros(len(coords), dtype=bool)
+    none_mirrored = np.zeros(len(coords), dtype=bool)
     if (usable := centroid_size(coords) > 0).sum() < 2:
-        return nobody
+        return none_mirrored
     counts = np.where(usable, (~np.isnan(coords[..., 0])).sum(1), 0)
     fullest = coords[counts.argmax()]
     if not (_misfits(coords, fullest)[2] < 0).any():  # the usual case, told without aligning
-        return nobody
+        return none_mirrored
     mean = align(LandmarkSequence(coords[usable]), reflect=True).mean
     as_given, mirrored, hands = _misfits(coords, mean)
     # A shape that passes through flat to its other side leaves no gap between the two hands.
     strength = np.abs(hands[counts >= max(coords.shape[2] + 1, np.median(counts))])
     if not strength.size or np.quantile(strength, 0.1) < np.median(strength) / 2:
-        return nobody
+        return none_mirrored
     clearly = CLEARLY * (usable.sum() / (usable.sum() - 1)) ** 2  # each has drawn the mean to it
     left, right = as_given > clearly * mirrored, mirrored > clearly * as_given
     if left.sum() > right.sum() or (left.sum() == right.sum() and left[(left | right).argmax()]):
@@ -55,7 +55,20 @@ def fit_either_hand(points: np.ndarray, target: np.ndarray) -> Similarity:
 
 
 def reflected(coords: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    """The examples, with the chosen ones reflected along x. Twice gives them back."""
+    """Reflect some examples along x. Twice gives them back.
+
+    Parameters
+    ----------
+    coords
+        (example, landmark, d)
+    chosen
+        True for those to reflect.
+
+    Returns
+    -------
+    numpy.ndarray
+        A copy.
+    """
     coords = coords.copy()
     coords[chosen, :, 0] *= -1
     return coords

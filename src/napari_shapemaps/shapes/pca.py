@@ -70,6 +70,7 @@ def principal_components(vectors: np.ndarray) -> Components:
     wide = len(vectors) <= vectors.shape[1]
     squares, basis = np.linalg.eigh((vectors @ vectors.T if wide else vectors.T @ vectors) * 1.0)
     precision = np.finfo(vectors.dtype).eps
+    # The error of the eigenvalues, or that of centring, which is all there is of equal vectors.
     rounding = max(8 * precision * squares[-1], len(vectors) * (64 * precision) ** 2 * mean @ mean)
     kept = np.flatnonzero(squares > rounding)[::-1][: len(vectors) - 1]
     lengths, basis = np.sqrt(squares[kept]), basis[:, kept]
@@ -83,11 +84,23 @@ def principal_components(vectors: np.ndarray) -> Components:
 def held_out_ridge(
     scores: np.ndarray, counts: np.ndarray, freedom: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The covariance gain × (sample covariance + ridge) that makes left-out examples likeliest.
+    """Find the covariance gain × (sample covariance + ridge) that best predicts unseen examples.
 
-    `scores` (..., example, mode) are principal scores, zero for examples beyond `counts` (...), in
-    a space of `freedom` dimensions. Leaving one example out is a rank-one change, so all ridges
-    are tried without refitting. Returns the ridge, the gain and the mean of -2 log likelihood.
+    Leaving one example out is a rank-one change, so all ridges are tried without refitting.
+
+    Parameters
+    ----------
+    scores
+        (..., example, mode): principal scores, zero for examples beyond `counts`.
+    counts
+        (...): how many examples there are.
+    freedom
+        The dimensions of the space.
+
+    Returns
+    -------
+    tuple of numpy.ndarray
+        The ridge, the gain and the mean of -2 log likelihood.
     """
     count = np.maximum(counts, 3)[..., None, None]
     squares = scores**2

@@ -1,6 +1,7 @@
 """Does shape go with something measured? A permutation test on the scores of a shape model."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -16,7 +17,9 @@ from napari_shapemaps.shapes.shape_model import ShapeModel
 Kind = Literal["auto", "groups", "number"]
 
 MAX_PERMUTATIONS = 1_000_000
+_VALUES_AT_ONCE = 2_000_000
 _UNKNOWN = {"", "-", "?", ".", "na", "n/a", "nan", "null"}
+"""Not all of `numerals.MISSING`, for "None" can be the name of a group."""
 _FILE_SUFFIX = re.compile(r"\.(?=[a-z])[a-z0-9]{2,4}$")
 
 
@@ -117,7 +120,7 @@ def relate_scores(
 
     rng = np.random.default_rng(seed)
     as_high = np.ones(1 + main)  # the order observed is one of the permutations
-    batch = max(1, 2_000_000 // (design.shape[1] * max(scores.shape)))
+    batch = max(1, _VALUES_AT_ONCE // (design.shape[1] * max(scores.shape)))
     for done in range(0, permutations, batch):
         progress(done / permutations, "Permuting")
         orders = np.tile(np.arange(len(scores)), (min(batch, permutations - done), 1))
@@ -239,8 +242,12 @@ def _column(table: pd.DataFrame, name: str) -> str:
 
 
 def _identities(entries: Any) -> list[str]:
-    """Names as people mean them: whatever the case, file suffix or leading zeros."""
-    plain = [_FILE_SUFFIX.sub("", _text(entry).casefold()) for entry in entries]
+    """Names as people mean them: whatever the case, file suffix or leading zeros.
+
+    macOS stores the accents of a file's name as letters of their own, and a table does not.
+    """
+    texts = (unicodedata.normalize("NFC", _text(entry)).casefold() for entry in entries)
+    plain = [_FILE_SUFFIX.sub("", text) for text in texts]
     return [str(int(name)) if name.isdecimal() else name for name in plain]
 
 

@@ -9,10 +9,23 @@ from napari_shapemaps.compiling import compiled
 def farthest_first(
     points: np.ndarray, weights: np.ndarray, count: int, spacing: float
 ) -> np.ndarray:
-    """Up to `count` indices of `points` (d, n), each the farthest from those before it.
+    """Choose points one by one, each the farthest from those before it.
 
-    Squared distances count times `weights`, so the heaviest point comes first. No two are chosen
-    that lie closer than `spacing`.
+    Parameters
+    ----------
+    points
+        (d, n)
+    weights
+        (n,). Squared distances count times these, so the heaviest point comes first.
+    count
+        The most to choose.
+    spacing
+        No two are chosen that lie closer.
+
+    Returns
+    -------
+    numpy.ndarray
+        Their indices.
     """
     size = len(weights)
     gaps, squares = np.full(size, 1e30), np.zeros(size)

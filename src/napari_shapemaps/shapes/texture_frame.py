@@ -14,9 +14,10 @@ from napari_shapemaps.shapes.mirrors import fit_either_hand
 from napari_shapemaps.shapes.shape_model import ShapeModel
 from napari_shapemaps.shapes.warping import rasterise, sample, simplex_maps
 
-Region = Literal["auto", "hull", "outline"]
+TextureRegion = Literal["auto", "hull", "outline"]
 
 MAX_TAPS = 4
+"""Samples along each axis of one pixel, where a picture is shrunk."""
 FEWEST_IN_OUTLINE = 12
 """Fewer scattered landmarks often form a polygon by chance."""
 ROOM = 4
@@ -96,7 +97,11 @@ class TextureFrame:
 
 
 def texture_frame(
-    model: ShapeModel, spacing: float, max_pixels: int, region: Region = "auto", margin: float = 0.0
+    model: ShapeModel,
+    spacing: float,
+    max_pixels: int,
+    region: TextureRegion = "auto",
+    margin: float = 0.0,
 ) -> TextureFrame:
     """A frame with pixels of `spacing`, or larger ones where `max_pixels` would not suffice."""
     mean, dims = model.mean, model.landmarks.n_dims
@@ -142,7 +147,7 @@ def _rim(mean: np.ndarray, margin: float) -> tuple[np.ndarray, np.ndarray]:
     return hull.vertices, margin * normals / np.linalg.norm(normals, axis=1, keepdims=True)
 
 
-def _keeps_to_outline(mean: np.ndarray, region: Region, margin: float) -> bool:
+def _keeps_to_outline(mean: np.ndarray, region: TextureRegion, margin: float) -> bool:
     if region not in ("auto", "hull", "outline"):
         raise InputError(f"The region must be 'auto', 'hull' or 'outline', not {region!r}.")
     if region == "hull":
@@ -156,7 +161,17 @@ def _keeps_to_outline(mean: np.ndarray, region: Region, margin: float) -> bool:
 
 
 def is_outline(points: np.ndarray) -> bool:
-    """Whether the closed path through the points never crosses itself."""
+    """Whether the closed path through some points never crosses itself.
+
+    Parameters
+    ----------
+    points
+        (n, 2), in order.
+
+    Returns
+    -------
+    bool
+    """
     starts = points[:, 0] + 1j * points[:, 1]
     stops = np.roll(starts, -1)
 

@@ -1,17 +1,14 @@
 """NumPy's .npy and .npz. The native array file is an .npz with `coords`."""
 
 import math
-import zipfile
 from pathlib import Path
-from typing import IO, Any, cast, get_args
+from typing import Any, cast, get_args
 
 import numpy as np
-from numpy.lib import format as npy
 
+from napari_shapemaps.io.array_headers import ArrayHeader, npy_header, npz_headers
 from napari_shapemaps.io.landmark_formats.source import Content, Source
 from napari_shapemaps.landmarks import MAX_POSITIONS, POSITION_FIELDS, LandmarkSequence, Ordering
-
-Header = tuple[tuple[int, ...], np.dtype]
 
 _ARRAYS = ("labels", *POSITION_FIELDS)
 _TEXTS = ("names", "example_names", "units", "ordering")
@@ -20,33 +17,32 @@ _TEXTS = ("names", "example_names", "units", "ordering")
 def recognises_npz(source: Source) -> bool:
     if not source.head.startswith("PK"):
         return False
-    headers = _headers(source.path)
-    return "coords" in headers and _could_be_points(headers["coords"])
+    headers = npz_headers(source.path)
+    return "coords" in headers and headers["coords"].could_be_points
 
 
 def recognises_npy(source: Source) -> bool:
     """Floats only, since whole numbers of this shape are usually a colour picture."""
     if source.head[1:6] != "NUMPY":
         return False
-    with source.path.open("rb") as stream:
-        header = _header(stream)
-    return _could_be_points(header) and header[0][-1] in (2, 3) and header[1].kind == "f"
+    header = npy_header(source.path)
+    return header.could_be_points and header.shape[-1] in (2, 3) and header.dtype.kind == "f"
 
 
 def read_npy(source: Source) -> Content:
-    with source.path.open("rb") as stream:
-        _check(source, _header(stream))
+    _check(source, npy_header(source.path))
     return _arranged(source, np.load(source.path, allow_pickle=False))
 
 
 def read_npz(source: Source) -> Content:
-    headers = _headers(source.path)
+    headers = npz_headers(source.path)
     name = _coords_name(source, headers)
     _check(source, headers[name])
     with np.load(source.path, allow_pickle=False) as archive:
         fields: dict[str, Any] = dict(_arranged(source, archive[name]))
         for key in (key for key in (*_ARRAYS, *_TEXTS) if key in headers):
-            shape, kind = headers[key]
+            shape, kind = headers[key].shape, headers[key].dtype
+            # Texts can be of any length, so each 32 bytes of them count as a position.
             source.check_size(math.prod(shape) * max(1, kind.itemsize // 32))
             if kind.hasobject:
                 source.notes.append(f"`{key}` was left out: it is pickled, which is not safe.")
@@ -69,43 +65,18 @@ def write_npz(landmarks: LandmarkSequence, path: Path, segments: np.ndarray | No
         np.savez(stream, **{key: value for key, value in fields.items() if value is not None})
 
 
-def _header(stream: IO[bytes]) -> Header:
-    old = npy.read_magic(stream) == (1, 0)
-    shape, _, kind = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(stream)
-    return shape, kind
-
-
-def _headers(path: Path) -> dict[str, Header]:
-    """Each array's shape and type, without unpacking it."""
-    headers = {}
-    with zipfile.ZipFile(path) as archive:
-        for name in archive.namelist():
-            if name.endswith(".npy"):
-                with archive.open(name) as stream:
-                    headers[name.removesuffix(".npy")] = _header(stream)
-    return headers
-
-
-def _could_be_points(header: Header) -> bool:
-    shape, kind = header
-    return kind.kind in "fiu" and len(shape) in (2, 3) and bool({2, 3} & set(shape[1:]))
-
-
-def _coords_name(source: Source, headers: dict[str, Header]) -> str:
-    choices = {name: f"shape {h[0]}" for name, h in headers.items() if _could_be_points(h)}
-    if "array" not in source.options:
-        if "coords" in headers:
-            return "coords"
-        if len(choices) == 1:
-            return next(iter(choices))
+def _coords_name(source: Source, headers: dict[str, ArrayHeader]) -> str:
+    choices = {name: f"shape {h.shape}" for name, h in headers.items() if h.could_be_points}
+    if "coords" in headers and "array" not in source.options:
+        return "coords"
     if not choices:
         raise source.error("has no array `coords` of the shape (example, landmark, 2 or 3).")
-    return source.choice("array", "Which array holds the landmarks?", choices)
+    return source.pick("array", "Which array holds the landmarks?", choices)
 
 
-def _check(source: Source, header: Header) -> None:
-    shape, kind = header
-    if not _could_be_points(header):
+def _check(source: Source, header: ArrayHeader) -> None:
+    shape, kind = header.shape, header.dtype
+    if not header.could_be_points:
         raise source.error(
             f"holds {kind} of the shape {shape}. Save numbers as (example, landmark, 2 or 3)."
         )

@@ -14,7 +14,10 @@ from napari_shapemaps.io.landmark_formats.source import Content, Source, unique_
 from napari_shapemaps.units import unit_name
 
 _MODEL_OUTPUTS = ("ANGLES", "FORCES", "MOMENTS", "POWERS", "SCALARS")
-_BLOCK, _WORD = 512, 2**16
+_BLOCK = 512
+"""Bytes. The format counts its sections in blocks, and pads the last."""
+_WORD = 2**16
+"""Where the header's frame numbers wrap around."""
 
 
 def recognises(source: Source) -> bool:

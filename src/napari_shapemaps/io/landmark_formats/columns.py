@@ -1,7 +1,6 @@
 """What a table's column names mean."""
 
 import re
-import unicodedata
 from functools import lru_cache
 
 from napari_shapemaps.io.landmark_formats.source import Source
@@ -32,12 +31,14 @@ LANDMARK_COLUMNS = (
 INDIVIDUAL_COLUMNS = ("track", "animal", "individual", "instance", "person")
 """Names of the column that says whose landmarks a row holds, where a frame shows several."""
 
+_LONGEST_HEADING = 200
+"""Characters. A whole row can look like one heading, under the wrong separator."""
 _UNIT = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]$|[_ ](mm|cm|um|px)$", re.IGNORECASE)
 
 
 def without_unit(name: str) -> tuple[str, str]:
-    """ "x (mm)" as its name and its unit."""
-    name = unicodedata.normalize("NFKC", name[:200])
+    """A heading such as "x (mm)" as its name and its unit."""
+    name = name[:_LONGEST_HEADING]
     found = _UNIT.search(name)
     return (name[: found.start()], unit_name(found[1] or found[2] or "")) if found else (name, "")
 
@@ -65,10 +66,3 @@ def stated_units(source: Source, layout: Layout, places: list[int]) -> str:
         listed = " and ".join(sorted(units))
         raise source.error(f"has coordinates in {listed}. Convert them to one unit.", layout.line)
     return units.pop() if units else ""
-
-
-def chosen_sheet(source: Source, layouts: list[Layout]) -> Layout:
-    if len(layouts) == 1 and "sheet" not in source.options:
-        return layouts[0]
-    sheets = {str(layout.sheet): layout for layout in layouts}
-    return sheets[source.sheet(list(sheets))]

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from napari_shapemaps.io.landmark_formats import rows
-from napari_shapemaps.io.landmark_formats.columns import chosen_sheet
 from napari_shapemaps.io.landmark_formats.picture_files import (
     files_named,
     find_picture,
@@ -25,9 +24,9 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Content:
-    if not (layouts := find_layouts(source.path, _is_coords_row)):
-        raise source.error("lacks DeepLabCut's header rows `bodyparts` and `coords`.")
-    layout = chosen_sheet(source, layouts)
+    layout = source.layout(
+        _is_coords_row, "lacks DeepLabCut's header rows `bodyparts` and `coords`."
+    )
     parts = _parts(source, layout)
     index = list(range(min(min(columns.values()) for columns in parts.values())))
     cells = read_cells(layout, rows.text_columns(layout, index))

@@ -12,7 +12,7 @@ from napari_shapemaps.landmarks import POSITION_FIELDS, LandmarkSequence
 
 
 @dataclass(frozen=True)
-class Part:
+class FileLandmarks:
     """What one file held, and what of that it stated rather than left to a default."""
 
     source: Source
@@ -21,7 +21,7 @@ class Part:
     has_ordering: bool
 
 
-def join(parts: Sequence[Part]) -> LandmarkSequence:
+def join(parts: Sequence[FileLandmarks]) -> LandmarkSequence:
     """The examples of all parts, with landmarks matched by name where they have names."""
     first = parts[0]
     units = _common_units(parts)
@@ -79,7 +79,7 @@ def _stacked(
     return stacked
 
 
-def _common_units(parts: Sequence[Part]) -> str:
+def _common_units(parts: Sequence[FileLandmarks]) -> str:
     first = max(parts, key=lambda part: bool(part.landmarks.units))
     for part in parts:
         ours, theirs = part.landmarks, first.landmarks
@@ -94,7 +94,7 @@ def _common_units(parts: Sequence[Part]) -> str:
     return first.landmarks.units
 
 
-def _matching_keys(parts: Sequence[Part]) -> list[list[str]]:
+def _matching_keys(parts: Sequence[FileLandmarks]) -> list[list[str]]:
     """For each part, what identifies each of its landmarks across files."""
     source = parts[0].source
     counts = [part.landmarks.n_landmarks for part in parts]
@@ -126,7 +126,7 @@ def _matching_keys(parts: Sequence[Part]) -> list[list[str]]:
     return [[str(place) for place in range(count)] for count in counts]
 
 
-def _prefixes_differ(parts: Sequence[Part]) -> bool:
+def _prefixes_differ(parts: Sequence[FileLandmarks]) -> bool:
     """Whether each file names its points after itself, so that no file's names suit them all."""
     names = [part.landmarks.names for part in parts]
     prefixes = {own[0].rstrip("0123456789").casefold() for own in names}

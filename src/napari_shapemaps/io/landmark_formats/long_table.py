@@ -11,7 +11,6 @@ from napari_shapemaps.io.landmark_formats.columns import (
     EXAMPLE_COLUMNS,
     INDIVIDUAL_COLUMNS,
     LANDMARK_COLUMNS,
-    chosen_sheet,
     column_key,
     find_column,
     stated_units,
@@ -41,14 +40,12 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Content:
-    layouts = find_layouts(source.path, _has_axes)
-    if not layouts:
-        raise source.error(
-            "has no header with the columns x and y. Name the columns frame, landmark, x, y and "
-            "z, or give each landmark its own, such as nose_x and nose_y. Without a header, a "
-            "row must hold only coordinates, or a name and coordinates."
-        )
-    layout = chosen_sheet(source, layouts)
+    layout = source.layout(
+        _has_axes,
+        "has no header with the columns x and y. Name the columns frame, landmark, x, y and z, or "
+        "give each landmark its own, such as nose_x and nose_y. Without a header, a row must hold "
+        "only coordinates, or a name and coordinates.",
+    )
     keys = [column_key(name) for name in layout.header]
     if repeated := [axis for axis in "xyz" if keys.count(axis) > 1]:
         raise source.error(f"has two columns named {repeated[0]}. Rename one.", layout.line)

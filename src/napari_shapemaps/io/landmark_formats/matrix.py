@@ -73,6 +73,7 @@ def _pixels_per_unit(source: Source, coords: np.ndarray, size: tuple[int, int] |
         return float(source.typed("pixels", "How many pixels make one unit?", 1)[0])
     reach = np.nan_to_num(coords).max(axis=(0, 1))
     if size is not None and not (coords < -1).any():
+        # Positions are pixels, or else shares of the picture's height, as in the IMM's hands.
         for scale, fits in ((1, reach.min() > 10), (size[1], reach[0] > 1)):
             if fits and (reach * scale <= np.multiply(size, 1.02)).all():
                 source.notes.append(

@@ -3,7 +3,6 @@
 import re
 
 from napari_shapemaps.io.landmark_formats import wide_table
-from napari_shapemaps.io.landmark_formats.columns import chosen_sheet
 from napari_shapemaps.io.landmark_formats.source import Content, Source
 from napari_shapemaps.io.table_layout import Row, find_layouts
 
@@ -15,9 +14,7 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Content:
-    if not (layouts := find_layouts(source.path, _kinds)):
-        raise source.error("has no columns RawCoord1, RawCoord2 and so on.")
-    layout = chosen_sheet(source, layouts)
+    layout = source.layout(_kinds, "has no columns RawCoord1, RawCoord2 and so on.")
     kinds = _kinds(layout.header)
     default = "raw" if "raw" in kinds else next(iter(kinds))
     choices = {kind: f"the columns {layout.header[min(kinds[kind].values())]}…" for kind in kinds}

@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_shapemaps.io.landmark_formats.picture_files import files_named
 from napari_shapemaps.io.landmark_formats.source import (
+    HEAD_LENGTH,
     Content,
     Line,
     Source,
@@ -21,10 +22,12 @@ from napari_shapemaps.numerals import MISSING, decimal_mark, is_number
 _NUMBERED_HEADING = re.compile(r"\W*[A-Za-z]{0,3}\W?\d+\W*")
 """Such as V1 or X2, which R makes up for the columns of a matrix."""
 _MOST_TITLES = 5
+"""Below more lines than this, the rows are more likely part of some other kind of file."""
 
 
 def recognises(source: Source) -> bool:
-    texts = source.head.splitlines()[: -1 if len(source.head) > 60_000 else None][:30]
+    is_cut_off = len(source.head) > 0.9 * HEAD_LENGTH  # less its leading blanks
+    texts = source.head.splitlines()[: -1 if is_cut_off else None][:30]
     lines = [Line(0, text) for text in texts if text.strip()[:1] not in ("", "#")]
     titles, rows, separator = _parts(lines)
     if len(titles) > _MOST_TITLES or len(rows) < 2:
@@ -86,7 +89,7 @@ def named_values(
 
 def _parts(lines: list[Line]) -> tuple[list[Line], list[Line], str]:
     """The lines above the rows, the rows, and what parts their cells."""
-    lines = [line for line in lines if line.text.strip(",; \t`")]
+    lines = [line for line in lines if line.text.strip(",; \t")]
     rows = list(dropwhile(lambda line: not _could_be_row(line.text), lines))
     separator = separator_of(rows[0].text) if rows else " "
     titles = lines[: len(lines) - len(rows)]

@@ -16,9 +16,7 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Content:
-    if not (layouts := find_layouts(source.path, _is_header)):
-        raise source.error("has no columns axis-0 and axis-1.")
-    layout = layouts[0]
+    layout = source.layout(_is_header, "has no columns axis-0 and axis-1.")
     header = [name.casefold() for name in layout.header]
     if "axis-4" in header:
         raise source.error("has more axes than time, z, y and x.", layout.line)

@@ -10,6 +10,15 @@ from napari_shapemaps.landmarks import LandmarkSequence, Ordering
 
 MOST_PHASES = 50
 """Gated scans have 8 to 40 phases. Longer recordings are not taken for one cycle."""
+_SMOOTH = 1.2
+"""The most that a squared step is, in variances. Between unrelated examples it is 2 on average, as
+in von Neumann's ratio."""
+_ALIKE = 0.03
+"""Individuals differ by more than this share of their size, and the phases of one scan by less."""
+_CLOSING_STEP = 1.5
+"""The most that the step from the last example to the first is, in the longest of the others."""
+_FARTHER = 1.25
+"""What two squared steps add up to at least, in the longer of them. Straight on, it would be 4."""
 
 _NUMBER = re.compile(r"(\d+(?:[.,]\d+)?)")
 _TIME = re.compile(r"(^|[^a-z])((t|time|frame|step|day|week|month)[ _-]?#|#[ _]?(m?s|min|h)\b)")
@@ -37,11 +46,9 @@ def likely_ordering(landmarks: LandmarkSequence, *, from_files: bool) -> Orderin
         offsets = np.nan_to_num(coords - mean)
         scatter = (offsets**2).mean() * n / (n - 1)
         steps = ((np.roll(offsets, -1, axis=0) - offsets) ** 2).mean(axis=(1, 2))
-        # Between unrelated examples a step is twice the scatter, as in von Neumann's ratio.
-        smooth = steps[:-1].mean() < 1.2 * scatter
-        # Individuals differ by more than 3% of their size; phases of one scan by less.
-        alike = scatter < 0.03**2 * mean.var(axis=0).mean() and n <= MOST_PHASES
-        closes = steps[-1] <= 1.5**2 * steps[:-1].max()
+        smooth = steps[:-1].mean() < _SMOOTH * scatter
+        alike = scatter < _ALIKE**2 * mean.var(axis=0).mean() and n <= MOST_PHASES
+        closes = steps[-1] <= _CLOSING_STEP**2 * steps[:-1].max()
         if naming == "words":  # they can name two or three moments, such as systole and diastole
             smooth, alike = smooth and n > 5 and _keeps_going(offsets, 1), alike and n < 4
         else:
@@ -76,4 +83,4 @@ def _keeps_going(offsets: np.ndarray, lag: int) -> bool:
         ((end - start) ** 2).sum(axis=(1, 2))
         for start, end in ((before, now), (now, after), (before, after))
     )
-    return bool(np.mean(both > 1.25 * np.maximum(first, second)) >= 0.5)
+    return bool(np.mean(both > _FARTHER * np.maximum(first, second)) >= 0.5)

@@ -45,7 +45,7 @@ def _read_only(landmarks: LandmarkSequence, path: Path, segments: np.ndarray | N
 
 
 @dataclass(frozen=True)
-class Format:
+class LandmarkFormat:
     key: str
     """The value of the option `format`."""
     name: str
@@ -72,74 +72,75 @@ _VOXELS = ("spacing", "origin")
 
 # The first format to recognise a file reads it, so the loosely defined ones come last.
 FORMATS = (
-    Format("markups", "3D Slicer markups", (".mrk.json", ".json"),
+    LandmarkFormat("markups", "3D Slicer markups", (".mrk.json", ".json"),
            slicer_json.recognises, slicer_json.read,
            write=slicer_json.write, file_per_example=True),
-    Format("fcsv", "3D Slicer fiducials", (".fcsv",),
+    LandmarkFormat("fcsv", "3D Slicer fiducials", (".fcsv",),
            slicer_fcsv.recognises, slicer_fcsv.read,
            write=slicer_fcsv.write, file_per_example=True),
-    Format("mps", "MITK point set", (".mps",),
+    LandmarkFormat("mps", "MITK point set", (".mps",),
            mitk.recognises, mitk.read),
-    Format("tps", "TPS", (".tps",),
+    LandmarkFormat("tps", "TPS", (".tps",),
            tps.recognises, tps.read, ("curves", "missing", "scale"), "specimens", tps.write),
-    Format("morphologika", "Morphologika", (".txt",),
+    LandmarkFormat("morphologika", "Morphologika", (".txt",),
            morphologika.recognises, morphologika.read, (), "specimens"),
-    Format("stereomorph", "StereoMorph shapes", (".txt",),
+    LandmarkFormat("stereomorph", "StereoMorph shapes", (".txt",),
            stereomorph.recognises, stereomorph.read, ("scale", "curve_points", "view"),
            "specimens"),
-    Format("meshlab", "MeshLab picked points", (".pp",),
+    LandmarkFormat("meshlab", "MeshLab picked points", (".pp",),
            meshlab.recognises, meshlab.read),
-    Format("amira", "Amira landmark set", (".landmarkascii", ".am", ".txt"),
+    LandmarkFormat("amira", "Amira landmark set", (".landmarkascii", ".am", ".txt"),
            amira.recognises, amira.read),
-    Format("nts", "NTS", (".nts", ".dta"),
+    LandmarkFormat("nts", "NTS", (".nts", ".dta"),
            nts.recognises, nts.read, ("dimensions", "incomplete"), "specimens"),
-    Format("ibug", "ibug points", (".pts",),
+    LandmarkFormat("ibug", "ibug points", (".pts",),
            ibug.recognises, ibug.read, (), "specimens"),
-    Format("idav", "IDAV Landmark Editor points", (".pts",),
+    LandmarkFormat("idav", "IDAV Landmark Editor points", (".pts",),
            idav.recognises, idav.read, (), "specimens"),
-    Format("asf", "IMM shape", (".asf",),
+    LandmarkFormat("asf", "IMM shape", (".asf",),
            asf.recognises, asf.read, ("size",), "specimens"),
-    Format("trc", "TRC motion capture", (".trc", *_TABLES),
+    LandmarkFormat("trc", "TRC motion capture", (".trc", *_TABLES),
            trc.recognises, trc.read, ("sheet",), "sequence"),
-    Format("c3d", "C3D motion capture", (".c3d",),
+    LandmarkFormat("c3d", "C3D motion capture", (".c3d",),
            c3d.recognises, c3d.read, (), "sequence"),
-    Format("sleap", "SLEAP HDF5", (".h5", ".hdf5", ".slp"),
+    LandmarkFormat("sleap", "SLEAP HDF5", (".h5", ".hdf5", ".slp"),
            sleap.recognises_hdf5, sleap.read_hdf5, ("likelihood", "video"), "sequence"),
-    Format("npz", "NumPy archive", (".npz",),
+    LandmarkFormat("npz", "NumPy archive", (".npz",),
            arrays.recognises_npz, arrays.read_npz, ("array",), write=arrays.write_npz),
-    Format("npy", "NumPy array", (".npy",),
+    LandmarkFormat("npy", "NumPy array", (".npy",),
            arrays.recognises_npy, arrays.read_npy),
-    Format("transformix", "transformix output", (".txt",),
+    LandmarkFormat("transformix", "transformix output", (".txt",),
            point_lists.recognises_transformix, point_lists.read_transformix),
-    Format("elastix", "elastix points", (".txt", ".pts"),
+    LandmarkFormat("elastix", "elastix points", (".txt", ".pts"),
            point_lists.recognises_elastix, point_lists.read_elastix, _VOXELS),
-    Format("deeplabcut", "DeepLabCut table", _TABLES,
+    LandmarkFormat("deeplabcut", "DeepLabCut table", _TABLES,
            deeplabcut.recognises, deeplabcut.read, ("likelihood", "sheet")),
-    Format("sleap-table", "SLEAP table", _TABLES,
-           sleap.recognises_table, sleap.read_table, ("likelihood", "sheet"), "sequence"),
-    Format("vicon", "Vicon Nexus table", _TABLES,
+    LandmarkFormat("sleap-table", "SLEAP table", _TABLES,
+           sleap.recognises_csv, sleap.read_csv, ("likelihood", "sheet"), "sequence"),
+    LandmarkFormat("vicon", "Vicon Nexus table", _TABLES,
            vicon.recognises, vicon.read, ("sheet",), "sequence"),
-    Format("morphoj", "MorphoJ export", _TABLES,
+    LandmarkFormat("morphoj", "MorphoJ export", _TABLES,
            morphoj.recognises, morphoj.read, ("dimensions", "coordinates", "sheet")),
-    Format("napari", "napari points", (".csv",),
-           napari_csv.recognises, napari_csv.read, ("axes", "frame", "landmark", *_VOXELS)),
-    Format("slicer-table", "3D Slicer table", (".csv", ".tsv"),
-           slicer_table.recognises, slicer_table.read),
-    Format("wide", "wide table", _TABLES,
+    LandmarkFormat("napari", "napari points", (".csv",),
+           napari_csv.recognises, napari_csv.read,
+           ("axes", "frame", "landmark", "sheet", *_VOXELS)),
+    LandmarkFormat("slicer-table", "3D Slicer table", (".csv", ".tsv"),
+           slicer_table.recognises, slicer_table.read, ("sheet",)),
+    LandmarkFormat("wide", "wide table", _TABLES,
            wide_table.recognises, wide_table.read, ("sheet",)),
-    Format("table", "landmark table", _TABLES,
+    LandmarkFormat("table", "landmark table", _TABLES,
            long_table.recognises, long_table.read, ("sheet", "frame", "landmark"),
            write=long_table.write),
-    Format("rows", "named rows", (*_TABLES, ".pts", ".xyz"),
+    LandmarkFormat("rows", "named rows", (*_TABLES, ".pts", ".xyz"),
            named_rows.recognises, named_rows.read, ("dimensions", "sheet")),
-    Format("list", "bare point list", (".txt", ".pts", ".xyz"),
+    LandmarkFormat("list", "bare point list", (".txt", ".pts", ".xyz"),
            point_lists.recognises_bare, point_lists.read_bare, ("space", "base", *_VOXELS)),
-    Format("matrix", "bare matrix", (".txt",),
+    LandmarkFormat("matrix", "bare matrix", (".txt",),
            matrix.recognises, matrix.read, ("layout", "pixels")),
 )  # fmt: skip
 
 
-def recognised_format(source: Source) -> Format | None:
+def recognised_format(source: Source) -> LandmarkFormat | None:
     """The format that the file's start shows it to be in."""
     for known in sorted(FORMATS, key=lambda known: not known.has_suffix(source.path)):
         try:
@@ -151,7 +152,7 @@ def recognised_format(source: Source) -> Format | None:
     return None
 
 
-def format_to_read(source: Source) -> Format:
+def format_to_read(source: Source) -> LandmarkFormat:
     """By the user's word, by content, or else by suffix, so that its reader names the fault."""
     if "format" in source.options:
         keys = {known.key: known for known in FORMATS}
@@ -168,7 +169,7 @@ def format_to_read(source: Source) -> Format:
     return max(suited, key=lambda known: known.writes)
 
 
-def format_to_write(path: Path) -> Format:
+def format_to_write(path: Path) -> LandmarkFormat:
     writers = [known for known in FORMATS if known.writes]
     for known in writers:
         if known.has_suffix(path):

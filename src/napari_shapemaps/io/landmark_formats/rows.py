@@ -1,7 +1,6 @@
 """From rows of a table to (example, landmark) arrays."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 
 import numpy as np
@@ -109,8 +108,7 @@ def landmarks_of(source: Source, column: pd.Series, examples: Keys) -> Keys:
 
 def alike_merged(keys: Keys, examples: Keys) -> Keys:
     """Nose and nose are one, unless an example has both."""
-    looks = [unicodedata.normalize("NFKC", name).casefold().rstrip(".") for name in keys[1]]
-    codes, names = merged(*keys, looks)
+    codes, names = merged(*keys, [name.casefold() for name in keys[1]])
     if names != keys[1] and pd.Index((examples[0] * len(names) + codes)[codes >= 0]).is_unique:
         return codes, names
     return keys

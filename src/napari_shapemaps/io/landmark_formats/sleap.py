@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from napari_shapemaps.io.landmark_formats import rows, wide_table
-from napari_shapemaps.io.landmark_formats.columns import chosen_sheet, column_key
+from napari_shapemaps.io.landmark_formats.columns import column_key
 from napari_shapemaps.io.landmark_formats.individuals import names_of, side_by_side
 from napari_shapemaps.io.landmark_formats.source import Content, Source, unique_names
 from napari_shapemaps.io.landmark_formats.wide_header import landmark_columns
@@ -19,7 +19,7 @@ _BY_HAND = 0
 """The type of an instance that was placed by a person, and not predicted."""
 
 
-def recognises_table(source: Source) -> bool:
+def recognises_csv(source: Source) -> bool:
     return "idx" in source.head.casefold() and bool(find_layouts(source.path, _is_header))
 
 
@@ -30,10 +30,10 @@ def recognises_hdf5(source: Source) -> bool:
         return {"tracks", "node_names"} <= set(file) or {"instances", "tracks_json"} <= set(file)
 
 
-def read_table(source: Source) -> Content:
-    if not (layouts := find_layouts(source.path, _is_header)):
-        raise source.error("has no columns track, frame_idx, and such as nose.x and nose.y.")
-    layout = chosen_sheet(source, layouts)
+def read_csv(source: Source) -> Content:
+    layout = source.layout(
+        _is_header, "has no columns track, frame_idx, and such as nose.x and nose.y."
+    )
     return _finished(source, wide_table.gather(source, layout, landmark_columns(source, layout)))
 
 
@@ -145,7 +145,6 @@ def _instances(source: Source, file: Any) -> pd.DataFrame:
         raise source.error("holds no landmarks.")
     counts = table["video"].value_counts().sort_index()
     choices = {str(video + 1): f"{count:,} poses" for video, count in counts.items()}
-    only = next(iter(choices)) if len(choices) == 1 else None
-    table = table[table["video"] == int(source.choice("video", "Which video?", choices, only)) - 1]
+    table = table[table["video"] == int(source.pick("video", "Which video?", choices)) - 1]
     first_type = table.groupby(["frame_idx", "track"])["instance_type"].transform("min")
     return table[table["instance_type"] == first_type]

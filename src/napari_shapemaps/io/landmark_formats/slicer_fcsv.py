@@ -16,6 +16,7 @@ _HEADER = (
     "# columns = id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID\n"
 )
 _LABEL, _DESCRIPTION, _STATUS = 11, 12, 14
+"""Columns. Slicer 5 writes the status without naming it in the header."""
 _DEFINED, _MISSING, _UNPLACED = "2", "3", ("0", "1", "3")
 
 
@@ -30,8 +31,7 @@ def read(source: Source) -> Content:
     is_slicer_3 = not any(re.search(r"file version|=\s*id\W", c.text, re.I) for c in comments)
     points, names, filled, ids = [], [], [], []
     for line in lines:
-        separator = max(",;\t", key=line.text.count)
-        separator = ";" if line.text.count(";") >= (5 if is_slicer_3 else 11) else separator
+        separator = max(",;\t", key=line.text.count)  # a spreadsheet may have saved it again
         fields = next(csv.reader([line.text], delimiter=separator, skipinitialspace=True))
         if len(fields) < 4:
             raise source.error("should hold a name or id, then x, y and z.", line)

@@ -15,9 +15,7 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Content:
-    if not (layouts := find_layouts(source.path, _axes)):
-        raise source.error("has no columns label, l, p, s or label, r, a, s.")
-    layout = layouts[0]
+    layout = source.layout(_axes, "has no columns label, l, p, s or label, r, a, s.")
     header, axes = [name.casefold() for name in layout.header], _axes(layout.header)
     cells = read_cells(layout, text=[header.index("label")])
     points = rows.positions(source, layout, cells, [header.index(axis) for axis in axes])

@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,10 +14,19 @@ from typing import Required, TypedDict
 import numpy as np
 
 from napari_shapemaps.errors import ChoiceNeeded, FileError
-from napari_shapemaps.io.table_layout import HEAD_LINES, is_workbook, sheet_texts
+from napari_shapemaps.io.table_layout import (
+    HEAD_LINES,
+    IsHeader,
+    Layout,
+    find_layouts,
+    is_workbook,
+    sheet_texts,
+)
 from napari_shapemaps.landmarks import MAX_POSITIONS, ExampleImage, Ordering
-from napari_shapemaps.numerals import parse_number, split_numbers
+from napari_shapemaps.numerals import parse_number, split_numbers, typed_numbers
 
+HEAD_LENGTH = 2**16
+"""The characters by which a file's format is told."""
 DOUBTFUL = 0.6
 """A likelihood: DeepLabCut's own default `pcutoff`."""
 
@@ -62,7 +72,7 @@ class Source:
         if is_workbook(self.path):
             return "\n".join(sheet_texts(self.path, HEAD_LINES).values()).lstrip()
         with self.path.open(encoding="utf-8-sig", errors="replace") as stream:
-            return stream.read(65_536).lstrip()
+            return stream.read(HEAD_LENGTH).lstrip()
 
     @cached_property
     def head_widths(self) -> list[int]:
@@ -78,20 +88,29 @@ class Source:
         if not is_workbook(self.path):
             return self.path.read_bytes().decode("utf-8-sig")
         sheets = {name: text for name, text in sheet_texts(self.path).items() if text.strip()}
-        return sheets[self.sheet(list(sheets))] if sheets else ""
+        return sheets[self._sheet(sheets)] if sheets else ""
 
-    def sheet(self, names: Sequence[str]) -> str:
-        """Which of a workbook's sheets to read."""
-        only = names[0] if len(names) == 1 else None
+    def layout(self, is_header: IsHeader, problem: str) -> Layout:
+        """The table whose header `is_header` accepts. `problem` is the error if there is none."""
+        return self.chosen_layout(find_layouts(self.path, is_header), problem)
+
+    def chosen_layout(self, layouts: Sequence[Layout], problem: str) -> Layout:
+        """The only one, or that of the sheet which the user picks."""
+        if not layouts:
+            raise self.error(problem)
+        sheets = {str(layout.sheet): layout for layout in layouts}
+        return sheets[self._sheet(sheets)]
+
+    def _sheet(self, names: Iterable[str]) -> str:
         choices = {name: f"sheet {name}" for name in names}
-        return self.choice("sheet", "Which sheet holds the landmarks?", choices, only)
+        return self.pick("sheet", "Which sheet holds the landmarks?", choices)
 
     def lines(self, comment: str | tuple[str, ...] = (), keep: str = "") -> list[Line]:
         """The lines that are neither blank nor comments, stripped of all white space but `keep`."""
         text = self.text()
         # Stray CRs occur inside rows, so they end lines only in a file without LF.
         rows = text.replace("\r", "").split("\n") if "\n" in text.strip() else text.split("\r")
-        blank = " \t\xa0\x1a\n"
+        blank = " \t\xa0\x1a\n"  # programs from the days of DOS end a file with 1A
         trimmed = blank.replace(keep, "")
         return [
             Line(number, row.strip(trimmed) if keep else bare)
@@ -115,21 +134,22 @@ class Source:
         refusal = "" if answer is None else f"{answer!r} is not a choice. "
         raise ChoiceNeeded(self.path, refusal + question, option, choices)
 
+    def pick(self, option: str, question: str, choices: Mapping[str, str]) -> str:
+        """As `choice`, but a single one needs no question."""
+        only = next(iter(choices)) if len(choices) == 1 else None
+        return self.choice(option, question, choices, only)
+
     def typed(
         self, option: str, question: str, count: int, low: float = 1e-12, high: float = 1e12
     ) -> np.ndarray:
         """`count` numbers that the user types. One stands for all."""
         answer = self.options.get(option)
-        try:
-            text = re.sub(r"[x×()\[\]]", " ", answer or "")
-            words = [text] if count == 1 else split_numbers(text)
-            values = np.broadcast_to(list(map(parse_number, words)), count)
-        except ValueError:
-            values = np.array([np.nan])
-        if not ((values >= low) & (values <= high)).all():
+        # In a single number, a comma can only be the decimal mark.
+        values = typed_numbers((answer or "").replace(",", "." if count == 1 else ","))
+        if len(values) not in (1, count) or not low <= min(values) <= max(values) <= high:
             refusal = "" if answer is None else f"{answer!r} cannot be used. "
             raise ChoiceNeeded(self.path, refusal + question, option, {})
-        return values
+        return np.broadcast_to(values, count)
 
     def count(self, text: str, line: Line) -> int:
         """A count that the file declares."""
@@ -193,8 +213,7 @@ class Source:
             wanted = f"{stated}D" if stated else "2D or 3D"
             raise self.error(f"{width} columns do not make {wanted} landmarks.", line)
         choices = {str(dims): f"{width // dims} landmarks in {dims}D" for dims in possible}
-        only = str(possible[0]) if len(possible) == 1 else None
-        return int(self.choice("dimensions", "Are the landmarks 2D or 3D?", choices, only))
+        return int(self.pick("dimensions", "Are the landmarks 2D or 3D?", choices))
 
     def wants_scale(self, has_scale: bool) -> bool:
         """Whether to give lengths rather than pixels, which by default is whenever we can."""
@@ -248,7 +267,7 @@ def unique_names(names: Iterable[str]) -> list[str]:
     """Names that tell landmarks apart: a blank one becomes its number, a repeat gets "(2)"."""
     used: dict[str, int] = {}
     for place, name in enumerate(names, 1):
-        unique = name = name.strip() or str(place)
+        unique = name = unicodedata.normalize("NFC", name.strip()) or str(place)
         while unique in used:
             used[name] += 1
             unique = f"{name} ({used[name]})"

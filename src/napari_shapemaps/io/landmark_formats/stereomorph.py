@@ -20,6 +20,7 @@ from napari_shapemaps.vectors import arc_lengths, interpolated
 
 _OPENING = re.compile(r"<([^<>/=]+?)((?:\s+[\w.]+=[^\s>]*)*)\s*>([^<]*)(</.*>)?")
 _CURVE_POINTS = 20
+"""For each curve of a file that has no landmarks, unless the user says otherwise."""
 
 
 @dataclass
@@ -97,8 +98,7 @@ def _landmarks(source: Source, element: _Element | None) -> tuple[list[str], np.
     if not element:
         return [], np.empty((1, 0, 2))
     if views := {name: child for name, child in element.children.items() if child}:
-        only = next(iter(views)) if len(views) == 1 else None
-        element = views[source.choice("view", "Which view?", dict.fromkeys(views, "camera"), only)]
+        element = views[source.pick("view", "Which view?", dict.fromkeys(views, "camera"))]
     if "dim" not in element.attributes:
         names, points = _matrix(source, element)
         return names, points[None]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 
 from napari_shapemaps.io.landmark_formats import wide_table
-from napari_shapemaps.io.landmark_formats.columns import chosen_sheet, column_key
+from napari_shapemaps.io.landmark_formats.columns import column_key
 from napari_shapemaps.io.landmark_formats.source import Content, Source, unique_names
 from napari_shapemaps.io.landmark_formats.wide_header import landmark_columns
 from napari_shapemaps.io.table_layout import Layout, Row, find_layout, find_layouts, open_table
@@ -23,9 +23,10 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> Content:
     sheets = find_layouts(source.path, _is_header)
-    if not (layouts := [found for sheet in sheets if (found := _trajectories(sheet))]):
-        raise source.error("has no section Trajectories. Export it again with the markers ticked.")
-    layout = chosen_sheet(source, layouts)
+    layout = source.chosen_layout(
+        [found for sheet in sheets if (found := _trajectories(sheet))],
+        "has no section Trajectories. Export it again with the markers ticked.",
+    )
     content = wide_table.gather(source, layout, landmark_columns(source, layout))
     # Each name starts with its subject's, which may be a patient's, and says nothing if alone.
     parts = [name.rpartition(":") for name in content["names"]]

@@ -7,7 +7,6 @@ from napari_shapemaps.io.landmark_formats import rows
 from napari_shapemaps.io.landmark_formats.columns import (
     EXAMPLE_COLUMNS,
     INDIVIDUAL_COLUMNS,
-    chosen_sheet,
     column_key,
     find_column,
     stated_units,
@@ -29,9 +28,7 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Content:
-    if not (layouts := find_layouts(source.path, is_wide)):
-        raise source.error("has no header with columns such as nose_x and nose_y.")
-    layout = chosen_sheet(source, layouts)
+    layout = source.layout(is_wide, "has no header with columns such as nose_x and nose_y.")
     return gather(source, layout, landmark_columns(source, layout))
 
 

@@ -1,1 +1,1 @@
-"""One module for each volume format. `table` lists them; all read their voxels on demand."""
+"""One module for each volume format. `file_formats` lists them; all read their voxels on demand."""

@@ -1,20 +1,21 @@
 """Text files that give each label a name and a colour: Slicer's, FreeSurfer's and ITK-SNAP's."""
 
-import csv
-import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from napari_shapemaps.atomic import atomic_path
 from napari_shapemaps.colours import segment_colour
 from napari_shapemaps.errors import FileError
-from napari_shapemaps.label_volume import Label, LabelVolume, Legend
+from napari_shapemaps.io.guards import AnyPath, reading
+from napari_shapemaps.io.table_layout import find_layouts
+from napari_shapemaps.label_volume import Label, LabelLegend, LabelVolume
 from napari_shapemaps.numerals import parse_number
 
 MAX_BYTES = 16 * 2**20
 _SUFFIXES = (".ctbl", ".csv", ".txt", ".label")
-_HEADING = re.compile(r"^(?!#).*label[ _]?value", re.IGNORECASE)
+_CSV_FIELDS = {"labelvalue": "value", "name": "name", "typecodemeaning": "meaning"}
+_CSV_FIELDS |= {f"color{part}": part for part in "rgb"}
 _VALUE = r"(?P<value>\d+)\s+"
 _RGB = r"(?P<r>[\d.]+)\s+(?P<g>[\d.]+)\s+(?P<b>[\d.]+)"
 _ITK_SNAP_ROW = re.compile(rf'{_VALUE}{_RGB}\s+[\d.]+\s+\d\s+\d\s+"(?P<name>.*)"')
@@ -36,43 +37,31 @@ def tables_beside(path: Path) -> list[Path]:
     """The files that are named as this label file's colour table would be."""
     stem = re.sub(r"(\.seg|\.seq)?\.\w+(\.gz)?$", "", path.name.lower())
     stems = stem, f"{stem}_colortable", f"{stem.removesuffix('-label')}_colortable"
-    present = {name.lower(): name for name in os.listdir(path.parent)}  # noqa: PTH208
+    present = {file.name.lower(): file for file in path.parent.iterdir()}
     names = dict.fromkeys(each + suffix for suffix in _SUFFIXES for each in stems)
-    return [path.with_name(present[name]) for name in names if name in present]
+    return [present[name] for name in names if name in present]
 
 
-def read_colour_table(path: Path) -> Legend:
-    try:
+def read_colour_table(path: Path) -> LabelLegend:
+    legend: dict[int, Label] = {}
+    with reading(path):
         if path.stat().st_size > MAX_BYTES:
             raise FileError(path, f"is over {MAX_BYTES >> 20} MB, too large for a colour table.")
-        lines = path.read_text("utf-8-sig").splitlines()
-    except OSError as error:
-        raise FileError(path, f"cannot be read: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise FileError(path, "is not UTF-8 text. Save it as UTF-8.") from error
-    rows = {number: line.strip() for number, line in enumerate(lines, 1) if line.strip(" \t,;")}
-    heading = next((number for number, row in rows.items() if _HEADING.search(row)), 0)
-    if heading:
-        rows = {number: row for number, row in rows.items() if number > heading}
-        entries = _csv_entries(lines[heading - 1], rows.values())
-    else:
-        rows = {number: row for number, row in rows.items() if not row.startswith("#")}
-        entries = _text_entries(rows.values())
-    legend: dict[int, Label] = {}
-    for number in rows:
+        rows = _csv_rows(path) or _text_rows(path)
+    for line, row in rows.items():
         try:
-            value, label = next(entries)
-        except (ValueError, OverflowError, KeyError, csv.Error) as error:
+            value, label = _entry(row)
+        except (ValueError, OverflowError, KeyError) as error:
             problem = "should give a label's value, name, and red, green and blue from 0 to 255."
-            raise FileError(path, problem, number) from error
+            raise FileError(path, problem, line) from error
         if legend.setdefault(value, label) != label:
-            raise FileError(path, f"describes label {value} a second time. Keep one.", number)
+            raise FileError(path, f"describes label {value} a second time. Keep one.", line)
     if not legend:
         raise FileError(path, "holds no colours. Save the colour table again.")
     return {value: label for value, label in legend.items() if value}
 
 
-def write_colour_table(labels: LabelVolume, path: str | os.PathLike[str]) -> None:
+def write_colour_table(labels: LabelVolume, path: AnyPath) -> None:
     """Write the labels' names and colours as a 3D Slicer colour table.
 
     Parameters
@@ -94,29 +83,40 @@ def unnamed_label(value: int) -> Label:
     return Label(f"Label {value}", segment_colour(value))
 
 
-def _text_entries(rows: Iterable[str]) -> Iterator[tuple[int, Label]]:
-    for row in rows:
-        if found := _ITK_SNAP_ROW.fullmatch(row):
-            name = found["name"]
-        elif found := _SLICER_ROW.fullmatch(row):
-            name = found["name"].strip("'").replace("_", " ")
-        else:
-            raise ValueError(row)
-        yield int(found["value"]), Label(name, hex_colour(found.group("r", "g", "b"), 255))
+def _text_rows(path: Path) -> dict[int, dict[str, str]]:
+    """By line, the value, name, r, g and b of each label; empty where a line fits no form."""
+    rows: dict[int, dict[str, str]] = {}
+    for line, text in enumerate(map(str.strip, path.read_text("utf-8-sig").splitlines()), 1):
+        if found := _ITK_SNAP_ROW.fullmatch(text):
+            rows[line] = found.groupdict()
+        elif found := _SLICER_ROW.fullmatch(text):
+            rows[line] = found.groupdict() | {"name": found["name"].strip("'").replace("_", " ")}
+        elif text and not text.startswith("#"):
+            rows[line] = {}
+    return rows
 
 
-def _csv_entries(heading: str, rows: Iterable[str]) -> Iterator[tuple[int, Label]]:
-    separator = max(",;\t|", key=heading.count)
-    columns = [re.sub("[^a-z]", "", name) for name in heading.lower().split(separator)]
-    for row in rows:
-        (cells,) = csv.reader([row], delimiter=separator, skipinitialspace=True)
-        entry = dict(zip(columns, map(str.strip, cells), strict=False))
-        value = _whole_number(entry["labelvalue"])
-        name = entry.get("name") or entry.get("typecodemeaning") or unnamed_label(value).name
-        yield value, Label(name, hex_colour((entry[f"color{part}"] for part in "rgb"), 255))
+def _csv_rows(path: Path) -> dict[int, dict[str, str]]:
+    """The same of Slicer's newer table with a header, if the file is one."""
+    from napari_shapemaps.io.tables import read_cells  # pandas would slow the opening of any scan
+
+    layouts = find_layouts(path, lambda row: {"value", "r"} <= set(map(_field, row)))
+    if not layouts:
+        return {}
+    fields = list(map(_field, layouts[0].header))
+    cells = read_cells(layouts[0], text=list(range(len(fields)))).fillna("")
+    return {
+        line: {field: cell.strip() for field, cell in zip(fields, row, strict=False) if cell}
+        for line, *row in cells.itertuples()
+    }
 
 
-def _whole_number(text: str) -> int:
-    if not (number := parse_number(text)).is_integer():
-        raise ValueError(text)
-    return int(number)
+def _field(heading: str) -> str:
+    return _CSV_FIELDS.get(re.sub("[^a-z]", "", heading.lower()), "")
+
+
+def _entry(row: dict[str, str]) -> tuple[int, Label]:
+    if not (value := parse_number(row["value"])).is_integer():
+        raise ValueError(value)
+    name = row.get("name") or row.get("meaning") or unnamed_label(int(value)).name
+    return int(value), Label(name, hex_colour((row[part] for part in "rgb"), 255))

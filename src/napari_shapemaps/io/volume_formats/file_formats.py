@@ -10,12 +10,12 @@ from types import ModuleType
 
 from napari_shapemaps.errors import FileError, InputError
 from napari_shapemaps.io.volume_formats.folders import walk
-from napari_shapemaps.label_volume import Legend
+from napari_shapemaps.label_volume import LabelLegend
 from napari_shapemaps.volumes import VolumeSequence
 
 
 @dataclass(frozen=True)
-class VolumeFormat:
+class ScanFormat:
     name: str
     module_name: str
     """Has `read(path, **options)` and, if written, `write(volumes, path, progress, legend)`.
@@ -32,14 +32,14 @@ class VolumeFormat:
 
 
 FORMATS = (
-    VolumeFormat("NIfTI", "nifti", (".nii", ".nii.gz"), (".nii", ".nii.gz"), ("geometry",)),
-    VolumeFormat("NRRD", "nrrd", (".nrrd", ".nhdr"), (".nrrd",), options=("layer", "components")),
-    VolumeFormat("MetaImage", "metaimage", (".mha", ".mhd")),
-    VolumeFormat("NumPy", "numpy", (".npy", ".npz"), options=("voxel_size", "volume"), shared=True),
+    ScanFormat("NIfTI", "nifti", (".nii", ".nii.gz"), (".nii", ".nii.gz"), ("geometry",)),
+    ScanFormat("NRRD", "nrrd", (".nrrd", ".nhdr"), (".nrrd",), options=("layer", "components")),
+    ScanFormat("MetaImage", "metaimage", (".mha", ".mhd")),
+    ScanFormat("NumPy", "numpy", (".npy", ".npz"), options=("voxel_size", "volume"), shared=True),
 )
 
 
-def format_of(path: Path) -> VolumeFormat | None:
+def format_of(path: Path) -> ScanFormat | None:
     kind = next((each for each in FORMATS if path.name.lower().endswith(each.suffixes)), None)
     return None if kind and kind.shared and not kind.module.holds_volume(path) else kind
 
@@ -65,7 +65,7 @@ def open_file(path: Path, options: dict[str, str]) -> VolumeSequence:
     return replace(volumes, paths=(path,))
 
 
-def stated_legend(path: Path) -> Legend | None:
+def stated_legend(path: Path) -> LabelLegend | None:
     """The labels that a header names, or None if it does not say that the file holds labels."""
     kind = format_of(path)
     if kind is None or not hasattr(kind.module, "legend"):
@@ -75,7 +75,7 @@ def stated_legend(path: Path) -> Legend | None:
 
 
 @contextmanager
-def _naming_faults(path: Path, kind: VolumeFormat) -> Iterator[None]:
+def _naming_faults(path: Path, kind: ScanFormat) -> Iterator[None]:
     try:
         yield
     except FileError:

@@ -11,9 +11,11 @@ from napari_shapemaps.io.volume_formats.slabs import Slabs
 from napari_shapemaps.volumes import VolumeSequence
 
 MAX_LABEL = 2**24
+"""Up to here, a file of 32-bit floats holds every whole number."""
 _SAME_AS_NEIGHBOUR = 0.75
 """Of two labelled neighbours, at least this share agree. Noise keeps grey values far below it."""
 _ENOUGH_PAIRS = 100_000
+"""If most of so many differ, the rest of the scan need not be read."""
 _SLICES_AT_ONCE = 8
 
 

@@ -16,6 +16,8 @@ from napari_shapemaps.volumes import VolumeSequence
 
 _HEADER = re.compile(rb".*?^ElementDataFile *= *([^\n]*?)\s*?\n", re.DOTALL | re.MULTILINE)
 _LONGEST_HEADER = 2**24
+"""Bytes. A recording of ultrasound has several lines for each frame."""
+_NO_HEADER = "has no complete MetaImage header. Export it again."
 
 
 def read(path: Path) -> VolumeSequence:
@@ -44,7 +46,10 @@ def _reader(path: Path) -> SimpleITK.ImageFileReader:
     reader = SimpleITK.ImageFileReader()
     reader.SetImageIO("MetaImageIO")
     reader.SetFileName(str(path))
-    reader.ReadImageInformation()
+    try:
+        reader.ReadImageInformation()
+    except RuntimeError as error:  # its reason is that of some unrelated system call
+        raise FileError(path, _NO_HEADER) from error
     return reader
 
 
@@ -53,7 +58,7 @@ def _slabs(path: Path, shape: tuple[int, int, int, int], dtype: np.dtype) -> Sla
     with path.open("rb") as file:
         header = _HEADER.match(file.read(_LONGEST_HEADER) + b"\n")
     if header is None:
-        raise FileError(path, "has no complete MetaImage header. Export it again.")
+        raise FileError(path, _NO_HEADER)
     name, text = header[1].decode(), header[0].decode(errors="replace")
     if name.startswith("LIST") or "%" in name or re.search(r"BinaryData *= *[Ff0]", text):
         return stored.deferred_slabs(path, shape, dtype, partial(_load, path))

@@ -18,7 +18,7 @@ from napari_shapemaps.io.volume_formats.nifti_geometry import RAS_TO_LPS, placed
 from napari_shapemaps.io.volume_formats.shear import without_shear
 from napari_shapemaps.io.volume_formats.slabs import Slabs, check_size
 from napari_shapemaps.io.volume_formats.streams import Deflated, Raw, StampedFile, StreamFile
-from napari_shapemaps.label_volume import Label, Legend
+from napari_shapemaps.label_volume import Label, LabelLegend
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.volumes import VolumeSequence
 
@@ -59,7 +59,7 @@ def read(path: Path, geometry: str | None = None) -> VolumeSequence:
     )
 
 
-def legend(path: Path) -> Legend | None:
+def legend(path: Path) -> LabelLegend | None:
     """TotalSegmentator and Connectome Workbench keep a table of labels in an extension."""
     header = _image(_stream(path)).header
     for extension in header.extensions:
@@ -73,7 +73,9 @@ def legend(path: Path) -> Legend | None:
     return {} if header.get_intent()[0] == "label" else None
 
 
-def write(volumes: VolumeSequence, path: Path, progress: Progress, legend: Legend | None) -> None:
+def write(
+    volumes: VolumeSequence, path: Path, progress: Progress, legend: LabelLegend | None
+) -> None:
     # The sform can hold shear, but ITK, and with it Slicer, would then misplace the slices.
     volumes = without_shear(volumes)
     shape = volumes.voxels.shape[::-1]
@@ -94,7 +96,7 @@ def write(volumes: VolumeSequence, path: Path, progress: Progress, legend: Legen
         stored.write_phases(stream, volumes.voxels, progress)
 
 
-def _label_table(legend: Legend) -> bytes:
+def _label_table(legend: LabelLegend) -> bytes:
     root = ElementTree.Element("CaretExtension")
     table = ElementTree.SubElement(
         ElementTree.SubElement(root, "VolumeInformation", Index="0"), "LabelTable"

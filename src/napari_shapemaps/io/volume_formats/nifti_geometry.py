@@ -12,6 +12,7 @@ from napari_shapemaps.units import MILLIMETRES, unit_name
 
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _SCANNER = 1
+"""The code of a form that gives the scanner's own coordinates."""
 _ROUNDING = 5e-3
 """Of a step, relative. A quaternion in single precision is no better near a half turn."""
 _CHOICES = {"sform": "the sform, as nibabel takes it", "qform": "the qform and the voxel size"}
@@ -73,6 +74,7 @@ def _agree(sform: np.ndarray, qform: np.ndarray) -> bool:
     header = nibabel.Nifti1Header()
     header.set_qform(sform)
     misses = (np.linalg.solve(qform, each) - np.eye(4) for each in (sform, header.get_qform()))
+    # The axes to within rounding, and the origin to a tenth of a voxel.
     return any((np.abs(miss) < [_ROUNDING] * 3 + [0.1]).all() for miss in misses)
 
 

@@ -13,13 +13,13 @@ import numpy as np
 
 from napari_shapemaps.errors import ChoiceNeeded, FileError
 from napari_shapemaps.io.volume_formats import stored
-from napari_shapemaps.io.volume_formats.slabs import Slabs
+from napari_shapemaps.io.volume_formats.slabs import MOST_COMPONENTS, Slabs
 from napari_shapemaps.io.volume_formats.slicer_segments import (
     label_sequence_fields,
     legend_in,
     segment_fields,
 )
-from napari_shapemaps.label_volume import Legend
+from napari_shapemaps.label_volume import LabelLegend
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.units import MILLIMETRES, unit_name
 from napari_shapemaps.volumes import VolumeSequence
@@ -32,7 +32,6 @@ _SIGNS_TO_LPS = {
     "las": (1, -1, 1),
     "last": (1, -1, 1),
 }
-_MOST_COMPONENTS = 4
 _SPATIAL_KINDS = {"domain", "space", "???", "none"}
 _PHASE_KINDS = {"list", "time", "vector", "scalar", *_SPATIAL_KINDS}
 _PHASE_WORDS = (
@@ -78,11 +77,13 @@ def read_header(path: Path) -> tuple[dict[str, Any], int]:
         return nrrd.read_header(line.decode(errors="replace") for line in file), file.tell()
 
 
-def legend(path: Path) -> Legend | None:
+def legend(path: Path) -> LabelLegend | None:
     return legend_in(read_header(path)[0])
 
 
-def write(volumes: VolumeSequence, path: Path, progress: Progress, legend: Legend | None) -> None:
+def write(
+    volumes: VolumeSequence, path: Path, progress: Progress, legend: LabelLegend | None
+) -> None:
     dtype = stored.storable_type(volumes.voxels.dtype)
     sequence = volumes.n_phases > 1 or path.name.lower().endswith(".seq.nrrd")
     sizes = volumes.voxels.shape[::-1][: 3 + sequence]
@@ -157,7 +158,7 @@ def _phase_axis(path: Path, header: dict[str, Any]) -> int | None:
 def _starts_with_components(header: dict[str, Any]) -> bool:
     """Whether a header that describes no axis has sizes such as 3 512 512 400."""
     first, *others = header["sizes"]
-    return "space directions" not in header and 1 < first <= _MOST_COMPONENTS < min(others[:2]) / 4
+    return "space directions" not in header and 1 < first <= MOST_COMPONENTS < min(others[:2]) / 4
 
 
 def _may_be_vectors(path: Path, header: dict[str, Any], axis: int) -> bool:

@@ -17,9 +17,9 @@ from napari_shapemaps.io.volume_formats.file_formats import open_file
 from napari_shapemaps.io.volume_formats.label_values import holds_labels
 from napari_shapemaps.io.volume_formats.phase_names import (
     breaths,
+    common_wording,
     settings_in,
     uneven_steps,
-    wording,
 )
 from napari_shapemaps.io.volume_formats.slabs import Slabs
 from napari_shapemaps.progress import Progress
@@ -27,6 +27,7 @@ from napari_shapemaps.volumes import VolumeSequence
 
 _NUMBER = re.compile(r"\d+(?:\.\d+)?(?: ?%| ?ms(?![a-z]))?")
 _LIKE_A_DATE_OR_ID = 1900
+"""A number from here on could identify a patient, so it does not name a phase."""
 _SAME_PLACE = 0.05
 """Share of a voxel by which the grids of two phases may differ."""
 
@@ -70,9 +71,9 @@ def file_candidates(
     """The scans among a folder's files. Phases have names that differ in numbers only."""
     families = defaultdict(list)
     for path in files:
-        families[wording(re.sub(r"\d+(\.\d+)?", "<n>", str(path))), settings_in(path.name)].append(
-            path
-        )
+        families[
+            common_wording(re.sub(r"\d+(\.\d+)?", "<n>", str(path))), settings_in(path.name)
+        ].append(path)
     candidates = []
     for family in families.values():
         alone = len(family) > 1 and _peek(family[0], options)[0] > 1
@@ -107,7 +108,7 @@ def _check_belongs(phase: VolumeSequence, first: VolumeSequence) -> None:
     advice = "Open one file, or one file for each phase of a single scan."
     if phase.n_phases > 1:
         raise FileError(phase.paths[0], f"holds {phase.n_phases} phases by itself. {advice}")
-    corners = np.array(list(product(*((0, size - 1) for size in first.voxels.shape[:0:-1]))))
+    corners = np.array(list(product(*((0, size - 1) for size in first.grid_size))))
     apart = np.abs(first.to_index(phase.to_world(corners)) - corners).max()
     if phase.voxels.shape != first.voxels.shape or apart > _SAME_PLACE:
         what = "place" if phase.voxels.shape == first.voxels.shape else "size"

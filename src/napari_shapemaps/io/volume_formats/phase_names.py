@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from statistics import median_low
 
 import numpy as np
 
@@ -36,7 +37,7 @@ def settings_in(text: str) -> tuple[str, ...]:
 
 
 @lru_cache(4096)
-def wording(text: str) -> str:
+def common_wording(text: str) -> str:
     """The text without what differs among the phases of one scan."""
     text = re.sub(_DIRECTION, "", text.lower()) if "%" in text else text.lower()
     return re.sub(r"[\d.,\s]+", "#", text)
@@ -61,7 +62,7 @@ def breaths(texts: Iterable[str]) -> dict[str, tuple[float, str]]:
         by_depth = min(rising) <= max(falling) and min(falling) <= max(rising)
     else:  # "Insp 30%" is a heartbeat's phase, with the breath held
         by_depth = all(re.search(r"% ?(In|Ex)$", text.strip()) for text in stated)
-    return {
+    return {  # breathing out counts on from 101, so that "100% Ex" follows "100% In"
         text: (depth if way == "in" else 201 - depth, f"{depth:g}% {way}")
         for text, (depth, way) in stated.items()
         if by_depth
@@ -73,6 +74,7 @@ def uneven_steps(phases: Sequence[str]) -> list[str]:
     steps = np.abs(np.diff([float(re.split("[% ]", name)[0]) for name in phases]))
     if len(steps) < 2:
         return []
-    wide = np.flatnonzero(steps > 1.6 * np.sort(steps)[(len(steps) - 1) // 2])
+    # A missing phase doubles a step, while rounded names such as 12% and 25% change it far less.
+    wide = np.flatnonzero(steps > 1.6 * median_low(steps))
     gaps = ", and ".join(f"between {phases[index]} and {phases[index + 1]}" for index in wide[:5])
     return [f"A phase may be missing {gaps}."] if gaps else []

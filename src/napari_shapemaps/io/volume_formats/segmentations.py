@@ -8,14 +8,14 @@ import numpy as np
 from napari_shapemaps.io.volume_formats.file_formats import open_file
 from napari_shapemaps.io.volume_formats.nrrd import read_header
 from napari_shapemaps.io.volume_formats.slicer_segments import layered_labels
-from napari_shapemaps.label_volume import Legend
+from napari_shapemaps.label_volume import LabelLegend
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.volumes import VolumeSequence
 
 
 def read_segmentation(
     path: Path, layer: str | None, progress: Progress
-) -> tuple[VolumeSequence, Legend]:
+) -> tuple[VolumeSequence, LabelLegend]:
     """One layer, counted from 1, or else all in one volume with the smaller structures on top.
 
     A structure keeps its value unless one in an earlier layer has it.

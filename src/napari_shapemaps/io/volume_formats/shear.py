@@ -20,7 +20,7 @@ def without_shear(volumes: VolumeSequence) -> VolumeSequence:
     directions, triangle = np.linalg.qr(volumes.affine[:3, :3])
     steps = np.diag(triangle)
     slide = triangle / steps[:, None]  # from old voxel indices to new ones
-    last = np.array(volumes.voxels.shape[:0:-1]) - 1
+    last = np.array(volumes.grid_size) - 1
     reach = (slide - np.eye(3)) * last
     affine = volumes.affine.copy()
     affine[:3, :3] = directions * steps

@@ -14,10 +14,13 @@ import numpy as np
 from napari_shapemaps.errors import FileError
 
 SLAB_BYTES = 4 * 2**20
+"""Read at a time: eight slices of a usual CT, so that the first one shows at once."""
 CACHE_BYTES = 256 * 2**20
 """Kept of each scan, or one phase if that is more: a sagittal view cuts through every slab."""
 MAX_PHASE_BYTES = 8 * 2**30
 MAX_SLICES = 1_000_000
+MOST_COMPONENTS = 4
+"""An axis no longer than this holds coordinates or colours, not voxels."""
 
 
 @dataclass(frozen=True)

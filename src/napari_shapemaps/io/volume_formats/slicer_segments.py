@@ -13,7 +13,7 @@ from napari_shapemaps.io.volume_formats.colour_tables import (
     hex_colour,
     unnamed_label,
 )
-from napari_shapemaps.label_volume import Label, Legend
+from napari_shapemaps.label_volume import Label, LabelLegend
 
 _LABEL_MAP = "vtkMRMLLabelMapVolumeNode"
 
@@ -30,7 +30,7 @@ def layered_labels(header: Mapping[str, Any]) -> Iterator[tuple[int, int | None,
         yield int(header.get(f"{key}Layer", index)), None if value is None else int(value), label
 
 
-def legend_in(header: Mapping[str, Any]) -> Legend | None:
+def legend_in(header: Mapping[str, Any]) -> LabelLegend | None:
     """The labels of the first layer, or None if the header does not say that it holds labels."""
     if "Segment0_ID" in header:
         return {value or 1: label for layer, value, label in layered_labels(header) if not layer}
@@ -40,7 +40,7 @@ def legend_in(header: Mapping[str, Any]) -> Legend | None:
     return {} if any(key.startswith("Segmentation_") for key in header) else None
 
 
-def segment_fields(legend: Legend, sizes: Sequence[int]) -> list[str]:
+def segment_fields(legend: LabelLegend, sizes: Sequence[int]) -> list[str]:
     """What makes a volume a segmentation."""
     lines = [
         "Segmentation_ContainedRepresentationNames:=Binary labelmap|",
@@ -61,7 +61,7 @@ def segment_fields(legend: Legend, sizes: Sequence[int]) -> list[str]:
     return lines
 
 
-def label_sequence_fields(legend: Legend) -> list[str]:
+def label_sequence_fields(legend: LabelLegend) -> list[str]:
     """What makes a sequence one of label maps.
 
     The names are for `legend_in` alone: under Slicer's own keys, the phases would pass for layers.

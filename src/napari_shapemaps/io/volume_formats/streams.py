@@ -16,6 +16,7 @@ from napari_shapemaps.errors import FileError
 _CUT_SHORT = "ends before its last voxel. Copy or export it again."
 _GZIP_OR_ZLIB = 32 + zlib_ng.MAX_WBITS
 _BETWEEN_STOPS = 4 * 2**20
+"""Unpacked bytes. Each stop keeps some 40 kB of state, and a step back costs at most this much."""
 
 
 @dataclass(frozen=True)

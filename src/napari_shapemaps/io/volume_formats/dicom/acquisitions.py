@@ -83,6 +83,7 @@ def _middles(volumes: Sequence[Sequence[Image]]) -> np.ndarray:
 
 
 def _past_midnight(times: np.ndarray) -> np.ndarray:
+    """Times more than 18 hours before the latest are of the next day."""
     return np.where(times < np.fmax.reduce(times) - _DAY * 0.75, times + _DAY, times)
 
 

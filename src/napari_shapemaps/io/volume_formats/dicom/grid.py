@@ -14,6 +14,8 @@ from napari_shapemaps.wording import listed
 
 _OFF_GRID = 0.2
 """Share of a voxel by which a slice may miss its place, since positions are written rounded."""
+_LEAST_TILT = 0.2
+"""Degrees. Less is rounding too, and not worth a note."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ def lay_out(place: Path, scan: PhasedImages, missing: str | None) -> SliceGrid:
     affine = _affine(place, images)
     across, down, along = axes_of(images[0, 0]) @ affine[:3, 2]
     tilt = np.degrees(np.arctan2(np.hypot(across, down), along))
-    if tilt > 0.2:
+    if tilt > _LEAST_TILT:
         notes.append(f"The slices are tilted by {tilt:.1f}°. The grid is sheared to match.")
     return SliceGrid(images, phases, affine, notes)
 

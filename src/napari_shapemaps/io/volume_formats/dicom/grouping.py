@@ -8,6 +8,7 @@ from napari_shapemaps.io.natural_order import natural_key
 from napari_shapemaps.io.volume_formats.dicom.acquisitions import by_acquisition
 from napari_shapemaps.io.volume_formats.dicom.images import Image, numbers
 from napari_shapemaps.io.volume_formats.dicom.levels import (
+    NEARLY_SAME_PLACE,
     axes_of,
     levels_of,
 )
@@ -15,7 +16,7 @@ from napari_shapemaps.io.volume_formats.dicom.phase_series import (
     Item,
     by_series_number,
     grouped,
-    joined,
+    scans_among,
 )
 from napari_shapemaps.io.volume_formats.dicom.phases import PhasedImages, split_into_phases
 from napari_shapemaps.io.volume_formats.dicom.series import Series
@@ -32,6 +33,8 @@ _RECONSTRUCTION = (
     "EffectiveEchoTime",
 )
 _IN_PLANE = ("ImageOrientationPatient", "PixelSpacing")
+_SAME_PLANE = 2e-4
+"""By so much those fields differ where they are rounded to four decimals."""
 
 
 def group_into_scans(images: Sequence[Image]) -> tuple[list[PhasedImages], list[PhasedImages]]:
@@ -45,7 +48,7 @@ def group_into_scans(images: Sequence[Image]) -> tuple[list[PhasedImages], list[
             found = [
                 scan
                 for indices in by_acquisition([each.images for each in volumes])
-                for scan in joined([volumes[index] for index in indices])
+                for scan in scans_among([volumes[index] for index in indices])
             ]
             scans += found
             alone = {scan.images[0] for scan in found if len(scan.names) == 1}
@@ -68,7 +71,7 @@ def _series_reconstructed_alike(images: Sequence[Image]) -> Iterator[list[Series
         ours, theirs = (
             [n for k in _IN_PLANE for n in numbers(each[0].fields[k])] for each in (one, other)
         )
-        return max(abs(a - b) for a, b in zip(ours, theirs, strict=True)) < 2e-4
+        return max(abs(a - b) for a, b in zip(ours, theirs, strict=True)) < _SAME_PLANE
 
     for group in grouped(images, kind):
         planes = grouped(group, lambda image: tuple(map(image.fields.get, _IN_PLANE)))
@@ -89,7 +92,9 @@ def _joined_slices(cines: list[Series]) -> Iterator[PhasedImages]:
         images = [image for series in group for image in series.images]
         _, heights = levels_of(images)
         corners = np.array([series.first.position for series in group]) @ axes_of(images[0])[:2].T
-        stacked = len(heights) == len(group) > 1 and np.ptp(corners, axis=0).max() < 0.1
+        stacked = (
+            len(heights) == len(group) > 1 and np.ptp(corners, axis=0).max() < NEARLY_SAME_PLACE
+        )
         yield from [split_into_phases(images)] if stacked else (each.phased for each in group)
 
 

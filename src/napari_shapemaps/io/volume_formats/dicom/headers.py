@@ -51,6 +51,9 @@ _BINARY = {"US": "H", "US or SS": "H", "SS": "h", "UL": "I", "SL": "i", "FL": "f
 _PIXEL_DATA = 0x7FE00010
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 _HEAD_BYTES = 2**15
+"""Read first of every file. A longer header is always parsed by pydicom."""
+_MOST_PATTERNS = 32
+"""For one length of header. Numbers vary in their digits, so even one series needs several."""
 
 
 @dataclass(frozen=True)
@@ -64,20 +67,22 @@ class Header:
 
 
 class HeaderReader:
-    """Reads headers, and remembers their layouts."""
+    """Reads headers, and remembers where their values lay."""
 
     def __init__(self) -> None:
-        self._layouts: dict[int, deque[_Layout]] = defaultdict(lambda: deque(maxlen=32))
+        self._patterns: dict[int, deque[_HeaderPattern]] = defaultdict(
+            lambda: deque(maxlen=_MOST_PATTERNS)
+        )
 
     def read(self, file: BinaryIO) -> Header | None:
         """The header, or None if this is not DICOM."""
         head = file.read(_HEAD_BYTES)
         if not starts_like_dicom(head):
             return None
-        alike = self._layouts[head.find(b"\xe0\x7f\x10\x00")]
-        for layout in alike:
-            if layout.fits(head):
-                return layout.header(head)
+        alike = self._patterns[head.find(b"\xe0\x7f\x10\x00")]  # by where the pixels begin
+        for pattern in alike:
+            if pattern.fits(head):
+                return pattern.header(head)
         file.seek(0)
         dataset, pixels_at = _parse(file)
         fields = _fields(dataset.file_meta) | _fields(dataset)
@@ -89,11 +94,13 @@ class HeaderReader:
         header = Header(fields, syntax, pixels_at, _frames(dataset))
         in_place = syntax != uid.DeflatedExplicitVRLittleEndian and not header.frames
         if in_place and pixels_at and pixels_at <= len(head):
-            alike.appendleft(_Layout(dataset, header, head[:pixels_at]))
+            alike.appendleft(_HeaderPattern(dataset, header, head[:pixels_at]))
         return header
 
 
-class _Layout:
+class _HeaderPattern:
+    """The bytes of a header that are no values, and the places of the values that we need."""
+
     def __init__(self, dataset: Dataset, header: Header, head: bytes) -> None:
         fixed = np.ones(len(head), bool)
         for element in (*_raw_elements(dataset.file_meta), *_raw_elements(dataset, nested=True)):

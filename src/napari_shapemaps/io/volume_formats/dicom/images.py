@@ -33,7 +33,7 @@ class Image:
 
 
 @dataclass
-class Contents:
+class Inventory:
     """What a heap of files holds."""
 
     images: list[Image] = field(default_factory=list)
@@ -53,8 +53,8 @@ def numbers(text: str) -> tuple[float, ...]:
     return values if all(map(math.isfinite, values)) else ()
 
 
-def read_images(paths: Sequence[Path], progress: Progress) -> Contents:
-    contents, reader = Contents(), HeaderReader()
+def read_images(paths: Sequence[Path], progress: Progress) -> Inventory:
+    inventory, reader = Inventory(), HeaderReader()
     for done, path in enumerate(paths):
         if done % 50 == 0:
             progress(done / len(paths), "Reading DICOM headers")
@@ -65,19 +65,22 @@ def read_images(paths: Sequence[Path], progress: Progress) -> Contents:
                 status = os.fstat(file.fileno())
                 whole = _is_whole(header, file, status.st_size)
         except Exception:  # pydicom has many ways to fail on a broken header
-            contents.damaged[path] = {}
+            inventory.damaged[path] = {}
             continue
         if not whole:
-            contents.damaged[path] = header.fields
+            inventory.damaged[path] = header.fields
         elif images := _slices(header, StampedFile(path, status.st_size, status.st_mtime_ns)):
-            contents.images += images
+            inventory.images += images
         else:
-            contents.set_aside["localisers, reports or screenshots"] += 1
-    return contents
+            inventory.set_aside["localisers, reports or screenshots"] += 1
+    return inventory
 
 
 def forget_scrambled_uids(images: list[Image]) -> None:
-    """Crude anonymisers give every file new UIDs, which then group nothing."""
+    """Crude anonymisers give every file new UIDs, which then group nothing.
+
+    Fewer than ten files with a series each may be just that.
+    """
     for keyword in "StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID", "PatientID":
         if len({image.fields.get(keyword) for image in images}) == len(images) >= 10:
             for image in images:

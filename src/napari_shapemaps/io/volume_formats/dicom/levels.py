@@ -1,6 +1,7 @@
 """Where images lie along their normal."""
 
 from collections.abc import Sequence
+from statistics import median_low
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from napari_shapemaps.io.volume_formats.dicom.images import Image, numbers
 
 SAME_PLACE = 0.02
 """Millimetres within which positions differ only by rounding."""
+NEARLY_SAME_PLACE = 0.1
+"""The same between series, which may have been rounded to fewer digits."""
 
 
 def axes_of(image: Image) -> np.ndarray:
@@ -26,5 +29,4 @@ def levels_of(images: Sequence[Image]) -> tuple[np.ndarray, np.ndarray]:
 
 def usual_step(heights: np.ndarray) -> float:
     """The distance between neighbouring levels, gaps aside. Zero for a single level."""
-    steps = np.sort(np.diff(heights))
-    return float(steps[(len(steps) - 1) // 2]) if len(steps) else 0.0
+    return median_low(np.diff(heights).tolist() or [0.0])

@@ -19,7 +19,7 @@ _MANY = 5
 """So many series that differ in a number only are no choice of reconstructions."""
 
 
-def joined(volumes: list[Series]) -> Iterator[PhasedImages]:
+def scans_among(volumes: list[Series]) -> Iterator[PhasedImages]:
     """The scans among volumes of one acquisition, which lie in one place."""
     for clue in clues_for([each.first for each in volumes]):
         for family in list(_families(volumes, clue)):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import median_high
 
 import numpy as np
 
@@ -80,7 +81,7 @@ def _ranked_by_time(
 
 def _counted_off(images: Sequence[Image], levels: np.ndarray) -> PhasedImages:
     keys, what = best_order(images, levels)
-    n_phases = int(np.sort(np.bincount(levels))[(levels.max() + 1) // 2])
+    n_phases = median_high(np.bincount(levels).tolist())
     return PhasedImages(
         images,
         ranks(levels, keys).clip(max=n_phases - 1),

@@ -9,6 +9,7 @@ from napari_shapemaps.io.volume_formats.dicom.descriptions import is_gated
 from napari_shapemaps.io.volume_formats.dicom.images import Image
 
 _MOST_FRAMES = 10**6
+"""In one file, so that an instance's number and a frame's make one key."""
 
 
 def ranks(levels: np.ndarray, keys: np.ndarray) -> np.ndarray:

@@ -22,8 +22,8 @@ from napari_shapemaps.io.volume_formats.dicom.descriptions import stated_range
 from napari_shapemaps.io.volume_formats.dicom.grid import lay_out
 from napari_shapemaps.io.volume_formats.dicom.grouping import group_into_scans
 from napari_shapemaps.io.volume_formats.dicom.images import (
-    Contents,
     Image,
+    Inventory,
     forget_scrambled_uids,
     read_images,
 )
@@ -42,18 +42,18 @@ def dicom_candidates(
     place: Path, files: Sequence[Path], missing: str | None, progress: Progress
 ) -> dict[str, Candidate]:
     """The scans by their first series number. If `place` is a file, only those it is part of."""
-    contents = read_images(files, progress)
-    originals = without_copies(contents.images)
-    copies = {each.file for each in contents.images} - {each.file for each in originals}
-    contents.set_aside["copies of other files"] = len(copies)
-    named = {_identity(each) for each in contents.images if each.file.path == place}
+    inventory = read_images(files, progress)
+    originals = without_copies(inventory.images)
+    copies = {each.file for each in inventory.images} - {each.file for each in originals}
+    inventory.set_aside["copies of other files"] = len(copies)
+    named = {_identity(each) for each in inventory.images if each.file.path == place}
     forget_scrambled_uids(originals)
     scans, guesses = group_into_scans(originals)
     if place.is_file():
         scans = [each for each in scans if named & {*map(_identity, each.images)}]
         guesses = []
     if not scans:
-        _refuse(place, contents)
+        _refuse(place, inventory)
     studies = sorted({_study(scan.images[0]) for scan in scans})
     scans.sort(key=lambda scan: (_study(scan.images[0]), _series_numbers(scan)))
     candidates, seen = {}, Counter[int]()
@@ -66,7 +66,7 @@ def dicom_candidates(
         candidates[f"{number}.{seen[number]}".removesuffix(".1")] = Candidate(
             description,
             gated=len(scan.names) > 1 and index < len(scans),
-            open=partial(_open, place, scan, contents, missing),
+            open=partial(_open, place, scan, inventory, missing),
         )
     return candidates
 
@@ -76,9 +76,9 @@ def _identity(image: Image) -> tuple:
     return image.position, image.fields.get("SOPInstanceUID") or image.file.path
 
 
-def _refuse(place: Path, contents: Contents) -> None:
-    if place in contents.damaged or (contents.damaged and not place.is_file()):
-        raise FileError(place if place.is_file() else min(contents.damaged), _DAMAGED)
+def _refuse(place: Path, inventory: Inventory) -> None:
+    if place in inventory.damaged or (inventory.damaged and not place.is_file()):
+        raise FileError(place if place.is_file() else min(inventory.damaged), _DAMAGED)
     raise FileError(
         place,
         "holds no slices of a scan: localisers, reports and pictures without a position in the "
@@ -87,11 +87,11 @@ def _refuse(place: Path, contents: Contents) -> None:
 
 
 def _open(
-    place: Path, scan: PhasedImages, contents: Contents, missing: str | None
+    place: Path, scan: PhasedImages, inventory: Inventory, missing: str | None
 ) -> VolumeSequence:
     series = {image.fields.get("SeriesInstanceUID", "") for image in scan.images}
     whole = {image.fields.get("SOPInstanceUID", "") for image in scan.images}
-    for path, fields in contents.damaged.items():
+    for path, fields in inventory.damaged.items():
         if fields.get("SeriesInstanceUID") in series and fields.get("SOPInstanceUID") not in whole:
             raise FileError(path, _DAMAGED)
     grid = lay_out(place, scan, missing)
@@ -101,7 +101,7 @@ def _open(
         notes.append(f"The phases were {scan.source}. Check their order.")
     if len(scan.names) == 1 and place.is_file() and _is_one_phase(first):
         notes.append("This is one phase of a gated scan. For all, open the folder above its own.")
-    unused = contents.set_aside + Counter({"damaged files": len(contents.damaged)})
+    unused = inventory.set_aside + Counter({"damaged files": len(inventory.damaged)})
     notes += [f"Set aside {kind}: {count}." for kind, count in unused.items()]
     return VolumeSequence(
         image_slabs(grid.images),

@@ -14,9 +14,14 @@ from napari_shapemaps.io.volume_formats.dicom.acquisitions import (
 )
 from napari_shapemaps.io.volume_formats.dicom.clues import Clue
 from napari_shapemaps.io.volume_formats.dicom.images import Image
-from napari_shapemaps.io.volume_formats.dicom.levels import SAME_PLACE, levels_of, usual_step
+from napari_shapemaps.io.volume_formats.dicom.levels import (
+    NEARLY_SAME_PLACE,
+    SAME_PLACE,
+    levels_of,
+    usual_step,
+)
 from napari_shapemaps.io.volume_formats.dicom.phases import PhasedImages, split_into_phases
-from napari_shapemaps.io.volume_formats.phase_names import settings_in, wording
+from napari_shapemaps.io.volume_formats.phase_names import common_wording, settings_in
 
 
 class Series:
@@ -26,7 +31,7 @@ class Series:
         self.images, self.first = images, images[0]
         self.levels, self.heights = levels_of(images)
         self.description = self.first.fields.get("SeriesDescription", "")
-        self.wording = wording(self.description)
+        self.wording = common_wording(self.description)
         self.settings = settings_in(self.description)
 
     @cached_property
@@ -43,7 +48,7 @@ class Series:
 
     def lies_on(self, other: "Series") -> bool:
         """Whether two volumes share most of their slices, so that any others are missing ones."""
-        if abs(usual_step(self.heights) - usual_step(other.heights)) > 5 * SAME_PLACE:
+        if abs(usual_step(self.heights) - usual_step(other.heights)) > NEARLY_SAME_PLACE:
             return False
         if self.first.number("SliceThickness") != other.first.number("SliceThickness"):
             return False
@@ -54,7 +59,7 @@ class Series:
             return False
         ours = self.images[int(np.argmax(self.levels == shared[0]))]
         theirs = other.images[int(np.argmax(other.levels == above[shared[0]]))]
-        return np.allclose(ours.position, theirs.position, rtol=0, atol=5 * SAME_PLACE)
+        return np.allclose(ours.position, theirs.position, rtol=0, atol=NEARLY_SAME_PLACE)
 
     def passes(self) -> list["Series"]:
         """Itself, or its parts if it holds several passes over the same place."""
