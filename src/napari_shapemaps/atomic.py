@@ -54,11 +54,19 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise FileError(target, f"cannot be written: {error.strerror or error}.") from error
 
 
-def remove_abandoned_drafts(folder: Path) -> None:
-    """Remove what killed processes were writing in a folder. Running ones are left alone."""
+def remove_drafts(folder: Path, *, all_abandoned: bool = False) -> None:
+    """Remove what killed processes were writing.
+
+    Parameters
+    ----------
+    folder
+        Where they wrote.
+    all_abandoned
+        Whether it is known that nobody writes there now. Otherwise running processes are spared.
+    """
     for draft in folder.glob(".writing-*"):
         with suppress(OSError):  # another process may be removing it too
-            if _is_abandoned(draft):
+            if all_abandoned or _is_abandoned(draft):
                 shutil.rmtree(draft)
 
 
@@ -66,7 +74,7 @@ def remove_abandoned_drafts(folder: Path) -> None:
 def _draft_folder(parent: Path) -> Iterator[Path]:
     # Not from tempfile: on Windows, files keep its owner-only permissions when they are moved out.
     if parent not in list(_open_drafts.values()):
-        remove_abandoned_drafts(parent)
+        remove_drafts(parent)
     folder = parent / f".writing-{_machine()}-{os.getpid()}-{secrets.token_hex(4)}"
     _open_drafts[folder] = parent
     try:

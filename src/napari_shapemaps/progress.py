@@ -39,7 +39,22 @@ def map_in_threads(
     progress: Progress = silent,
     step: str = "",
 ) -> list[Result]:
-    """Run `job`, which should release the GIL, on each task. Results keep the tasks' order."""
+    """Run a job on each task, on all threads.
+
+    Parameters
+    ----------
+    job
+        It should release the GIL.
+    tasks
+        Its arguments.
+    progress, step
+        Told the share that is done, under this name. If it cancels, no further task starts.
+
+    Returns
+    -------
+    list
+        The results, in the tasks' order.
+    """
     progress(0.0, step)
     results = []
     pool = ThreadPoolExecutor(thread_count())

@@ -1,4 +1,4 @@
-"""Counts and lists in messages."""
+"""Counts, lists and units in messages and headings."""
 
 from collections.abc import Sequence
 
@@ -6,6 +6,11 @@ from collections.abc import Sequence
 def counted(count: int, noun: str) -> str:
     """Such as "1 phase" or "8 phases"."""
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def with_unit(words: str, unit: str) -> str:
+    """Such as "Diameter (mm)", or the words alone if the unit is not known."""
+    return f"{words} ({unit})" if unit else words
 
 
 def listed(items: Sequence[str], most: int, separator: str = ", ") -> str:

@@ -42,7 +42,7 @@ def test_models_go_stale_with_what_they_rest_on(leaves):
 
 def test_models_follow_a_renamed_landmark(leaves):
     renamed = annotation.rename(leaves, 0, "base")
-    shape = models.shape_model(renamed)
+    shape = renamed.models.need_shape()
     np.testing.assert_allclose(shape.project(renamed.landmarks), shape.scores, atol=1e-8)
     assert models.projected(renamed, 0).error < 0.01
 

@@ -102,7 +102,7 @@ def _print_segments(study: Study, relative_to: int | None) -> None:
     }
     for name in map(motion.column, ("amplitude", "pulsatility")):
         if name in segments:
-            columns[motion.heading(name)] = report.formatted(segments[name], gap="-")
+            columns[report.heading(name, motion.units)] = report.formatted(segments[name], gap="-")
     if "rings" in segments:
         columns["Rings"] = segments["rings"]
     names = [console.swatch(segment_colour(n), name) for n, name in study.segment_names.items()]

@@ -54,7 +54,7 @@ def compare(
 def _parse_days(text: str | None, count: int) -> list[float | None]:
     if text is None:
         return [None] * count
-    days = parse_numbers(text, float, "--days")
+    days = parse_numbers(text, "--days")
     if len(days) == count + 1 and days[0] == 0:  # the baseline's own
         days = days[1:]
     if len(days) != count:

@@ -8,7 +8,7 @@ import typer
 from napari_shapemaps.cli import console
 from napari_shapemaps.cli.options import (
     Answers,
-    Crop,
+    CropBox,
     KeepFileNames,
     Overwrite,
     PhaseOrder,
@@ -27,7 +27,7 @@ def convert(
     answers: Answers = None,
     overwrite: Overwrite = False,
     keep_file_names: KeepFileNames = False,
-    crop: Crop = None,
+    crop: CropBox = None,
     phase_order: PhaseOrder = None,
 ) -> None:
     """Write landmarks or a scan in another format.

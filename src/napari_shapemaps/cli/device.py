@@ -10,7 +10,7 @@ from napari_shapemaps.cli.options import (
     Answers,
     Bone,
     Count,
-    Crop,
+    CropBox,
     Folder,
     Mask,
     MaskAnswers,
@@ -20,9 +20,9 @@ from napari_shapemaps.cli.options import (
     Segments,
     Volumes,
     export_options,
-    given_settings,
     option,
     paths_argument,
+    with_given_settings,
 )
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.progress import Progress, part
@@ -46,7 +46,7 @@ def device(
     volumes: Volumes = "nifti",
     no_movie: NoMovie = False,
     overwrite: Overwrite = False,
-    crop: Crop = None,
+    crop: CropBox = None,
     phase_order: PhaseOrder = None,
     count: Count = None,
     bone: Bone = None,
@@ -64,10 +64,9 @@ def device(
     study = framed(open_any(paths, answers), crop, phase_order)
     if study.scan is None and study.device_measures is None:
         raise InputError(f"{paths[0].name} brings no scan, so there is no device to find.")
-    if (detection := given_settings(context, "detection")) and study.landmarks is not None:
-        raise InputError(f"--{next(iter(detection))} applies only to a scan without landmarks.")
     if mask is not None and study.device is not None:
         raise InputError("--mask applies only to a scan whose device is still to be found.")
+    study = with_given_settings(study, context)
     contents = export_options(volumes, no_movie=no_movie)
     check_writable(export_paths(study, out, **contents), overwrite=overwrite)
     inside = open_mask(study.volumes, mask, mask_answers) if study.volumes else None
@@ -77,5 +76,4 @@ def device(
         can_segment = not no_segments and (study.scan or study.has_landmarks)
         return (study.analysed if can_segment else study.measured)(part(progress, 0.2, 1))
 
-    study = study.configured(**given_settings(context))
     analyse_and_export(study, out, analyse, overwrite=overwrite, **contents)

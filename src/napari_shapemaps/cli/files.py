@@ -128,20 +128,20 @@ def note_numbering(landmarks: LandmarkSequence, *, keep_file_names: bool) -> Non
 
 
 def _parse_order(text: str, n_phases: int) -> list[int]:
-    order = parse_numbers(text, int, "--phase-order")
-    if len(set(order)) < len(order) or not all(1 <= phase <= n_phases for phase in order):
+    order = parse_numbers(text, "--phase-order")
+    if len(set(order)) < len(order) or not set(order) <= set(range(1, n_phases + 1)):
         raise InputError(f"--phase-order takes numbers from 1 to {n_phases}, each at most once.")
-    return [phase - 1 for phase in order]
+    return [int(phase) - 1 for phase in order]
 
 
 def _parse_crop(text: str, volumes: VolumeSequence) -> tuple[Index, Index]:
     """The voxels around a box in millimetres, which an oblique grid does not line up with."""
-    numbers = parse_numbers(text, float, "--crop")
+    numbers = parse_numbers(text, "--crop")
     if len(numbers) != 6:
         raise InputError(f"--crop takes x,y,z of two corners: 6 numbers, not {len(numbers)}.")
     ranges = np.reshape(numbers, (2, 3)).T
     corners = volumes.to_index(np.array(list(product(*ranges))))
-    bounds = np.round([corners.min(0), corners.max(0) + 1]).clip(0, volumes.voxels.shape[:0:-1])
+    bounds = np.round([corners.min(0), corners.max(0) + 1]).clip(0, volumes.grid_size)
     start, stop = bounds.astype(int).tolist()
     return tuple(start), tuple(stop)
 
@@ -173,6 +173,6 @@ def suggesting_tissue(study: Study) -> Iterator[None]:
     try:
         yield
     except NoDevice as error:
-        if study.volumes and study.volumes.n_phases > 1 and not study.settings.tissue:
+        if study.could_track_tissue:
             error.add_note("To track tissue instead, run `segment` or `track` with --tissue.")
         raise

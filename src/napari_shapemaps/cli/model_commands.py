@@ -20,9 +20,10 @@ from napari_shapemaps.cli.options import (
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.report import check_writable
 from napari_shapemaps.study import STUDY_FILE, is_study
+from napari_shapemaps.wording import listed
 
 if TYPE_CHECKING:
-    from napari_shapemaps.report.model_export import Files
+    from napari_shapemaps.report import ModelFiles
     from napari_shapemaps.study import Study
 
 RELATION, NEW = "Relation to a table", "New examples"
@@ -30,7 +31,7 @@ RELATION, NEW = "Relation to a table", "New examples"
 Paths = Annotated[list[Path], paths_argument("Landmarks or a .shapemap study.")]
 Segment = Annotated[int | None, typer.Option(help="Model only this segment.", min=1)]
 Seed = Annotated[int, option(EXPERT, "Of the random choices.", min=0)]
-Tangent = Annotated[
+TangentPlane = Annotated[
     Literal["orthogonal", "scaled"], option(EXPERT, "How shapes reach the tangent plane.")
 ]
 Project = Annotated[Path | None, option(NEW, "Landmarks or a study to project.", exists=True)]
@@ -55,14 +56,14 @@ def shape_model(
     project: Project = None,
     new_answers: NewAnswers = None,
     sample: Annotated[int, option(NEW, "Draw so many synthetic shapes.", min=0, max=100_000)] = 0,
-    tangent: Tangent = "orthogonal",
+    tangent: TangentPlane = "orthogonal",
     seed: Seed = 0,
     overwrite: Overwrite = False,
     keep_file_names: KeepFileNames = False,
 ) -> None:
     """Find the modes in which shape varies, and test them against your own table."""
     from napari_shapemaps.io import read_table
-    from napari_shapemaps.report.model_export import scores_table, shape_model_files
+    from napari_shapemaps.report import scores_table, shape_model_files
     from napari_shapemaps.study import models
 
     if (table is None) != (column is None):
@@ -83,18 +84,18 @@ def shape_model(
             study = models.with_relation(
                 study, read_table(table), column, progress=progress, **options
             )
-    model, files = models.shape_model(study), shape_model_files(_to_show(study, keep_file_names))
+    model = study.models.need_shape()
+    files = shape_model_files(_to_show(study, keep_file_names))
     console.say(model.summary)
     console.notes(model.notes)
     if relation := study.models.relation:
         console.say(relation.summary)
         console.notes(relation.notes)
     if unusual := model.table().query("unusual")["example"].tolist():
-        console.caution(f"Unusual, so check the landmarks of: {', '.join(unusual[:20])}")
+        console.caution(f"Unusual, so check the landmarks of: {listed(unusual, 20)}")
     if project is not None:
-        new = _to_show(
-            _case(project, new_answers, "--project-set"), keep_file_names
-        ).need_landmarks()
+        case = _to_show(_case(project, new_answers, "--project-set"), keep_file_names)
+        new = case.need_landmarks()
         files["projected.csv"] = scores_table({"example": new.example_names}, model.project(new))
     if sample:
         files["synthetic.csv"] = model.sample(sample, seed)
@@ -121,13 +122,13 @@ def appearance_model(
     ] = False,
     margin: Annotated[float | None, option(EXPERT, "Around the landmarks, in their units.")] = None,
     max_pixels: Annotated[int | None, option(EXPERT, "The most in one texture.")] = None,
-    tangent: Tangent = "orthogonal",
+    tangent: TangentPlane = "orthogonal",
     overwrite: Overwrite = False,
     keep_file_names: KeepFileNames = False,
 ) -> None:
     """Find the modes in which shape and texture vary together, in pictures or CT phases."""
     from napari_shapemaps.cli.files import open_scan, with_scan
-    from napari_shapemaps.report.model_export import appearance_model_files, projection_files
+    from napari_shapemaps.report import appearance_model_files, projection_files
     from napari_shapemaps.shapes import pictured_examples
     from napari_shapemaps.study import models
 
@@ -146,10 +147,8 @@ def appearance_model(
             tangent=tangent,
             progress=progress,
         )
-    model, files = (
-        models.appearance_model(study),
-        appearance_model_files(_to_show(study, keep_file_names)),
-    )
+    model = study.models.need_appearance()
+    files = appearance_model_files(_to_show(study, keep_file_names))
     console.say(model.summary)
     console.notes(model.notes)
     if project is not None:
@@ -191,21 +190,21 @@ def impute(
         check_output(
             study.need_landmarks(), out, overwrite=overwrite, keep_file_names=keep_file_names
         )
-    teacher = study if train is None else _case(train, train_answers, "--train-set")
+    training = study if train is None else _case(train, train_answers, "--train-set")
     if compare:
         with console.progress_bar("Comparing") as progress:
-            teacher = models.with_comparison(teacher, progress=progress)
-        console.say(required(teacher.models.comparison, "comparison").summary)
+            training = models.with_comparison(training, progress=progress)
+        console.say(required(training.models.comparison, "comparison").summary)
     if out is None:
         return
     with console.progress_bar("Filling gaps") as progress:
         if train is not None:
             landmarks = study.need_landmarks()
             study = study.with_landmarks(
-                models.filled_case(teacher, landmarks, method=method, progress=progress)
+                models.filled_case(training, landmarks, method=method, progress=progress)
             )
         else:
-            study = models.filled(teacher, method=method, progress=progress)
+            study = models.filled(training, method=method, progress=progress)
     console.say(models.filled_summary(study.need_landmarks()))
     write(study, out, keep_file_names=keep_file_names)
 
@@ -223,7 +222,7 @@ def sparse(
     `shapemaps impute NEXT --train DIR/study.shapemap` rebuilds the others from them.
     """
     from napari_shapemaps.progress import part
-    from napari_shapemaps.report.model_export import sparse_set_files
+    from napari_shapemaps.report import sparse_set_files
     from napari_shapemaps.study import models
 
     study = _opened(paths, answers, out, overwrite)
@@ -267,7 +266,7 @@ def _to_show(study: "Study", keep_file_names: bool) -> "Study":
     return study if keep_file_names else study.without_file_names()
 
 
-def _write(files: "Files", study: "Study", out: Path, overwrite: bool) -> None:
-    from napari_shapemaps.report.model_export import write_files
+def _write(files: "ModelFiles", study: "Study", out: Path, overwrite: bool) -> None:
+    from napari_shapemaps.report import write_files
 
     console.wrote(write_files(files | {STUDY_FILE: study}, out, overwrite=overwrite))

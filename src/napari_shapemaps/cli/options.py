@@ -1,19 +1,18 @@
 """Options that several commands share, and the reading of their values."""
 
-import math
-import re
-from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from napari_shapemaps.errors import InputError
+from napari_shapemaps.numerals import typed_numbers
+
+if TYPE_CHECKING:
+    from napari_shapemaps.study import Study
 
 SCAN, EXPERT, OUTPUT = "Scan", "Expert settings", "Output"
-
-Number = TypeVar("Number", int, float)
 
 
 def option(panel: str, help: str, *names: str, **details: Any) -> Any:
@@ -39,7 +38,7 @@ KeepFileNames = Annotated[
     option(OUTPUT, "Call examples by their files' names, not by number.", "--keep-file-names"),
 ]
 Answers = Annotated[list[str] | None, answers_option("--set", "the input, such as its units")]
-Crop = Annotated[
+CropBox = Annotated[
     str | None,
     option(SCAN, "Use only this box: two opposite corners in LPS mm.", metavar="X,Y,Z,X,Y,Z"),
 ]
@@ -74,6 +73,12 @@ def given_settings(context: typer.Context, stage: str | None = None) -> dict[str
     return given(**{name: context.params.get(name) for name in names})
 
 
+def with_given_settings(study: "Study", context: typer.Context) -> "Study":
+    if (detection := given_settings(context, "detection")) and study.landmarks is not None:
+        raise InputError(f"--{next(iter(detection))} applies only to a scan without landmarks.")
+    return study.configured(**given_settings(context))
+
+
 def export_options(volumes: str, *, no_movie: bool) -> dict[str, Any]:
     """What `export_study` and `export_paths` are to include."""
     return {"movie": not no_movie, "volume_format": None if volumes == "none" else volumes}
@@ -89,12 +94,7 @@ def parse_answers(pairs: list[str] | None, flag: str) -> dict[str, str]:
     return answers
 
 
-def parse_numbers(text: str, kind: Callable[[str], Number], flag: str) -> list[Number]:
-    problem = InputError(f"{flag} takes numbers with commas between them, not {text!r}.")
-    try:
-        numbers = [kind(word) for word in re.split(r"[,;\s]+", text.strip())]
-    except ValueError as error:
-        raise problem from error
-    if not all(map(math.isfinite, numbers)):
-        raise problem
+def parse_numbers(text: str, flag: str) -> list[float]:
+    if not (numbers := typed_numbers(text)):
+        raise InputError(f"{flag} takes numbers with commas between them, not {text!r}.")
     return numbers

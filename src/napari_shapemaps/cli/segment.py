@@ -13,7 +13,7 @@ from napari_shapemaps.cli.options import (
     Answers,
     Bone,
     Count,
-    Crop,
+    CropBox,
     Folder,
     NoMovie,
     Overwrite,
@@ -24,9 +24,9 @@ from napari_shapemaps.cli.options import (
     Volumes,
     answers_option,
     export_options,
-    given_settings,
     option,
     paths_argument,
+    with_given_settings,
 )
 from napari_shapemaps.errors import InputError
 
@@ -55,7 +55,7 @@ def segment(
     no_movie: NoMovie = False,
     overwrite: Overwrite = False,
     ct_answers: Annotated[list[str] | None, answers_option("--ct-set", "the --ct", SCAN)] = None,
-    crop: Crop = None,
+    crop: CropBox = None,
     phase_order: PhaseOrder = None,
     count: Count = None,
     threshold: Threshold = None,
@@ -91,9 +91,7 @@ def segment(
     if study.lost_scan is not None:
         console.notes(["Name the study's scan with --ct."])
 
-    if (detection := given_settings(context, "detection")) and study.landmarks is not None:
-        raise InputError(f"--{next(iter(detection))} applies only to a scan without landmarks.")
+    study = with_given_settings(study, context)
     contents = export_options(volumes, no_movie=no_movie)
     check_writable(export_paths(study, out, **contents), overwrite=overwrite)
-    study = study.configured(**given_settings(context))
     analyse_and_export(study, out, relative_to=relative_to, overwrite=overwrite, **contents)

@@ -7,7 +7,7 @@ from typing import Any, get_args, get_type_hints
 
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.io import OPTIONS as SCAN_OPTIONS
-from napari_shapemaps.numerals import parse_number, split_numbers
+from napari_shapemaps.numerals import parse_number, split_numbers, typed_numbers
 from napari_shapemaps.study import STAGES, Settings
 
 _FOR_LANDMARKS = "landmarks_"
@@ -20,11 +20,11 @@ def _yes_or_no(text: str) -> bool:
 
 
 def _whole_numbers(text: str) -> tuple[int, ...]:
-    return tuple(map(int, re.split(r"[,\s]+", text)))
+    return tuple(map(int, split_numbers(text)))
 
 
 def _box(text: str) -> tuple[tuple[float, ...], ...]:
-    x0, y0, z0, x1, y1, z1 = map(parse_number, split_numbers(text))
+    x0, y0, z0, x1, y1, z1 = typed_numbers(text)
     return (x0, y0, z0), (x1, y1, z1)
 
 
@@ -53,7 +53,7 @@ _SETTINGS: dict[str, _Reader] = {
 
 
 @dataclass(frozen=True)
-class Options:
+class CaseOptions:
     settings: dict[str, Any]
     """Fields of a study's `Settings`."""
     phase_order: tuple[int, ...] | None
@@ -69,7 +69,7 @@ def parse_pairs(text: str) -> dict[str, str]:
     return {name.lower().replace("-", "_"): value for name, value in _PAIR.findall(text)}
 
 
-def sort_options(options: Mapping[str, str]) -> Options:
+def sort_options(options: Mapping[str, str]) -> CaseOptions:
     """Tell what each option is for, and give the settings their types."""
     settings, for_scan, for_landmarks = {}, {}, {}
     for name, text in options.items():
@@ -84,7 +84,7 @@ def sort_options(options: Mapping[str, str]) -> Options:
             except ValueError as error:
                 raise InputError(f"The option {name} takes {wanted}, not {text!r}.") from error
     phase_order = settings.pop("phase_order", None)
-    return Options(settings, phase_order, for_scan, for_landmarks)
+    return CaseOptions(settings, phase_order, for_scan, for_landmarks)
 
 
 def landmark_option(name: str) -> str:

@@ -1,11 +1,11 @@
 """One job, from its files to its folder of results."""
 
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from napari_shapemaps.atomic import remove_drafts
 from napari_shapemaps.cohort import comparisons
 from napari_shapemaps.cohort import ledger as digests
 from napari_shapemaps.cohort.case_options import landmark_option, sort_options
@@ -16,10 +16,8 @@ from napari_shapemaps.device import NoDevice
 from napari_shapemaps.errors import ChoiceNeeded, ShapeMapsError
 from napari_shapemaps.io import read_landmarks, read_volumes
 from napari_shapemaps.progress import silent
-from napari_shapemaps.report import export_paths, export_study
-from napari_shapemaps.study import STUDY_FILE, SUFFIX, Study, on_scan
-
-_VOLUMES = (".nii.gz", ".nrrd")
+from napari_shapemaps.report import VOLUME_SUFFIXES, export_paths, export_study
+from napari_shapemaps.study import STUDY_FILE, Study, is_study, on_scan
 
 
 class _Failed(Exception):
@@ -50,26 +48,36 @@ def _run(job: Job) -> Outcome:
             "Move the study elsewhere, or add --overwrite to discard the edits."
         )
     study = _with_scan(job, Study.load(Path(job.folder, STUDY_FILE))) if corrected else _open(job)
-    if old and study.lost_scan and any(name.endswith(_VOLUMES) for name in old.files):
-        raise _Failed("Its scan was not found, so its results were left as they are.")
-    paths = export_paths(study, job.folder, movie=job.movie, volume_format=job.volume_format)
-    if old is None and not job.overwrite and any(path.exists() for path in paths):
-        raise _Failed(
-            "Its folder holds results of something else. Add --overwrite to replace them."
-        )
+    _check_nothing_is_lost(job, study, old)
     details = [] if job.visits else study.notes
     with _step("The analysis failed."):
-        if job.visits:
-            study, outcome = comparisons.compared(study, job)
-        else:
-            study = study.analysed()
-            outcome = summarise(study)
+        study, outcome = comparisons.compared(study, job) if job.visits else _analysed(study)
     if digests.study_digest(job) != study_before:
         raise _Failed("Its study was saved while the case was running. Run it again.")
     with _step("The results could not be written."):
         begun = Ledger(contents, stamps, digests.export_digest(job), corrected=corrected)
         _export(job, study, outcome, replace(begun, files=old.files if old else []))
     return replace(outcome, details=[note for note in details if note not in outcome.notes])
+
+
+def _check_nothing_is_lost(job: Job, study: Study, old: Ledger | None) -> None:
+    volumes = tuple(VOLUME_SUFFIXES.values())
+    if old and study.lost_scan and any(name.endswith(volumes) for name in old.files):
+        raise _Failed("Its scan was not found, so its results were left as they are.")
+    paths = export_paths(study, job.folder, movie=job.movie, volume_format=job.volume_format)
+    if old is None and not job.overwrite and any(path.exists() for path in paths):
+        raise _Failed(
+            "Its folder holds results of something else. Add --overwrite to replace them."
+        )
+
+
+def _analysed(study: Study) -> tuple[Study, Outcome]:
+    try:
+        study = study.analysed()
+    except NoDevice as error:  # its words name no file, so they are fit for the report
+        advice = " To track tissue instead, set tissue=yes." if study.could_track_tissue else ""
+        raise _Failed(f"{error}{advice}") from error
+    return study, summarise(study)
 
 
 def _with_scan(job: Job, saved: Study) -> Study:
@@ -90,7 +98,7 @@ def _open(job: Job) -> Study:
         return comparisons.opened(job)
     options, study = sort_options(job.options), Study()
     with _step("The landmarks could not be read.", landmark_option):
-        if Path(job.landmarks).suffix.lower() == SUFFIX:
+        if is_study(Path(job.landmarks)):
             study = Study.load(job.landmarks)
         elif job.landmarks:
             study = Study.of(read_landmarks(job.landmarks, **options.for_landmarks))
@@ -108,8 +116,7 @@ def _export(job: Job, study: Study, outcome: Outcome, ledger: Ledger) -> None:
     if not ledger.corrected:  # left there, it could be edited and then taken for our own
         Path(job.folder, STUDY_FILE).unlink(missing_ok=True)
     ledger.save(job)
-    for leftover in Path(job.folder).glob(".writing-*"):
-        shutil.rmtree(leftover, ignore_errors=True)
+    remove_drafts(Path(job.folder), all_abandoned=True)  # the folder is this job's alone
     paths = export_study(
         study, job.folder, overwrite=True, movie=job.movie, volume_format=job.volume_format
     )
@@ -132,10 +139,6 @@ def _step(reason: str, option_name: Callable[[str], str] = str) -> Iterator[None
         advice = " or ".join(ways) or f"{option}=VALUE"
         detail = f"{need.path.name}: {need.question} Write {advice} in the column 'options'."
         raise _Failed(f"{reason} It needs the option {option}.", detail) from need
-    except NoDevice as error:
-        raise _Failed(
-            "No device was found. To track tissue, set tissue=yes.", str(error)
-        ) from error
     except (ShapeMapsError, OSError) as error:
         raise _Failed(reason, str(error)) from error
     except MemoryError as error:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +19,7 @@ from napari_shapemaps.numerals import MISSING, is_number, parse_number
 
 MAX_CASES = 100_000
 
-Row = dict[str, str]
+_TypedRow = dict[str, str]
 
 _HEADINGS = {
     "case": r"case( ?(id|name))?",
@@ -105,7 +104,7 @@ def _words(heading: str) -> str:
     return re.sub(r"[\s_-]+", " ", heading).strip().lower()
 
 
-def _may_go_on(table: Path, heading: str, rows: list[Row]) -> bool:
+def _may_go_on(table: Path, heading: str, rows: list[_TypedRow]) -> bool:
     """Whether a column of the user's own can be copied into the results."""
     if heading in _HEADINGS:
         return False
@@ -114,7 +113,7 @@ def _may_go_on(table: Path, heading: str, rows: list[Row]) -> bool:
     return not (personal or any(_is_path(table, cell) for cell in cells))
 
 
-def _count_days(rows: list[Row]) -> None:
+def _count_days(rows: list[_TypedRow]) -> None:
     """Put each patient's dates or days as days since the first, also where they name the visits."""
     column = "date" if "date" in rows[0] else "visit"
     cells = [text if (text := row.get(column, "")) not in MISSING else "" for row in rows]
@@ -134,7 +133,7 @@ def _count_days(rows: list[Row]) -> None:
             _time_visits([rows[n] for n in own], [[way[n] for n in own] for way in ways if patient])
 
 
-def _time_visits(rows: list[Row], ways: Sequence[Sequence[float | None]]) -> None:
+def _time_visits(rows: list[_TypedRow], ways: Sequence[Sequence[float | None]]) -> None:
     """Fill in one patient's `days`, if there is but one way to read the dates."""
     visits = [row.get("visit", "") for row in rows]
     if len(rows) > 1:  # one date for all visits is that of something else, such as the operation
@@ -152,15 +151,15 @@ def _time_visits(rows: list[Row], ways: Sequence[Sequence[float | None]]) -> Non
             row["visit"] = f"day {row['days']}" if row["days"] else f"visit {number}"
 
 
-def _unify_spellings(rows: list[Row], heading: str) -> None:
-    """A visit typed as "Discharge" and as "discharge" is one visit."""
+def _unify_spellings(rows: list[_TypedRow], heading: str) -> None:
+    """A visit typed as "Pre" and as "pre." is one visit."""
     first: dict[str, str] = {}
     for row in rows:
-        key = "".join(unicodedata.normalize("NFKC", row[heading]).casefold().split()).rstrip(".")
+        key = "".join(row[heading].casefold().split()).rstrip(".")
         row[heading] = first.setdefault(key, row[heading])
 
 
-def _case(table: Path, row: Row, number: int, kept: list[str]) -> Case:
+def _case(table: Path, row: _TypedRow, number: int, kept: list[str]) -> Case:
     visit = "_".join(filter(None, (row.get("patient"), row.get("visit"))))
     name = row.get("case") or (visit if row.get("patient") else f"case-{number}")
     ct, landmarks, either = (_path(table, row.get(key, "")) for key in ("ct", "landmarks", "path"))

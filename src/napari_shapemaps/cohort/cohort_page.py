@@ -12,7 +12,16 @@ from matplotlib.axes import Axes
 from napari_shapemaps.cohort.cohort_tables import Cohort
 from napari_shapemaps.cohort.folder_names import comparison_folder
 from napari_shapemaps.colours import segment_colour
-from napari_shapemaps.report import Column, chart, charts, environment, formatted, heading
+from napari_shapemaps.report import (
+    Column,
+    chart,
+    charts,
+    environment,
+    formatted,
+    heading,
+    title_and_unit,
+)
+from napari_shapemaps.wording import with_unit
 
 MOST_VISITS = 12
 """With more names than this, such as dates, each patient's visits are counted instead."""
@@ -22,13 +31,13 @@ _COURSE = ("migration_mm", "diameter_change_mm")
 
 
 def cohort_page(cohort: Cohort) -> str:
-    units = {"deg": "°", "percent": "%"} | {each.units: each.units for each in cohort.outcomes}
+    units = {each.units for each in cohort.outcomes}
     columns = {name: _column(name, cohort.table[name], units) for name in cohort.measures}
     steps, names = _steps(cohort)
     values = cohort.visits if names else cohort.table
     drawn = {}
     for name, column in columns.items():
-        title = f"{column.title} ({column.unit})" if column.unit else column.title
+        title = with_unit(column.title, column.unit)
         if not values[name].notna().any():
             continue
         draw = partial(_draw_visits, steps=steps, names=names) if names else _draw_cases
@@ -77,10 +86,9 @@ def _courses(cohort: Cohort) -> list[dict[str, Any]]:
     ]
 
 
-def _column(name: str, values: pd.Series, units: dict[str, str]) -> Column:
-    ending = next((unit for unit in units if unit and name.endswith(f"_{unit}")), "")
-    title = name.removesuffix(f"_{ending}").removeprefix("n_").replace("_", " ").capitalize()
-    return Column(title, units.get(ending, ""), _cells(name, values))
+def _column(name: str, values: pd.Series, units: set[str]) -> Column:
+    own = next((each for each in units if name.endswith(f"_{each}")), "")
+    return Column(*title_and_unit(name.removeprefix("n_"), own), _cells(name, values))
 
 
 def _cells(name: str, values: pd.Series, digits: int = 3) -> list[str]:

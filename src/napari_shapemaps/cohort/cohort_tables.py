@@ -10,7 +10,7 @@ import pandas as pd
 
 from napari_shapemaps.cohort.cases import Case
 from napari_shapemaps.cohort.folder_names import CASES, RINGS, SEGMENTS, VISITS
-from napari_shapemaps.cohort.jobs import Outcome, Row, VisitChange, not_compared
+from napari_shapemaps.cohort.jobs import Outcome, Record, VisitChange, not_compared
 from napari_shapemaps.cohort.visit_order import common_order, history
 from napari_shapemaps.wording import listed
 
@@ -162,7 +162,7 @@ class Cohort:
             changes.update(zip(later_visits, found, strict=True))
         return changes
 
-    def changed_rings(self, index: int) -> list[Row]:
+    def changed_rings(self, index: int) -> list[Record]:
         """How the case at `index` differs from its baseline. See `VisitChange`."""
         return self._changes[index]["rows"] if index in self._changes else []
 
@@ -212,7 +212,7 @@ class Cohort:
     def _has_days(self) -> bool:
         return any(case.days is not None for case in self.cases)
 
-    def _identity(self, case: Case) -> Row:
+    def _identity(self, case: Case) -> Record:
         """The user's columns, renamed where we have one of the same name."""
         given = {f"{k}_given" if k in self._taken else k: v for k, v in case.columns.items()}
         return {"case": case.name, **given, **({"days": case.days} if self._has_days else {})}

@@ -3,10 +3,12 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
-Row = dict[str, Any]
-VolumeFormat = Literal["nifti", "nrrd", "slicer"]
+if TYPE_CHECKING:
+    from napari_shapemaps.report import VolumeFormat
+
+Record = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,7 @@ class Job:
     landmarks: str = ""
     options: dict[str, str] = field(default_factory=dict)
     movie: bool = True
-    volume_format: VolumeFormat | None = "nifti"
+    volume_format: "VolumeFormat | None" = "nifti"
     overwrite: bool = False
     visits: tuple[tuple[str, float | None], ...] = ()
     """In place of a case's inputs: each visit's study file and days, from the baseline on."""
@@ -28,7 +30,7 @@ class Job:
 class VisitChange(TypedDict):
     """How a later visit differs from the baseline."""
 
-    rows: list[Row]
+    rows: list[Record]
     """For each ring followed, or for each branch if there are no rings. Then `ring` is 0."""
     gap: str
     """What was not compared, and why."""
@@ -39,15 +41,15 @@ class Outcome:
     """What came of a job. It is kept as JSON for later runs."""
 
     status: Literal["analysed", "unchanged", "failed"]
-    measures: Row = field(default_factory=dict)
+    measures: Record = field(default_factory=dict)
     """Of the case as a whole."""
-    segments: list[Row] = field(default_factory=list)
+    segments: list[Record] = field(default_factory=list)
     units: str = ""
     notes: list[str] = field(default_factory=list)
     """Cautions, or why the case failed. Fit for a report."""
     details: list[str] = field(default_factory=list)
     """Messages that may name files, and so a patient. For the screen only."""
-    rings: list[Row] = field(default_factory=list)
+    rings: list[Record] = field(default_factory=list)
     """The measures of a case's rings."""
     changes: list[VisitChange] = field(default_factory=list)
     """For each later visit of a patient."""

@@ -17,6 +17,7 @@ from napari_shapemaps.study import STUDY_FILE
 
 _NAME = ".batch.json"
 _OUTCOME_FORMAT = 2
+"""Raise it when the fields of `Outcome` change, so that stored ones are made anew."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ def study_digest(job: Job) -> str:
 
 
 def _inputs_digest(job: Job, describe: Callable[[Path], object]) -> str:
-    def listed(source: Path, files: list[Path]) -> list[object]:
+    def described_files(source: Path, files: list[Path]) -> list[object]:
         root = source if source.is_dir() else source.parent
         # Names count, since they put the phases in order.
         return [(file.as_posix().removeprefix(root.as_posix()), describe(file)) for file in files]
@@ -101,7 +102,10 @@ def _inputs_digest(job: Job, describe: Callable[[Path], object]) -> str:
         return _digest([(describe(Path(study)), days) for study, days in job.visits])
     ct, landmarks = Path(job.ct), Path(job.landmarks)
     marked = list(walk(landmarks)) if job.landmarks and landmarks.is_dir() else [landmarks]
-    inputs = job.ct and listed(ct, scan_files(ct)), job.landmarks and listed(landmarks, marked)
+    inputs = (
+        job.ct and described_files(ct, scan_files(ct)),
+        job.landmarks and described_files(landmarks, marked),
+    )
     return _digest([job.options, inputs])
 
 

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Generator, Mapping
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from napari_shapemaps.atomic import atomic_path
 from napari_shapemaps.cohort.case_options import check_options
@@ -20,7 +22,7 @@ from napari_shapemaps.cohort.folder_names import (
     VISITS,
     comparison_folder,
 )
-from napari_shapemaps.cohort.jobs import Job, Outcome, VolumeFormat, refusal
+from napari_shapemaps.cohort.jobs import Job, Outcome, refusal
 from napari_shapemaps.cohort.ledger import plainly_unchanged
 from napari_shapemaps.cohort.scheduling import Key, local_workers, run_jobs
 from napari_shapemaps.errors import FileError, InputError
@@ -28,6 +30,9 @@ from napari_shapemaps.io import write_table
 from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.report import check_writable
 from napari_shapemaps.study import STUDY_FILE
+
+if TYPE_CHECKING:
+    from napari_shapemaps.report import VolumeFormat
 
 
 def run_cohort(
@@ -38,7 +43,7 @@ def run_cohort(
     workers: int | None = None,
     scheduler: str | None = None,
     movie: bool = True,
-    volume_format: VolumeFormat | None = "nifti",
+    volume_format: "VolumeFormat | None" = "nifti",
     overwrite: bool = False,
     on_case: Callable[[Case, Outcome], None] = lambda case, outcome: None,
     progress: Progress = silent,
@@ -88,14 +93,15 @@ def run_cohort(
         )
         for index, case in enumerate(cases)
     }
-    site, outcomes = (folder, workers, scheduler), {}
-    with closing(_outcomes(jobs, "Analysing cases", *site, part(progress, 0, 0.8))) as arriving:
+    run = partial(_outcomes, folder=folder, workers=workers, scheduler=scheduler)
+    outcomes = {}
+    with closing(run(jobs, "Analysing cases", part(progress, 0, 0.8))) as arriving:
         for index, outcome in arriving:
             outcomes[index] = outcome
             on_case(cases[index], outcome)
     cohort = Cohort(cases, [outcomes[index] for index in jobs])
     patients = _comparison_jobs(cohort, folder, overwrite)
-    compared = _outcomes(patients, "Comparing visits", *site, part(progress, 0.8, 1))
+    compared = run(patients, "Comparing visits", part(progress, 0.8, 1))
     cohort = replace(cohort, comparisons=dict(compared))
     progress(1.0, "Writing the cohort's report")
     _write(cohort, folder)
@@ -123,10 +129,11 @@ def cohort_paths(cohort: Cohort, folder: Path) -> list[Path]:
 def _outcomes(
     jobs: Mapping[Key, Job],
     step: str,
+    progress: Progress,
+    *,
     folder: Path,
     workers: int | None,
     scheduler: str | None,
-    progress: Progress,
 ) -> Generator[tuple[Key, Outcome], None, None]:
     """First of the jobs that need no worker, then of the others as they finish."""
     pending = dict(jobs)
@@ -146,8 +153,8 @@ def _outcomes(
         local_workers(workers, list(pending.values()))
         if scheduler is None
         else cluster_workers(scheduler, folder, waiting)
-    ) as team:
-        for key, outcome in run_jobs(team, dict(pending), step, waiting):
+    ) as pool:
+        for key, outcome in run_jobs(pool, dict(pending), step, waiting):
             del pending[key]
             yield key, outcome
 

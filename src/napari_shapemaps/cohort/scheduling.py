@@ -19,6 +19,7 @@ Waiting = Callable[[str], None]
 """Called a few times a second with what is going on. It may raise to stop the run."""
 
 SCAN_MEMORY = 3 * 2**30
+"""Bytes to allow for a worker that analyses a full-size scan."""
 ATTEMPTS = 2
 TICK = 0.25
 """Seconds between reports of progress, which are the chances to cancel."""

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from napari_shapemaps.cohort.jobs import Outcome, Row
+from napari_shapemaps.cohort.jobs import Outcome, Record
 from napari_shapemaps.measures import Motion, mean_of_known
 from napari_shapemaps.report import cautions, motion_table
 from napari_shapemaps.study import Study, describe_corrections
@@ -16,7 +16,7 @@ _OF_A_CYCLE = ["pulsatility_mm", "pulsatility_percent"]
 
 
 def summarise(study: Study) -> Outcome:
-    measures: Row = {"n_examples": 1}
+    measures: Record = {"n_examples": 1}
     segments, rings, units = pd.DataFrame(), pd.DataFrame(), study.length_units
     if study.segmentation is not None:
         motion = study.motion()
@@ -50,10 +50,10 @@ def _segments(study: Study, motion: Motion) -> pd.DataFrame:
     return segments
 
 
-def _motion_measures(study: Study, motion: Motion, segments: pd.DataFrame) -> Row:
+def _motion_measures(study: Study, motion: Motion, segments: pd.DataFrame) -> Record:
     """Segment numbers differ between visits, so only medians and extremes are comparable."""
     landmarks, length = study.need_landmarks(), motion.column
-    measures: Row = {
+    measures: Record = {
         "n_examples": landmarks.n_examples,
         "n_landmarks": landmarks.n_landmarks,
         "n_segments": len(segments),
@@ -79,7 +79,7 @@ def _motion_measures(study: Study, motion: Motion, segments: pd.DataFrame) -> Ro
     return measures
 
 
-def _device_measures(study: Study) -> Row:
+def _device_measures(study: Study) -> Record:
     """Medians over the rings, or along the profile of a device that has none."""
     measures = study.need_device_measures()
     parts = measures.rings

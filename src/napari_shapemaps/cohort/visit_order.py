@@ -62,7 +62,7 @@ def _time(visit: str) -> tuple[str, float] | None:
     """The scale that a name is on, and its place there: "6 months" in days, "V2" among the Vs."""
     if is_number(visit):
         return "", parse_number(visit)
-    text = re.sub(r"[\s_-]+", "", visit.casefold()).rstrip(".")
+    text = re.sub(r"[\s_-]+", "", visit.casefold()).rstrip(".")  # as in "6 mo."
     for pattern, day in _EVENTS.items():
         if re.fullmatch(pattern, text):
             return "days", day

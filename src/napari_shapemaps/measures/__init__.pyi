@@ -1,9 +1,9 @@
 from .agreement import Agreement as Agreement
 from .agreement import compare_labels as compare_labels
 from .agreement import spatial_clusters as spatial_clusters
-from .motion import Motion as Motion
-from .motion import distance_curve as distance_curve
-from .motion import measure_motion as measure_motion
+from .motion_tables import Motion as Motion
+from .motion_tables import distance_curve as distance_curve
+from .motion_tables import measure_motion as measure_motion
 from .noise import amplitude_at_rest as amplitude_at_rest
 from .noise import mean_error as mean_error
 from .trajectories import amplitude as amplitude

@@ -15,6 +15,8 @@ from napari_shapemaps.measures.trajectories import mean_of_known
 
 @dataclass(frozen=True, eq=False)
 class Agreement:
+    """How well segments match reference labels."""
+
     confusion: pd.DataFrame
     """Counts by reference label (rows) and segment (columns), matches on the diagonal, 0 last."""
     success_rate: float

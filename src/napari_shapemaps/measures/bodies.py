@@ -6,14 +6,14 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from napari_shapemaps.landmarks import LandmarkSequence
-from napari_shapemaps.measures.rings import RingOfLandmarks, find_ring, ring_motion
+from napari_shapemaps.measures.ring_shapes import RingOfLandmarks, find_ring, ring_motion
 from napari_shapemaps.measures.trajectories import mean_of_known
 from napari_shapemaps.shapes import align, best_rotations, fit_similarity
 from napari_shapemaps.vectors import lengths
 
 
 @dataclass(frozen=True, eq=False)
-class Body:
+class SegmentPoses:
     """A segment in each example, with NaN where too few of its landmarks show."""
 
     centres: np.ndarray
@@ -32,12 +32,14 @@ class Body:
         return self.axis @ self.rotations
 
 
-def fit_body(coords: np.ndarray, may_be_ring: bool = True) -> Body:
+def fit_body(coords: np.ndarray, may_be_ring: bool = True) -> SegmentPoses:
     """The rigid motion of landmarks (example, landmark, d), and their diameter if in a ring."""
     count, _, dims = coords.shape
     if not (lengths(coords - mean_of_known(coords, 1)[:, None]) > 1e-9 * lengths(coords)).any():
         unknown = np.full((count, dims, dims), np.nan)
-        return Body(mean_of_known(coords, 1), unknown, unknown[0, 0], coords[..., 0] * np.nan)
+        return SegmentPoses(
+            mean_of_known(coords, 1), unknown, unknown[0, 0], coords[..., 0] * np.nan
+        )
     shape = align(LandmarkSequence(coords), scale=False).mean
     shape = shape - mean_of_known(shape)
     body = _rigid_body(coords, shape)
@@ -45,7 +47,7 @@ def fit_body(coords: np.ndarray, may_be_ring: bool = True) -> Body:
     return body if ring is None else _ring_body(coords, shape, body, ring)
 
 
-def _rigid_body(coords: np.ndarray, shape: np.ndarray) -> Body:
+def _rigid_body(coords: np.ndarray, shape: np.ndarray) -> SegmentPoses:
     known = shape[~np.isnan(shape[:, 0])]
     _, sizes, directions = np.linalg.svd(known, full_matrices=False)
     axis, dims = directions[0], len(directions[0])
@@ -59,10 +61,14 @@ def _rigid_body(coords: np.ndarray, shape: np.ndarray) -> Body:
     shown = (~np.isnan(coords[..., 0])).sum(1)
     hidden = shown < (2 if is_line else dims)
     centres[hidden], rotations[hidden] = np.nan, np.nan
-    return Body(centres, rotations, axis, lengths(coords - shape @ rotations - centres[:, None]))
+    return SegmentPoses(
+        centres, rotations, axis, lengths(coords - shape @ rotations - centres[:, None])
+    )
 
 
-def _ring_body(coords: np.ndarray, shape: np.ndarray, rigid: Body, ring: RingOfLandmarks) -> Body:
+def _ring_body(
+    coords: np.ndarray, shape: np.ndarray, rigid: SegmentPoses, ring: RingOfLandmarks
+) -> SegmentPoses:
     dims = coords.shape[2]
     offsets = (coords - rigid.centres[:, None]) @ rigid.rotations.mT - shape
     shifts, turns, diameters = ring_motion(ring, shape, offsets)
@@ -71,5 +77,5 @@ def _ring_body(coords: np.ndarray, shape: np.ndarray, rigid: Body, ring: RingOfL
     corrections = Rotation.from_rotvec(np.nan_to_num(turns)).as_matrix().mT[:, :dims, :dims]
     rotations = corrections @ rigid.rotations
     placed = (shape - ring.centre[:dims]) @ rotations + centres[:, None]
-    body = Body(centres, rotations, rigid.axis, lengths(coords - placed), diameters)
+    body = SegmentPoses(centres, rotations, rigid.axis, lengths(coords - placed), diameters)
     return replace(body, axis=ring.frame[2]) if dims == 3 else body

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.sparse.csgraph import minimum_spanning_tree
 
-from napari_shapemaps.measures.bodies import Body
-from napari_shapemaps.measures.rings import in_3d
+from napari_shapemaps.measures.bodies import SegmentPoses
+from napari_shapemaps.measures.ring_shapes import in_3d
 from napari_shapemaps.measures.trajectories import first_known, mean_of_known
 from napari_shapemaps.vectors import lengths
 
@@ -12,7 +12,7 @@ MAX_BEND = np.radians(75)
 """Three segments that turn a sharper corner do not lie along a centreline."""
 
 
-def neighbouring_pairs(bodies: dict[int, Body]) -> list[tuple[int, int]]:
+def neighbouring_pairs(bodies: dict[int, SegmentPoses]) -> list[tuple[int, int]]:
     """The shortest tree that joins the segments. Rings join rings, where there are several."""
     rings = [number for number, body in bodies.items() if body.diameters is not None]
     numbers = [number for number, body in bodies.items() if np.isfinite(body.centres).any()]
@@ -34,7 +34,7 @@ def neighbouring_pairs(bodies: dict[int, Body]) -> list[tuple[int, int]]:
     return sorted((numbers[i], numbers[j]) for i, j in zip(*tree.nonzero(), strict=True))
 
 
-def angle_of_axes(first: Body, second: Body) -> np.ndarray:
+def angle_of_axes(first: SegmentPoses, second: SegmentPoses) -> np.ndarray:
     """The angle in degrees between two segments' axes in each example, acute in the first."""
     one, other = in_3d(first.axes), in_3d(second.axes)
     cosines, normals = (one * other).sum(1), np.cross(one, other)
@@ -43,7 +43,7 @@ def angle_of_axes(first: Body, second: Body) -> np.ndarray:
 
 
 def centreline_curvatures(
-    bodies: dict[int, Body], pairs: list[tuple[int, int]]
+    bodies: dict[int, SegmentPoses], pairs: list[tuple[int, int]]
 ) -> dict[int, np.ndarray]:
     """For each segment between two others, 1 / radius of the circle through the three centres."""
     curvatures = {}
@@ -63,7 +63,7 @@ def centreline_curvatures(
     return curvatures
 
 
-def _signed_lengths(normals: np.ndarray, body: Body) -> np.ndarray:
+def _signed_lengths(normals: np.ndarray, body: SegmentPoses) -> np.ndarray:
     """The lengths of cross products. In 2D, a bend to the side opposite the first is negative."""
     if body.centres.shape[1] == 3:
         return lengths(normals)

@@ -6,7 +6,18 @@ from napari_shapemaps.vectors import lengths
 
 
 def spread(values: np.ndarray) -> np.ndarray:
-    """The largest minus the smallest along the first axis; NaN with fewer than two values."""
+    """The largest minus the smallest value along the first axis.
+
+    Parameters
+    ----------
+    values
+        NaN in the gaps.
+
+    Returns
+    -------
+    numpy.ndarray
+        NaN where there are fewer than two.
+    """
     extent = np.fmax.reduce(values) - np.fmin.reduce(values)
     return np.where(np.isfinite(values).sum(0) > 1, extent, np.nan)
 
@@ -18,14 +29,38 @@ def percent_spread(values: np.ndarray) -> np.ndarray:
 
 
 def mean_of_known(values: np.ndarray, axis: int = 0) -> np.ndarray:
-    """The mean without the gaps; NaN, and no warning, where nothing is known."""
+    """The mean without the gaps.
+
+    Parameters
+    ----------
+    values
+        NaN in the gaps.
+    axis
+        Along which.
+
+    Returns
+    -------
+    numpy.ndarray
+        NaN, and no warning, where nothing is known.
+    """
     known = ~np.isnan(values)
     count = known.sum(axis)
     return values.sum(axis, where=known) / np.where(count > 0, count, np.nan)
 
 
 def first_known(values: np.ndarray) -> np.ndarray:
-    """The first entry along the first axis that is not a gap."""
+    """The first entry along the first axis that is not a gap.
+
+    Parameters
+    ----------
+    values
+        NaN in the gaps.
+
+    Returns
+    -------
+    numpy.ndarray
+        Without that axis.
+    """
     return np.take_along_axis(values, np.isnan(values).argmin(0)[None], 0)[0]
 
 
@@ -34,6 +69,16 @@ def amplitude(tracks: np.ndarray) -> np.ndarray:
 
     Two positions are no farther apart than the sum of their distances from the track's middle.
     Going from the outermost inwards therefore finds the exact answer after few of the pairs.
+
+    Parameters
+    ----------
+    tracks
+        (example, track, d), NaN in the gaps.
+
+    Returns
+    -------
+    numpy.ndarray
+        (track,), NaN for one that is seen less than twice.
     """
     middle = (np.fmax.reduce(tracks) + np.fmin.reduce(tracks)) / 2
     radii = lengths(tracks - middle)

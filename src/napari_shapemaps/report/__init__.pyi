@@ -1,5 +1,4 @@
 from . import charts as charts
-from . import model_export as model_export
 from .destinations import AlreadyExists as AlreadyExists
 from .destinations import check_writable as check_writable
 from .export import export_paths as export_paths
@@ -10,8 +9,17 @@ from .headings import formatted_with_errors as formatted_with_errors
 from .headings import heading as heading
 from .headings import title_and_unit as title_and_unit
 from .magnification import magnified as magnified
+from .model_export import ModelFiles as ModelFiles
+from .model_export import appearance_model_files as appearance_model_files
+from .model_export import projection_files as projection_files
+from .model_export import scores_table as scores_table
+from .model_export import shape_model_files as shape_model_files
+from .model_export import sparse_set_files as sparse_set_files
+from .model_export import write_files as write_files
 from .page_parts import Column as Column
 from .page_parts import chart as chart
 from .page_parts import environment as environment
 from .report_page import cautions as cautions
 from .result_tables import motion_table as motion_table
+from .volume_export import VOLUME_SUFFIXES as VOLUME_SUFFIXES
+from .volume_export import VolumeFormat as VolumeFormat

@@ -16,7 +16,7 @@ from napari_shapemaps.colours import RING_COLOURS, ring_colour, ring_rgba
 from napari_shapemaps.device import Device
 from napari_shapemaps.measures import amplitude
 from napari_shapemaps.progress import Progress, silent
-from napari_shapemaps.report.charts.chart_axes import drawable
+from napari_shapemaps.report.charts import drawable_names
 from napari_shapemaps.report.panels import LIGHT_INK, WIDTH, Panels, Show
 from napari_shapemaps.report.projections import Projection, patient_projections
 from napari_shapemaps.report.result_tables import phase_labels
@@ -108,7 +108,7 @@ def _part_numbers(device: Device) -> np.ndarray:
 
 def _part_names(study: Study) -> dict[int, str]:
     branches = {n: branch.name for n, branch in enumerate(study.need_device().branches, 1)}
-    return {n: drawable(name, f"Ring {n}") for n, name in (study.ring_names or branches).items()}
+    return drawable_names(study.ring_names or branches, "Ring")
 
 
 def _paint(

@@ -1,29 +1,71 @@
 """Measures for people to read: what their columns are called, and their numbers as text."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
 from napari_shapemaps.intervals import errors_of, measure_and_unit
+from napari_shapemaps.wording import with_unit
 
 _SYMBOLS = {"per_mm": "1/mm", "mm2": "mm²", "mm": "mm", "percent": "%", "deg": "°"}
 _PATIENT_AXES = {"lr": "left–right", "ap": "front–back", "si": "head–feet"}
 
 
 def title_and_unit(column: str, units: str = "mm") -> tuple[str, str]:
-    """Of a device's measure. A scan that states no voxel size has other `units`."""
-    measure, unit = measure_and_unit(column)
+    """What a measure's column is called, in two parts.
+
+    Parameters
+    ----------
+    column
+        Such as "curvature_per_mm".
+    units
+        Of length. They may end the column's name, or stand for the "mm" that does, as where a scan
+        states no voxel size.
+
+    Returns
+    -------
+    tuple of str
+        Such as "Curvature" and "1/mm". The unit is empty if the name ends in none.
+    """
+    in_millimetres = re.sub(rf"_{re.escape(units)}$", "_mm", column) if units else column
+    measure, unit = measure_and_unit(in_millimetres)
     title = " ".join(_PATIENT_AXES.get(word, word) for word in measure.split("_"))
     return title.capitalize(), _SYMBOLS.get(unit, "").replace("mm", units)
 
 
 def heading(column: str, units: str = "mm") -> str:
-    """Such as "Diameter (mm)" for "diameter_mm"."""
-    title, unit = title_and_unit(column, units)
-    return f"{title} ({unit})" if unit else title
+    """What a measure's column is called.
+
+    Parameters
+    ----------
+    column, units
+        As for `title_and_unit`.
+
+    Returns
+    -------
+    str
+        Such as "Diameter (mm)" for "diameter_mm".
+    """
+    return with_unit(*title_and_unit(column, units))
 
 
 def formatted(values: pd.Series, digits: int = 3, gap: str = "–") -> list[str]:
-    """Numbers with the decimals that give the largest `digits` digits, so that they line up."""
+    """Write numbers with equally many decimals, so that they line up.
+
+    Parameters
+    ----------
+    values
+        A column.
+    digits
+        How many the largest number gets.
+    gap
+        What stands for NaN.
+
+    Returns
+    -------
+    list of str
+    """
     places = _places(values.abs().max(), digits)
     return [gap if np.isnan(value) else f"{value:,.{places}f}" for value in values]
 
@@ -31,7 +73,22 @@ def formatted(values: pd.Series, digits: int = 3, gap: str = "–") -> list[str]
 def formatted_with_errors(
     table: pd.DataFrame, column: str, gap: str = "–"
 ) -> tuple[list[str], list[str]]:
-    """A column's values and their errors, with the decimals that the errors warrant."""
+    """Write a column and its errors with the decimals that the errors warrant.
+
+    Parameters
+    ----------
+    table
+        It may have the errors in a column named as `intervals` names them.
+    column
+        Its name.
+    gap
+        What stands for NaN.
+
+    Returns
+    -------
+    tuple of two lists of str
+        The values, and half their 95% intervals, which are empty where unknown.
+    """
     values, errors = table[column].astype(float), errors_of(table, column).astype(float)
     stated = errors[np.isfinite(errors) & (errors > 0)]
     if stated.empty:

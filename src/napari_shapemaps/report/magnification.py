@@ -6,5 +6,18 @@ from napari_shapemaps.measures import mean_of_known
 
 
 def magnified(points: np.ndarray, factor: float) -> np.ndarray:
-    """Positions (example, ...) that depart `factor` times as far from their mean over examples."""
+    """Exaggerate motion.
+
+    Parameters
+    ----------
+    points
+        (example, ...)
+    factor
+        How many times as far they are to depart from their mean over the examples.
+
+    Returns
+    -------
+    numpy.ndarray
+        Of the same shape.
+    """
     return points + (factor - 1) * (points - mean_of_known(points))

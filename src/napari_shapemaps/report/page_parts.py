@@ -11,8 +11,14 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from napari_shapemaps.colours import ring_colour, segment_colour
 from napari_shapemaps.intervals import exceeds_error, known_columns
-from napari_shapemaps.report.charts.chart_axes import LONGEST_NAME
-from napari_shapemaps.report.charts.paper import Draw, Inches, Margins, figure_bytes, paper_figure
+from napari_shapemaps.report.charts import (
+    LONGEST_NAME,
+    Draw,
+    Inches,
+    Margins,
+    figure_bytes,
+    paper_figure,
+)
 from napari_shapemaps.report.headings import formatted_with_errors, title_and_unit
 
 SMALL: Inches = (4.3, 3.0)
@@ -23,6 +29,8 @@ _BY_AXIS = re.compile("^amplitude_(?=lr|ap|si)")
 
 @dataclass(frozen=True)
 class Column:
+    """Of a page's table, with its numbers already written out."""
+
     title: str
     unit: str
     cells: list[str]
@@ -69,7 +77,17 @@ def measure_columns(table: pd.DataFrame, names: Sequence[str], units: str) -> li
 
 
 def environment(*packages: str) -> Environment:
-    """For the report's templates and those of other packages. Every value in them stays text."""
+    """Set up the templates. Every value in them stays text.
+
+    Parameters
+    ----------
+    *packages
+        Others that have templates, beside the report's own.
+
+    Returns
+    -------
+    jinja2.Environment
+    """
     loader = ChoiceLoader([PackageLoader(name) for name in (*packages, "napari_shapemaps.report")])
     templates = Environment(
         loader=loader,
@@ -84,7 +102,18 @@ def environment(*packages: str) -> Environment:
 
 
 def chart(draw: Draw) -> str:
-    """A small chart, as the source of a page's image."""
+    """Draw a small chart for a page.
+
+    Parameters
+    ----------
+    draw
+        Draws into the axes that it is given.
+
+    Returns
+    -------
+    str
+        The source of the page's image.
+    """
     return data_url(Chart(draw).svg(), "svg+xml")
 
 

@@ -85,7 +85,7 @@ def _scan_views(
     indices = volumes.to_index(points)
     low, high = np.nanmin(indices, (0, 1)), np.nanmax(indices, (0, 1))
     margin = MARGIN * ((high - low) * volumes.spacing).max() / volumes.spacing + 1
-    size = np.array(volumes.voxels.shape[:0:-1])
+    size = np.array(volumes.grid_size)
     start = np.clip(low - margin, 0, size).astype(int)
     stop = np.clip(high + margin + 1, 0, size).astype(int)
     if (stop <= start).any():

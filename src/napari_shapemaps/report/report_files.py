@@ -10,7 +10,7 @@ from PIL import Image
 
 from napari_shapemaps.measures import Motion
 from napari_shapemaps.progress import Progress, part
-from napari_shapemaps.report.charts.paper import figure_bytes
+from napari_shapemaps.report.charts import figure_bytes
 from napari_shapemaps.report.device_chapter import device_chapter
 from napari_shapemaps.report.graft_pictures import graft_figure, graft_movie, visits_figure
 from napari_shapemaps.report.panels import encoded, rendered

@@ -75,7 +75,20 @@ def segments_table(study: Study) -> pd.DataFrame:
 
 
 def motion_table(study: Study, motion: Motion) -> pd.DataFrame:
-    """A row for each segment: its name, the mean confidence of its landmarks, and its measures."""
+    """List the segments with their measures.
+
+    Parameters
+    ----------
+    study
+        With segments.
+    motion
+        From `study.motion()`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each segment, with its name and the mean confidence of its landmarks.
+    """
     table = motion.segments.copy()
     confidence = segments_table(study).groupby("segment")["confidence"].mean()
     table.insert(1, "name", table["segment"].map(study.segment_names))

@@ -14,7 +14,12 @@ from napari_shapemaps.measures import (
     spatial_clusters,
 )
 from napari_shapemaps.report import charts
-from napari_shapemaps.report.headings import formatted, formatted_with_errors, rounded
+from napari_shapemaps.report.headings import (
+    formatted,
+    formatted_with_errors,
+    rounded,
+    title_and_unit,
+)
 from napari_shapemaps.report.page_parts import Chapter, Chart, Column, name_room
 from napari_shapemaps.report.result_tables import example_noun, motion_table, segments_table
 from napari_shapemaps.segments import Coupling
@@ -96,9 +101,9 @@ def _tables(segments: pd.DataFrame, motion: Motion) -> dict[str, Any]:
 def _columns(table: pd.DataFrame, motion: Motion) -> list[Column]:
     columns = []
     for name, values in table.items():
-        title, _, unit = motion.heading(name).partition(" (")
+        title, unit = title_and_unit(name, motion.units)
         cells = formatted(values, digits=4 if "diameter" in name else 3)
-        columns.append(Column(title.removeprefix("Amplitude "), unit.removesuffix(")"), cells))
+        columns.append(Column(title.removeprefix("Amplitude "), unit, cells))
     return columns
 
 

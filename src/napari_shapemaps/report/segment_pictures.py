@@ -12,7 +12,7 @@ from PIL import Image
 from napari_shapemaps.colours import SEGMENT_COLOURS, segment_colour, segment_rgba
 from napari_shapemaps.measures import mean_of_known
 from napari_shapemaps.progress import Progress, silent
-from napari_shapemaps.report.charts.chart_axes import drawable
+from napari_shapemaps.report.charts import drawable_names
 from napari_shapemaps.report.panels import LIGHT_INK, WIDTH, Panels, Show, rendered
 from napari_shapemaps.report.projections import Projection
 from napari_shapemaps.report.result_tables import example_labels, example_noun
@@ -40,11 +40,12 @@ def segments_figure(study: Study, views: list[Projection]) -> Figure:
 
 def with_legend(study: Study, picture: Image.Image) -> Image.Image:
     """The picture above the names of its segments, so that it stands on its own."""
-    names = study.segment_names | ({0: "Outliers"} if 0 in study.labels else {})
+    names = drawable_names(study.segment_names, "Segment") | (
+        {0: "Outliers"} if 0 in study.labels else {}
+    )
     entries = [
-        Line2D([], [], ls="", marker="o", color=segment_colour(number), label=label)
+        Line2D([], [], ls="", marker="o", color=segment_colour(number), label=name)
         for number, name in [*names.items()][:MOST_IN_LEGEND]
-        for label in [drawable(name, f"Segment {number}")]
     ]
     columns = 5 if max(len(name) for name in names.values()) < 16 else 3
     height = 0.3 + 0.22 * -(-len(entries) // columns)

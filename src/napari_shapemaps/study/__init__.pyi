@@ -3,7 +3,6 @@ from . import device_editing as device_editing
 from . import editing as editing
 from . import models as models
 from .contents import Visit as Visit
-from .contents import required as required
 from .editing import describe_corrections as describe_corrections
 from .file_names import STUDY_FILE as STUDY_FILE
 from .file_names import SUFFIX as SUFFIX
@@ -19,6 +18,7 @@ from .opening import read_study as read_study
 from .pipeline import detected as detected
 from .pipeline import seeded as seeded
 from .pipeline import tracked as tracked
+from .requiring import required as required
 from .scan import Index as Index
 from .scan import Scan as Scan
 from .seen_files import ChangedOnDisk as ChangedOnDisk

@@ -24,7 +24,7 @@ from napari_shapemaps.study.example_files import file_records, with_files_found
 from napari_shapemaps.study.file_names import SUFFIX, is_study
 from napari_shapemaps.study.records import Arrays, from_record, to_record
 from napari_shapemaps.study.references import FileReference, find, refer_to
-from napari_shapemaps.study.scan import LostScan, Scan
+from napari_shapemaps.study.scan import Scan, ScanDescription
 from napari_shapemaps.study.seen_files import SeenFiles
 from napari_shapemaps.volumes import VolumeSequence
 
@@ -159,7 +159,7 @@ def _scan_from(record: dict[str, Any], folder: Path, arrays: dict[str, Any]) -> 
     references = tuple(FileReference.from_record(item, folder) for item in record.pop("references"))
     values = {name: from_record(item, arrays) for name, item in record.items()}
     embedded = {name: values.pop(name) for name in _EMBEDDED if name in values}
-    lost = LostScan(references=references, **values)
+    lost = ScanDescription(references=references, **values)
     if not embedded:
         return {"lost_scan": lost}
     whole = VolumeSequence(affine=lost.affine, units=lost.units, **embedded)
@@ -183,7 +183,7 @@ def _with_scan_found(study: Contents, progress: Progress) -> Contents:
 
 
 def _read_as_before(
-    paths: list[Path], lost: LostScan, progress: Progress, options: Mapping[str, str]
+    paths: list[Path], lost: ScanDescription, progress: Progress, options: Mapping[str, str]
 ) -> VolumeSequence:
     """A reader may now ask, or decide otherwise, where it did not when the study was saved."""
     try:

@@ -19,7 +19,8 @@ from napari_shapemaps.shapes import Alignment, mirrored_examples, reflected
 from napari_shapemaps.study.example_files import LostFiles
 from napari_shapemaps.study.fitted import FittedModels
 from napari_shapemaps.study.framing import reframed_device
-from napari_shapemaps.study.scan import Index, LostScan, Scan
+from napari_shapemaps.study.requiring import required
+from napari_shapemaps.study.scan import Index, Scan, ScanDescription
 from napari_shapemaps.study.seen_files import SeenFiles
 from napari_shapemaps.study.segment_corrections import Corrected, Correction, apply_corrections
 from napari_shapemaps.study.stage_settings import Settings
@@ -75,7 +76,7 @@ class StudyContents:
     """Each landmark's segment before an edit made the result stale, by name."""
     last_number: int = 0
     """The highest number ever given as a name, so that no identity is used twice."""
-    lost_scan: LostScan | None = None
+    lost_scan: ScanDescription | None = None
     synthetic: bool = False
     models: FittedModels = field(default_factory=FittedModels)
     device: Device | None = None
@@ -123,6 +124,11 @@ class StudyContents:
         """Whether it holds anything that would not hold for another scan, landmarks apart."""
         return bool(self.device or self.label_volumes or self.callipers or self.visits)
 
+    @property
+    def could_track_tissue(self) -> bool:
+        """Whether the setting `tissue` is a way on, should no device be found."""
+        return self.volumes is not None and self.volumes.n_phases > 1 and not self.settings.tissue
+
     @cached_property
     def corrected(self) -> Corrected:
         """The segments with the user's corrections: labels, names and who decided."""
@@ -137,6 +143,13 @@ class StudyContents:
     @property
     def segment_names(self) -> dict[int, str]:
         return self.corrected.names
+
+    def members_of(self, segment: int) -> np.ndarray:
+        """The indices of a segment's landmarks, or an error that lists the segments."""
+        if segment not in self.segment_names:
+            numbers = ", ".join(map(str, self.segment_names))
+            raise InputError(f"There is no segment {segment}. Choose one of {numbers}.")
+        return np.flatnonzero(self.labels == segment)
 
     @property
     def reference_labels(self) -> np.ndarray | None:
@@ -345,9 +358,7 @@ class StudyContents:
         whole, landmarks = self.need_scan().whole, self.need_landmarks()
         indices = whole.to_index(landmarks.coords[~landmarks.missing])
         reach = margin / whole.spacing
-        corners = np.clip(
-            [indices.min(0) - reach, indices.max(0) + reach + 1], 0, whole.voxels.shape[:0:-1]
-        )
+        corners = np.clip([indices.min(0) - reach, indices.max(0) + reach + 1], 0, whole.grid_size)
         start, stop = corners.astype(int).tolist()
         return self.cropped((tuple(start), tuple(stop)))
 
@@ -456,7 +467,7 @@ class StudyContents:
         outdated = dict(zip(self.need_landmarks().names, self.labels.tolist(), strict=True))
         return replace(self, segmentation=None, outdated_labels=outdated)
 
-    def _reframed_from(self, before: Scan | LostScan) -> Self:
+    def _reframed_from(self, before: Scan | ScanDescription) -> Self:
         """With as much of the device as still holds, after a new crop or phase order."""
         scan = self.need_scan()
         device = self.device and reframed_device(self.device, before, scan)
@@ -470,13 +481,6 @@ class StudyContents:
         rings_changed &= self.device is not None
         visits = (visit.uncompared(rings_changed=rings_changed) for visit in self.visits)
         return replace(self, device_measures=None).with_visits(visits)
-
-
-def required(result: Value | None, what: str) -> Value:
-    """A stage's result, or an error that asks for it."""
-    if result is None:
-        raise InputError(f"This needs the {what} first. Run the analysis.")
-    return result
 
 
 def _with_item(items: tuple[Value, ...], item: Value, index: int | None) -> tuple[Value, ...]:

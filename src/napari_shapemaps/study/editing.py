@@ -7,7 +7,7 @@ import numpy as np
 
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.segments import split_segment
-from napari_shapemaps.study.contents import required
+from napari_shapemaps.study.requiring import required
 from napari_shapemaps.study.segment_corrections import Correction
 from napari_shapemaps.study.study import Study
 from napari_shapemaps.wording import counted
@@ -29,7 +29,7 @@ def rename(study: Study, segment: int, name: str) -> Study:
     -------
     Study
     """
-    members = _members(study, segment)
+    members = study.members_of(segment)
     if not name.strip():
         raise InputError("A segment's name cannot be empty.")
     others = tuple(
@@ -60,7 +60,7 @@ def merge(study: Study, segments: Sequence[int]) -> Study:
         raise InputError("Choose two or more segments to merge.")
     kept, *others = dict.fromkeys(segments)
     for other in others:
-        members, anchors = (_names(study, _members(study, number)) for number in (other, kept))
+        members, anchors = (_names(study, study.members_of(number)) for number in (other, kept))
         description = f"Merged {study.segment_names[other]} into {study.segment_names[kept]}"
         study = _record(study, Correction("merge", description, members, anchors))
     return study
@@ -80,7 +80,7 @@ def split(study: Study, segment: int) -> Study:
     -------
     Study
     """
-    members = _members(study, segment)
+    members = study.members_of(segment)
     leaving = split_segment(required(study.shape_map, "shape map"), members)
     return move(study, members[leaving].tolist(), None)
 
@@ -111,7 +111,7 @@ def move(study: Study, landmarks: Sequence[int], segment: int | None) -> Study:
         source = np.bincount(study.labels[moving]).argmax()
         staying = _names(study, np.setdiff1d(np.flatnonzero(study.labels == source), moving))
         return _record(study, Correction("split", f"Split off {what}", names, staying))
-    anchors = _names(study, _members(study, segment))
+    anchors = _names(study, study.members_of(segment))
     description = f"Moved {what} to {study.segment_names[segment]}"
     return _record(study, Correction("move", description, names, anchors))
 
@@ -189,12 +189,6 @@ def _now(study: Study, correction: Correction, target: int | None) -> int | None
         return target
     members = np.isin(study.need_landmarks().names, correction.landmarks)
     return int(np.bincount(study.labels[members]).argmax())
-
-
-def _members(study: Study, segment: int) -> np.ndarray:
-    if segment not in study.segment_names:
-        raise InputError(f"There is no segment {segment}. Choose one of {[*study.segment_names]}.")
-    return np.flatnonzero(study.labels == segment)
 
 
 def _names(study: Study, landmarks: np.ndarray) -> tuple[str, ...]:

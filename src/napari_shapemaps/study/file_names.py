@@ -8,5 +8,15 @@ STUDY_FILE = f"study{SUFFIX}"
 
 
 def is_study(path: Path) -> bool:
-    """Whether a path has a study's suffix."""
+    """Tell a study by its suffix.
+
+    Parameters
+    ----------
+    path
+        It need not exist.
+
+    Returns
+    -------
+    bool
+    """
     return path.suffix.lower() == SUFFIX

@@ -7,6 +7,7 @@ import numpy as np
 
 from napari_shapemaps.imputation import observed
 from napari_shapemaps.landmarks import LandmarkSequence
+from napari_shapemaps.study.requiring import required
 
 if TYPE_CHECKING:
     from napari_shapemaps.imputation import ImputationComparison, SamplingCurve
@@ -26,6 +27,14 @@ class FittedModels:
     """The indices of a sparse set of landmarks, the most telling first."""
     rebuilt: np.ndarray | None = None
     """(example, landmark, d): all landmarks as the sparse set alone gives them."""
+
+    def need_shape(self) -> "ShapeModel":
+        """The shape model, or an error that asks for it."""
+        return required(self.shape, "shape model")
+
+    def need_appearance(self) -> "AppearanceModel":
+        """The appearance model, or an error that asks for it."""
+        return required(self.appearance, "appearance model")
 
     def without_map(self) -> Self:
         """Without what was learned from the shape map."""

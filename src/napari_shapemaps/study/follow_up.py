@@ -6,7 +6,7 @@ import pandas as pd
 
 from napari_shapemaps import visits
 from napari_shapemaps.progress import Progress, silent
-from napari_shapemaps.study.contents import required
+from napari_shapemaps.study.requiring import required
 from napari_shapemaps.study.study import Study
 from napari_shapemaps.volumes import VolumeSequence
 

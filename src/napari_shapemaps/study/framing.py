@@ -6,14 +6,14 @@ import numpy as np
 from scipy import ndimage
 
 from napari_shapemaps.device import ON_WIRE, Device
-from napari_shapemaps.study.scan import LostScan, Scan
+from napari_shapemaps.study.scan import Scan, ScanDescription
 from napari_shapemaps.volumes import VolumeSequence
 
 WIDEST_GAP = 12.0
 """Millimetres between rings. A device that ends nearer to a crop's edge may go on beyond it."""
 
 
-def reframed_device(device: Device, before: Scan | LostScan, after: Scan) -> Device | None:
+def reframed_device(device: Device, before: Scan | ScanDescription, after: Scan) -> Device | None:
     """The device in the new phase order, or None if it has to be looked for again.
 
     That is so if its phase is gone, if the new crop cuts it, or if the old crop may have.
@@ -22,7 +22,7 @@ def reframed_device(device: Device, before: Scan | LostScan, after: Scan) -> Dev
     if phase not in after.phase_order:
         return None
     whole = after.whole
-    everything = ((0, 0, 0), whole.voxels.shape[:0:-1])
+    everything = ((0, 0, 0), whole.grid_size)
     indices = whole.to_index(device.points) + 0.5
     ends = np.array([indices.min(0), indices.max(0)])
     old_room, new_room = (

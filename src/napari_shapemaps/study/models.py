@@ -19,13 +19,11 @@ from napari_shapemaps.maps import ShapeMap
 from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.shapes import (
     AppearanceFit,
-    AppearanceModel,
-    ShapeModel,
     fit_appearance_model,
     fit_shape_model,
     relate_scores,
 )
-from napari_shapemaps.study.contents import required
+from napari_shapemaps.study.requiring import required
 from napari_shapemaps.study.study import Study
 
 
@@ -71,7 +69,7 @@ def with_relation(study: Study, table: pd.DataFrame, column: str, **options: Any
         With `models.relation`.
     """
     study = _with_names_found_in(study, table)
-    return _with(study, relation=relate_scores(shape_model(study), table, column, **options))
+    return _with(study, relation=relate_scores(study.models.need_shape(), table, column, **options))
 
 
 def with_appearance_model(
@@ -121,7 +119,9 @@ def projected(
     AppearanceFit
     """
     case = case or study
-    return appearance_model(study).project(case.need_landmarks(), case.volumes, example, modes)
+    return study.models.need_appearance().project(
+        case.need_landmarks(), case.volumes, example, modes
+    )
 
 
 def filled(study: Study, *, progress: Progress = silent, **options: Any) -> Study:
@@ -150,7 +150,17 @@ def filled(study: Study, *, progress: Progress = silent, **options: Any) -> Stud
 
 
 def unfilled(study: Study) -> Study:
-    """With the filled positions open again."""
+    """Open the filled positions again.
+
+    Parameters
+    ----------
+    study
+        With landmarks.
+
+    Returns
+    -------
+    Study
+    """
     return replace(study, landmarks=observed(study.need_landmarks()), alignment=None)
 
 
@@ -179,7 +189,18 @@ def filled_case(
 
 
 def filled_table(landmarks: LandmarkSequence) -> pd.DataFrame:
-    """The filled positions, the least certain first, indexed by example and landmark."""
+    """List the filled positions.
+
+    Parameters
+    ----------
+    landmarks
+        As `filled` or `impute` gave them.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The least certain first, indexed by example and landmark.
+    """
     where = np.nonzero(np.zeros((0, 0)) if landmarks.filled is None else landmarks.filled)
     table = pd.DataFrame(
         {
@@ -195,7 +216,18 @@ def filled_table(landmarks: LandmarkSequence) -> pd.DataFrame:
 
 
 def filled_summary(landmarks: LandmarkSequence) -> str:
-    """How many positions were filled and how well, in a sentence."""
+    """Say how many positions were filled, and how well.
+
+    Parameters
+    ----------
+    landmarks
+        With or without gaps.
+
+    Returns
+    -------
+    str
+        A sentence.
+    """
     table, gaps = filled_table(landmarks), int(landmarks.missing.sum())
     if table.empty:
         return f"{gaps:,} positions are missing." if gaps else "There are no gaps."
@@ -207,20 +239,61 @@ def filled_summary(landmarks: LandmarkSequence) -> str:
 
 
 def with_comparison(study: Study, *, progress: Progress = silent) -> Study:
-    """With `models.comparison`: each way of filling gaps, tested on held-out examples."""
+    """Test each way of filling gaps on held-out examples.
+
+    Parameters
+    ----------
+    study
+        With landmarks.
+    progress
+        Told the share that is done. It may cancel.
+
+    Returns
+    -------
+    Study
+        With `models.comparison`.
+    """
     study, shape_map, rest = _mapped(study, progress)
     comparison = compare_imputation(shape_map, study.settings.seed, progress=rest)
     return _with(study, comparison=comparison)
 
 
 def with_sampling_curve(study: Study, *, progress: Progress = silent) -> Study:
-    """With `models.curve`: the error of the rest against the number of landmarks kept."""
+    """Find the error of the other landmarks against the number that are kept.
+
+    Parameters
+    ----------
+    study
+        With landmarks.
+    progress
+        Told the share that is done. It may cancel.
+
+    Returns
+    -------
+    Study
+        With `models.curve`.
+    """
     study, shape_map, rest = _mapped(study, progress)
     return _with(study, curve=sampling_curve(shape_map, seed=study.settings.seed, progress=rest))
 
 
 def with_sparse_set(study: Study, count: int, *, progress: Progress = silent) -> Study:
-    """With `count` landmarks chosen from the map, and all others rebuilt from them."""
+    """Choose landmarks from the map, and rebuild all others from them.
+
+    Parameters
+    ----------
+    study
+        With landmarks.
+    count
+        How many to choose.
+    progress
+        Told the share that is done. It may cancel.
+
+    Returns
+    -------
+    Study
+        With `models.chosen` and `models.rebuilt`.
+    """
     study, shape_map, rest = _mapped(study, progress)
     chosen = choose_landmarks(shape_map, count, seed=study.settings.seed)
     known = observed(study.need_landmarks())
@@ -231,18 +304,19 @@ def with_sparse_set(study: Study, count: int, *, progress: Progress = silent) ->
 
 
 def sparse_set(study: Study) -> LandmarkSequence:
-    """The chosen landmarks under their names, as a pattern for annotating the next case."""
+    """The chosen landmarks, as a pattern for annotating the next case.
+
+    Parameters
+    ----------
+    study
+        From `with_sparse_set`.
+
+    Returns
+    -------
+    LandmarkSequence
+        Under their own names, the most telling first.
+    """
     return study.need_landmarks().select(required(study.models.chosen, "sparse set"))
-
-
-def shape_model(study: Study) -> ShapeModel:
-    """The study's shape model, or an error that asks for it."""
-    return required(study.models.shape, "shape model")
-
-
-def appearance_model(study: Study) -> AppearanceModel:
-    """The study's appearance model, or an error that asks for it."""
-    return required(study.models.appearance, "appearance model")
 
 
 def _with(study: Study, **results: Any) -> Study:
@@ -265,12 +339,7 @@ def _with_names_found_in(study: Study, table: pd.DataFrame) -> Study:
 
 
 def _members(study: Study, segment: int | None) -> np.ndarray | None:
-    if segment is None:
-        return None
-    if segment not in study.segment_names:
-        numbers = ", ".join(map(str, study.segment_names))
-        raise InputError(f"There is no segment {segment}. Choose one of {numbers}.")
-    return study.labels == segment
+    return None if segment is None else study.members_of(segment)
 
 
 def _mapped(study: Study, progress: Progress) -> tuple[Study, ShapeMap, Progress]:

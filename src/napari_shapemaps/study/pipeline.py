@@ -18,7 +18,7 @@ from napari_shapemaps.maps import MapSettings, compute_shape_map
 from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.segments import segment
 from napari_shapemaps.shapes import align
-from napari_shapemaps.study.contents import Contents, StudyContents, Visit, required
+from napari_shapemaps.study.contents import Contents, StudyContents, Visit
 from napari_shapemaps.study.positions import (
     DELETED,
     Indices,
@@ -27,16 +27,17 @@ from napari_shapemaps.study.positions import (
     values_of,
     with_values,
 )
+from napari_shapemaps.study.requiring import required
 from napari_shapemaps.volumes import VolumeSequence
 
-Step = Callable[[Contents, Progress], Contents]
+_PipelineStep = Callable[[Contents, Progress], Contents]
 
 
 def analysed(study: Contents, progress: Progress = silent) -> Contents:
     """With every stage done that is still to do. See `Study.analysed`."""
     MapSettings(**study.settings.of("shape_map"))  # refuses wrong settings before the long work
     is_still = study.scan is not None and _examples_to_come(study) == 1
-    steps: list[tuple[bool, float, Step]] = [
+    steps: list[tuple[bool, float, _PipelineStep]] = [
         (study.scan is not None and study.device_measures is None, 3, _measured_if_present),
         (study.scan is not None and not is_still and _lacks_tracks(study), 4, _with_tracks),
         (not is_still and (study.segmentation is None or _lacks_tracks(study)), 3, segmented),

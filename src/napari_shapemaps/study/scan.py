@@ -23,6 +23,8 @@ _checksums: WeakKeyDictionary[VolumeSequence, tuple[int, ...]] = WeakKeyDictiona
 
 @dataclass(frozen=True, eq=False)
 class Scan:
+    """A study's scan as it was read, with the user's crop and order of phases."""
+
     whole: VolumeSequence
     order: tuple[int, ...] | None = None
     """Phases of `whole`, where the user corrected their order."""
@@ -42,14 +44,14 @@ class Scan:
         """Whether `volumes` is this scan, perhaps read from another file."""
         return volumes is self.whole or self.described().matches(volumes)
 
-    def described(self, references: tuple[FileReference, ...] = ()) -> "LostScan":
+    def described(self, references: tuple[FileReference, ...] = ()) -> "ScanDescription":
         """All that it takes to know this scan again, and to frame it as it is now."""
         whole = self.whole
         try:
             checksums = phase_checksums(whole)
         except (InputError, OSError):
             checksums = ()  # its files have gone, which must not stop the study from being saved
-        return LostScan(
+        return ScanDescription(
             whole.voxels.shape,
             whole.affine,
             self.order,
@@ -63,8 +65,8 @@ class Scan:
 
 
 @dataclass(frozen=True, eq=False)
-class LostScan:
-    """A scan that a saved study refers to but could not find. Saving again keeps the reference."""
+class ScanDescription:
+    """All that a saved study keeps of its scan. It stands in for one that was not found."""
 
     shape: tuple[int, ...]
     affine: np.ndarray
@@ -103,7 +105,7 @@ class LostScan:
             return volumes
         start = np.round(volumes.to_index(self.affine[:3, 3])).astype(int)
         stop = start + self.shape[:0:-1]
-        if not self.checksums or (start < 0).any() or (stop > volumes.voxels.shape[:0:-1]).any():
+        if not self.checksums or (start < 0).any() or (stop > volumes.grid_size).any():
             return None
         box = volumes.cropped(start.tolist(), stop.tolist())
         phases = {checksum: phase for phase, checksum in enumerate(_checksums_of(box, self.shape))}

@@ -13,7 +13,8 @@ from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.progress import Progress, silent
 from napari_shapemaps.segments import Coupling, measure_coupling
 from napari_shapemaps.study import archive, pipeline
-from napari_shapemaps.study.contents import StudyContents, required
+from napari_shapemaps.study.contents import StudyContents
+from napari_shapemaps.study.requiring import required
 from napari_shapemaps.study.stage_settings import Settings
 from napari_shapemaps.volumes import VolumeSequence
 

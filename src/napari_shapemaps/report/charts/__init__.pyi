@@ -1,5 +1,7 @@
 from .chart_axes import ACCENT as ACCENT
+from .chart_axes import LONGEST_NAME as LONGEST_NAME
 from .chart_axes import MATCH_COLOUR as MATCH_COLOUR
+from .chart_axes import drawable_names as drawable_names
 from .chart_axes import ring_of as ring_of
 from .coupling_charts import By as By
 from .coupling_charts import draw_coupling as draw_coupling
@@ -12,7 +14,10 @@ from .device_charts import draw_ring_curves as draw_ring_curves
 from .device_charts import draw_ring_measure as draw_ring_measure
 from .model_charts import as_rgba as as_rgba
 from .model_charts import draw_comparison as draw_comparison
+from .model_charts import draw_image as draw_image
+from .model_charts import draw_mode as draw_mode
 from .model_charts import draw_sampling_curve as draw_sampling_curve
+from .model_charts import draw_scatter as draw_scatter
 from .model_charts import draw_scores as draw_scores
 from .model_charts import draw_scree as draw_scree
 from .model_charts import residual_size as residual_size
@@ -22,7 +27,13 @@ from .model_charts import value_range as value_range
 from .model_charts import variation_ellipses as variation_ellipses
 from .paper import INK as INK
 from .paper import RULE as RULE
+from .paper import Draw as Draw
+from .paper import Inches as Inches
+from .paper import Margins as Margins
+from .paper import figure_bytes as figure_bytes
+from .paper import paper_figure as paper_figure
 from .paper import save_chart as save_chart
+from .paper import save_figure as save_figure
 from .segment_charts import draw_confusion as draw_confusion
 from .segment_charts import draw_curves as draw_curves
 from .segment_charts import draw_description_lengths as draw_description_lengths

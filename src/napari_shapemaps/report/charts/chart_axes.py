@@ -1,6 +1,6 @@
 """What all charts share: colours, labels, legends, and the way back from a mark to its ring."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -53,12 +53,29 @@ def add_legend(ax: Axes, handles: list, names: Sequence[str], **style: Any) -> N
         text.set_parse_math(False)
 
 
-def drawable(name: str, otherwise: str) -> str:
-    """A name cut to fit, or `otherwise` if the font lacks some of its letters."""
+def drawable_names(names: Mapping[int, str], noun: str) -> dict[int, str]:
+    """Make the user's names for rings or segments fit for a chart.
+
+    Parameters
+    ----------
+    names
+        By number.
+    noun
+        With its number, it stands in for a name that has letters which the font lacks.
+
+    Returns
+    -------
+    dict
+        By number, cut to `LONGEST_NAME`.
+    """
     font = get_font(findfont(FontProperties()))
-    if not all(font.get_char_index(ord(letter)) for letter in name):
-        return otherwise
-    return name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 1]}…"
+
+    def drawable(number: int, name: str) -> str:
+        if not all(font.get_char_index(ord(letter)) for letter in name):
+            return f"{noun} {number}"
+        return name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 1]}…"
+
+    return {number: drawable(number, name) for number, name in names.items()}
 
 
 def of_ring(ring: int) -> dict[str, Any]:
@@ -67,6 +84,17 @@ def of_ring(ring: int) -> dict[str, Any]:
 
 
 def ring_of(artist: Artist) -> int | None:
-    """The number of the ring that a picked mark stands for, if any."""
+    """Tell which ring a picked mark stands for.
+
+    Parameters
+    ----------
+    artist
+        From a pick event on one of these charts.
+
+    Returns
+    -------
+    int or None
+        The ring's number, if it stands for one.
+    """
     label = str(artist.get_label())
     return int(label.removeprefix(_RING)) if label.startswith(_RING) else None

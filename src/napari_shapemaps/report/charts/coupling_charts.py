@@ -12,9 +12,10 @@ from scipy.cluster.hierarchy import dendrogram
 from scipy.spatial.distance import squareform
 
 from napari_shapemaps.colours import ring_rgba, segment_rgba
-from napari_shapemaps.report.charts.chart_axes import drawable, ink, name_ticks, of_ring
+from napari_shapemaps.report.charts.chart_axes import drawable_names, ink, name_ticks, of_ring
 from napari_shapemaps.segments import Coupling
 from napari_shapemaps.study import Study, required
+from napari_shapemaps.wording import with_unit
 
 By = Literal["ring", "segment"]
 
@@ -37,10 +38,11 @@ class _Parts:
     @classmethod
     def of(cls, study: Study, by: By | None) -> "_Parts":
         if by == "ring" or (by is None and study.ring_coupling is not None):
-            names = {n: drawable(name, f"Ring {n}") for n, name in study.ring_names.items()}
+            names = drawable_names(study.ring_names, "Ring")
             return cls(required(study.landmark_rings, "rings"), names, ring_rgba, True)
-        names = {n: drawable(name, f"Segment {n}") for n, name in study.segment_names.items()}
-        return cls(study.labels, names, segment_rgba, False)
+        return cls(
+            study.labels, drawable_names(study.segment_names, "Segment"), segment_rgba, False
+        )
 
     def coupling(self, study: Study) -> Coupling:
         return required(study.ring_coupling, "rings") if self.are_rings else study.segment_coupling
@@ -192,4 +194,4 @@ def _name_places(ax: Axes, places: np.ndarray, names: list[str], dots: np.ndarra
 
 
 def _relative_motion(coupling: Coupling) -> str:
-    return f"Relative motion ({coupling.units})" if coupling.units else "Relative motion"
+    return with_unit("Relative motion", coupling.units)

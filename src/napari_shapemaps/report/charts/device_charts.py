@@ -16,7 +16,7 @@ from napari_shapemaps.device import Device
 from napari_shapemaps.intervals import errors_of
 from napari_shapemaps.report.charts.chart_axes import (
     add_legend,
-    drawable,
+    drawable_names,
     ink,
     label_axes,
     label_examples,
@@ -26,6 +26,7 @@ from napari_shapemaps.report.charts.chart_axes import (
 from napari_shapemaps.report.headings import heading
 from napari_shapemaps.report.result_tables import RING_CURVES, RingCurve, phase_labels, ring_curves
 from napari_shapemaps.study import Study
+from napari_shapemaps.vectors import arc_lengths
 from napari_shapemaps.visits import MIGRATION_THRESHOLDS
 
 _BRANCH_STYLES = (("-", "o"), ("--", "^"), (":", "v"), ("-.", "D"))
@@ -50,8 +51,8 @@ def branch_starts(device: Device) -> dict[str, float]:
         if (parent := branches.get(branches[name].parent)) is None:
             return 0.0
         gaps = np.linalg.norm(parent.centreline - branches[name].centreline[0], axis=1)
-        steps = np.diff(parent.centreline[: gaps.argmin() + 1], axis=0)
-        return start(parent.name) + float(np.linalg.norm(steps, axis=1).sum() + gaps.min())
+        along_parent = arc_lengths(parent.centreline)[gaps.argmin()]
+        return start(parent.name) + float(along_parent + gaps.min())
 
     return {name: start(name) for name in branches}
 
@@ -141,8 +142,8 @@ def draw_ring_measure(
     if table is not None:
         _draw_references(ax, column)
     label_axes(ax, "", heading(column, study.length_units))
-    names = study.ring_names
-    name_ticks(ax, "x", [*names], [drawable(name, f"Ring {n}") for n, name in names.items()])
+    names = drawable_names(study.ring_names, "Ring")
+    name_ticks(ax, "x", [*names], [*names.values()])
 
 
 def draw_ring_curves(

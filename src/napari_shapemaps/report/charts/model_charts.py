@@ -18,6 +18,7 @@ from napari_shapemaps.report.charts.chart_axes import (
     label_axes,
 )
 from napari_shapemaps.shapes import AppearanceModel, Components, Relation, ShapeModel
+from napari_shapemaps.wording import with_unit
 
 MOST_BARS = 20
 MOST_NAMED = 2
@@ -25,7 +26,15 @@ MOST_SCATTERED = 20_000
 
 
 def draw_scree(ax: Axes, components: Components) -> None:
-    """Each mode's share of the variance, and their running sum. The first 95% are in colour."""
+    """Each mode's share of the variance, and their running sum. The first 95% are in colour.
+
+    Parameters
+    ----------
+    ax
+        Where to draw.
+    components
+        Of shape, texture or both.
+    """
     main = components.modes_for(0.95)
     shares = components.variance_ratio[: int(np.clip(2 * main, 8, max(MOST_BARS, main + 1)))]
     modes = np.arange(len(shares)) + 1
@@ -38,7 +47,20 @@ def draw_scree(ax: Axes, components: Components) -> None:
 
 
 def score_points(model: ShapeModel, modes: tuple[int, int]) -> np.ndarray:
-    """(example, 2) on two modes, in standard deviations. A mode that is not there gives 0."""
+    """Place the examples on two modes.
+
+    Parameters
+    ----------
+    model
+        A shape model.
+    modes
+        Their indices. A mode that is not there gives 0.
+
+    Returns
+    -------
+    numpy.ndarray
+        (example, 2), in standard deviations.
+    """
     scores = model.scores / np.sqrt(model.variances)
     return np.column_stack(
         [scores[:, min(m, len(scores.T) - 1)] * (m < len(scores.T)) for m in modes]
@@ -48,7 +70,19 @@ def score_points(model: ShapeModel, modes: tuple[int, int]) -> np.ndarray:
 def draw_scores(
     ax: Axes, model: ShapeModel, relation: Relation | None = None, modes: tuple[int, int] = (0, 1)
 ) -> None:
-    """The examples on two modes, coloured by a related variable, with unusual ones crossed."""
+    """The examples on two modes, with unusual ones crossed.
+
+    Parameters
+    ----------
+    ax
+        Where to draw.
+    model
+        A shape model.
+    relation
+        Its variable colours them.
+    modes
+        The indices of those along x and y.
+    """
     points = score_points(model, modes)
     size = 18 if len(points) < 300 else 5
     rest = np.ones(len(points), dtype=bool) if relation is None else np.isnan(relation.values)
@@ -81,7 +115,22 @@ def draw_scores(
 
 
 def variation_ellipses(model: ShapeModel, deviations: float = 2, steps: int = 24) -> np.ndarray:
-    """(ellipse, point, d): closed curves around the mean; in 3D, three for each landmark."""
+    """Outline how each landmark scatters about the mean shape.
+
+    Parameters
+    ----------
+    model
+        A shape model.
+    deviations
+        How many standard deviations the outlines lie from the mean.
+    steps
+        Along each ellipse.
+
+    Returns
+    -------
+    numpy.ndarray
+        (ellipse, point, d): closed curves; in 3D, three for each landmark.
+    """
     variances, axes = np.linalg.eigh(model.landmark_covariances)
     radii = deviations * np.sqrt(variances.clip(0))[..., None] * axes.mT
     pairs = np.column_stack(np.triu_indices(model.landmarks.n_dims, 1))
@@ -91,13 +140,34 @@ def variation_ellipses(model: ShapeModel, deviations: float = 2, steps: int = 24
 
 
 def scattered(coords: np.ndarray) -> np.ndarray:
-    """The positions of all examples, or of evenly spaced ones where they would be too many."""
+    """Gather the positions for a scatter plot.
+
+    Parameters
+    ----------
+    coords
+        (example, landmark, d), NaN where missing.
+
+    Returns
+    -------
+    numpy.ndarray
+        (point, d): of all examples, or of evenly spaced ones where they would be too many.
+    """
     points = coords[:: 1 + coords[..., 0].size // MOST_SCATTERED].reshape(-1, coords.shape[2])
     return points[~np.isnan(points[:, 0])]
 
 
 def draw_scatter(ax: Axes, model: ShapeModel, *, aligned: bool) -> None:
-    """All examples over one another; once aligned, with each landmark's ellipse of 2 SD."""
+    """All examples over one another.
+
+    Parameters
+    ----------
+    ax
+        Where to draw.
+    model
+        A shape model.
+    aligned
+        Whether to show them after alignment, with each landmark's ellipse of 2 SD.
+    """
     view = _view(model)
     points = scattered(model.aligned if aligned else model.landmarks.coords)
     _dots(ax, points @ view, s=3, c=MATCH_COLOUR, alpha=0.7)
@@ -109,7 +179,17 @@ def draw_scatter(ax: Axes, model: ShapeModel, *, aligned: bool) -> None:
 
 
 def draw_mode(ax: Axes, model: ShapeModel, mode: int) -> None:
-    """Each landmark's way from 3 standard deviations below the mean (blue) to 3 above (orange)."""
+    """Each landmark's way from 3 standard deviations below the mean (blue) to 3 above (orange).
+
+    Parameters
+    ----------
+    ax
+        Where to draw.
+    model
+        A shape model.
+    mode
+        Its index.
+    """
     step = 3 * np.eye(mode + 1)[mode]
     ends = model.shape_at([-step, step]) @ _view(model)
     ax.add_collection(LineCollection([*ends.swapaxes(0, 1)], color=ink(ax), lw=0.5, alpha=0.6))
@@ -119,7 +199,15 @@ def draw_mode(ax: Axes, model: ShapeModel, mode: int) -> None:
 
 
 def draw_comparison(ax: Axes, comparison: ImputationComparison) -> None:
-    """A bar for the error of each way of filling gaps."""
+    """A bar for the error of each way of filling gaps.
+
+    Parameters
+    ----------
+    ax
+        Where to draw.
+    comparison
+        From `compare_imputation`.
+    """
     colours = [ACCENT, *[segment_colour(0)] * (len(comparison.methods) - 1)]
     names = [name.replace(" neigh", "\nneigh") for name in comparison.methods]
     bars = ax.barh(names, comparison.errors.mean(1), 0.65, color=colours)
@@ -131,7 +219,15 @@ def draw_comparison(ax: Axes, comparison: ImputationComparison) -> None:
 
 
 def draw_sampling_curve(ax: Axes, curve: SamplingCurve) -> None:
-    """The error against the number of landmarks, which is the x coordinate."""
+    """The error against the number of landmarks.
+
+    Parameters
+    ----------
+    ax
+        Its x is that number.
+    curve
+        From `sampling_curve`.
+    """
     lines = [
         ax.plot(curve.counts, errors, style, color=colour, linewidth=1.4, markersize=4)[0]
         for errors, colour, style in zip(
@@ -148,7 +244,18 @@ def draw_sampling_curve(ax: Axes, curve: SamplingCurve) -> None:
 
 
 def value_range(model: AppearanceModel) -> tuple[float, float]:
-    """From black to white: the type's range for colour, and the mean texture's for grey."""
+    """Choose the values to show as black and as white.
+
+    Parameters
+    ----------
+    model
+        An appearance model.
+
+    Returns
+    -------
+    tuple of float
+        The type's range for colour, and the mean texture's for grey.
+    """
     low, high = np.quantile(model.texture.mean, [0.001, 0.999]).tolist()
     if model.channels == 3:
         return 0.0, next((top for top in (1.0, 255.0) if high < 1.5 * top), 65535.0)
@@ -157,7 +264,20 @@ def value_range(model: AppearanceModel) -> tuple[float, float]:
 
 
 def as_rgba(image: np.ndarray, model: AppearanceModel) -> np.ndarray:
-    """A 2D image of the model as bytes (y, x, RGBA), clear around the object."""
+    """Colour an image for the screen.
+
+    Parameters
+    ----------
+    image
+        2D, with NaN around the object.
+    model
+        The appearance model that made it.
+
+    Returns
+    -------
+    numpy.ndarray
+        Bytes (y, x, RGBA), clear around the object.
+    """
     low, high = value_range(model)
     colours = np.atleast_3d((image - low) * (255 / (high - low)))
     rgba = np.empty((*image.shape[:2], 4), dtype=np.uint8)
@@ -167,14 +287,41 @@ def as_rgba(image: np.ndarray, model: AppearanceModel) -> np.ndarray:
 
 
 def residual_size(residual: np.ndarray, model: AppearanceModel) -> np.ndarray:
-    """Each pixel's residual without its sign, over the channels."""
+    """Measure each pixel's residual without its sign.
+
+    Parameters
+    ----------
+    residual
+        Of an `AppearanceFit`.
+    model
+        The appearance model that made it.
+
+    Returns
+    -------
+    numpy.ndarray
+        For colour, the root mean square over the channels.
+    """
     return np.sqrt((residual**2).mean(-1)) if model.channels == 3 else np.abs(residual)
 
 
 def draw_image(
     ax: Axes, model: AppearanceModel, image: np.ndarray, title: str, *, residual: bool = False
 ) -> None:
-    """An image or a residual of the model. A volume is shown by its maximum from the front."""
+    """An image or a residual of an appearance model.
+
+    Parameters
+    ----------
+    ax
+        Where to draw.
+    model
+        The appearance model that made it.
+    image
+        A volume is shown by its maximum from the front.
+    title
+        Above it.
+    residual
+        Whether to show its size, with a colour bar.
+    """
     image = residual_size(image, model) if residual else image
     if model.shape.landmarks.n_dims == 3:
         image = np.fmax.reduce(image, axis=1)[::-1]
@@ -213,4 +360,4 @@ def _legend(ax: Axes, handles: list, names: list[str]) -> None:
 
 
 def _in_units(text: str, units: str) -> str:
-    return f"{text} ({units})".replace("$", r"\$") if units else text
+    return with_unit(text, units).replace("$", r"\$")

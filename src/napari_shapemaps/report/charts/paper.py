@@ -43,7 +43,21 @@ def save_chart(
 
 
 def paper_figure(draw: Draw, size: Inches, margins: Margins | None = None) -> Figure:
-    """Without `margins`, they are fitted to the labels, which takes twice as long."""
+    """Draw one chart in dark ink on white.
+
+    Parameters
+    ----------
+    draw
+        Draws into the axes that it is given.
+    size
+        Width and height in inches.
+    margins
+        Without them, they are fitted to the labels, which takes twice as long.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     figure = Figure(size, facecolor="white", layout=None if margins else "constrained")
     if margins:
         left, bottom, right, top = np.divide(margins, size * 2).tolist()
@@ -58,6 +72,15 @@ def paper_figure(draw: Draw, size: Inches, margins: Margins | None = None) -> Fi
 
 
 def save_figure(figure: Figure, path: Path, dpi: int) -> None:
+    """Write a figure so that the file is either whole or not there.
+
+    Parameters
+    ----------
+    figure
+        Any.
+    path, dpi
+        As for `save_chart`.
+    """
     if path.suffix.lower() not in SUFFIXES:
         raise FileError(path, f"cannot hold a chart. Name it {', '.join(SUFFIXES)}.")
     content = figure_bytes(figure, path.suffix.lower()[1:], dpi)
@@ -66,6 +89,21 @@ def save_figure(figure: Figure, path: Path, dpi: int) -> None:
 
 
 def figure_bytes(figure: Figure, kind: str = "svg", dpi: int = 200) -> bytes:
+    """Render a figure without a date, and in SVG with its text as text.
+
+    Parameters
+    ----------
+    figure
+        Any.
+    kind
+        "svg", "pdf" or "png".
+    dpi
+        Of a PNG, and of any pictures in the other formats.
+
+    Returns
+    -------
+    bytes
+    """
     buffer = BytesIO()
     undated = {"Date": None} if kind == "svg" else None
     with rc_context({"svg.fonttype": "none"}):

@@ -24,7 +24,15 @@ MOST_NUMBERED_CELLS = 14
 
 
 def draw_markov_matrix(ax: Axes, study: Study) -> None:
-    """P ordered by segment (the paper's figure 3b), with the segments' colours along two edges."""
+    """P ordered by segment, as in the paper's figure 3b.
+
+    Parameters
+    ----------
+    ax
+        Gets the segments' colours along two edges.
+    study
+        With segments.
+    """
     shape_map = required(study.shape_map, "shape map")
     labels = study.labels
     order = np.lexsort((-shape_map.density, labels, labels == 0))
@@ -39,7 +47,15 @@ def draw_markov_matrix(ax: Axes, study: Study) -> None:
 
 
 def draw_eigenvalues(ax: Axes, study: Study) -> None:
-    """A bar for each dimension of the shape map."""
+    """A bar for each dimension of the shape map.
+
+    Parameters
+    ----------
+    ax
+        Where to draw.
+    study
+        With a shape map.
+    """
     values = required(study.shape_map, "shape map").eigenvalues
     ax.bar(np.arange(len(values)) + 1, values, 0.7, color=ink(ax), alpha=0.6)
     ax.set_xlim(0.4, len(values) + 0.6)
@@ -47,7 +63,15 @@ def draw_eigenvalues(ax: Axes, study: Study) -> None:
 
 
 def draw_description_lengths(ax: Axes, study: Study) -> None:
-    """Bits against the number of segments, which is the x coordinate. A dot marks the one used."""
+    """Bits against the number of segments. A dot marks the number used.
+
+    Parameters
+    ----------
+    ax
+        Its x is that number.
+    study
+        With segments.
+    """
     segmentation = required(study.segmentation, "segments")
     counts, bits = segmentation.counts, segmentation.description_lengths
     if len(counts):
@@ -65,7 +89,15 @@ def draw_description_lengths(ax: Axes, study: Study) -> None:
 
 
 def draw_confusion(ax: Axes, agreement: Agreement) -> None:
-    """Landmarks by reference label and segment: blue where they agree, red where they do not."""
+    """Landmarks by reference label and segment: blue where they agree, red where they do not.
+
+    Parameters
+    ----------
+    ax
+        Where to draw.
+    agreement
+        From `compare_labels`.
+    """
     table = agreement.confusion
     counts = table.to_numpy()
     agree = np.array([table.columns == agreement.matches.get(label, -1) for label in table.index])
@@ -85,9 +117,19 @@ def draw_confusion(ax: Axes, agreement: Agreement) -> None:
 
 
 def draw_curves(ax: Axes, study: Study, curves: pd.DataFrame, title: str) -> None:
-    """A line for each column, against the example's index from 0, as on the phase slider.
+    """A line for each column of a table, over the examples.
 
-    A segment's line has its colour and a pair's alternates both. Any other is drawn in ink.
+    Parameters
+    ----------
+    ax
+        Its x is the example's index from 0, as on the phase slider.
+    study
+        Names the examples.
+    curves
+        One of `Motion.curves`. A segment's line has its colour, a pair's alternates both, and any
+        other is drawn in ink.
+    title
+        Above the chart.
     """
     marker = "." if len(curves) <= 30 else ""
     for key, values in curves.items():

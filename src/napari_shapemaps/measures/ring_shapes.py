@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from napari_shapemaps.vectors import harmonics, lengths
+from napari_shapemaps.vectors import cylindrical, harmonics, lengths
 
 MIN_LANDMARKS = 8
 MIN_FOR_OVAL = 12
@@ -13,7 +13,9 @@ MIN_FOR_OVAL = 12
 MAX_ROUGHNESS = 0.07
 """Scatter about the outline, as a share of the radius. A square has about 0.11."""
 MAX_OVALITY = 0.3
+"""The most that the outline departs from a circle, as a share of the radius."""
 MAX_GAP = np.radians(130)
+"""Between neighbouring landmarks. Round a wider one, an arc would pass for a ring."""
 MAX_HEIGHT = 3.0
 """In radii. Anything taller is a tube."""
 MAX_STEPS = 12
@@ -37,8 +39,7 @@ class RingOfLandmarks:
 
     def cylindrical(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Radius, angle and height of each point."""
-        x, y, height = self.frame @ (in_3d(points) - self.centre).T
-        return np.hypot(x, y), np.arctan2(y, x), height
+        return cylindrical(in_3d(points), self.centre, self.frame)
 
     def misfit(self, points: np.ndarray) -> np.ndarray:
         """How far each point lies outside the outline."""

@@ -9,7 +9,7 @@ import pandas as pd
 
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.landmarks import LandmarkSequence
-from napari_shapemaps.measures.bodies import Body, fit_body
+from napari_shapemaps.measures.bodies import SegmentPoses, fit_body
 from napari_shapemaps.measures.neighbours import (
     angle_of_axes,
     centreline_curvatures,
@@ -26,6 +26,7 @@ from napari_shapemaps.measures.trajectories import (
     spread,
 )
 from napari_shapemaps.vectors import lengths
+from napari_shapemaps.wording import with_unit
 
 Pair = tuple[int, int]
 
@@ -56,7 +57,7 @@ class Motion:
             symbols |= {f"per_{self.units}": f"1/{self.units}", self.units: self.units}
         ending = next((key for key in symbols if column.endswith(f"_{key}")), "")
         words = column.removesuffix(f"_{ending}").replace("_", " ").capitalize()
-        return _titled(words, symbols.get(ending, ""))
+        return with_unit(words, symbols.get(ending, ""))
 
 
 def measure_motion(
@@ -143,7 +144,7 @@ def distance_curve(landmarks: LandmarkSequence, i: int, j: int) -> pd.Series:
     return pd.Series(
         lengths(landmarks.coords[:, i] - landmarks.coords[:, j]),
         index=list(landmarks.example_names),
-        name=_titled(
+        name=with_unit(
             f"Distance from {landmarks.names[i]} to {landmarks.names[j]}", landmarks.units
         ),
     )
@@ -170,7 +171,7 @@ def _travel(coords: np.ndarray, landmarks: LandmarkSequence) -> pd.DataFrame:
 
 
 def _segment_row(
-    number: int, body: Body, travel: pd.DataFrame, curvature: np.ndarray | None
+    number: int, body: SegmentPoses, travel: pd.DataFrame, curvature: np.ndarray | None
 ) -> dict[str, Any]:
     row = {
         "segment": number,
@@ -195,7 +196,7 @@ def _segment_row(
 
 
 def _pair_row(
-    pair: Pair, bodies: dict[int, Body], distance: np.ndarray, angle: np.ndarray
+    pair: Pair, bodies: dict[int, SegmentPoses], distance: np.ndarray, angle: np.ndarray
 ) -> dict[str, Any]:
     first, second = (bodies[number].rotations for number in pair)
     return {
@@ -212,7 +213,7 @@ def _pair_row(
 
 def _curves(
     landmarks: LandmarkSequence,
-    bodies: dict[int, Body],
+    bodies: dict[int, SegmentPoses],
     curvatures: dict[int, np.ndarray],
     distances: dict[Pair, np.ndarray],
     angles: dict[Pair, np.ndarray],
@@ -235,7 +236,9 @@ def _curves(
         ("Change of centreline curvature", units and f"1/{units}"): _changes(curvatures),
     }
     index = list(landmarks.example_names)
-    return {_titled(*title): pd.DataFrame(lines, index) for title, lines in curves.items() if lines}
+    return {
+        with_unit(*title): pd.DataFrame(lines, index) for title, lines in curves.items() if lines
+    }
 
 
 def _changes(curves: dict[Any, np.ndarray]) -> dict[Any, np.ndarray]:
@@ -252,7 +255,3 @@ def _table(data: Any, units: str) -> pd.DataFrame:
     if units:
         return table.rename(columns=lambda name: name.format(units))
     return table.rename(columns=lambda name: name.removesuffix("_{}").removesuffix("_per"))
-
-
-def _titled(words: str, unit: str) -> str:
-    return f"{words} ({unit})" if unit else words
