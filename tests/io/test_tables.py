@@ -48,7 +48,8 @@ def test_a_header_may_be_sparser_or_fuller_than_its_rows(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (b"", "holds no table"),
+        (b"", "is empty"),
+        (b"\n", "holds no table"),
         (CLEAN.encode("utf-16"), "is not UTF-8"),
         (CLEAN + "011,b,heavy\n", "line 5: 'heavy' is not a number"),
         (CLEAN.replace("group", "mass"), "line 1: has two columns named 'mass'"),

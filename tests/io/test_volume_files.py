@@ -2,6 +2,7 @@ import gzip
 import pickle
 import tracemalloc
 import zlib
+from contextlib import suppress
 
 import dask.array as da
 import nibabel
@@ -463,3 +464,22 @@ def test_reconstructions_in_files_are_no_phases(tmp_path):
         write_with_itk(tmp_path / f"ct_{name}.nii", volume)
     with pytest.raises(ChoiceNeeded, match="several scans"):
         read_volumes(tmp_path)
+
+
+@pytest.mark.parametrize("suffix", [".nii.gz", ".nrrd"])
+def test_no_changed_byte_of_a_compressed_stream_gives_other_voxels(tmp_path, suffix):
+    voxels = np.zeros((2, 8, 30, 30), np.uint8)
+    voxels[:, 2:6, 5:20, 9:25] = 3  # long runs, which damage easily makes longer
+    write_volumes(VolumeSequence(voxels), path := tmp_path / f"a{suffix}")
+    whole = path.read_bytes()
+    for place in range(whole.index(b"\x1f\x8b"), len(whole), 3):
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 4]) + whole[place + 1 :])
+        with suppress(FileError):
+            assert_reads(path, voxels, np.eye(4))
+
+
+@pytest.mark.parametrize("suffix", [*WRITTEN, ".mha"])
+def test_an_empty_file_is_called_empty(tmp_path, suffix):
+    (path := tmp_path / f"a{suffix}").touch()
+    with pytest.raises(FileError, match="is empty"):
+        read_volumes(path)

@@ -42,8 +42,9 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def check_bytes(path: Path) -> None:
-    """Refuse a file that is too large, or an archive that would be once unpacked."""
-    size = path.stat().st_size
+    """Refuse a file that is empty or too large, or an archive that would be once unpacked."""
+    if not (size := path.stat().st_size):
+        raise FileError(path, "is empty. Export it again.")
     if path.suffix.lower() in (".xlsx", ".npz"):
         with zipfile.ZipFile(path) as archive:
             size = sum(member.file_size for member in archive.infolist())

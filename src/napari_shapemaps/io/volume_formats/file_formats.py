@@ -57,6 +57,8 @@ def voxel_files(path: Path) -> list[Path]:
 def open_file(path: Path, options: dict[str, str]) -> VolumeSequence:
     """Read the header of a file in one of these formats. The voxels are `Slabs`."""
     (kind,) = filter(None, [format_of(path)])
+    if not path.stat().st_size:
+        raise FileError(path, "is empty. Export it again.")
     own = {name: value for name, value in options.items() if name in kind.options}
     with _naming_faults(path, kind):
         volumes = kind.module.read(path, **own)

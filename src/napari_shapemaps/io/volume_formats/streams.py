@@ -14,7 +14,9 @@ from zlib_ng import zlib_ng
 from napari_shapemaps.errors import FileError
 
 _CUT_SHORT = "ends before its last voxel. Copy or export it again."
+_DAMAGED = "is damaged. Copy or export it again."
 _GZIP_OR_ZLIB = 32 + zlib_ng.MAX_WBITS
+_PACKED_PIECE = 2**16
 _BETWEEN_STOPS = 4 * 2**20
 """Unpacked bytes. Each stop keeps some 40 kB of state, and a step back costs at most this much."""
 
@@ -66,7 +68,7 @@ class Deflated:
     def __init__(self, file: StampedFile, start: int) -> None:
         self.file, self.start = file, start
         self._stops: dict[int, tuple[int, Any]] = {0: (start, zlib_ng.decompressobj(_GZIP_OR_ZLIB))}
-        self._lock = Lock()
+        self._lock, self._end_is_checked = Lock(), False
 
     def __reduce__(self) -> tuple[type, tuple[StampedFile, int]]:
         return type(self), (self.file, self.start)
@@ -93,7 +95,7 @@ class Deflated:
             if inflater.eof:  # gzip members may follow one another
                 inflater = zlib_ng.decompressobj(_GZIP_OR_ZLIB)
             file.seek(position)
-            packed = file.read(2**16)
+            packed = file.read(_PACKED_PIECE)
             piece = self._unpack(inflater, packed, count - filled)
             if not packed and not piece:
                 raise FileError(self.file.path, _CUT_SHORT)
@@ -101,18 +103,30 @@ class Deflated:
             position += len(packed) - len(left)
             pieces.append(piece)
             filled += len(piece)
-        if not inflater.eof:  # if only the checksum is left, have it checked
-            file.seek(position)
-            self._unpack(inflater.copy(), file.read(64), 1)
+        if (
+            not (inflater.eof or self._end_is_checked)
+            and self.file.size - position <= _PACKED_PIECE
+        ):
+            self._check_end(file, position, inflater.copy())
         with self._lock:
             self._stops[offset + count] = position, inflater
         return b"".join(pieces)
+
+    def _check_end(self, file: BinaryIO, position: int, inflater: Any) -> None:
+        """Unpack on to the checksum, which a damaged stream may have well after the last voxel."""
+        file.seek(position)
+        packed = file.read()
+        while self._unpack(inflater, packed, _BETWEEN_STOPS) and not inflater.eof:
+            packed = inflater.unconsumed_tail
+        if not inflater.eof:
+            raise FileError(self.file.path, _DAMAGED)
+        self._end_is_checked = True
 
     def _unpack(self, inflater: Any, packed: bytes, most: int) -> bytes:
         try:
             return inflater.decompress(packed, most)
         except zlib_ng.error as error:  # type: ignore[misc]
-            raise FileError(self.file.path, "is damaged. Copy or export it again.") from error
+            raise FileError(self.file.path, _DAMAGED) from error
 
 
 class StreamFile(io.BufferedIOBase):
