@@ -108,7 +108,7 @@ def test_a_colour_table_beside_the_file(tmp_path, name, text):
         (b"1 rib 1 2 3 255\n1 lung 2 0 0 255", "line 2: describes label 1 a second"),
         (b"1 Sch\xe4del 1 2 3 255", "not UTF-8"),
         (b"LabelValue,Color_R,Color_G,Color_B\n#N/A,1,2,3", "line 2: should give"),
-        (b"", "holds no colours"),
+        (b"# Colours\n", "holds no colours"),
     ],
 )
 def test_a_bad_colour_table_is_named(tmp_path, text, cause):
