@@ -117,3 +117,11 @@ def test_what_is_no_scan_is_explained(call, mistake):
 def test_a_scan_in_the_place_of_landmarks_is_explained():
     with pytest.raises(InputError, match=r"Study.of\(volumes=scan\)"):
         sm.Study.of(VolumeSequence(np.zeros((1, 4, 4, 4))))
+
+
+def test_the_box_around_points_holds_their_voxels_and_stays_on_the_scan():
+    scan = VolumeSequence(np.zeros((1, 10, 20, 30)), np.diag([1.0, 1, 2, 1]))
+    points = np.array([[3.4, 5, 4], [6.6, 19, 8], [np.nan] * 3])
+    assert scan.grid_size == (30, 20, 10)
+    assert scan.box_around(points) == ((3, 5, 2), (8, 20, 5))
+    assert scan.box_around(points, margin=4) == ((0, 1, 0), (12, 20, 7))

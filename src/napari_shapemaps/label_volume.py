@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_shapemaps.errors import InputError
+from napari_shapemaps.vectors import box_corners
 from napari_shapemaps.volumes import VolumeSequence
 from napari_shapemaps.wording import counted
 
@@ -34,6 +35,7 @@ class LabelVolume:
     volumes: VolumeSequence
     """Whole numbers, with 0 for the background."""
     legend: LabelLegend = field(default_factory=dict)
+    """The name and colour of each value."""
 
     def __post_init__(self) -> None:
         if self.volumes.voxels.dtype.kind not in "biu":
@@ -136,7 +138,7 @@ def _covered_box(
     to_labels: np.ndarray, label_shape: tuple[int, ...], shape: tuple[int, ...]
 ) -> tuple[np.ndarray, np.ndarray]:
     """The first and past-the-last voxel of the scan that the labels' grid may reach."""
-    corners = np.array(list(np.ndindex(2, 2, 2))) * label_shape - 0.5
+    corners = box_corners(0, label_shape) - 0.5
     reached = np.linalg.solve(to_labels[:3, :3], (corners - to_labels[:3, 3]).T)
     ends = np.floor(reached.min(axis=1)), np.ceil(reached.max(axis=1)) + 1
     start, stop = np.clip(ends, 0, shape).astype(int)

@@ -45,6 +45,7 @@ class LandmarkSequence:
     labels: np.ndarray | None = None
     """Reference segment of each landmark, from 1; 0 is an outlier or unknown."""
     example_names: Sequence[str] = ()
+    """Such as "30%" or a specimen's ID. Counts from "1" when not given."""
     ordering: Ordering = "sequence"
     """A cycle returns from its last example to its first; specimens have no order."""
     confidence: np.ndarray | None = None

@@ -1,6 +1,9 @@
 """Arithmetic on arrays of vectors, whose coordinates run along the last axis."""
 
+from itertools import product
+
 import numpy as np
+from numpy.typing import ArrayLike
 
 
 def dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -34,6 +37,11 @@ def cylindrical(
     """Radius, angle and height of each point about a centre, in a frame from `frame_of`."""
     x, y, z = frame @ (points - centre).T
     return np.hypot(x, y), np.arctan2(y, x), z
+
+
+def box_corners(low: ArrayLike, high: ArrayLike) -> np.ndarray:
+    """(corner, d): all those of a box along the axes, from two opposite ones."""
+    return np.array(list(product(*np.transpose(np.broadcast_arrays(low, high)))))
 
 
 def harmonics(angle: np.ndarray, highest: int) -> np.ndarray:

@@ -11,6 +11,9 @@ from napari_shapemaps.cycle import is_part_of_cycle
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.wording import counted
 
+Index = tuple[int, int, int]
+"""Of a voxel: x, y, z."""
+
 SET_BY_USER = "set by the user"
 """The `phase_source` of a scan that was reordered."""
 
@@ -108,6 +111,26 @@ class VolumeSequence:
         indices = self.to_index(points[~np.isnan(points[..., 0])])
         inside = (indices > -1) & (indices < self.grid_size)
         return bool(2 * inside.all(-1).sum() >= len(indices))
+
+    def box_around(self, points: np.ndarray, margin: float = 0.0) -> tuple[Index, Index]:
+        """Find the voxels that hold some points.
+
+        Parameters
+        ----------
+        points
+            (..., x y [z]). Those that are NaN do not count.
+        margin
+            What to add on every side, in `units`.
+
+        Returns
+        -------
+        tuple
+            The first and the past-the-last voxel (x, y, z), clipped to the scan, for `cropped`.
+        """
+        indices, reach = self.to_index(points).reshape(-1, 3), margin / self.spacing
+        ends = np.round([np.nanmin(indices, 0) - reach, np.nanmax(indices, 0) + reach + 1])
+        start, stop = ends.clip(0, self.grid_size).astype(int).tolist()
+        return tuple(start), tuple(stop)
 
     def cropped(self, start: Sequence[int], stop: Sequence[int]) -> Self:
         """A box of the scan.

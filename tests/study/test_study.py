@@ -133,8 +133,9 @@ def test_nothing_can_be_tracked_in_a_single_phase(small_phantom):
 def test_cropping_to_the_landmarks_keeps_them_all_and_little_else(rings_study):
     volumes = rings_study.cropped_to_landmarks(margin=2).volumes
     indices = volumes.to_index(rings_study.landmarks.coords.reshape(-1, 3))
-    room = np.array([indices.min(0), volumes.voxels.shape[:0:-1] - indices.max(0)])
-    assert room * volumes.spacing == pytest.approx(np.full((2, 3), 2.0), abs=1)
+    to_edges = np.array([indices.min(0) + 0.5, volumes.grid_size - indices.max(0) - 0.5])
+    spare_voxels = to_edges - 2 / volumes.spacing
+    assert ((spare_voxels >= 0) & (spare_voxels <= 1)).all()
 
 
 def test_mirror_images_among_specimens_change_no_result(small_phantom):

@@ -83,10 +83,7 @@ def _print_visits(study: Study) -> None:
 
 def _with_errors(study: Study, table: pd.DataFrame, names: Sequence[str]) -> dict[str, list[str]]:
     return {
-        report.heading(name, study.length_units): [
-            f"{value} ± {error}" if error else value
-            for value, error in zip(*report.formatted_with_errors(table, name, "-"), strict=True)
-        ]
+        report.heading(name, study.length_units): report.formatted_estimates(table, name, "-")
         for name in known_columns(table, names)
     }
 

@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +23,9 @@ from napari_shapemaps.io import (
 from napari_shapemaps.label_volume import LabelVolume
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.report import check_writable
-from napari_shapemaps.study import Index, Study, is_study, mask_on, on_scan, read_study
-from napari_shapemaps.volumes import VolumeSequence
+from napari_shapemaps.study import Study, is_study, mask_on, on_scan, read_study
+from napari_shapemaps.vectors import box_corners
+from napari_shapemaps.volumes import Index, VolumeSequence
 
 
 def open_any(paths: Sequence[Path], answers: list[str] | None) -> Study:
@@ -139,11 +139,7 @@ def _parse_crop(text: str, volumes: VolumeSequence) -> tuple[Index, Index]:
     numbers = parse_numbers(text, "--crop")
     if len(numbers) != 6:
         raise InputError(f"--crop takes x,y,z of two corners: 6 numbers, not {len(numbers)}.")
-    ranges = np.reshape(numbers, (2, 3)).T
-    corners = volumes.to_index(np.array(list(product(*ranges))))
-    bounds = np.round([corners.min(0), corners.max(0) + 1]).clip(0, volumes.grid_size)
-    start, stop = bounds.astype(int).tolist()
-    return tuple(start), tuple(stop)
+    return volumes.box_around(box_corners(numbers[:3], numbers[3:]))
 
 
 def _describe(content: LandmarkSequence | VolumeSequence, *, with_notes: bool = True) -> None:

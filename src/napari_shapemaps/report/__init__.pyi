@@ -5,6 +5,7 @@ from .export import export_paths as export_paths
 from .export import export_study as export_study
 from .export import left_over as left_over
 from .headings import formatted as formatted
+from .headings import formatted_estimates as formatted_estimates
 from .headings import formatted_with_errors as formatted_with_errors
 from .headings import heading as heading
 from .headings import title_and_unit as title_and_unit

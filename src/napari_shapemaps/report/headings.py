@@ -102,6 +102,23 @@ def formatted_with_errors(
     )
 
 
+def formatted_estimates(table: pd.DataFrame, column: str, gap: str = "–") -> list[str]:
+    """Write each value of a column with its error.
+
+    Parameters
+    ----------
+    table, column, gap
+        As for `formatted_with_errors`.
+
+    Returns
+    -------
+    list of str
+        Such as "27.41 ± 0.08".
+    """
+    pairs = zip(*formatted_with_errors(table, column, gap), strict=True)
+    return [f"{value} ± {error}" if error else value for value, error in pairs]
+
+
 def rounded(value: float, digits: int) -> str:
     return np.format_float_positional(value, digits, fractional=False, trim="-")
 

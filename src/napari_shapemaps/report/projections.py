@@ -83,11 +83,9 @@ def _scan_views(
 ) -> list[Projection]:
     """Views along the grid's axes nearest to the patient's, so that no voxel is resampled."""
     indices = volumes.to_index(points)
-    low, high = np.nanmin(indices, (0, 1)), np.nanmax(indices, (0, 1))
-    margin = MARGIN * ((high - low) * volumes.spacing).max() / volumes.spacing + 1
-    size = np.array(volumes.grid_size)
-    start = np.clip(low - margin, 0, size).astype(int)
-    stop = np.clip(high + margin + 1, 0, size).astype(int)
+    extent = spread(indices.reshape(-1, 3)) * volumes.spacing
+    margin = MARGIN * np.nan_to_num(extent).max() + volumes.spacing.max()
+    start, stop = np.array(volumes.box_around(points, margin))
     if (stop <= start).any():
         return []
     box = volumes.cropped(start.tolist(), stop.tolist())
@@ -100,7 +98,7 @@ def _scan_views(
     phases = examples.tolist() if volumes.n_phases > 1 else [0]
     job = partial(_maxima, box, grid_axes, signs)
     projections = map_in_threads(job, phases, progress, "Projecting the scan")
-    is_slab = 1 in size or half.min() < 0.1 * half.max()
+    is_slab = 1 in volumes.grid_size or half.min() < 0.1 * half.max()
     views = []
     for title, (right, up) in _PATIENT_VIEWS.items():
         across, upright = np.abs(right).argmax(), np.abs(up).argmax()

@@ -13,6 +13,7 @@ from napari_shapemaps.shapes.example_images import Picture
 from napari_shapemaps.shapes.mirrors import fit_either_hand
 from napari_shapemaps.shapes.shape_model import ShapeModel
 from napari_shapemaps.shapes.warping import rasterise, sample, simplex_maps
+from napari_shapemaps.vectors import unit
 
 TextureRegion = Literal["auto", "hull", "outline"]
 
@@ -143,8 +144,7 @@ def _rim(mean: np.ndarray, margin: float) -> tuple[np.ndarray, np.ndarray]:
     hull = ConvexHull(mean)
     normals = np.zeros_like(mean)
     np.add.at(normals, hull.simplices, hull.equations[:, None, :-1])
-    normals = normals[hull.vertices]
-    return hull.vertices, margin * normals / np.linalg.norm(normals, axis=1, keepdims=True)
+    return hull.vertices, margin * unit(normals[hull.vertices])
 
 
 def _keeps_to_outline(mean: np.ndarray, region: TextureRegion, margin: float) -> bool:

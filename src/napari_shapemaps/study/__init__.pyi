@@ -16,6 +16,7 @@ from .opening import combined as combined
 from .opening import on_scan as on_scan
 from .opening import read_study as read_study
 from .pipeline import detected as detected
+from .pipeline import measured_if_present as measured_if_present
 from .pipeline import seeded as seeded
 from .pipeline import tracked as tracked
 from .requiring import required as required

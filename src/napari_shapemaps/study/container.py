@@ -6,7 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
@@ -52,11 +52,9 @@ def read_container(path: Path, seen: SeenFiles) -> tuple[dict[str, Any], dict[st
             _check_size(path, zip_)
             document = json.loads(zip_.read(DOCUMENT))
             _check_version(path, document)
-            arrays = {}
-            for member in zip_.infolist():
-                if member.filename.endswith(".npy"):
-                    with zip_.open(member) as stream:
-                        arrays[member.filename] = _read_array(stream, member.file_size)
+            arrays = {
+                name: _read_array(zip_, name) for name in zip_.namelist() if name.endswith(".npy")
+            }
             seen.note(path, checksums_of(zip_))
             return document, arrays
     except FileError:
@@ -102,10 +100,11 @@ def _check_version(path: Path, document: dict[str, Any]) -> None:
         )
 
 
-def _read_array(stream: IO[bytes], size: int) -> np.ndarray:
-    np.lib.format.read_magic(stream)
-    shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
-    if math.prod(shape) * dtype.itemsize > size:
-        raise ValueError(f"an array declares the shape {shape} but holds less")
-    stream.seek(0)
-    return np.lib.format.read_array(stream, allow_pickle=False)
+def _read_array(zip_: zipfile.ZipFile, name: str) -> np.ndarray:
+    with zip_.open(name) as stream:
+        np.lib.format.read_magic(stream)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+        if math.prod(shape) * dtype.itemsize > zip_.getinfo(name).file_size:
+            raise ValueError(f"an array declares the shape {shape} but holds less")
+        stream.seek(0)
+        return np.lib.format.read_array(stream, allow_pickle=False)

@@ -20,12 +20,12 @@ from napari_shapemaps.study.example_files import LostFiles
 from napari_shapemaps.study.fitted import FittedModels
 from napari_shapemaps.study.framing import reframed_device
 from napari_shapemaps.study.requiring import required
-from napari_shapemaps.study.scan import Index, Scan, ScanDescription
+from napari_shapemaps.study.scan import Scan, ScanDescription
 from napari_shapemaps.study.seen_files import SeenFiles
 from napari_shapemaps.study.segment_corrections import Corrected, Correction, apply_corrections
 from napari_shapemaps.study.stage_settings import Settings
 from napari_shapemaps.visits import Change
-from napari_shapemaps.volumes import VolumeSequence, check_scan
+from napari_shapemaps.volumes import Index, VolumeSequence, check_scan
 from napari_shapemaps.wording import counted
 
 Value = TypeVar("Value")
@@ -64,10 +64,14 @@ class StudyContents:
     """
 
     landmarks: LandmarkSequence | None = None
+    """Given, detected or tracked, with the user's edits."""
     scan: Scan | None = None
+    """As it was read, with the user's crop and phase order. `volumes` has those applied."""
     settings: Settings = field(default_factory=Settings)
     alignment: Alignment | None = None
+    """Of the examples, by Procrustes."""
     shape_map: ShapeMap | None = None
+    """Of the observed positions. Filled ones do not count."""
     segmentation: Segmentation | None = None
     """As computed. `labels` has the user's corrections applied."""
     corrections: tuple[Correction, ...] = ()
@@ -77,10 +81,15 @@ class StudyContents:
     last_number: int = 0
     """The highest number ever given as a name, so that no identity is used twice."""
     lost_scan: ScanDescription | None = None
+    """Set if the study was opened without its scan. Its `problem` says why."""
     synthetic: bool = False
+    """Whether the data was generated, which pictures and reports then say."""
     models: FittedModels = field(default_factory=FittedModels)
+    """Its `shape`, `relation` and `appearance`, from the functions of `study.models`."""
     device: Device | None = None
+    """With the user's corrections."""
     device_measures: DeviceMeasures | None = None
+    """Its rings, profile and branches, with their 95% intervals."""
     no_device: str = ""
     """Why the scan was searched for a device in vain, or empty."""
     bare_wire: np.ndarray | None = None
@@ -92,6 +101,7 @@ class StudyContents:
     visits: tuple[Visit[Self], ...] = ()
     """Later scans, for which this one is the baseline."""
     lost_files: LostFiles = field(default_factory=LostFiles)
+    """Pictures and other files of the examples that were not found on opening."""
     seen_files: SeenFiles = field(default_factory=SeenFiles)
     """Shared by a study and all that are made from it."""
 
@@ -355,12 +365,7 @@ class StudyContents:
         -------
         Study
         """
-        whole, landmarks = self.need_scan().whole, self.need_landmarks()
-        indices = whole.to_index(landmarks.coords[~landmarks.missing])
-        reach = margin / whole.spacing
-        corners = np.clip([indices.min(0) - reach, indices.max(0) + reach + 1], 0, whole.grid_size)
-        start, stop = corners.astype(int).tolist()
-        return self.cropped((tuple(start), tuple(stop)))
+        return self.cropped(self.need_scan().whole.box_around(self.need_landmarks().coords, margin))
 
     def reordered(self, order: Sequence[int]) -> Self:
         """Correct the order of the phases, or leave some out.

@@ -38,7 +38,7 @@ def analysed(study: Contents, progress: Progress = silent) -> Contents:
     MapSettings(**study.settings.of("shape_map"))  # refuses wrong settings before the long work
     is_still = study.scan is not None and _examples_to_come(study) == 1
     steps: list[tuple[bool, float, _PipelineStep]] = [
-        (study.scan is not None and study.device_measures is None, 3, _measured_if_present),
+        (study.scan is not None and study.device_measures is None, 3, measured_if_present),
         (study.scan is not None and not is_still and _lacks_tracks(study), 4, _with_tracks),
         (not is_still and (study.segmentation is None or _lacks_tracks(study)), 3, segmented),
         (any(not (v.change or v.refusal) for v in study.visits), 5, _compared_where_possible),
@@ -75,6 +75,24 @@ def measured(study: Contents, progress: Progress = silent) -> Contents:
         study.need_scan().volumes, study.need_device(), progress=part(progress, share, 1)
     )
     return replace(study, device_measures=measures)
+
+
+def measured_if_present(study: Contents, progress: Progress = silent) -> Contents:
+    """Find and measure the device of a scan that may have none.
+
+    Parameters
+    ----------
+    study
+        With a scan.
+    progress
+        Told the share that is done. It may cancel.
+
+    Returns
+    -------
+    Study
+        With `device_measures`, or else with `no_device` saying why not.
+    """
+    return _if_present(measured, study, progress)
 
 
 def compared(study: Contents, progress: Progress = silent, only: int | None = None) -> Contents:
@@ -249,10 +267,6 @@ def _compared_where_possible(study: Contents, progress: Progress) -> Contents:
                 why = "Its scan cannot be read." if isinstance(error, FileError) else str(error)
                 later[index] = replace(visit, refusal=why)
     return study.with_visits(later)
-
-
-def _measured_if_present(study: Contents, progress: Progress) -> Contents:
-    return _if_present(measured, study, progress)
 
 
 def _if_present(step: Callable[..., Contents], study: Contents, *arguments: object) -> Contents:

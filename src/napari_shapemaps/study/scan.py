@@ -11,9 +11,7 @@ import numpy as np
 
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.study.references import FileReference
-from napari_shapemaps.volumes import SET_BY_USER, VolumeSequence
-
-Index = tuple[int, int, int]
+from napari_shapemaps.volumes import SET_BY_USER, Index, VolumeSequence
 
 CHECKED_VOXELS = 8_000_000
 """Of a larger scan, only so many go into the checksums, so that opening a study stays quick."""

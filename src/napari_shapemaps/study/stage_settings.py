@@ -28,11 +28,16 @@ class Settings(MapSettings):
     """Whether to track tissue in a CT that has no device."""
 
     scale: bool = _for("alignment", default=True)
+    """Whether alignment gives all examples one size."""
     reference: Literal["mean", "first"] = _for("alignment", default="mean")
+    """What the examples are aligned to."""
     reflect: bool = _for("alignment", default=False)
+    """Whether alignment may mirror. It does anyway among specimens of both hands."""
 
     n_segments: int | None = _for("segmentation")
+    """How many segments. By default, the number with the shortest description."""
     outliers: Literal["auto", "density", "none"] = _for("segmentation", default="auto")
+    """The rule for outliers, as for `segment`."""
 
     def __post_init__(self) -> None:
         """They need not fit one another while a form is filled in. Each stage checks its own."""

@@ -134,5 +134,5 @@ def _position(source: Source, markup: Json, point: Json) -> list[float]:
         return [np.nan] * 3
     if not isinstance(position, list) or len(position) != 3:
         raise source.error(f"the position of point {name} should be three numbers.")
-    x, y, z = source.numbers(["" if value is None else str(value) for value in position], None)
-    return [-x, -y, z] if system == "RAS" else [x, y, z]
+    stated = source.numbers(["" if value is None else str(value) for value in position], None)
+    return (slicer.RAS_TO_LPS * stated).tolist() if system == "RAS" else stated

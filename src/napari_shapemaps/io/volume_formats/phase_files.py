@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +22,7 @@ from napari_shapemaps.io.volume_formats.phase_names import (
 )
 from napari_shapemaps.io.volume_formats.slabs import Slabs
 from napari_shapemaps.progress import Progress
+from napari_shapemaps.vectors import box_corners
 from napari_shapemaps.volumes import VolumeSequence
 
 _NUMBER = re.compile(r"\d+(?:\.\d+)?(?: ?%| ?ms(?![a-z]))?")
@@ -108,7 +108,7 @@ def _check_belongs(phase: VolumeSequence, first: VolumeSequence) -> None:
     advice = "Open one file, or one file for each phase of a single scan."
     if phase.n_phases > 1:
         raise FileError(phase.paths[0], f"holds {phase.n_phases} phases by itself. {advice}")
-    corners = np.array(list(product(*((0, size - 1) for size in first.grid_size))))
+    corners = box_corners(0, np.subtract(first.grid_size, 1))
     apart = np.abs(first.to_index(phase.to_world(corners)) - corners).max()
     if phase.voxels.shape != first.voxels.shape or apart > _SAME_PLACE:
         what = "place" if phase.voxels.shape == first.voxels.shape else "size"
