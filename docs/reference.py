@@ -13,19 +13,25 @@ import napari_shapemaps as sm
 
 PAGE = Path(__file__).with_suffix(".md")
 TASKS = {
-    "Data": "LandmarkSequence VolumeSequence LabelVolume Study reformat.Calliper",
+    "Data": "LandmarkSequence VolumeSequence LabelVolume",
+    "Studies": """Study study.Settings study.Visit reformat.Calliper study.describe_corrections
+        study.visits_table""",
+    "Correcting a study": "study.device_editing study.editing study.annotation",
     "Files": """read_volumes write_volumes read_labels write_labels read_landmarks write_landmarks
-        export_study""",
+        io.read_table io.write_table io.write_colour_table export_study report.charts.save_chart""",
     "The device": """find_device measure_device Device device.Branch device.Ring device.OtherMetal
         DeviceMeasures device.leave_out device.take_in device.split_ring device.merge_rings
         device.rename_ring device.flip_direction""",
-    "Visits and cohorts": "compare_visits visits.Change visits.Registration cohort.run_cohort",
+    "Visits and cohorts": """compare_visits visits.Change visits.Registration cohort.run_cohort
+        cohort.Cohort cohort.read_results cohort.CaseResult""",
     "Landmarks in a scan": """detect_landmarks track_landmarks ct.tracking.track_again
         ct.snap_to_wire ct.label_volumes ct.density_volumes carry_labels""",
     "Shape maps": "compute_shape_map ShapeMap segment Segmentation measure_coupling Coupling",
-    "Motion": "measure_motion measures.Motion distance_curve compare_labels spatial_clusters",
-    "Shape and appearance": """align fit_shape_model relate_scores fit_appearance_model
-        fit_eigen_images""",
+    "Motion": """measure_motion measures.Motion distance_curve compare_labels measures.Agreement
+        spatial_clusters""",
+    "Shape and appearance": """align shapes.Alignment fit_shape_model shapes.ShapeModel
+        relate_scores shapes.Relation fit_appearance_model shapes.AppearanceModel
+        shapes.AppearanceFit fit_eigen_images""",
     "Gaps and sparse sets": "impute compare_imputation choose_landmarks sampling_curve",
     "Synthetic data": "samples.device_phantom samples.Patient samples.Scanner samples.FollowUp",
     "Errors": "ShapeMapsError ChoiceNeeded NoDevice visits.NotComparable Cancelled",
@@ -47,29 +53,51 @@ def call_of(name, function):
     for parameter in parameters:
         if inspect.isfunction(parameter.default):
             call = call.replace(repr(parameter.default), parameter.default.__name__)
+        elif isinstance(parameter.default, slice):
+            call = call.replace(repr(parameter.default), "slice(None)")
         elif len(repr(parameter.default)) > 40 and parameter.default is not parameter.empty:
             call = call.replace(repr(parameter.default), "...")
     return f"`{name}{call}`"
 
 
+def described(thing):
+    return docstring_parser.parse_from_object(thing, docstring_parser.Style.NUMPYDOC)
+
+
 def members_of(kind):
-    """Rows for the documented properties and methods."""
+    """Rows for the fields, then the properties and methods. Those without a text share the last."""
+    bases = [base for base in kind.__mro__[::-1] if base.__module__.startswith(sm.__name__)]
+    texts = {each.arg_name: each.description for base in bases for each in described(base).params}
+    yield from ((f"`{name}`", text) for name, text in texts.items())
+    named = {name.strip() for names in texts for name in names.split(",")}
+    others = [name for name in getattr(kind, "__dataclass_fields__", ()) if name not in named]
     for name, member in inspect.getmembers(kind):
         is_method = inspect.isfunction(member) or inspect.ismethod(member)
         is_property = isinstance(member, property) or hasattr(member, "attrname")
-        if name[0] != "_" and (is_method or is_property) and member.__doc__:
-            summary = docstring_parser.parse(member.__doc__).short_description
-            yield (call_of(name, member) if is_method else f"`{name}`"), summary
+        if name[0] == "_" or not (is_method or is_property):
+            continue
+        if not member.__doc__:
+            others.append(name)
+            continue
+        text = docstring_parser.parse(member.__doc__, docstring_parser.Style.NUMPYDOC)
+        details = [f"<br>`{each.arg_name}`: {each.description}" for each in text.params]
+        if text.returns and text.returns.description:
+            details.append(f"<br>Returns `{text.returns.type_name}`: {text.returns.description}")
+        label = call_of(name, member) if is_method else f"`{name}`"
+        yield label, " ".join([text.short_description, *details])
+    if public := [f"`{name}`" for name in others if name[0] != "_"]:
+        yield "Also", ", ".join(public)
 
 
 def entry(name):
     thing = pkgutil.resolve_name(f"{sm.__name__}.{name}")
-    text = docstring_parser.parse_from_object(thing, docstring_parser.Style.NUMPYDOC)
-    rows = [(f"`{parameter.arg_name}`", parameter.description) for parameter in text.params]
-    lines = [f"### {name}", ""]
+    if inspect.ismodule(thing):
+        return [line for each in functions_of(thing) for line in entry(f"{name}.{each}")]
+    text, lines = described(thing), [f"### {name}", ""]
     if inspect.isclass(thing):
-        rows += members_of(thing)
+        rows = list(members_of(thing))
     else:
+        rows = [(f"`{parameter.arg_name}`", parameter.description) for parameter in text.params]
         lines += [call_of(name, thing), ""]
     lines += ["\n\n".join(filter(None, [text.short_description, text.long_description])), ""]
     if text.returns:
@@ -78,6 +106,14 @@ def entry(name):
     if rows:
         lines += ["| | |", "|---|---|", *(f"| {a} | {on_one_line(b)} |" for a, b in rows), ""]
     return lines
+
+
+def functions_of(module):
+    return [
+        name
+        for name, member in vars(module).items()
+        if inspect.isfunction(member) and member.__module__ == module.__name__ and name[0] != "_"
+    ]
 
 
 def page():
