@@ -16,7 +16,9 @@ _PAIR = re.compile(r"([\w-]+)\s*=\s*([^=;]*?)(?:[\s;,]+(?=[\w-]+\s*=)|[\s;,]*$)"
 
 
 def _yes_or_no(text: str) -> bool:
-    return ["no", "yes", "false", "true", "0", "1"].index(text.lower()) % 2 == 1
+    if text.lower() not in ("yes", "true", "1", "no", "false", "0"):
+        raise ValueError(text)
+    return text.lower() in ("yes", "true", "1")
 
 
 def _whole_numbers(text: str) -> tuple[int, ...]:

@@ -123,9 +123,8 @@ def _draw_visits(
     ax: Axes, table: pd.DataFrame, name: str, title: str, steps: pd.Series, names: list[str]
 ) -> None:
     points = pd.DataFrame({"step": steps, "value": table[name].astype(float)}).dropna()
-    lines = [
-        np.vstack([rows, [np.nan, np.nan]]) for _, rows in points.groupby(table["patient"])
-    ]  # one artist for all patients, broken between them
+    # One artist for all patients, broken between them.
+    lines = [np.vstack([rows, [np.nan, np.nan]]) for _, rows in points.groupby(table["patient"])]
     ax.plot(*np.vstack(lines).T, "o-", color=charts.RULE, linewidth=1, markersize=3)
     ax.plot(points.groupby("step")["value"].median(), "o-", color=segment_colour(1), linewidth=2.5)
     short = [each if len(each) <= 14 else each[:13] + "…" for each in names]

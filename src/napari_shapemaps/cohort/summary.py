@@ -102,5 +102,6 @@ def _gaps(study: Study, segments: pd.DataFrame) -> list[str]:
     if (measures := study.device_measures) is not None and len(measures.rings):
         wanted = _OF_ONE_PHASE + (_OF_A_CYCLE if len(measures.points) > 1 else [])
         lacking = measures.rings["name"][measures.rings[wanted].isna().any(axis=1)].tolist()
-        gaps += [f"Some rings lack measures: {listed(lacking, 5)}."] if lacking else []
+        if lacking:
+            gaps.append(f"Some rings lack measures: {listed(lacking, 5)}.")
     return gaps

@@ -40,12 +40,12 @@ def device_chapter(study: Study) -> Chapter:
         "numbers": {name: number for number, name in study.ring_names.items()},
         "borders": coupling and coupling_rows(coupling, touching=False),
     }
-    profiled = ("diameter_mm", *(("pulsatility_mm", "amplitude_mm") * moves), "curvature_per_mm")
+    of_motion = ("pulsatility_mm", "amplitude_mm") if moves else ()
     drawings = {
         f"profile-{column.split('_')[0]}": Chart(
             partial(charts.draw_profile, study=study, column=column), HALF_WIDE
         )
-        for column in profiled
+        for column in ("diameter_mm", *of_motion, "curvature_per_mm")
     }
     for measure in RING_CURVES if moves and study.ring_names else ():
         draw = partial(charts.draw_ring_curves, study=study, measure=measure)

@@ -56,9 +56,8 @@ def visits_figure(study: Study, visit: Visit) -> Figure:
     numbers = _part_numbers(device)
     if device.rings:
         followed = dict(zip(change.rings["later_ring"], change.rings["ring"], strict=True))
-        numbers = np.array([followed.get(ring, 0) for ring in range(len(device.rings) + 1)])[
-            numbers
-        ]
+        in_baseline = np.array([followed.get(ring, 0) for ring in range(len(device.rings) + 1)])
+        numbers = in_baseline[numbers]
     colours = np.where(numbers[:, None] > 0, ring_rgba(numbers), 1.0)
 
     def paint(ax: Axes, view: Projection, frame: int) -> Show:
@@ -172,9 +171,8 @@ def _name_parts(ax: Axes, points: np.ndarray, numbers: np.ndarray, study: Study)
         heights = isotonic_regression([centres[n][1] for n in side] - steps).x + steps
         for number, height in zip(side, heights, strict=True):
             spot, colour = np.array([edge, height]), ring_colour(number)
-            nearest = wires[number][
-                np.linalg.norm((wires[number] - spot) * [1, 3], axis=1).argmin()
-            ]
+            gaps = np.linalg.norm((wires[number] - spot) * [1, 3], axis=1)  # level lines read best
+            nearest = wires[number][gaps.argmin()]
             ax.plot(*np.transpose([nearest, spot]), color=colour, lw=0.4, alpha=0.6, clip_on=False)
             label = ax.text(edge, height, f" {names[number]} ", color=colour, size=NAME_SIZE)
             label.set(ha="left" if is_right else "right", va="center", parse_math=False)

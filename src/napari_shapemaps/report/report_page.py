@@ -83,7 +83,8 @@ def cautions(study: Study) -> list[str]:
         notes = visit.change.notes if visit.change else [f"Not compared. {visit.refusal}".strip()]
         for note in notes:
             visits.setdefault(note, []).append(str(number))
-    found += [f"Visit{'s' * (len(n) > 1)} {', '.join(n)}: {note}" for note, n in visits.items()]
+    for note, numbers in visits.items():
+        found.append(f"{'Visits' if len(numbers) > 1 else 'Visit'} {', '.join(numbers)}: {note}")
     return [caution for caution in dict.fromkeys(found) if caution]
 
 
@@ -96,8 +97,10 @@ def _settings(study: Study) -> dict[str, str]:
     used, found = list(STAGES["device"] if study.device else ()), {}
     if study.shape_map is not None and study.segmentation is not None:
         used += STAGES["shape_map"] + STAGES["segmentation"]
-        used += STAGES["detection"] * _was_tracked(study)
-        used += STAGES["alignment"] * (study.need_landmarks().ordering == "specimens")
+        if _was_tracked(study):
+            used += STAGES["detection"]
+        if study.need_landmarks().ordering == "specimens":
+            used += STAGES["alignment"]
         found = {
             "noise": rounded(study.shape_map.noise, 3),
             "dimensions": str(len(study.shape_map.eigenvalues)),

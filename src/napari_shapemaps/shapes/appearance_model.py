@@ -253,8 +253,9 @@ def fit_appearance_model(
         raise InputError("All images have the same texture, so there is no variation to model.")
     weight = float(np.sqrt(texture.variances.sum() / shape.variances.sum())) if warp else 0.0
     combined = principal_components(np.hstack([weight * shape.scores, texture.scores]))
-    lacking = landmarks.n_examples - len(pictured)
-    notes = (*shape.notes, *[f"Left out {lacking:,} examples that have no image."] * bool(lacking))
+    notes = tuple(shape.notes)
+    if lacking := landmarks.n_examples - len(pictured):
+        notes += (f"Left out {lacking:,} examples that have no image.",)
     return AppearanceModel(
         shape, frame, texture, combined, weight, examples, normalise, warp, notes
     )

@@ -189,10 +189,12 @@ def _read_as_before(
     try:
         volumes = io.read_volumes(paths, progress=progress, **options)
     except ChoiceNeeded as need:
-        answered = [{**options, need.option: choice} for choice in need.choices]
-        for each in answered * (need.option not in options):
+        if need.option in options:
+            raise
+        for choice in need.choices:
             with suppress(InputError):
-                if lost.found_in(volumes := _read_as_before(paths, lost, progress, each)):
+                volumes = _read_as_before(paths, lost, progress, {**options, need.option: choice})
+                if lost.found_in(volumes):
                     return volumes
         raise
     if lost.checksums or lost.has_grid_of(volumes) or "geometry" in options:

@@ -30,12 +30,15 @@ class LostFiles:
 
     @property
     def notes(self) -> list[str]:
-        notes = {
-            f"{counted(len(self.pictures), 'picture')} could not be found.": self.pictures,
-            f"The files that gave {counted(len(self.names), 'example')} a name could not be found, "
-            "so numbers stand in.": self.names,
-        }
-        return [f"{note} Put them back and open the study again." for note in notes if notes[note]]
+        notes = []
+        if self.pictures:
+            notes.append(f"{counted(len(self.pictures), 'picture')} could not be found.")
+        if self.names:
+            examples = counted(len(self.names), "example")
+            notes.append(
+                f"The files that gave {examples} a name could not be found, so numbers stand in."
+            )
+        return [f"{note} Put them back and open the study again." for note in notes]
 
     def following(self, old: LandmarkSequence | None, new: LandmarkSequence) -> Self:
         """For landmarks whose examples may have been reordered or left out."""

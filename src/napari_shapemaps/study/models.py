@@ -235,7 +235,7 @@ def filled_summary(landmarks: LandmarkSequence) -> str:
     text = f"{len(table):,} positions filled"
     if len(errors):
         text += f", typically to within {errors.median():.2g} {landmarks.units}".rstrip()
-    return text + f"; {gaps:,} could not be" * bool(gaps) + "."
+    return f"{text}; {gaps:,} could not be." if gaps else f"{text}."
 
 
 def with_comparison(study: Study, *, progress: Progress = silent) -> Study:

@@ -57,11 +57,10 @@ def read(source: Source) -> Content:
     coords = np.reshape(rows, (len(rows), -1, dims))
     if header["code"]:
         coords[(coords == source.numbers([header["code"]], lines[0])[0]).any(axis=-1)] = np.nan
-    return (
-        Content(coords=coords, example_names=names[: len(rows)])
-        if names
-        else Content(coords=coords)
-    )
+    content = Content(coords=coords)
+    if names:
+        content["example_names"] = names[: len(rows)]
+    return content
 
 
 def _has_label_lines(body: list[Line], count: int) -> bool:

@@ -66,7 +66,7 @@ def _reconciled(
         "The file's qform places the scan elsewhere than its sform. The sform is used, as in "
         "3D Slicer. For the other, set geometry to qform."
     )
-    return sform, [note] * differ
+    return sform, [note] if differ else []
 
 
 def _agree(sform: np.ndarray, qform: np.ndarray) -> bool:

@@ -86,15 +86,16 @@ def write(
 ) -> None:
     dtype = stored.storable_type(volumes.voxels.dtype)
     sequence = volumes.n_phases > 1 or path.name.lower().endswith(".seq.nrrd")
-    sizes = volumes.voxels.shape[::-1][: 3 + sequence]
+    sizes = (*volumes.grid_size, volumes.n_phases) if sequence else volumes.grid_size
+    phase_direction, phase_kind = (" none", " list") if sequence else ("", "")
     lines = [
         "NRRD0005",
         "type: " + {"float32": "float", "float64": "double"}.get(dtype.name, dtype.name),
         f"dimension: {len(sizes)}",
         "space: left-posterior-superior",
         f"sizes: {' '.join(map(str, sizes))}",
-        f"space directions: {nrrd.format_matrix(volumes.affine[:3, :3].T)}" + " none" * sequence,
-        "kinds: domain domain domain" + " list" * sequence,
+        f"space directions: {nrrd.format_matrix(volumes.affine[:3, :3].T)}{phase_direction}",
+        f"kinds: domain domain domain{phase_kind}",
         "endian: little",
         "encoding: gzip",
         f"space origin: {nrrd.format_vector(volumes.affine[:3, 3])}",
@@ -128,7 +129,7 @@ def _phase_names(header: dict[str, Any], axis: int | None) -> list[str]:
         names = [unquote(name) for name in header.get(f"axis {axis} index values", "").split()]
         unit = dict(enumerate(header.get("units", ()))).get(axis or 0)
     suffix = {"%": "%", "ms": " ms"}.get(unit or "", "")
-    return [name + suffix * name[-1:].isdecimal() for name in names]
+    return [name + suffix if name[-1:].isdecimal() else name for name in names]
 
 
 def _directions(header: dict[str, Any]) -> list[np.ndarray | None]:

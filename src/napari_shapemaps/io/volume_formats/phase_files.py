@@ -71,16 +71,15 @@ def file_candidates(
     """The scans among a folder's files. Phases have names that differ in numbers only."""
     families = defaultdict(list)
     for path in files:
-        families[
-            common_wording(re.sub(r"\d+(\.\d+)?", "<n>", str(path))), settings_in(path.name)
-        ].append(path)
+        pattern = common_wording(re.sub(r"\d+(\.\d+)?", "<n>", str(path)))
+        families[pattern, settings_in(path.name)].append(path)
     candidates = []
     for family in families.values():
         alone = len(family) > 1 and _peek(family[0], options)[0] > 1
         for group in ([path] for path in family) if alone else [family]:
             n_phases, description = _peek(group[0], options)
             labels = (alone or len(families) > 1) and holds_labels(group[0])
-            description += ", labels" * labels
+            description += ", labels" if labels else ""
             candidates.append(
                 Candidate(
                     f"{len(group)} files, each {description}" if len(group) > 1 else description,

@@ -120,7 +120,7 @@ class Deflated:
             packed = inflater.unconsumed_tail
         if not inflater.eof:
             raise FileError(self.file.path, _DAMAGED)
-        self._end_is_checked = True
+        self._end_is_checked = not inflater.unused_data  # or else another gzip member follows
 
     def _unpack(self, inflater: Any, packed: bytes, most: int) -> bytes:
         try:
