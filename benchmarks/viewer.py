@@ -1,6 +1,6 @@
 """The window beside bare napari on the same voxels.
 
-    xvfb-run --server-args="-screen 0 1600x1000x24" python benchmarks/viewer.py
+    xvfb-run --server-args="-screen 0 1600x1000x24" python benchmarks/viewer.py [CASE ...]
 
 The scan is a synthetic graft in 10 phases of 512 x 512 x 360 voxels. Times are by the wall clock,
 until all that an action changes is on screen, with the guided panel and the views open. A pause is
@@ -8,6 +8,7 @@ the longest that the window did not answer. Each opening has a process of its ow
 first layer of a process costs the most.
 """
 
+import argparse
 import os
 import subprocess
 import sys
@@ -19,12 +20,15 @@ from pathlib import Path
 import numpy as np
 
 SHAPE, PHASES, WINDOW = (360, 512, 512), 10, (1366, 730)
-OPENINGS = (
-    "napari, reader loaded",
-    "ours, panel open",
-    "napari, nothing loaded",
-    "ours, nothing loaded",
-)
+OPENINGS = {
+    "bare-warm": "napari, reader loaded",
+    "warm": "ours, panel open",
+    "bare-cold": "napari, nothing loaded",
+    "cold": "ours, nothing loaded",
+}
+ACTIONS = ("graft", "planes", "both", "3d", "on-demand", "bare-3d")
+"""Which views are open. The last three have all six."""
+CASES = (*OPENINGS, "press", *ACTIONS)
 
 
 class Pulse:
@@ -58,12 +62,16 @@ def wait(seconds, while_true=lambda: False):
             return
 
 
+def clocks():
+    return np.array([time.perf_counter(), time.process_time()])
+
+
 def timed(action, turn, panes=()):
-    """Seconds until all is drawn."""
+    """Seconds until all is drawn: by the clock, and of the processor in all threads."""
     from qtpy.QtCore import QEventLoop
     from qtpy.QtWidgets import QApplication
 
-    start = time.perf_counter()
+    start = clocks()
     action(turn)
     for _ in range(2):
         for _ in range(2):  # timers, then the drawing that they ask for
@@ -71,7 +79,7 @@ def timed(action, turn, panes=()):
         while any(pane.renderer.busy for pane in panes):
             QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
     QApplication.processEvents()
-    seconds = time.perf_counter() - start
+    seconds = clocks() - start
     wait(0.02)
     return seconds
 
@@ -96,19 +104,22 @@ def first_slice(path, opening):
     """Bare napari is handed the array of our reader, which is quicker than its own."""
     import napari_shapemaps as sm
 
-    viewer, _ = window(with_panel=opening.endswith("panel open"))
-    if opening.endswith("reader loaded"):
+    viewer, _ = window(with_panel=opening == "warm")
+    if opening == "bare-warm":
         sm.read_volumes(path).voxels[-1, 0].compute()
     wait(2.5)  # as long as it takes to find a file
-    pulse, start = Pulse(), time.perf_counter()
-    if opening.startswith("napari"):
+    pulse, start = Pulse(), clocks()
+    if opening.startswith("bare"):
         add_bare(viewer, sm.read_volumes(path))
     else:
         viewer.open(path, plugin="napari-shapemaps")
     viewer.window.main_menu.window().repaint()
-    seconds = time.perf_counter() - start
+    seconds, cpu = clocks() - start
     wait(3)
-    print(f"{opening:<24}{seconds:14.2f}{pulse.longest():10.2f}")
+    print(
+        f"{OPENINGS[opening]:<24}first slice {seconds:.2f} s ({cpu:.2f} of CPU),",
+        f"longest pause {pulse.longest():.2f} s",
+    )
 
 
 def full_size_scan():
@@ -139,15 +150,15 @@ def on_demand(volumes):
     return replace(volumes, voxels=slabs)
 
 
-def compare(session, bare, scan, mode, *, in_3d):
+def compare(session, bare, case):
     """Our actions take turns with a step of the slice slider in bare napari."""
     from napari_shapemaps.plugin.views import Views
     from napari_shapemaps.plugin.widgets import open_dock
 
     views = open_dock(session.viewer, "Views").part(Views)
     panes, body = views.grid.panes, session.study.device.branches[0].name
-    session.look(in_3d=in_3d)
-    views.modes[mode].click()
+    session.look(in_3d=case == "3d")
+    views.modes[{"graft": "Graft", "planes": "Planes"}.get(case, "Both")].click()
     timed(lambda _: session.select_place(body, 1.0), 0, panes)
     wait(0.2, lambda: session.busy)
 
@@ -168,20 +179,24 @@ def compare(session, bare, scan, mode, *, in_3d):
         times = [(timed(action, turn, panes), timed(next_slice, turn)) for turn in range(PHASES)]
         ours, theirs = 1000 * np.median(times, 0)
         print(
-            f"{scan:<11}{'3D' if in_3d else 'slice':<8}{mode:<8}{name:<27}",
-            f"{ours:7.1f}{theirs:9.1f}{ours / theirs:7.2f}",
+            f"{case:<11}{name:<27}",
+            *map("{:7.1f}{:7.1f}{:7.2f}".format, ours, theirs, ours / theirs),
         )
 
 
-def interaction(path):
+def in_memory(folder):
     from napari_shapemaps import read_volumes
-    from napari_shapemaps.study import Scan, Study
 
-    volumes = read_volumes(path)
-    volumes = replace(volumes, voxels=np.array(volumes.voxels), modality="CT")
+    volumes = read_volumes(folder / "scan.nii")
+    return replace(volumes, voxels=np.array(volumes.voxels), modality="CT")
+
+
+def press(folder):
+    from napari_shapemaps.study import Study
+
     _, panel = window(with_panel=True)
     session = panel.session
-    session.open(Study.of(volumes=volumes))
+    session.open(Study.of(volumes=in_memory(folder)))
     wait(1)
     pulse = Pulse()
     panel.find_segments()
@@ -189,41 +204,67 @@ def interaction(path):
     wait(1)
     print(f"\nLongest pause from the press to the result: {pulse.longest():.2f} s\n")
 
+
+def interaction(folder, cases):
+    from napari_shapemaps.study import Scan, Study
+
+    volumes = in_memory(folder)
+    if not (path := folder / "study.shapemap").exists():
+        Study.of(volumes=volumes).analysed().save(path, embed_scan=False)
+    study, session = Study.load(path), window(with_panel=True)[1].session
     bare, _ = window(with_panel=False)
     add_bare(bare, volumes)
-    print(f"{'scan':<11}{'napari':<8}{'views':<8}{'action':<28}ours ms  bare ms  ratio")
-    for mode in ("Graft", "Planes", "Both"):
-        compare(session, bare, "in memory", mode, in_3d=False)
-    compare(session, bare, "in memory", "Both", in_3d=True)
-    session.open(replace(session.study, scan=Scan(lazy := on_demand(volumes))))
-    bare.layers[0].data = lazy.voxels
-    compare(session, bare, "on demand", "Both", in_3d=False)
+    print(f"{'':<39}by the wall clock, ms by CPU time, ms\n{'':<39}", "  ours   bare  ratio  " * 2)
+    for case in cases:
+        shown = on_demand(volumes) if case == "on-demand" else volumes
+        if session.study.volumes is not shown:
+            session.open(replace(study, scan=Scan(shown)))
+            bare.layers[0].data = shown.voxels
+            wait(0.5, lambda: session.busy)
+        if case != "bare-3d":
+            compare(session, bare, case)
+    if "bare-3d" in cases:
+        bare.layers[0].data = volumes.voxels
+        bare.dims.ndisplay = 3
+        wait(0.1)
+        seconds, _ = timed(lambda _: bare.dims.set_point(0, 1), 0)
+        print(f"\nA phase change in bare napari's 3D: {1000 * seconds:.0f} ms")
 
-    bare.layers[0].data = volumes.voxels
-    bare.dims.ndisplay = 3
-    wait(0.1)
-    seconds = timed(lambda _: bare.dims.set_point(0, 1), 0)
-    print(f"\nA phase change in bare napari's 3D: {1000 * seconds:.0f} ms")
+
+def run_here(folder, cases):
+    if cases[0] in OPENINGS:
+        first_slice(folder / "scan.nii", cases[0])
+    elif cases == ["press"]:
+        press(folder)
+    else:
+        interaction(folder, cases)
+    sys.stdout.flush()
+    os._exit(0)  # without waiting for work in the background
 
 
 def main():
-    from napari_shapemaps import write_volumes
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
+    parser.add_argument("--keep", type=Path, help="a folder that keeps the scan for the next run")
+    parser.add_argument("--here", action="store_true", help="in this process, as for a profiler")
+    options = parser.parse_args()
+    if unknown := set(options.cases) - set(CASES):
+        parser.error(f"There is no case {unknown.pop()!r}.")
+    cases = options.cases or CASES
+    if options.here:
+        run_here(options.keep, cases)
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["XDG_CONFIG_HOME"] = os.environ["XDG_STATE_HOME"] = scratch
+        folder = options.keep or Path(scratch)
+        if not (folder / "scan.nii").exists():
+            from napari_shapemaps import write_volumes
 
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["XDG_CONFIG_HOME"] = os.environ["XDG_STATE_HOME"] = folder
-        write_volumes(full_size_scan(), path := Path(folder, "scan.nii"))
-        print(f"{'':<24}first slice, s  pause, s", flush=True)
-        for part in (*OPENINGS, "interaction"):
-            subprocess.run([sys.executable, __file__, path, part], check=True)
+            write_volumes(full_size_scan(), folder / "scan.nii")
+        alone = [[case] for case in cases if case not in ACTIONS]
+        for group in filter(None, [*alone, [case for case in cases if case in ACTIONS]]):
+            command = [sys.executable, __file__, "--here", "--keep", folder, *group]
+            subprocess.run(command, check=True)
 
 
 if __name__ == "__main__":
-    match sys.argv[1:]:
-        case [path, "interaction"]:
-            interaction(path)
-        case [path, opening]:
-            first_slice(path, opening)
-        case _:
-            main()
-    sys.stdout.flush()
-    os._exit(0)  # without waiting for work in the background
+    main()
