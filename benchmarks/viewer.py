@@ -66,7 +66,7 @@ def clocks():
     return np.array([time.perf_counter(), time.process_time()])
 
 
-def timed(action, turn, panes=()):
+def timed(action, turn, panes=(), then=lambda: None):
     """Seconds until all is drawn: by the clock, and of the processor in all threads."""
     from qtpy.QtCore import QEventLoop
     from qtpy.QtWidgets import QApplication
@@ -80,6 +80,7 @@ def timed(action, turn, panes=()):
             QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
     QApplication.processEvents()
     seconds = clocks() - start
+    then()
     wait(0.02)
     return seconds
 
@@ -115,10 +116,16 @@ def first_slice(path, opening):
         viewer.open(path, plugin="napari-shapemaps")
     viewer.window.main_menu.window().repaint()
     seconds, cpu = clocks() - start
+    ready = seconds
+    if not opening.startswith("bare"):
+        wait(0.01, lambda: not any("Views" in name for name in viewer.window.dock_widgets))
+        panes = views_of(viewer).grid.panes
+        wait(0.01, lambda: any(pane.renderer.busy for pane in panes))
+        ready = (clocks() - start)[0]
     wait(3)
     print(
         f"{OPENINGS[opening]:<24}first slice {seconds:.2f} s ({cpu:.2f} of CPU),",
-        f"longest pause {pulse.longest():.2f} s",
+        f"all views {ready:.2f} s, longest pause {pulse.longest():.2f} s",
     )
 
 
@@ -150,38 +157,65 @@ def on_demand(volumes):
     return replace(volumes, voxels=slabs)
 
 
-def compare(session, bare, case):
-    """Our actions take turns with a step of the slice slider in bare napari."""
+def views_of(viewer):
     from napari_shapemaps.plugin.views import Views
     from napari_shapemaps.plugin.widgets import open_dock
 
-    views = open_dock(session.viewer, "Views").part(Views)
+    return open_dock(viewer, "Views").part(Views)
+
+
+def compare(session, bare, case):
+    """Our actions take turns with a step of the slice slider in bare napari.
+
+    The views cut other phases ahead while the user looks. That never overlaps bare napari's turn.
+    """
+    views = views_of(session.viewer)
     panes, body = views.grid.panes, session.study.device.branches[0].name
     session.look(in_3d=case == "3d")
     views.modes[{"graft": "Graft", "planes": "Planes"}.get(case, "Both")].click()
-    timed(lambda _: session.select_place(body, 1.0), 0, panes)
     wait(0.2, lambda: session.busy)
 
+    def finish_ahead():
+        wait(0.001, lambda: not all(pane.renderer.idle for pane in panes))
+
+    def stop_ahead():
+        for pane in panes:
+            pane.renderer.pause()
+        finish_ahead()
+
     def next_phase(turn):
-        session.viewer.dims.set_point(0, (turn + 1) % PHASES)
+        session.viewer.dims.set_point(0, (session.example + 1) % PHASES)
 
     def next_slice(turn):
         bare.dims.set_point(1, bare.dims.range[1].step * (100 + turn))
 
-    for pane in panes:
-        pane.renderer.clear()
-    for name, action in {
-        "phase change, first beat": next_phase,
-        "phase change, later beats": next_phase,
-        "selection of a ring": lambda turn: session.select_ring(1 + turn),
-        "move of the section": lambda turn: session.select_place(body, 3 + 0.5 * turn),
-    }.items():
-        times = [(timed(action, turn, panes), timed(next_slice, turn)) for turn in range(PHASES)]
+    def go_elsewhere(position):
+        for pane in panes:
+            pane.renderer.clear()
+        timed(lambda _: session.select_place(body, position), 0, panes)
+
+    def report(name, action, then):
+        times = []
+        for turn in range(2 * PHASES if "phase" not in name else PHASES - 1):
+            ours = timed(action, turn, panes, then)
+            times.append((ours, timed(next_slice, turn)))
         ours, theirs = 1000 * np.median(times, 0)
-        print(
-            f"{case:<11}{name:<27}",
-            *map("{:7.1f}{:7.1f}{:7.2f}".format, ours, theirs, ours / theirs),
-        )
+        figures = map("{:7.1f}{:7.1f}{:7.2f}".format, ours, theirs, ours / theirs)
+        print(f"{case:<11}{name:<28}", *figures)
+
+    go_elsewhere(1.0)
+    stop_ahead()
+    report("phase change, not cut ahead", next_phase, stop_ahead)
+    go_elsewhere(2.0)
+    start = clocks()
+    finish_ahead()
+    timed(next_phase, 0, panes, finish_ahead)
+    ahead = (clocks() - start)[0]
+    report("phase change", next_phase, finish_ahead)
+    rings = len(session.study.device.rings)
+    report("selection of a ring", lambda turn: session.select_ring(1 + turn % rings), stop_ahead)
+    report("move of the section", lambda n: session.select_place(body, 3 + 0.5 * n), stop_ahead)
+    print(f"{case:<11}all phases are cut {ahead:.2f} s after a move")
 
 
 def in_memory(folder):
@@ -214,7 +248,7 @@ def interaction(folder, cases):
     study, session = Study.load(path), window(with_panel=True)[1].session
     bare, _ = window(with_panel=False)
     add_bare(bare, volumes)
-    print(f"{'':<39}by the wall clock, ms by CPU time, ms\n{'':<39}", "  ours   bare  ratio  " * 2)
+    print(f"{'':<40}by the wall clock, ms by CPU time, ms\n{'':<40}", "  ours   bare  ratio  " * 2)
     for case in cases:
         shown = on_demand(volumes) if case == "on-demand" else volumes
         if session.study.volumes is not shown:

@@ -45,7 +45,7 @@ def visits(viewer):
     for days, (follow_up, pose) in LATER_VISITS.items():
         shown.add(synthetic(follow_up, phases=1, seed=days, **pose))
         settle(viewer)
-        shown.set_days(days)
+        shown.edit(days=days)
     tabs.changes.chart_kind.setCurrentText("Diameter change, across the visits")
     shoot(viewer, "visits")
     tabs.tabs.setCurrentIndex(2)

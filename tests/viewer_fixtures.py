@@ -85,11 +85,14 @@ class Window:
 
         return CanvasCover.of(self.session)
 
-    def choose(self, opener, text):
-        """Pick the entry that starts with `text` from a button's menu."""
-        opener.menu().aboutToShow.emit()
-        action = next(each for each in opener.menu().actions() if each.text().startswith(text))
-        assert action.isEnabled()
+    def choose(self, opener, *texts):
+        """Pick the entry that starts with a text from a button's menu, and so on in submenus."""
+        menu = opener.menu()
+        menu.aboutToShow.emit()
+        for text in texts:
+            action = next(each for each in menu.actions() if each.text().startswith(text))
+            assert action.isEnabled()
+            menu = action.menu()
         action.trigger()
         self.settle()
 
@@ -101,7 +104,8 @@ class Window:
 
 
 @pytest.fixture
-def window(make_napari_viewer, qtbot, tmp_path, monkeypatch):
+def new_viewer(make_napari_viewer, tmp_path, monkeypatch):
+    """A window that the plugin has not touched yet."""
     from napari_shapemaps.plugin.session import autosave, warm_up
 
     monkeypatch.setattr(autosave, "autosave_folder", lambda: tmp_path / "autosave")
@@ -111,7 +115,12 @@ def window(make_napari_viewer, qtbot, tmp_path, monkeypatch):
     gc.freeze()
     viewer = make_napari_viewer(show=True)
     viewer.window.resize(1366, 730)
-    window = Window(viewer, qtbot)
+    return viewer
+
+
+@pytest.fixture
+def window(new_viewer, qtbot):
+    window = Window(new_viewer, qtbot)
     yield window
     window.session.jobs.cancel()
     window.settle()

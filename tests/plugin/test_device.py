@@ -12,7 +12,8 @@ from scipy.spatial import KDTree
 
 import napari_shapemaps as sm
 from napari_shapemaps.colours import RING_COLOURS, SEGMENT_COLOURS, SELECTION_COLOUR, ring_rgba
-from napari_shapemaps.plugin.layers import ViewOptions, colours_of
+from napari_shapemaps.plugin.layers import Frame, ViewOptions, colours_of
+from napari_shapemaps.plugin.layers.surroundings import rendering_layer
 from napari_shapemaps.plugin.panel import Overview
 from napari_shapemaps.plugin.session import warm_up
 from napari_shapemaps.plugin.session.background import Jobs
@@ -24,7 +25,8 @@ from napari_shapemaps.plugin.widgets import (
     Files,
     LinkedMap,
 )
-from napari_shapemaps.study import Study
+from napari_shapemaps.plugin.widgets.paper_figures import view_picture
+from napari_shapemaps.study import Scan, Study
 
 
 def front_of(study, ring):
@@ -56,7 +58,7 @@ def test_the_wire_is_drawn_where_it_is_and_the_map_stays_beside_it(window, tube_
         for each in (window.rendered(fronts), ring_rgba(range(1, 5))[:, :3])
     ]
     assert np.linalg.norm(hues[0][:, None] - hues[1], axis=2).argmin(1).tolist() == [0, 1, 2, 3]
-    assert not (window.layer("scan").visible or window.viewer.canvas.overlays.scale_bar.visible)
+    assert not window.layer("scan").visible
     for angles in ((80, 50, 10), (20, -130, 40)):
         window.viewer.scene.camera.angles = angles
         window.settle()
@@ -71,7 +73,16 @@ def test_the_wire_is_drawn_where_it_is_and_the_map_stays_beside_it(window, tube_
     assert np.diff(magnified, axis=0) == pytest.approx(4 * np.diff(true, axis=0), abs=1e-3)
 
     window.session.look(in_3d=False)
-    assert window.layer("scan").visible and window.viewer.canvas.overlays.scale_bar.visible
+    assert window.layer("scan").visible and window.layer("labels") is None
+    for ring, front in enumerate(fronts, 1):
+        window.session.move_crosshair(front[::-1])
+        x, y = window.on_canvas(front).astype(int)
+        near = view_picture(window.session, max(window.viewer.canvas.size), "black")[
+            y - 3 : y + 4, x - 3 : x + 4
+        ]
+        assert np.abs(near / 255 - ring_rgba(ring)[:3]).max(2).min() < 0.05
+
+    window.session.show(overlays=frozenset({"labels"}))
     painted = window.layer("labels")
     indices = np.array([painted.world_to_data((0, *at)) for at in fronts])
     assert np.asarray(painted.data[0])[tuple(indices.round().astype(int).T[1:])].tolist() == [
@@ -80,6 +91,23 @@ def test_the_wire_is_drawn_where_it_is_and_the_map_stays_beside_it(window, tube_
         3,
         4,
     ]
+
+
+@pytest.mark.parametrize(
+    "direction", [(0, 1, 0), (0.5, 0.7, -0.5), (0.2, -0.3, 0.9), (-0.8, 0.4, 0.4)]
+)
+def test_the_scan_is_projected_along_any_direction(tube_study, direction):
+    centre, radius = tube_study.device.rings[1].centre, tube_study.device.rings[1].diameter / 2
+    spot = tube_study.volumes.to_index(centre + radius * np.array([0.6, -0.5, 0.4])).round()
+    voxels = np.random.default_rng(0).integers(0, 100, tube_study.volumes.voxels.shape[1:])
+    voxels = np.tile(voxels, (6, 1, 1, 1)) * (np.arange(6) != 3)[:, None, None, None]
+    voxels[(3, *spot[::-1].astype(int))] = 3000
+    study = replace(tube_study, scan=Scan(replace(tube_study.volumes, voxels=voxels)))
+    data, keywords, _ = rendering_layer(study, Frame.of(study), direction)
+    (brightest,) = np.argwhere(np.asarray(data[3]))
+    drawn = brightest * keywords["scale"][1:] + keywords["translate"][1:]
+    off_ray = np.cross(drawn - study.volumes.to_world(spot)[::-1], direction)
+    assert np.linalg.norm(off_ray) < study.volumes.spacing.max()
 
 
 def test_a_ring_clicked_anywhere_is_selected_everywhere(window, tube_study):
@@ -137,7 +165,7 @@ def test_a_correction_is_measured_again_and_undone_in_one_step(window, tube_stud
     tools.kind.setCurrentText("Other metal (1)")
     tools.table.selectRow(0)
     assert KDTree(start.device.wires_of(4)[0]).query(window.session.crosshair)[0] < 1
-    window.choose(tools.correct, "Take in")
+    window.choose(tools.correct, "Take in", "1: ")
     assert len(window.study.device_measures.rings) == 4
     window.session.select_rings([2, 3])
     window.choose(tools.correct, "Merge")
@@ -233,7 +261,6 @@ def test_every_plane_is_the_right_way_up(window):
     window.open(Study.of(volumes=sm.VolumeSequence(voxels, modality="CT", phases=["0%", "50%"])))
     display = window.panel.part(Display)
     window.qtbot.wait(150)
-    window.viewer.canvas.overlays.scale_bar.visible = False
     window.session.move_crosshair(np.array([30.0, 8, 30]))
     for plane, corner in (("Axial", [-1, 1]), ("Coronal", [-1, 1]), ("Sagittal", [-1, -1])) * 2:
         assert display.plane.currentText() == plane
@@ -250,12 +277,12 @@ def test_every_plane_is_the_right_way_up(window):
     window.qtbot.waitUntil(lambda: window.session.example_name == "Phase 50%")
 
 
-def test_the_rehearsal_runs_to_its_end_in_the_background(qtbot, monkeypatch):
+def test_the_warming_runs_to_its_end_in_the_background(qtbot, monkeypatch):
     monkeypatch.setattr(warm_up, "DONE", Event())
     errors, steps = [], []
     jobs = Jobs(errors.append)
     jobs.progressed.connect(lambda _, step: steps.append(step))
-    warm_up.rehearse_once(jobs)
+    warm_up.compile_analysis(jobs)
     qtbot.waitUntil(lambda: not jobs.busy, timeout=240_000)
-    warm_up.rehearse_once(jobs)
+    warm_up.compile_analysis(jobs)
     assert not (errors or jobs.busy) and "Painting the wire" in steps

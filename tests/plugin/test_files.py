@@ -14,7 +14,7 @@ import napari_shapemaps as sm
 from napari_shapemaps.errors import Cancelled, ChoiceNeeded, FileError, InputError
 from napari_shapemaps.plugin.layers import landmarks_from_layer
 from napari_shapemaps.plugin.readers import get_reader
-from napari_shapemaps.plugin.session import autosave, dialogs
+from napari_shapemaps.plugin.session import SESSIONS, autosave, dialogs, session_of
 from napari_shapemaps.plugin.widgets import Files, Recovery
 from napari_shapemaps.plugin.writers import write
 from napari_shapemaps.study import Study, annotation
@@ -62,6 +62,38 @@ def test_files_of_one_phase_each_and_their_landmarks_make_one_study(
     window.drop(paths[0])
     assert window.study.landmarks is not None
     assert len(window.viewer.layers) == 3
+
+
+def test_the_first_scan_is_shown_before_the_session_which_then_takes_it(
+    new_viewer, qtbot, small_phantom, tmp_path
+):
+    sm.write_volumes(small_phantom.volumes, tmp_path / "ct.nii")
+    viewer = new_viewer
+    (layer,) = viewer.open(tmp_path / "ct.nii", plugin="napari-shapemaps")
+    assert viewer not in SESSIONS
+    qtbot.waitUntil(lambda: len(viewer.window.dock_widgets) == 2, timeout=60_000)
+    session = session_of(viewer)
+    qtbot.waitUntil(lambda: not session.busy, timeout=60_000)
+    assert session.layers.get("scan") is layer and session.document.title == "ct.nii"
+    assert np.array_equal(session.study.volumes.voxels.compute(), small_phantom.volumes.voxels)
+    session.close()
+
+
+def test_files_of_one_phase_each_make_one_scan_in_a_new_viewer(
+    new_viewer, qtbot, small_phantom, tmp_path
+):
+    paths = [tmp_path / f"phase{percent}.nii" for percent in (0, 30, 60)]
+    for phase, path in enumerate(paths):
+        sm.write_volumes(small_phantom.volumes.reordered([phase]), path)
+    viewer = new_viewer
+    viewer.open(paths, plugin="napari-shapemaps")
+    session = session_of(viewer)
+    qtbot.waitUntil(lambda: not session.busy, timeout=60_000)
+    assert np.array_equal(
+        session.layers.get("scan").data.compute(), small_phantom.volumes.voxels[:3]
+    )
+    assert [layer.name for layer in viewer.layers] == ["Scan", "Landmarks"]
+    session.close()
 
 
 def test_what_a_file_leaves_open_is_asked(window, tmp_path, monkeypatch):

@@ -9,10 +9,10 @@ import napari_shapemaps as sm
 from napari_shapemaps.plugin.layers import (
     Frame,
     input_layers,
+    label_layers,
     landmarks_from_layer,
-    mask_from_layer,
 )
-from napari_shapemaps.study import Study
+from napari_shapemaps.study import Study, mask_on
 
 
 @st.composite
@@ -59,7 +59,7 @@ def test_a_painted_mask_covers_the_voxels_it_was_painted_on(case):
     data, keywords, _ = input_layers(study)[0]
     placement = {key: keywords[key] for key in ("scale", "translate")}
     layer = Layer.create((data % 3 == 0).astype(np.uint8), placement, "labels")
-    mask = mask_from_layer(*layer.as_layer_data_tuple()[:2], study.scan, Frame.of(study), 1)
+    mask = mask_on(study.volumes, label_layers.labels_from_layer(layer, study).of_phase(1))
     assert np.array_equal(mask, study.volumes.volume(1) % 3 == 0)
 
 

@@ -101,5 +101,5 @@ def test_labels_are_carried_with_the_wire_and_painted_in_one_phase(window, tube_
 
     (layer,) = (each for each in window.viewer.layers if isinstance(each, Labels))
     layer.paint(layer.world_to_data((2, *wire[2, 0, ::-1])), 5)
-    window.session.document.collecting.emit()
+    window.session.document.collect_edits()
     assert [window.study.label_volumes[0].at(wire[n, 0], n) for n in (1, 2)] == [1, 5]

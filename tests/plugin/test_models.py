@@ -38,7 +38,7 @@ def test_sliders_and_scores_move_the_shape(window, leaves, tmp_path, monkeypatch
     dock = fitted(window, leaves, "Shape model")
     (section, relation), model = dock.parts, window.study.models.shape
     at_mean = window.layer("model shape").data
-    assert at_mean[:, 1].max() < 0 and len(window.layer("scatter").data) == 16 * 24
+    assert at_mean[:, 1].max() < 0 and len(window.layer("model scatter").data) == 16 * 24
     section.sliders.sliders[1].setValue(section.sliders.sliders[1].maximum())
     window.settle()
     step = (model.shape_at([0, 3]) - model.mean)[:, ::-1]

@@ -1,16 +1,13 @@
 """The guided panel: everything in one dock, with one button that does the whole job."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-import numpy as np
 from qtpy.compat import isalive
 from qtpy.QtCore import QSignalBlocker, Qt, QTimer
 from qtpy.QtWidgets import QTabWidget
 
-from napari_shapemaps.device import Device, NoDevice
 from napari_shapemaps.plugin.session import Session
 from napari_shapemaps.plugin.widgets import (
     AlignStage,
@@ -34,16 +31,15 @@ from napari_shapemaps.plugin.widgets import (
     SegmentList,
     button,
     fill_page,
-    heading,
     note,
     open_dock,
     page,
     run_with_settings,
+    section_title,
     segments_summary,
     set_note,
 )
-from napari_shapemaps.progress import Progress
-from napari_shapemaps.study import Study
+from napari_shapemaps.study import Study, measured_if_present
 
 Part = TypeVar("Part")
 
@@ -74,7 +70,7 @@ class ModelButtons(Section):
             button(f"{text}…", tooltip, partial(open_dock, session.viewer, dock))
             for text, dock, tooltip in self.DOCKS
         ]
-        self.add(heading("Models"), *openers)
+        self.add(section_title("Models"), *openers)
 
     def refresh(self) -> None:
         self.setEnabled(self.session.study.landmarks is not None)
@@ -151,6 +147,8 @@ class Overview(Section):
 
 
 class GuidedPanel(Dock):
+    """The file bar, the one button, a tab for each task, and how the study is shown."""
+
     sections = (Files, Recovery, Overview, Display)
 
     def arrange(self) -> None:
@@ -169,9 +167,6 @@ class GuidedPanel(Dock):
         self.rows.addWidget(self.part(Display))
         overview.run.clicked.connect(self.find_segments)
         overview.tissue.clicked.connect(self.track_tissue)
-        # After the first picture of the device, so that neither keeps the window waiting long.
-        self._to_rings = QTimer(self, singleShot=True, interval=30)
-        self._to_rings.timeout.connect(partial(self.show_tab, "Rings"))
         self._case: object = None
         self._with_views = False
         overview.listen(overview.refreshed, self._follow_study)
@@ -200,23 +195,23 @@ class GuidedPanel(Dock):
 
         def measured() -> None:
             if session.study.device is not None and study.device is None:
-                session.look(in_3d=True)
-                session.move_crosshair(_middle(session.study.device))
-                if isalive(self):
-                    self._to_rings.start()
+                session.scene.afterwards(
+                    session.navigator.look_at_device, partial(self.show_tab, "Rings")
+                )
             analyse(own_step=False)
 
         if study.scan is None or study.device_measures is not None or study.no_device:
             analyse(own_step=True)
         else:
-            run_with_settings(session, "Finding the device", _measured_if_present, measured)
+            run_with_settings(session, "Finding the device", measured_if_present, measured)
 
     def track_tissue(self) -> None:
         self.session.choose(tissue=True)
         self.find_segments()
 
     def show_tab(self, title: str) -> None:
-        self.tabs.setCurrentIndex(list(TABS).index(title))
+        if isalive(self):  # the dock may have been closed during a run
+            self.tabs.setCurrentIndex(list(TABS).index(title))
 
     def _fill_tab(self, index: int) -> None:
         """Each when it is first needed: all at once would keep the window waiting."""
@@ -242,11 +237,10 @@ class GuidedPanel(Dock):
             session.go_to(session.example, study.need_landmarks().n_landmarks // 2)
             session.look(in_3d=False)
         elif is_first:
-            session.look(in_3d=session.frame.n_dims == 3)
+            session.navigator.look_at_all()
         session.say(" ".join(filter(None, said)))
-        if isalive(self) and (study.device is None or had_landmarks):
-            self._to_rings.stop()
-            self.show_tab("Inspect")
+        if study.device is None or had_landmarks:
+            session.scene.afterwards(partial(self.show_tab, "Inspect"))
 
     def _follow_study(self) -> None:
         session, study = self.session, self.session.study
@@ -272,26 +266,11 @@ class GuidedPanel(Dock):
         is_volume = session.study.scan is not None and session.frame.n_dims == 3
         if is_volume and not (self._with_views or session.layers.is_behind):
             self._with_views = True  # once: if the user closes them, they stay closed
-            session.load_when_shown("napari_shapemaps.plugin.views.scan_views", self._open_views)
+            session.loading.load("napari_shapemaps.plugin.views.scan_views", self._open_views)
 
     def _open_views(self) -> None:
         open_dock(self.session.viewer, VIEWS)
         QTimer.singleShot(50, self.session.navigator.fit)  # into the canvas that is left
-
-
-def _measured_if_present(study: Study, progress: Progress) -> Study:
-    """Whether a scan needs a device is for the rest of the analysis to say."""
-    try:
-        return study.measured(progress)
-    except NoDevice as error:
-        return replace(study, no_device=str(error))
-
-
-def _middle(device: Device) -> np.ndarray:
-    """Of the first branch, and on a ring if it has any, so that the section cuts wire."""
-    branch = device.branches[0]
-    places = [ring.centre for ring in device.rings if ring.branch == branch.name]
-    return places[len(places) // 2] if places else branch.centreline[len(branch.centreline) // 2]
 
 
 def _summary(study: Study) -> str:

@@ -27,7 +27,9 @@ def read(path: str | Sequence[str]) -> list[Any]:
     if viewer is None:
         return layers.input_layers(study.read_study(_paths(path)))
     try:
-        with launch.welcome(viewer) as session:
+        if (scan := launch.first_scan(viewer, _paths(path))) is not None:
+            return [scan]
+        with launch.opening_in(viewer) as session:
             return session.opener.read(_paths(path)) or NO_LAYERS
     except Cancelled:
         return NO_LAYERS

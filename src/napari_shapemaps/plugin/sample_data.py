@@ -8,8 +8,8 @@ from platformdirs import user_cache_path
 
 from napari_shapemaps import samples
 from napari_shapemaps.errors import Cancelled
-from napari_shapemaps.plugin.launch import welcome
-from napari_shapemaps.plugin.layers import LayerData, drawing, input_layers
+from napari_shapemaps.plugin.launch import opening_in
+from napari_shapemaps.plugin.layers import LayerData, input_layers, load_napari
 from napari_shapemaps.plugin.session import wait_for
 from napari_shapemaps.progress import Progress, silent
 from napari_shapemaps.study import Study
@@ -47,11 +47,11 @@ def _sample_layers(make: Callable[[Progress], Study]) -> list[LayerData]:
         return input_layers(replace(make(silent), synthetic=True))
 
     def made(progress: Progress) -> Study:
-        drawing.load_napari()
+        load_napari()
         return replace(make(progress), synthetic=True)
 
     try:
-        with welcome(viewer) as session:
+        with opening_in(viewer) as session:
             return session.opener.expect(wait_for(made))
     except Cancelled:
         return []

@@ -8,7 +8,7 @@ from napari_shapemaps.io import write_landmarks
 from napari_shapemaps.plugin.layers import ROLE, LayerData
 from napari_shapemaps.plugin.session import landmarks_asking
 
-DRAWN_ONLY = ("map", "tracks", "magnified", "scatter")
+DRAWN_ONLY = ("map", "tracks", "magnified", "scatter", "model scatter")
 """Layers whose coordinates are the viewer's, and may be exaggerated."""
 
 

@@ -3,6 +3,11 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
+from napari_shapemaps.reformat.surfaces import Surface
+from napari_shapemaps.volumes import VolumeSequence
+
 
 @dataclass(frozen=True)
 class Calliper:
@@ -24,3 +29,8 @@ class Calliper:
     def length(self) -> float:
         """In a straight line through the patient, since curved pictures stretch."""
         return math.dist(self.start, self.stop)
+
+    def ends_on(self, surface: Surface, volumes: VolumeSequence) -> np.ndarray | None:
+        """Its ends (2, x y) in the picture of a scan, or None unless both lie in the surface."""
+        places = surface.places_on(np.array([self.start, self.stop]), volumes)
+        return None if np.isnan(places).any() else places

@@ -11,9 +11,9 @@ from napari_shapemaps.errors import InputError
 from napari_shapemaps.reformat.surfaces import Rectangle, Surface, scan_corners
 from napari_shapemaps.volumes import VolumeSequence
 
-Vector = tuple[float, ...]
+_Xyz = tuple[float, ...]
 
-PATIENT_PLANES: dict[str, tuple[Vector, Vector]] = {
+PATIENT_PLANES: dict[str, tuple[_Xyz, _Xyz]] = {
     "axial": ((1, 0, 0), (0, 1, 0)),
     "coronal": ((1, 0, 0), (0, 0, -1)),
     "sagittal": ((0, 1, 0), (0, 0, -1)),
@@ -28,9 +28,9 @@ NAMED_TILT = np.sin(np.radians(22.5))
 class Plane(Surface):
     """A flat cut. The picture's (0, 0) is at `origin`; `right` and `down` are unit vectors."""
 
-    origin: Vector
-    right: Vector
-    down: Vector
+    origin: _Xyz
+    right: _Xyz
+    down: _Xyz
 
     @classmethod
     def of(cls, origin: ArrayLike, right: ArrayLike, down: ArrayLike) -> Self:
@@ -47,13 +47,17 @@ class Plane(Surface):
         right, down, into = self.axes
         rows = (self.origin + depth * into + np.outer(ys, down)).astype(np.float32)
         columns = np.outer(xs, right).astype(np.float32)
-        return np.stack([rows[:, axis, None] + columns[:, axis] for axis in range(3)], -1)
+        return np.moveaxis(np.add(rows.T[:, :, None], columns.T.copy()[:, None], order="C"), 0, -1)
 
     def to_picture(self, points: np.ndarray, branches: np.ndarray | None = None) -> np.ndarray:
         return (points - self.origin) @ self.axes.T
 
     def region(self, volumes: VolumeSequence) -> Rectangle:
         return Rectangle.around(self.to_picture(scan_corners(volumes)))
+
+    def places_on(self, points: np.ndarray, volumes: VolumeSequence) -> np.ndarray:
+        places = self.to_picture(points)
+        return np.where(np.abs(places[:, 2:]) < self.slice_step(volumes) / 2, places[:, :2], np.nan)
 
     def moved(self, transform: np.ndarray) -> "Plane":
         """The plane carried by a rigid 4x4 matrix, such as into another visit's scan."""

@@ -16,6 +16,8 @@ KEPT_BYTES = 320 * 2**20
 """Of a scan on disk: enough to play three planes of a full-size scan without reading it again."""
 BLOCK = 8
 """Boxes are read in whole blocks of this many voxels, so that most scrolling reads nothing."""
+BOXES_BEFORE_ALL = 12
+"""After so many boxes of one phase, they have taken as long as reading all of it would."""
 
 _Box = tuple[int, np.ndarray, np.ndarray]
 """Phase, first voxel (x, y, z) and voxels."""
@@ -87,8 +89,8 @@ def resample(
         raise InputError(f"A picture of {columns:,} × {rows:,} is too large. Use larger pixels.")
     xs = region.left + pixel * (np.arange(columns) + 0.5)
     ys = region.top + pixel * (np.arange(rows) + 0.5)
-    near = surface.to_world(xs, ys, -slab / 2).reshape(-1, 3)
-    far = surface.to_world(xs, ys, slab / 2).reshape(-1, 3) if slab else near
+    near = _by_axis(surface.to_world(xs, ys, -slab / 2))
+    far = _by_axis(surface.to_world(xs, ys, slab / 2)) if slab else near
     to_index = np.linalg.inv(volumes.affine)[:3].copy()
     corner, voxels = _voxels_around(volumes, phase, near, far, to_index)
     to_index[:, 3] -= corner
@@ -99,13 +101,18 @@ def resample(
     )
 
 
+def _by_axis(grid: np.ndarray) -> np.ndarray:
+    """(3, pixel). Surfaces lay their grids out so in memory, which makes them much sooner."""
+    return np.ascontiguousarray(np.moveaxis(grid, -1, 0)).reshape(3, -1)
+
+
 def _voxels_around(
     volumes: VolumeSequence, phase: int, near: np.ndarray, far: np.ndarray, to_index: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """A box that holds all the points that lie in the scan: its first voxel, and its voxels."""
     if isinstance(volumes.voxels, np.ndarray) and _compilable(volumes.voxels.dtype):
         return np.zeros(3), volumes.voxels[phase]
-    size = np.array(volumes.voxels.shape[:0:-1])
+    size = np.array(volumes.grid_size)
     low, high = _index_bounds(to_index, near, far)
     start, stop = (
         np.floor(low).clip(0, size).astype(int),
@@ -121,6 +128,10 @@ def _voxels_around(
                 boxes.append(boxes.pop(index))
                 return corner, voxels
         start, stop = start // BLOCK * BLOCK, -(-stop // BLOCK) * BLOCK
+        fits = size.prod() * max(volumes.voxels.dtype.itemsize, 2) <= 2 * KEPT_BYTES / 3
+        if fits and [box[0] for box in boxes[-BOXES_BEFORE_ALL:]] == [phase] * BOXES_BEFORE_ALL:
+            start, stop = 0 * size, size
+            boxes[:] = [box for box in boxes if box[0] != phase]
         voxels = np.asarray(volumes.voxels[(phase, *map(slice, start[::-1], stop[::-1]))])
         voxels = np.array(voxels, None if _compilable(voxels.dtype) else np.float32, order="C")
         boxes.append((phase, start, voxels))
@@ -136,9 +147,9 @@ def _compilable(dtype: np.dtype) -> bool:
 @compiled(forceinline=True)
 def _index(to_index: np.ndarray, points: np.ndarray, n: int, axis: int) -> float:
     return (
-        to_index[axis, 0] * points[n, 0]
-        + to_index[axis, 1] * points[n, 1]
-        + to_index[axis, 2] * points[n, 2]
+        to_index[axis, 0] * points[0, n]
+        + to_index[axis, 1] * points[1, n]
+        + to_index[axis, 2] * points[2, n]
         + to_index[axis, 3]
     )
 
@@ -148,7 +159,7 @@ def _index_bounds(to_index: np.ndarray, near: np.ndarray, far: np.ndarray) -> np
     bounds = np.empty((2, 3))
     for axis in range(3):
         low, high = np.inf, -np.inf
-        for n in range(len(near)):
+        for n in range(near.shape[1]):
             first, last = _index(to_index, near, n, axis), _index(to_index, far, n, axis)
             if not np.isnan(first):
                 low, high = min(low, first, last), max(high, first, last)
@@ -185,8 +196,8 @@ def _largest_between(
     nearest: bool,
 ) -> np.ndarray:
     depth, height, width = voxels.shape
-    values = np.empty(len(near))
-    for n in range(len(near)):
+    values = np.empty(near.shape[1])
+    for n in range(near.shape[1]):
         x, y, z = (
             _index(to_index, near, n, 0),
             _index(to_index, near, n, 1),

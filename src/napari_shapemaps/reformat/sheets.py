@@ -78,7 +78,7 @@ class Sheets(Surface):
         return branch, float(np.clip(y - self.y_of(branch, 0), 0, self.branches[branch].length))
 
     def to_world(self, xs: np.ndarray, ys: np.ndarray, depth: float = 0.0) -> np.ndarray:
-        points = np.full((len(ys), len(xs), 3), np.nan, np.float32)
+        points = np.full((3, len(ys), len(xs)), np.nan, np.float32)
         for index, (axes, sheet) in enumerate(zip(self.branches, self.sheets, strict=True)):
             rows = slice(*np.searchsorted(ys, [sheet.top, sheet.bottom]))
             columns = slice(*np.searchsorted(xs, [sheet.left, sheet.right]))
@@ -89,10 +89,8 @@ class Sheets(Surface):
                 axes.at(values, positions).astype(np.float32).T[..., None]
                 for values in (axes.centres, axes.fronts, axes.sides)
             )
-            points[rows, columns] = np.moveaxis(
-                centres + forward * fronts + sideways * sides, 0, -1
-            )
-        return points
+            points[:, rows, columns] = centres + forward * fronts + sideways * sides
+        return np.moveaxis(points, 0, -1)
 
     def to_picture(self, points: np.ndarray, branches: np.ndarray | None = None) -> np.ndarray:
         names = np.array([axes.branch.name for axes in self.branches])
@@ -106,6 +104,15 @@ class Sheets(Surface):
             x, y = self.sheets[index].centre[0] + across, self.y_of(index, 0) + positions
             places[members] = np.column_stack([x, y, depth])
         return places
+
+    def places_on(self, points: np.ndarray, volumes: VolumeSequence) -> np.ndarray:
+        """A point can be in the surroundings of two branches. It goes on the nearer surface."""
+        found, gaps = np.full((len(points), 2), np.nan), np.full(len(points), WALL_THICKNESS / 2)
+        for axes, sheet in zip(self.branches, self.sheets, strict=True):
+            places = self.to_picture(points, np.full(len(points), axes.branch.name))
+            is_nearer = (np.abs(places[:, 2]) < gaps) & [sheet.holds(x, y) for x, y, _ in places]
+            found[is_nearer], gaps[is_nearer] = places[is_nearer, :2], np.abs(places[is_nearer, 2])
+        return found
 
     @abstractmethod
     def _half_width(self, axes: BranchAxes) -> float: ...

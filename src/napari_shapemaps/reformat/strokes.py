@@ -1,6 +1,8 @@
 """The device's wire as short straight strokes in a picture."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -14,10 +16,20 @@ SEAM_STRETCH = 5.0
 
 @dataclass(frozen=True, eq=False)
 class WireStrokes:
+    """The parts of the wire that a picture shows."""
+
     ends: np.ndarray
     """(stroke, 2, x y)"""
     points: np.ndarray
     """(stroke,): the index into `Device.points` at which each starts."""
+
+    def where(self, chosen: np.ndarray) -> "WireStrokes":
+        """Those that are True in `chosen`."""
+        return WireStrokes(self.ends[chosen], self.points[chosen])
+
+    def on_rings(self, device: Device, rings: Sequence[int]) -> "WireStrokes":
+        """Those of the rings with these numbers."""
+        return self.where((device.point_rings[self.points, None] == rings).any(1))
 
     def nearest(self, x: float, y: float, reach: float) -> int | None:
         """The index into `Device.points` of the nearest stroke, if one is within `reach`."""
@@ -57,20 +69,27 @@ def wire_strokes(
     WireStrokes
         In picture coordinates.
     """
-    points = device.points if points is None else points
+    indices, wires, branches = _thinned(device, step)
+    points = (device.points if points is None else points).take(indices, 0)
+    places = surface.to_picture(points, branches)
+    before, after = places[:-1, 2], places[1:, 2]
+    is_near = (np.minimum(before, after) <= depths[1]) & (np.maximum(before, after) >= depths[0])
+    first = np.flatnonzero(is_near & (wires[1:] == wires[:-1]))
+    starts, runs = places[first], places[first + 1] - places[first]
+    true_lengths = np.linalg.norm(points[first + 1] - points[first], axis=1)
+    slopes = np.where(runs[:, 2] == 0, 1e-12, runs[:, 2])
+    shares = np.sort((np.array(depths) - starts[:, 2:]) / slopes[:, None], axis=1).clip(0, 1)
+    ends = starts[:, None, :2] + shares[:, :, None] * runs[:, None, :2]
+    is_joined = np.abs(runs[:, 0]) <= SEAM_STRETCH * true_lengths
+    return WireStrokes(ends, indices[first]).where(is_joined & (shares[:, 0] < shares[:, 1]))
+
+
+@lru_cache(maxsize=16)
+def _thinned(device: Device, step: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The indices of points about a step apart, and each one's wire and branch."""
     wires = np.repeat(np.arange(len(device.wires)), [len(wire) for wire in device.wires])
-    kept = np.ones(len(points), bool)
+    kept = np.ones(len(wires), bool)
     if step:
         along = arc_lengths(device.points)[1:] // step
         kept[1:-1] = (along[1:] != along[:-1]) | (wires[2:] != wires[:-2])
-    indices = np.flatnonzero(kept)
-    points, wires = points[indices], wires[indices]
-    places = surface.to_picture(points, np.array(device.wire_branches)[wires])
-    starts, runs = places[:-1], np.diff(places, axis=0)
-    true_lengths = np.linalg.norm(np.diff(points, axis=0), axis=1)
-    joined = (wires[1:] == wires[:-1]) & (np.abs(runs[:, 0]) <= SEAM_STRETCH * true_lengths)
-    slopes = np.where(runs[:, 2] == 0, 1e-12, runs[:, 2])
-    shares = np.sort((np.array(depths) - starts[:, 2:]) / slopes[:, None], axis=1).clip(0, 1)
-    shown = joined & (shares[:, 0] < shares[:, 1])
-    ends = starts[shown, None, :2] + shares[shown, :, None] * runs[shown, None, :2]
-    return WireStrokes(ends, indices[:-1][shown])
+    return np.flatnonzero(kept), wires[kept], np.array(device.wire_branches)[wires[kept]]

@@ -4,11 +4,11 @@ Picture coordinates are millimetres. x runs to the right, y down and depth into 
 """
 
 from abc import ABC, abstractmethod
-from itertools import product
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from napari_shapemaps.vectors import box_corners
 from napari_shapemaps.volumes import VolumeSequence
 
 
@@ -87,12 +87,26 @@ class Surface(ABC):
     def region(self, volumes: VolumeSequence) -> Rectangle:
         """The part of the picture that can show anything of a scan."""
 
+    @abstractmethod
+    def places_on(self, points: np.ndarray, volumes: VolumeSequence) -> np.ndarray:
+        """The places (n, x y) of points (n, 3), NaN for those that a scan's picture leaves out."""
+
     def point_at(self, x: float, y: float) -> np.ndarray:
         """The LPS position of one place in the picture, NaN where that is blank."""
         return self.to_world(np.array([x]), np.array([y]))[0, 0]
 
 
 def scan_corners(volumes: VolumeSequence) -> np.ndarray:
-    """The eight outer corners of a scan's voxels, (8, 3) in LPS millimetres."""
-    ends = [(-0.5, size - 0.5) for size in volumes.voxels.shape[:0:-1]]
-    return volumes.to_world(np.array(list(product(*ends))))
+    """The outer corners of a scan's voxels.
+
+    Parameters
+    ----------
+    volumes
+        The scan.
+
+    Returns
+    -------
+    numpy.ndarray
+        (8, 3) in LPS millimetres.
+    """
+    return volumes.to_world(box_corners(np.zeros(3), np.array(volumes.grid_size)) - 0.5)

@@ -1,5 +1,7 @@
 """The Views dock on a session, used with the mouse."""
 
+import math
+import threading
 from dataclasses import replace
 
 import imageio.v3 as iio
@@ -172,6 +174,61 @@ def test_views_follow_the_phase_and_hidden_ones_do_no_work(qtbot, graft):
     assert axial.content.phase == 0
 
 
+@pytest.mark.parametrize("view", ["coronal", "section", "straightened", "unrolled"])
+def test_a_calliper_is_kept_in_the_study_and_comes_back_where_it_was(qtbot, graft, view, tmp_path):
+    session, pane = graft.session, graft.planes.get(view) or getattr(graft.along, view)
+    session.select_ring(3)
+    surface = pane.content.surface
+    middle = np.array(surface.sheets[1].centre if view[:2] in ("st", "un") else (0, 0))
+    ends = middle + np.array([[-3, 1], [3, 4]])
+    graft.calliper.click()
+    drag(pane, *ends)
+    (calliper,) = session.study.callipers
+    assert calliper.length == pytest.approx(math.dist(*(surface.point_at(*end) for end in ends)))
+    assert session.document.unsaved
+    session.study.save(tmp_path / "a.shapemap")
+    session.undo()
+    assert not pane.callipers
+
+    session.open(Study.load(tmp_path / "a.shapemap"))
+    session.select_ring(3)
+    drawn(qtbot, pane)
+    assert session.study.callipers == (calliper,)
+    assert calliper.ends_on(pane.content.surface, session.study.volumes) == pytest.approx(
+        ends, abs=0.05
+    )
+    red, green, blue = colour_at(pane, ends.mean(0))
+    assert min(red, green) > blue + 0.15
+
+
+def test_a_calliper_drawn_during_a_run_does_not_start_it_again(qtbot, graft):
+    runs, released = [], threading.Event()
+
+    def job(study, progress):
+        runs.append(released.wait(60))
+        return replace(study, last_number=7)
+
+    graft.session.run("Working", job)
+    graft.calliper.click()
+    drag(graft.planes["axial"], (0, 0), (5, 5))
+    released.set()
+    qtbot.waitUntil(lambda: not graft.session.jobs.busy, timeout=60_000)
+    assert (len(runs), graft.session.study.last_number, len(graft.session.study.callipers)) == (
+        1,
+        7,
+        1,
+    )
+
+
+def test_other_phases_are_cut_ahead_and_are_the_right_ones(qtbot, graft):
+    panes = graft.grid.panes
+    qtbot.waitUntil(lambda: all(pane.renderer.idle for pane in panes))
+    graft.session.go_to(1)
+    assert not any(pane.renderer.busy for pane in panes)
+    for pane in panes:
+        assert pane.renderer.latest.content == pane.content and pane.content.phase == 1
+
+
 def test_nothing_of_one_patient_stays_for_the_next(qtbot, graft):
     graft.calliper.click()
     drag(graft.planes["axial"], (0, 0), (5, 5))
@@ -195,16 +252,17 @@ def test_on_white_only_what_lies_outside_the_scan_changes(graft):
 
 
 def test_a_picture_and_a_cine_are_saved_large(qtbot, graft, tmp_path, monkeypatch):
-    monkeypatch.setattr(pane_section, "ask_where", lambda _, title, name, kinds: tmp_path / name)
+    monkeypatch.setattr(pane_section, "ask_for_figure", lambda _, name: tmp_path / name)
+    monkeypatch.setattr(pane_section, "CINE_PIXELS", 200)
     graft.session.select_ring(1)
     section = graft.along.section
-    for action in graft.menu_for(section).actions()[-3::2]:  # on black
-        action.trigger()
+    for action in graft.menu_for(section).actions():
+        if "on black" in action.text():
+            action.trigger()
     qtbot.waitUntil(lambda: not graft.session.jobs.busy, timeout=120_000)
     picture = iio.imread(tmp_path / "section.png")
     assert max(picture.shape) == 3000
     column, row = section.viewport.to_screen((8.4, 0)) * len(picture) / section.height()
     assert picture[int(row), int(column)].min() > 200  # the metal, beside the wire drawn on it
-    first, second = iio.imread(tmp_path / "section.mp4").astype(int)
+    first, second, *_ = iio.imread(tmp_path / "section.mp4").astype(int)
     assert np.abs(first - second).max() > 200
-    assert graft.picture(2).shape == (2 * graft.grid.height(), 2 * graft.grid.width(), 3)

@@ -125,6 +125,28 @@ def test_a_visit_is_added_shown_corrected_saved_and_opened(window, qtbot, first,
     assert migrations(window) == pytest.approx(saved)
 
 
+def test_a_later_device_is_corrected_in_place_and_compared_again(window, first, later):
+    window.open(start := Study.of(volumes=first.volumes).with_visit(later.volumes).compared())
+    *_, tabs = window.dock("Visits").parts
+    tabs.tabs.setCurrentIndex(2)
+    window.settle()
+    matching, shown = tabs.matching, ShownVisit.of(window.session)
+    wire = np.concatenate(shown.visit.study.device.wires_of(4))
+    wire = wire @ shown.transform[:3, :3].T + shown.transform[:3, 3]
+    window.choose(matching.correct, "Leave out")
+    window.drag(window.cover, [window.on_canvas(wire[wire[:, 2].argmin(), ::-1])])
+    assert cells(matching.table, 1) == ["body 1", "body 2", "body 3", "–"]
+    assert window.study.device is start.device and window.session.document.unsaved
+    window.choose(matching.correct, "Take in", "1: ")
+    assert migrations(window) == pytest.approx([SLIDE] * 4, abs=0.5)
+    window.session.select_rings([3, 4])
+    window.choose(matching.correct, "Merge")
+    assert len(shown.visit.study.device.rings) == 3
+    for _ in range(3):
+        window.session.undo()
+    assert window.study is start
+
+
 def test_a_visit_without_bone_stays_out_of_the_study_until_it_is_registered(window, first, later):
     window.open(Study.of(volumes=first.volumes))
     _, chooser, tabs = window.dock("Visits").parts

@@ -16,7 +16,7 @@ NEIGHBOURS = 6
 def bounds(study: Study, frame: Frame) -> np.ndarray:
     """The lowest and the highest corner of a study's data in the viewer."""
     if study.volumes is not None:
-        last = np.array(study.volumes.voxels.shape[:0:-1]) - 1
+        last = np.array(study.volumes.grid_size) - 1
         points = frame.to_view(study.volumes.to_world(np.stack([0 * last, last])))
     else:
         landmarks = study.need_landmarks()

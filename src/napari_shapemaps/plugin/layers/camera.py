@@ -1,6 +1,5 @@
 """Pointing napari's camera, and finding where on the screen it shows a point."""
 
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from napari.layers import Points
 from napari_shapemaps.plugin.layers.arrangement import bounds, first_points, screen_axes
 from napari_shapemaps.plugin.layers.geometry import Frame
 from napari_shapemaps.study import Study
+from napari_shapemaps.vectors import box_corners
 from napari_shapemaps.volumes import VolumeSequence
 
 SLICE_MARGIN_VOXELS = 2.5
@@ -18,7 +18,7 @@ FILLED = 0.9
 """The share of the canvas that fitted data takes."""
 
 
-def prepare(viewer: Any, study: Study, frame: Frame) -> np.ndarray:
+def set_sliders(viewer: Any, study: Study, frame: Frame) -> np.ndarray:
     """Set the sliders for a newly opened study, and return its middle in the viewer."""
     dims = viewer.dims
     viewer.scene.camera.orientation = frame.orientation
@@ -112,4 +112,4 @@ def project(viewer: Any, points: np.ndarray) -> np.ndarray:
 def _outline(layer: Any) -> np.ndarray:
     if isinstance(layer, Points) and len(layer.data) and (np.array(layer.scale) == 1).all():
         return layer.data + layer.translate
-    return np.array(list(product(*layer.extent.world.T)))
+    return box_corners(*layer.extent.world)

@@ -62,6 +62,8 @@ class Legend:
 
 @dataclass(frozen=True, eq=False)
 class Colours:
+    """What each landmark and each point of the wire is coloured."""
+
     name: str
     """The colouring in effect, or empty if there is no result to show."""
     landmarks: np.ndarray

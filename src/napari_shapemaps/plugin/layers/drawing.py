@@ -5,22 +5,22 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from napari.layers import Labels
 from napari.utils import DirectLabelColormap
 
-from napari_shapemaps.plugin.layers import device_layers, inputs, overlays, painted
+from napari_shapemaps.plugin.layers import inputs, overlays, painted, surroundings, wire_tubes
 from napari_shapemaps.plugin.layers.arrangement import bounds
 from napari_shapemaps.plugin.layers.colouring import MEASURED, Colours, colours_of
 from napari_shapemaps.plugin.layers.geometry import Frame, present
-from napari_shapemaps.plugin.layers.kept import KeptLayers, Key
 from napari_shapemaps.plugin.layers.keywords import LayerData
+from napari_shapemaps.plugin.layers.role_layers import Key, RoleLayers
+from napari_shapemaps.plugin.layers.scan_image import load_napari, window_presets
 from napari_shapemaps.plugin.layers.view_options import OVERLAYS, ViewOptions
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.study import Study
 
 
 def show_study(
-    layers: KeptLayers, study: Study, frame: Frame, view: ViewOptions, colours: Colours
+    layers: RoleLayers, study: Study, frame: Frame, view: ViewOptions, colours: Colours
 ) -> None:
     _show_inputs(layers, study, frame, view, colours)
     landmarks, device, mapped = study.landmarks, study.device, study.shape_map is not None
@@ -39,7 +39,7 @@ def show_study(
 
     on_scan, wire = (study.volumes, device, study.device_measures), colours.wire
     has_wire = wire is not None and study.scan is not None
-    show("rendering", has_wire, on_scan[:2], lambda *_: device_layers.rendering_layer(study, frame))
+    show("rendering", has_wire, *_rendering(layers, study, frame))
     paintable = painted.can_paint(study)
     density = show("density", paintable and mapped, (*on_scan, *results), painted.density_layer)
     if density is not None:
@@ -49,7 +49,7 @@ def show_study(
     wire_tints = b"" if wire is None else wire.tobytes()
     label_style = partial(painted.label_style, study, view, colours)
     layers.restyle("labels", (view.hidden, wire_tints), label_style)
-    show("wire", has_wire, (*on_scan, wire_tints, view.magnification), device_layers.wire_layer)
+    show("wire", has_wire, (*on_scan, wire_tints, view.magnification), wire_tubes.wire_layer)
 
     moving = (landmarks, *tints, view.magnification)
     for role, build in (("tracks", overlays.tracks_layer), ("vectors", overlays.vectors_layer)):
@@ -68,20 +68,19 @@ def show_study(
 
 
 def show_mode(
-    layers: KeptLayers, study: Study, view: ViewOptions, colours: Colours, *, in_3d: bool
+    layers: RoleLayers, study: Study, view: ViewOptions, colours: Colours, *, in_3d: bool
 ) -> None:
     """Show the layers that suit slices or 3D, and looking or editing."""
     is_volume = study.volumes is not None and study.volumes.voxels.shape[1] > 1
     on_device = in_3d and study.device is not None
-    on_wire = on_device and "wire" in view.overlays
-    is_painted = not in_3d and "labels" in view.overlays and bool(study.ring_names)
-    # Tubes and paint say all that these would, and those on bone would be grey dust.
-    has_dots = view.editing or not ((on_wire or is_painted) and colours.name in ("Ring", *MEASURED))
+    has_wire = study.device is not None and study.scan is not None and "wire" in view.overlays
+    # The wire says all that these would, and those on bone would be grey dust.
+    has_dots = view.editing or not (has_wire and colours.name in ("Ring", *MEASURED))
     visible = {
         "scan": not (on_device and "rendering" in view.overlays),
         "rendering": in_3d and view.magnification == 1,  # its wire would not move along
         "wire": in_3d,
-        "labels": not view.editing and not on_wire,
+        "labels": not view.editing and not (in_3d and has_wire),
         "map": in_3d or not is_volume,
         "landmarks": has_dots and view.magnification == 1,
         "magnified": has_dots,
@@ -93,20 +92,15 @@ def show_mode(
 def prepare(study: Study, view: ViewOptions, progress: Progress) -> None:
     """Do the slow part of showing a study while still in the worker. It is remembered."""
     load_napari()
-    if study.label_volumes or painted.can_paint(study):
+    is_painted = painted.can_paint(study) and "labels" in view.overlays
+    if study.label_volumes or is_painted:
         _compile_label_colours()
     if study.volumes is not None:
-        inputs.window_presets(study.volumes)
+        window_presets(study.volumes)
     if study.device is not None and study.scan is not None:
-        device_layers.surroundings(study, progress)
-    if painted.can_paint(study) and "labels" in view.overlays:
-        painted.prepare(study, colours_of(study, view), progress)
-
-
-@cache
-def load_napari() -> None:
-    """The first layer of a process reads napari's table of units, which takes over a second."""
-    Labels(np.zeros((2, 2), np.uint8), units=("mm", "mm"))
+        surroundings.surroundings(study, progress)
+    if is_painted:
+        painted.paint_ahead(study, colours_of(study, view), progress)
 
 
 @cache
@@ -116,38 +110,51 @@ def _compile_label_colours() -> None:
     colours.map(np.arange(2, dtype=np.uint8))
 
 
-def place_map(layers: KeptLayers, study: Study, frame: Frame, view: ViewOptions) -> None:
-    """Keep the shape map beside the data, whichever way the camera looks.
+def follow_camera(layers: RoleLayers, study: Study, frame: Frame, view: ViewOptions) -> None:
+    """Project the scan along the camera's direction, and keep the shape map beside the data."""
+    dims = layers.viewer.dims
+    point, extent = dims.point, dims.range
+    if layers.get("rendering") is not None and study.device is not None:
+        key, build = _rendering(layers, study, frame)
+        layers.put("rendering", (frame, *key), build)
+    _place_map(layers, study, frame, view)
+    if dims.range != extent and dims.point != point:
+        dims.point = point
 
-    The map has no millimetres, so the scale bar gives way to it.
-    """
+
+def _rendering(
+    layers: RoleLayers, study: Study, frame: Frame
+) -> tuple[Key, Callable[..., LayerData]]:
+    viewer, direction = layers.viewer, surroundings.FROM_THE_FRONT
+    if viewer.dims.displayed == tuple(range(viewer.dims.ndim - 3, viewer.dims.ndim)):
+        direction = tuple(np.round(viewer.scene.camera.view_direction, 3).tolist())
+    key = study.volumes, study.device, direction
+    return key, lambda *_: surroundings.rendering_layer(study, frame, direction)
+
+
+def _place_map(layers: RoleLayers, study: Study, frame: Frame, view: ViewOptions) -> None:
     layer, viewer = layers.get("map"), layers.viewer
-    is_shown = layer is not None and layer.visible and study.shape_map is not None
-    if layers.roles:
-        layers.reveal_scale_bar(visible=frame.units != "pixel" and not is_shown)
     if layer is None or study.shape_map is None:
         return
-    data = np.tile(bounds(study, frame).mean(0), (len(layer.data), 1))  # or sliders would reach it
-    if is_shown:
+    if layer.visible:
         data = overlays.map_positions(study, frame, view, viewer)
+    else:  # where the sliders reach anyway
+        data = np.tile(bounds(study, frame).mean(0), (len(layer.data), 1))
     if not np.allclose(data, layer.data):
-        point, extent = viewer.dims.point, viewer.dims.range
         with layers.changing():
             layer.data = data
-            if not is_shown:
+            if not layer.visible:
                 layer.scale = layer.scale  # only so does napari renew a hidden layer's extent
-        if viewer.dims.range != extent and viewer.dims.point != point:
-            viewer.dims.point = point
 
 
 def _show_inputs(
-    layers: KeptLayers, study: Study, frame: Frame, view: ViewOptions, colours: Colours
+    layers: RoleLayers, study: Study, frame: Frame, view: ViewOptions, colours: Colours
 ) -> None:
     landmarks = study.landmarks
     if study.scan is None:
         layers.remove("scan")
     else:
-        layers.put("scan", (study.volumes, frame), partial(inputs.scan_layer, study, frame))
+        layers.put("scan", (study.volumes, frame), partial(inputs.study_scan_layer, study, frame))
     if study.scan is None and landmarks is not None and any(landmarks.images):
         layers.put("pictures", (landmarks.images,), partial(inputs.pictures_layer, study, frame))
     else:

@@ -5,13 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from napari.utils.transforms import Affine, CompositeAffine
-from scipy.ndimage import affine_transform
 
 from napari_shapemaps.errors import ChoiceNeeded, InputError
 from napari_shapemaps.landmarks import POSITION_FIELDS, LandmarkSequence
 from napari_shapemaps.plugin.layers.geometry import Frame, volumes_from_image
 from napari_shapemaps.plugin.layers.keywords import SEQUENCE, feature_name
-from napari_shapemaps.study import Scan
 from napari_shapemaps.units import unit_name
 from napari_shapemaps.volumes import VolumeSequence
 
@@ -83,26 +81,6 @@ def volumes_from_layer(data: Any, state: dict[str, Any]) -> VolumeSequence:
         raise InputError(f"The layer {state['name']!r} needs a phase axis and 2 or 3 in space.")
     matrix = world_matrix(state, data.ndim)
     return volumes_from_image(data, matrix[1:, 1:], "mm" if _units(state) == "mm" else "px")
-
-
-def mask_from_layer(
-    data: Any, state: dict[str, Any], scan: Scan, frame: Frame, example: int
-) -> np.ndarray:
-    """(z, y, x): the scan's voxels that a Labels layer covers, on whatever grid it has."""
-    image, placement = frame.image(scan.volumes, scan.whole)
-    if data.ndim not in (frame.n_dims, frame.n_dims + 1):
-        raise InputError(f"The layer {state['name']!r} does not have the axes of the scan.")
-    painted = np.asarray(data[min(example, len(data) - 1)] if data.ndim > frame.n_dims else data)
-    own = world_matrix(state, data.ndim)[-frame.n_dims - 1 :, -frame.n_dims - 1 :]
-    grid = Affine(placement["scale"][1:], placement["translate"][1:]).affine_matrix
-    mask = affine_transform(
-        painted > 0,
-        np.linalg.inv(own) @ grid,
-        output_shape=image.shape[1:],
-        order=0,
-        mode="grid-constant",
-    )
-    return frame.voxels_from(mask, scan.whole)
 
 
 def world_matrix(state: dict[str, Any], ndim: int) -> np.ndarray:

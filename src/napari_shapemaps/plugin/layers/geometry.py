@@ -1,15 +1,17 @@
 """Between the data's x, y, z and the viewer's example, z, y, x. Axes are swapped only here."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from itertools import permutations
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from napari_shapemaps.landmarks import EXAMPLE_NOUNS
-from napari_shapemaps.study import Study
 from napari_shapemaps.units import MILLIMETRES, unit_name
 from napari_shapemaps.volumes import VolumeSequence
+
+if TYPE_CHECKING:
+    from napari_shapemaps.study import Study
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,27 +28,25 @@ class Frame:
     """Spatial axes in the viewer."""
     point_dims: int = 3
     plane: float = 0.0
-    """The data's z of 2D points."""
-    depth: float = 0.0
-    """The displayed z of a single slice."""
+    """The z of 2D points, and of a single slice."""
     units: str = "pixel"
     example_axis: str = "phase"
     y_up: bool = False
 
     @classmethod
-    def of(cls, study: Study) -> Self:
+    def of_scan(cls, whole: VolumeSequence, point_dims: int = 3) -> Self:
+        matrix = _grid_affine(whole) @ np.linalg.inv(whole.affine)
+        n_dims = 2 if whole.voxels.shape[1] == 1 else 3
+        return cls(matrix[None], n_dims, point_dims, whole.affine[2, 3], _napari_units(whole.units))
+
+    @classmethod
+    def of(cls, study: "Study") -> Self:
         landmarks = study.landmarks
-        axis = EXAMPLE_NOUNS[landmarks.ordering] if landmarks and not study.scan else "phase"
         if study.scan is not None:
-            whole = study.scan.whole
-            matrix = _grid_affine(whole) @ np.linalg.inv(whole.affine)
-            n_dims = 2 if whole.voxels.shape[1] == 1 else 3
-            point_dims = landmarks.n_dims if landmarks else 3
-            z, units = whole.affine[2, 3], _napari_units(whole.units)
-            return cls(matrix[None], n_dims, point_dims, z, z, units, axis)
+            return cls.of_scan(study.scan.whole, landmarks.n_dims if landmarks else 3)
         if landmarks is None:
             return cls(np.eye(4)[None])
-        dims = landmarks.n_dims
+        dims, axis = landmarks.n_dims, EXAMPLE_NOUNS[landmarks.ordering]
         if any(landmarks.images):
             matrices = np.tile(np.eye(4), (landmarks.n_examples, 1, 1))
             for matrix, image in zip(matrices, landmarks.images, strict=True):
@@ -81,7 +81,7 @@ class Frame:
     def from_view(self, points: np.ndarray, examples: Any = 0) -> np.ndarray:
         points = np.asarray(points, dtype=float)[..., ::-1]
         if points.shape[-1] == 2:
-            points = np.insert(points, 2, self.depth, axis=-1)
+            points = np.insert(points, 2, self.plane, axis=-1)
         return _moved(points, np.linalg.inv(self._matrices(examples)))[..., : self.point_dims]
 
     def rows(self, coords: np.ndarray) -> np.ndarray:
@@ -141,8 +141,9 @@ def _moved(points: np.ndarray, matrices: np.ndarray) -> np.ndarray:
 def _grid_axes(volumes: VolumeSequence) -> tuple[np.ndarray, np.ndarray]:
     """For displayed x, y and z: the voxel axis that runs along it, and in which sense."""
     directions = volumes.affine[:3, :3] / volumes.spacing
-    order = linear_sum_assignment(np.abs(directions), maximize=True)[1]
-    extent = volumes.spacing * volumes.voxels.shape[:0:-1]
+    orders = np.array(list(permutations(range(3))))
+    order = orders[np.abs(directions)[np.arange(3), orders].sum(1).argmax()]
+    extent = volumes.spacing * volumes.grid_size
     is_slab = volumes.voxels.shape[1] == 1 or extent[2] < extent[:2].min() / 4
     if is_slab and order[2] != 2:
         # A few sagittal or coronal slices are meant to be seen as they were taken.

@@ -1,6 +1,5 @@
 """A study's inputs as napari layer data. Readers return these, and the scene keeps them current."""
 
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,23 +9,18 @@ from scipy.spatial import KDTree
 from napari_shapemaps.landmarks import POSITION_FIELDS, LandmarkSequence
 from napari_shapemaps.plugin.layers.arrangement import first_points
 from napari_shapemaps.plugin.layers.colouring import Colours, colours_of
-from napari_shapemaps.plugin.layers.device_layers import tube_radius
 from napari_shapemaps.plugin.layers.geometry import Frame, present
 from napari_shapemaps.plugin.layers.keywords import ROLE, SEQUENCE, STUDY, LayerData, feature_name
 from napari_shapemaps.plugin.layers.label_layers import label_role, user_labels_layer
 from napari_shapemaps.plugin.layers.picture_stack import picture_stack
+from napari_shapemaps.plugin.layers.scan_image import scan_layer
 from napari_shapemaps.plugin.layers.view_options import ViewOptions
+from napari_shapemaps.plugin.layers.wire_tubes import tube_radius
 from napari_shapemaps.study import Study
-from napari_shapemaps.volumes import VolumeSequence
 
-CT_WINDOW = (-200.0, 1200.0)
-"""Hounsfield units: soft tissue dark, contrast grey, metal white."""
-CT_PRESETS = {"Vessel": (-100.0, 600.0), "Metal": (-300.0, 2700.0), "Bone": (-500.0, 1300.0)}
 BORDER = 0.12
 """Of a landmark, as a share of its size."""
 MAX_NAMES_SHOWN = 40
-VOXELS_FOR_WINDOW = 2**21
-"""Slices with about this many are read to choose a window, spread evenly through the scan."""
 
 
 def input_layers(study: Study, *, with_scan: bool = True, only_labels: int = 0) -> list[LayerData]:
@@ -38,7 +32,7 @@ def input_layers(study: Study, *, with_scan: bool = True, only_labels: int = 0) 
     layers = {}
     count = len(study.label_volumes)
     if study.scan is not None and with_scan and not only_labels:
-        layers["scan"] = scan_layer(study, frame)
+        layers["scan"] = study_scan_layer(study, frame)
     elif not (study.scan or only_labels) and study.landmarks and any(study.landmarks.images):
         layers["pictures"] = pictures_layer(study, frame)
     for index in range(count - only_labels if only_labels else 0, count):
@@ -51,19 +45,9 @@ def input_layers(study: Study, *, with_scan: bool = True, only_labels: int = 0) 
     return list(layers.values())
 
 
-def scan_layer(study: Study, frame: Frame) -> LayerData:
-    scan = study.need_scan()
-    data, placement = frame.image(scan.volumes, scan.whole)
-    keywords = {
-        "name": (scan.whole.modality or "Scan") + " (synthetic)" * study.synthetic,
-        "contrast_limits": next(iter(window_presets(scan.volumes).values())),
-        "rgb": False,
-        "cache": False,  # lazy volumes keep their own, bounded cache
-        "blending": "translucent_no_depth",
-        "projection_mode": "none",
-        "interpolation2d": "linear",
-    }
-    return data, keywords | placement, "image"
+def study_scan_layer(study: Study, frame: Frame) -> LayerData:
+    data, keywords, kind = scan_layer(study.need_scan().volumes, study.need_scan().whole, frame)
+    return data, keywords | {"name": keywords["name"] + " (synthetic)" * study.synthetic}, kind
 
 
 def pictures_layer(study: Study, frame: Frame) -> LayerData:
@@ -185,20 +169,3 @@ def point_size(study: Study, frame: Frame) -> float:
     extent = np.ptp(points, axis=0).max() or 1
     gap = np.median(KDTree(points).query(points, 2)[0][:, 1])
     return float(np.clip(0.7 * gap, extent / 120, extent / 45))
-
-
-@lru_cache(maxsize=1)
-def window_presets(volumes: VolumeSequence) -> dict[str, tuple[float, float]]:
-    """The values to show as black and as white, by name. A scan opens with the first."""
-    own = {} if volumes.window is None else {"Scan's": volumes.window}
-    if volumes.modality == "CT" or _shows_air(volumes):
-        return {"Stent": CT_WINDOW, **own, **CT_PRESETS}
-    step = -(-volumes.voxels[0].size // VOXELS_FOR_WINDOW)
-    sample = np.asarray(volumes.voxels[0, step // 2 % volumes.voxels.shape[1] :: step, ::2, ::2])
-    low, high = np.nanpercentile(sample, [0.5, 99.95]).tolist()
-    return own | {"Full": (low, high if high > low else low + 1)}
-
-
-def _shows_air(volumes: VolumeSequence) -> bool:
-    """That tells a CT in a file that does not say what it is."""
-    return bool(np.nanmin(np.asarray(volumes.voxels[0, volumes.voxels.shape[1] // 2])) < -500)

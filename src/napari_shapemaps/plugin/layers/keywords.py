@@ -8,6 +8,8 @@ ROLE = "shapemaps_role"
 """What the layer shows."""
 STUDY = "shapemaps_study"
 """A study on its way from a reader to the viewer's session."""
+SCAN = "shapemaps_scan"
+"""A scan and its paths, on their way to a session that is still loading."""
 SEQUENCE = "shapemaps_sequence"
 """What writers need to give points back in the data's own terms."""
 

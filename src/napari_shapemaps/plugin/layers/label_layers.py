@@ -45,7 +45,7 @@ def user_labels_layer(study: Study, index: int) -> LayerData:
     """On the whole scan's grid, so that painting loses nothing outside a crop."""
     labels = study.label_volumes[index]
     grid = _grid(study, labels)
-    frame = Frame.of(study if study.scan else Study.of(volumes=grid))
+    frame = Frame.of_scan(grid)
     prepared_for, volumes = _ready.pop(labels, (None, None))  # the layer will paint into it
     if volumes is None or prepared_for is not grid:
         volumes = _paintable(labels, grid)
@@ -84,11 +84,11 @@ def painted_labels(study: Study, index: int, data: np.ndarray) -> LabelVolume:
     """A copy of what a layer of ours holds, cut down to the painted box to keep undo small."""
     before = study.label_volumes[index]
     grid = _grid(study, before)
-    frame = Frame.of(study if study.scan else Study.of(volumes=grid))
+    frame = Frame.of_scan(grid)
     phases = data if data.ndim > frame.n_dims else data[None]
     order = study.scan.phase_order if study.scan and len(phases) > 1 else range(len(phases))
     shown = [frame.voxels_from(phases[phase], grid) for phase in np.argsort(order)]
-    box = _painted_box(shown)
+    box = _box_of_paint(shown)
     affine = grid.affine.copy()
     affine[:3, 3] = grid.to_world(np.array([side.start for side in box[::-1]]))
     voxels = np.stack([volume[box] for volume in shown])
@@ -96,10 +96,11 @@ def painted_labels(study: Study, index: int, data: np.ndarray) -> LabelVolume:
     return LabelVolume(VolumeSequence(voxels, affine, units=grid.units), new | dict(before.legend))
 
 
-def labels_from_layer(layer: Any, study: Study, frame: Frame) -> LabelVolume:
+def labels_from_layer(layer: Any, study: Study) -> LabelVolume:
     """Any Labels layer that lies on the scan in the viewer, with its colours and names."""
     data, state, _ = layer.as_layer_data_tuple()
     data, whole = np.array(data[0] if layer.multiscale else data), study.need_scan().whole
+    frame = Frame.of_scan(whole)
     if data.ndim not in (frame.n_dims, frame.n_dims + 1) or data.min() < 0:
         raise InputError(f"The layer {layer.name!r} does not have the axes and values of labels.")
     to_world = world_matrix(state, data.ndim)[-frame.n_dims - 1 :, -frame.n_dims - 1 :]
@@ -107,7 +108,7 @@ def labels_from_layer(layer: Any, study: Study, frame: Frame) -> LabelVolume:
         np.min_scalar_type(data.max())
     )
     volumes = volumes_from_image(voxels, to_world, whole.units)
-    volumes.affine[2, 3] += frame.depth * (frame.n_dims == 2)
+    volumes.affine[2, 3] += frame.plane * (frame.n_dims == 2)
     volumes = replace(volumes, affine=np.linalg.solve(frame.matrices[0], volumes.affine))
     if volumes.n_phases == whole.n_phases > 1:
         volumes = volumes.reordered(np.argsort(study.need_scan().phase_order).tolist())
@@ -131,7 +132,7 @@ def _paintable(labels: LabelVolume, grid: VolumeSequence) -> VolumeSequence:
     return replace(volumes, voxels=np.asarray(volumes.voxels))
 
 
-def _painted_box(volumes: list[np.ndarray]) -> tuple[slice, ...]:
+def _box_of_paint(volumes: list[np.ndarray]) -> tuple[slice, ...]:
     box = [slice(None)] * 3
     for axis in range(3):  # each axis narrows the search along the next
         others = tuple({0, 1, 2} - {axis})

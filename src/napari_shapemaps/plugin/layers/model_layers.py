@@ -9,8 +9,9 @@ from scipy.spatial import KDTree
 from napari_shapemaps.colours import segment_rgba
 from napari_shapemaps.plugin.layers.arrangement import bounds, screen_axes
 from napari_shapemaps.plugin.layers.geometry import Frame
-from napari_shapemaps.plugin.layers.inputs import CT_WINDOW, point_size, point_style
+from napari_shapemaps.plugin.layers.inputs import point_size, point_style
 from napari_shapemaps.plugin.layers.keywords import LayerData
+from napari_shapemaps.plugin.layers.scan_image import CT_WINDOW
 from napari_shapemaps.report import charts
 from napari_shapemaps.shapes import AppearanceFit, AppearanceModel, ShapeModel
 from napari_shapemaps.study import Study
@@ -49,7 +50,7 @@ def shape_layer(study: Study, frame: Frame, model: ShapeModel, shape: np.ndarray
     return frame.to_view(shape), keywords | frame.axes(per_example=False), "points"
 
 
-def scatter_layer(frame: Frame, model: ShapeModel, points: np.ndarray) -> LayerData:
+def examples_layer(frame: Frame, model: ShapeModel, points: np.ndarray) -> LayerData:
     keywords = {
         "name": "Scatter",
         "size": _dot_size(frame, model) / 3,

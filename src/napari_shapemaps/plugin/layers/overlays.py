@@ -1,7 +1,6 @@
 """A study's results as napari layer data."""
 
 from dataclasses import replace
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,6 @@ from napari_shapemaps.measures import first_known
 from napari_shapemaps.plugin.layers.arrangement import beside_the_data, bounds
 from napari_shapemaps.plugin.layers.camera import camera_axes
 from napari_shapemaps.plugin.layers.colouring import Colours
-from napari_shapemaps.plugin.layers.device_layers import tube_radius, wire_reach
 from napari_shapemaps.plugin.layers.geometry import Frame, present
 from napari_shapemaps.plugin.layers.inputs import (
     landmark_size,
@@ -24,9 +22,13 @@ from napari_shapemaps.plugin.layers.inputs import (
 )
 from napari_shapemaps.plugin.layers.keywords import LayerData
 from napari_shapemaps.plugin.layers.map_layout import map_coords
+from napari_shapemaps.plugin.layers.surroundings import wire_reach
 from napari_shapemaps.plugin.layers.view_options import OVERLAYS, ViewOptions
+from napari_shapemaps.plugin.layers.wire_tubes import tube_radius
 from napari_shapemaps.report import magnified
-from napari_shapemaps.study import Index, Study, required
+from napari_shapemaps.study import Study, required
+from napari_shapemaps.vectors import box_corners
+from napari_shapemaps.volumes import Index
 
 
 def map_layer(
@@ -50,7 +52,7 @@ def map_layer(
 def map_positions(study: Study, frame: Frame, view: ViewOptions, viewer: Any) -> np.ndarray:
     """The shape map in the viewer: beside the data, facing the camera, and in any slice shown."""
     dims, axes = viewer.dims, camera_axes(viewer)
-    outline = np.array(list(product(*bounds(study, frame).T)))
+    outline = box_corners(*bounds(study, frame))
     displayed = np.array(dims.displayed) - dims.ndim
     if len(displayed) > frame.n_dims or displayed.min() < -frame.n_dims:  # examples along an axis
         displayed, axes = np.array([-2, -1]), np.array([[0, 1], [-1, 0]])

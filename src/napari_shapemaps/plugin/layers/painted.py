@@ -11,13 +11,13 @@ from napari_shapemaps.colours import segment_rgba
 from napari_shapemaps.ct import density_volumes, label_volumes
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.plugin.layers.colouring import Colours, wire_landmarks
-from napari_shapemaps.plugin.layers.device_layers import wire_positions
 from napari_shapemaps.plugin.layers.geometry import Frame
 from napari_shapemaps.plugin.layers.keywords import LayerData
 from napari_shapemaps.plugin.layers.view_options import OVERLAYS, ViewOptions
+from napari_shapemaps.plugin.layers.wire_tubes import wire_positions
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.study import Study, required
-from napari_shapemaps.volumes import VolumeSequence
+from napari_shapemaps.volumes import Index, VolumeSequence
 
 SEEDS_ON_WIRE = 3000
 """Paint spreads from about this many points of a device: one every few voxels."""
@@ -85,7 +85,7 @@ def density_layer(study: Study, frame: Frame, view: ViewOptions, colours: Colour
     return data, keywords | placement, "image"
 
 
-def prepare(study: Study, colours: Colours, progress: Progress) -> None:
+def paint_ahead(study: Study, colours: Colours, progress: Progress) -> None:
     """Paint every phase once. Painting remembers what it found, whatever the colours."""
     if painted_parts(study, colours):
         volumes = _labels(study, colours)
@@ -107,13 +107,12 @@ def _painted_box(study: Study) -> VolumeSequence:
     volumes = study.need_scan().volumes
     if study.device is None:
         return volumes
-    indices = volumes.to_index(wire_positions(study)[:, _on_wire(study)].reshape(-1, 3))
-    low, high = np.nanmin(indices, 0) - MARGIN_VOXELS, np.nanmax(indices, 0) + MARGIN_VOXELS
-    return _box(volumes, tuple(low.astype(int)), tuple(high.astype(int)))
+    points = wire_positions(study)[:, _on_wire(study)].reshape(-1, 3)
+    return _box(volumes, *volumes.box_around(points, MARGIN_VOXELS * volumes.spacing.max()))
 
 
 @lru_cache(maxsize=1)
-def _box(volumes: VolumeSequence, low: tuple[int, ...], high: tuple[int, ...]) -> VolumeSequence:
+def _box(volumes: VolumeSequence, low: Index, high: Index) -> VolumeSequence:
     """The same object each time, since painting remembers its work by it."""
     return volumes.cropped(low, high)
 

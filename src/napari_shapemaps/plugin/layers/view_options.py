@@ -1,6 +1,7 @@
 """How the user wants a study shown."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from napari_shapemaps.study import Study
 
@@ -19,6 +20,8 @@ OVERLAYS = {
 
 @dataclass(frozen=True)
 class ViewOptions:
+    """What the user has chosen to see. None of it is saved."""
+
     colouring: str = ""
     """One of `COLOURINGS`. If it is empty or has nothing to show, the first that has."""
     overlays: frozenset[str] = frozenset({"wire", "rendering", "map", "labels"})
@@ -36,6 +39,17 @@ class ViewOptions:
     map_axes: tuple[int, int, int] = (0, 1, 2)
     diffusion_time: float | None = None
     """None shows the map as it was computed."""
+
+    def following(self, before: Study, study: Study) -> Self:
+        """For `study` after `before`: without what referred to results that are gone."""
+        view = self
+        if study.segmentation not in (None, before.segmentation):
+            view = replace(view, hidden=frozenset(), relative_to=None)
+        if study.landmarks is not before.landmarks:
+            view = replace(view, picked=None)
+        if study.device is not None and before.device is None:  # its wire says it more cleanly
+            view = replace(view, overlays=view.overlays - {"labels"})
+        return view
 
 
 def overlays_for(study: Study) -> list[str]:

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QObject, QTimer
+from qtpy.QtCore import QObject, QTimer, Signal
 
 from napari_shapemaps.ct import snap_to_wire
 from napari_shapemaps.errors import InputError
@@ -23,6 +23,10 @@ NEXT_KEY = "N"
 
 
 class Annotator(QObject):
+    """Watches the landmarks layer, and hands the mouse to napari's tools on it."""
+
+    mode_changed = Signal()
+
     def __init__(self, document: Document, scene: Scene, selection: Selection) -> None:
         super().__init__()
         self._document, self._scene, self._selection = document, scene, selection
@@ -41,17 +45,25 @@ class Annotator(QObject):
         self._connections.add(document.collecting, self.take_edits)
         self._connections.add(document.changed, self._forget)
         self._connections.add(scene.drawn, self._watch)
-        keys = {
+        self._keys = {
             NEXT_KEY: self.next_doubtful,
             "Control-Z": document.undo,
             "Control-Shift-Z": document.redo,
         }
-        for key, action in keys.items():
+        for key, action in self._keys.items():
             scene.viewer.bind_key(key, lambda _, action=action: action(), overwrite=True)
 
     def close(self) -> None:
         self._connections.close()
         self._to_layer.close()
+        for key in self._keys:
+            self._scene.viewer.bind_key(key, None, overwrite=True)
+
+    @property
+    def mode(self) -> str:
+        """The tool of napari's that has the mouse on the landmarks, or "pan_zoom" if none has."""
+        is_active = self._layer is not None and self._layer in self._scene.viewer.layers.selection
+        return str(self._layer.mode) if is_active else "pan_zoom"
 
     def start(self, mode: str) -> None:
         """Hand the mouse to one of napari's tools on the landmarks layer."""
@@ -62,7 +74,7 @@ class Annotator(QObject):
             self._layer.mode = mode
             self._follow_mode()
         if mode == "pan_zoom":
-            self._scene.rest()
+            self._scene.activate_scan()
 
     def take_edits(self) -> None:
         """Bring the study up to what the layer shows."""
@@ -150,6 +162,7 @@ class Annotator(QObject):
         editing, view = self._layer.mode != "pan_zoom", self._scene.view
         if editing != view.editing or (editing and view.magnification != 1):
             self._scene.show(editing=editing, magnification=1.0 if editing else view.magnification)
+        self.mode_changed.emit()
 
     def _data_changed(self, event: Any) -> None:
         is_announcement = str(event.action).endswith("ing")

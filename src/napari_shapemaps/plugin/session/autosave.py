@@ -29,6 +29,8 @@ def _lock(path: Path) -> QLockFile:
 
 
 class Autosave(QObject):
+    """Writes the study in a thread of its own after each change that is not saved."""
+
     failed = Signal(object)
 
     def __init__(self, document: Document) -> None:

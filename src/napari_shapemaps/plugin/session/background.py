@@ -1,11 +1,15 @@
 """Long work in a background thread, one piece at a time, with progress and Cancel."""
 
+import gc
+import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from importlib import import_module
 from typing import Any
 
 from qtpy.QtCore import QObject, Qt, Signal
@@ -18,6 +22,34 @@ REPORT_INTERVAL = 0.05
 """Seconds. More reports than that would only keep the main thread busy."""
 LONGEST_REST = 2.0
 """Seconds."""
+TURN_SECONDS = 0.0002
+"""How long the worker keeps the GIL from a thread that asks for it. Drawing the window asks some
+hundred times, once after each call to OpenGL, so Python's own 5 ms would halt it for seconds."""
+
+_usual_turns: list[float] = []
+_turns_lock = threading.Lock()
+
+
+@contextmanager
+def short_turns() -> Iterator[None]:
+    """For work in another thread, which must leave the window room to answer."""
+    with _turns_lock:
+        _usual_turns.append(sys.getswitchinterval())
+        sys.setswitchinterval(TURN_SECONDS)
+    try:
+        yield
+    finally:
+        with _turns_lock:
+            sys.setswitchinterval(_usual_turns.pop())
+
+
+def collect_rarely() -> None:
+    """Put off Python's full garbage collections, each of which halts the window for 0.3 s.
+
+    Loading libraries sets off several. napari still asks for one whenever a layer is removed.
+    """
+    young, middle, old = gc.get_threshold()
+    gc.set_threshold(young, middle, max(old, 1000))
 
 
 @dataclass
@@ -32,6 +64,8 @@ class _Queued:
 
 
 class Jobs(QObject):
+    """A queue of work for one thread."""
+
     progressed = Signal(float, str)
     busy_changed = Signal(bool)
     _ended = Signal(object, object)
@@ -79,6 +113,15 @@ class Jobs(QObject):
             self.busy_changed.emit(True)
             self._run_first()
 
+    def load(self, module: str, then: Callable[[], object]) -> None:
+        """Import a module once the window has had a turn, and call `then`."""
+
+        def loaded(_: object) -> None:
+            then()
+
+        self.start("Loading", lambda _: None, lambda _: None)
+        self.start("Loading", lambda _: import_module(module), loaded)
+
     def cancel(self) -> None:
         """At the user's wish: stop what runs, and what waits for it unless that is to be kept."""
         for place, job in enumerate(self._queue):
@@ -105,6 +148,7 @@ class Jobs(QObject):
         self.progressed.emit(0.0, job.title)
         self._worker.submit(self._attempt, job)
 
+    @short_turns()
     def _attempt(self, job: _Queued) -> None:
         reported = (0.0, "")
 

@@ -11,7 +11,6 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import (
     QFileDialog,
     QInputDialog,
-    QMainWindow,
     QMessageBox,
     QWidget,
 )
@@ -90,15 +89,10 @@ def ask_where(parent: QWidget, title: str, name: str, patterns: str) -> Path | N
     return path if not path.exists() or confirm(parent, f"Replace {path.name}?") else None
 
 
-def main_window(viewer: Any) -> QMainWindow | None:
-    """A viewer's window, or None for a bare `ViewerModel`."""
-    return viewer.window.main_menu.window() if hasattr(viewer, "window") else None
-
-
 def _read_with_progress(paths: Sequence[Path], options: dict[str, str], present: Study) -> Study:
     def read(progress: Progress) -> Study:
         study = read_study(paths, progress, **options)
-        drawing.prepare(study, ViewOptions(), progress)
+        drawing.prepare(study, ViewOptions().following(Study(), study), progress)
         if study.label_volumes:
             label_layers.prepare_labels(combined(present, study), present.label_volumes)
         return study

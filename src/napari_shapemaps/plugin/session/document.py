@@ -1,7 +1,7 @@
 """The open study, and every way of changing it. This knows nothing of layers."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 from qtpy.QtCore import QObject, Signal
@@ -12,8 +12,12 @@ from napari_shapemaps.plugin.session.messages import Messages
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.study import STUDY_FILE, Study
 
+_FIELDS = [field.name for field in fields(Study)]
+
 
 class Document(QObject):
+    """A study with its history, and the queues of work on it."""
+
     changed = Signal(bool)
     """The study has been replaced. The argument says whether it was by opening one."""
     settings_changed = Signal()
@@ -47,10 +51,8 @@ class Document(QObject):
 
     def open(self, study: Study, case: OpenCase | None = None, *, own_step: bool = True) -> None:
         """Start on a study. Undo goes back."""
-        before, notes = (
-            self.study,
-            [*(study.landmarks.notes if study.landmarks else ()), *study.lost_files.notes],
-        )
+        before = self.study
+        notes = [*(study.landmarks.notes if study.landmarks else ()), *study.lost_files.notes]
         self.jobs.drop()
         if own_step and (before.landmarks or before.scan):
             self.history.leave((before, self.case))
@@ -93,10 +95,15 @@ class Document(QObject):
 
         def finish(outcome: tuple[Study, Study]) -> None:
             start, result = outcome
-            self.collecting.emit()
-            if start is not self.study:  # edited meanwhile; the edit must not be overwritten
+            self.collect_edits()
+            edited = {
+                name for name in _FIELDS if getattr(start, name) is not getattr(self.study, name)
+            }
+            if edited - {"callipers"}:  # an edit made meanwhile must not be overwritten
                 self.jobs.start(title, work, finish, on_error=on_error)
                 return
+            if edited:
+                result = replace(result, callipers=self.study.callipers)
             self.case.edited |= is_edit
             with self.messages.reporting():
                 self._commit(result, own_step=own_step)
@@ -118,7 +125,7 @@ class Document(QObject):
 
         Opening another file does not stop it. If it `is_long`, it shows progress and Cancel.
         """
-        self.collecting.emit()
+        self.collect_edits()
         study, case = self.study, self.case
 
         def written(message: str) -> None:
@@ -130,6 +137,9 @@ class Document(QObject):
         queue.start(
             title, lambda report: write(study, report), written, on_error=on_error, keep=True
         )
+
+    def collect_edits(self) -> None:
+        self.collecting.emit()
 
     def choose(self, **settings: Any) -> None:
         self.settings = replace(self.settings, **settings)
@@ -152,7 +162,7 @@ class Document(QObject):
         self.changed.emit(False)
 
     def _travel(self, *, back: bool) -> None:
-        self.collecting.emit()
+        self.collect_edits()
         before, step = self.case, self.history.travel((self.study, self.case), back=back)
         if step is None:
             return

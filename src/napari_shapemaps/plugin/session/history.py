@@ -39,6 +39,8 @@ Step = tuple[Study, OpenCase]
 
 
 class History:
+    """The steps before and after the present one."""
+
     def __init__(self) -> None:
         self.past: deque[Step] = deque(maxlen=UNDO_STEPS)
         self.future: deque[Step] = deque()

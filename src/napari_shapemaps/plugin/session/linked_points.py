@@ -15,6 +15,8 @@ ROLES = ("landmarks", "map")
 
 
 class LinkedPoints(QObject):
+    """Keeps napari's selected points and the session's selection the same."""
+
     def __init__(self, scene: Scene, selection: Selection, annotator: Annotator) -> None:
         super().__init__()
         self._scene, self._selection, self._annotator = scene, selection, annotator

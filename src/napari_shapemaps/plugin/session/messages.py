@@ -10,6 +10,8 @@ from napari_shapemaps.errors import Cancelled, ShapeMapsError
 
 
 class Messages(QObject):
+    """The latest message, and whether it is a problem."""
+
     said = Signal()
 
     def __init__(self) -> None:

@@ -20,6 +20,8 @@ PLANES: dict[str, tuple[int, ...]] = {
 
 
 class Navigator(QObject):
+    """Moves napari's sliders and camera, and follows when the user does."""
+
     example_changed = Signal()
     crosshair_changed = Signal()
     mode_changed = Signal(bool)
@@ -72,7 +74,7 @@ class Navigator(QObject):
     def start(self) -> None:
         """Show a newly opened study from its first example."""
         self.plane, self.crosshair, self._steering = "Axial", None, True
-        middle = camera.prepare(self._viewer, self._study, self.frame)
+        middle = camera.set_sliders(self._viewer, self._study, self.frame)
         self._steering = False
         if self._has_volume:
             self.move_crosshair(self.frame.from_view(middle))
@@ -117,6 +119,19 @@ class Navigator(QObject):
         """Show the whole of the data, in 3D from its best side or in a slice."""
         self._set_mode(in_3d=in_3d)
         self._show_all()
+
+    def look_at_all(self) -> None:
+        """Show the whole of the data, in 3D if it has three axes."""
+        self.look(in_3d=self.frame.n_dims == 3)
+
+    def look_at_device(self) -> None:
+        """Show it in 3D, with the crosshair on a middle ring, so that the section cuts wire."""
+        if (device := self._study.device) is not None:
+            branch = device.branches[0]
+            centres = [ring.centre for ring in device.rings if ring.branch == branch.name]
+            places = centres or branch.centreline
+            self.look(in_3d=True)
+            self.move_crosshair(places[len(places) // 2])
 
     def leave_3d(self) -> None:
         self._set_mode(in_3d=False)

@@ -15,6 +15,7 @@ from qtpy.QtCore import QObject, QTimer
 from napari_shapemaps.io import is_label_file, is_volume_file
 from napari_shapemaps.plugin.layers import (
     ROLE,
+    SCAN,
     STUDY,
     Frame,
     LayerData,
@@ -36,7 +37,7 @@ SAME_DROP_SECONDS = 3.0
 
 
 @dataclass
-class _Pieces:
+class _ExampleFiles:
     """Files of one phase or example each, from one drop."""
 
     paths: list[Path]
@@ -47,12 +48,14 @@ class _Pieces:
 
 
 class Opener(QObject):
+    """Makes a study of what was read, or joins it to the one that is open."""
+
     def __init__(self, document: Document, scene: Scene) -> None:
         super().__init__()
         self._document, self._scene = document, scene
         self._layers: dict[str, Any] = {}
         self._waiting: list[tuple[Study, dict[str, Any]]] = []
-        self._pieces: _Pieces | None = None
+        self._dropped: _ExampleFiles | None = None
         self._source: Path | None = None
         self._only_labels = False
         # Later, because napari has not finished adding a layer when it announces it.
@@ -81,7 +84,7 @@ class Opener(QObject):
                 map(Path, paths), key=lambda path: path if path.is_dir() else path.suffix.lower()
             ):
                 files = list(group)
-                self._document.collecting.emit()
+                self._document.collect_edits()
                 for each in _openable(files):
                     self.receive(read_asking(each, dict(options), self._document.study), each[0])
 
@@ -89,23 +92,24 @@ class Opener(QObject):
         """The layers for napari to add. There are none for a file that joins those before it."""
         if len(paths) == 1 and self._gather(paths[0]):
             return []
-        self._document.collecting.emit()
+        self._document.collect_edits()
         options: dict[str, str] = {}
         before = self._document.study
         opened = read_asking(paths, options, before)
         layers = self.expect(opened, paths[0])
-        is_piece = len(paths) == 1 and paths[0].is_file() and _example_count(opened) == 1
-        if is_piece and STUDY in layers[-1][1].get("metadata", {}):
-            self._pieces = _Pieces(paths, options, before)
+        if _is_one_example(paths, opened) and STUDY in layers[-1][1].get("metadata", {}):
+            self._dropped = _ExampleFiles(paths, options, before)
         return layers
 
     def expect(self, opened: Study, source: Path | None = None) -> list[LayerData]:
         """Make room for something just read, and return the layers for napari to add."""
-        self._document.collecting.emit()
+        self._document.collect_edits()
         scene, present = self._scene, self._document.study
-        self._pieces, self._source, self._only_labels = None, source, _is_labels(opened)
+        self._dropped, self._source, self._only_labels = None, source, _is_labels(opened)
         if scene.layers.get("scan") is not None and _lies_on(opened, present):
-            data, keywords, kind = scan_layer(opened, Frame.of(opened))
+            data, keywords, kind = scan_layer(
+                whole := opened.need_scan().whole, whole, Frame.of_scan(whole)
+            )
             return [(data, keywords | {"name": "Volume", "blending": "additive"}, kind)]
         study = combined(present, opened)
         if self._only_labels:
@@ -116,26 +120,26 @@ class Opener(QObject):
 
     def take(self) -> None:
         """Make a study of what has arrived."""
-        document, pieces = self._document, self._pieces
+        document, dropped = self._document, self._dropped
         waiting, self._waiting = self._waiting, []
         self._timer.stop()
-        for study, arrived in waiting:
+        for study, added in waiting:
             layers = self._scene.viewer.layers
-            self._scene.arrived = {role: each for role, each in arrived.items() if each in layers}
-            if self._scene.arrived:
+            self._scene.from_reader = {role: each for role, each in added.items() if each in layers}
+            if self._scene.from_reader:
                 self._go_on_with(study, self._source, only_labels=self._only_labels)
-        if pieces is None or not (waiting or len(pieces.paths) > pieces.joined):
+        if dropped is None or not (waiting or len(dropped.paths) > dropped.joined):
             return
-        if len(pieces.paths) > pieces.joined:
-            pieces.joined = len(pieces.paths)
+        if len(dropped.paths) > dropped.joined:
+            dropped.joined = len(dropped.paths)
             with document.messages.reporting():
-                study = combined(pieces.before, read_asking(pieces.paths, pieces.options))
+                study = combined(dropped.before, read_asking(dropped.paths, dropped.options))
                 document.open(study, document.case, own_step=False)
-        pieces.seen_at = time.monotonic()
+        dropped.seen_at = time.monotonic()
 
     def receive(self, opened: Study, source: Path | None = None) -> None:
         """Go on with something just read, together with the present study if it belongs there."""
-        self._pieces = None
+        self._dropped = None
         study = combined(self._document.study, opened)
         self._go_on_with(study, source, only_labels=_is_labels(opened))
 
@@ -151,15 +155,15 @@ class Opener(QObject):
         document.open(study, case)
 
     def _gather(self, path: Path) -> bool:
-        pieces = self._pieces
-        if pieces is None or path in pieces.paths:
+        dropped = self._dropped
+        if dropped is None or path in dropped.paths:
             return False
-        first = pieces.paths[0]
+        first = dropped.paths[0]
         is_alike = (path.parent, path.suffix.lower()) == (first.parent, first.suffix.lower())
-        is_soon = self.pending or time.monotonic() - pieces.seen_at < SAME_DROP_SECONDS
+        is_soon = self.pending or time.monotonic() - dropped.seen_at < SAME_DROP_SECONDS
         if not (is_alike and is_soon) or wait_for(lambda _: is_label_file(path)):
             return False
-        pieces.paths.append(path)
+        dropped.paths.append(path)
         self._timer.start(JOIN_DELAY_MS)
         return True
 
@@ -169,13 +173,19 @@ class Opener(QObject):
             self._check_for_labels(event.value)
 
     def _note(self, layer: Any) -> None:
+        if SCAN in layer.metadata:
+            volumes, paths = layer.metadata.pop(SCAN)
+            study, self._source = Study.of(volumes=volumes), paths[0]
+            layer.metadata[STUDY] = study, ("scan",)
+            if _is_one_example(paths, study):
+                self._dropped = _ExampleFiles(paths, {}, Study())
         if ROLE in layer.metadata:
             self._layers[layer.metadata[ROLE]] = layer
         if STUDY in layer.metadata:
             study, roles = layer.metadata.pop(STUDY)
             layers, self._layers = self._layers, {}
             self._waiting.append((study, {role: layers[role] for role in roles if role in layers}))
-            self._timer.start(JOIN_DELAY_MS if self._pieces else 0)
+            self._timer.start(JOIN_DELAY_MS if self._dropped else 0)
 
     def _check_for_labels(self, layer: Any) -> None:
         """napari's own reader knows no label file's place, names or colours, so read it again."""
@@ -211,10 +221,11 @@ def _is_labels(opened: Study) -> bool:
     return bool(opened.label_volumes) and not (opened.scan or opened.lost_scan or opened.landmarks)
 
 
-def _example_count(study: Study) -> int:
-    if study.landmarks is not None:
-        return study.landmarks.n_examples
-    return study.volumes.n_phases if study.volumes else 0
+def _is_one_example(paths: list[Path], study: Study) -> bool:
+    """Whether more files of this kind may follow, with the other phases or examples."""
+    count = study.volumes.n_phases if study.volumes else 0
+    count = count if study.landmarks is None else study.landmarks.n_examples
+    return count == len(paths) == 1 and paths[0].is_file()
 
 
 def _lies_on(opened: Study, present: Study) -> bool:

@@ -1,5 +1,7 @@
 """The study as the viewer shows it: its layers, their colours and the scan's window."""
 
+from collections import deque
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +11,7 @@ from napari_shapemaps.plugin.layers import (
     CT_WINDOW,
     OVERLAYS,
     Frame,
-    KeptLayers,
+    RoleLayers,
     ViewOptions,
     colours_of,
     drawing,
@@ -21,8 +23,12 @@ from napari_shapemaps.study import Study
 
 
 class Scene(QObject):
+    """Keeps the layers in step with the study and with how the user wants it shown."""
+
     drawn = Signal()
     """The layers have been brought up to date."""
+    pace_changed = Signal()
+    """`is_behind` may have changed."""
     view_changed = Signal()
     levels_changed = Signal()
     emptied = Signal()
@@ -31,11 +37,12 @@ class Scene(QObject):
     def __init__(self, viewer: Any, messages: Messages) -> None:
         super().__init__()
         self.viewer, self._messages = viewer, messages
-        self.layers, self.navigator = KeptLayers(viewer), Navigator(viewer)
+        self.layers, self.navigator = RoleLayers(viewer), Navigator(viewer)
         self.study, self.view = Study(), ViewOptions()
         self.colours = colours_of(self.study, self.view)
-        self.arrived: dict[str, Any] = {}
+        self.from_reader: dict[str, Any] = {}
         """Layers, by role, that a reader has added for the study that is opened next."""
+        self._steps: deque[Callable[[], object]] = deque()
         self._in_3d, self._watched = self.navigator.in_3d, (None, None)
         self._connections, self._to_layers = Connections(), Connections()
         # Later, because napari has not finished with a change of view when it announces it.
@@ -43,18 +50,19 @@ class Scene(QObject):
         self._behind = QTimer(self, singleShot=True, interval=20)  # after drawing and input
         for signal, slot in (
             (self._behind.timeout, self._catch_up),
-            (self._moved.timeout, self._place_map),
+            (self._moved.timeout, self._follow_camera),
             (viewer.layers.events.removed, self._follow_removal),
-            (viewer.dims.events.point, self._view_moved),
+            (viewer.dims.events.point, self._slice_moved),
             (viewer.dims.events.order, self._view_moved),
             (viewer.dims.events.ndisplay, self._view_moved),
             (viewer.scene.camera.events.angles, self._view_moved),
-            (self.navigator.turned, self._place_map),
+            (self.navigator.turned, self._follow_camera),
             (self.navigator.mode_changed, self._follow_mode),
         ):
             self._connections.add(signal, slot)
 
     def close(self) -> None:
+        self._behind.stop()
         for part in (self._connections, self._to_layers, self.navigator):
             part.close()
 
@@ -68,27 +76,38 @@ class Scene(QObject):
         layer = self.layers.get("scan")
         return CT_WINDOW if layer is None else tuple(layer.contrast_limits)
 
+    @property
+    def is_behind(self) -> bool:
+        """Whether layers or steps are waiting for their turn."""
+        return self._behind.isActive()
+
+    def afterwards(self, *steps: Callable[[], object]) -> None:
+        """Take steps once the layers are there, each in a turn of its own, unless the case goes."""
+        self._steps += steps
+        self._behind.start()
+        self.pace_changed.emit()
+
     def set_levels(self, low: float, high: float) -> None:
         if (layer := self.layers.get("scan")) is not None and high > low:
             layer.contrast_limits = (low, high)
 
+    def view_for(self, study: Study) -> ViewOptions:
+        """As it would be for a study that is made from the one on show."""
+        return self.view.following(self.study, study)
+
     def show_study(self, study: Study, *, is_new: bool) -> None:
-        before = self.study
+        self.view = ViewOptions().following(Study(), study) if is_new else self.view_for(study)
         if is_new:
-            self.view = ViewOptions()
+            self._steps.clear()
             self.clear(for_study=study)
-        while self.arrived:
-            self.layers.adopt(*self.arrived.popitem())
-        if study.segmentation not in (None, before.segmentation):
-            self.view = replace(self.view, hidden=frozenset(), relative_to=None)
-        if study.landmarks is not before.landmarks:
-            self.view = replace(self.view, picked=None)
+        while self.from_reader:
+            self.layers.adopt(*self.from_reader.popitem())
         self.study = study
         self.navigator.follow(study)
         self.redraw(paced=study.scan is not None)
         if is_new and (study.landmarks or study.scan):
             self.navigator.start()
-            self.rest()
+            self.activate_scan()
 
     def show(self, **changes: Any) -> None:
         """Change fields of the view."""
@@ -108,7 +127,7 @@ class Scene(QObject):
             self.colours = colours_of(self.study, self.view)
             drawing.show_mode(self.layers, self.study, self.view, self.colours, in_3d=self._in_3d)
             drawing.show_study(self.layers, self.study, self.frame, self.view, self.colours)
-            self._place_map()
+            self._follow_camera()
         if (watched := (self.layers.get("scan"), self.layers.get("map"))) != self._watched:
             self._watched = scan, shape_map = watched
             self._to_layers.close()
@@ -119,9 +138,9 @@ class Scene(QObject):
             self.levels_changed.emit()
         self.drawn.emit()
         if self.layers.is_behind:
-            self._behind.start()
+            self.afterwards()
 
-    def rest(self) -> None:
+    def activate_scan(self) -> None:
         """Make the scan the active layer: napari reads out its values, and highlights no points."""
         if (scan := self.layers.get("scan")) is not None:
             self.viewer.layers.selection.active = scan
@@ -142,16 +161,29 @@ class Scene(QObject):
             self.navigator.leave_3d()  # or napari would read and render the whole of the new scan
 
     def _catch_up(self) -> None:
-        self.redraw(paced=True)
-        if not self.layers.is_behind:
-            self.navigator.fit()
+        if self.layers.is_behind:
+            self.redraw(paced=True)
+            if not self.layers.is_behind:
+                self.navigator.fit()
+        elif self._steps:
+            with self._messages.reporting():
+                self._steps.popleft()()
+        else:
+            self.pace_changed.emit()
+            return
+        self._behind.start()
 
     def _view_moved(self) -> None:
         self._moved.start()
 
-    def _place_map(self) -> None:
+    def _slice_moved(self) -> None:
+        shape_map = self.layers.get("map")
+        if shape_map is not None and shape_map.visible and not self._in_3d:
+            self._moved.start()
+
+    def _follow_camera(self) -> None:
         with self.navigator.keeping_place():
-            drawing.place_map(self.layers, self.study, self.frame, self.view)
+            drawing.follow_camera(self.layers, self.study, self.frame, self.view)
 
     def _follow_mode(self, in_3d: bool) -> None:
         self._in_3d = in_3d

@@ -8,8 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from qtpy.QtCore import QObject, QSignalBlocker, Signal
 
-from napari_shapemaps.device import Branch
+from napari_shapemaps.device import Branch, Device
 from napari_shapemaps.study import Study
+from napari_shapemaps.vectors import arc_lengths, interpolated
+
+LEAST_RING_HEIGHT = 0.1
+"""In diameters: a plain hoop has no height, yet the section should be able to stop on it."""
 
 
 class Place(NamedTuple):
@@ -21,6 +25,8 @@ class Place(NamedTuple):
 
 
 class Selection(QObject):
+    """Landmarks, whole rings and a place along the device, kept consistent."""
+
     changed = Signal()
 
     def __init__(self) -> None:
@@ -43,10 +49,8 @@ class Selection(QObject):
         if self.place is None:
             return None
         branch = self._branch(self.place.branch)
-        positions = _positions(branch)
-        return np.array(
-            [np.interp(self.place.position_mm, positions, axis) for axis in branch.centreline.T]
-        )
+        at = np.array([self.place.position_mm])
+        return interpolated(at, _positions(branch), branch.centreline)[0]
 
     @property
     def state(self) -> tuple[object, ...]:
@@ -81,23 +85,8 @@ class Selection(QObject):
     def select_place(self, branch: str, position_mm: float) -> None:
         """Select a position along a branch, and the ring that is there, if any."""
         place = Place(branch, float(np.clip(position_mm, 0, _positions(self._branch(branch))[-1])))
-        gaps = {
-            number: gap
-            for number, ring in enumerate(self._study.need_device().rings, 1)
-            if ring.branch == branch
-            and (gap := abs(self._place_of(number).position_mm - place.position_mm))
-            <= max(ring.height, ring.diameter / 10) / 2
-        }
-        rings = (min(gaps, key=gaps.__getitem__),) if gaps else ()
+        rings = tuple(rings_at(self._study.need_device(), place)[:1])
         self._set(self._landmarks_on(rings), rings, place)
-
-    def select_near(self, point: np.ndarray) -> bool:
-        """Select the ring whose wire is at a point. Returns whether there is one."""
-        device = self._study.device
-        ring = 0 if device is None else int(device.ring_of(np.asarray(point)[None])[0])
-        if ring:
-            self.select_rings([ring])
-        return bool(ring)
 
     def select_nearest_place(self, point: np.ndarray) -> None:
         """Select the position along the device that is nearest to a point."""
@@ -130,16 +119,35 @@ class Selection(QObject):
         return next(each for each in self._study.need_device().branches if each.name == name)
 
     def _place_of(self, number: int) -> Place:
-        ring = self._study.need_device().rings[number - 1]
-        branch = self._branch(ring.branch)
+        return ring_places(self._study.need_device())[number - 1]
+
+
+@lru_cache(maxsize=4)
+def ring_places(device: Device) -> list[Place]:
+    """Where along the device each ring's centre is."""
+    branches, places = {branch.name: branch for branch in device.branches}, []
+    for ring in device.rings:
+        branch = branches[ring.branch]
         station = np.linalg.norm(branch.centreline - ring.centre, axis=1).argmin()
-        return Place(branch.name, float(_positions(branch)[station]))
+        places.append(Place(branch.name, float(_positions(branch)[station])))
+    return places
+
+
+def rings_at(device: Device, place: Place) -> list[int]:
+    """The numbers of the rings that reach a place, the nearest first."""
+    gaps = {
+        number: gap
+        for number, (ring, own) in enumerate(zip(device.rings, ring_places(device), strict=True), 1)
+        if own.branch == place.branch
+        and 2 * (gap := abs(own.position_mm - place.position_mm))
+        <= max(ring.height, LEAST_RING_HEIGHT * ring.diameter)
+    }
+    return sorted(gaps, key=gaps.__getitem__)
 
 
 @lru_cache(maxsize=16)
 def _positions(branch: Branch) -> np.ndarray:
-    steps = np.linalg.norm(np.diff(branch.centreline, axis=0), axis=1)
-    return np.concatenate([[0], np.cumsum(steps)])
+    return arc_lengths(branch.centreline)
 
 
 def _layout(study: Study) -> object:

@@ -3,20 +3,18 @@
 import inspect
 import re
 import weakref
-from collections.abc import Callable, Sequence
-from importlib import import_module
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QCoreApplication, QObject, QTimer, Signal
+from qtpy.QtCore import QCoreApplication, QObject, Signal
 
-from napari_shapemaps.label_volume import LabelVolume
 from napari_shapemaps.plugin.layers import Colours, Frame, ViewOptions, drawing, label_layers
 from napari_shapemaps.plugin.session.annotator import Annotator
 from napari_shapemaps.plugin.session.autosave import Autosave
-from napari_shapemaps.plugin.session.background import Jobs
+from napari_shapemaps.plugin.session.background import Jobs, collect_rarely
+from napari_shapemaps.plugin.session.by_viewer import SESSIONS
 from napari_shapemaps.plugin.session.connections import Connections
-from napari_shapemaps.plugin.session.dialogs import main_window
 from napari_shapemaps.plugin.session.document import Document
 from napari_shapemaps.plugin.session.linked_points import LinkedPoints
 from napari_shapemaps.plugin.session.messages import Messages
@@ -25,7 +23,8 @@ from napari_shapemaps.plugin.session.scene import Scene
 from napari_shapemaps.plugin.session.selection import Selection
 from napari_shapemaps.plugin.session.set_aside import swap_own_layers
 from napari_shapemaps.plugin.session.user_labels import UserLabels
-from napari_shapemaps.plugin.session.warm_up import load_readers, rehearse_once
+from napari_shapemaps.plugin.session.waiting import main_window
+from napari_shapemaps.plugin.session.warm_up import compile_analysis, load_readers
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.study import Study
 from napari_shapemaps.wording import counted
@@ -33,18 +32,18 @@ from napari_shapemaps.wording import counted
 RESTING_HEART_RATE = 70
 """Beats a minute, for a scan that does not state its own."""
 
-_sessions: "weakref.WeakKeyDictionary[Any, Session]" = weakref.WeakKeyDictionary()
-
 
 def session_of(viewer: Any) -> "Session":
     """The one session of a viewer, made on first use."""
     viewer = inspect.unwrap(viewer)  # plugins get a new proxy of the viewer each time
-    if viewer not in _sessions:
-        _sessions[viewer] = Session(viewer)
-    return _sessions[viewer]
+    if viewer not in SESSIONS:
+        SESSIONS[viewer] = Session(viewer)
+    return SESSIONS[viewer]
 
 
 class Session(QObject):
+    """The document, the scene and the selection of one viewer. `session_of` makes it."""
+
     opened = Signal()
     study_changed = Signal()
     theme_changed = Signal()
@@ -52,6 +51,7 @@ class Session(QObject):
 
     def __init__(self, viewer: Any) -> None:
         super().__init__()
+        collect_rarely()
         self.viewer = weakref.proxy(viewer)
         self.messages = messages = Messages()
         self.document = document = Document(messages, self._prepare)
@@ -60,11 +60,10 @@ class Session(QObject):
         self.annotator = Annotator(document, scene, selection)
         self.opener = Opener(document, scene)
         self.labels = UserLabels(document, scene)
-        self._rehearsal = Jobs(lambda _: None)  # the real run will report whatever is wrong
-        self._loading = Jobs(messages.report)
+        self._warming = Jobs(lambda _: None)  # the real run will report whatever is wrong
+        self.loading = Jobs(messages.report)
         self._shown = (document.study, document.case)
         self._linked_points = LinkedPoints(scene, selection, self.annotator)
-        self._caught_up = QTimer(self, singleShot=True, interval=40)
         self._autosave = Autosave(document)
 
         # What widgets use most, under short names.
@@ -73,7 +72,7 @@ class Session(QObject):
         self.open, self.edit, self.run = document.open, document.edit, document.run
         self.undo, self.redo, self.choose = document.undo, document.redo, document.choose
         self.show, self.set_levels = scene.show, scene.set_levels
-        self.select, self.select_near = selection.select, selection.select_near
+        self.select = selection.select
         self.go_to, self.look = self.navigator.go_to, self.navigator.look
         self.move_crosshair = self.navigator.move_crosshair
         self.settings_changed, self.selection_changed = document.settings_changed, selection.changed
@@ -85,8 +84,7 @@ class Session(QObject):
         self._connections = Connections()
         self._connections.add(document.changed, self._follow_document)
         self._connections.add(selection.changed, self._follow_selection)
-        self._connections.add(scene.drawn, self._give_way)
-        self._connections.add(self._caught_up.timeout, self.jobs.may_run.set)
+        self._connections.add(scene.pace_changed, self._hold_worker)
         self._connections.add(scene.emptied, self._close_study)
         self._connections.add(viewer.events.theme, self._follow_theme)
         if (window := main_window(viewer)) is not None:
@@ -101,8 +99,8 @@ class Session(QObject):
             self._connections,
             self._autosave,
             self._linked_points,
-            self._rehearsal,
-            self._loading,
+            self._warming,
+            self.loading,
             self.labels,
             self.opener,
             self.annotator,
@@ -121,9 +119,9 @@ class Session(QObject):
         waits = (
             self.jobs.busy,
             self.document.saves.busy,
-            self._loading.busy,
+            self.loading.busy,
             self.opener.pending,
-            self.layers.is_behind,
+            self.scene.is_behind,
         )
         return any(waits)
 
@@ -194,10 +192,6 @@ class Session(QObject):
             return f"{name.split()[0]} {landmarks.without_file_names().example_names[self.example]}"
         return f"{name.split()[0]} {self.example + 1}"
 
-    def user_labels(self) -> tuple[LabelVolume, ...]:
-        """The user's label volumes that are visible."""
-        return self.labels.visible
-
     def select_rings(self, rings: Sequence[int], *, move: bool = True) -> None:
         """Select rings by number. With `move`, the crosshair goes to the last one."""
         with self.selection.announced_last():
@@ -217,26 +211,14 @@ class Session(QObject):
 
     def expect_a_file(self) -> None:
         """Load in the background what opening a scan takes, while the user is looking for one."""
-        load_readers(self._rehearsal)
+        load_readers(self._warming)
 
     def warm_up(self) -> None:
         """Compile the analysis in the background, so that the first press need not wait for it."""
-        rehearse_once(self._rehearsal)
-
-    def load_when_shown(self, module: str, then: Callable[[], object]) -> None:
-        """Import a module in the background, once the window has had a turn, and call `then`."""
-
-        def load(_: Progress) -> None:
-            import_module(module)
-
-        def loaded(_: None) -> None:
-            then()
-
-        self._loading.start("Loading", lambda _: None, lambda _: None)
-        self._loading.start("Loading", load, loaded)
+        compile_analysis(self._warming)
 
     def _prepare(self, study: Study, progress: Progress) -> None:
-        drawing.prepare(study, self.view, progress)
+        drawing.prepare(study, self.scene.view_for(study), progress)
         label_layers.prepare_labels(study, self.study.label_volumes)
 
     def _follow_document(self, is_new: bool) -> None:
@@ -255,13 +237,9 @@ class Session(QObject):
             self.opened.emit()
             self.view_changed.emit()
 
-    def _give_way(self) -> None:
-        """Hold the worker while layers come. Each OpenGL call would wait for it to free the GIL."""
-        if self.layers.is_behind:
-            self._caught_up.stop()
-            self.jobs.may_run.clear()
-        elif not self.jobs.may_run.is_set():
-            self._caught_up.start()
+    def _hold_worker(self) -> None:
+        """While layers come and are first drawn, which takes all the processor has."""
+        (self.jobs.may_run.clear if self.scene.is_behind else self.jobs.may_run.set)()
 
     def _follow_selection(self) -> None:
         if len(self.selection.landmarks) == 1:

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from napari_shapemaps.plugin.layers import ROLE, KeptLayers
+from napari_shapemaps.plugin.layers import ROLE, RoleLayers
 from napari_shapemaps.plugin.session.history import OpenCase
 from napari_shapemaps.study import Study
 
 
 def swap_own_layers(
-    kept: KeptLayers, left: tuple[Study, OpenCase], study: Study, case: OpenCase
+    kept: RoleLayers, left: tuple[Study, OpenCase], study: Study, case: OpenCase
 ) -> int:
     """Put them away with the case that is `left`, and bring back those of `case`.
 

@@ -21,11 +21,13 @@ PAUSE_MS = 400
 
 
 class UserLabels(QObject):
+    """A Labels layer for each of the study's label volumes."""
+
     changed = Signal()
 
     def __init__(self, document: Document, scene: Scene) -> None:
         super().__init__()
-        self._document, self._scene, self._kept = document, scene, scene.layers
+        self._document, self._scene, self._roles = document, scene, scene.layers
         self._layers: list[Any] = []
         self._painted: set[int] = set()
         self._timer = QTimer(self, singleShot=True, interval=PAUSE_MS)
@@ -72,10 +74,10 @@ class UserLabels(QObject):
         for index, labels in enumerate(study.label_volumes):
             build = partial(label_layers.user_labels_layer, study, index)
             layers.append(
-                self._kept.put(label_layers.label_role(index), _key(study, labels), build)
+                self._roles.put(label_layers.label_role(index), _key(study, labels), build)
             )
         for index in range(len(layers), len(self._layers)):
-            self._kept.remove(label_layers.label_role(index))
+            self._roles.remove(label_layers.label_role(index))
         if layers != self._layers:
             self._layers, self._painted = layers, set()
             self._to_layers.close()
@@ -96,7 +98,7 @@ class UserLabels(QObject):
         self.changed.emit()
 
     def _note(self, index: int, _: Any) -> None:
-        if not self._kept.writing:
+        if not self._roles.writing:
             self._painted.add(index)
             self._timer.start()
 
@@ -104,15 +106,15 @@ class UserLabels(QObject):
         while self._painted:
             index, study = self._painted.pop(), self._document.study
             labels = label_layers.painted_labels(study, index, self._layers[index].data)
-            self._kept.count_as_shown(label_layers.label_role(index), _key(study, labels))
+            self._roles.count_as_shown(label_layers.label_role(index), _key(study, labels))
             self._document.edit(Study.with_label_volume, labels, index)
 
     def _follow_removal(self, event: Any) -> None:
-        if not self._kept.writing and event.value in self._layers:
+        if not self._roles.writing and event.value in self._layers:
             index = self._layers.index(event.value)
             self._take()
             for later in range(index, len(self._layers)):
-                self._kept.forget(label_layers.label_role(later))
+                self._roles.forget(label_layers.label_role(later))
             # Later, because napari may be in the middle of deleting every layer.
             QTimer.singleShot(0, partial(self._remove, self._document.study.label_volumes[index]))
 

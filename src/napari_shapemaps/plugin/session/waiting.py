@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication, QMainWindow, QProgressDialog, QWidget
 
 from napari_shapemaps.errors import Cancelled
+from napari_shapemaps.plugin.session.background import short_turns
 from napari_shapemaps.progress import Progress
 
 Result = TypeVar("Result")
@@ -34,7 +35,7 @@ def wait_for(read: Callable[[Progress], Result]) -> Result:
             raise Cancelled(NOT_OPENED)
 
     with ThreadPoolExecutor(1) as worker:
-        reading = worker.submit(read, progress)
+        reading = worker.submit(short_turns()(read), progress)
         if wait([reading], UNNOTICED).done:
             return reading.result()
         dialog = QProgressDialog("", "Cancel", 0, 100, active_window())
@@ -51,3 +52,8 @@ def wait_for(read: Callable[[Progress], Result]) -> Result:
     if cancelled:
         raise Cancelled(NOT_OPENED)
     return reading.result()
+
+
+def main_window(viewer: Any) -> QMainWindow | None:
+    """A viewer's window, or None for a bare `ViewerModel`."""
+    return viewer.window.main_menu.window() if hasattr(viewer, "window") else None

@@ -7,7 +7,7 @@ import dask
 import numpy as np
 
 from napari_shapemaps import io, reformat, samples, study
-from napari_shapemaps.plugin.layers import ViewOptions, drawing
+from napari_shapemaps.plugin.layers import ViewOptions, drawing, load_napari
 from napari_shapemaps.plugin.session.background import Jobs
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.volumes import VolumeSequence
@@ -26,17 +26,17 @@ def load_readers(jobs: Jobs) -> None:
         scan = VolumeSequence(np.zeros((1, 2, 2, 2), np.int16))
         return readers, reformat.resample(scan, reformat.patient_plane("axial", np.zeros(3)))
 
-    drawing.load_napari()  # here, since a layer that the user adds would find it half loaded
+    load_napari()  # here, since a layer that the user adds would find it half loaded
     jobs.start("Loading", load, lambda _: None)
 
 
-def rehearse_once(jobs: Jobs) -> None:
+def compile_analysis(jobs: Jobs) -> None:
     if not DONE.is_set():
         DONE.set()
-        jobs.start("Compiling", _rehearse, lambda _: None)
+        jobs.start("Compiling", _analyse_sample, lambda _: None)
 
 
-def _rehearse(progress: Progress) -> None:
+def _analyse_sample(progress: Progress) -> None:
     """Analyse a tiny synthetic scan. Later runs find the compiled code in Numba's cache."""
     patient, scanner = samples.Patient("tube", rings=2), samples.Scanner(phases=4, field="device")
     phantom = samples.device_phantom(patient, scanner, progress=progress)

@@ -1,7 +1,8 @@
 """What a pane shows. Equal contents give equal pictures, so each is drawn only once."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from napari_shapemaps.volumes import VolumeSequence
 
 @dataclass(frozen=True, eq=False)
 class ColouredWire:
+    """A device's wire through the heartbeat, as it is drawn."""
+
     device: Device
     positions: np.ndarray
     """(phase, point, 3)"""
@@ -22,6 +25,8 @@ class ColouredWire:
 
 @dataclass(frozen=True)
 class PaneContent:
+    """A surface through a scan in one phase, and what is drawn on it."""
+
     surface: Surface
     volumes: VolumeSequence
     levels: tuple[float, float]
@@ -36,6 +41,12 @@ class PaneContent:
     labels: tuple[LabelVolume, ...] = ()
     overlaid: "PaneContent | None" = None
     """A second scan, with its wire. The two are tinted so that they add up to grey."""
+    surface_in: Callable[[int], Surface] | None = field(default=None, compare=False)
+    """For a surface that moves: where it is in each phase."""
+
+    def in_phase(self, phase: int) -> Self:
+        surface = self.surface if self.surface_in is None else self.surface_in(phase)
+        return replace(self, surface=surface, phase=phase)
 
 
 ContentOn = Callable[..., PaneContent]

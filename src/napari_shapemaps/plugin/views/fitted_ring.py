@@ -8,6 +8,7 @@ from napari_shapemaps.colours import ring_colour
 from napari_shapemaps.device import DeviceMeasures
 from napari_shapemaps.plugin.views import marks
 from napari_shapemaps.plugin.views.graft_surfaces import GraftSurfaces
+from napari_shapemaps.plugin.widgets import FAINT_INK
 from napari_shapemaps.report import formatted_with_errors
 
 ANGLES = np.linspace(0, 2 * np.pi, 73)
@@ -40,7 +41,7 @@ def section_marks(
         if measures is not None:
             lines += _figures(measures, "rings", units)[ring - 1]
     else:
-        outline, colour = graft.unrolled(phase).outline(branch, position, ANGLES), marks.FAINT_INK
+        outline, colour = graft.unrolled(phase).outline(branch, position, ANGLES), FAINT_INK
         lines = [f"{name}, at {position:.1f} {units}"]
         if measures is not None and (own := measures.profile["branch"].to_numpy() == name).any():
             gaps = np.abs(measures.profile["position_mm"].to_numpy() - position)

@@ -6,12 +6,13 @@ import numpy as np
 from qtpy.QtCore import QObject, QSignalBlocker, Qt, Signal
 from qtpy.QtWidgets import QSlider
 
-from napari_shapemaps.plugin.session import Place, Session
+from napari_shapemaps.plugin.session import Place, Session, rings_at
 from napari_shapemaps.plugin.views import marks
 from napari_shapemaps.plugin.views.content import ContentOn
 from napari_shapemaps.plugin.views.fitted_ring import section_marks
 from napari_shapemaps.plugin.views.graft_surfaces import GraftSurfaces
 from napari_shapemaps.plugin.views.pane import Pane
+from napari_shapemaps.plugin.widgets import INK
 from napari_shapemaps.reformat import WALL_THICKNESS, Rectangle, Sheets, direction_letters
 
 SECTION_STEP, TURN_STEP = 0.5, 10
@@ -96,7 +97,10 @@ class GraftPanes(QObject):
         (branch, position), selected = self._place, self._session.selection.rings
         plane = graft.section(branch, position)
         content = content_on(plane)
-        rings, units = graft.rings_at(branch, position), content.volumes.units
+        rings, units = (
+            rings_at(graft.device, Place(graft.names[branch], position)),
+            content.volumes.units,
+        )
         ring = next((n for n in rings if n in selected), rings[0] if rings else 0)
         reach = SECTION_REACH * max(float(axes.radii.max()) for axes in graft.branches)
         cut = np.array([np.cos(np.radians(self.turn)), np.sin(np.radians(self.turn))])
@@ -134,15 +138,15 @@ class GraftPanes(QObject):
                 position, turn + np.array([-1, 1]) * np.pi / 2
             )
             shown += [
-                marks.Words(direction_letters(left), sheet.left, y, marks.INK, 0, raised=8),
-                marks.Words(direction_letters(right), sheet.right, y, marks.INK, 1, raised=8),
+                marks.Words(direction_letters(left), sheet.left, y, INK, 0, raised=8),
+                marks.Words(direction_letters(right), sheet.right, y, INK, 1, raised=8),
             ]
         self.straightened.show_content(content, shown, surface.region())
 
     def _show_unrolled(self, graft: GraftSurfaces, content_on: ContentOn, phase: int) -> None:
         (branch, position), legend = self._place, self._session.colours.legend
         surface, axes = graft.unrolled(phase), graft.branches[branch]
-        content = content_on(surface, **WALL_STYLE)
+        content = content_on(surface, surface_in=graft.unrolled, **WALL_STYLE)
         middle, y = surface.sheets[branch].centre[0], surface.y_of(branch, position)
         radius = float(axes.at(axes.radii, position))
         seam = direction_letters(axes.outward(position, [np.pi])[0])

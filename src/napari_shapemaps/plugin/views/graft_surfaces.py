@@ -3,23 +3,20 @@
 import numpy as np
 
 from napari_shapemaps.plugin.layers import wire_positions
+from napari_shapemaps.plugin.session import ring_places
 from napari_shapemaps.reformat import BranchAxes, Plane, Straightened, Unrolled
 from napari_shapemaps.study import Study
 
-LEAST_RING_HEIGHT = 0.1
-"""In diameters: a plain hoop has no height, yet the section should be able to stop on it."""
-
 
 class GraftSurfaces:
+    """The sections, the straightened graft and its wall in each phase, for one study."""
+
     def __init__(self, study: Study) -> None:
         self.device = device = study.need_device()
         self.measures, self.wire = study.device_measures, wire_positions(study)
         self.branches = [BranchAxes.of(branch) for branch in device.branches]
         self.names = [branch.name for branch in device.branches]
-        self.ring_places = [
-            (index := self.names.index(ring.branch), self.position_of(ring.centre, index))
-            for ring in device.rings
-        ]
+        self.ring_places = [(self.names.index(name), at) for name, at in ring_places(device)]
         """For each ring, its branch's index and its position along it."""
         self._unrolled = [Unrolled(self.branches, device, points) for points in self.wire]
         self._straightened = Straightened(self.branches)
@@ -44,18 +41,3 @@ class GraftSurfaces:
     def position_of(self, point: np.ndarray, branch: int) -> float:
         axes = self.branches[branch]
         return round(float(np.clip(axes.locate(point[None])[0, 0], 0, axes.length)), 2)
-
-    def rings_at(self, branch: int, position: float) -> list[int]:
-        """The numbers of the rings that reach a place, the nearest first."""
-        rings = self.device.rings
-        gaps = {
-            number: abs(middle - position)
-            for number, (its_branch, middle) in enumerate(self.ring_places, 1)
-            if its_branch == branch
-        }
-        return [
-            number
-            for number in sorted(gaps, key=gaps.__getitem__)
-            if 2 * gaps[number]
-            <= max(rings[number - 1].height, LEAST_RING_HEIGHT * rings[number - 1].diameter)
-        ]

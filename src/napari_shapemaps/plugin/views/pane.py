@@ -9,20 +9,14 @@ from qtpy.QtCore import QEvent, QRectF, Qt, Signal
 from qtpy.QtGui import QColor, QImage, QPainter
 from qtpy.QtWidgets import QWidget
 
+from napari_shapemaps.plugin.layers import value_text
 from napari_shapemaps.plugin.views.content import PaneContent
-from napari_shapemaps.plugin.views.marks import (
-    FAINT_INK,
-    LINE_PIXELS,
-    MARGIN,
-    Calliper,
-    Mark,
-    Sketch,
-)
+from napari_shapemaps.plugin.views.marks import Distance, Mark, PaneSketch
 from napari_shapemaps.plugin.views.renderer import Renderer
 from napari_shapemaps.plugin.views.rendering import Rendered, render
 from napari_shapemaps.plugin.views.viewport import Viewport
-from napari_shapemaps.reformat import Rectangle
-from napari_shapemaps.volumes import VolumeSequence
+from napari_shapemaps.plugin.widgets import FAINT_INK
+from napari_shapemaps.reformat import Calliper, Rectangle
 
 _Button, _Key, _Modifier = Qt.MouseButton, Qt.Key, Qt.KeyboardModifier
 
@@ -53,6 +47,8 @@ class Pane(QWidget):
     """The user zoomed or panned."""
     double_clicked = Signal()
     menu_asked = Signal()
+    measured = Signal(object)
+    """The user has added, corrected or removed a calliper. These are all of them now."""
 
     def __init__(self, title: str, hint: str, margins: tuple[int, int] = (0, 0)) -> None:
         """`hint` is for the status bar. `margins` are pixels kept free above and below."""
@@ -60,7 +56,10 @@ class Pane(QWidget):
         self.title, self._margins = title, margins
         self.content: PaneContent | None = None
         self.marks: Sequence[Mark] = ()
-        self.callipers: list[Calliper] = []
+        self.view = title.lower()
+        """The kind of picture. Of the callipers, it shows those that were drawn in such a one."""
+        self.callipers: tuple[Calliper, ...] = ()
+        self._distances: list[Distance] = []
         self.measuring = False
         self.renderer = Renderer(self)
         self._home = Rectangle(0, 0, 1, 1)
@@ -70,6 +69,8 @@ class Pane(QWidget):
         """Shown where there is no picture."""
         self._pointer: tuple[float, float] | None = None
         self._drag: Drag | None = None
+        self._held: tuple[Calliper | None, Distance] | None = None
+        """The calliper that is being dragged: as it was, and as it is."""
         self._pressed_at, self._has_dragged, self._wheel = (0.0, 0.0), False, 0
         self.setAccessibleName(title)
         self.setStatusTip(f"{hint} {COMMON_HINT}")
@@ -96,11 +97,13 @@ class Pane(QWidget):
         if content != self.content:
             self.message = ""
         self.content, self.marks, self._home = content, marks, home
+        self.show_callipers(self.callipers)
         self._redraw()
 
     def clear(self, message: str = "") -> None:
-        self.content, self.marks, self.callipers, self.chosen_viewport = None, (), [], None
-        self.message, self._drag = message, None
+        self.content, self.marks, self.chosen_viewport = None, (), None
+        self.show_callipers(())
+        self.message, self._drag, self._held = message, None, None
         self.renderer.clear()
         self.update()
 
@@ -123,14 +126,18 @@ class Pane(QWidget):
         if self._drag is None and not self.viewport.region.holds(x, y):
             self.look(replace(self.viewport, x=x, y=y))
 
-    def remove_callipers(self) -> None:
-        self.callipers = []
+    def show_callipers(self, callipers: tuple[Calliper, ...]) -> None:
+        self.callipers, self._distances, content = callipers, [], self.content
+        for calliper in callipers:
+            if content is not None and calliper.view == self.view:
+                ends = calliper.ends_on(content.surface, content.volumes)
+                self._distances += [] if ends is None else [Distance(calliper, ends)]
         self.update()
 
     def snapshot(self, *, on_white: bool = False) -> Callable[[float], QImage]:
         """A function, safe in any thread, that draws the pane as it is now at any magnification."""
         content, viewport = self.content, self.viewport
-        marks = (*self.marks, *self._callipers_shown())
+        marks = self._drawn()
 
         def draw(scale: float) -> QImage:
             if content is None:
@@ -139,7 +146,7 @@ class Pane(QWidget):
                 content, replace(viewport, ratio=scale), draft=False, on_white=on_white
             )
             with QPainter(rendered.image) as painter:
-                sketch = Sketch(painter, rendered.viewport, rendered)
+                sketch = PaneSketch(painter, rendered.viewport, rendered)
                 for mark in marks:
                     mark.paint(sketch)
             return rendered.image
@@ -157,9 +164,9 @@ class Pane(QWidget):
         names = rendered.labels_at(*place)
         if content.wire and (ring := self._ring_at(rendered, *place)):
             names.insert(0, content.wire.device.rings[ring - 1].name)
-        values = [_value_text(value, content.volumes)]
+        values = [value_text(value, content.volumes)]
         if rendered.overlaid and content.overlaid:
-            values.append(_value_text(rendered.overlaid.value_at(*place), content.overlaid.volumes))
+            values.append(value_text(rendered.overlaid.value_at(*place), content.overlaid.volumes))
         position = _position_text(content.surface.point_at(*place), content.volumes.units)
         return [*names, " / ".join(values), position]
 
@@ -179,17 +186,20 @@ class Pane(QWidget):
                     return
                 corners = viewport.to_screen(np.reshape(rendered.viewport.region, (2, 2)))
                 painter.drawImage(QRectF(*corners[0], *(corners[1] - corners[0])), rendered.image)
-            sketch = Sketch(painter, viewport, rendered)
-            for mark in (*self.marks, *self._callipers_shown()):
+            sketch = PaneSketch(painter, viewport, rendered)
+            for mark in self._drawn():
                 mark.paint(sketch)
             for number, line in enumerate(reversed(self.readout())):
-                sketch.text(line, MARGIN, viewport.height - MARGIN - (number + 2.1) * LINE_PIXELS)
+                sketch.text(line, 0, sketch.row(-2.6 - number))
 
     def resizeEvent(self, event: Any) -> None:
         self._redraw()
 
     def showEvent(self, event: Any) -> None:
         self._redraw()
+
+    def hideEvent(self, event: Any) -> None:
+        self.renderer.pause()
 
     def leaveEvent(self, event: Any) -> None:
         self._pointer = None
@@ -224,6 +234,9 @@ class Pane(QWidget):
 
     def mouseReleaseEvent(self, event: Any) -> None:
         was_down, self._drag = self._drag is not None, None
+        if self._held is not None:
+            (before, after), self._held = self._held, None
+            self._replace_calliper(before, after.calliper)
         if was_down and event.button() == _Button.RightButton and not self._has_dragged:
             self.menu_asked.emit()
 
@@ -258,9 +271,8 @@ class Pane(QWidget):
         elif key in ZOOM_KEYS:
             self._zoom(ZOOM_KEYS[key], self.viewport.x, self.viewport.y)
         elif key in DELETE_KEYS:
-            if shown := self._callipers_shown():
-                self.callipers.remove(shown[-1])
-                self.update()
+            if self._distances:
+                self._replace_calliper(self._distances[-1].calliper)
         else:
             super().keyPressEvent(event)
 
@@ -272,9 +284,15 @@ class Pane(QWidget):
     def _show_failure(self, error: Exception) -> None:
         self.message = str(error)
 
-    def _callipers_shown(self) -> list[Calliper]:
-        content = self.content
-        return [each for each in self.callipers if content and each.surface == content.surface]
+    def _drawn(self) -> list[Mark]:
+        if self._held is None:
+            return [*self.marks, *self._distances]
+        before, after = self._held
+        return [*self.marks, *(it for it in self._distances if it.calliper is not before), after]
+
+    def _replace_calliper(self, before: Calliper | None, *after: Calliper) -> None:
+        self.show_callipers((*(each for each in self.callipers if each is not before), *after))
+        self.measured.emit(self.callipers)
 
     def _ring_at(self, rendered: Rendered, x: float, y: float) -> int:
         return rendered.ring_at(x, y, GRIP_PIXELS / self.viewport.zoom)
@@ -307,34 +325,23 @@ class Pane(QWidget):
 
     def _calliper_drag(self, content: PaneContent) -> Drag:
         """Move the end of a calliper that is under the pointer, or else start a new one."""
-        viewport, held = self.viewport, None
-        anchor = viewport.to_picture(*self._pressed_at)
-        for calliper in self._callipers_shown():
-            for end, other in ((calliper.start, calliper.stop), (calliper.stop, calliper.start)):
-                if np.hypot(*(viewport.to_screen(end) - self._pressed_at)) <= GRIP_PIXELS:
-                    held, anchor = calliper, other
+        before, anchor = None, self.viewport.to_picture(*self._pressed_at)
+        for distance in self._distances:
+            gaps = np.hypot(*(self.viewport.to_screen(distance.ends) - self._pressed_at).T)
+            if gaps.min() <= GRIP_PIXELS:
+                before, anchor = distance.calliper, distance.ends[1 - gaps.argmin()]
 
         def drag(column: float, row: float) -> None:
-            nonlocal held
-            stop = self.viewport.to_picture(column, row)
-            calliper = Calliper(content.surface, anchor, stop, content.volumes.units)
-            if not np.isnan(calliper.length):
-                self.callipers = [*(each for each in self.callipers if each is not held), calliper]
-                held = calliper
+            ends = np.array([anchor, self.viewport.to_picture(column, row)])
+            start, stop = (tuple(content.surface.point_at(*end).tolist()) for end in ends)
+            if not np.isnan((calliper := Calliper(start, stop, self.view)).length):
+                self._held = before, Distance(calliper, ends)
 
         return drag
 
 
 def _pixel_of(event: Any) -> tuple[float, float]:
     return event.position().x(), event.position().y()
-
-
-def _value_text(value: float, volumes: VolumeSequence) -> str:
-    if np.isnan(value):
-        return "–"
-    if volumes.modality == "CT":
-        return f"{round(value)} HU"
-    return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
 def _position_text(point: np.ndarray, units: str) -> str:

@@ -1,33 +1,35 @@
 """Panes under one row of tools: the slab, the calliper, the wire, and saving pictures."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import imageio.v3 as iio
 import numpy as np
-from qtpy.QtGui import QCursor, QImage
+from qtpy.QtGui import QCursor
 from qtpy.QtWidgets import QButtonGroup, QHBoxLayout, QMenu, QPushButton, QWidget
 
-from napari_shapemaps.atomic import atomic_path
-from napari_shapemaps.plugin.session import Session, ask_where
+from napari_shapemaps.plugin.session import Session
 from napari_shapemaps.plugin.views.pane import Pane
 from napari_shapemaps.plugin.views.pane_grid import PaneGrid
 from napari_shapemaps.plugin.widgets import (
     BACKGROUNDS,
+    CINE_PIXELS,
+    PICTURE_PIXELS,
     Section,
+    add_entry,
     as_array,
+    ask_for_figure,
     button,
     chooser,
+    save_cine,
+    save_picture,
     set_choices,
-    write_cine,
+    toggle,
 )
-from napari_shapemaps.progress import Progress
+from napari_shapemaps.reformat import Calliper
 
 SLABS = (0, 3, 10, 20, 40)
-PICTURE_PIXELS, CINE_PIXELS = 3000, 1080
-"""The longer side of what is saved."""
-PICTURE_DPI = 600
 
 
 class PaneSection(Section):
@@ -52,9 +54,9 @@ class PaneSection(Section):
             "Show the brightest voxel within this thickness, which joins a wire's dots into lines.",
             self.request_refresh,
         )
-        self.calliper = _toggle("Calliper", "Drag to measure. Delete removes the last one.")
+        self.calliper = toggle("Calliper", "Drag to measure. Delete removes the last one.")
         self.calliper.toggled.connect(self._set_measuring)
-        self.wire = _toggle("Wire", "Draw the wire that was found, in the colours of the 3D view.")
+        self.wire = toggle("Wire", "Draw the wire that was found, in the colours of the 3D view.")
         self.wire.setChecked(True)
         self.wire.toggled.connect(self.request_refresh)
         self.more = button(
@@ -68,7 +70,7 @@ class PaneSection(Section):
         row.setContentsMargins(0, 0, 0, 0)
         row.setSpacing(2)
         for name, tooltip in modes.items():
-            self.modes[name] = _toggle(name, tooltip)
+            self.modes[name] = toggle(name, tooltip)
             self._mode_group.addButton(self.modes[name])
             row.addWidget(self.modes[name])
         self.modes[next(iter(modes))].setChecked(True)
@@ -86,11 +88,12 @@ class PaneSection(Section):
         self.add(self.grid, stretch=1)
         for pane in panes:
             pane.levels_dragged.connect(self._set_levels)
+            pane.measured.connect(self._take_callipers)
             pane.menu_asked.connect(self._open_pane_menu)
 
     @property
     def mode(self) -> str:
-        return next(name for name, toggle in self.modes.items() if toggle.isChecked())
+        return next(name for name, mode in self.modes.items() if mode.isChecked())
 
     def fill(self, phase: int) -> None:
         """Tell each pane what it shows in a phase."""
@@ -103,45 +106,29 @@ class PaneSection(Section):
             set_choices(self.slab, [(f"MIP {n} {units}" if n else "Thin slice", n) for n in SLABS])
         self._pointed_at = self._pointing()
         self.fill(self.session.example)
+        for pane in self.grid.panes:
+            if pane.content is not None and pane.callipers != self.callipers_of(pane):
+                pane.show_callipers(self.callipers_of(pane))
 
-    def picture(self, scale: float) -> np.ndarray:
-        """The panes on screen, drawn again `scale` times as large, as (row, column, RGB)."""
-        return as_array(self.grid.snapshot()(scale))
+    def callipers_of(self, pane: Pane) -> tuple[Calliper, ...]:
+        """Those on the scan that a pane shows."""
+        return self.session.study.callipers
+
+    def keep_callipers(self, pane: Pane, callipers: tuple[Calliper, ...]) -> None:
+        self.session.edit(partial(replace, callipers=callipers))
 
     def save_picture(self, shown: Pane | PaneGrid, background: str) -> None:
-        if not (
-            path := ask_where(self, "Save the picture", f"{self._name(shown)}.png", "PNG (*.png)")
-        ):
-            return
-        draw = _at_size(shown, PICTURE_PIXELS, background)
-
-        def write(progress: Progress) -> str:
-            with atomic_path(path) as scratch:
-                iio.imwrite(scratch, as_array(draw()), dpi=(PICTURE_DPI, PICTURE_DPI))
-            return f"Saved {path.name}."
-
-        self.session.jobs.start("Saving the picture", write, self.session.say, keep=True)
+        if path := ask_for_figure(self, f"{self._name(shown)}.png"):
+            save_picture(self.session, path, _at_size(shown, PICTURE_PIXELS, background))
 
     def save_cine(self, shown: Pane | PaneGrid, background: str) -> None:
-        if not (
-            path := ask_where(self, "Save the cine", f"{self._name(shown)}.mp4", "MP4 (*.mp4)")
-        ):
-            return
-        draws, rate = [], self.session.cine_rate
-        for phase in range(self.session.study.need_scan().volumes.n_phases):
-            self.fill(phase)
-            draws.append(_at_size(shown, CINE_PIXELS, background))
-        self.fill(self.session.example)
-
-        def write(progress: Progress) -> str:
-            frames: list[np.ndarray] = []
-            for draw in draws:
-                progress(len(frames) / len(draws), "Drawing the phases")
-                frames.append(as_array(draw()))
-            write_cine(path, frames, rate)
-            return f"Saved {path.name}."
-
-        self.session.jobs.start("Saving the cine", write, self.session.say, keep=True)
+        if path := ask_for_figure(self, f"{self._name(shown)}.mp4"):
+            draws = []
+            for phase in range(self.session.study.need_scan().volumes.n_phases):
+                self.fill(phase)
+                draws.append(_at_size(shown, CINE_PIXELS, background))
+            self.fill(self.session.example)
+            save_cine(self.session, path, lambda phase: draws[min(phase, len(draws) - 1)]())
 
     def menu_for(self, shown: Pane | PaneGrid) -> QMenu:
         panes = [shown] if isinstance(shown, Pane) else shown.shown
@@ -157,21 +144,31 @@ class PaneSection(Section):
         for text, possible, action in (
             ("Reset the zoom", True, partial(for_each, Pane.look_home)),
             ("Show the whole scan", True, partial(for_each, Pane.look_at_all)),
-            (
-                "Remove the callipers",
-                any(pane.callipers for pane in panes),
-                partial(for_each, Pane.remove_callipers),
-            ),
             *(
                 (f"Save as a {what} on {background}…", possible, partial(save, shown, background))
                 for what, possible, save in saves
                 for background in BACKGROUNDS
             ),
         ):
-            entry = menu.addAction(text)
-            entry.setEnabled(bool(panes) and possible)
-            entry.triggered.connect(lambda *_, action=action: action())
+            add_entry(menu, text, action, enabled=bool(panes) and possible)
+        callipers, units = self.session.study.callipers, self.session.study.length_units
+        menu.addSeparator()
+        listed = menu.addMenu("Go to a calliper")
+        for calliper in callipers:
+            go = partial(self.session.move_crosshair, np.add(calliper.start, calliper.stop) / 2)
+            listed.addAction(f"{calliper.length:.1f} {units}, {calliper.view}", go)
+        remove = menu.addAction("Remove all callipers", partial(self._remove_callipers, panes))
+        listed.setEnabled(bool(callipers))
+        remove.setEnabled(any(pane.callipers for pane in panes))
         return menu
+
+    def _take_callipers(self, callipers: tuple[Calliper, ...]) -> None:
+        self.keep_callipers(self.sender(), callipers)
+
+    def _remove_callipers(self, panes: Sequence[Pane]) -> None:
+        for pane in panes:
+            if self.callipers_of(pane):
+                self.keep_callipers(pane, ())
 
     def _pointing(self) -> object:
         crosshair = self.session.crosshair
@@ -201,12 +198,7 @@ class PaneSection(Section):
             pane.measuring = measuring
 
 
-def _toggle(text: str, tooltip: str) -> QPushButton:
-    made = button(text, tooltip)
-    made.setCheckable(True)
-    return made
-
-
-def _at_size(shown: Pane | PaneGrid, pixels: int, background: str) -> Callable[[], QImage]:
+def _at_size(shown: Pane | PaneGrid, pixels: int, background: str) -> Callable[[], np.ndarray]:
     draw = shown.snapshot(on_white=background == "white")
-    return partial(draw, pixels / max(shown.width(), shown.height()))
+    scale = pixels / max(shown.width(), shown.height())
+    return lambda: as_array(draw(scale))

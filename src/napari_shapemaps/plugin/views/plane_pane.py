@@ -16,6 +16,8 @@ HINT = "Click to move the crosshair, and turn the wheel to scroll."
 
 
 class PlanePane(Pane):
+    """A pane that follows the crosshair, and moves it when it is clicked or scrolled."""
+
     def __init__(
         self, session: Session, plane_name: str, own_ring: Callable[[int], int] = int
     ) -> None:

@@ -1,18 +1,19 @@
 """A pane's content as an image. Nothing here touches a widget, so it runs in any thread."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from matplotlib.colors import to_rgb
-from qtpy.QtCore import QLineF, QRectF, Qt
-from qtpy.QtGui import QColor, QImage, QPainter, QPen
+from qtpy.QtCore import QRectF, Qt
+from qtpy.QtGui import QImage, QPainter
 from skimage.segmentation import find_boundaries
 
 from napari_shapemaps.colours import segment_colour
 from napari_shapemaps.label_volume import Label, LabelVolume
 from napari_shapemaps.plugin.views.content import PaneContent
 from napari_shapemaps.plugin.views.viewport import Viewport
+from napari_shapemaps.plugin.widgets import STROKE_PIXELS, draw_wire
 from napari_shapemaps.reformat import Rectangle, Reformatted, WireStrokes, resample, wire_strokes
 
 FIRST_TINT, SECOND_TINT = (0.0, 0.6, 1.0), (1.0, 0.4, 0.0)
@@ -20,11 +21,6 @@ FIRST_TINT, SECOND_TINT = (0.0, 0.6, 1.0), (1.0, 0.4, 0.0)
 DIMMED_WHITE = 115
 LABEL_FILL, LABEL_EDGE = 60, 230
 """Opacities, of 255."""
-WIRE_WIDTH, WIRE_PIXELS = 0.45, (1.2, 3.0)
-"""In millimetres, and its limits on screen. Any wider would hide the metal that it marks."""
-STROKE_PIXELS = 3.0
-MANY_STROKES, DENSEST_SCREEN = 200, 2
-"""Round ends are slow to draw, and show only where strokes stand alone, or in an export."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +35,7 @@ class Rendered:
     on_white: bool
     """Whether it is white, and not black, where there is no scan."""
 
-    @property
+    @cached_property
     def n_bytes(self) -> int:
         pictures = (self.scan, self.overlaid, *self.labels)
         return self.image.sizeInBytes() + sum(each.values.nbytes for each in pictures if each)
@@ -94,8 +90,8 @@ def render(
             _draw_pixels(painter, viewport, _label_pixels(volume, picture), picture.region)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         if second is not None:
-            _draw_wire(painter, viewport, second, step)
-        strokes = _draw_wire(painter, viewport, content, step)
+            _lay_wire(painter, viewport, second, step)
+        strokes = _lay_wire(painter, viewport, content, step)
     return Rendered(content, viewport, image, scan, overlaid, labels, strokes, on_white)
 
 
@@ -106,25 +102,7 @@ def blank_image(width: int, height: int, ratio: float) -> QImage:
     return image
 
 
-def wire_width(viewport: Viewport) -> float:
-    return min(max(WIRE_WIDTH * viewport.zoom, WIRE_PIXELS[0]), WIRE_PIXELS[1])
-
-
-def draw_strokes(painter: QPainter, ends: np.ndarray, colours: np.ndarray, width: float) -> None:
-    """Lines (n, 2, x y) in pixels, each in its colour (n, RGBA)."""
-    codes = (255 * colours[:, :3]).round().astype(int) @ (1 << 16, 1 << 8, 1)
-    pen = QPen()
-    pen.setWidthF(width)
-    caps = Qt.PenCapStyle
-    is_hurried = len(ends) > MANY_STROKES and painter.device().devicePixelRatioF() <= DENSEST_SCREEN
-    pen.setCapStyle(caps.SquareCap if is_hurried else caps.RoundCap)
-    for code in np.unique(codes):
-        pen.setColor(QColor(int(code)))
-        painter.setPen(pen)
-        painter.drawLines([QLineF(*line) for line in ends[codes == code].reshape(-1, 4).tolist()])
-
-
-def _draw_wire(
+def _lay_wire(
     painter: QPainter, viewport: Viewport, content: PaneContent, step: float
 ) -> WireStrokes | None:
     if (wire := content.wire) is None:
@@ -132,10 +110,10 @@ def _draw_wire(
     reach = max(content.slab / 2, float(content.volumes.spacing.min()))
     points, depths = wire.positions[content.phase], content.wire_depths or (-reach, reach)
     strokes = wire_strokes(wire.device, content.surface, points=points, depths=depths, step=step)
-    shown = wire.colours[strokes.points, 3] > 0
-    strokes = WireStrokes(strokes.ends[shown], strokes.points[shown])
-    ends = viewport.to_screen(strokes.ends)
-    draw_strokes(painter, ends, wire.colours[strokes.points], wire_width(viewport))
+    strokes = strokes.where(wire.colours[strokes.points, 3] > 0)
+    draw_wire(
+        painter, viewport.to_screen(strokes.ends), wire.colours[strokes.points], viewport.zoom
+    )
     return strokes
 
 

@@ -24,6 +24,8 @@ ROOM_FOR_BOTH = 600
 
 
 class Views(PaneSection):
+    """The planes, the views along the graft, or both."""
+
     title = "Views"
 
     def __init__(self, session: Session) -> None:
@@ -53,7 +55,7 @@ class Views(PaneSection):
             phase=phase,
             slab=self.slab.currentData(),
             wire=self._coloured_wire(),
-            labels=tuple(self.session.user_labels()),
+            labels=self.session.labels.visible,
         )
         for pane in self.planes.values():
             if self.mode != "Graft":
@@ -110,6 +112,8 @@ class Views(PaneSection):
 
 
 class ViewsDock(Dock):
+    """Left of the canvas."""
+
     sections = (Views,)
     side = "left"
 

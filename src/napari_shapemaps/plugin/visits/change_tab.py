@@ -3,22 +3,19 @@
 from collections.abc import Callable
 from functools import partial
 
-import numpy as np
 import pandas as pd
 
-from napari_shapemaps.colours import ring_colour
-from napari_shapemaps.intervals import errors_of, known_columns
+from napari_shapemaps.intervals import exceeds_error, known_columns
 from napari_shapemaps.plugin.session import Session
 from napari_shapemaps.plugin.visits.shown_visit import ShownVisit
 from napari_shapemaps.plugin.widgets import (
+    DeviceRows,
     Plot,
     Section,
-    Table,
     chooser,
     note,
     set_choices,
     set_note,
-    with_intervals,
 )
 from napari_shapemaps.report import charts, heading, title_and_unit
 from napari_shapemaps.study import Study, visits_table
@@ -39,15 +36,12 @@ CHARTED = (
     *("migration_mm", "diameter_change_mm", "displacement_mm", "tilt_deg"),
     *("ovality_change_percent", "pulsatility_change_mm", "amplitude_change_mm"),
 )
-PROFILE_STEP = 5
-"""Millimetres between the rows of the profile that are listed."""
 
 
 class ChangeTab(Section):
     def __init__(self, session: Session) -> None:
         self.shown = ShownVisit.of(session)
         super().__init__(session, self.shown.changed)
-        self._rows = pd.DataFrame()
         self._listed: tuple[object, ...] = ()
         self._charted: tuple[object, ...] = ()
         self.summary, self.notes = note(), note()
@@ -56,14 +50,13 @@ class ChangeTab(Section):
             self.request_refresh,
         )
         self.chart_kind = chooser("Click in the chart to go to a ring.", self.request_refresh)
-        self.table, self.plot = Table(several=True), Plot(session, height=150)
+        self.table, self.plot = DeviceRows(session), Plot(session, height=150)
         self.add(self.summary)
         self.add(self.notes)
         self.add(self.table_kind)
         self.add(self.table, stretch=1)
         self.add(self.chart_kind)
         self.add(self.plot, stretch=1)
-        self.table.rows_picked.connect(self._select_rows)
         self.plot.ring_clicked.connect(self._select_ring)
         self.listen(session.selection_changed, self._show_selection)
 
@@ -86,44 +79,19 @@ class ChangeTab(Section):
         set_choices(self.table_kind, filled)
         self._listed = change, self.table_kind.currentData()
         if not filled:
-            self._rows = pd.DataFrame()
-            self.table.show_table(self._rows)
+            self.table.show_other(pd.DataFrame())
             return
         source, *columns = TABLES[self.table_kind.currentData()]
-        rows = getattr(change, source)
-        if source == "profile":
-            rows = rows.groupby(["branch", rows["position_mm"] // PROFILE_STEP], sort=False).head(1)
-        self._rows = rows = rows.reset_index(drop=True)
-        colours = list(map(ring_colour, rows["ring"])) if source == "rings" else None
-        columns, units = known_columns(rows, columns), self.session.study.length_units
-        values, texts, _ = with_intervals(self._names(source), rows, columns, units)
+        columns = known_columns(getattr(change, source), columns)
+        values, texts, colours = self.table.tabulate(source, getattr(change, source), columns)
+        rows, units = self.table.rows, self.session.study.length_units
         for column in columns:
-            if (exceeds := _exceeds_error(rows, column)) is not None:
-                title = heading(column, units)
-                texts[title] = texts[title].mask(exceeds, "* " + texts[title])
+            title = heading(column, units)
+            texts[title] = texts[title].mask(exceeds_error(rows, column), "* " + texts[title])
         if "migration_mm" in columns and rows["threshold_mm"].any():
             values["Threshold"] = rows["threshold_mm"]
             texts["Threshold"] = [f"≥ {mm:g} mm" if mm else "" for mm in rows["threshold_mm"]]
         self.table.show_table(values, texts, colours)
-
-    def _names(self, source: str) -> pd.Series:
-        rows, names = self._rows, self.session.study.ring_names
-        match source:
-            case "rings":
-                return rows["ring"].map(names).rename("Ring")
-            case "coupling":
-                return (rows["first"].map(names) + " – " + rows["second"].map(names)).rename(
-                    "Rings"
-                )
-            case "overlaps":
-                inner = rows["branch"] + rows["inner"].map(" part {}".format)
-                outer = rows["outer_branch"] + rows["outer"].map(" part {}".format)
-                return (inner + " in " + outer).rename("Components")
-            case "profile":
-                return (rows["branch"] + rows["position_mm"].map(", {:.0f}".format)).rename(
-                    "Position"
-                )
-        return rows["branch"].rename("Branch")
 
     def _draw_chart(self, change: Change | None) -> None:
         study = self.session.study
@@ -141,19 +109,9 @@ class ChangeTab(Section):
         if ring in self.session.study.ring_names:  # without rings, a line is a branch
             self.session.select_ring(ring)
 
-    def _select_rows(self, places: list[int]) -> None:
-        rows = self._rows.iloc[places]
-        if numbers := [name for name in ("ring", "first", "second") if name in rows]:
-            self.session.select_rings(rows[numbers].to_numpy().ravel().tolist())
-        elif places:
-            last = rows.iloc[-1]
-            self.session.select_place(last["branch"], last.get("position_mm", 0.0))
-
     def _show_selection(self) -> None:
-        rings = self.session.selection.rings
-        if "ring" in self._rows:
-            self.table.show_picked(np.flatnonzero(np.isin(self._rows["ring"], rings)))
-        self.plot.mark(None, rings)
+        self.table.follow_selection()
+        self.plot.mark(None, self.session.selection.rings)
 
 
 def _charts_of(study: Study, change: Change) -> dict[str, Callable[..., None]]:
@@ -172,8 +130,3 @@ def _charts_of(study: Study, change: Change) -> dict[str, Callable[..., None]]:
             both.insert(len(study.visits) == 1, (f"{title}, across the visits", across))
         drawings.update(both)
     return drawings
-
-
-def _exceeds_error(rows: pd.DataFrame, column: str) -> pd.Series | None:
-    measure, _, _ = str(errors_of(rows, column).name).partition("_error")
-    return rows.get(f"{measure}_exceeds_error")

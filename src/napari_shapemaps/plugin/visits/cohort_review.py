@@ -21,6 +21,8 @@ NO_COHORT = "Choose the folder that “shapemaps batch” wrote."
 
 
 class CohortReview(Section):
+    """A list of cases with their status, in which a click opens one."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session, session.document.saved)
         self.cases: list[CaseResult] = []
@@ -116,6 +118,8 @@ class CohortReview(Section):
 
 
 class CohortReviewDock(Dock):
+    """The list under the file bar, so that corrections can be saved."""
+
     sections = (Files, CohortReview)
 
     def open_cohort(self, folder: Path | None = None) -> None:

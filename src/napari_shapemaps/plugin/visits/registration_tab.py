@@ -117,7 +117,7 @@ class RegistrationTab(Section):
         return Fold("Move the later scan by hand", *rows)
 
     def _landmark_tools(self) -> Fold:
-        self.name = chooser("A place that you can find in both scans.", lambda: None)
+        self.name = chooser("A place that you can find in both scans.")
         self.name.setEditable(True)
         self.name.addItems(USUAL_LANDMARKS)
         self.mark_first, self.mark_later = (

@@ -1,5 +1,6 @@
 """Which later visit is shown beside the baseline, and what the user does to its comparison."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
 
@@ -123,14 +124,15 @@ class ShownVisit(QObject):
         else:
             self._session.edit(Study.without_visit, self.index)
 
-    def set_days(self, days: float | None) -> None:
-        if (visit := self.visit) is None or days == visit.days:
+    def edit(self, **fields: Any) -> None:
+        """Change the visit in a way that its comparison outlasts."""
+        if (visit := self.visit) is None:
             return
         if visit is self.refused:
-            self.refused = replace(visit, days=days)
+            self.refused = replace(visit, **fields)
             self._follow()
         else:
-            self._session.edit(_with_visit, replace(visit, days=days), self.index)
+            self._session.edit(_with_visit, replace(visit, **fields), self.index)
 
     def compare(self, **corrections: Any) -> None:
         """Compare again, with these corrections on top of the earlier ones."""
@@ -141,20 +143,28 @@ class ShownVisit(QObject):
         kept = {key: it for key, it in self.options.items() if key not in REGISTRATION_OPTIONS}
         self._compare_with(kept | how)
 
+    def correct(self, change: Callable[..., Study], *arguments: Any) -> None:
+        """Apply `change(study, *arguments)` to the later visit's device, and compare again."""
+        if (visit := self.visit) is not None:
+            stale = visit.uncompared(rings_changed=True)
+            self._compare(stale, self.index, lambda later: change(later, *arguments))
+
     def _compare_with(self, options: dict[str, Any]) -> None:
         if (visit := self.visit) is not None:
             self._compare(replace(visit, options=options, change=None, refusal=""), self.index)
 
-    def _compare(self, visit: Visit, index: int) -> None:
-        session, refusal = self._session, ""
+    def _compare(
+        self, visit: Visit, index: int, change: Callable[[Study], Study] = lambda it: it
+    ) -> None:
+        session, done, refusal = self._session, visit, ""
         is_new = index >= len(session.study.visits)
 
         def work(study: Study, progress: Progress) -> Study:
-            nonlocal visit, refusal
+            nonlocal done, refusal
             measured = study.measured(part(progress, 0, 0.35))
-            visit = replace(visit, study=visit.study.measured(part(progress, 0.35, 0.7)))
+            done = replace(visit, study=change(visit.study).measured(part(progress, 0.35, 0.7)))
             try:
-                return _with_visit(measured, visit, index).compared(
+                return _with_visit(measured, done, index).compared(
                     part(progress, 0.7, 1), only=index
                 )
             except NotComparable as error:
@@ -165,22 +175,14 @@ class ShownVisit(QObject):
 
         def show() -> None:
             if is_new:
-                self.refused = replace(visit, refusal=refusal) if refusal else None
+                self.refused = replace(done, refusal=refusal) if refusal else None
             if not refusal:
                 session.document.case.edited = True
             self.choose(index)
-            if is_new:
-                self._look_at_device()
+            if is_new and not session.navigator.in_3d:
+                session.scene.afterwards(session.navigator.look_at_device)
 
         session.run("Comparing the visits", work, show)
-
-    def _look_at_device(self) -> None:
-        session = self._session
-        if not session.navigator.in_3d:
-            session.look(in_3d=True)
-        if session.selection.place is None:
-            line = session.study.need_device().branches[0].centreline
-            session.move_crosshair(line[len(line) // 2])
 
     def _follow_mode(self, in_3d: bool) -> None:
         for role in (LATER_WIRE, ARROWS):
@@ -195,13 +197,18 @@ class ShownVisit(QObject):
         before, visit = self._followed, self.visit
         if not (before and visit and before.study.scan is visit.study.scan):
             self.marked = {}
-        if visit is not before:
-            self._followed, self.nudge, options = visit, np.zeros(6), self.options
+        self._followed = visit
+        if _comparison(visit) != _comparison(before):
+            self.nudge, options = np.zeros(6), self.options
             if "reference_names" in options:
                 pairs = np.array(options["reference"]).swapaxes(0, 1)
                 self.marked = dict(zip(options["reference_names"], pairs, strict=True))
         show_visit_layers(self._session, visit)
         self.changed.emit()
+
+
+def _comparison(visit: Visit | None) -> object:
+    return visit and (visit.study.scan, visit.change, visit.refusal)
 
 
 def _with_visit(study: Study, visit: Visit, index: int) -> Study:

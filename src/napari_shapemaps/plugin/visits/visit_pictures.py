@@ -25,7 +25,7 @@ from napari_shapemaps.plugin.views import (
 from napari_shapemaps.plugin.visits.shown_visit import ShownVisit
 from napari_shapemaps.plugin.visits.visit_layers import arrows_of
 from napari_shapemaps.plugin.widgets import Dock
-from napari_shapemaps.reformat import PATIENT_PLANES, Plane, Rectangle
+from napari_shapemaps.reformat import PATIENT_PLANES, Calliper, Plane, Rectangle
 from napari_shapemaps.study import Study
 
 MODES = {
@@ -49,6 +49,8 @@ class _Side:
 
 
 class VisitPictures(PaneSection):
+    """Panes of the baseline and of the later visit that is shown."""
+
     title = "Visit pictures"
 
     def __init__(self, session: Session) -> None:
@@ -69,6 +71,7 @@ class VisitPictures(PaneSection):
         for pane in paired:
             pane.moved.connect(self._move_partner)
         for pane in self.walls:
+            pane.view = "unrolled"
             pane.ring_clicked.connect(self._select_ring)
 
     def fill(self, phase: int) -> None:
@@ -114,6 +117,19 @@ class VisitPictures(PaneSection):
                     caption = marks.Caption(pane.title, [names[later]], [TINTS[later]])
                     shown = partial(content_on, later), partial(self._marks, (later,)), caption
                     pane.show_plane(*shown)
+
+    def callipers_of(self, pane: Pane) -> tuple[Calliper, ...]:
+        visit = self.shown.visit
+        return (visit.study if visit and self._is_later(pane) else self.session.study).callipers
+
+    def keep_callipers(self, pane: Pane, callipers: tuple[Calliper, ...]) -> None:
+        if (visit := self.shown.visit) is not None and self._is_later(pane):
+            self.shown.edit(study=replace(visit.study, callipers=callipers))
+        else:
+            super().keep_callipers(pane, callipers)
+
+    def _is_later(self, pane: Pane) -> bool:
+        return any(pane is later for _, later in (*self.pairs, self.walls))
 
     def _follow_visit(self) -> tuple[_Side, _Side] | None:
         first, visit, change = self.session.study, self.shown.visit, self.shown.change
@@ -172,7 +188,8 @@ class VisitPictures(PaneSection):
                 marks.Caption(self.shown.name if later else "Baseline"),
                 marks.ScaleBar(side.volumes.units),
             ]
-            pane.show_content(replace(content, wire=wire, **WALL_STYLE), drawn, home)
+            content = replace(content, wire=wire, surface_in=side.graft.unrolled, **WALL_STYLE)
+            pane.show_content(content, drawn, home)
 
     def _select_ring(self, ring: int, x: float, y: float) -> None:
         if ring := ring if self.sender() is self.walls[0] else self.shown.baseline_ring(ring):
@@ -194,6 +211,8 @@ def _later_phase(phase: int, first: _Side, later: _Side) -> int:
 
 
 class VisitPicturesDock(Dock):
+    """Left of the canvas, as a tab over the views."""
+
     sections = (VisitPictures,)
     side = "left"
 

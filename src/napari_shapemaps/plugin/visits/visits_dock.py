@@ -94,7 +94,7 @@ class VisitChooser(Section):
         self.shown.choose(self.visit.currentIndex())
 
     def _set_days(self, days: int) -> None:
-        self.shown.set_days(None if days == UNKNOWN_DAYS else days)
+        self.shown.edit(days=None if days == UNKNOWN_DAYS else days)
 
 
 class VisitTabs(Section):
@@ -133,6 +133,8 @@ class VisitTabs(Section):
 
 
 class VisitsDock(Dock):
+    """The choice of a later visit, its changes, its registration and its matching."""
+
     sections = (Files, VisitChooser, VisitTabs)
 
     def arrange(self) -> None:

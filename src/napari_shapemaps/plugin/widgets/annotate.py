@@ -5,32 +5,38 @@ from functools import partial
 from qtpy.QtWidgets import QLabel, QLineEdit, QSpinBox
 
 from napari_shapemaps.plugin.session import NEXT_KEY, Session
-from napari_shapemaps.plugin.widgets.base import Section
 from napari_shapemaps.plugin.widgets.canvas_cover import CanvasCover
-from napari_shapemaps.plugin.widgets.small_parts import button, heading, note, set_note
+from napari_shapemaps.plugin.widgets.controls import button, note, section_title, set_note, toggle
+from napari_shapemaps.plugin.widgets.sections import Section
 from napari_shapemaps.study import annotation, filled, tracked
 
 
 class Annotate(Section):
+    """The mouse tools, the review of doubtful positions, and the selected landmarks."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(
             session, session.selection_changed, session.example_changed, session.jobs.busy_changed
         )
-        start = session.annotator.start
-        self.adding = button(
+        for signal in (
+            session.annotator.mode_changed,
+            session.viewer.layers.selection.events.active,
+        ):
+            self.listen(signal, self._show_mode)
+        self.adding = toggle(
             "Add",
             "Click in a slice, or on a wire in 3D. The landmark is tracked at once.",
-            partial(start, "add"),
+            partial(self._start, "add"),
         )
-        self.moving = button(
+        self.moving = toggle(
             "Select, drag",
             "A dragged position is pinned, and tracking keeps it.",
-            partial(start, "select"),
+            partial(self._start, "select"),
         )
-        self.looking = button(
+        self.looking = toggle(
             "Look",
             "Give the mouse back to the camera. A click selects a ring.",
-            partial(start, "pan_zoom"),
+            partial(self._start, "pan_zoom"),
         )
         self.lasso = button("Lasso", "Draw around landmarks, in a slice or in 3D.", self._lasso)
         self.next = button(
@@ -66,14 +72,14 @@ class Annotate(Section):
             "Delete in all", "Delete the selected landmarks altogether.", self._delete
         )
 
-        self.add(heading("Mouse"))
+        self.add(section_title("Mouse"))
         self.add(self.adding, self.moving, self.lasso, self.looking)
         self.rows.addSpacing(4)
-        self.add(heading("Review"))
+        self.add(section_title("Review"))
         self.add(self.state)
         self.add(self.next, self.track, self.fill)
         self.rows.addSpacing(4)
-        self.add(heading("Selection"))
+        self.add(section_title("Selection"))
         self.add(self.selected)
         self.add(QLabel("Name"), self.name)
         self._for_selection = (
@@ -86,6 +92,7 @@ class Annotate(Section):
         study, selection, idle = session.study, session.selection.landmarks, not session.jobs.busy
         landmarks = study.landmarks
         self.setEnabled(landmarks is not None or study.scan is not None)
+        self._show_mode()
         self.lasso.setEnabled(landmarks is not None)
         self.next.setEnabled(landmarks is not None)
         self.track.setEnabled(idle and landmarks is not None and study.scan is not None)
@@ -126,6 +133,18 @@ class Annotate(Section):
         if landmarks.confidence is not None:
             facts.append(f"confidence {landmarks.confidence[at]:.2f}")
         return "; ".join(facts) + "."
+
+    def _start(self, mode: str) -> None:
+        self.session.annotator.start(mode)
+        self._show_mode()
+
+    def _show_mode(self) -> None:
+        for mode, tool in (
+            ("add", self.adding),
+            ("select", self.moving),
+            ("pan_zoom", self.looking),
+        ):
+            tool.setChecked(mode == self.session.annotator.mode)
 
     def _lasso(self) -> None:
         if (cover := CanvasCover.of(self.session)) is not None:

@@ -1,4 +1,4 @@
-"""A clear sheet over napari's canvas: the caption, the legend, the selection and the lasso."""
+"""A clear sheet over napari's canvas: the caption, the legend, the selection and the mouse."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -14,33 +14,33 @@ from napari_shapemaps.plugin.layers import (
     camera,
     expected_position,
     shown_positions,
+    value_text,
     wire_positions,
 )
 from napari_shapemaps.plugin.session import Connections, Session, main_window
-from napari_shapemaps.plugin.widgets.canvas_marks import MARGIN, CanvasPen
-from napari_shapemaps.reformat import direction_letters
+from napari_shapemaps.plugin.widgets.sketch import STROKE_PIXELS, Sketch, draw_wire
+from napari_shapemaps.reformat import Plane, WireStrokes, wire_strokes
 
 PICK_RADIUS, CLICK_SLACK = 9, 4
 """Screen pixels."""
+MARK_WIDTH = 1.6
 
 
 class CanvasCover(QWidget):
+    """Also draws the wire in slices, where a layer for it would slow down every step."""
+
     def __init__(self, session: Session, canvas: QWidget) -> None:
         super().__init__(canvas)
         self._session, viewer = session, session.viewer
         self._lasso: list[tuple[float, float]] = []
-        self._on_wire: Callable[[np.ndarray], None] | None = None
+        self._on_wire: tuple[Callable[[int], None], np.ndarray | None] | None = None
         self._pointed: tuple[np.ndarray, ...] = ()
         self._hold_mouse(False)
         self._connections = Connections()
         for signal in (
             *(session.study_changed, session.view_changed, session.selection_changed),
-            *(
-                session.document.saved,
-                session.scene.drawn,
-                viewer.dims.events.point,
-                viewer.scene.camera.events,
-            ),
+            *(session.document.saved, session.scene.drawn),
+            *(viewer.dims.events.point, viewer.scene.camera.events),
         ):
             self._connections.add(signal, self._redraw)
         self._connections.add(viewer.cursor.events.position, self._redraw_value)
@@ -63,9 +63,11 @@ class CanvasCover(QWidget):
         self._hold_mouse(True)
         self._session.say("Draw around the landmarks to select. Shift adds to the selection.")
 
-    def ask_for_wire(self, prompt: str, then: Callable[[np.ndarray], None]) -> None:
-        """Give the next click on the wire to `then`, as a point in the device's own phase."""
-        self._on_wire = then
+    def ask_for_wire(
+        self, prompt: str, then: Callable[[int], None], points: np.ndarray | None = None
+    ) -> None:
+        """Give `then` the index of the next point that is clicked, of the wire or of `points`."""
+        self._on_wire = then, points
         self._hold_mouse(True)
         self._session.say(prompt)
 
@@ -74,24 +76,39 @@ class CanvasCover(QWidget):
         self._pointed = wires
         self.update()
 
-    def paint_figure(self, pen: CanvasPen, phase_name: str) -> None:
-        """What belongs in an exported picture too. The case's name does not."""
-        self._paint_scene(pen, [phase_name])
+    def paint_figure(self, sketch: Sketch, caption: list[str], *, selection: bool = False) -> None:
+        """What belongs in an exported picture too, and with `selection` also what is selected."""
+        session, viewer = self._session, self._session.viewer
+        strokes, zoom = self._strokes_in_slice(), viewer.scene.camera.zoom
+        if strokes is not None:
+            draw_wire(sketch.painter, strokes.ends, self._wire_colours[strokes.points], zoom)
+        if selection:
+            self._paint_selection(sketch, strokes)
+        factor = session.view.magnification
+        sketch.caption([line for line in (*caption, f"Motion ×{factor:g}" * (factor != 1)) if line])
+        sketch.legend(session.colours.legend)
+        self._paint_letters(sketch)
+        if (shape_map := session.layers.get("map")) is not None and shape_map.visible:
+            pixels = camera.project(viewer, shape_map.data)  # it has no millimetres, so no bar
+            middle = (pixels[:, 0].min() + pixels[:, 0].max()) / 2
+            sketch.text(shape_map.name, middle, pixels[:, 1].max() + 22, align=0.5)
+        elif session.frame.units != "pixel" and not viewer.canvas.overlays.scale_bar.visible:
+            sketch.scale_bar(zoom, session.frame.units)
 
     def paintEvent(self, _: Any) -> None:
         session = self._session
         if not (self._connections and (session.study.scan or session.study.landmarks)):
             return
-        painter = QPainter(self)
-        background = QColor.fromRgbF(*session.viewer.canvas.background_color)
-        pen = CanvasPen(painter, (self.width(), self.height()), background)
-        self._paint_selection(pen)
-        self._paint_scene(pen, [session.document.title, session.example_name])
-        if value := self._value_under_pointer():
-            pen.text(value, self.width() - MARGIN, MARGIN + 6, 1)
-        if self._lasso:
-            pen.line(np.array([*self._lasso, self._lasso[0]]), pen.ink.name(), dashed=True)
-        painter.end()
+        on_white = QColor.fromRgbF(*session.viewer.canvas.background_color).lightness() >= 128
+        with QPainter(self) as painter:
+            sketch = Sketch(painter, self.width(), self.height(), on_white=on_white)
+            self.paint_figure(
+                sketch, [session.document.title, session.example_name], selection=True
+            )
+            if value := self._value_under_pointer():
+                sketch.text(value, self.width(), sketch.row(0), align=1)
+            if self._lasso:
+                sketch.line([*self._lasso, self._lasso[0]], sketch.ink, MARK_WIDTH, dashed=True)
 
     def eventFilter(self, canvas: QObject, event: Any) -> bool:
         if event.type() == QEvent.Type.Resize:
@@ -107,15 +124,15 @@ class CanvasCover(QWidget):
             self.update()
 
     def mouseReleaseEvent(self, event: Any) -> None:
-        path, then, session = np.array(self._lasso), self._on_wire, self._session
+        path, asked, session = np.array(self._lasso), self._on_wire, self._session
         self._lasso, self._on_wire = [], None
         self._hold_mouse(False)
         session.say("")
-        if then is not None and len(path):
-            if (index := self._wire_at(path[0])) is None:
+        if asked is not None and len(path):
+            if (index := self._wire_at(path[0], asked[1])) is None:
                 session.say("There was no wire under the cursor, so nothing has changed.")
             else:
-                then(session.study.need_device().points[index])
+                asked[0](index)
         elif len(path) > 2 and session.study.landmarks is not None:
             inside = [points_in_poly(each[:, :2], path) for each in self._landmark_pixels()]
             chosen = np.flatnonzero(np.any(inside, axis=0) & session.colours.shown)
@@ -140,12 +157,13 @@ class CanvasCover(QWidget):
 
     def _let_go(self) -> None:
         self._connections.close()
+        self._session.viewer.mouse_drag_callbacks.remove(self._clicked)
 
     def _clicked(self, viewer: Any, event: Any) -> Iterator[None]:
         """A click, as opposed to a drag, selects the ring under it. With Shift or Ctrl, adds it."""
         session, start, active = self._session, np.array(event.pos), viewer.layers.selection.active
         is_looking = active is None or active.mode == "pan_zoom"
-        if not self._connections or event.button != 1 or not is_looking or not session.study.device:
+        if event.button != 1 or not is_looking or not session.study.device:
             return
         yield
         while event.type == "mouse_move":
@@ -163,9 +181,10 @@ class CanvasCover(QWidget):
         elif not event.modifiers:
             session.select([])
 
-    def _wire_at(self, pixel: np.ndarray) -> int | None:
+    def _wire_at(self, pixel: np.ndarray, points: np.ndarray | None = None) -> int | None:
         """The index of the foremost point of the wire that is in sight at a pixel."""
-        pixels = self._wire_pixels()
+        frame = self._session.frame
+        pixels = self._wire_pixels() if points is None else self._pixels(frame.to_view(points))
         gaps = np.linalg.norm(pixels[:, :2] - pixel, axis=1)
         near = np.flatnonzero(gaps < PICK_RADIUS)
         if not near.size:
@@ -173,12 +192,39 @@ class CanvasCover(QWidget):
         near = near[gaps[near] < gaps[near].min() + 2]
         return int(near[pixels[near, 2].argmin()])
 
+    @property
+    def _wire_colours(self) -> np.ndarray:
+        return np.asarray(self._session.colours.wire)
+
     def _wire_pixels(self) -> np.ndarray:
         session = self._session
         magnification = session.view.magnification if session.navigator.in_3d else 1.0
         points = wire_positions(session.study, magnification)[session.example]
         pixels = self._pixels(session.frame.to_view(points))
-        return np.where(np.asarray(session.colours.wire)[:, 3:] > 0, pixels, np.nan)
+        pixels[self._wire_colours[:, 3] == 0] = np.nan
+        return pixels
+
+    def _strokes_in_slice(self) -> WireStrokes | None:
+        """The wire where it passes through napari's slice, in pixels."""
+        session, dims = self._session, self._session.viewer.dims
+        study, view, axes = session.scene.study, session.view, np.array(dims.order[-3:]) - dims.ndim
+        is_wanted = "wire" in view.overlays and not (view.editing or session.navigator.in_3d)
+        if not is_wanted or study.device is None or study.volumes is None or axes.min() < -3:
+            return None
+        middle, right, down = np.zeros((3, 3))
+        middle[axes] = dims.point[axes[0]], *session.viewer.scene.camera.center[-2:]
+        right[axes[1:]], down[axes[1:]] = camera.camera_axes(session.viewer) * [[1], [-1]]
+        zoom, reach = session.viewer.scene.camera.zoom, float(study.volumes.spacing.min())
+        strokes = wire_strokes(
+            study.device,
+            Plane.of(middle, right, down),
+            points=session.frame.to_view(wire_positions(study)[session.example]),
+            depths=(-reach, reach),
+            step=STROKE_PIXELS / zoom,
+        )
+        centre = np.divide(session.viewer.canvas.size[::-1], 2)
+        strokes = WireStrokes(strokes.ends * zoom + centre, strokes.points)
+        return strokes.where(self._wire_colours[strokes.points, 3] > 0)
 
     def _landmark_pixels(self) -> list[np.ndarray]:
         """(landmark, 3) on the data and, if it is shown, in the shape map."""
@@ -198,69 +244,65 @@ class CanvasCover(QWidget):
             pixels[np.abs(pixels[:, 2]) > dims.margin_left[dims.order[-3]]] = np.nan
         return pixels
 
-    def _paint_scene(self, pen: CanvasPen, caption: list[str]) -> None:
-        session, frame = self._session, self._session.frame
-        magnification = session.view.magnification
-        pen.caption([*caption, f"Motion ×{magnification:g}" * (magnification != 1)])
-        pen.legend(session.colours.legend)
-        if (shape_map := session.layers.get("map")) is not None and shape_map.visible:
-            pixels = camera.project(session.viewer, shape_map.data)
-            middle = (pixels[:, 0].min() + pixels[:, 0].max()) / 2
-            pen.text(shape_map.name, middle, pixels[:, 1].max() + 22, 0.5)
-        volumes, dims = session.study.volumes, session.viewer.dims
-        displayed = np.array(dims.displayed) - dims.ndim
+    def _paint_letters(self, sketch: Sketch) -> None:
+        session, frame, dims = self._session, self._session.frame, self._session.viewer.dims
+        volumes, displayed = session.study.volumes, np.array(dims.displayed) - dims.ndim
         if volumes is not None and volumes.units != "px" and displayed.min() >= -frame.n_dims:
-            ways = np.zeros((2, frame.n_dims))
-            ways[:, displayed] = camera.camera_axes(session.viewer)[:2]
-            ways = frame.from_view(ways) - frame.from_view(0 * ways)
-            ways = np.pad(ways, [(0, 0), (0, 3 - ways.shape[1])])
-            pen.letters(*(direction_letters(way) for way in (*ways, *-ways)))
+            points = np.zeros((3, frame.n_dims))
+            points[1:, displayed] = camera.camera_axes(session.viewer)[:2]
+            origin, right, up = frame.from_view(points)
+            sketch.edge_letters(right - origin, origin - up)
 
-    def _paint_selection(self, pen: CanvasPen) -> None:
+    def _paint_selection(self, sketch: Sketch, strokes: WireStrokes | None) -> None:
         session, study, selection = self._session, self._session.study, self._session.selection
         for wire in self._pointed:
             pixels = camera.project(session.viewer, session.frame.to_view(wire))
-            pen.line(pixels, pen.ink.name(), dashed=True)
-        on_tubes = bool(selection.rings) and session.navigator.in_3d and not session.view.editing
-        if on_tubes:
-            self._paint_rings(pen)
-        if study.landmarks is None or not selection.landmarks.size:
+            sketch.line(pixels, sketch.ink, MARK_WIDTH, dashed=True)
+        on_tubes = session.navigator.in_3d and not session.view.editing
+        on_wire = bool(selection.rings) and (on_tubes or strokes is not None)
+        if on_wire and strokes is not None:
+            chosen = strokes.on_rings(study.need_device(), selection.rings)
+            zoom = session.viewer.scene.camera.zoom
+            sketch.selected_wire(chosen.ends, self._wire_colours[chosen.points], zoom)
             return
-        for pixels in self._landmark_pixels()[on_tubes:]:
-            chosen = pixels[selection.landmarks]
-            pen.outline(chosen, 7 if len(chosen) < 3 else 4, SELECTION_COLOUR)
+        if on_wire:
+            self._paint_rings(sketch)
+        if study.landmarks is None or not (members := selection.landmarks).size:
+            return
+        for pixels in self._landmark_pixels()[on_wire:]:
+            sketch.outline(pixels[members], 7 if len(members) < 3 else 4, SELECTION_COLOUR)
         example = min(session.example, study.landmarks.n_examples - 1)
-        if (
-            len(selection.landmarks) == 1
-            and study.landmarks.missing[example, selection.landmarks[0]]
-        ):
-            expected = expected_position(study.landmarks, example, selection.landmarks[0])
-            if expected is not None:
-                pixel = camera.project(
-                    session.viewer, session.frame.to_view(expected[None], example)
-                )
-                pen.circle(pixel[0], 12, SELECTION_COLOUR)
-                pen.text("expected here", pixel[0, 0] + 19, pixel[0, 1])
+        if len(members) == 1 and study.landmarks.missing[example, members[0]]:
+            self._paint_expected(sketch, expected_position(study.landmarks, example, members[0]))
 
-    def _paint_rings(self, pen: CanvasPen) -> None:
+    def _paint_expected(self, sketch: Sketch, position: np.ndarray | None) -> None:
+        if position is not None:
+            session = self._session
+            shown = session.frame.to_view(position[None], session.example)
+            pixels = camera.project(session.viewer, shown)
+            sketch.circles(pixels, 12, "#96000000", 3.5)  # keeps it in sight on bright metal
+            sketch.circles(pixels, 12, SELECTION_COLOUR, MARK_WIDTH, dashed=True)
+            sketch.text("expected here", pixels[0, 0] + 19, pixels[0, 1])
+
+    def _paint_rings(self, sketch: Sketch) -> None:
         device, rings = self._session.study.need_device(), self._session.selection.rings
         pixels = self._wire_pixels()
         ends = np.cumsum([len(wire) for wire in device.wires])[:-1]
+        colour = sketch.ink if sketch.is_white_at(0, 0) else SELECTION_COLOUR
         for line, ring in zip(np.split(pixels, ends), device.wire_rings, strict=True):
             if ring in rings:
-                pen.line(line[~np.isnan(line[:, 0])], pen.selection)
+                sketch.line(line[~np.isnan(line[:, 0])], colour, MARK_WIDTH)
         own = pixels[(device.point_rings == rings[0]) & ~np.isnan(pixels[:, 0])]
         if len(rings) == 1 and len(own):
             # On the outer side, or one limb's name would lie on the other limb.
             level = pixels[np.abs(pixels[:, 1] - own[:, 1].mean()) <= np.ptp(own[:, 1]), 0]
             on_left = own[:, 0].mean() <= level.mean() + 1
             x = own[:, 0].min() - 10 if on_left else own[:, 0].max() + 10
-            pen.text(device.rings[rings[0] - 1].name, x, own[:, 1].mean(), float(on_left))
+            sketch.text(device.rings[rings[0] - 1].name, x, own[:, 1].mean(), align=float(on_left))
 
     def _value_under_pointer(self) -> str:
         session, layer = self._session, self._session.layers.get("scan")
         if layer is None or session.navigator.in_3d or not self.parentWidget().underMouse():
             return ""
         value = layer.get_value(session.viewer.cursor.position, world=True)
-        is_ct = session.study.need_scan().whole.modality == "CT"
-        return "" if value is None else f"{value:.0f} HU" if is_ct else f"{value:.4g}"
+        return "" if value is None else value_text(float(value), session.study.need_scan().volumes)

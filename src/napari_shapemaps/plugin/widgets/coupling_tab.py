@@ -10,14 +10,14 @@ from qtpy.QtWidgets import QLabel, QSlider
 
 from napari_shapemaps.plugin.layers import TREE_CUT, coupling_of
 from napari_shapemaps.plugin.session import Session
-from napari_shapemaps.plugin.widgets.base import Section
+from napari_shapemaps.plugin.widgets.controls import button, chooser, set_choices, set_silently
 from napari_shapemaps.plugin.widgets.plot import Plot
-from napari_shapemaps.plugin.widgets.small_parts import button, chooser, set_choices, set_silently
+from napari_shapemaps.plugin.widgets.sections import Section
 from napari_shapemaps.plugin.widgets.table_view import Table, with_intervals
 from napari_shapemaps.report import charts
 from napari_shapemaps.segments import Coupling
 from napari_shapemaps.study import editing
-from napari_shapemaps.wording import counted
+from napari_shapemaps.wording import counted, with_unit
 
 TREE, NEIGHBOURS, PAIRS = "Tree (click to cut)", "Table of neighbours", "Table of all pairs"
 CHARTS = {
@@ -34,6 +34,8 @@ BORDERS = (
 
 
 class CouplingView(Section):
+    """The coupling of rings or segments, with a slider that cuts its tree."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session, session.view_changed)
         self._coupling: Coupling | None = None
@@ -81,10 +83,7 @@ class CouplingView(Section):
             self.session.colours.name == TREE_CUT and view.cut is not None and view.cut[0] == by
         )
         count = min(view.cut[1], most) if is_cut and view.cut else most
-        self.count.blockSignals(True)
-        self.count.setRange(1, most)
-        self.count.blockSignals(False)
-        set_silently(self.count, count)
+        set_silently(self.count, count, limits=(1, most))
         self.count_label.setText(f"Cut: {counted(count, 'group')}")
         self.adopt.setEnabled(is_cut and study.segmentation is not None)
         self._mark()
@@ -111,10 +110,8 @@ class CouplingView(Section):
             f"{names[a]} – {names[b]}" for a, b in zip(pairs["first"], pairs["second"], strict=True)
         ]
         title = pd.Series(joined, name=self.parts.currentText(), dtype=object)
-        values, texts, _ = with_intervals(title, pairs, ["relative_motion"], "")
-        named = {
-            "Relative motion": "Relative motion" + f" ({coupling.units})" * bool(coupling.units)
-        }
+        values, texts = with_intervals(title, pairs, ["relative_motion"], "")
+        named = {"Relative motion": with_unit("Relative motion", coupling.units)}
         shown = (
             table.rename(columns=named).assign(Border=pairs["border"]) for table in (values, texts)
         )

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from napari_shapemaps.plugin.session import Session
-from napari_shapemaps.plugin.widgets.base import Section
+from napari_shapemaps.plugin.widgets.controls import chooser, set_choices
 from napari_shapemaps.plugin.widgets.plot import Plot
-from napari_shapemaps.plugin.widgets.small_parts import chooser, set_choices
+from napari_shapemaps.plugin.widgets.sections import Section
 from napari_shapemaps.report import charts, title_and_unit
 from napari_shapemaps.study import Study
 
@@ -18,6 +18,8 @@ CURVES = ("diameter", "displacement", "tilt")
 
 
 class DeviceChart(Section):
+    """A chart in which a click goes to that ring, place or phase."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._shown: tuple[Any, ...] = ()

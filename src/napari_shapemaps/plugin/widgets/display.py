@@ -15,13 +15,15 @@ from napari_shapemaps.plugin.layers import (
     window_presets,
 )
 from napari_shapemaps.plugin.session import PLANES, Session
-from napari_shapemaps.plugin.widgets.base import Section
-from napari_shapemaps.plugin.widgets.small_parts import button, chooser, set_choices, set_silently
+from napari_shapemaps.plugin.widgets.controls import button, chooser, set_choices, set_silently
+from napari_shapemaps.plugin.widgets.sections import Section
 
 IN_3D = "3D"
 
 
 class Display(Section):
+    """The two rows at the foot of the panel."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session, session.view_changed, session.levels_changed)
         self.listen(session.viewer.dims.events.ndisplay, self.request_refresh)

@@ -10,8 +10,14 @@ from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QFileDialog, QMenu, QPushButton
 
 from napari_shapemaps import report
-from napari_shapemaps.plugin.session import Session, ask_where, confirm
-from napari_shapemaps.plugin.widgets.paper_figures import BACKGROUNDS, export_cine, export_picture
+from napari_shapemaps.plugin.session import Session, confirm
+from napari_shapemaps.plugin.widgets.controls import add_entry, fill_when_opened
+from napari_shapemaps.plugin.widgets.paper_figures import (
+    BACKGROUNDS,
+    ask_for_figure,
+    save_view_cine,
+    save_view_picture,
+)
 from napari_shapemaps.plugin.widgets.plot import Plot, save_chart_asking
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.study import Study
@@ -26,8 +32,7 @@ class ExportMenu(QPushButton):
         self._report: tuple[object, Path] | None = None
         """The latest one, and the case that it is of."""
         self.setToolTip("The report with all results, or a picture, cine or chart.")
-        self.setMenu(QMenu(self))
-        self.menu().aboutToShow.connect(self._fill)
+        fill_when_opened(self, self._fill)
 
     def export_to(self, folder: Path, volume_format: str = "nifti") -> None:
         session, study = self._session, self._session.study
@@ -47,9 +52,8 @@ class ExportMenu(QPushButton):
 
         session.document.save("Exporting", write, is_long=True)
 
-    def _fill(self) -> None:
-        session, study, menu = self._session, self._session.study, self.menu()
-        menu.clear()
+    def _fill(self, menu: QMenu) -> None:
+        session, study = self._session, self._session.study
         has_results = bool(study.segmentation or study.device_measures) and not session.jobs.busy
         for name, volume_format in VOLUME_FORMATS.items():
             text = f"Report and all results, with {name} volumes…"
@@ -59,8 +63,8 @@ class ExportMenu(QPushButton):
             menu.addAction("Show the last report", partial(QDesktopServices.openUrl, address))
         menu.addSeparator()
         for what, name, export, is_possible in (
-            ("Picture", "view.png", export_picture, True),
-            ("Cine", "cine.mp4", export_cine, session.navigator.example_count > 1),
+            ("Picture", "view.png", save_view_picture, True),
+            ("Cine", "cine.mp4", save_view_cine, session.navigator.example_count > 1),
         ):
             for background in BACKGROUNDS:
                 ask = partial(self._ask_file, name, export, background)
@@ -68,7 +72,7 @@ class ExportMenu(QPushButton):
         menu.addSeparator()
         for plot in self.window().findChildren(Plot):
             if plot.isVisible() and plot.title:
-                menu.addAction(f"{plot.title.replace('&', '&&')} as SVG…", plot.save_asking)
+                add_entry(menu, f"{plot.title} as SVG…", plot.save_asking)
         if study.segmentation is not None:
             by: report.charts.By = "ring" if session.colours.name == "Ring" else "segment"
             draw = partial(report.charts.draw_shape_map, study=study, by=by)
@@ -81,6 +85,5 @@ class ExportMenu(QPushButton):
                 self.export_to(Path(name), volume_format)
 
     def _ask_file(self, name: str, export: Callable[..., None], background: str) -> None:
-        suffix = Path(name).suffix
-        if path := ask_where(self, "Export the view", name, f"{suffix[1:].upper()} (*{suffix})"):
+        if path := ask_for_figure(self, name):
             export(self._session, path, background)

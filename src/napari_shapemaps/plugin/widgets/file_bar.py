@@ -22,9 +22,9 @@ from napari_shapemaps.plugin.session import (
     landmarks_asking,
     read_asking,
 )
-from napari_shapemaps.plugin.widgets.base import PLUGIN, Section, open_dock
+from napari_shapemaps.plugin.widgets.controls import button, note, set_note
 from napari_shapemaps.plugin.widgets.export_menu import ExportMenu
-from napari_shapemaps.plugin.widgets.small_parts import button, note, set_note
+from napari_shapemaps.plugin.widgets.sections import PLUGIN, Section, open_dock
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.study import SUFFIX, ChangedOnDisk, Study
 
@@ -32,6 +32,8 @@ OPTION = re.compile(r"(\w+)\s*=\s*(\S+)")
 
 
 class Files(Section):
+    """The row of buttons from Open to Redo."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session, session.jobs.busy_changed, session.document.saved)
         self.open = button("Open", "Or drop files and folders on the viewer.")
@@ -73,7 +75,7 @@ class Files(Section):
                 )
             data, state, kind = layer.as_layer_data_tuple()
             if kind == "labels":
-                labels = label_layers.labels_from_layer(layer, session.study, session.frame)
+                labels = label_layers.labels_from_layer(layer, session.study)
                 study = Study().with_label_volume(labels)
             elif kind == "image":
                 study = Study.of(volumes=volumes_from_layer(data, state))
@@ -86,7 +88,7 @@ class Files(Section):
     def save_to(self, path: Path, *, overwrite: bool = False) -> None:
         """Write the study. If another window has saved there meanwhile, the user decides."""
         document = self.session.document
-        document.collecting.emit()
+        document.collect_edits()
         study, case = document.study, document.case
 
         def write(_: Study, progress: Progress, *, overwrite: bool) -> str:
@@ -166,7 +168,7 @@ class Recovery(Section):
     def _restore(self) -> None:
         with self.session.reporting():
             case = OpenCase(self._waiting[0].stem, edited=True)
-            self.session.open(read_asking(self._waiting[:1], {}), case)
+            self.session.open(read_asking(self._waiting[:1]), case)
             self._postpone()
 
     def _discard(self) -> None:

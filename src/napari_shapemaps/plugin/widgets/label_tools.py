@@ -8,8 +8,8 @@ from qtpy.QtWidgets import QInputDialog, QMenu
 from napari_shapemaps.io import write_labels
 from napari_shapemaps.plugin.layers import label_layers
 from napari_shapemaps.plugin.session import TITLE, Session, ask_where, carried_labels, renamed_label
-from napari_shapemaps.plugin.widgets.base import Section
-from napari_shapemaps.plugin.widgets.small_parts import button, chooser, heading, set_choices
+from napari_shapemaps.plugin.widgets.controls import button, chooser, section_title, set_choices
+from napari_shapemaps.plugin.widgets.sections import Section
 from napari_shapemaps.plugin.widgets.stages import run_with_settings
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.study import Study, annotation, detected, mask_on
@@ -18,6 +18,8 @@ LABEL_FILES = "Slicer segmentation (*.seg.nrrd);;NRRD (*.nrrd);;NIfTI (*.nii.gz 
 
 
 class LabelTools(Section):
+    """A choice of the user's labels, with New, Paint and a menu of their uses."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session, session.jobs.busy_changed)
         self.choice = chooser("Drop a label file on the scan to add it.", self.request_refresh)
@@ -36,7 +38,7 @@ class LabelTools(Section):
         menu.addAction("Remove", edit(Study.without_label_volume))
         for widget in (self.new, self.paint, self.use):
             widget.setFixedWidth(58)
-        self.add(heading("Your labels"))
+        self.add(section_title("Your labels"))
         self.add(self.choice, self.new, self.paint, self.use)
 
     def refresh(self) -> None:
@@ -58,7 +60,7 @@ class LabelTools(Section):
         return self.choice.currentData()
 
     def _edit(self, change: Callable[[Study, int], Study]) -> None:
-        self.session.document.collecting.emit()
+        self.session.document.collect_edits()
         self.session.edit(change, self._index)
 
     def _paint(self) -> None:
@@ -83,12 +85,12 @@ class LabelTools(Section):
 
     def _carry(self) -> None:
         session, index, phase = self.session, self._index, self.session.example
-        session.document.collecting.emit()
-        session.document.case.edited = True
+        session.document.collect_edits()
         session.run(
             "Carrying the labels",
             lambda study, progress: carried_labels(study, index, phase, progress),
             lambda: session.say(" ".join(session.study.label_volumes[index].volumes.notes)),
+            is_edit=True,
         )
 
     def _rename(self) -> None:
@@ -103,7 +105,7 @@ class LabelTools(Section):
 
     def _save(self) -> None:
         session = self.session
-        session.document.collecting.emit()
+        session.document.collect_edits()
         study, labels = session.study, session.study.label_volumes[self._index]
         name = "labels.seg.nrrd" if labels.volumes.n_phases == 1 else "labels.seq.nrrd"
         if (path := ask_where(self, "Save the labels", name, LABEL_FILES)) is None:

@@ -11,10 +11,10 @@ from qtpy.QtWidgets import QCheckBox, QLabel, QSizePolicy, QSlider, QStackedWidg
 from napari_shapemaps.measures import compare_labels, spatial_clusters
 from napari_shapemaps.plugin.layers import map_coords
 from napari_shapemaps.plugin.session import Session
-from napari_shapemaps.plugin.widgets.base import Section
+from napari_shapemaps.plugin.widgets.controls import chooser, note, set_choices, set_silently
 from napari_shapemaps.plugin.widgets.map_canvas import MapCanvas
 from napari_shapemaps.plugin.widgets.plot import Plot, theme_colours
-from napari_shapemaps.plugin.widgets.small_parts import chooser, note, set_choices, set_silently
+from napari_shapemaps.plugin.widgets.sections import Section
 from napari_shapemaps.plugin.widgets.stages import run_with_settings
 from napari_shapemaps.report import charts
 from napari_shapemaps.study import Study
@@ -124,6 +124,8 @@ COMPARISONS: dict[str, Callable[[Axes, Study], None]] = {
 
 
 class LinkedMap(Section):
+    """The shape map on a canvas of its own, or a chart in its place."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.choice = chooser("The map, or a chart that explains it.", self.request_refresh)
@@ -139,8 +141,7 @@ class LinkedMap(Section):
 
     def refresh(self) -> None:
         study = self.session.study
-        reference = study.landmarks.labels if study.landmarks else None
-        offered = {**CHARTS, **(COMPARISONS if reference is not None and reference.any() else {})}
+        offered = CHARTS if study.reference_labels is None else CHARTS | COMPARISONS
         set_choices(self.choice, [(name, name) for name in (MAP, *offered)])
         name = self.choice.currentData()
         if (study.shape_map if name == MAP else study.segmentation) is None:

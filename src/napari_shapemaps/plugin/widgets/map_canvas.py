@@ -7,8 +7,8 @@ from qtpy.QtCore import QObject, Signal
 from skimage.measure import points_in_poly
 from vispy import scene
 
-PICK_RADIUS, CLICK_SLACK = 9, 4
-"""Screen pixels."""
+from napari_shapemaps.plugin.widgets.canvas_cover import CLICK_SLACK, PICK_RADIUS
+
 MANY = 2000
 
 

@@ -11,11 +11,11 @@ from qtpy.QtWidgets import QLabel
 from napari_shapemaps.colours import segment_colour
 from napari_shapemaps.measures import Motion, distance_curve
 from napari_shapemaps.plugin.session import Session
-from napari_shapemaps.plugin.widgets.base import Section
+from napari_shapemaps.plugin.widgets.controls import chooser, note, set_choices, set_note
 from napari_shapemaps.plugin.widgets.plot import Plot
-from napari_shapemaps.plugin.widgets.small_parts import chooser, note, set_choices, set_note
+from napari_shapemaps.plugin.widgets.sections import Section
 from napari_shapemaps.plugin.widgets.table_view import Table
-from napari_shapemaps.report import charts
+from napari_shapemaps.report import charts, heading
 from napari_shapemaps.study import Study
 
 DISTANCE = "Distance between two picked landmarks"
@@ -26,6 +26,8 @@ COLUMNS = 4
 
 
 class Measure(Section):
+    """The motion of segments and landmarks, which is measured when this is first shown."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session, session.view_changed)
         self.motion: Motion | None = None
@@ -112,7 +114,7 @@ class Measure(Section):
         names = {0: "Outlier", **self.session.study.segment_names}
         named = {key: table[key].map(names) for key in ("segment", "neighbour") if key in table}
         colours = [segment_colour(number) for number in table["segment"]]
-        shown = table.assign(**named).rename(columns=self.motion.heading)
+        shown = table.assign(**named).rename(columns=partial(heading, units=self.motion.units))
         self.table.show_table(shown, colours=colours)
 
     def _choose_reference(self) -> None:

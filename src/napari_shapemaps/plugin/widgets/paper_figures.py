@@ -1,19 +1,20 @@
-"""The main view as a picture or a cine for a paper."""
+"""Pictures and cines for a paper."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import imageio.v2 as imageio
 import numpy as np
-from qtpy.QtGui import QColor, QImage, QPainter
+from qtpy.QtGui import QImage, QPainter
+from qtpy.QtWidgets import QWidget
 from superqt.utils import ensure_main_thread
 
 from napari_shapemaps.atomic import atomic_path
 from napari_shapemaps.errors import Cancelled
-from napari_shapemaps.plugin.session import Session
+from napari_shapemaps.plugin.session import Session, ask_where
 from napari_shapemaps.plugin.widgets.canvas_cover import CanvasCover
-from napari_shapemaps.plugin.widgets.canvas_marks import CanvasPen
+from napari_shapemaps.plugin.widgets.sketch import Sketch
 from napari_shapemaps.progress import Progress
 
 PICTURE_PIXELS, CINE_PIXELS = 3000, 1280
@@ -25,21 +26,11 @@ SHORTEST_CINE = 4.0
 PATIENCE_MS = 60_000
 
 
-def write_cine(path: Path, frames: Iterable[np.ndarray], fps: float) -> None:
-    """Write RGB pictures of one size as H.264, which browsers and slide programs play."""
-    with (
-        atomic_path(path) as draft,
-        imageio.get_writer(draft, fps=fps, quality=9, macro_block_size=2) as movie,
-    ):
-        for frame in frames:
-            height, width = (size - size % 2 for size in frame.shape[:2])
-            movie.append_data(frame[:height, :width, :3])
-
-
-def export_picture(session: Session, path: Path, background: str) -> None:
-    picture = view_picture(session, PICTURE_PIXELS, background)
+def save_picture(session: Session, path: Path, draw: Callable[[], np.ndarray]) -> None:
+    """Write the RGB picture that `draw` makes in the worker."""
 
     def write(_: Progress) -> str:
+        picture = draw()
         with atomic_path(path) as draft:
             imageio.imwrite(draft, picture, dpi=(DPI, DPI))
         return f"Wrote {path.name}, {picture.shape[1]} × {picture.shape[0]} pixels."
@@ -47,34 +38,65 @@ def export_picture(session: Session, path: Path, background: str) -> None:
     session.jobs.start("Writing the picture", write, session.say, keep=True)
 
 
-def export_cine(session: Session, path: Path, background: str) -> None:
-    """The worker encodes, and asks the window for one picture at a time."""
-    count, rate, shown = session.navigator.example_count, session.cine_rate, session.example
+def save_cine(
+    session: Session, path: Path, draw: Callable[[int], np.ndarray], *, keep: bool = True
+) -> None:
+    """Write what `draw` makes of each example as H.264, which browsers and slide programs play."""
+    count, rate, pace = session.navigator.example_count, session.cine_rate, session.cine_pace
     repeats = int(np.ceil(SHORTEST_CINE * rate / count)) if session.study.scan else 1
-    case = session.document.case
+
+    def pictures(progress: Progress) -> Iterator[np.ndarray]:
+        beat = []
+        for example in range(count):
+            progress(example / count, "Recording")
+            yield (picture := draw(example))
+            beat += [picture] * (repeats > 1)
+        yield from beat * (repeats - 1)
+
+    def write(progress: Progress) -> str:
+        with (
+            atomic_path(path) as draft,
+            imageio.get_writer(draft, fps=rate, quality=9, macro_block_size=2) as movie,
+        ):
+            for picture in pictures(progress):
+                height, width = (size - size % 2 for size in picture.shape[:2])
+                movie.append_data(picture[:height, :width])
+        return f"Wrote {path.name}, at {pace}."
+
+    session.jobs.start("Recording", write, session.say, keep=keep)
+
+
+def save_view_picture(session: Session, path: Path, background: str) -> None:
+    picture = view_picture(session, PICTURE_PIXELS, background)
+    save_picture(session, path, lambda: picture)
+
+
+def save_view_cine(session: Session, path: Path, background: str) -> None:
+    """The worker encodes, and asks the window for one picture at a time."""
+    case, shown = session.document.case, session.example
 
     @ensure_main_thread(await_return=True, timeout=PATIENCE_MS)
     def picture_of(example: int) -> np.ndarray | None:
         if session.document.case is not case:
             return None
         session.go_to(example)
-        return view_picture(session, CINE_PIXELS, background)
+        picture = view_picture(session, CINE_PIXELS, background)
+        if example == session.navigator.example_count - 1:
+            session.go_to(shown)
+        return picture
 
-    def frames(progress: Progress) -> Iterator[np.ndarray]:
-        beat = []
-        for example in range(count):
-            progress(example / count, "Recording")
-            if (picture := picture_of(example)) is None:
-                raise Cancelled("Cancelled.")
-            beat += [picture] * (repeats > 1)
-            yield picture
-        yield from beat * (repeats - 1)
+    def draw(example: int) -> np.ndarray:
+        if (picture := picture_of(example)) is None:
+            raise Cancelled("Cancelled.")
+        return picture
 
-    def written(_: None) -> None:
-        session.go_to(shown)
-        session.say(f"Wrote {path.name}, at {session.cine_pace}.")
+    save_cine(session, path, draw, keep=False)
 
-    session.jobs.start("Recording", lambda report: write_cine(path, frames(report), rate), written)
+
+def ask_for_figure(parent: QWidget, name: str) -> Path | None:
+    """Where to write a file like `name`, whose suffix says what kind."""
+    suffix = Path(name).suffix
+    return ask_where(parent, "Export the view", name, f"{suffix[1:].upper()} (*{suffix})")
 
 
 def view_picture(session: Session, longer_side: int, background: str) -> np.ndarray:
@@ -90,11 +112,10 @@ def view_picture(session: Session, longer_side: int, background: str) -> np.ndar
     rows, columns = pixels.shape[:2]
     image = QImage(pixels.data, columns, rows, QImage.Format.Format_RGBA8888).copy()
     if cover is not None:
-        painter = QPainter(image)
-        painter.scale(columns / width, rows / height)
-        pen = CanvasPen(painter, (width, height), QColor(background))
-        cover.paint_figure(pen, session.example_name_for_export)
-        painter.end()
+        image.setDevicePixelRatio(columns / width)
+        with QPainter(image) as painter:
+            sketch = Sketch(painter, width, height, on_white=background == "white")
+            cover.paint_figure(sketch, [session.example_name_for_export])
     return as_array(image)
 
 

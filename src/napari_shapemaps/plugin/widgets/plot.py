@@ -43,6 +43,8 @@ def save_chart_asking(session: Session, parent: Any, drawing: Drawing, title: st
 
 
 class Plot(FigureCanvasQTAgg):
+    """A chart that follows the theme, says where it was clicked, and can be saved."""
+
     clicked = Signal(float, float)
     """In the chart's own coordinates, and not on a ring's mark."""
     ring_clicked = Signal(int)

@@ -3,7 +3,6 @@
 from functools import partial
 from typing import Any
 
-import numpy as np
 from napari.layers import Labels
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import (
@@ -17,30 +16,34 @@ from qtpy.QtWidgets import (
 )
 from superqt import QRangeSlider
 
-from napari_shapemaps.plugin.layers import crop_layer, mask_from_layer
+from napari_shapemaps.label_volume import LabelVolume
+from napari_shapemaps.plugin.layers import crop_layer, label_layers
 from napari_shapemaps.plugin.session import Session
-from napari_shapemaps.plugin.widgets.base import Section
-from napari_shapemaps.plugin.widgets.small_parts import (
+from napari_shapemaps.plugin.widgets.controls import (
     button,
     chooser,
-    heading,
     note,
     row,
+    section_title,
     set_choices,
     set_note,
     set_silently,
 )
+from napari_shapemaps.plugin.widgets.sections import Section
 from napari_shapemaps.plugin.widgets.stages import Stage, run_with_settings
 from napari_shapemaps.progress import Progress
-from napari_shapemaps.study import Index, Study, detected
+from napari_shapemaps.study import Study, detected, mask_on
+from napari_shapemaps.volumes import Index
 
 
 class Phases(Section):
+    """The order of the scan's phases, and what its reader remarked."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.order, self.notes = note(), note()
         self.change = button("Change order…", "Correct the order of the phases.", self._ask_order)
-        self.add(heading("Phases"), note(), self.change)
+        self.add(section_title("Phases"), note(), self.change)
         self.add(self.order)
         self.add(self.notes)
 
@@ -90,13 +93,15 @@ class PhaseOrderDialog(QDialog):
 
 
 class Crop(Section):
+    """Sliders for a box of the scan, which is tinted while they move."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.sliders = [QRangeSlider(Qt.Orientation.Horizontal) for _ in range(3)]
         self.apply = button("Crop", "Work on the box only. The files stay as they are.", self._crop)
         self.whole = button("Show all", "Go back to the whole scan.", self._uncrop)
         self.fit = button("To landmarks", "Crop to the landmarks and a margin.", self._fit)
-        self.add(heading("Crop box"), self.apply, self.fit, self.whole)
+        self.add(section_title("Crop box"), self.apply, self.fit, self.whole)
         for name, slider in zip(("Columns", "Rows", "Slices"), self.sliders, strict=True):
             label = QLabel(name)
             label.setFixedWidth(66)
@@ -115,13 +120,10 @@ class Crop(Section):
         self.apply.setEnabled(False)
         self.fit.setEnabled(self.session.study.landmarks is not None)
         self.session.layers.remove("crop")
-        size = scan.whole.voxels.shape[:0:-1] if scan else (1, 1, 1)
+        size = scan.whole.grid_size if scan else (1, 1, 1)
         start, stop = scan.crop if scan and scan.crop else ((0, 0, 0), size)
         for slider, length, *ends in zip(self.sliders, size, start, stop, strict=True):
-            slider.blockSignals(True)
-            slider.setRange(0, length)
-            slider.blockSignals(False)
-            set_silently(slider, tuple(ends))
+            set_silently(slider, tuple(ends), limits=(0, length))
 
     def hideEvent(self, event: Any) -> None:
         super().hideEvent(event)
@@ -140,21 +142,33 @@ class Crop(Section):
 
     def _fit(self) -> None:
         self.session.edit(Study.cropped_to_landmarks)
-        self.session.look(in_3d=self.session.frame.n_dims == 3)
+        self.session.navigator.look_at_all()
 
     def _uncrop(self) -> None:
         self.session.edit(Study.cropped, None)
         self.session.navigator.fit()
 
 
+def _detected_inside(
+    study: Study, progress: Progress, labels: LabelVolume | None, phase: int
+) -> Study:
+    if labels is None:
+        return detected(study, progress)
+    if labels.volumes.n_phases > 1:
+        labels = labels.of_phase(study.need_scan().phase_order[phase])
+    return detected(study, progress, mask_on(study.need_scan().volumes, labels))
+
+
 class DetectStage(Stage):
+    """Places landmarks on the wire, and tracks them."""
+
     title = "Detect and track"
     action = ("Detect", "Find landmarks on the wire and track them. Those you worked on stay.")
     main, expert = ("count", "bone"), ("threshold",)
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.inside = chooser("A Labels layer, to detect only where it is painted.", lambda: None)
+        self.inside = chooser("A Labels layer, to detect only where it is painted.")
         self.fold.rows.addWidget(row(QLabel("Inside"), self.inside))
         self.fold.toggle.toggled.connect(self.request_refresh)
 
@@ -171,17 +185,12 @@ class DetectStage(Stage):
 
     def run(self) -> None:
         session, name = self.session, self.inside.currentData()
-        layer = session.viewer.layers[name] if name and name in session.viewer.layers else None
-        state = None if layer is None else layer.as_layer_data_tuple()[:2]
-        frame, example = session.frame, session.example
-
-        def job(study: Study, progress: Progress) -> Study:
-            mask: np.ndarray | None = None
-            if state is not None:
-                mask = mask_from_layer(state[0], state[1], study.need_scan(), frame, example)
-            return detected(study, progress, mask)
-
-        run_with_settings(session, self.title, job)
+        with session.reporting():
+            labels = None
+            if name and name in session.viewer.layers:
+                labels = label_layers.labels_from_layer(session.viewer.layers[name], session.study)
+            job = partial(_detected_inside, labels=labels, phase=session.example)
+            run_with_settings(session, self.title, job)
 
     def describe(self, study: Study) -> str:
         landmarks = study.landmarks

@@ -17,14 +17,16 @@ from qtpy.QtWidgets import (
 
 from napari_shapemaps.colours import segment_colour
 from napari_shapemaps.plugin.session import Session
-from napari_shapemaps.plugin.widgets.base import Section
-from napari_shapemaps.plugin.widgets.small_parts import button
+from napari_shapemaps.plugin.widgets.controls import add_entry, button, fill_when_opened
+from napari_shapemaps.plugin.widgets.sections import Section
 from napari_shapemaps.study import editing, required
 
 _NUMBER = Qt.ItemDataRole.UserRole
 
 
 class SegmentList(Section):
+    """A row for each segment, to hide, rename, merge or split it."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session, session.view_changed)
         self.tree = QTreeWidget()
@@ -51,9 +53,8 @@ class SegmentList(Section):
         )
         self.move_to = button("Move to", "Put the selected landmarks into another segment.")
         self.history = button("Edits", "Your corrections. They are applied again after each run.")
-        for opener, fill in ((self.move_to, self._list_targets), (self.history, self._list_edits)):
-            opener.setMenu(QMenu(opener))
-            opener.menu().aboutToShow.connect(fill)
+        fill_when_opened(self.move_to, self._list_targets)
+        fill_when_opened(self.history, self._list_edits)
         self.add(self.tree, stretch=1)
         self.add(self.isolate, self.merge, self.split, self.move_to, self.history)
         self.tree.itemSelectionChanged.connect(self._select_chosen)
@@ -79,11 +80,8 @@ class SegmentList(Section):
         self.setEnabled(study.segmentation is not None)
         if (study, hidden) == self._listed:
             return
-        self._listed, chosen, scrolled = (
-            (study, hidden),
-            self.chosen,
-            self.tree.verticalScrollBar().value(),
-        )
+        self._listed = study, hidden
+        chosen, scrolled = self.chosen, self.tree.verticalScrollBar().value()
         with QSignalBlocker(self.tree):
             self.tree.clear()
             for number, name in self._names().items():
@@ -142,7 +140,7 @@ class SegmentList(Section):
 
     def _follow_selection(self) -> None:
         study = self.session.study
-        if self.isVisible() and study.segmentation is not None:
+        if study.segmentation is not None:
             members = np.flatnonzero(np.isin(study.labels, self.chosen))
             if not np.array_equal(members, self.session.selection.landmarks):
                 with QSignalBlocker(self.tree):
@@ -176,21 +174,17 @@ class SegmentList(Section):
     def _split(self) -> None:
         self.session.edit(editing.split, max(self.chosen))
 
-    def _list_targets(self) -> None:
-        menu = self.move_to.menu()
-        menu.clear()
+    def _list_targets(self, menu: QMenu) -> None:
         segments = self.session.study.segment_names.items()
         for number, name in (*segments, (None, "A new segment"), (0, "Outliers")):
-            menu.addAction(name.replace("&", "&&"), partial(self._move, number))
+            add_entry(menu, name, partial(self._move, number))
 
     def _move(self, segment: int | None) -> None:
         self.session.edit(editing.move, self.session.selection.landmarks, segment)
 
-    def _list_edits(self) -> None:
-        menu = self.history.menu()
-        menu.clear()
+    def _list_edits(self, menu: QMenu) -> None:
         for line in editing.describe_corrections(self.session.study):
-            menu.addAction(line.replace("&", "&&")).setEnabled(False)
+            add_entry(menu, line)
         menu.addSeparator()
         menu.addAction(
             "Drop all corrections", partial(self.session.edit, editing.clear_corrections)

@@ -4,14 +4,21 @@ from collections.abc import Callable
 from typing import ClassVar
 
 from qtpy.QtCore import QTimer
-from qtpy.QtWidgets import QSizePolicy
 
 from napari_shapemaps.plugin.session import Session
-from napari_shapemaps.plugin.widgets.base import Section
+from napari_shapemaps.plugin.widgets.controls import (
+    Fold,
+    button,
+    fixed,
+    note,
+    section_title,
+    set_note,
+)
 from napari_shapemaps.plugin.widgets.forms import SettingsForm
-from napari_shapemaps.plugin.widgets.small_parts import Fold, button, heading, note, set_note
+from napari_shapemaps.plugin.widgets.sections import Section
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.study import Study
+from napari_shapemaps.wording import counted
 
 
 def run_with_settings(
@@ -22,7 +29,7 @@ def run_with_settings(
     *,
     own_step: bool = True,
 ) -> None:
-    session.document.collecting.emit()
+    session.document.collect_edits()
     settings = vars(session.document.settings)
 
     def done() -> None:
@@ -40,14 +47,13 @@ def segments_summary(study: Study) -> str:
     if study.segmentation is None:
         return "Out of date. Run again." if study.outdated_labels else ""
     count, outliers = len(study.segment_names), int((study.labels == 0).sum())
-    return (
-        f"{count} segment{'s' * (count != 1)}"
-        + f", {outliers} outlier{'s' * (outliers != 1)}" * bool(outliers)
-        + f"; mean confidence {study.segmentation.confidence.mean():.2f}."
-    )
+    found = counted(count, "segment") + f", {counted(outliers, 'outlier')}" * bool(outliers)
+    return f"{found}; mean confidence {study.segmentation.confidence.mean():.2f}."
 
 
 class Stage(Section):
+    """A step of the analysis. Subclasses name its settings, and say in `job` what it does."""
+
     title: ClassVar[str]
     action: ClassVar[tuple[str, str]]
     """The button's text and tooltip."""
@@ -56,15 +62,13 @@ class Stage(Section):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, session.settings_changed, session.jobs.busy_changed)
-        self.run_button = button(*self.action, self.run)
-        self.run_button.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
-        self.run_button.setMinimumWidth(110)
+        self.run_button = fixed(button(*self.action, self.run), 110)
         self.form, self.expert_form = (
             SettingsForm(session, *names) for names in (self.main, self.expert)
         )
         self.fold = Fold("Expert settings", self.expert_form.native)
         self.result = note()
-        self.add(heading(self.title), note(), self.run_button)
+        self.add(section_title(self.title), note(), self.run_button)
         for widget in (self.result, self.form.native, self.fold):
             self.add(widget)
 
@@ -88,6 +92,8 @@ class Stage(Section):
 
 
 class AlignStage(Stage):
+    """Procrustes alignment of the examples."""
+
     title = "Align"
     action = ("Align", "Lay the examples over one another, to show what is left of their motion.")
     main, expert = ("scale",), ("reference", "reflect")
@@ -108,6 +114,8 @@ class AlignStage(Stage):
 
 
 class MapStage(Stage):
+    """Computes the shape map."""
+
     title = "Shape map"
     action = ("Compute", "Place landmarks close together that are cheap to model together.")
     main = ("model",)
@@ -124,6 +132,8 @@ class MapStage(Stage):
 
 
 class ClusterStage(Stage):
+    """Finds the segments. A new number of them takes effect at once."""
+
     title = "Cluster"
     action = ("Cluster", "Cut the shape map into segments.")
     main, expert = ("n_segments",), ("outliers",)

@@ -17,7 +17,7 @@ from qtpy.QtCore import (
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QAbstractItemView, QTableView
 
-from napari_shapemaps.report import formatted_with_errors, heading
+from napari_shapemaps.report import formatted_estimates, heading
 
 _Role = Qt.ItemDataRole
 STYLE = """
@@ -28,20 +28,15 @@ QTableView::item:selected { background: rgba(128, 140, 160, 110); }
 
 
 def with_intervals(
-    names: pd.Series,
-    rows: pd.DataFrame,
-    columns: Sequence[str],
-    units: str,
-    colours: list[str] | None = None,
-) -> tuple[pd.DataFrame, pd.DataFrame, list[str] | None]:
-    """The arguments of `Table.show_table` for measures, which read as "27.41 ± 0.08"."""
+    names: pd.Series, rows: pd.DataFrame, columns: Sequence[str], units: str
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The values and the texts of measures for `Table.show_table`, such as "27.41 ± 0.08"."""
     values = pd.DataFrame({names.name: np.arange(len(rows))})
     texts = pd.DataFrame({names.name: names.to_numpy()})
     for column in columns:
-        pairs = zip(*formatted_with_errors(rows, column), strict=True)
         values[heading(column, units)] = rows[column].to_numpy()
-        texts[heading(column, units)] = [" ± ".join(filter(None, pair)) for pair in pairs]
-    return values, texts, colours
+        texts[heading(column, units)] = list(formatted_estimates(rows, column))
+    return values, texts
 
 
 class _Model(QAbstractTableModel):
@@ -84,6 +79,8 @@ class _Model(QAbstractTableModel):
 
 
 class Table(QTableView):
+    """Its columns share the width, and its rows can be picked and sorted."""
+
     row_picked = Signal(int)
     """The row's place in the table as given, however it is sorted."""
     rows_picked = Signal(list)

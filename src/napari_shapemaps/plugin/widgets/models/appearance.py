@@ -10,20 +10,22 @@ from qtpy.QtWidgets import QLabel, QSpinBox
 
 from napari_shapemaps.plugin.layers import model_layers
 from napari_shapemaps.plugin.session import Session
-from napari_shapemaps.plugin.widgets.models.controls import Fitting, ask_for_case, fixed, tick
-from napari_shapemaps.plugin.widgets.models.shown_model import Wanted
-from napari_shapemaps.plugin.widgets.plot import Plot
-from napari_shapemaps.plugin.widgets.small_parts import (
+from napari_shapemaps.plugin.widgets.controls import (
     Fold,
     button,
     chooser,
-    heading,
+    fixed,
     note,
     row,
+    section_title,
     set_choices,
     set_note,
     set_silently,
+    tick,
 )
+from napari_shapemaps.plugin.widgets.models.model_section import ModelSection, ask_for_case
+from napari_shapemaps.plugin.widgets.models.shown_model import Wanted
+from napari_shapemaps.plugin.widgets.plot import Plot
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.report import charts
 from napari_shapemaps.shapes import AppearanceFit
@@ -33,7 +35,9 @@ PARTS = {"Shape and texture": "combined", "Shape alone": "shape", "Texture alone
 REGIONS = {"Automatic": "auto", "Convex hull": "hull", "Inside the outline": "outline"}
 
 
-class AppearanceSection(Fitting):
+class AppearanceSection(ModelSection):
+    """Fits the appearance model, and shows its images beside the data."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(
             session, "Find how shape and texture vary together, in pictures or a scan."
@@ -52,14 +56,14 @@ class AppearanceSection(Fitting):
             self.add(self.part),
             self.add(self.plot, stretch=1),
             self.add(self.sliders),
-            self.add(heading("Project an image"), note(), QLabel("Modes"), fixed(self.modes)),
+            self.add(section_title("Project an image"), note(), QLabel("Modes"), fixed(self.modes)),
             self.add(self.this, self.other),
         ]
         self.add(self.residual)
         self.warp = tick("Warp to the mean shape", "Or else, plain eigen-images.", checked=True)
         self.colour = tick("Use colour", "Where the pictures have it.", checked=True)
         self.normalise = tick("Even out lighting", "Brightness and contrast.", checked=True)
-        self.region = chooser("The part of each image that is modelled.", lambda: None)
+        self.region = chooser("The part of each image that is modelled.")
         set_choices(self.region, REGIONS.items())
         region = row(QLabel("Region"), self.region)
         self.add(Fold("Settings", self.warp, self.colour, self.normalise, region))

@@ -11,15 +11,21 @@ from napari_shapemaps.io import landmark_paths_for, write_landmarks
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.plugin.layers import model_layers
 from napari_shapemaps.plugin.session import Session, ask_where, confirm
-from napari_shapemaps.plugin.widgets.base import Section
-from napari_shapemaps.plugin.widgets.models.controls import (
-    ask_for_case,
+from napari_shapemaps.plugin.widgets.controls import (
+    button,
+    chooser,
     fixed,
+    note,
+    set_choices,
+    set_note,
+)
+from napari_shapemaps.plugin.widgets.models.model_section import (
+    ask_for_case,
     run_on_map,
 )
 from napari_shapemaps.plugin.widgets.models.shown_model import ShownModel, Wanted
 from napari_shapemaps.plugin.widgets.plot import Plot
-from napari_shapemaps.plugin.widgets.small_parts import button, chooser, note, set_choices, set_note
+from napari_shapemaps.plugin.widgets.sections import Section
 from napari_shapemaps.plugin.widgets.table_view import Table
 from napari_shapemaps.report import charts
 from napari_shapemaps.study import Study, models
@@ -28,11 +34,13 @@ LANDMARK_FILES = "Landmarks (*.csv *.npz *.mrk.json *.fcsv *.tps)"
 
 
 class FillSection(Section):
+    """Fills missing positions, of this case or of another."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session, session.jobs.busy_changed)
         self._filled = pd.DataFrame()
         self._shown: object = None
-        self.method = chooser("The other two are the paper's baselines.", lambda: None)
+        self.method = chooser("The other two are the paper's baselines.")
         set_choices(self.method, [(name, method) for method, name in METHODS.items()])
         self.fill = fixed(button("Fill gaps", "Filled positions are diamonds.", self._fill))
         self.clear = button(
@@ -109,6 +117,8 @@ class FillSection(Section):
 
 
 class SparseSection(Section):
+    """Chooses the few landmarks from which the rest can be rebuilt."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session, session.jobs.busy_changed)
         self._curve: object = None

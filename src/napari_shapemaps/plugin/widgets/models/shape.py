@@ -13,19 +13,21 @@ from qtpy.QtWidgets import QFileDialog, QLabel, QSpinBox
 from napari_shapemaps.io import read_table, write_table
 from napari_shapemaps.plugin.layers import model_layers
 from napari_shapemaps.plugin.session import Session, ask_where, confirm
-from napari_shapemaps.plugin.widgets.base import Section
-from napari_shapemaps.plugin.widgets.models.controls import Fitting, fixed, tick
-from napari_shapemaps.plugin.widgets.models.shown_model import Wanted
-from napari_shapemaps.plugin.widgets.plot import Plot, theme_colours
-from napari_shapemaps.plugin.widgets.small_parts import (
+from napari_shapemaps.plugin.widgets.controls import (
     Fold,
     button,
     chooser,
+    fixed,
     note,
     row,
     set_choices,
     set_note,
+    tick,
 )
+from napari_shapemaps.plugin.widgets.models.model_section import ModelSection
+from napari_shapemaps.plugin.widgets.models.shown_model import Wanted
+from napari_shapemaps.plugin.widgets.plot import Plot, theme_colours
+from napari_shapemaps.plugin.widgets.sections import Section
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.report import charts
 from napari_shapemaps.shapes import FEWEST_IN_OUTLINE, is_outline
@@ -35,7 +37,9 @@ KEEP_NAMES = "Keep the examples' names? They come from file names, which can nam
 SCATTERS = {"After alignment": True, "Before alignment": False, "No scatter": None}
 
 
-class ShapeModelSection(Fitting):
+class ShapeModelSection(ModelSection):
+    """Fits the shape model, and shows its modes beside the data."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session, "Find the main ways in which the shape varies.")
         self._charted: Any = None
@@ -56,7 +60,7 @@ class ShapeModelSection(Fitting):
             self.add(self.scatter, fixed(self.ellipses, 0), fixed(self.export, 0)),
         ]
         self.keep_size = tick("Keep size in the model", "Align without scaling.")
-        self.tangent = chooser("How aligned shapes reach the tangent plane.", lambda: None)
+        self.tangent = chooser("How aligned shapes reach the tangent plane.")
         set_choices(self.tangent, [("At right angles", "orthogonal"), ("By scaling", "scaled")])
         self.add(Fold("Expert settings", self.keep_size, row(QLabel("Project"), self.tangent)))
         self.rows.addStretch()
@@ -156,9 +160,9 @@ class ShapeModelSection(Fitting):
         shape = model.shape_at(self.sliders.deviations)
         wanted: Wanted = {}
         if aligned is not None:
-            wanted["scatter"] = (
+            wanted["model scatter"] = (
                 (frame,),
-                partial(model_layers.scatter_layer, frame, model, self._points),
+                partial(model_layers.examples_layer, frame, model, self._points),
             )
         if self.ellipses.isChecked() and aligned is not False:
             wanted["ellipses"] = (frame,), partial(model_layers.ellipses_layer, frame, model)

@@ -5,10 +5,12 @@ from typing import Any
 
 from qtpy.QtCore import QSignalBlocker, Qt
 from qtpy.QtWidgets import (
+    QCheckBox,
     QComboBox,
     QFrame,
     QHBoxLayout,
     QLabel,
+    QMenu,
     QPushButton,
     QScrollArea,
     QSizePolicy,
@@ -91,7 +93,48 @@ def button(text: str, tooltip: str, action: Callable[[], Any] | None = None) -> 
     return made
 
 
-def heading(text: str) -> QLabel:
+def toggle(text: str, tooltip: str, action: Callable[[], Any] | None = None) -> QPushButton:
+    made = button(text, tooltip, action)
+    made.setCheckable(True)
+    return made
+
+
+def fixed(widget: Any, width: int = 100) -> Any:
+    """The widget, which takes no share of a row's spare room."""
+    widget.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+    widget.setMinimumWidth(width)
+    return widget
+
+
+def tick(text: str, tooltip: str, *, checked: bool = False) -> QCheckBox:
+    box = QCheckBox(text)
+    box.setToolTip(tooltip)
+    box.setChecked(checked)
+    return box
+
+
+def fill_when_opened(opener: QPushButton, fill: Callable[[QMenu], None]) -> None:
+    """Give a button a menu that `fill` writes anew each time."""
+
+    def refill() -> None:
+        opener.menu().clear()
+        fill(opener.menu())
+
+    opener.setMenu(QMenu(opener))
+    opener.menu().aboutToShow.connect(refill)
+
+
+def add_entry(
+    menu: QMenu, text: str, action: Callable[[], Any] | None = None, *, enabled: bool = True
+) -> None:
+    """Add a line to a menu. An "&" in a user's name stays one, and without `action` it is grey."""
+    entry = menu.addAction(text.replace("&", "&&"))
+    entry.setEnabled(enabled and action is not None)
+    if action is not None:
+        entry.triggered.connect(lambda *_: action())
+
+
+def section_title(text: str) -> QLabel:
     label = QLabel(text)
     label.setStyleSheet("font-weight: bold;")
     return label
@@ -113,12 +156,13 @@ def set_note(label: QLabel, text: str, *, problem: bool = False) -> None:
         label.setStyleSheet(style)
 
 
-def chooser(tooltip: str, action: Callable[[], Any]) -> QComboBox:
+def chooser(tooltip: str, action: Callable[[], Any] | None = None) -> QComboBox:
     """A drop-down that calls `action` when the choice changes, and never widens the dock."""
     box = QComboBox()
     box.setToolTip(tooltip)
     box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-    box.currentIndexChanged.connect(lambda *_: action())
+    if action is not None:
+        box.currentIndexChanged.connect(lambda *_: action())
     return box
 
 
@@ -133,6 +177,9 @@ def set_choices(box: QComboBox, choices: Iterable[tuple[str, Any]], current: Any
         box.setCurrentIndex(next((n for n, (_, data) in enumerate(choices) if data == value), 0))
 
 
-def set_silently(widget: Any, value: Any) -> None:
+def set_silently(widget: Any, value: Any, limits: tuple[int, int] | None = None) -> None:
+    """Set a widget's value, and before that its `limits`, as if nobody had touched it."""
     with QSignalBlocker(widget):
+        if limits is not None:
+            widget.setRange(*limits)
         (widget.setChecked if isinstance(value, bool) else widget.setValue)(value)

@@ -7,27 +7,26 @@ from typing import Any
 import numpy as np
 from qtpy.QtCore import Qt, QTimer, Signal
 from qtpy.QtWidgets import (
-    QCheckBox,
     QFileDialog,
     QGridLayout,
     QLabel,
-    QSizePolicy,
     QSlider,
     QWidget,
 )
 
 from napari_shapemaps.plugin.session import Session, read_asking
-from napari_shapemaps.plugin.widgets.base import Section
-from napari_shapemaps.plugin.widgets.models.shown_model import ShownModel
-from napari_shapemaps.plugin.widgets.small_parts import (
+from napari_shapemaps.plugin.widgets.controls import (
     button,
     chooser,
+    fixed,
     note,
     row,
     set_choices,
     set_note,
     set_silently,
 )
+from napari_shapemaps.plugin.widgets.models.shown_model import ShownModel
+from napari_shapemaps.plugin.widgets.sections import Section
 from napari_shapemaps.plugin.widgets.stages import run_with_settings
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.study import Study
@@ -102,14 +101,14 @@ class ModeSliders(QWidget):
             set_silently(slider, round(STEPS * self.deviations[mode]) if exists else 0)
 
 
-class Fitting(Section):
+class ModelSection(Section):
     """A section that fits one of the study's models, of all landmarks or of one segment."""
 
     def __init__(self, session: Session, hint: str) -> None:
         super().__init__(session, session.jobs.busy_changed)
         self.model: Any = None
         self._hint, self.display = hint, ShownModel.of(session)
-        self.segment = chooser("Find segments first, to model one alone.", lambda: None)
+        self.segment = chooser("Find segments first, to model one alone.")
         self.fit = fixed(button("Fit model", hint, self._fit))
         self.result, self.sliders = note(), ModeSliders()
         self.add(self.segment, self.fit)
@@ -138,29 +137,12 @@ class Fitting(Section):
     def _fit(self) -> None:
         session = self.session
         session.annotator.take_edits()
-        session.run("Fitting", self.job(self.segment.currentData()), lambda: look_at_all(session))
-
-
-def look_at_all(session: Session) -> None:
-    session.look(in_3d=session.frame.n_dims == 3)
+        session.run("Fitting", self.job(self.segment.currentData()), session.navigator.look_at_all)
 
 
 def run_on_map(session: Session, title: str, job: Callable[..., Study], **options: Any) -> None:
     """Run something that learns the shape map first if there is none."""
     run_with_settings(session, title, lambda study, report: job(study, progress=report, **options))
-
-
-def fixed(widget: Any, width: int = 100) -> Any:
-    widget.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
-    widget.setMinimumWidth(width)
-    return widget
-
-
-def tick(text: str, tooltip: str, *, checked: bool = False) -> QCheckBox:
-    box = QCheckBox(text)
-    box.setToolTip(tooltip)
-    box.setChecked(checked)
-    return box
 
 
 def ask_for_case(section: Section, title: str, then: Callable[[Study], None]) -> None:

@@ -16,7 +16,7 @@ from qtpy.QtWidgets import (
 
 from napari_shapemaps.plugin.session import Connections, Session, session_of
 from napari_shapemaps.plugin.widgets.canvas_cover import CanvasCover
-from napari_shapemaps.plugin.widgets.small_parts import (
+from napari_shapemaps.plugin.widgets.controls import (
     DOCK_WIDTH,
     button,
     note,

@@ -6,6 +6,7 @@ from contextlib import contextmanager, nullcontext
 from math import inf
 from typing import Any
 
+import numpy as np
 from napari.layers import Image, Labels, Layer, Points, Surface
 
 from napari_shapemaps.plugin.layers.keywords import ROLE, LayerData
@@ -22,7 +23,9 @@ _FOLLOWS_DATA = (
 )
 
 
-class KeptLayers:
+class RoleLayers:
+    """Our layers in a viewer, each known by its role, such as "scan" or "wire"."""
+
     def __init__(self, viewer: Any) -> None:
         self.viewer = viewer
         self._layers: dict[str, Any] = {}
@@ -91,10 +94,6 @@ class KeptLayers:
         if visible != before and (layer := self.get(role)) is not None:
             with self.changing():
                 layer.visible = visible
-
-    def reveal_scale_bar(self, *, visible: bool) -> None:
-        if visible != self._visible.get("scale bar"):
-            self._visible["scale bar"] = self.viewer.canvas.overlays.scale_bar.visible = visible
 
     def adopt(self, role: str, layer: Layer) -> None:
         """Take over a layer that a reader added."""
@@ -195,5 +194,6 @@ def _update_surface(layer: Any, data: Any, keywords: dict[str, Any]) -> None:
 def _set(layer: Any, values: Mapping[str, Any]) -> None:
     for name, value in values.items():
         is_empty = name.endswith("_color") and not len(layer.data)
-        if not is_empty and (name != "shown" or (layer.shown != value).any()):
+        is_same = name in ("shown", "scale") and np.array_equal(getattr(layer, name), value)
+        if not (is_empty or is_same):
             setattr(layer, name, value)
