@@ -5,6 +5,7 @@ python -m benchmarks.devices [--cases 40] [--first-seed 1000]
 
 import argparse
 import timeit
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -17,11 +18,14 @@ import napari_shapemaps as sm
 from napari_shapemaps.samples import Patient, Scanner, device_phantom
 
 PLACE = ["x_mm", "y_mm", "z_mm"]
+Z_STENT = {"pattern": "z-stent", "packing": "apart"}
 
 
 def kind_of(patient):
     if patient.pattern in ("helix", "lattice"):
         return "helix or lattice"
+    if patient.pattern == "z-stent":
+        return "Z-stents, telescoped" if patient.telescoped else "Z-stents"
     if patient.pattern == "zigzag" and patient.packing == "touching":
         return "zigzags, crown to crown"
     return "rings, telescoped" if patient.telescoped else "rings"
@@ -31,9 +35,9 @@ def share_within(points, others):
     return (KDTree(others).query(points)[0] < 0.6).mean()
 
 
-def scored(seed):
+def scored(seed, **fixed):
     """One row for the case, and one for each figure of each ring that was found."""
-    patient = Patient.random(seed)
+    patient = Patient.random(seed, **fixed)
     phantom = device_phantom(patient, Scanner.random(seed))
     truth, device = phantom.truth, sm.find_device(phantom.volumes)
     rings = sm.measure_device(phantom.volumes, device).rings
@@ -62,8 +66,10 @@ def scored(seed):
     return case, errors
 
 
-def accuracy(seeds):
-    cases, errors = zip(*map(scored, seeds), strict=True)
+def accuracy(seeds, z_stents):
+    cases, errors = zip(
+        *map(scored, seeds), *map(partial(scored, **Z_STENT), z_stents), strict=True
+    )
     cases = pd.DataFrame(cases).assign(cases=1, flawless=lambda t: t["missed"] + t["false"] == 0)
     means = dict.fromkeys(["wire found", "lines true"], "mean")
     sums = dict.fromkeys(["cases", "flawless", "rings", "missed", "false"], "sum")
@@ -96,5 +102,6 @@ if __name__ == "__main__":
     parser.add_argument("--first-seed", type=int, default=1000)
     options = parser.parse_args()
     if options.cases:
-        accuracy(range(options.first_seed, options.first_seed + options.cases))
+        seeds = range(options.first_seed, options.first_seed + options.cases)
+        accuracy(seeds, seeds[::4])
     speed()

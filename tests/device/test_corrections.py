@@ -10,6 +10,7 @@ from napari_shapemaps.device import (
     measure_device,
     merge_rings,
     rename_ring,
+    rows_to_rings,
     split_ring,
     take_in,
 )
@@ -33,6 +34,22 @@ def test_a_ring_is_left_out_and_taken_in_again(device):
     again = take_in(without, len(without.other_metal) - 1)
     assert np.allclose(centres_of(again), centres_of(device), atol=0.01)
     assert (again.other_metal, len(again.corrections)) == (device.other_metal, 2)
+
+
+def test_zigzags_that_meet_at_every_crown_become_rings_on_request():
+    volumes, truth, mesh = found(tube(rings=4, packing="touching", seed=5))
+    assert len(mesh.rings) < 4
+    device = rows_to_rings(mesh)
+    assert np.abs(centres_of(device) - truth.ring_centres[0]).max() < 0.3
+    assert device.point_rings.all()
+    diameters = measure_device(volumes, device).rings["diameter_mm"]
+    assert np.abs(diameters - truth.ring_diameters[0]).max() < 0.1
+
+
+@pytest.mark.parametrize("pattern", ["helix", "zigzag"])
+def test_a_helix_has_no_rows_and_rings_leave_none(pattern):
+    with pytest.raises(InputError, match="forms a row"):
+        rows_to_rings(found(tube(pattern=pattern))[2])
 
 
 def test_merged_rings_split_into_the_same_two(device):

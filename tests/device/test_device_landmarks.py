@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
-from napari_shapemaps.device import NoDevice, detect_landmarks
+from napari_shapemaps.device import NoDevice, detect_landmarks, leave_out, measure_device
+from napari_shapemaps.errors import InputError
 from napari_shapemaps.samples import Scanner, device_phantom
 from tests.device.cases import bifurcated, found, share_within, tube
 
@@ -24,6 +25,16 @@ def test_landmarks_are_on_the_wire_of_the_phase_asked_for(phase):
     assert share_within(detect_landmarks(volumes, 60, phase=phase), truth.wire[phase], 0.5) > 0.95
 
 
+def test_measures_say_where_the_wire_is_if_they_are_the_devices_own():
+    volumes, truth, device = found(tube(), Scanner(phases=6, field="device"))
+    measures = measure_device(volumes, device)
+    points = detect_landmarks(volumes, 60, phase=1, device=device, measures=measures)
+    assert share_within(points, measures.points[1], 1e-6) == 1
+    assert share_within(points, truth.wire[1], 0.5) > 0.95
+    with pytest.raises(InputError, match="not of this device"):
+        detect_landmarks(volumes, device=leave_out(device, device.points[0]), measures=measures)
+
+
 def test_bone_landmarks_avoid_bright_blood():
     volumes, truth, device = found(tube(), Scanner(phases=1, contrast=480.0, noise_hu=50.0))
     on_bone = detect_landmarks(volumes, 30, bone=20, device=device)[30:]
@@ -35,7 +46,7 @@ def test_tissue_is_followed_only_on_request():
     patient = tube(wire=(1e-3, 1e-3), markers=False)
     volumes = device_phantom(patient, Scanner(phases=1, field="device")).volumes
     for scan in (volumes, replace(volumes, modality="")):
-        with pytest.raises(NoDevice, match="tissue"):
+        with pytest.raises(NoDevice, match="No stent"):
             detect_landmarks(scan)
     assert len(detect_landmarks(volumes, 10, tissue=True)) == 10
 

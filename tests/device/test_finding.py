@@ -30,7 +30,9 @@ def assert_is_the_truth(device, truth):
         {"pattern": "hoop"},
         {"pattern": "helix"},
         {"pattern": "lattice"},
+        {"pattern": "z-stent"},
         {"packing": "nested"},
+        {"pattern": "helix", "packing": "nested"},
         {"pattern": "saddle", "packing": "touching"},
         {"ovality": 0.2, "thrombus": 2.0},
     ],
@@ -70,6 +72,15 @@ def test_telescoped_rings_know_their_component():
     _, truth, device = found(tube(rings=5, telescoped=True))
     assert_is_the_truth(device, truth)
     assert [ring.component for ring in device.rings] == list(truth.rings["component"])
+
+
+@pytest.mark.parametrize("seed", [300, 301])
+def test_uneven_rings_are_found_in_two_layers(seed):
+    patient = tube(pattern="z-stent", rings=4, telescoped=True, seed=seed)
+    _, truth, device = found(patient, replace(STILL, spacing=(0.75, 0.75, 0.9), blur=0.55))
+    distances = np.linalg.norm(truth.ring_centres[0, :, None] - centres_of(device), axis=-1)
+    assert len(device.rings) == len(truth.rings)
+    assert distances.min(1).max() < 0.5
 
 
 def test_the_bright_lumen_does_not_shrink_a_thin_ring():
@@ -159,7 +170,11 @@ def test_the_real_ct_has_a_body_and_two_limbs(public_data):
     device = find_device(volumes)
     assert [branch.name for branch in device.branches] == ["body", "left limb", "right limb"]
     # Model-labelled from the unrolled wall: four plain stents lie between these slices.
-    plain = [ring for ring in device.rings if 112 < ring.centre[2] < 172]
+    plain = [ring for ring in device.rings if 118 < ring.centre[2] < 174]
     assert len(plain) == 4
     assert all(25 < ring.diameter < 28.5 and 11 < ring.height < 18 for ring in plain)
+    # The next one goes around both limbs, and the left limb ends in three that lie alone.
+    assert [ring.branch for ring in device.rings if 108 < ring.centre[2] < 115] == ["body"]
+    assert sum(ring.branch == "left limb" and ring.centre[2] < 85 for ring in device.rings) == 3
+    assert np.mean(device.point_rings == 0) < 0.25
     assert any("voxels" in note for note in device.notes)

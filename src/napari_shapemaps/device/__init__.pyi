@@ -2,6 +2,7 @@ from .corrections import flip_direction as flip_direction
 from .corrections import leave_out as leave_out
 from .corrections import merge_rings as merge_rings
 from .corrections import rename_ring as rename_ring
+from .corrections import rows_to_rings as rows_to_rings
 from .corrections import split_ring as split_ring
 from .corrections import take_in as take_in
 from .device_landmarks import detect_landmarks as detect_landmarks

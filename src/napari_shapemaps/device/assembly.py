@@ -11,6 +11,7 @@ from napari_shapemaps.device.lines import shares_of
 from napari_shapemaps.device.parts import Branch, Ring
 from napari_shapemaps.device.ring_geometry import RingShape, fit_ring
 from napari_shapemaps.device.tubes import Tube, home_tubes
+from napari_shapemaps.vectors import lengths
 
 TELESCOPED = 0.45
 """Millimetres of radius between two overlapping rings from which one lies inside the other."""
@@ -28,7 +29,7 @@ def assemble(
     user's names by those numbers.
     """
     groups, given_names = np.array(numbering), given_names or {}
-    homes = home_tubes([named.tube for named in tubes], lines, groups)
+    homes = _homes(tubes, lines, groups)
     branches, rings, numbers = [], [], np.zeros(len(lines), int)
     for index, named in enumerate(tubes):
         tube, own = named.tube, np.flatnonzero(homes == index).tolist()
@@ -76,6 +77,20 @@ def assemble(
     }
 
 
+def _homes(
+    tubes: Sequence[NamedTube], lines: Sequence[np.ndarray], groups: np.ndarray
+) -> np.ndarray:
+    """The index of each line's tube. A ring that goes around both limbs is the body's."""
+    homes = home_tubes([named.tube for named in tubes], lines, groups)
+    limbs = [index for index, named in enumerate(tubes) if named.name.endswith("limb")]
+    for group in set(groups[np.isin(homes, limbs)]) - {0} if len(limbs) > 1 else ():
+        own = np.flatnonzero(groups == group).tolist()
+        ring = _shape_on(tubes[homes[own[0]]].tube, [lines[i] for i in own])
+        if all(lengths(tubes[i].tube.centreline - ring.centre).min() < ring.radius for i in limbs):
+            homes[own] = 0
+    return homes
+
+
 def outermost(
     shapes: Sequence[RingShape], along: np.ndarray, components: Sequence[int]
 ) -> np.ndarray:
@@ -106,7 +121,7 @@ def fit_wall(
 
     Stiff struts leave the wall in a bend, so a ring's own wire only guides the tube's ends.
     """
-    points, lengths = np.concatenate(lines)[::2], 2 * np.concatenate([*map(shares_of, lines)])[::2]
+    points, shares = np.concatenate(lines)[::2], 2 * np.concatenate([*map(shares_of, lines)])[::2]
     is_ring = np.repeat(of_ring, [len(line) for line in lines])[::2]
     places = tube.places(points)
     on_wall = ~is_ring & (np.abs(places.miss) < 2 * tube.tolerance(places.station))
@@ -121,7 +136,7 @@ def fit_wall(
     weights = [np.full(24, ring.radius) for ring in rings]
     return tube.fitted(
         np.concatenate([points, *outlines]),
-        np.concatenate([lengths * np.where(is_ring, 0.02, 1), *weights]),
+        np.concatenate([shares * np.where(is_ring, 0.02, 1), *weights]),
     )
 
 

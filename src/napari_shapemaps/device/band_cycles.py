@@ -5,15 +5,14 @@ from typing import Self
 
 import numpy as np
 
-from napari_shapemaps.ct import Region, SmoothedScan
-from napari_shapemaps.device.bands import OVAL, SHIFT, TURN, WIDEN, Band
+from napari_shapemaps.ct import SmoothedScan
+from napari_shapemaps.device.bands import OVAL, SHIFT, TURN, WIDEN, Band, Bands
 from napari_shapemaps.device.following import BandMotion, steps_around
 from napari_shapemaps.device.lines import near_another, tangents_of
 from napari_shapemaps.device.ring_search import DARK
 from napari_shapemaps.device.traced_wire import cross_curvature
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.vectors import cylindrical, harmonics
-from napari_shapemaps.volumes import VolumeSequence
 
 ARTEFACT = 0.16
 """Of a band's step between phases: the error that moving during the half rotation gives its centre.
@@ -46,16 +45,17 @@ class BandCycle:
     """(band,): the share of its wire that shows in the scan."""
 
     @classmethod
-    def of(cls, volumes: VolumeSequence, motion: BandMotion) -> Self:
+    def of(cls, own: SmoothedScan, motion: BandMotion) -> Self:
+        closed = own.region.volumes.ordering == "cycle"
         shapes, modes = [band.shape for band in motion.bands.all], motion.modes
         centres, frames, radii, ovals, _ = map(np.array, zip(*shapes, strict=True))
         axes = motion.turns().apply(np.tile(frames[:, 2], (len(modes), 1)))
         shifts = modes[..., SHIFT]
-        steps = _steps(shifts, closed=volumes.ordering == "cycle")
-        widening = _steps(modes[..., WIDEN, None], closed=volumes.ordering == "cycle")
+        steps = _steps(shifts, closed)
+        widening = _steps(modes[..., WIDEN, None], closed)
         widen_variance = motion.variances[..., WIDEN] + (ARTEFACT / 2 * widening) ** 2
         gone = np.where(motion.lost, np.nan, 0)
-        static_errors, seen = _static_quality(volumes, motion)
+        static_errors, seen = _static_quality(own, motion.bands)
         return cls(
             centres=centres + shifts + gone[..., None],
             axes=axes.reshape(shifts.shape) + gone[..., None],
@@ -94,13 +94,11 @@ def _denoised(curves: np.ndarray, variances: np.ndarray) -> np.ndarray:
     return mean + shared + own * kept.clip(0)
 
 
-def _static_quality(volumes: VolumeSequence, motion: BandMotion) -> tuple[np.ndarray, np.ndarray]:
-    bands, device = motion.bands, motion.bands.device
-    points, whole = device.points, Region.whole(volumes)
-    scan = SmoothedScan.read(whole.around(points, 6), device.phase)
+def _static_quality(scan: SmoothedScan, bands: Bands) -> tuple[np.ndarray, np.ndarray]:
+    device, points = bands.device, bands.device.points
     tangents = np.concatenate([*map(tangents_of, device.wires)])
     strength = cross_curvature(scan.at(points)[2], tangents)
-    inside = whole.holds(whole.to_index(points))
+    inside = scan.region.holds(scan.region.to_index(points))
     if (strength[inside] > 0).mean() < ON_RIDGES:
         raise InputError(
             "The device is not where this scan has its wire. Find it again in this scan, or "

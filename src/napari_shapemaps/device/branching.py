@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from napari_shapemaps.device.cylinders import Cylinder, find_chains, longest_gap
 from napari_shapemaps.device.tubes import Tube, nearest_tube
@@ -38,9 +39,13 @@ def find_tubes(points: np.ndarray, tangents: np.ndarray, lengths: np.ndarray) ->
     chains = substantial(find_chains(points, tangents))
     if len(chains) > 1:
         # At a fork, the body's cylinders run on around both limbs, whose wire is not the body's.
-        owner = nearest_tube([_tube_of(chain, points, lengths) for chain in chains], points)
+        owner = nearest_tube([_rough_tube(chain, points) for chain in chains], points)
         chains = substantial([_own(chain, owner == i) for i, chain in enumerate(chains)])
-    return [_tube_of(chain, points, lengths) for chain in substantial(_joined(chains))]
+    tubes = []
+    for chain in substantial(_joined(chains)):
+        wall = _wall_of(chain)
+        tubes.append(_rough_tube(chain, points).fitted(points[wall], lengths[wall]))
+    return [tube for i, tube in enumerate(tubes) if not any(_is_layer(tube, t) for t in tubes[:i])]
 
 
 def arrange(tubes: list[Tube], keep_all: bool = False) -> list[NamedTube]:
@@ -131,22 +136,28 @@ def _face(first: Cylinder, second: Cylinder) -> bool:
     return bool(near and first.axis @ second.axis < -0.5 and step @ first.axis > -1.5 * radius)
 
 
-def _tube_of(chain: list[Cylinder], points: np.ndarray, lengths: np.ndarray) -> Tube:
+def _rough_tube(chain: list[Cylinder], points: np.ndarray) -> Tube:
+    """Straight from cylinder to cylinder, and as long as their wire reaches."""
     first, last = chain[0], chain[-1]
     centres = [first.centre - first.axis, *(s.centre for s in chain), last.centre + last.axis]
     radii = np.array([cylinder.radius for cylinder in (first, *chain, last)])
     along = arc_lengths(np.array(centres))
-    wall = _wall_of(chain)
     tube = Tube.through(np.array(centres), radii).between(-first.radius, along[-1] + last.radius)
-    places = tube.places(points[wall])
-    tube = tube.between(places.along.min(), places.along.max())
-    return tube.fitted(points[wall], lengths[wall])
+    places = tube.places(points[_wall_of(chain)])
+    return tube.between(places.along.min(), places.along.max())
 
 
 def _reach(tube: Tube, other: Tube) -> np.ndarray:
     """From each end of `tube` to the wall of `other`, or negative inside that."""
     distances = np.linalg.norm(tube.centreline[[0, -1], None] - other.centreline, axis=-1)
     return (distances - other.radii).min(1)
+
+
+def _is_layer(tube: Tube, other: Tube) -> bool:
+    """Whether `tube` is just a second layer of wire on a stretch of `other`."""
+    offsets, stations = KDTree(other.centreline).query(tube.centreline)
+    misses = offsets + np.abs(tube.radii - other.radii[stations])
+    return bool(np.median(misses / other.radii[stations]) < 0.5)
 
 
 def _touch(first: Tube, second: Tube) -> bool:

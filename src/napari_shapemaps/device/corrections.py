@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from napari_shapemaps.device.cylinders import SECTORS, sectors_filled
 from napari_shapemaps.device.lines import is_closed, shares_of, tangents_of
 from napari_shapemaps.device.other_metal import TOUCHING, described
 from napari_shapemaps.device.parts import Device, Ring
+from napari_shapemaps.device.rows import cut_into_rows
 from napari_shapemaps.device.tubes import Tube
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.wording import listed
@@ -141,6 +143,33 @@ def merge_rings(device: Device, rings: Sequence[int]) -> Device:
     groups = [rings[0] if number in rings else number for number in device.wire_rings]
     text = f"Merged {listed([ring.name for ring in chosen], 5)}"
     return _rebuilt(device, text, device.wires, groups)
+
+
+def rows_to_rings(device: Device) -> Device:
+    """Take the rows of a lattice as rings, for zigzags that meet at every crown look like one.
+
+    Parameters
+    ----------
+    device
+        The device to correct.
+
+    Returns
+    -------
+    Device
+        With a ring for each row of the wire that was on none, and the rings numbered anew.
+    """
+    on_rings = np.flatnonzero(device.wire_rings)
+    lines, groups = [device.wires[i] for i in on_rings], [device.wire_rings[i] for i in on_rings]
+    for named in _tubes(device):
+        loose = (np.array(device.wire_branches) == named.name) & np.equal(device.wire_rings, 0)
+        if loose.any():
+            pieces, rows = cut_into_rows(named.tube, list(compress(device.wires, loose)))
+            before = max(groups, default=0)
+            lines += pieces
+            groups += [row and before + row for row in rows]
+    if max(groups) <= len(device.rings):
+        raise InputError("No wire outside the rings forms a row around the device.")
+    return _rebuilt(device, "Took rows of wire as rings", lines, groups)
 
 
 def rename_ring(device: Device, ring: int, name: str) -> Device:

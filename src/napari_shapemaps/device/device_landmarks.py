@@ -16,9 +16,9 @@ from napari_shapemaps.ct import (
 )
 from napari_shapemaps.device.bands import Bands
 from napari_shapemaps.device.finding import could_show_device, find_device
-from napari_shapemaps.device.following import follow_bands
+from napari_shapemaps.device.following import follow_bands, own_phase
 from napari_shapemaps.device.lines import LINE_STEP, is_closed, near_another
-from napari_shapemaps.device.parts import ON_WIRE, Device, NoDevice
+from napari_shapemaps.device.parts import ON_WIRE, Device, DeviceMeasures, NoDevice
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.volumes import VolumeSequence
@@ -39,6 +39,7 @@ def detect_landmarks(
     mask: Any = None,
     bone: int = 0,
     device: Device | None = None,
+    measures: DeviceMeasures | None = None,
     tissue: bool = False,
     progress: Progress = silent,
 ) -> np.ndarray:
@@ -60,6 +61,8 @@ def detect_landmarks(
         How many more to put on bone. They come last.
     device
         The scan's device, if it has been found already.
+    measures
+        That device's measures, if any, which save following it to `phase`.
     tissue
         Whether a CT without a device gets landmarks on whatever can be tracked best.
     progress
@@ -88,8 +91,7 @@ def detect_landmarks(
             limits, phase, count, threshold, part(progress, 0.6, 0.9)
         )
     else:
-        motion = follow_bands(volumes, Bands(device), [phase], part(progress, 0.6, 0.9))
-        wire = motion.points()[phase]
+        wire = _wire_in(phase, volumes, device, measures, part(progress, 0.6, 0.9))
         points = _on_device(device, wire, limits, count)
         metal = np.concatenate(
             [wire, *(line for piece in device.other_metal for line in piece.wires)]
@@ -106,6 +108,21 @@ def detect_landmarks(
     return points
 
 
+def _wire_in(
+    phase: int,
+    volumes: VolumeSequence,
+    device: Device,
+    measures: DeviceMeasures | None,
+    progress: Progress,
+) -> np.ndarray:
+    if measures is None:
+        motion = follow_bands(own_phase(volumes, device), Bands(device), [phase], progress)
+        return motion.points()[phase]
+    if measures.points.shape[:2] != (volumes.n_phases, len(device.points)):
+        raise InputError("These measures are not of this device and scan. Measure it again.")
+    return measures.points[phase]
+
+
 def _device_within(
     volumes: VolumeSequence, limits: Limits, tissue: bool, progress: Progress
 ) -> Device | None:
@@ -113,10 +130,10 @@ def _device_within(
     try:
         # The whole scan comes first, for a box on part of a ring holds no tube.
         device = find_device(volumes, progress=part(progress, 0, 0.8))
-    except NoDevice as error:
+    except NoDevice:
         if tissue or not _is_surely_ct(volumes):
             return None
-        raise NoDevice(f"{error} To follow tissue instead, ask for that.") from None
+        raise
     if limits.hold(device.points).any():
         return device
     try:

@@ -12,17 +12,20 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
+from napari_shapemaps.ct import SmoothedScan
 from napari_shapemaps.device.centring import CentredWire
-from napari_shapemaps.device.lines import Lines
+from napari_shapemaps.device.lines import Lines, near_another
 from napari_shapemaps.device.ring_geometry import RingShape, fit_ring, peaks_of
 from napari_shapemaps.device.ring_proposals import TALLEST
 from napari_shapemaps.device.tubes import Tube
-from napari_shapemaps.vectors import cylindrical
+from napari_shapemaps.vectors import cylindrical, unit
 
 UNSUPPORTED = 0.06
 """The share of a ring that may have under half its brightness, as under a streak."""
 ROUNDED = 0.325
 """A wave's standard deviation over its height: 0.29 for a zigzag, and 0.35 for a sine."""
+ENDING = 0.25
+"""The share of their height that struts lose past their crowns, if they end there."""
 CONTACT = 1.3
 """Wire widths between two axes within which they are in one place."""
 
@@ -53,11 +56,39 @@ def climbs(line: np.ndarray, axis: np.ndarray, width: float) -> bool:
     return bool(abs(usual) * len(tops) > 2.5 * width and (rises * usual > 0).mean() >= 0.7)
 
 
-def false_rings(wire: CentredWire, loops: int, tubes: Sequence[Tube], width: float) -> np.ndarray:
+def false_rings(
+    scan: SmoothedScan, wire: CentredWire, loops: int, tubes: Sequence[Tube]
+) -> np.ndarray:
     """Which of the first `loops` lines are no rings. `tubes` has each line's tube."""
     unsupported = [(support < 0.5).mean() > UNSUPPORTED for support in wire.support[:loops]]
-    meshed = in_mesh(wire.lines, loops, tubes, width)
-    return meshed | _helix_turns(wire, loops, tubes, width) | np.array(unsupported, bool)
+    meshed = in_mesh(scan, wire.lines, loops, tubes)
+    turns = _helix_turns(wire, loops, tubes, scan.width)
+    needless = _stray(wire.lines, loops, tubes) | _repeated(wire.lines[:loops], scan.width)
+    return meshed | turns | needless | np.array(unsupported, bool)
+
+
+def _repeated(loops: Sequence[np.ndarray], width: float) -> np.ndarray:
+    """The loop that lies most on the others, if nearly all of it does."""
+    if not loops:
+        return np.zeros(0, bool)
+    owner = np.repeat(np.arange(len(loops)), Lines(loops).sizes)
+    shares = np.bincount(owner, near_another(np.concatenate(loops), owner, width)) / np.bincount(
+        owner
+    )
+    return (np.arange(len(loops)) == shares.argmax()) & (shares > 0.85)
+
+
+def _stray(lines: Sequence[np.ndarray], loops: int, tubes: Sequence[Tube]) -> np.ndarray:
+    """Which loops lie amid other wire, on a tube that has hardly any rings."""
+    stray = np.zeros(loops, bool)
+    for tube in set(tubes[:loops]):
+        own = {i: tube.places(line).along for i, line in enumerate(lines) if tubes[i] is tube}
+        loose = np.concatenate([[], *(along for i, along in own.items() if i >= loops)])
+        if len(loose) > 0.75 * sum(map(len, own.values())):
+            for index in filter(lambda i: i < loops, own):
+                amid = (loose > own[index].min()) & (loose < own[index].max())
+                stray[index] = amid.sum() > len(own[index]) / 3
+    return stray
 
 
 def _helix_turns(wire: CentredWire, loops: int, tubes: Sequence[Tube], width: float) -> np.ndarray:
@@ -72,10 +103,10 @@ def _helix_turns(wire: CentredWire, loops: int, tubes: Sequence[Tube], width: fl
 
 
 def in_mesh(
-    lines: Sequence[np.ndarray], loops: int, tubes: Sequence[Tube], width: float
+    scan: SmoothedScan, lines: Sequence[np.ndarray], loops: int, tubes: Sequence[Tube]
 ) -> np.ndarray:
     """Which loops have wire running on at their peaks, or meet a mesh of wire all around."""
-    points = np.concatenate(lines)
+    points, width = np.concatenate(lines), scan.width
     tree, owner = KDTree(points), np.repeat(np.arange(len(lines)), Lines(lines).sizes)
     pairs = tree.query_pairs(CONTACT * width, output_type="ndarray")
     pairs = pairs[owner[pairs[:, 0]] != owner[pairs[:, 1]]]
@@ -100,7 +131,9 @@ def in_mesh(
     while more := [i for i in peaks if not rows[i] and contacts(i, rows) >= max(peaks[i], 2)]:
         rows[more] = True
     loose = np.arange(len(lines)) >= loops
-    rows[[i for i in peaks if contacts(i, loose) >= max(peaks[i], 4)]] = True
+    for index in peaks:
+        if not rows[index] and contacts(index, loose) >= max(peaks[index], 4):
+            rows[index] = _ending(scan, lines[index], shapes[index]) < ENDING
     return rows[:loops]
 
 
@@ -117,6 +150,19 @@ def joined_peaks(
             if np.isfinite(distances).all(1).mean() > 0.55:
                 return True, len(beyond)
     return False, len(beyond)
+
+
+def _ending(scan: SmoothedScan, line: np.ndarray, shape: RingShape) -> float:
+    """The share of their height that struts lose past their crowns, on the side that loses less."""
+    outward = 4 * scan.width * unit(np.cross(np.cross(shape.axis, line - shape.centre), shape.axis))
+    floor = np.median([scan.at(line + side * outward)[0] for side in (1, -1)], 1).mean()
+    height, lost = np.median(scan.at(line)[0]) - floor, []
+    for side in (1, -1):
+        beyond = _struts_continued(line, shape, side, scan.width)
+        if len(beyond) < 3:
+            return 0.0
+        lost.append(1 - (np.median(scan.at(beyond.reshape(-1, 3))[0]) - floor) / height)
+    return min(lost)
 
 
 def _struts_continued(line: np.ndarray, shape: RingShape, side: int, width: float) -> np.ndarray:

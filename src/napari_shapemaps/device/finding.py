@@ -78,6 +78,7 @@ def find_device(
     progress(0.5, "Finding the centreline")
     tubes = _tubes_of(wire)
     if phase is None:
+        # Only the box around the device is read of the other phases, so it must be found first.
         around = limits.region.around(np.concatenate([t.centreline for t in tubes]), 40)
         phase = _quietest(around, first)
         if phase != first:

@@ -5,7 +5,7 @@ the lumen, calcium and neighbouring wire, which pull at it alike in every phase,
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -15,6 +15,7 @@ from napari_shapemaps.device.bands import MODES, SHIFT, TURN, WIDEN, Bands
 from napari_shapemaps.device.coarse_steps import LONGEST_STEP, coarse_steps
 from napari_shapemaps.device.half_rotation import ArtefactFit, artefact_modes
 from napari_shapemaps.device.lines import tangents_of
+from napari_shapemaps.device.parts import Device
 from napari_shapemaps.device.traced_wire import cross_curvature
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.progress import Progress, silent
@@ -82,13 +83,11 @@ class _Samples:
 class _Template(_Samples):
     """The samples as they look in the device's own phase."""
 
-    def __init__(self, bands: Bands, region: Region) -> None:
-        device = bands.device
+    def __init__(self, bands: Bands, scan: SmoothedScan) -> None:
+        device, region = bands.device, scan.region
         super().__init__(bands, np.concatenate([band.members[::2] for band in bands.all]))
         self.tangents = np.concatenate([*map(tangents_of, device.wires)])[self.indices]
-        _, self.slopes, hessians = SmoothedScan.read(region, device.phase, SMOOTHING).at(
-            self.points
-        )
+        _, self.slopes, hessians = scan.at(self.points)
         strength = np.maximum(cross_curvature(hessians, self.tangents), 1)
         usual = np.array([np.median(part) for part in np.split(strength, self.starts[1:])])
         # Markers are far brighter than wire and streak, so they count as wire and no more.
@@ -149,25 +148,30 @@ class _Template(_Samples):
         return np.add.reduceat(squares, np.searchsorted(blocks, self.starts))
 
 
+def own_phase(volumes: VolumeSequence, device: Device) -> SmoothedScan:
+    """The phase in which the device was found, as far around it as it may move."""
+    if device.phase >= volumes.n_phases or not volumes.holds_most(device.points):
+        raise InputError("The device does not lie in this scan. Find it again in this one.")
+    whole = Region.whole(volumes)
+    region = whole.around(device.points, 1.2 * LONGEST_STEP / whole.voxel_width)
+    return SmoothedScan.read(region, device.phase)
+
+
 def follow_bands(
-    volumes: VolumeSequence,
+    own: SmoothedScan,
     bands: Bands,
     phases: Iterable[int] | None = None,
     progress: Progress = silent,
 ) -> BandMotion:
-    """Where each band is in all phases, or in those on the way to `phases`."""
-    device = bands.device
-    if device.phase >= volumes.n_phases or not volumes.holds_most(device.points):
-        raise InputError("The device does not lie in this scan. Find it again in this one.")
+    """Where each band is in all phases, or in those on the way to `phases`, from `own_phase`."""
+    device, region, volumes = bands.device, own.region, own.region.volumes
     modes = np.zeros((volumes.n_phases, len(bands.all), MODES))
     variances, lost = np.zeros(modes.shape), np.zeros(modes.shape[:2], bool)
     wanted = range(volumes.n_phases) if phases is None else list(phases)
     ways = [range(device.phase + 1, max(wanted) + 1), range(device.phase - 1, min(wanted) - 1, -1)]
     if not any(ways):
         return BandMotion(bands, modes, variances, lost)
-    whole = Region.whole(volumes)
-    region = whole.around(device.points, 1.2 * LONGEST_STEP / whole.voxel_width)
-    template = _Template(bands, region)
+    template = _Template(bands, replace(own, smoothing=SMOOTHING))
     chains = [bands.on(branch) for branch in bands.tubes]
     pulls = np.zeros((*lost.shape, 6))
     steps = [(phase - way.step, phase) for way in ways for phase in way]

@@ -18,6 +18,13 @@ def resampled(line: np.ndarray, step: float) -> np.ndarray:
     return interpolated(np.linspace(0, along[-1], int(along[-1] / step) + 2), along, line)
 
 
+def closed(line: np.ndarray) -> np.ndarray:
+    """The loop through these points, evenly spaced, with its first point again at its end."""
+    line = resampled(np.concatenate([line, line[:1]]), LINE_STEP)
+    line[-1] = line[0]
+    return line
+
+
 def is_closed(line: np.ndarray) -> bool:
     return len(line) > 3 and np.array_equal(line[0], line[-1])
 

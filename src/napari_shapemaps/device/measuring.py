@@ -7,7 +7,7 @@ import pandas as pd
 
 from napari_shapemaps.device.band_cycles import BandCycle
 from napari_shapemaps.device.bands import Bands
-from napari_shapemaps.device.following import follow_bands
+from napari_shapemaps.device.following import follow_bands, own_phase
 from napari_shapemaps.device.parts import Device, DeviceMeasures
 from napari_shapemaps.device.profiles import branch_tables
 from napari_shapemaps.device.ranges import extent, span
@@ -38,10 +38,10 @@ def measure_device(
         Tables of rings, neighbours, branches and the profile along them, with 95% intervals.
     """
     check_scan(volumes)
-    bands = Bands(device)
-    motion = follow_bands(volumes, bands, progress=part(progress, 0, 0.9))
+    bands, own = Bands(device), own_phase(volumes, device)
+    motion = follow_bands(own, bands, progress=part(progress, 0, 0.9))
     progress(0.9, "Measuring the device")
-    cycle, rings = BandCycle.of(volumes, motion), slice(len(device.rings))
+    cycle, rings = BandCycle.of(own, motion), slice(len(device.rings))
     profile, branches = branch_tables(bands, cycle)
     return DeviceMeasures(
         rings=_ring_table(bands, cycle),

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from napari_shapemaps.compiling import compiled
-from napari_shapemaps.device.lines import LINE_STEP, resampled
+from napari_shapemaps.device.lines import closed
 from napari_shapemaps.device.traced_wire import TracedWire
 from napari_shapemaps.device.tubes import Tube
 
@@ -52,20 +52,14 @@ def regular_waves(tube: Tube, wire: TracedWire, least_share: float) -> np.ndarra
     return waves[np.argsort(-waves[:, 0] - 0.15 * np.log1p(waves[:, 4]), kind="stable")]
 
 
-def wave_line(tube: Tube, wave: np.ndarray) -> np.ndarray:
+def wave_line(tube: Tube, row: np.ndarray) -> np.ndarray:
     """The closed line of one row of `regular_waves`."""
-    station, peaks, phase, half_height = int(wave[1]), *wave[2:]
+    station, peaks, phase, half_height = int(row[1]), *row[2:]
     angle = np.linspace(0, 2 * np.pi, int(40 * peaks) + 1)
     radius = tube.radii[station] + tube.oval[station] @ [np.cos(2 * angle), np.sin(2 * angle)]
-    height = half_height * _wave(peaks * angle + phase)
+    height = half_height * wave(peaks * angle + phase)
     local = np.c_[radius * np.cos(angle), radius * np.sin(angle), height]
     return closed(local @ tube.frames[station] + tube.centreline[station])
-
-
-def closed(line: np.ndarray) -> np.ndarray:
-    line = resampled(np.concatenate([line, line[:1]]), LINE_STEP)
-    line[-1] = line[0]
-    return line
 
 
 def ways_around(tube: Tube, wire: TracedWire) -> list[np.ndarray]:
@@ -109,7 +103,7 @@ def ways_around(tube: Tube, wire: TracedWire) -> list[np.ndarray]:
 
 
 @compiled
-def _wave(angle: np.ndarray) -> np.ndarray:
+def wave(angle: np.ndarray) -> np.ndarray:
     return np.arcsin(SHARPNESS * np.sin(angle)) / np.arcsin(SHARPNESS)
 
 
@@ -125,7 +119,7 @@ def _vote(
     spans: np.ndarray,
 ) -> np.ndarray:
     waves = np.zeros((len(centres), TRIED, 5))
-    shape = _wave(np.arange(256) * (2 * np.pi / 256))
+    shape = wave(np.arange(256) * (2 * np.pi / 256))
     local = np.empty((len(points), 4))
     for station in range(len(centres)):
         frame, radius, count = frames[station], radii[station], 0

@@ -1,19 +1,22 @@
 """Which of the proposed closed lines are rings."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from napari_shapemaps.ct import SmoothedScan
 from napari_shapemaps.device.false_rings import climbs, is_even, joined_peaks
-from napari_shapemaps.device.lines import LINE_STEP, Lines, tangents_of
+from napari_shapemaps.device.lines import LINE_STEP, closed, tangents_of
 from napari_shapemaps.device.ring_geometry import fit_ring
 from napari_shapemaps.device.ring_proposals import (
-    closed,
     regular_waves,
     wave_line,
     ways_around,
 )
+from napari_shapemaps.device.strut_chains import strut_chains
 from napari_shapemaps.device.traced_wire import MERGED, TracedWire, cross_curvature
 from napari_shapemaps.device.tubes import Tube
+from napari_shapemaps.progress import Progress
 from napari_shapemaps.vectors import dot, harmonics
 
 LEAST_SEEN = 0.5
@@ -29,19 +32,26 @@ DARK = 0.25
 
 
 def find_rings(
-    scan: SmoothedScan, tube: Tube, wire: TracedWire, free: np.ndarray
+    scan: SmoothedScan,
+    tube: Tube,
+    wire: TracedWire,
+    free: np.ndarray,
+    known: Sequence[np.ndarray],
+    progress: Progress,
 ) -> list[np.ndarray]:
-    """Closed lines for the rings around a tube. Their points are taken out of the mask `free`."""
+    """The rings around a tube that are not `known`. Their points are taken out of `free`."""
+    progress(0.0, "Telling rings apart")
     search = _RingSearch(scan, tube, wire, free)
     # The clearest come first, so that no wave that nearly fits takes an uneven ring's wire.
     search.try_waves(LEAST_SEEN, CLEARLY_SEEN)
     if len(search.joined) > max(len(search.rings), 4):
         search.take_joined()
+    has_chains = search.try_chains(known, progress)
     search.try_ways(CLEARLY_SEEN)
     search.try_waves(LEAST_SEEN, WELL_SEEN)
     search.take_joined()
     search.try_ways(WELL_SEEN)
-    if search.rings:
+    if search.rings and not has_chains:
         # A ring inside another stands out once that is taken away, but for what they share.
         search.try_waves(LEAST_OWN, WELL_SEEN)
     free[search.taken] = False
@@ -76,6 +86,21 @@ class _RingSearch:
             for way in ways_around(self.tube, self.wire[self.candidates]):
                 self._consider(way, LEAST_SEEN, least_seen)
 
+    def try_chains(self, known: Sequence[np.ndarray], progress: Progress) -> bool:
+        """Gives whether there were any."""
+        if not self._enough_left():
+            return False
+        # A ring that spans a fork is far from round.
+        near = self.tube.holds(self.wire.points, 0.35 * np.median(self.tube.radii))
+        free, before, width = (self.free & ~self.helical)[near], len(self.rings), self.scan.width
+        known = [*known, *self.rings]
+        for line in strut_chains(self.scan, self.tube, self.wire[near], free, known, progress):
+            if _share_seen(line, self.wire, ~self.taken, width) < 0.8 * LEAST_OWN:
+                continue
+            if not climbs(line, self.tube.axis_near(line.mean(0)), width):
+                self._take(line)
+        return len(self.rings) > before
+
     def take_joined(self) -> None:
         for line in self.joined:
             if _share_seen(line, self.wire, ~self.taken, self.scan.width) > LEAST_SEEN:
@@ -93,10 +118,6 @@ class _RingSearch:
         axis, appeal = self.tube.axis_near(proposed.mean(0)), self.on_wall * (0.3 + 0.7 * self.free)
         line = _drawn_to(wire, appeal, proposed, axis, width)
         seen = _share_seen(line, wire, self.on_wall, width)
-        wavy = len(line) * LINE_STEP > 3 * np.pi * self.tube.radii.min()
-        if wavy and LEAST_SEEN < seen < CLEARLY_SEEN:
-            line = _followed_closely(wire, appeal, line, width)
-            seen = _share_seen(line, wire, self.on_wall, width)
         if seen < least_seen or _share_seen(line, wire, self.free, width) <= least_own:
             return
         if climbs(line, axis, width):
@@ -167,19 +188,6 @@ def _is_lit(scan: SmoothedScan, line: np.ndarray) -> bool:
     dim = inside & (values < np.quantile(values[inside], 0.4))
     dark = dim & (strength < DARK * np.median(strength[inside]))
     return bool(dark.mean() < MOST_DARK)
-
-
-def _followed_closely(
-    wire: TracedWire, usable: np.ndarray, line: np.ndarray, width: float
-) -> np.ndarray:
-    """The line with each strut bent onto the wire by itself, since real rings are uneven."""
-    layout = Lines([line])
-    for smoothing in (6.0, 4.0, 3.0, 3.0):
-        gaps, weights, along = _matches(wire, usable, line, tangents_of(line), 1.5 * width)
-        gaps -= along * dot(gaps, along)[:, None]
-        line = line + layout.smoothed(gaps, weights, smoothing * width)
-        line[-1] = line[0]
-    return closed(line[:-1])
 
 
 def _matches(

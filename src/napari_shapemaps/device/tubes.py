@@ -31,6 +31,8 @@ class WallPlaces(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Tube:
+    """A centreline with an oval section at each of its stations."""
+
     centreline: np.ndarray
     """(station, 3), evenly spaced."""
     radii: np.ndarray

@@ -10,7 +10,7 @@ from napari_shapemaps.device.parts import NoDevice
 from napari_shapemaps.device.ring_search import find_rings
 from napari_shapemaps.device.traced_wire import TracedWire
 from napari_shapemaps.device.tubes import Tube, home_tubes
-from napari_shapemaps.progress import Progress
+from napari_shapemaps.progress import Progress, part
 from napari_shapemaps.vectors import arc_lengths
 
 FAINTER = 0.55
@@ -23,14 +23,15 @@ def trace_wall(
     scan: SmoothedScan, tubes: list[Tube], wire: TracedWire, progress: Progress
 ) -> tuple[CentredWire, list[int]]:
     """The centred lines, and for each a number that its ring alone has, or 0 for no ring."""
-    free, loops = np.ones(len(wire), bool), []
+    free = np.ones(len(wire), bool)
+    loops: list[np.ndarray] = []
     for done, tube in enumerate(tubes):
-        progress(0.7 * done / len(tubes), "Telling rings apart")
-        loops += find_rings(scan, tube, wire, free)
+        share = part(progress, 0.7 * done / len(tubes), 0.7 * (done + 1) / len(tubes))
+        loops += find_rings(scan, tube, wire, free, loops, share)
     progress(0.7, "Centring the wire")
     wrong = np.zeros(len(loops), bool)
     if loops:  # most of a lattice shows already, which saves centring it twice
-        wrong = in_mesh(loops, len(loops), [tubes[i] for i in home_tubes(tubes, loops)], scan.width)
+        wrong = in_mesh(scan, loops, len(loops), [tubes[i] for i in home_tubes(tubes, loops)])
         wrong &= wrong.mean() > 0.7
     while True:
         if wrong.any():
@@ -41,7 +42,7 @@ def trace_wall(
             raise NoDevice("No stent was found. What looks like a tube has no wire to follow.")
         homes = [tubes[home] for home in home_tubes(tubes, lines)]
         centred = centre_lines(scan, lines, homes)
-        wrong = false_rings(centred, len(loops), homes, scan.width)
+        wrong = false_rings(scan, centred, len(loops), homes)
         if not wrong.any():
             return centred, [*range(1, len(loops) + 1), *[0] * (len(lines) - len(loops))]
 

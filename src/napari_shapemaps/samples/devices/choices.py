@@ -8,7 +8,7 @@ import numpy as np
 from napari_shapemaps.errors import InputError
 
 Design = Literal["abdominal", "thoracic", "tube"]
-Pattern = Literal["zigzag", "saddle", "hoop", "helix", "lattice"]
+Pattern = Literal["zigzag", "saddle", "hoop", "helix", "lattice", "z-stent"]
 Packing = Literal["apart", "touching", "nested"]
 Field = Literal["device", "spine", "body"]
 
@@ -22,7 +22,8 @@ class Patient:
     seed: int = 0
     """Decides the course and size of the vessel, its motion, and the shape of each vertebra."""
     pattern: Pattern = "zigzag"
-    """How the wire runs. A helix and a lattice have no rings."""
+    """How the wire runs. A helix and a lattice have no rings. A Z-stent is a zigzag with many long
+    struts, which open unevenly, and is drawn by `random` only if asked for."""
     rings: int = 4
     """The length of a "tube", in rings or turns."""
     packing: Packing = "apart"
@@ -58,7 +59,7 @@ class Patient:
         drawn = cls(
             design=_one_of(rng, Design),
             seed=seed,
-            pattern=_one_of(rng, Pattern, [0.5, 0.15, 0.11, 0.12, 0.12]),
+            pattern=_one_of(rng, Pattern, [0.5, 0.15, 0.11, 0.12, 0.12, 0]),
             rings=int(rng.integers(3, 7)),
             packing=_one_of(rng, Packing, [0.5, 0.25, 0.25]),
             wire=(thickest, rng.uniform(0.3, thickest)),

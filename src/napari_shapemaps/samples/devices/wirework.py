@@ -60,6 +60,8 @@ def weave(patient: Patient, radius: float) -> Weave:
         crowns, height, sharpness = 2, 0.6 * radius * tall, 0.1
     elif patient.pattern == "helix":
         crowns, height, sharpness = round(0.55 * radius) + 2, 5 * tall, 0.9
+    elif patient.pattern == "z-stent":
+        crowns, height, sharpness = crowns + (4 if radius > 9 else 1), 14 * tall, 0.9
     else:
         crowns, height, sharpness = crowns - (radius < 9), (3 + 0.68 * radius) * tall, 0.975
     gaps = {"apart": gap, "touching": 0.5, "nested": -0.25 * height}
@@ -127,8 +129,17 @@ def _courses(
         lift = pattern.wave(angle) * (-1 if mirrored and row % 2 else 1)
         if patient.pattern == "lattice":
             yield middle + lift, 0 * lift, angle + twist
+        elif patient.pattern == "z-stent":
+            yield middle, lift * rng.uniform(0.85, 1), _unevenly(rng, angle) + twist
         else:
             yield middle, lift, angle + twist + rng.normal(0, 0.04)
+
+
+def _unevenly(rng: np.random.Generator, angle: np.ndarray) -> np.ndarray:
+    """The angles, crowded here and spread there by about a third."""
+    orders = np.arange(1, 5)
+    waves = np.sin(orders * angle[:, None] + rng.uniform(0, 2 * np.pi, len(orders)))
+    return angle + waves @ (rng.uniform(0.05, 0.2, len(orders)) / orders)
 
 
 def plaques(patient: Patient, follow_up: FollowUp, branches: list[Vessel]) -> list[Strand]:
