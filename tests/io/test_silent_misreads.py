@@ -222,3 +222,12 @@ def test_our_layer_as_napari_saves_it(tmp_path):
     )
     with pytest.raises(FileError, match="they were moved"):
         read(tmp_path, "a.csv", text.replace(rows[0].split(",")[2], "5"))
+
+
+@pytest.mark.parametrize("name", ["wide.csv", "long.csv"])
+def test_a_remark_below_a_table_is_no_example(tmp_path, name):
+    clean, remarked = (
+        read(tmp_path, name, TEXTS[name] + end) for end in ("", "\nFiltered at 6 Hz\n")
+    )
+    assert remarked.example_names == clean.example_names
+    assert_array_equal(remarked.coords, clean.coords)

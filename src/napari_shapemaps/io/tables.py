@@ -114,7 +114,7 @@ def read_cells(layout: Layout, text: list[int]) -> pd.DataFrame:
         problem = "has more cells than the header. Name each column, and quote cells with commas."
         raise FileError(layout.path, problem, int(cells.index[overlong.argmax()]))
     cells = cells if (kept := present.any(axis=1)).all() else cells[kept]
-    return cells.iloc[:-1] if _ends_in_total(cells) else cells
+    return cells.iloc[:-1] if _ends_in_footer(cells) else cells
 
 
 def as_numbers(layout: Layout, column: pd.Series) -> np.ndarray:
@@ -161,10 +161,15 @@ def unguarded(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text[1:]) else text
 
 
-def _ends_in_total(cells: pd.DataFrame) -> bool:
-    """Not if the row before starts alike, for then that is a name."""
+def _ends_in_footer(cells: pd.DataFrame) -> bool:
+    """Whether the last row is a total, or a remark below numbered rows."""
     starts = [str(cell).strip().casefold() for cell in cells.iloc[-2:, 0]]
-    return bool(starts) and starts[-1] in CLOSING_CELLS and starts.count(starts[-1]) == 1
+    if not starts:
+        return False
+    is_alone = cells.shape[1] > 1 and cells.iloc[-1, 1:].isna().all()
+    is_remark = is_alone and is_number(starts[0]) and not is_number(starts[-1])
+    # If the row before starts alike, that is a name.
+    return is_remark or (starts[-1] in CLOSING_CELLS and starts.count(starts[-1]) == 1)
 
 
 def _guarded(value: object) -> object:

@@ -50,15 +50,6 @@ class Motion:
         """The name of the column of a length, such as "amplitude_mm" for "amplitude"."""
         return f"{length}_{self.units}" if self.units else length
 
-    def heading(self, column: str) -> str:
-        """A column's name for people to read, such as "Path length (mm)"."""
-        symbols = {"deg": "°", "percent": "%"}
-        if self.units:
-            symbols |= {f"per_{self.units}": f"1/{self.units}", self.units: self.units}
-        ending = next((key for key in symbols if column.endswith(f"_{key}")), "")
-        words = column.removesuffix(f"_{ending}").replace("_", " ").capitalize()
-        return with_unit(words, symbols.get(ending, ""))
-
 
 def measure_motion(
     landmarks: LandmarkSequence,

@@ -20,7 +20,6 @@ from .pipeline import measured_if_present as measured_if_present
 from .pipeline import seeded as seeded
 from .pipeline import tracked as tracked
 from .requiring import required as required
-from .scan import Index as Index
 from .scan import Scan as Scan
 from .seen_files import ChangedOnDisk as ChangedOnDisk
 from .stage_settings import STAGES as STAGES
