@@ -4,6 +4,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -13,6 +14,7 @@ from napari_shapemaps.cohort.jobs import Job, refusal
 from napari_shapemaps.cohort.ledger import plainly_unchanged
 from napari_shapemaps.io import write_landmarks, write_volumes
 from napari_shapemaps.study import Study, editing
+from napari_shapemaps.volumes import VolumeSequence
 from tests.cohort.moving_parts import two_parts
 from tests.dicom_sets import SECRET, random_voxels, write_scan
 
@@ -154,3 +156,12 @@ def test_a_readers_option_that_shares_a_settings_name_can_be_answered(tmp_path, 
     assert "landmarks_dimensions=3" in run_job(job).details[0]
     answered = replace(job, options={"landmarks_dimensions": "3"})
     assert run_job(answered).measures["n_landmarks"] == 24
+
+
+@pytest.mark.parametrize(("phases", "advice"), [(3, 1), (1, 0)])
+def test_without_a_device_tissue_is_suggested_once_and_only_if_it_moves(tmp_path, phases, advice):
+    voxels = np.random.default_rng(0).normal(0, 15, (phases, 30, 30, 30)).astype(np.int16)
+    write_volumes(VolumeSequence(voxels, modality="CT"), tmp_path / "ct.nrrd")
+    outcome = run_job(Job(str(tmp_path / "out"), ct=str(tmp_path / "ct.nrrd")))
+    said = " ".join([*outcome.notes, *outcome.details])
+    assert (said.count("was found"), said.count("tissue instead")) == (1, advice)

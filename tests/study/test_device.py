@@ -9,6 +9,7 @@ from napari_shapemaps.device import NoDevice
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.study import Study, annotation, describe_corrections, device_editing, on_scan
 from napari_shapemaps.volumes import VolumeSequence
+from tests.device.cases import found, tube
 from tests.tubes import tube_phantom, tube_study
 
 
@@ -89,6 +90,13 @@ def test_merging_and_splitting_keep_the_map(study):
     assert (merged.segmentation, merged.shape_map) == (None, study.shape_map)
     again = device_editing.split_ring(merged, 1)
     assert again.landmark_rings.tolist() == study.landmark_rings.tolist()
+
+
+def test_rows_become_rings_that_are_measured_anew():
+    volumes, _, mesh = found(tube(rings=4, packing="touching", seed=5))
+    study = device_editing.rows_to_rings(Study.of(volumes=volumes).with_device(mesh).measured())
+    assert study.device_measures is None
+    assert len(study.measured().device_measures.rings) == 4
 
 
 def test_landmarks_leave_and_return_with_their_metal(study):

@@ -88,6 +88,22 @@ def merge_rings(study: Study, rings: Sequence[int]) -> Study:
     return _corrected(study, devices.merge_rings(study.need_device(), rings))
 
 
+def rows_to_rings(study: Study) -> Study:
+    """Take the rows of a lattice as rings, where zigzags that meet at every crown passed for one.
+
+    Parameters
+    ----------
+    study
+        With a device that has wire on no ring.
+
+    Returns
+    -------
+    Study
+        With the rings numbered anew.
+    """
+    return _corrected(study, devices.rows_to_rings(study.need_device()))
+
+
 def flip_direction(study: Study) -> Study:
     """Count the rings from the other end, where the end near the heart was mistaken.
 

@@ -306,9 +306,8 @@ def _with_tracks(study: Contents, progress: Progress) -> Contents:
 def _detect(study: StudyContents, progress: Progress, mask: np.ndarray | None = None) -> np.ndarray:
     """Positions in the first phase."""
     volumes, options = study.need_scan().volumes, study.settings.of("detection")
-    return devices.detect_landmarks(
-        volumes, device=study.device, mask=mask, progress=progress, **options
-    )
+    options |= {"device": study.device, "measures": study.device_measures}
+    return devices.detect_landmarks(volumes, mask=mask, progress=progress, **options)
 
 
 def _with_points_tracked(
