@@ -5,7 +5,7 @@ from pathlib import PureWindowsPath
 import numpy as np
 import pandas as pd
 
-from napari_shapemaps.io.landmark_formats import rows
+from napari_shapemaps.io.landmark_formats import table_rows
 from napari_shapemaps.io.landmark_formats.picture_files import (
     files_named,
     find_picture,
@@ -29,14 +29,14 @@ def read(source: Source) -> Content:
     )
     parts = _parts(source, layout)
     index = list(range(min(min(columns.values()) for columns in parts.values())))
-    cells = read_cells(layout, rows.text_columns(layout, index))
+    cells = read_cells(layout, table_rows.text_columns(layout, index))
     axes = "xyz" if all("z" in columns for columns in parts.values()) else "xy"
     places = [columns[axis] for columns in parts.values() for axis in axes]
-    coords = rows.positions(source, layout, cells, places).reshape(len(cells), len(parts), -1)
+    coords = table_rows.positions(source, layout, cells, places).reshape(len(cells), len(parts), -1)
     content = Content(coords=coords, names=list(parts), units="px" if axes == "xy" else "")
     if all("likelihood" in columns for columns in parts.values()):
         places = [columns["likelihood"] for columns in parts.values()]
-        likelihood = rows.positions(source, layout, cells, places)
+        likelihood = table_rows.positions(source, layout, cells, places)
         undetected = likelihood < 0  # version 3 pads with -1
         coords[undetected] = likelihood[undetected] = np.nan
         content["confidence"] = likelihood.clip(0, 1)
@@ -72,7 +72,7 @@ def _parts(source: Source, layout: Layout) -> dict[str, dict[str, int]]:
 def _name_frames(content: Content, source: Source, index: pd.DataFrame) -> None:
     """Predictions are indexed by frame, and labels by a picture's path in one column or three."""
     keys = index.dropna(axis="columns", how="all")
-    columns = [rows.keys_of(source, keys[place], "frame") for place in keys]
+    columns = [table_rows.keys_of(source, keys[place], "frame") for place in keys]
     texts = [np.array(names, dtype=object)[codes].tolist() for codes, names in columns]
     names = texts[0] if len(texts) == 1 else ["/".join(parts) for parts in zip(*texts, strict=True)]
     if all(map(str.isdigit, names)):

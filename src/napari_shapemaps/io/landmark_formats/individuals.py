@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from napari_shapemaps.io.landmark_formats.rows import Grid, Keys, alike_merged
 from napari_shapemaps.io.landmark_formats.source import Content, Source
+from napari_shapemaps.io.landmark_formats.table_rows import Grid, Keys, alike_merged
 
 
 def names_of(individuals: Sequence[str], parts: Sequence[str]) -> list[str]:

@@ -6,7 +6,7 @@ from typing import cast, get_args
 import numpy as np
 import pandas as pd
 
-from napari_shapemaps.io.landmark_formats import rows
+from napari_shapemaps.io.landmark_formats import table_rows
 from napari_shapemaps.io.landmark_formats.columns import (
     EXAMPLE_COLUMNS,
     INDIVIDUAL_COLUMNS,
@@ -52,9 +52,9 @@ def read(source: Source) -> Content:
     texts = {*EXAMPLE_COLUMNS, *LANDMARK_COLUMNS, *_EXTRAS, "id"} - set(_NUMERIC)
     texts |= {column_key(source.options.get(role, "id")) for role in ("frame", "landmark")}
     places = [place for place, key in enumerate(keys) if key in texts]
-    cells = read_cells(layout, rows.text_columns(layout, places))
+    cells = read_cells(layout, table_rows.text_columns(layout, places))
     axes = [keys.index(axis) for axis in "xyz" if axis in keys]
-    points = rows.positions(source, layout, cells, axes)
+    points = table_rows.positions(source, layout, cells, axes)
     if len(axes) == 3 and np.isnan(points[:, 2]).all() and not np.isnan(points).all():
         points = points[:, :2]
     return gather(source, layout, cells, points, stated_units(source, layout, axes))
@@ -67,15 +67,15 @@ def gather(
     frame, landmark = key_columns(source, layout.header, cells, _EXTRAS)
     examples = (np.zeros(len(cells), int), ["1"])
     if frame is not None:
-        examples = rows.examples_of(source, cells[frame])
+        examples = table_rows.examples_of(source, cells[frame])
     if landmark is None:
-        landmarks = rows.landmarks_by_order(source, examples)
+        landmarks = table_rows.landmarks_by_order(source, examples)
     elif frame is None:
-        landmarks = np.arange(len(cells)), rows.row_names(cells[landmark])
+        landmarks = np.arange(len(cells)), table_rows.row_names(cells[landmark])
     else:
         names = _with_individuals(layout.header, cells, frame, landmark)
-        landmarks = rows.landmarks_of(source, names, examples)
-    grid = rows.Grid(source, cells.index, examples, landmarks)
+        landmarks = table_rows.landmarks_of(source, names, examples)
+    grid = table_rows.Grid(source, cells.index, examples, landmarks)
 
     content = Content(coords=grid.spread(points), units=units)
     if landmark is not None:
@@ -127,7 +127,7 @@ def _read_back_in_order(frames: list[str], path: Path) -> bool:
     """Whether these names, in the column `frame`, would give the same examples again."""
     if unique_names(frames) != frames or frames[-1].casefold() in CLOSING_CELLS:
         return False
-    return rows.examples_of(Source(path), pd.Series(frames))[1] == frames
+    return table_rows.examples_of(Source(path), pd.Series(frames))[1] == frames
 
 
 def _repeated(texts: list[str], indices: np.ndarray) -> pd.Categorical:
@@ -148,7 +148,11 @@ def _with_individuals(header: Row, cells: pd.DataFrame, frame: int, landmark: in
 
 
 def _add_position_fields(
-    content: Content, source: Source, layout: Layout, extras: dict[str, pd.Series], grid: rows.Grid
+    content: Content,
+    source: Source,
+    layout: Layout,
+    extras: dict[str, pd.Series],
+    grid: table_rows.Grid,
 ) -> None:
     if (column := extras.get("confidence", extras.get("likelihood"))) is not None:
         content["confidence"] = grid.spread(as_numbers(layout, column))
@@ -174,7 +178,7 @@ def _flags(source: Source, column: pd.Series) -> np.ndarray:
 
 
 def _add_descriptions(
-    content: Content, source: Source, extras: dict[str, pd.Series], examples: rows.Keys
+    content: Content, source: Source, extras: dict[str, pd.Series], examples: table_rows.Keys
 ) -> None:
     if "units" in extras:
         content["units"] = unit_name(_one_text(source, extras["units"], "units"))
@@ -200,7 +204,9 @@ def _one_text(source: Source, column: pd.Series, name: str) -> str:
     return texts[0] if texts else ""
 
 
-def _add_labels(content: Content, source: Source, column: pd.Series, landmarks: rows.Keys) -> None:
+def _add_labels(
+    content: Content, source: Source, column: pd.Series, landmarks: table_rows.Keys
+) -> None:
     codes, texts = as_text(column)
     numbers = pd.Series([parse_number(text) if is_number(text) else np.nan for text in texts])
     if (numbers % 1 == 0).all():

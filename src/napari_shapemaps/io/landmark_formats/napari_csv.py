@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_shapemaps.io.landmark_formats import long_table, rows
+from napari_shapemaps.io.landmark_formats import long_table, table_rows
 from napari_shapemaps.io.landmark_formats.point_lists import from_voxels
 from napari_shapemaps.io.landmark_formats.source import Content, Source
 from napari_shapemaps.io.table_layout import Layout, Row, find_layouts
@@ -26,8 +26,8 @@ def read(source: Source) -> Content:
     features = [
         place for place, name in enumerate(header) if not name.startswith(("axis", "index"))
     ]
-    cells = read_cells(layout, rows.text_columns(layout, features))
-    values = rows.positions(source, layout, cells, places)
+    cells = read_cells(layout, table_rows.text_columns(layout, features))
+    values = table_rows.positions(source, layout, cells, places)
     has_time = len(places) == 4 or (len(places) == 3 and _starts_with_time(source, values[:, 0]))
     points, units = values[:, has_time:][:, ::-1], "px"
     if points.shape[1] == 3 or "spacing" in source.options:
@@ -45,8 +45,10 @@ def _saved_from_our_layer(source: Source, layout: Layout, header: Row, axes: lis
     """Our layers lie on the viewer's grid, and carry each point's true position as features."""
     texts = [header.index(name) for name in ("example", "landmark")]
     cells = read_cells(layout, texts)
-    points = rows.positions(source, layout, cells, [header.index(a) for a in "xyz" if a in header])
-    shown = rows.positions(source, layout, cells, axes)
+    points = table_rows.positions(
+        source, layout, cells, [header.index(a) for a in "xyz" if a in header]
+    )
+    shown = table_rows.positions(source, layout, cells, axes)
     placed = ~np.isnan(points).any(axis=1)
     for example in np.unique(shown[:, 0]):
         own = np.flatnonzero(shown[:, 0] == example)

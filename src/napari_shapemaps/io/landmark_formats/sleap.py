@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from napari_shapemaps.io.landmark_formats import rows, wide_table
+from napari_shapemaps.io.landmark_formats import table_rows, wide_table
 from napari_shapemaps.io.landmark_formats.columns import column_key
 from napari_shapemaps.io.landmark_formats.individuals import names_of, side_by_side
 from napari_shapemaps.io.landmark_formats.source import Content, Source, unique_names
@@ -130,7 +130,7 @@ def _project(source: Source, file: Any) -> Content:
         source,
         Content(coords=coords, names=nodes, confidence=scores),
         instances.index,
-        rows.examples_of(source, instances["frame_idx"].astype(int)),
+        table_rows.examples_of(source, instances["frame_idx"].astype(int)),
         (owners, [tracks[int(track)] for track in used]),
     )
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from napari_shapemaps.io.landmark_formats import rows
+from napari_shapemaps.io.landmark_formats import table_rows
 from napari_shapemaps.io.landmark_formats.slicer import RAS_TO_LPS, without_list_name
 from napari_shapemaps.io.landmark_formats.source import Content, Source, unique_names
 from napari_shapemaps.io.table_layout import Row, find_layouts
@@ -18,10 +18,10 @@ def read(source: Source) -> Content:
     layout = source.layout(_axes, "has no columns label, l, p, s or label, r, a, s.")
     header, axes = [name.casefold() for name in layout.header], _axes(layout.header)
     cells = read_cells(layout, text=[header.index("label")])
-    points = rows.positions(source, layout, cells, [header.index(axis) for axis in axes])
+    points = table_rows.positions(source, layout, cells, [header.index(axis) for axis in axes])
     if "defined" in header:
         points[as_numbers(layout, cells[header.index("defined")]) == 0] = np.nan
-    labels = rows.row_names(cells[header.index("label")])
+    labels = table_rows.row_names(cells[header.index("label")])
     return Content(
         coords=points[None] * (RAS_TO_LPS if axes == "ras" else 1),
         names=unique_names(without_list_name(labels, [example_name(source.path)])),

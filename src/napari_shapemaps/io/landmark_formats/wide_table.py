@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from napari_shapemaps.io.landmark_formats import rows
+from napari_shapemaps.io.landmark_formats import table_rows
 from napari_shapemaps.io.landmark_formats.columns import (
     EXAMPLE_COLUMNS,
     INDIVIDUAL_COLUMNS,
@@ -42,16 +42,18 @@ def gather(source: Source, layout: Layout, columns: Columns) -> Content:
         key = 0
     individual = find_column(others, *INDIVIDUAL_COLUMNS, "id")
     keys = [place for place in (key, individual) if place is not None]
-    cells = read_cells(layout, rows.text_columns(layout, keys))
+    cells = read_cells(layout, table_rows.text_columns(layout, keys))
     places = [kinds[axis] for kinds in columns.values() for axis in axes]
     content = Content(
-        coords=rows.positions(source, layout, cells, places).reshape(len(cells), len(columns), -1),
+        coords=table_rows.positions(source, layout, cells, places).reshape(
+            len(cells), len(columns), -1
+        ),
         names=list(columns),
         units=stated_units(source, layout, places),
     )
     if all("confidence" in kinds for kinds in columns.values()):
         places = [kinds["confidence"] for kinds in columns.values()]
-        content["confidence"] = rows.positions(source, layout, cells, places)
+        content["confidence"] = table_rows.positions(source, layout, cells, places)
     if key is None:
         return content
     heading = layout.header[key]
@@ -59,7 +61,7 @@ def gather(source: Source, layout: Layout, columns: Columns) -> Content:
         content["ordering"] = ordering
     if ordering == "specimens" or column_key(heading) not in EXAMPLE_COLUMNS:
         return _named(source, content, heading, cells[key])
-    frames = rows.examples_of(source, cells[key])
+    frames = table_rows.examples_of(source, cells[key])
     if individual is not None and (
         len(frames[1]) < len(cells) or column_key(others[individual]) == "track"
     ):
@@ -75,14 +77,14 @@ def _named(source: Source, content: Content, heading: str, column: pd.Series) ->
     if column_key(heading) in _SPECIMEN_COLUMNS[:2]:
         content["ordering"] = "specimens"
     if "ordering" in content or column.is_unique:
-        content["example_names"] = names = rows.row_names(column)
+        content["example_names"] = names = table_rows.row_names(column)
         content["named_after"] = files_named(source, heading, names)
     elif not pd.api.types.is_numeric_dtype(column) and column.nunique() > 1:
-        content["example_names"] = rows.row_names(column)  # such as the species
+        content["example_names"] = table_rows.row_names(column)  # such as the species
     return content
 
 
-def _in_time(source: Source, content: Content, heading: str, frames: rows.Keys) -> Content:
+def _in_time(source: Source, content: Content, heading: str, frames: table_rows.Keys) -> Content:
     codes, names = frames
     if len(names) < len(codes):
         source.notes.append(f"Column {heading} repeats, so the rows keep their order.")
