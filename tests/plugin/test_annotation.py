@@ -53,7 +53,7 @@ def test_dragging_pins_one_position_and_outdates_the_map(window, rings_study):
         == [[3, 20]]
     )
     assert moved[3, 20] == pytest.approx([20 / window.viewer.scene.camera.zoom, 0, 0], abs=0.3)
-    assert "out of date" in overview.caution.text()
+    assert "out of date" in overview.stale.text()
     assert window.layer("map") is None
     window.qtbot.keyClick(window.canvas, "Z", Qt.KeyboardModifier.ControlModifier)
     assert window.study is rings_study

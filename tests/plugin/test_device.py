@@ -18,6 +18,7 @@ from napari_shapemaps.plugin.panel import Overview
 from napari_shapemaps.plugin.session import warm_up
 from napari_shapemaps.plugin.session.background import Jobs
 from napari_shapemaps.plugin.widgets import (
+    Annotate,
     CouplingView,
     DeviceChart,
     DeviceTable,
@@ -147,6 +148,23 @@ def test_a_ring_clicked_anywhere_is_selected_everywhere(window, tube_study):
     assert 1 in selection.rings and 4 not in selection.rings
 
 
+def test_the_mouse_tools_take_hold_of_landmarks_that_the_wire_hides(window, tube_study):
+    window.open(tube_study)
+    tools, layer = window.dock("Annotate").part(Annotate), window.layer("landmarks")
+    for _ in range(2):
+        assert tools.looking.isChecked() and not layer.visible
+        for tool, mode in ((tools.moving, "select"), (tools.adding, "add")):
+            window.click(tool)
+            assert (layer.mode, layer.visible) == (mode, True)
+            assert tool.isChecked() and not tools.looking.isChecked()
+        window.click(tools.looking)
+    window.session.go_to(2, 7, close_up=True)
+    window.click(tools.moving)
+    start = window.on_canvas(tube_study.landmarks.coords[2, 7, ::-1])
+    window.drag(window.canvas, start + np.outer([0, 1, 8, 16], [1, 0]))
+    assert np.argwhere(window.study.landmarks.pinned).tolist() == [[2, 7]]
+
+
 def test_a_correction_is_measured_again_and_undone_in_one_step(window, tube_study, monkeypatch):
     window.open(
         start := replace(
@@ -270,6 +288,11 @@ def test_every_plane_is_the_right_way_up(window):
     display.plane.setCurrentText("Sagittal")
     window.viewer.dims.set_point(3, 12)
     assert window.session.crosshair.tolist() == [12, 8, 30]
+
+    window.viewer.dims.order = (1, 0, 2, 3)  # napari lets the user reorder its sliders
+    window.session.move_crosshair(np.array([12.0, 9, 30]))
+    window.viewer.dims.set_point(0, 0.0)
+    assert window.session.crosshair.tolist() == [12, 9, 30]
 
     display.window_preset.setCurrentText("Metal window")
     assert window.layer("scan").contrast_limits == [-300, 2700]

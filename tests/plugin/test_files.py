@@ -124,6 +124,16 @@ def test_a_study_comes_back_and_asks_for_its_moved_scan(window, rings_study, tmp
     )  # where Save offers to write
 
 
+def test_a_study_that_holds_its_scan_never_lies_on_the_patient_before(window, tmp_path):
+    write_scan(tmp_path / "first", random_voxels())
+    other = Study.of(volumes=sm.VolumeSequence(random_voxels((2, 3, 4, 4))))
+    other.save(tmp_path / "other.shapemap")
+    window.drop(tmp_path / "first")
+    window.drop(tmp_path / "other.shapemap")
+    assert np.array_equal(np.asarray(window.study.volumes.voxels), other.volumes.voxels)
+    assert [layer.name for layer in window.viewer.layers] == ["Scan", "Landmarks"]
+
+
 def test_a_slow_read_shows_a_dialog_that_cancels_it(window, tmp_path, monkeypatch):
     def endless(paths, progress):
         while True:

@@ -95,7 +95,8 @@ def test_labels_are_carried_with_the_wire_and_painted_in_one_phase(window, tube_
         binary_dilation(voxels, iterations=2).astype(np.uint8), volumes.affine
     )
     window.open(Study.of(volumes=volumes).with_label_volume(sm.LabelVolume(thick)))
-    window.choose(window.dock("Annotate").part(LabelTools).use, "Carry")
+    tools = window.dock("Annotate").part(LabelTools)
+    window.choose(tools.use, "Carry")
     (carried,) = window.study.label_volumes
     assert min(carried.at(points, phase).mean() for phase, points in enumerate(wire)) > 0.95
 
@@ -103,3 +104,8 @@ def test_labels_are_carried_with_the_wire_and_painted_in_one_phase(window, tube_
     layer.paint(layer.world_to_data((2, *wire[2, 0, ::-1])), 5)
     window.session.document.collect_edits()
     assert [window.study.label_volumes[0].at(wire[n, 0], n) for n in (1, 2)] == [1, 5]
+
+    tools.value.setCurrentText("Erase")
+    assert (layer.mode, layer.selected_label) == ("paint", 0) and tools.paint.isChecked()
+    window.click(tools.paint)
+    assert window.viewer.layers.selection.active is window.layer("scan")

@@ -4,6 +4,7 @@ import threading
 
 import numpy as np
 import pytest
+import qtpy
 from napari.layers import Points
 from npe2 import PluginManager, PluginManifest
 from qtpy.QtWidgets import QFileDialog, QMessageBox
@@ -71,13 +72,17 @@ def test_naparis_default_save_reads_back_in_patient_coordinates(window, rings_st
 def test_closed_docks_and_sessions_listen_to_nothing(window, boxes_study):
     window.open(boxes_study)
     session = window.session
-    before = session.receivers(session.study_changed)
+
+    def listeners():
+        return session.receivers(session.study_changed if qtpy.PYQT6 else "2study_changed()")
+
+    before = listeners()
     dock = window.dock("Linked map")
     window.settle()
-    assert session.receivers(session.study_changed) > before + 3
+    assert listeners() > before + 3
     window.viewer.window.remove_dock_widget(dock)
-    assert session.receivers(session.study_changed) == before + 2  # the canvas's own cover
+    assert listeners() == before + 2  # the canvas's own cover
     session.close()
     window.viewer.dims.set_point(0, 3)
     window.viewer.layers.clear()
-    assert session.receivers(session.study_changed) == 0 and window.study is boxes_study
+    assert listeners() == 0 and window.study is boxes_study

@@ -76,10 +76,22 @@ class ModelButtons(Section):
         self.setEnabled(self.session.study.landmarks is not None)
 
 
+class Caution(Section):
+    """Says so if the motion is too weak for the segments to be trusted."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.text = self.add(note())
+
+    def refresh(self) -> None:
+        segmentation = self.session.study.segmentation
+        set_note(self.text, segmentation.caution if segmentation else "", problem=True)
+
+
 TABS: dict[str, tuple[Callable[[Session], Section], ...]] = {
     "Scan": (Phases, Crop, DetectStage),
     "Rings": (DeviceTable, DeviceChart),
-    "Inspect": (LinkedMap, SegmentList),
+    "Inspect": (Caution, LinkedMap, SegmentList),
     "Coupling": (CouplingView,),
     "Measure": (Measure,),
     "Annotate": (Annotate, LabelTools),
@@ -105,7 +117,7 @@ class Overview(Section):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, session.jobs.busy_changed, session.settings_changed)
-        self.summary, self.caution = note(), note()
+        self.summary, self.stale = note(), note()
         self.run = button("", "Do every step that is still to do.")
         self.run.setMinimumHeight(28)
         self.tissue = button("Track tissue instead", "Follow the texture of the scan itself.")
@@ -140,10 +152,8 @@ class Overview(Section):
         self.tissue.setVisible(is_stuck and moves)
         for widget in (self.run, self.tissue):
             widget.setEnabled(idle)
-        caution = study.segmentation.caution if study.segmentation else ""
-        if study.outdated_labels and idle:
-            caution = "The segments are out of date."
-        set_note(self.caution, caution, problem=True)
+        is_stale = bool(study.outdated_labels) and idle
+        set_note(self.stale, "The segments are out of date." * is_stale, problem=True)
 
 
 class GuidedPanel(Dock):
@@ -161,7 +171,7 @@ class GuidedPanel(Dock):
             self.tabs.addTab(page(), title)
         for widget in (*map(self.part, (Files, Recovery, Overview)), self.status):
             self.rows.addWidget(widget)
-        self.status.rows.insertWidget(0, overview.caution)
+        self.status.rows.insertWidget(0, overview.stale)
         self.rows.addWidget(self.tabs, 1)
         self.rows.addStretch()
         self.rows.addWidget(self.part(Display))

@@ -16,6 +16,7 @@ from .from_layers import volumes_from_layer as volumes_from_layer
 from .geometry import Frame as Frame
 from .geometry import present as present
 from .inputs import input_layers as input_layers
+from .keywords import CAPTION as CAPTION
 from .keywords import ROLE as ROLE
 from .keywords import SCAN as SCAN
 from .keywords import STUDY as STUDY

@@ -98,6 +98,7 @@ def colourings_for(study: Study, view: ViewOptions) -> list[str]:
 
 
 def colours_of(study: Study, view: ViewOptions) -> Colours:
+    """In the colouring that the view asks for, or else the first that has something to show."""
     possible = colourings_for(study, view)
     usual = next((name for name in ("Ring", "Segment", "Diameter") if name in possible), "")
     name = view.colouring if view.colouring in possible else usual
@@ -145,10 +146,8 @@ def _wire_landmarks(device: Device, positions: bytes) -> np.ndarray:
     on_wire, rings = _nearest_wire(device, points) >= 0, device.ring_of(points)
     for ring in np.unique(device.point_rings):
         members = np.flatnonzero(on_wire & (rings == ring))
-        members, own = (
-            members if members.size else np.flatnonzero(on_wire),
-            device.point_rings == ring,
-        )
+        members = members if members.size else np.flatnonzero(on_wire)
+        own = device.point_rings == ring
         if members.size:
             nearest[own] = members[KDTree(points[members]).query(device.points[own])[1]]
     return nearest
@@ -167,7 +166,8 @@ def _device_colours(study: Study, name: str) -> tuple[np.ndarray, np.ndarray, Le
     device = study.need_device()
     if name == "Ring":
         wire = ring_rgba(device.point_rings)
-        legend = Legend(name, tuple((v, ring_colour(n)) for n, v in study.ring_names.items()))
+        names = study.ring_names | ({0: "no ring"} if 0 in device.wire_rings else {})
+        legend = Legend(name, tuple((text, ring_colour(n)) for n, text in names.items()))
     else:
         values, units = _measure_on_wire(study, MEASURED[name]), study.need_scan().volumes.units
         limits = (float(np.nanmin(values)), float(np.nanmax(values)))
@@ -209,7 +209,7 @@ def _landmark_colours(
         return segment_rgba(labels), Legend(name, tuple(swatches))
     if not name.startswith("Segment"):
         values = _scalar(study, view, name)
-        limits = (0.0, 1.0 if "onfidence" in name else float(np.nan_to_num(values).max()))
+        limits = (0.0, 1.0 if "confidence" in name.lower() else float(np.nan_to_num(values).max()))
         legend = Legend(name, (), "viridis", limits[::-1] if "Distance" in name else limits)
         return legend.colours_at(values), legend
     labels = np.asarray(shown_labels(study))

@@ -22,6 +22,7 @@ from napari_shapemaps.study import Study
 def show_study(
     layers: RoleLayers, study: Study, frame: Frame, view: ViewOptions, colours: Colours
 ) -> None:
+    """Add, update or remove each of its layers. Those whose inputs are the same are left."""
     _show_inputs(layers, study, frame, view, colours)
     landmarks, device, mapped = study.landmarks, study.device, study.shape_map is not None
     has_points = landmarks is not None and not landmarks.missing.all()
@@ -79,7 +80,7 @@ def show_mode(
     visible = {
         "scan": not (on_device and "rendering" in view.overlays),
         "rendering": in_3d and view.magnification == 1,  # its wire would not move along
-        "wire": in_3d,
+        "wire": in_3d and not view.editing,
         "labels": not view.editing and not (in_3d and has_wire),
         "map": in_3d or not is_volume,
         "landmarks": has_dots and view.magnification == 1,

@@ -19,9 +19,21 @@ IDENTITY_FEATURES = ("landmark", "track_id", "id", "name", "bodypart", "marker")
 def landmarks_from_layer(
     data: Any, state: dict[str, Any], kind: str, axes: str | None = None, frame: Frame | None = None
 ) -> tuple[LandmarkSequence, np.ndarray | None]:
-    """A layer's landmarks, and their segments if it has them.
+    """The landmarks of any Points or Tracks layer.
 
-    `axes` is "tyx" or "zyx". `frame` is that of the scan that the points were placed on.
+    Parameters
+    ----------
+    data, state, kind
+        The layer's data tuple.
+    axes
+        "tyx" or "zyx", for three axes whose meaning the layer leaves open.
+    frame
+        That of the scan that the points were placed on.
+
+    Returns
+    -------
+    tuple
+        The landmarks, and their segments or None.
     """
     data, features = np.asarray(data, dtype=float), pd.DataFrame(state.get("features"))
     if not len(data):

@@ -24,9 +24,21 @@ MAX_NAMES_SHOWN = 40
 
 
 def input_layers(study: Study, *, with_scan: bool = True, only_labels: int = 0) -> list[LayerData]:
-    """What a reader returns. The last layer carries the study to the viewer's session.
+    """What a reader returns.
 
-    With `only_labels`, that many of its last label volumes: the rest is in the viewer already.
+    Parameters
+    ----------
+    study
+        It goes to the viewer's session in the last layer's metadata.
+    with_scan
+        False if the viewer has the scan already.
+    only_labels
+        If not 0, only so many of its last label volumes: the viewer has the rest.
+
+    Returns
+    -------
+    list
+        Layer data, from the bottom up.
     """
     frame, view = Frame.of(study), ViewOptions()
     layers = {}
@@ -130,7 +142,8 @@ def landmark_size(study: Study, frame: Frame, view: ViewOptions) -> dict[str, An
     """On a scan, landmarks leave the wire in sight unless they are being edited."""
     size = point_size(study, frame)
     if study.scan is None or view.editing:
-        return {"size": size, "canvas_size_limits": (5, 40), "border_width": BORDER}
+        largest = 40 if study.scan is None else 12  # close up, the metal shows around it
+        return {"size": size, "canvas_size_limits": (5, largest), "border_width": BORDER}
     small = size / 2 if study.device is None else 1.6 * tube_radius(study)
     return {"size": small, "canvas_size_limits": (3, 10), "border_width": 0}
 

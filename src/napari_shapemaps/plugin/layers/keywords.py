@@ -10,6 +10,8 @@ STUDY = "shapemaps_study"
 """A study on its way from a reader to the viewer's session."""
 SCAN = "shapemaps_scan"
 """A scan and its paths, on their way to a session that is still loading."""
+CAPTION = "shapemaps_caption"
+"""The colour in which the canvas names the layer while it is visible."""
 SEQUENCE = "shapemaps_sequence"
 """What writers need to give points back in the data's own terms."""
 

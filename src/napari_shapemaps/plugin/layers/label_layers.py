@@ -25,6 +25,7 @@ _ready: WeakKeyDictionary[LabelVolume, tuple[VolumeSequence, VolumeSequence]] = 
 
 
 def label_role(index: int) -> str:
+    """Of the layer for the study's label volume with this index."""
     return f"user labels {index}"
 
 
@@ -57,7 +58,7 @@ def user_labels_layer(study: Study, index: int) -> LayerData:
     keywords = {
         "name": label_title(labels, index),
         **label_legend(labels),
-        "opacity": 0.45,
+        "opacity": 0.35,
         "blending": "translucent_no_depth",
         "projection_mode": "none",
         "cache": False,
@@ -75,6 +76,7 @@ def label_legend(labels: LabelVolume) -> dict[str, Any]:
 
 
 def empty_labels(study: Study) -> LabelVolume:
+    """One empty voxel on the grid of the scan, which painting makes grow."""
     whole = study.need_scan().whole
     voxels = np.zeros((1, 1, 1, 1), np.uint8)
     return LabelVolume(VolumeSequence(voxels, whole.affine, units=whole.units))

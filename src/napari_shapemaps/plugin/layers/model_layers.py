@@ -37,6 +37,7 @@ def beside(study: Study, frame: Frame, points: np.ndarray, place: int = 0) -> Fr
 
 
 def shape_layer(study: Study, frame: Frame, model: ShapeModel, shape: np.ndarray) -> LayerData:
+    """One shape (landmark, d) of the model, in its segments' colours."""
     keywords = {
         "name": "Model shape",
         **point_style(study, frame),
@@ -51,6 +52,7 @@ def shape_layer(study: Study, frame: Frame, model: ShapeModel, shape: np.ndarray
 
 
 def examples_layer(frame: Frame, model: ShapeModel, points: np.ndarray) -> LayerData:
+    """The landmarks of all examples at once, as `scatter_points` gives them."""
     keywords = {
         "name": "Scatter",
         "size": _dot_size(frame, model) / 3,
@@ -63,10 +65,12 @@ def examples_layer(frame: Frame, model: ShapeModel, points: np.ndarray) -> Layer
 
 
 def scatter_points(model: ShapeModel, *, aligned: bool) -> np.ndarray:
+    """(point, d) of all examples, after or before their alignment."""
     return charts.scattered(model.aligned if aligned else model.landmarks.coords)
 
 
 def ellipses_layer(frame: Frame, model: ShapeModel) -> LayerData:
+    """Each landmark's variation, to two standard deviations."""
     steps = 24 if len(model.members) < 1000 else 8
     return _lines(
         frame, model, charts.variation_ellipses(model, 2, steps), "Variation, 2 SD", "#999999"
@@ -74,15 +78,18 @@ def ellipses_layer(frame: Frame, model: ShapeModel) -> LayerData:
 
 
 def outline_layer(frame: Frame, model: ShapeModel, shape: np.ndarray) -> LayerData:
+    """The closed line through a shape."""
     return _lines(frame, model, np.vstack([shape, shape[:1]])[None], "Model outline", charts.ACCENT)
 
 
 def grid_corners(model: AppearanceModel) -> np.ndarray:
+    """The first and the last corner of the model's image."""
     grid = model.frame
     return grid.origin + np.outer([0, grid.spacing], grid.shape[::-1][: len(grid.origin)])
 
 
 def image_layer(study: Study, frame: Frame, model: AppearanceModel, image: np.ndarray) -> LayerData:
+    """An image that the model has synthesised."""
     keywords = {"name": "Model image", **_placement(frame, model)}
     if model.channels == 3 and len(model.frame.origin) == 2:
         return charts.as_rgba(image, model), keywords | {"rgb": True}, "image"
@@ -92,6 +99,7 @@ def image_layer(study: Study, frame: Frame, model: AppearanceModel, image: np.nd
 
 
 def residual_layer(frame: Frame, model: AppearanceModel, fit: AppearanceFit) -> LayerData:
+    """What the model leaves unexplained of an image."""
     low, high = charts.value_range(model)
     keywords = {"name": "Residual", "colormap": "magma", "contrast_limits": (0, (high - low) / 10)}
     data = np.nan_to_num(charts.residual_size(fit.residual, model))
@@ -99,6 +107,7 @@ def residual_layer(frame: Frame, model: AppearanceModel, fit: AppearanceFit) -> 
 
 
 def chosen_layer(study: Study, frame: Frame, chosen: np.ndarray) -> LayerData:
+    """Circles around the landmarks with these indices."""
     keywords = {
         "name": "Sparse set",
         "size": 2.2 * point_size(study, frame),
@@ -112,6 +121,7 @@ def chosen_layer(study: Study, frame: Frame, chosen: np.ndarray) -> LayerData:
 
 
 def rebuilt_layer(study: Study, frame: Frame, rebuilt: np.ndarray) -> LayerData:
+    """Crosses at the positions (example, landmark, d) that a sparse set predicts."""
     keywords = {
         "name": "Rebuilt from the set",
         "size": 0.6 * point_size(study, frame),

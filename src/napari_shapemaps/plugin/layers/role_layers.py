@@ -1,6 +1,5 @@
 """One layer for each role, updated in place and only when what it shows has changed."""
 
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from math import inf
@@ -12,9 +11,6 @@ from napari.layers import Image, Labels, Layer, Points, Surface
 from napari_shapemaps.plugin.layers.keywords import ROLE, LayerData
 
 Key = tuple[Any, ...]
-
-TURN_SECONDS = 0.05
-"""Each new layer takes about as long again, so no turn keeps the window waiting for long."""
 
 # The rest, such as opacity, size and window, is the user's to change once the layer is there.
 _FOLLOWS_DATA = (
@@ -32,8 +28,8 @@ class RoleLayers:
         self._keys: dict[tuple[str, str], Key] = {}
         self._visible: dict[str, bool] = {}
         self._fresh: set[str] = set()
-        self._turn_ends: float | None = None
-        self._has_added = False
+        self._room = inf
+        """How many more layers this turn may add."""
         self.is_behind = False
         """Whether the last turn left new layers for the next."""
         self.writing = False
@@ -64,7 +60,7 @@ class RoleLayers:
         if self._unchanged((role, "data"), key):
             return self.get(role)
         layer = self.get(role)
-        if layer is None and self._has_added and time.monotonic() >= (self._turn_ends or inf):
+        if layer is None and self._room < 1:
             self.is_behind = True
             return None
         data, keywords, kind = build()
@@ -91,7 +87,9 @@ class RoleLayers:
     def reveal(self, role: str, *, visible: bool) -> None:
         """Show or hide a layer, now or when it comes. The user can overrule each change."""
         before, self._visible[role] = self._visible.get(role, True), visible
-        if visible != before and (layer := self.get(role)) is not None:
+        layer = self.get(role)
+        # Only if it differs, for napari would also put back the tool that the layer last had.
+        if visible != before and layer is not None and layer.visible != visible:
             with self.changing():
                 layer.visible = visible
 
@@ -127,15 +125,13 @@ class RoleLayers:
             self.writing = before
 
     @contextmanager
-    def turn(self, *, paced: bool) -> Iterator[None]:
-        """If `paced`, put off the new layers that follow the first slow one."""
-        self.is_behind, self._has_added = False, bool(self._fresh)  # a reader's layers count
-        left = 0 if self._fresh else TURN_SECONDS
-        self._turn_ends = time.monotonic() + left if paced else None
+    def turn(self, room: float) -> Iterator[None]:
+        """Put off new layers beyond so many. Each keeps the window waiting for about 0.1 s."""
+        self.is_behind, self._room = False, 0 if self._fresh and room < inf else room
         try:
             yield
         finally:
-            self._turn_ends = None
+            self._room = inf
 
     def _add(self, role: str, layer: Layer, replaces: Layer | None) -> Layer:
         layers = self.viewer.layers
@@ -143,7 +139,8 @@ class RoleLayers:
         if replaces is not None:
             layer.visible = replaces.visible
             layers.remove(replaces)
-        self._layers[role], self._has_added = layer, True
+        self._layers[role] = layer
+        self._room -= replaces is None
         # Inserting under other layers makes napari's list report rows that Qt does not know yet.
         place = self._place_for(role, layer)
         stays_active = active in layers and (role != "landmarks" or self.get("scan") is not None)

@@ -33,6 +33,7 @@ def tube_radius(study: Study) -> float:
 
 
 def wire_layer(study: Study, frame: Frame, view: ViewOptions, colours: Colours) -> LayerData:
+    """A surface of tubes for each phase, without the wire that is hidden."""
     kept, offsets, faces = _tubes(study.need_device(), tube_radius(study))
     tints = np.repeat(np.asarray(colours.wire)[kept], SIDES, axis=0)
     tints[:, :3] = _lit(tints[:, :3], offsets / tube_radius(study))

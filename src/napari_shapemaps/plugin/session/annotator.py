@@ -61,15 +61,17 @@ class Annotator(QObject):
 
     @property
     def mode(self) -> str:
-        """The tool of napari's that has the mouse on the landmarks, or "pan_zoom" if none has."""
-        is_active = self._layer is not None and self._layer in self._scene.viewer.layers.selection
-        return str(self._layer.mode) if is_active else "pan_zoom"
+        """The tool of napari's that has the mouse, or "" if that is a tool of another layer."""
+        active = self._scene.viewer.layers.selection.active
+        mode = "pan_zoom" if active is None else str(active.mode)
+        return mode if active is self._layer or mode == "pan_zoom" else ""
 
     def start(self, mode: str) -> None:
         """Hand the mouse to one of napari's tools on the landmarks layer."""
         self._scene.restore_layers()
         if self._layer is not None:
-            self._layer.visible = True
+            if not self._layer.visible:  # setting it again would reset the tool
+                self._layer.visible = True
             self._scene.viewer.layers.selection.active = self._layer
             self._layer.mode = mode
             self._follow_mode()

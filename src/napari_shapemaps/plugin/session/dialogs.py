@@ -32,9 +32,21 @@ from napari_shapemaps.study import Study, combined, read_study
 def read_asking(
     paths: Sequence[Path], options: dict[str, str] | None = None, present: Study | None = None
 ) -> Study:
-    """Read files, and ask what they leave open. The answers are added to `options`.
+    """Read files with the window alive, and ask what they leave open.
 
-    Labels are made ready to be shown on the `present` study.
+    Parameters
+    ----------
+    paths
+        Of one case.
+    options
+        For the reader. The answers are added to it.
+    present
+        The study on which any labels are to be shown.
+
+    Returns
+    -------
+    Study
+        With what was read, and not yet joined to `present`.
     """
     options = {} if options is None else options
     while True:
@@ -57,6 +69,7 @@ def landmarks_asking(
 
 
 def ask(question: ChoiceNeeded) -> str:
+    """The user's answer. Raises `Cancelled` if they give none."""
     window = active_window()
     text = (
         f"<b>{escape(question.path.name)}</b><p>{'<br>'.join(map(escape, wrap(question.question)))}"
@@ -73,6 +86,7 @@ def ask(question: ChoiceNeeded) -> str:
 
 
 def confirm(parent: QWidget, question: str) -> bool:
+    """Whether the user says yes. No is the default."""
     buttons = QMessageBox.StandardButton
     box = QMessageBox(QMessageBox.Icon.Question, TITLE, question, buttons.Yes | buttons.No, parent)
     box.setTextFormat(Qt.TextFormat.PlainText)
@@ -81,7 +95,22 @@ def confirm(parent: QWidget, question: str) -> bool:
 
 
 def ask_where(parent: QWidget, title: str, name: str, patterns: str) -> Path | None:
-    """A file to write, which gets the suffix of the offered `name` if it is typed without one."""
+    """Ask for a file to write.
+
+    Parameters
+    ----------
+    parent, title
+        Of the dialog.
+    name
+        The one that is offered. A name that is typed without a suffix gets its suffix.
+    patterns
+        Such as "Table (*.csv *.xlsx)".
+
+    Returns
+    -------
+    pathlib.Path or None
+        None if the user cancels, or will not replace a file.
+    """
     typed, _ = QFileDialog.getSaveFileName(parent, title, name, patterns)
     if not typed or typed.lower().endswith(tuple(re.findall(r"\*([.\w]+)", patterns))):
         return Path(typed) if typed else None

@@ -47,7 +47,8 @@ class Document(QObject):
         name = path.name if path else self.case.title
         if path and name == STUDY_FILE:  # as in every folder of results
             name = f"{path.parent.name}/{name}"
-        return (name or "Synthetic sample" * self.study.synthetic) + " (not saved)" * self.unsaved
+        name = name or ("Synthetic sample" if self.study.synthetic else "Untitled" * self.unsaved)
+        return name + " (not saved)" * self.unsaved
 
     def open(self, study: Study, case: OpenCase | None = None, *, own_step: bool = True) -> None:
         """Start on a study. Undo goes back."""

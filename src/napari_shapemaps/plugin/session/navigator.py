@@ -76,10 +76,12 @@ class Navigator(QObject):
         self.plane, self.crosshair, self._steering = "Axial", None, True
         middle = camera.set_sliders(self._viewer, self._study, self.frame)
         self._steering = False
-        if self._has_volume:
-            self.move_crosshair(self.frame.from_view(middle))
-        in_3d = self._study.scan is None or self._study.device is not None
-        self.look(in_3d=in_3d and self.frame.n_dims == 3)
+        if self._has_volume and self._study.device is not None:
+            self.look_at_device()
+        else:
+            if self._has_volume:
+                self.move_crosshair(self.frame.from_view(middle))
+            self.look(in_3d=self._study.scan is None and self.frame.n_dims == 3)
         self._follow_point()
 
     def go_to(self, example: int, landmark: int | None = None, *, close_up: bool = False) -> None:
@@ -162,12 +164,17 @@ class Navigator(QObject):
             with self.keeping_place():
                 self._viewer.dims.ndisplay = 3 if in_3d else 2
 
-    def _slice_at_crosshair(self) -> None:
-        """Not in 3D, where napari would load the whole volume again for nothing."""
+    @property
+    def _sliced_axis(self) -> int | None:
+        """Which of z, y and x the crosshair shares with a slider, counted from the end."""
         dims = self._viewer.dims
-        if self.crosshair is not None and not self.in_3d and dims.ndim > 3:
-            axis = dims.order[-3]
-            wanted = self.frame.to_view(self.crosshair)[axis - dims.ndim]
+        if self.crosshair is None or self.in_3d or dims.ndim < 4:
+            return None  # in 3D, napari would load the whole volume again for nothing
+        return axis if (axis := dims.order[-3] - dims.ndim) >= -3 else None
+
+    def _slice_at_crosshair(self) -> None:
+        if self.crosshair is not None and (axis := self._sliced_axis) is not None:
+            dims, wanted = self._viewer.dims, self.frame.to_view(self.crosshair)[axis]
             before, self._steering = self._steering, True
             start, _, step = dims.range[axis]
             # On the slider's own steps, or it would move there and have every layer sliced twice.
@@ -189,10 +196,11 @@ class Navigator(QObject):
         dims = self._viewer.dims
         if dims.ndim <= self.frame.n_dims:
             return
-        if self.crosshair is not None and not (self.in_3d or self._was_in_3d or self._steering):
-            axis, shown = dims.order[-3], self.frame.to_view(self.crosshair)
-            if abs(shown[axis - dims.ndim] - dims.point[axis]) > 0.501 * dims.range[axis].step:
-                shown[axis - dims.ndim] = dims.point[axis]
+        axis = None if self._was_in_3d or self._steering else self._sliced_axis
+        if self.crosshair is not None and axis is not None:
+            shown = self.frame.to_view(self.crosshair)
+            if abs(shown[axis] - dims.point[axis]) > 0.501 * dims.range[axis].step:
+                shown[axis] = dims.point[axis]
                 self.crosshair = self.frame.from_view(shown)
                 self.crosshair_changed.emit()
         if self.example != self._example:

@@ -230,10 +230,11 @@ def _is_one_example(paths: list[Path], study: Study) -> bool:
 
 def _lies_on(opened: Study, present: Study) -> bool:
     """Whether this is a map painted on the present scan, or a part of it, and not another case."""
-    if opened.landmarks or opened.synthetic or not (opened.scan and present.scan):
+    is_case = opened.landmarks or opened.synthetic or opened.has_work_on_scan
+    if is_case or not (opened.scan and present.scan):
         return False
     new, old = opened.scan.whole, present.scan.volumes
-    if set(new.paths) < set(old.paths):
+    if new.paths and set(new.paths) < set(old.paths):
         return True
     if new.voxels.shape[1:] != old.voxels.shape[1:]:
         return False

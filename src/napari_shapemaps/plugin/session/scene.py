@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
+from math import inf
 from typing import Any
 
 from qtpy.QtCore import QObject, QTimer, Signal
@@ -98,13 +99,12 @@ class Scene(QObject):
     def show_study(self, study: Study, *, is_new: bool) -> None:
         self.view = ViewOptions().following(Study(), study) if is_new else self.view_for(study)
         if is_new:
-            self._steps.clear()
             self.clear(for_study=study)
         while self.from_reader:
             self.layers.adopt(*self.from_reader.popitem())
         self.study = study
         self.navigator.follow(study)
-        self.redraw(paced=study.scan is not None)
+        self.redraw(inf if study.scan is None else int(is_new))
         if is_new and (study.landmarks or study.scan):
             self.navigator.start()
             self.activate_scan()
@@ -121,9 +121,9 @@ class Scene(QObject):
         if self.view.colouring == "Distance from picked":
             self.show()
 
-    def redraw(self, *, paced: bool = False) -> None:
-        """If `paced`, new layers come one after another, and the window answers in between."""
-        with self._messages.reporting(), self.layers.turn(paced=paced):
+    def redraw(self, room: float = inf) -> None:
+        """Add at most so many layers now. The rest come one by one, and the window answers."""
+        with self._messages.reporting(), self.layers.turn(room):
             self.colours = colours_of(self.study, self.view)
             drawing.show_mode(self.layers, self.study, self.view, self.colours, in_3d=self._in_3d)
             drawing.show_study(self.layers, self.study, self.frame, self.view, self.colours)
@@ -153,6 +153,8 @@ class Scene(QObject):
 
     def clear(self, for_study: Study) -> None:
         """Remove our layers, except for a scan that the next study shares."""
+        self._steps.clear()
+        self.layers.is_behind = False  # or the old study's layers would come back
         same_scan = for_study.scan is not None and for_study.scan is self.study.scan
         for role in self.layers.known_roles:
             if role != "scan" or not same_scan or self.layers.get(role) is None:
@@ -162,7 +164,7 @@ class Scene(QObject):
 
     def _catch_up(self) -> None:
         if self.layers.is_behind:
-            self.redraw(paced=True)
+            self.redraw(1)
             if not self.layers.is_behind:
                 self.navigator.fit()
         elif self._steps:

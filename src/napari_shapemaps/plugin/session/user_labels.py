@@ -54,16 +54,20 @@ class UserLabels(QObject):
             self._paint_newest,
         )
 
-    def paint(self, index: int) -> None:
-        """Hand the mouse to napari's brush, in a slice."""
+    def layer(self, index: int) -> Any:
+        """Of one of the study's label volumes, or None while it is still to come."""
+        return self._layers[index] if index < len(self._layers) else None
+
+    def paint(self, index: int, value: int = 1) -> None:
+        """Hand the mouse to napari's brush, in a slice. The value 0 erases."""
         layer, navigator = self._layers[index], self._scene.navigator
         if layer.data.size > label_layers.MOST_PAINTABLE_VOXELS:
             raise InputError("These labels are too large to paint. Paint one phase, and carry it.")
         if navigator.in_3d:
             navigator.look(in_3d=False)
         layer.visible = True
+        layer.mode, layer.selected_label = "paint", value
         self._scene.viewer.layers.selection.active = layer
-        layer.mode = "paint"
 
     def _paint_newest(self) -> None:
         self._scene.redraw()  # all at once, since the layer is needed now
@@ -89,7 +93,8 @@ class UserLabels(QObject):
     def _watch(self, index: int, layer: Any) -> None:
         for event in (layer.events.paint, layer.events.data):
             self._to_layers.add(event, partial(self._note, index))
-        self._to_layers.add(layer.events.visible, self._announce)
+        for event in (layer.events.visible, layer.events.mode, layer.events.selected_label):
+            self._to_layers.add(event, self._announce)
         # napari's own undo would change the layer without telling anyone.
         layer.bind_key("Control-Z", lambda _: self._document.undo(), overwrite=True)
         layer.bind_key("Control-Shift-Z", lambda _: self._document.redo(), overwrite=True)
@@ -124,6 +129,7 @@ class UserLabels(QObject):
 
 
 def renamed_label(study: Study, index: int, value: int, name: str) -> Study:
+    """With another name for one value of the label volume with this index."""
     if not name.strip():
         raise InputError("A label's name cannot be empty.")
     labels = study.label_volumes[index]

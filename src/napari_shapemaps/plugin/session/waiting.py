@@ -25,7 +25,18 @@ def active_window() -> QWidget | None:
 
 
 def wait_for(read: Callable[[Progress], Result]) -> Result:
-    """napari's readers must return their layers, so a dialog keeps the window alive meanwhile."""
+    """Work in another thread behind a dialog, as napari's readers must return their layers.
+
+    Parameters
+    ----------
+    read
+        Gets a progress callback, which raises `Cancelled` once the user has pressed Cancel.
+
+    Returns
+    -------
+    object
+        What `read` returns. Its errors are raised here.
+    """
     latest, cancelled = (0.0, "Opening"), False
 
     def progress(done: float, step: str) -> None:

@@ -1,6 +1,5 @@
 from . import marks as marks
 from .content import ColouredWire as ColouredWire
-from .content import ContentOn as ContentOn
 from .content import PaneContent as PaneContent
 from .graft_panes import SHEET_MARGINS as SHEET_MARGINS
 from .graft_panes import WALL_STYLE as WALL_STYLE

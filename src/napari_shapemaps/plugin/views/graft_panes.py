@@ -191,9 +191,14 @@ class GraftPanes(QObject):
 
 def sheet_names(surface: Sheets) -> list[marks.Mark]:
     """Each branch's name, above its sheet."""
+    names = [axes.branch.name for axes in surface.branches]
+    # All are shortened or none, or "right" would stand beside "left limb".
+    room = min(
+        1.1 * sheet.width / len(name) for name, sheet in zip(names, surface.sheets, strict=True)
+    )
     return [
-        marks.Words(axes.branch.name, sheet.centre[0], sheet.top, raised=7, room=1.1 * sheet.width)
-        for axes, sheet in zip(surface.branches, surface.sheets, strict=True)
+        marks.Words(name, sheet.centre[0], sheet.top, raised=7, room=room)
+        for name, sheet in zip(names, surface.sheets, strict=True)
     ]
 
 

@@ -133,12 +133,12 @@ class Words:
     raised: float = 0.0
     """Pixels above the place."""
     room: float = np.inf
-    """In the picture. If the text is wider than that, only its first word is drawn."""
+    """For each letter, in the picture. With too little, only the first word is drawn."""
 
     def paint(self, sketch: PaneSketch) -> None:
         if sketch.viewport.region.holds(self.x, self.y):
             column, row = sketch.viewport.to_screen((self.x, self.y)).tolist()
-            fits = sketch.width_of(self.text) <= self.room * sketch.viewport.zoom
+            fits = sketch.width_of("s") * 0.9 <= self.room * sketch.viewport.zoom
             text = self.text if fits else self.text.partition(" ")[0]
             sketch.text(text, column, row - self.raised, self.colour, self.align)
 
@@ -200,5 +200,6 @@ class Distance:
         text = f"{self.calliper.length:.1f} {content.volumes.units}"
         if not isinstance(content.surface, Plane):
             text += " straight"
-        x, y = pixels[pixels[:, 1].argmin()].tolist()
+        (across, down), top = np.ptp(pixels, axis=0), pixels[pixels[:, 1].argmin()]
+        x, y = (pixels.mean(0) if across > 4 * down else top).tolist()
         sketch.text(text, x, y - sketch.line_pixels + 2, CALLIPER, align=0.5)

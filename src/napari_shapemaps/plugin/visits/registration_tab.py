@@ -70,7 +70,7 @@ class RegistrationTab(Section):
         rows = registration.references if registration else pd.DataFrame(columns=["name"])
         self._places = rows.reindex(columns=["x_mm", "y_mm", "z_mm"]).to_numpy(float)
         titles = {"name": "Reference", "residual_mm": "Off by (mm)", "turn_deg": "Turn (°)"}
-        self.references.show_table(rows.filter(list(titles)).rename(columns=titles).round(2))
+        self.references.show_table(rows.filter(list(titles)).rename(columns=titles))
         for box, value in zip(self.nudges, shown.nudge.tolist(), strict=True):
             if box.value() != value:
                 set_silently(box, value)

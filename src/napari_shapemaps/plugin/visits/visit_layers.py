@@ -4,9 +4,10 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from matplotlib.colors import to_rgba
+from matplotlib.colors import to_hex, to_rgba
 
 from napari_shapemaps.plugin.layers import (
+    CAPTION,
     Frame,
     LayerData,
     ViewOptions,
@@ -58,7 +59,9 @@ def _later_wire_layer(later: Study, change: Change, frame: Frame) -> LayerData:
     (vertices, faces), keywords, _ = wire_layer(later, frame, ViewOptions(), colours)
     shown, count = vertices[:, 0] == device.phase, len(faces) // later.need_scan().volumes.n_phases
     mesh = vertices[shown, 1:], faces[:count]
-    return _surface("Later visit", mesh, keywords["vertex_colors"][shown], frame)
+    return _surface(
+        "Later visit", mesh, keywords["vertex_colors"][shown], frame, to_hex(LATER_COLOUR)
+    )
 
 
 def _arrows_layer(later: Study, change: Change, frame: Frame) -> LayerData:
@@ -80,11 +83,12 @@ def _arrows_layer(later: Study, change: Change, frame: Frame) -> LayerData:
     faces = np.stack([here, beside, here + below, beside, beside + below, here + below], -1)
     colours = np.tile(to_rgba(marks.CALLIPER), (vertices.size // 3, 1))
     mesh = frame.to_view(vertices.reshape(-1, 3)), faces.reshape(-1, 3)
-    return _surface("Ring displacements", mesh, colours, frame)
+    return _surface("Ring displacements", mesh, colours, frame, marks.CALLIPER)
 
 
 def _surface(
-    name: str, mesh: tuple[np.ndarray, np.ndarray], colours: np.ndarray, frame: Frame
+    name: str, mesh: tuple[np.ndarray, np.ndarray], colours: np.ndarray, frame: Frame, ink: str
 ) -> LayerData:
     keywords = {"name": name, "vertex_colors": colours, "shading": "none", "blending": "opaque"}
+    keywords["metadata"] = {CAPTION: ink}
     return mesh, keywords | frame.axes(per_example=False), "surface"

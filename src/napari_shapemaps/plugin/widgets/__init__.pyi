@@ -35,7 +35,6 @@ from .paper_figures import ask_for_figure as ask_for_figure
 from .paper_figures import save_cine as save_cine
 from .paper_figures import save_picture as save_picture
 from .plot import Plot as Plot
-from .plot import theme_colours as theme_colours
 from .scan_tab import Crop as Crop
 from .scan_tab import DetectStage as DetectStage
 from .scan_tab import Phases as Phases

@@ -114,8 +114,10 @@ class Annotate(Section):
         }
         if landmarks.confidence is not None:
             counts["below 0.5 confidence"] = (landmarks.confidence < 0.5) & ~landmarks.missing
-        listed = [f"{flags.sum():,} {name}" for name, flags in counts.items() if flags is not None]
-        self.state.setText(f"Of {landmarks.missing.size:,} positions: {', '.join(listed)}.")
+        totals = {name: flags.sum() for name, flags in counts.items() if flags is not None}
+        listed = [f"{total:,} {name}" for name, total in totals.items() if total]
+        found = ", ".join(listed) or "none missing or doubtful"
+        self.state.setText(f"Of {landmarks.missing.size:,} positions: {found}.")
 
     def _describe_selection(self) -> str:
         session = self.session

@@ -11,6 +11,7 @@ from skimage.measure import points_in_poly
 
 from napari_shapemaps.colours import SELECTION_COLOUR
 from napari_shapemaps.plugin.layers import (
+    CAPTION,
     camera,
     expected_position,
     shown_positions,
@@ -18,7 +19,7 @@ from napari_shapemaps.plugin.layers import (
     wire_positions,
 )
 from napari_shapemaps.plugin.session import Connections, Session, main_window
-from napari_shapemaps.plugin.widgets.sketch import STROKE_PIXELS, Sketch, draw_wire
+from napari_shapemaps.plugin.widgets.sketch import INK, STROKE_PIXELS, Sketch, draw_wire
 from napari_shapemaps.reformat import Plane, WireStrokes, wire_strokes
 
 PICK_RADIUS, CLICK_SLACK = 9, 4
@@ -85,7 +86,11 @@ class CanvasCover(QWidget):
         if selection:
             self._paint_selection(sketch, strokes)
         factor = session.view.magnification
-        sketch.caption([line for line in (*caption, f"Motion ×{factor:g}" * (factor != 1)) if line])
+        lines = {line: INK for line in (*caption, f"Motion ×{factor:g}" * (factor != 1)) if line}
+        for layer in viewer.layers:
+            if layer.visible and CAPTION in layer.metadata:
+                lines[layer.name] = layer.metadata[CAPTION]
+        sketch.caption(list(lines), list(lines.values()))
         sketch.legend(session.colours.legend)
         self._paint_letters(sketch)
         if (shape_map := session.layers.get("map")) is not None and shape_map.visible:

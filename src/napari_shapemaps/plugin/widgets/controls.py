@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from qtpy.QtCore import QSignalBlocker, Qt
+from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -57,6 +58,7 @@ def page(*sections: QWidget) -> QScrollArea:
 
 
 def fill_page(area: QScrollArea, sections: Sequence[QWidget]) -> None:
+    """Put sections on an empty `page`. Spare height goes to those that can use it."""
     content = QWidget()
     layout = QVBoxLayout(content)
     layout.setContentsMargins(3, 5, 3, 3)
@@ -74,6 +76,7 @@ def _grows(section: QWidget) -> int:
 
 
 def row(*widgets: QWidget) -> QWidget:
+    """Widgets side by side. All but captions and fixed ones share the width."""
     holder = QWidget()
     layout = QHBoxLayout(holder)
     layout.setContentsMargins(0, 0, 0, 0)
@@ -86,6 +89,7 @@ def row(*widgets: QWidget) -> QWidget:
 
 
 def button(text: str, tooltip: str, action: Callable[[], Any] | None = None) -> QPushButton:
+    """A push button that calls `action` with no arguments."""
     made = QPushButton(text)
     made.setToolTip(tooltip)
     if action is not None:
@@ -94,6 +98,7 @@ def button(text: str, tooltip: str, action: Callable[[], Any] | None = None) -> 
 
 
 def toggle(text: str, tooltip: str, action: Callable[[], Any] | None = None) -> QPushButton:
+    """A `button` that stays down."""
     made = button(text, tooltip, action)
     made.setCheckable(True)
     return made
@@ -107,6 +112,7 @@ def fixed(widget: Any, width: int = 100) -> Any:
 
 
 def tick(text: str, tooltip: str, *, checked: bool = False) -> QCheckBox:
+    """A check box."""
     box = QCheckBox(text)
     box.setToolTip(tooltip)
     box.setChecked(checked)
@@ -134,7 +140,14 @@ def add_entry(
         entry.triggered.connect(lambda *_: action())
 
 
+def swatch(colour: str) -> QIcon:
+    square = QPixmap(12, 12)
+    square.fill(QColor(colour))
+    return QIcon(square)
+
+
 def section_title(text: str) -> QLabel:
+    """A label in bold."""
     label = QLabel(text)
     label.setStyleSheet("font-weight: bold;")
     return label
@@ -150,6 +163,7 @@ def note(text: str = "") -> QLabel:
 
 
 def set_note(label: QLabel, text: str, *, problem: bool = False) -> None:
+    """Give a `note` its text, or hide it if that is empty. A problem gets a mark at its side."""
     label.setText(text)
     label.setVisible(bool(text))
     if label.styleSheet() != (style := PROBLEM_STYLE * problem):

@@ -55,6 +55,11 @@ class CorrectMenu(QPushButton):
             ("Rename the ring…", len(rings) == 1, self._ask_name),
             ("Split the ring in two", len(rings) == 1, fix(device_editing.split_ring, *rings)),
             ("Merge the selected rings", len(rings) > 1, fix(device_editing.merge_rings, rings)),
+            (
+                "Take rows of wire as rings",
+                0 in device.wire_rings,
+                fix(device_editing.rows_to_rings),
+            ),
             ("Count from the other end", True, fix(device_editing.flip_direction)),
             ("Leave out a piece of metal…", True, self._ask_for_metal),
         ):

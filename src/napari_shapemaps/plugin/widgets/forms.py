@@ -5,10 +5,13 @@ from functools import partial
 from typing import Any
 
 from magicgui.widgets import CheckBox, ComboBox, Container, FloatSpinBox
+from qtpy.QtWidgets import QLabel
 
 from napari_shapemaps.motion import FAMILIES
 from napari_shapemaps.plugin.session import Session
 from napari_shapemaps.study import Settings
+
+LABEL_WIDTH = 96
 
 
 def _choice(label: str, tooltip: str, choices: Mapping[str, str]) -> Any:
@@ -81,6 +84,8 @@ class SettingsForm(Container):
             if _is_optional(field):
                 field.native.setSpecialValueText("Automatic")
             field.changed.connect(partial(self._changed, field))
+        for label in self.native.findChildren(QLabel):
+            label.setFixedWidth(LABEL_WIDTH)  # magicgui measures them before napari's font is set
         self.refresh()
 
     def refresh(self) -> None:

@@ -2,13 +2,23 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
-from qtpy.QtWidgets import QInputDialog, QMenu
+from qtpy.QtWidgets import QInputDialog, QMenu, QSpinBox
 
+from napari_shapemaps.colours import segment_colour
 from napari_shapemaps.io import write_labels
 from napari_shapemaps.plugin.layers import label_layers
 from napari_shapemaps.plugin.session import TITLE, Session, ask_where, carried_labels, renamed_label
-from napari_shapemaps.plugin.widgets.controls import button, chooser, section_title, set_choices
+from napari_shapemaps.plugin.widgets.controls import (
+    button,
+    chooser,
+    section_title,
+    set_choices,
+    set_silently,
+    swatch,
+    toggle,
+)
 from napari_shapemaps.plugin.widgets.sections import Section
 from napari_shapemaps.plugin.widgets.stages import run_with_settings
 from napari_shapemaps.progress import Progress
@@ -21,10 +31,16 @@ class LabelTools(Section):
     """A choice of the user's labels, with New, Paint and a menu of their uses."""
 
     def __init__(self, session: Session) -> None:
-        super().__init__(session, session.jobs.busy_changed)
+        super().__init__(session, session.jobs.busy_changed, session.labels_changed)
+        self.listen(session.viewer.layers.selection.events.active, self.request_refresh)
         self.choice = chooser("Drop a label file on the scan to add it.", self.request_refresh)
         self.new = button("New", "Start empty labels on the scan.", session.labels.add_empty)
-        self.paint = button("Paint", "With napari's brush. Undo takes strokes back.", self._paint)
+        self.paint = toggle("Paint", "With napari's brush. Undo takes strokes back.", self._paint)
+        self.value = chooser("What the brush paints.", self._choose_value)
+        self.brush = QSpinBox(
+            minimum=1, maximum=200, prefix="Brush ", toolTip="Its width in voxels."
+        )
+        self.brush.valueChanged.connect(self._set_brush)
         self.use = button("Use", "Put the labels to work.")
         self.use.setMenu(menu := QMenu(self.use))
         edit = partial(partial, self._edit)
@@ -39,7 +55,8 @@ class LabelTools(Section):
         for widget in (self.new, self.paint, self.use):
             widget.setFixedWidth(58)
         self.add(section_title("Your labels"))
-        self.add(self.choice, self.new, self.paint, self.use)
+        self.add(self.choice, self.new, self.use)
+        self._painting = self.add(self.value, self.brush, self.paint)
 
     def refresh(self) -> None:
         study, count = self.session.study, self.choice.count()
@@ -47,13 +64,32 @@ class LabelTools(Section):
         newest = len(titles) - 1 if len(titles) > count else self.choice.currentData()
         set_choices(self.choice, titles or [("None yet", None)], newest)
         self.new.setEnabled(study.scan is not None)
-        for widget in (self.choice, self.paint, self.use):
+        for widget in (self.choice, self._painting, self.use):
             widget.setEnabled(bool(titles) and not self.session.jobs.busy)
         for action in (self.naming, self.comparing):
             action.setEnabled(study.has_landmarks)
         self.limiting.setEnabled(study.scan is not None)
         self.carrying.setEnabled(study.volumes is not None and study.volumes.n_phases > 1)
         self.renaming.setEnabled(bool(titles and study.label_volumes[self._index].legend))
+        layer = self.session.labels.layer(self._index) if titles else None
+        self._painting.setVisible(layer is not None)
+        if layer is not None:
+            self._show_brush(layer)
+
+    def _show_brush(self, layer: Any) -> None:
+        legend = self.session.study.label_volumes[self._index].legend
+        new = max(legend, default=0) + 1
+        names = {value: label.name for value, label in legend.items()}
+        names |= {new: "A new label", 0: "Erase"}
+        names.setdefault(layer.selected_label, f"Label {layer.selected_label}")
+        set_choices(self.value, [(name, n) for n, name in names.items()], layer.selected_label)
+        for place, value in enumerate(names):
+            colour = legend[value].colour if value in legend else segment_colour(value)
+            self.value.setItemIcon(place, swatch(colour))
+        set_silently(self.brush, round(layer.brush_size))
+        self.paint.setChecked(
+            layer.mode == "paint" and layer in self.session.viewer.layers.selection
+        )
 
     @property
     def _index(self) -> int:
@@ -64,8 +100,18 @@ class LabelTools(Section):
         self.session.edit(change, self._index)
 
     def _paint(self) -> None:
+        if self.paint.isChecked():
+            self._choose_value()
+        else:
+            self.session.scene.activate_scan()
+        self.request_refresh()
+
+    def _choose_value(self) -> None:
         with self.session.reporting():
-            self.session.labels.paint(self._index)
+            self.session.labels.paint(self._index, self.value.currentData())
+
+    def _set_brush(self, size: int) -> None:
+        self.session.labels.layer(self._index).brush_size = size
 
     def _compare(self) -> None:
         self._edit(annotation.reference_from_labels)

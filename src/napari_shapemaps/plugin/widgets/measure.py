@@ -152,12 +152,13 @@ def _tables_of(motion: Motion) -> list[tuple[str, tuple[str, tuple[str, ...]]]]:
         names = [column for column in table if column in NAMES]
         others = sorted(table.columns.drop(names), key=lambda name: table[name].dtype.kind != "f")
         room = COLUMNS - len(names)
-        pages: list[list[str]] = [[]]
+        pages: list[list[str]] = []
         for _, related in groupby(others, key=_subject):
             group = list(related)
-            if pages[-1] and len(pages[-1]) + len(group) > room:
-                pages.append([])
-            pages[-1] += group
+            page = next((each for each in pages if len(each) + len(group) <= room), None)
+            if page is None:
+                pages.append(page := [])
+            page += group
         for page in pages:
             words = ", ".join(dict.fromkeys(map(_subject, page)))
             choices.append((f"{title}: {words}", (source, (*names, *page))))

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from qtpy.QtCore import QSignalBlocker, Qt
-from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import (
     QAbstractItemView,
     QHeaderView,
@@ -17,7 +16,7 @@ from qtpy.QtWidgets import (
 
 from napari_shapemaps.colours import segment_colour
 from napari_shapemaps.plugin.session import Session
-from napari_shapemaps.plugin.widgets.controls import add_entry, button, fill_when_opened
+from napari_shapemaps.plugin.widgets.controls import add_entry, button, fill_when_opened, swatch
 from napari_shapemaps.plugin.widgets.sections import Section
 from napari_shapemaps.study import editing, required
 
@@ -107,9 +106,7 @@ class SegmentList(Section):
         item = QTreeWidgetItem(
             [name, f"{members.sum():,}", f"{confidence.mean():.2f}" if confidence.size else "yours"]
         )
-        swatch = QPixmap(12, 12)
-        swatch.fill(QColor(segment_colour(number)))
-        item.setIcon(0, QIcon(swatch))
+        item.setIcon(0, swatch(segment_colour(number)))
         item.setData(0, _NUMBER, number)
         item.setCheckState(
             0,

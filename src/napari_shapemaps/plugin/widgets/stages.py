@@ -29,6 +29,21 @@ def run_with_settings(
     *,
     own_step: bool = True,
 ) -> None:
+    """Run a job on the study, once that has taken the settings that the forms show.
+
+    Parameters
+    ----------
+    session
+        Whose study the result replaces.
+    title
+        For the progress bar.
+    job
+        Runs in the worker.
+    then
+        Called after a run that succeeded.
+    own_step
+        False joins it to the step before, for undo.
+    """
     session.document.collect_edits()
     settings = vars(session.document.settings)
 
@@ -44,10 +59,12 @@ def run_with_settings(
 
 
 def segments_summary(study: Study) -> str:
+    """Their number and confidence in a sentence, or nothing if there never were any."""
     if study.segmentation is None:
         return "Out of date. Run again." if study.outdated_labels else ""
     count, outliers = len(study.segment_names), int((study.labels == 0).sum())
     found = counted(count, "segment") + f", {counted(outliers, 'outlier')}" * bool(outliers)
+    found += " (uncertain: weak motion)" * bool(study.segmentation.caution)
     return f"{found}; mean confidence {study.segmentation.confidence.mean():.2f}."
 
 

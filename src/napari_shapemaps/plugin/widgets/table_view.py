@@ -14,7 +14,7 @@ from qtpy.QtCore import (
     Qt,
     Signal,
 )
-from qtpy.QtGui import QColor
+from qtpy.QtGui import QColor, QFont
 from qtpy.QtWidgets import QAbstractItemView, QTableView
 
 from napari_shapemaps.report import formatted_estimates, heading
@@ -43,6 +43,9 @@ class _Model(QAbstractTableModel):
     def __init__(self) -> None:
         super().__init__()
         self.table, self.texts = pd.DataFrame(), np.empty((0, 0), object)
+        self._close_set = QFont()
+        self._close_set.setWordSpacing(-2)  # a figure stays nearer its interval than the next one
+        self.decimals: list[int] = []
         self.colours: Sequence[str] = ()
         self.order, self.is_number = np.empty(0, int), np.empty(0, bool)
 
@@ -54,11 +57,14 @@ class _Model(QAbstractTableModel):
 
     def data(self, index: Any, role: int = _Role.DisplayRole) -> Any:
         if role == _Role.DisplayRole:
-            return _text(self.texts[self.order[index.row()], index.column()])
+            value = self.texts[self.order[index.row()], index.column()]
+            return _text(value, self.decimals[index.column()])
         if role == _Role.TextAlignmentRole and self.is_number[index.column()]:
             return Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
         if role == _Role.TextAlignmentRole and self.is_number[: index.column()].any():
             return Qt.AlignmentFlag.AlignCenter  # or it would run into the figure before it
+        if role == _Role.FontRole and self.is_number[index.column()]:
+            return self._close_set
         if role == _Role.DecorationRole and index.column() == 0 and self.colours:
             return QColor(self.colours[self.order[index.row()]])
         return None
@@ -123,7 +129,10 @@ class Table(QTableView):
         model.beginResetModel()
         model.table, model.colours = table.reset_index(drop=True), colours or ()
         model.texts = (table if texts is None else texts).to_numpy(object)
-        model.order = np.arange(len(table))
+        model.order, model.decimals = (
+            np.arange(len(table)),
+            [_decimals(c) for _, c in table.items()],
+        )
         model.is_number = np.array([*map(pd.api.types.is_numeric_dtype, table.dtypes)], bool)
         model.is_number[:1] &= texts is None
         model.endResetModel()
@@ -171,10 +180,17 @@ class Table(QTableView):
                 self.row_picked.emit(picked[-1])
 
 
-def _text(value: Any) -> str:
+def _text(value: Any, decimals: int) -> str:
     if not isinstance(value, float):
         return str(value)
-    return "–" if np.isnan(value) else f"{value:.3g}" if abs(value) < 100 else f"{value:,.0f}"
+    return "–" if np.isnan(value) else f"{value:,.{decimals}f}"
+
+
+def _decimals(column: pd.Series) -> int:
+    """As many as give the column's typical figure three digits, so that its points line up."""
+    sizes = np.abs(column.to_numpy()) if column.dtype.kind == "f" else np.empty(0)
+    sizes = sizes[(sizes > 0) & np.isfinite(sizes)]
+    return int(np.clip(2 - np.floor(np.log10(np.median(sizes))), 0, 9)) if sizes.size else 0
 
 
 def _wrapped(title: str) -> str:
