@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from napari_shapemaps.device.branching import NamedTube
+from napari_shapemaps.device.cylinders import SECTORS, sectors_filled
 from napari_shapemaps.device.lines import shares_of
 from napari_shapemaps.device.parts import Branch, Ring
 from napari_shapemaps.device.ring_geometry import RingShape, fit_ring
@@ -127,7 +128,13 @@ def fit_wall(
     on_wall = ~is_ring & (np.abs(places.miss) < 2 * tube.tolerance(places.station))
     middles = tube.places(np.reshape([ring.centre for ring in rings], (-1, 3))).along
     heights = _sizes(rings)[1]
-    along = np.r_[places.along[on_wall], middles - heights / 2, middles + heights / 2]
+    along = np.r_[middles - heights / 2, middles + heights / 2]
+    # Past the last ring, a scrap of calcium or a barb makes the branch no longer.
+    for way in (-1, 1) if rings else ():
+        beyond = on_wall & (way * places.along > (way * along).max() + 1)
+        if sectors_filled(places.angle[beyond]) < SECTORS / 2:
+            on_wall &= ~beyond
+    along = np.r_[along, places.along[on_wall]]
     along = along if len(along) else tube.along
     rings = [ring for ring, shown in zip(rings, outer, strict=True) if shown]
     middle = (along.min() + along.max()) / 2

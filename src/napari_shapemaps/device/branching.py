@@ -40,7 +40,7 @@ def find_tubes(points: np.ndarray, tangents: np.ndarray, lengths: np.ndarray) ->
     if len(chains) > 1:
         # At a fork, the body's cylinders run on around both limbs, whose wire is not the body's.
         owner = nearest_tube([_rough_tube(chain, points) for chain in chains], points)
-        chains = substantial([_own(chain, owner == i) for i, chain in enumerate(chains)])
+        chains = substantial([run for i, c in enumerate(chains) for run in _own(c, owner == i)])
     tubes = []
     for chain in substantial(_joined(chains)):
         wall = _wall_of(chain)
@@ -89,12 +89,20 @@ def _wall_of(chain: list[Cylinder]) -> np.ndarray:
     return np.unique(np.concatenate([cylinder.on_wall for cylinder in chain]))
 
 
-def _own(chain: list[Cylinder], owned: np.ndarray) -> list[Cylinder]:
-    return [
-        cylinder._replace(on_wall=cylinder.on_wall[owned[cylinder.on_wall]])
-        for cylinder in chain
-        if owned[cylinder.on_wall].mean() > 0.7
-    ]
+def _own(chain: list[Cylinder], owned: np.ndarray) -> list[list[Cylinder]]:
+    """The runs of cylinders whose wire is mostly `owned`, without the rest of it."""
+    runs: list[list[Cylinder]] = []
+    for cylinder in chain:
+        if owned[cylinder.on_wall].mean() > 0.7:
+            if not runs or not _is_near(runs[-1][-1], cylinder):
+                runs.append([])
+            runs[-1].append(cylinder._replace(on_wall=cylinder.on_wall[owned[cylinder.on_wall]]))
+    return runs
+
+
+def _is_near(first: Cylinder, second: Cylinder) -> bool:
+    gap = longest_gap(max(first.radius, second.radius))
+    return bool(np.linalg.norm(second.centre - first.centre) < 1.5 * gap)
 
 
 def _radius_of(chain: list[Cylinder]) -> float:
@@ -130,10 +138,8 @@ def _joined(chains: list[list[Cylinder]]) -> list[list[Cylinder]]:
 
 
 def _face(first: Cylinder, second: Cylinder) -> bool:
-    radius = max(first.radius, second.radius)
-    step = second.centre - first.centre
-    near = np.linalg.norm(step) < 1.5 * longest_gap(radius)
-    return bool(near and first.axis @ second.axis < -0.5 and step @ first.axis > -1.5 * radius)
+    ahead = (second.centre - first.centre) @ first.axis > -1.5 * max(first.radius, second.radius)
+    return bool(_is_near(first, second) and first.axis @ second.axis < -0.5 and ahead)
 
 
 def _rough_tube(chain: list[Cylinder], points: np.ndarray) -> Tube:

@@ -73,11 +73,17 @@ class Tube:
         beyond = (at - at.clip(0, self.along[-1]))[:, None]
         centres = rows[:, :3] + beyond * self.frames[np.where(at < 0, 0, -1), 2]
         part = type(self)(centres, rows[:, 3], rows[:, 4:])
-        # Its angles start elsewhere, and run the other way if it is reversed.
-        old = self.frames[self.station_at(start)]
-        turn = np.arctan2(*(old[1::-1] @ part.frames[0, 0]))
-        oval = (rows[:, 4] + 1j * rows[:, 5]) * np.exp(-2j * turn)
-        return type(self)(centres, rows[:, 3], np.c_[oval.real, oval.imag * np.sign(stop - start)])
+        return part._reframed(self.frames[self.station_at(start)])
+
+    def _reframed(self, old: np.ndarray) -> Self:
+        """With an oval that was given in the frame `old`, at its start, put into its own.
+
+        Its angles start elsewhere, and run the other way if it is reversed.
+        """
+        turn = np.arctan2(*(old[1::-1] @ self.frames[0, 0]))
+        oval = (self.oval @ [1, 1j]) * np.exp(-2j * turn)
+        way = np.sign(old[2] @ self.frames[0, 2])
+        return type(self)(self.centreline, self.radii, np.c_[oval.real, way * oval.imag])
 
     def lengthened(self, by: float) -> Self:
         return self.between(-by, self.along[-1] + by)
@@ -157,7 +163,7 @@ class Tube:
             design.T @ target + damping @ present,
         )
         rows = at_stations @ solved.reshape(count, 6)
-        moved = type(self)(rows[:, :3], rows[:, 3].clip(1), rows[:, 4:])
+        moved = type(self)(rows[:, :3], rows[:, 3].clip(1), rows[:, 4:])._reframed(self.frames[0])
         return moved.between(0, moved.along[-1])
 
 
