@@ -2,11 +2,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
+import napari_shapemaps as sm
 from napari_shapemaps.device import flip_direction, leave_out, measure_device
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.samples import FollowUp, Patient
-from napari_shapemaps.visits import NotComparable
+from napari_shapemaps.visits import Examination, NotComparable, measure_change
 from tests.visits.cases import (
     ELSEWHERE,
     ROUTINE,
@@ -101,6 +103,38 @@ def test_a_ring_that_is_not_found_again_is_hidden(first, later, registration, ri
 def test_a_ring_that_only_the_first_scan_missed_is_not_called_added(first, later, registration):
     change = compared(without_ring(first, 3), later, registration=registration)
     assert statuses(change) == [(0, 3, "hidden before")]
+
+
+@pytest.mark.parametrize("ring", [1, 6])
+def test_an_end_ring_that_the_first_scan_missed_is_no_extension(first, later, registration, ring):
+    change = compared(without_ring(first, ring), later, registration=registration)
+    assert statuses(change) == [(0, ring, "hidden before")]
+    assert change.branches.added_mm[0] == 0 and "extension" not in change.summary
+
+
+def test_rings_whose_wire_is_not_there_later_are_gone():
+    patient = replace(TUBE, pattern="saddle")
+    first, later = scanned(patient, ELSEWHERE, FollowUp(-9, extension=True)), scanned(patient)
+    change = compared(first, later, registration=true_transform(first, later))
+    assert len(change.rings) == 6 and "gone" in set(change.unmatched.status)
+    assert set(change.unmatched.status) <= {"gone", "cut off"}
+
+
+def test_the_real_ct_has_not_changed_on_another_grid(public_data):
+    volumes = sm.read_volumes(public_data / "stent-ct" / "stent.npz")
+    voxels, steps = np.asarray(volumes.voxels[0]), np.array([0.9, 0.9, 1.1])
+    visits = []
+    for image, spacing in (
+        (voxels, np.ones(3)),
+        (ndimage.affine_transform(voxels, steps[::-1], output=np.float32), steps),
+    ):
+        scan = sm.VolumeSequence(image[None], np.diag([*spacing, 1]), units="mm")
+        device = sm.find_device(scan)
+        visits.append(Examination(scan, device, measure_device(scan, device)))
+    change = measure_change(*visits, registration=np.eye(4))
+    assert len(change.rings) >= 10 and not change.branches.added_mm.any()
+    assert set(change.unmatched.status) <= {"hidden", "hidden before"}
+    assert change.summary.endswith("No change beyond the error.")
 
 
 def test_a_later_device_that_runs_the_other_way_changes_nothing(first, later, registration):

@@ -10,12 +10,14 @@ from napari_shapemaps.intervals import TO_95, Estimate, change_columns
 from napari_shapemaps.measures import mean_of_known
 from napari_shapemaps.vectors import angle_between, arc_lengths, dot, unit
 from napari_shapemaps.visits.change import XYZ, Registration
-from napari_shapemaps.visits.correspondence import Correspondence
+from napari_shapemaps.visits.correspondence import HIDDEN, Correspondence
 from napari_shapemaps.visits.differences import USUAL_NOD, Differences, length_of, threshold_reached
 from napari_shapemaps.visits.sightings import BranchSighting
 
 FOLLOWING = 0.1
 """Millimetres: the standard deviation of where a station lies, between the parts followed."""
+MERGING = 2.5
+"""Millimetres between two wires within which a scan may show them as one."""
 USUAL_STRETCH, USUAL_FLEXING = 0.005, 0.001
 """Ranges over the beat, where no scan is gated: as a share of length, and of curvature per mm."""
 
@@ -53,7 +55,25 @@ class BranchChange:
         """
         rings = self.of_rings
         errors = [side["centre_error_mm"].to_numpy(float) for side in (rings.first, rings.later)]
-        return np.hypot(np.hypot(*errors) / TO_95, rings.of("height_mm")[0] / 6)
+        placing = np.hypot(np.hypot(*errors) / TO_95, rings.of("height_mm")[0] / 3)
+        return np.hypot(placing, self._mixing("along"))
+
+    def _mixing(self, column: str) -> np.ndarray:
+        """The standard deviation that a figure gets from hidden rings that reach into its ring.
+
+        The scan that does not tell the two apart may have made one ring of the wire of both.
+        """
+        pair, rings, spreads = self.branch.pair, self.of_rings, []
+        for side, (sighting, own) in enumerate(
+            ((pair.first, rings.first), (pair.later, rings.later))
+        ):
+            is_hidden = sighting.rings["ring"].map(self.branch.statuses[side]) == HIDDEN[side]
+            names = ["along", "height_mm", column]
+            along, heights, values = own[names].to_numpy(float).T[..., None]
+            places, sizes, others = sighting.rings[is_hidden][names].to_numpy(float).T
+            is_near = np.abs(along - places) < np.maximum(heights, sizes) / 2 + MERGING
+            spreads.append(np.abs(values - others).max(1, where=is_near, initial=0) / 2)
+        return np.maximum(*spreads)
 
     @cached_property
     def rings(self) -> pd.DataFrame:
@@ -62,7 +82,7 @@ class BranchChange:
         figures = change_columns(
             **movement,
             tilt_deg=self._tilt(),
-            diameter_change_mm=rings.widening(),
+            diameter_change_mm=rings.widening(self._mixing("diameter_mm")),
             ovality_change_percent=rings.of(
                 "ovality_percent", rings.moment("pulsatility_percent", 3.0) / 2
             ),
@@ -165,10 +185,7 @@ class BranchChange:
         """Between the outermost parts that were followed, so an extension adds nothing."""
         pair, ends = self.branch.pair, self.branch.along[[0, -1]]
         later_ends = ends + self.branch.offsets[[0, -1]]
-        lengths = [
-            arc_lengths(side.profile_at(np.linspace(own[0], own[1], 200))[XYZ].to_numpy())[-1:]
-            for side, own in ((pair.first, ends), (pair.later, later_ends))
-        ]
+        lengths = _length(pair.first, ends), _length(pair.later, later_ends)
         first, later = (
             side.visit.measures.branches.set_index("branch").loc[[side.branch.name]]
             for side in (pair.first, pair.later)
@@ -176,6 +193,8 @@ class BranchChange:
         whole = Differences(self.branch, self.registration, first, later)
         stretch = whole.moment("length_change_mm", USUAL_STRETCH * lengths[0])
         placing = np.hypot(*np.interp(ends, self.of_profile.along, self._station_placing))
+        if not self.branch.by_wire:
+            placing = max(placing, np.hypot(*self.ring_placing[[0, -1]]))
         change = lengths[1] - lengths[0] + (0 if np.ptp(ends) else np.nan)
         return change, np.hypot(placing, stretch)
 
@@ -184,6 +203,12 @@ def _axes(sighting: BranchSighting, rings: pd.DataFrame) -> np.ndarray:
     axes = mean_of_known(sighting.visit.measures.ring_axes)[rings["ring"].to_numpy(int) - 1]
     axes = unit(axes @ sighting.transform[:3, :3].T)
     return axes * np.sign(dot(axes, sighting.direction(rings["along"].to_numpy(float))))[:, None]
+
+
+def _length(sighting: BranchSighting, ends: np.ndarray) -> np.ndarray:
+    """Of the mean centreline between two distances. A last hoop may lie just past its end."""
+    line = sighting.profile_at(np.linspace(ends[0], ends[1], 200))[XYZ].to_numpy()
+    return arc_lengths(line)[-1:] + np.abs(ends - ends.clip(0, sighting.length)).sum()
 
 
 def _is_whole(sighting: BranchSighting, along: np.ndarray, reach: float) -> np.ndarray:

@@ -10,7 +10,7 @@ from napari_shapemaps.errors import InputError
 from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.visits.change import XYZ, Change, Examination, NotComparable, Registration
 from napari_shapemaps.visits.change_tables import BranchChange
-from napari_shapemaps.visits.correspondence import Correspondence, follow_device
+from napari_shapemaps.visits.correspondence import ABSENT, HIDDEN, Correspondence, follow_device
 from napari_shapemaps.visits.joints import coupling_table, overlap_table
 from napari_shapemaps.visits.registration import (
     reference_positions,
@@ -21,6 +21,7 @@ from napari_shapemaps.visits.registration import (
 from napari_shapemaps.visits.rigid import checked_transform
 from napari_shapemaps.visits.sightings import BranchSighting
 from napari_shapemaps.visits.verdicts import cautions, summarise
+from napari_shapemaps.visits.wall_metal import lacks_branch
 
 
 def measure_change(
@@ -155,7 +156,8 @@ def _unmatched(
     sightings = [(each.pair.first, each.pair.later) for each in followed]
     tables, other = [], sightings[0][1 - side]
     for branch in visit.device.branches:
-        rings = BranchSighting(visit, branch, transform).rings
+        sighting = BranchSighting(visit, branch, transform)
+        rings = sighting.rings
         words = [
             np.array([each.statuses[side].get(ring, "") for ring in rings["ring"]], str)
             for each, pair in zip(followed, sightings, strict=True)
@@ -163,7 +165,8 @@ def _unmatched(
         ]
         if not words:
             seen = other.room(rings[XYZ].to_numpy(float)) > rings["height_mm"] / 2
-            words = [np.where(seen, *[("hidden", "cut off"), ("added", "cut off before")][side])]
+            word = (ABSENT if seen.any() and lacks_branch(other, sighting) else HIDDEN)[side]
+            words = [np.where(seen, word, ("cut off", "cut off before")[side])]
         # Of a branch's pieces, the one that follows a ring says nothing of it, which sorts first.
         status = np.sort(words, axis=0)[0]
         numbers = {"ring": 0, "later_ring": 0} | {("ring", "later_ring")[side]: rings["ring"]}

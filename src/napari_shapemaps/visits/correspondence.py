@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import compress
 
 import numpy as np
 
@@ -9,20 +11,21 @@ from napari_shapemaps.errors import InputError
 from napari_shapemaps.visits.change import Examination, NotComparable
 from napari_shapemaps.visits.ring_matching import NONE, RingMatch, RingMatcher
 from napari_shapemaps.visits.sightings import BranchPair, BranchSighting, pair_branches
-from napari_shapemaps.visits.wire_matching import WireMatcher
+from napari_shapemaps.visits.wall_metal import WallMetal
+from napari_shapemaps.visits.wire_matching import SAME_PATTERN, WireMatcher
 
 RINGED = 0.5
 """The share of a branch's wire that must be on rings, for those to stand for it."""
 WORST_SHAPES = 3.0
 """The mean cost of paired rings' shapes, above which they are of another design."""
-SAME_PATTERN = 0.7
-"""The share of the wire that must coincide."""
 SHORTEST_EXTENSION = 5.0
 """Millimetres. Less than this may be a marker or a strut that only one scan shows."""
 WIDEST = 1.35
 """The ratio of diameters above which two branches are not the same one."""
 SAME_PLACE = 2.0
 """Millimetres along a branch between a ring and where the wire around it went. Rings are taller."""
+HIDDEN, ABSENT = ("hidden", "hidden before"), ("gone", "added")
+"""Of a first ring and a later one without a partner: if the other scan has its wire, and if not."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,19 +47,11 @@ class Correspondence:
     """For each visit, by ring number: why a ring was not followed, or empty if it needs no word."""
     by_wire: bool = False
     """Whether the pattern of its wire was followed, because its rings do not stand for it."""
+    added: float = 0.0
+    """Millimetres of new wire past the ends that the first visit shows."""
 
     def later_along(self, along: np.ndarray) -> np.ndarray:
         return along + np.interp(along, self.along, self.offsets)
-
-    @property
-    def added(self) -> float:
-        """Millimetres by which the later branch reaches past the ends that the first shows."""
-        first, later = self.pair.first, self.pair.later
-        top, bottom = self.later_along(np.array([0, first.length]))
-        reach = np.array([top, later.length - bottom]) * ~first.may_go_on(
-            np.array([-np.inf, np.inf])
-        )
-        return 0.0 if self.pair.is_piece else float(reach[reach > SHORTEST_EXTENSION].sum())
 
     @property
     def slide(self) -> float:
@@ -78,7 +73,7 @@ def follow_device(
         branch = pair.first.branch
         slides = (each.slide for each in followed if each.pair.first.branch.name == branch.parent)
         if found := _follow_branch(pair, next(slides, 0.0), pairs, shifts.get(branch.name, 0)):
-            followed.append(found)
+            followed.append(_checked_on_wire(found))
     shorter = min(sum(len(b.centreline) for b in visit.device.branches) for visit in (first, later))
     if 2 * sum(len(each.pair.first.branch.centreline) for each in followed) < shorter:
         cause = "Its wire has another pattern or size" if branches else "It lies somewhere else"
@@ -133,12 +128,32 @@ def _with_rings_carried(
     rows, nearest = np.arange(len(gaps)), gaps.argmin(1)
     is_same = (gaps[rows, nearest] < SAME_PLACE) & (gaps.argmin(0)[nearest] == rows)
     rings = _by_rings(matcher, RingMatch(np.where(is_same, nearest, NONE), 0.0, 0.0), fixed)
-    if rings is None:
-        return found
-    # Among so much other wire, a ring that is new was more likely missed before than added.
-    before, after = rings.statuses
-    after = {ring: "hidden before" if word == "added" else word for ring, word in after.items()}
-    return replace(found, rows=rings.rows, statuses=(before, after))
+    return found if rings is None else replace(found, rows=rings.rows, statuses=rings.statuses)
+
+
+def _checked_on_wire(found: Correspondence) -> Correspondence:
+    """With those rings and ends called new, or gone, whose wire the other scan lacks."""
+    sightings = first, later = found.pair.first, found.pair.later
+    places = found.along, found.along + found.offsets
+
+    @cache
+    def metal(side: int) -> WallMetal:
+        return WallMetal(sightings[side], sightings[1 - side], places[side], places[1 - side])
+
+    statuses = [dict(words) for words in found.statuses]
+    for side, words in enumerate(statuses):
+        for ring, along, height in sightings[side].rings[["ring", "along", "height_mm"]].values:
+            is_hidden = words.get(ring) == HIDDEN[side]
+            if is_hidden and metal(side).is_absent(along - height / 2, along + height / 2):
+                words[int(ring)] = ABSENT[side]
+    top, bottom = found.later_along(np.array([0, first.length]))
+    is_end = ~first.may_go_on(np.array([-np.inf, np.inf])) & (not found.pair.is_piece)
+    added = sum(
+        stop - start
+        for start, stop in compress([(0, top), (bottom, later.length)], is_end)
+        if stop - start > SHORTEST_EXTENSION and metal(1).is_absent(start, stop)
+    )
+    return replace(found, statuses=statuses, added=float(added))
 
 
 def _rows(sighting: BranchSighting) -> dict[int, int]:
@@ -173,11 +188,10 @@ def _by_rings(
     whole = matcher.whole[paired, partners]
     if not whole.any():
         return None
-    before = np.where(gone | first.is_cut, "cut off", "hidden").astype(object)
+    before = np.where(gone | first.is_cut, "cut off", HIDDEN[0]).astype(object)
     before[[row for row, partner in fixed.items() if partner == NONE]] = "unpaired"
     before[paired] = np.where(later.is_cut[partners], "cut off", "")
-    after = np.where(new, "cut off before", "added").astype(object)
-    after[~new & _fills_a_gap(matcher, partners)] = "hidden before"
+    after = np.where(new, "cut off before", HIDDEN[1]).astype(object)
     after[partners] = np.where(first.is_cut[paired], "cut off before", "")
     after[later.is_cut] = ""
     for row in np.flatnonzero(before == "unpaired"):
@@ -193,18 +207,6 @@ def _by_rings(
     reach = first.heights[rows[0]] / 2 + 1
     stretch = (along - reach).min(), (along + reach).max()
     return Correspondence(matcher.pair, along, offsets, stretch, match.doubt, rows, statuses)
-
-
-def _fills_a_gap(matcher: RingMatcher, partners: np.ndarray) -> np.ndarray:
-    """Which later rings lie amid followed ones and clear of them, so were not pushed inside."""
-    later = matcher.later
-    distances = np.abs(later.along[:, None] - later.along[partners]).min(1)
-    pitch = np.median(np.diff(later.along)) if len(later.along) > 1 else 0
-    amid = (later.along > later.along[partners].min()) & (later.along < later.along[partners].max())
-    widths = np.interp(
-        later.along, later.along[np.sort(partners)], later.diameters[np.sort(partners)]
-    )
-    return amid & (distances > 0.7 * pitch) & (later.diameters > widths - 0.8)
 
 
 def _check_corrections(

@@ -101,8 +101,8 @@ class Differences:
         spread = self.moment("amplitude_mm", USUAL_SWAY * self.diameters)
         return spread[:, None, None] ** 2 * np.eye(3)
 
-    def widening(self) -> Estimate:
-        pulse = self.moment("pulsatility_mm", USUAL_PULSE * self.diameters)
+    def widening(self, extra: np.ndarray | float = 0.0) -> Estimate:
+        pulse = np.hypot(self.moment("pulsatility_mm", USUAL_PULSE * self.diameters), extra)
         first, doubt = self.branch.pair.first, self.branch.doubt
         below, above = (
             first.profile_at(self.along + way * doubt)["diameter_mm"] for way in (-1, 1)

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from napari_shapemaps.intervals import TO_95, deviations_of
 from napari_shapemaps.visits.change import Examination, Registration
-from napari_shapemaps.visits.correspondence import Correspondence
+from napari_shapemaps.visits.correspondence import HIDDEN, Correspondence
 from napari_shapemaps.wording import counted, listed
 
 HEADLINES = {
@@ -77,7 +77,8 @@ def summarise(
         if added
     ]
     followed = [f"{counted(len(rings), 'ring')} followed"] if len(rings) else []
-    followed += [f"{n} {status}" for status, n in unmatched["status"].value_counts().items()]
+    statuses = unmatched["status"].replace(list(HIDDEN), "told apart in only one scan")
+    followed += [f"{count} {status}" for status, count in statuses.value_counts().items()]
     opening = ", ".join(followed) or "Compared along the profile"
     return ". ".join([opening, *(findings or ["No change beyond the error"])]) + "."
 

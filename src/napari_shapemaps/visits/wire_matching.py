@@ -27,6 +27,10 @@ ON_PATTERN = 0.6
 """Millimetres within which wire of the two visits coincides."""
 SLIDES, TWISTS = np.arange(-2, 2.1, 0.5), np.radians(np.arange(-24, 25, 3))
 """Tried around each guess, before the fit."""
+SAME_PATTERN = 0.7
+"""The share of the wire that must coincide."""
+CLEAR_LEAD = 0.25
+"""The share that a small slide must take off the pattern. Dense, long struts fit any slide."""
 SAME_MARKER = 2.5
 """Millimetres."""
 MARKER, UNLIKE = -2.0, 30.0
@@ -97,7 +101,11 @@ class WireMatcher:
             guesses = [(a, b - a) for a in first.markers[:4, 0] for b in later.markers[:4, 0]]
         guesses.append((first.length / 2, usual))
         matches: list[WireMatch] = []
-        for along, offset in guesses:
+        # A lead or calcium at an end misleads those, so places nearby are tried until one fits.
+        nearby = [(first.length / 2, usual + step * np.ptp(SLIDES)) for step in (1, -1, 2, -2, 3)]
+        for count, (along, offset) in enumerate(guesses + nearby):
+            if count >= len(guesses) and any(each.agreement > SAME_PATTERN for each in matches):
+                break
             known = any(abs(_offset_at(match, along) - offset) < 1 for match in matches)
             if not known and (match := self._followed(along, offset)):
                 matches.append(match)
@@ -134,20 +142,23 @@ class WireMatcher:
         # Of equal fits, as along a plain helix, the one that needs no twist is meant.
         unusual = np.abs(tries - tries.mean(0)) @ [0.02, 0.3]
         start = tries[(misses.clip(max=2 * ON_PATTERN).mean(1) + unusual).argmin()]
-        offsets, shares = np.zeros((len(windows), 2)), np.zeros(len(windows))
+        offsets, (shares, leads) = np.zeros((len(windows), 2)), np.zeros((2, len(windows)))
         for way in (range(anchor, len(windows)), range(anchor, -1, -1)):
             state = start
             for at in way:
-                offsets[at], shares[at] = self._fitted(windows[at], state)
-                state = offsets[at] if shares[at] > 0.5 else state
-        kept = shares >= min(0.5, shares.max())
+                offsets[at], shares[at], leads[at] = self._fitted(windows[at], state)
+                state = offsets[at] if leads[at] > CLEAR_LEAD else state
+        kept = leads >= min(CLEAR_LEAD, leads.max())
         wire = np.concatenate([*compress(windows, kept)])
         return WireMatch(
             middles[kept], offsets[kept], (wire[0, 0], wire[-1, 0]), float(shares.mean())
         )
 
-    def _fitted(self, window: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, float]:
-        """The window's offsets, and the share that then coincides, by iterative closest points."""
+    def _fitted(self, window: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, float, float]:
+        """The window's offsets, by iterative closest points.
+
+        With them come the share that then coincides, and its lead over that of slides nearby.
+        """
         modes = np.zeros((len(window), 2, 4))
         modes[:, 0, 0] = modes[:, 1, 1] = 1
         modes[:, 0, 2:] = np.c_[np.cos(window[:, 1]), np.sin(window[:, 1])]
@@ -162,7 +173,10 @@ class WireMatcher:
             weighted = slopes.T / (1 + (distances / ON_PATTERN) ** 2) ** 2
             damping = 0.01 * len(window) * np.eye(4)
             state += np.linalg.solve(weighted @ slopes + damping, weighted @ dot(normals, gaps))
-        return start + state[:2] / to_mm, float((distances < ON_PATTERN).mean())
+        slid = placed + np.multiply.outer([[-3, -1.5], [1.5, 3]], [[1, 0]])
+        rivals = (self._later.query(self._on_cylinder(slid))[0] < ON_PATTERN).mean(-1)
+        share = float((distances < ON_PATTERN).mean())
+        return start + state[:2] / to_mm, share, share - rivals.min(1).max()
 
     def _markers_found(self, match: WireMatch) -> int:
         markers, later = self.pair.first.markers, self.pair.later.markers

@@ -1,0 +1,97 @@
+"""How much metal each visit's scan shows along a branch, whichever rings were found in it.
+
+Where layers lie in each other, a ring may be told apart in one scan and not in the other. So only
+the scans themselves can say that wire is new, or has gone.
+"""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from napari_shapemaps.ct import Region, values_at
+from napari_shapemaps.device import Tube
+from napari_shapemaps.vectors import harmonics, unit
+from napari_shapemaps.visits.rigid import moved
+from napari_shapemaps.visits.sightings import BranchSighting
+
+STEP = 0.7
+"""Millimetres between samples."""
+DEPTH, BESIDE = 3, 4
+"""Steps from the wall within which wire is looked for, and from there to what surrounds it."""
+REACH = 2.0
+"""Millimetres by which a stretch is lengthened, to hold all of its wire's blur."""
+FAINTER = 0.75
+"""The share of a stretch's metal below which a scan lacks some of it: a layer of three, or more."""
+
+
+class WallMetal:
+    """The metal on the branch `own`, and at the same places of the other visit's scan.
+
+    `along` and `other_along` are the distances along the two of some parts that were followed.
+    """
+
+    def __init__(
+        self, own: BranchSighting, other: BranchSighting, along: np.ndarray, other_along: np.ndarray
+    ) -> None:
+        course, order = own.tube.lengthened(REACH), np.argsort(along)
+        self.along = np.arange(-REACH, own.length + REACH, STEP)
+        offsets = np.interp(self.along, along[order], (other_along - along)[order])
+        angles = _angles(course)
+        walls = _walls(course, self.along + REACH, angles)
+        # Past the other's ends, the vessel is taken to run on as it does in this visit.
+        within = (self.along + offsets).clip(0, other.length)
+        others = _walls(other.tube, within, angles)
+        shifts = (others - _walls(course, within - offsets + REACH, angles)).mean(1, keepdims=True)
+        is_past = within != self.along + offsets
+        others[is_past] = (walls + shifts)[is_past]
+        self.own, self.other = _metal(own, walls), _metal(other, others)
+        there = other.wire[:, 0]
+        self.traced = own.wire[:, 0], there - np.interp(there, self.along + offsets, offsets)
+        # Scanners differ, but so do the parts that an extension now overlaps.
+        near = np.abs(along[:, None] - self.along) < 2 * REACH
+        ratios = near @ self.own / np.maximum(near @ self.other, 1e-9)
+        self.other *= np.clip(1, *np.quantile(ratios, [0.25, 0.75]))
+
+    def is_absent(self, start: float, stop: float) -> bool:
+        """Whether the other scan lacks the wire between two distances."""
+
+        def within(along: np.ndarray) -> np.ndarray:
+            return (along > start - REACH) & (along < stop + REACH)
+
+        own, other = (metal[within(self.along)].sum() for metal in (self.own, self.other))
+        # Beside bright blood a thin wire stands out less, but it is traced all the same.
+        traced, other_traced = (within(along).sum() for along in self.traced)
+        return bool(other < FAINTER * own and other_traced < np.sqrt(FAINTER) * traced)
+
+
+def lacks_branch(other: BranchSighting, own: BranchSighting) -> bool:
+    """Whether the visit of `other` has no wire where `own` lies, nor any that may have been it."""
+    wire = moved(other.transform, other.visit.device.points)
+    distances = KDTree(wire).query(own.tube.centreline)[0]
+    walls = _walls(own.tube, own.tube.along, _angles(own.tube))
+    is_fainter = _metal(other, walls).sum() < FAINTER**2 * _metal(own, walls).sum()
+    return bool(is_fainter and np.mean(distances < 1.2 * own.tube.radii) < 0.75)
+
+
+def _angles(tube: Tube) -> np.ndarray:
+    return np.linspace(0, 2 * np.pi, round(2 * np.pi * tube.radii.mean() / STEP))
+
+
+def _walls(tube: Tube, along: np.ndarray, angles: np.ndarray) -> np.ndarray:
+    """(place, angle, 3)"""
+    stations, waves = np.abs(tube.along - along[:, None]).argmin(1), harmonics(angles, 2)
+    radii = tube.radii[stations, None] + tube.oval[stations] @ waves[:, 3:].T
+    outward = waves[:, 1:3] @ tube.frames[stations, :2]
+    return tube.centreline[stations, None] + radii[..., None] * outward
+
+
+def _metal(sighting: BranchSighting, walls: np.ndarray) -> np.ndarray:
+    """How far each wall is brighter than both its inside and its outside, as no lumen's edge is."""
+    walls, visit = moved(np.linalg.inv(sighting.transform), walls), sighting.visit
+    depths = STEP * np.arange(-DEPTH - BESIDE, DEPTH + BESIDE + 1)[:, None, None, None]
+    points = walls + depths * unit(walls - walls.mean(1, keepdims=True))
+    region = Region.whole(visit.volumes).around(points[-1], 3)
+    if not region.shape.all():
+        return np.zeros(len(walls))
+    values = values_at(region.read(visit.device.phase, floor=0), region.to_index(points))
+    heights = values[BESIDE:-BESIDE] - np.maximum(values[: -2 * BESIDE], values[2 * BESIDE :])
+    return heights.clip(0).sum(0).mean(1)
