@@ -46,5 +46,5 @@ def test_impossible_requests_are_explained(boxes_map):
         sm.choose_landmarks(boxes_map, 49)
     with pytest.raises(sm.ShapeMapsError, match="from 1 to 47"):
         sm.sampling_curve(boxes_map, [48])
-    with pytest.raises(sm.ShapeMapsError, match="at least 4; there are 3"):
+    with pytest.raises(sm.ShapeMapsError, match="at least 4 examples; there are 3"):
         sm.sampling_curve(sm.compute_shape_map(BOXES.select(examples=slice(3))))

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from napari_shapemaps import ShapeMapsError, VolumeSequence
+from napari_shapemaps import LandmarkSequence, ShapeMapsError, VolumeSequence
 from napari_shapemaps.samples import four_boxes, leaf_pictures
 from napari_shapemaps.study import Study, annotation, models
 
@@ -63,3 +63,14 @@ def test_filling_keeps_the_results_and_can_be_undone():
         models.with_shape_model(study, segment=9)
     with pytest.raises(ShapeMapsError, match="no gaps"):
         models.filled(Study.of(whole))
+
+
+def test_another_case_may_be_of_either_hand_where_the_specimens_are():
+    rng = np.random.default_rng(0)
+    bones = 10 * rng.normal(size=(14, 3)) + 0.1 * rng.normal(size=(16, 14, 3))
+    bones[::3, :, 0] *= -1
+    study = Study.of(LandmarkSequence(bones[:12], ordering="specimens"))
+    gappy = bones[12:].copy()
+    gappy[:, :3] = np.nan
+    whole = models.filled_case(study, LandmarkSequence(gappy, ordering="specimens"))
+    assert np.abs(whole.coords - bones[12:]).max() < 1

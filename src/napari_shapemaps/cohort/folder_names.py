@@ -1,8 +1,10 @@
-"""What the files and folders of a cohort's results are called."""
+"""What the files and folders of a cohort's results are called. This loads nothing heavy."""
 
 import hashlib
 import re
 import unicodedata
+from os import PathLike
+from pathlib import Path
 
 CASES, SEGMENTS = "cohort.csv", "cohort-segments.csv"
 VISITS, RINGS = "cohort-visits.csv", "cohort-rings.csv"
@@ -13,6 +15,22 @@ MARKER = ".cohort"
 _PLAIN_NAME = re.compile(
     r"(?!(con|prn|aux|nul|com\d|lpt\d)\Z)[a-z0-9][a-z0-9_-]{0,59}", re.I | re.A
 )
+
+
+def is_cohort_folder(path: str | PathLike[str]) -> bool:
+    """Tell a cohort's results from other folders.
+
+    Parameters
+    ----------
+    path
+        Any path.
+
+    Returns
+    -------
+    bool
+        Whether `run_cohort` wrote there.
+    """
+    return all(Path(path, name).is_file() for name in (MARKER, CASES))
 
 
 def case_folder(name: str) -> str:

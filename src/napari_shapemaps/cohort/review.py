@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from napari_shapemaps.cohort.folder_names import CASES, MARKER, REPORT, comparison_folder
+from napari_shapemaps.cohort.folder_names import CASES, REPORT, comparison_folder
 from napari_shapemaps.errors import FileError
 from napari_shapemaps.io import read_table
 from napari_shapemaps.numerals import is_number, parse_number
@@ -30,22 +30,6 @@ class CaseResult:
     comparison: Path | None
     """The study of the patient's baseline, with all visits and their changes."""
     report: Path | None
-
-
-def is_cohort_folder(path: str | PathLike[str]) -> bool:
-    """Tell a cohort's results from other folders.
-
-    Parameters
-    ----------
-    path
-        Any path.
-
-    Returns
-    -------
-    bool
-        Whether `run_cohort` wrote there.
-    """
-    return all(Path(path, name).is_file() for name in (MARKER, CASES))
 
 
 def read_results(folder: str | PathLike[str]) -> list[CaseResult]:

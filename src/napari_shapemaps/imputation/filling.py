@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -21,6 +22,7 @@ METHODS: dict[Method, str] = {
     "covariance": "Full covariance",
 }
 NEIGHBOUR_COUNTS = (3, 5, 7, 10, 15, 23, 34)
+"""Each is tried, and counts by how well it predicts."""
 PAPER_NEIGHBOURS = 5
 MAX_NEIGHBOURS = 200
 LONGEST_DIFFUSION = 50
@@ -60,34 +62,41 @@ def impute(
     LandmarkSequence
         With each filled position marked in `filled` and given an `uncertainty`.
     """
-    landmarks, columns = _widened(landmarks, shape_map.landmarks)
-    wanted = landmarks.missing[:, columns]
-    evidence = observed(landmarks).coords[:, columns]
-    positions, errors = predict_gaps(evidence, shape_map, wanted, method, neighbours, progress)
-    found = np.zeros_like(landmarks.missing)
-    found[:, columns] = np.isfinite(positions[..., 0])
-    rows, known = np.nonzero(found[:, columns])
-    coords = landmarks.coords.copy()
-    coords[rows, columns[known]] = positions[rows, known]
-    uncertainty = np.full(found.shape, np.nan)
-    if landmarks.uncertainty is not None:
-        uncertainty[:] = landmarks.uncertainty
-    uncertainty[rows, columns[known]] = errors[rows, known]
+    landmarks, columns = _with_absent_added(landmarks, shape_map.landmarks)
+    wanted, evidence = landmarks.missing[:, columns], observed(landmarks).coords[:, columns]
+    positions = np.full(landmarks.coords.shape, np.nan)
+    errors = np.full(landmarks.missing.shape, np.nan)
+    positions[:, columns], errors[:, columns] = predict_gaps(
+        evidence, shape_map, wanted, method, neighbours, progress
+    )
+    found = np.isfinite(positions[..., 0])
+    earlier_errors = np.nan if landmarks.uncertainty is None else landmarks.uncertainty
     notes = [note for note in landmarks.notes if not note.endswith(_UNFILLED)]
     if left := int((landmarks.missing & ~found).sum()):
         notes.append(f"{left:,} {_UNFILLED}")
     return replace(
         landmarks,
-        coords=coords,
+        coords=np.where(found[..., None], positions, landmarks.coords),
         filled=found if landmarks.filled is None else found | landmarks.filled,
         pinned=None if landmarks.pinned is None else landmarks.pinned & ~found,
-        uncertainty=uncertainty,
+        uncertainty=np.where(found, errors, earlier_errors),
         notes=notes,
     )
 
 
 def observed(landmarks: LandmarkSequence) -> LandmarkSequence:
-    """Without imputed positions, which would confirm the model that they were made from."""
+    """Open the imputed positions again, which would confirm the model that they were made from.
+
+    Parameters
+    ----------
+    landmarks
+        With or without such positions.
+
+    Returns
+    -------
+    LandmarkSequence
+        The same object if none was imputed.
+    """
     if landmarks.filled is None or not landmarks.filled.any():
         return landmarks
     coords = np.where(landmarks.filled[..., None], np.nan, landmarks.coords)
@@ -141,20 +150,21 @@ def _from_covariance(
     errors = np.full(positions.shape[:2], np.nan)
     # Gaps are filled at once. A position that is there is hidden alone, in a copy of its example.
     gaps = np.isnan(coords[..., 0])
-    turns = [None, *np.flatnonzero((wanted & ~gaps).any(0))]
-    for done, hidden in enumerate(turns):
-        turn = wanted & (gaps if hidden is None else ~gaps & (np.arange(gaps.shape[1]) == hidden))
-        progress(0.3 + 0.7 * done / len(turns), "Filling gaps")
+    to_hide, columns = wanted & ~gaps, np.arange(gaps.shape[1])
+    hidden = np.flatnonzero(to_hide.any(0))
+    turns = chain([wanted & gaps], (to_hide & (columns == column) for column in hidden))
+    for done, turn in enumerate(turns):
+        progress(0.3 + 0.7 * done / (1 + len(hidden)), "Filling gaps")
         filled, variance = complete_shapes(
             model.components, np.where(turn[..., None], np.nan, coords)
         )
-        rows, columns = np.nonzero(turn & np.isfinite(filled[..., 0]))
-        positions[rows, model.members[columns]] = filled[rows, columns]
-        errors[rows, model.members[columns]] = _MEAN_OVER_RMS * np.sqrt(variance[rows, columns])
+        found = np.nonzero(turn & np.isfinite(filled[..., 0]))
+        where = found[0], model.members[found[1]]
+        positions[where], errors[where] = filled[found], _MEAN_OVER_RMS * np.sqrt(variance[found])
     return positions, errors
 
 
-def _widened(
+def _with_absent_added(
     landmarks: LandmarkSequence, known: LandmarkSequence
 ) -> tuple[LandmarkSequence, np.ndarray]:
     """With an empty landmark for each known one that is absent, and where each known one is."""

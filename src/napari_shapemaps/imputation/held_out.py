@@ -39,10 +39,11 @@ class ImputationComparison:
             f"{name.lower()} {error:.3g}"
             for name, error in zip(self.methods, self.errors.mean(1), strict=True)
         )
-        unit = f" in {self.units}" * bool(self.units)
+        unit = f" in {self.units}" if self.units else ""
         return f"Mean error{unit} of {self.errors.shape[1]:,} hidden positions: {means}"
 
     def table(self) -> "pd.DataFrame":
+        """A row for each method."""
         import pandas as pd
 
         return pd.DataFrame(
@@ -101,9 +102,9 @@ def held_out_folds(
     A fold is a run of examples, because the frame next to a hidden one would give it away.
     """
     landmarks = observed(shape_map.landmarks)
-    if landmarks.n_examples < 4:
+    if landmarks.n_examples < FOLDS:
         raise InputError(
-            f"Testing on held-out examples needs at least 4; there are {landmarks.n_examples}."
+            f"A held-out test needs at least {FOLDS} examples; there are {landmarks.n_examples}."
         )
     everything = np.arange(landmarks.n_examples)
     for index, rows in enumerate(np.array_split(everything, FOLDS)):

@@ -11,9 +11,10 @@ import numpy as np
 
 from napari_shapemaps.shapes import Similarity, fit_similarity, held_out_ridge, pose_directions
 
-STEADINESS = 6
+STUDENT_FREEDOM = 6
 """Degrees of freedom of Student's t: an example is taken as usual until more than this say else."""
-_TINY = 1e-100
+TINY = 1e-100
+"""Stands for 0 in a division, as where nothing moves."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,11 +47,12 @@ class LocalModels:
         width = 2 * np.linalg.norm(self.mean, axis=-1).max(1, keepdims=True) * poses.scale
         errors = np.maximum(np.minimum(errors, width), self.error[:, None])
 
-        vectors, ways = filled.reshape(*filled.shape[:2], -1), dims * (dims + 1) // 2 + 1
+        vectors = filled.reshape(*filled.shape[:2], -1)
+        ways = dims * (dims + 1) // 2 + 1  # to shift, turn and grow
         freedom = np.maximum(np.isfinite(offsets).sum((2, 3)) - ways, 0)
-        usual = np.maximum(self.misfit, _TINY) / max(vectors.shape[-1] - dims - ways, 1)
+        usual = np.maximum(self.misfit, TINY) / max(vectors.shape[-1] - dims - ways, 1)
         misfit = np.vecdot(vectors @ self.precision, vectors).clip(0) * (freedom > 0)
-        surprise = (STEADINESS + misfit / usual[:, None]) / (STEADINESS + freedom)
+        surprise = (STUDENT_FREEDOM + misfit / usual[:, None]) / (STUDENT_FREEDOM + freedom)
         return positions, errors, np.sqrt(surprise)
 
 
@@ -63,7 +65,7 @@ def fit_local_models(points: np.ndarray, places: np.ndarray) -> LocalModels:
     used = shown >= np.minimum(shown.max(-1, keepdims=True), points.shape[-1])
     points, counts = np.where(used[..., None, None], points, np.nan), used.sum(1)
     mean = points[np.arange(len(points)), shown.argmax(1)]
-    for _ in range(2):
+    for _ in range(2):  # Procrustes, from the fullest example
         poses = _poses(mean, points)
         aligned = poses.inverse().apply(points)
         seen = np.isfinite(aligned).sum(1)
@@ -88,9 +90,13 @@ def _poses(mean: np.ndarray, points: np.ndarray) -> Similarity:
 
 
 def _priors(mean: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """(prior, model, landmark, landmark): candidate covariances, the same for each axis."""
+    """(prior, model, landmark, landmark): candidate covariances, the same for each axis.
+
+    Each landmark strays by 1 on its own. On top come nothing, a slight and a strong smooth bend,
+    and a bend that stops where the map parts the landmarks.
+    """
     squares = _squared_distances(mean)
-    near = np.exp(-squares / np.maximum(squares.mean((1, 2), keepdims=True), _TINY))
+    near = np.exp(-squares / np.maximum(squares.mean((1, 2), keepdims=True), TINY))
     near_in_both = near * np.exp(-4 * _squared_distances(places))
     return np.stack([0 * near, 20 * near, 1000 * near, 10 * near_in_both]) + np.eye(mean.shape[1])
 
@@ -106,12 +112,12 @@ def _precision(
     """The inverse of the likeliest covariance, up to a factor."""
     batch, count, size, dims = offsets.shape
     roots = np.linalg.cholesky(priors)
-    whiten = np.linalg.inv(roots)
+    whitening = np.linalg.inv(roots)
 
     def whitened(shapes: np.ndarray) -> np.ndarray:
         """(prior, model, shape, d × landmark), in which the prior is the identity."""
-        rows = shapes.mT.reshape(batch, -1, size) @ whiten.mT
-        return rows.reshape(*whiten.shape[:2], -1, dims * size)
+        rows = shapes.mT.reshape(batch, -1, size) @ whitening.mT
+        return rows.reshape(*whitening.shape[:2], -1, dims * size)
 
     ways = whitened(pose_directions(mean))
     lengths, turn = np.linalg.eigh(ways @ ways.mT)
@@ -132,11 +138,11 @@ def _precision(
     ridge = np.maximum(ridges[best], least)[:, None]
     modes = basis[best].mT @ data[best] if wide else (basis * squares[..., None, :] ** 0.5)[best].mT
     modes /= np.sqrt(squares[best] + ridge * np.maximum(counts - 2, 1)[:, None])[..., None]
-    explained = np.concatenate([modes, ways[best]], 1).reshape(batch, -1, size) @ whiten[best]
+    explained = np.concatenate([modes, ways[best]], 1).reshape(batch, -1, size) @ whitening[best]
     explained = explained.reshape(batch, -1, dims, size).mT.reshape(batch, -1, size * dims)
     # A trace is left, so that a pose that the neighbours leave open stays at the mean's.
     precision = -(1 - 1e-10) * (explained.mT @ explained)
-    inverse = whiten[best].mT @ whiten[best]
+    inverse = whitening[best].mT @ whitening[best]
     for axis in range(dims):
         precision[:, axis::dims, axis::dims] += inverse
     return precision / ridge[..., None]

@@ -29,6 +29,10 @@ MAX_CANDIDATES = 2000
 """Of more landmarks than this, a random sample stands for all."""
 TARGETS = 48
 """Landmarks that are rebuilt for each fold of the error curve."""
+BODIES, BENDING, AS_SEEN = 0.15, 0.6, 0.25
+"""The shares of motion that are taken to be of clusters as bodies, smooth in space, and as seen."""
+CLUSTER_WIDTH = 0.25
+"""Of the usual distance between two landmarks in the map."""
 OWN_VARIANCE = 0.02
 """The share of a landmark's motion that no other is taken to explain."""
 
@@ -45,6 +49,7 @@ class SamplingCurve:
     seed: int
 
     def table(self) -> "pd.DataFrame":
+        """A row for each count, and a column for each spread."""
         import pandas as pd
 
         columns = dict(zip(self.spreads, self.errors, strict=True))
@@ -85,10 +90,11 @@ def choose_landmarks(
     alignment = align(landmarks.select(candidates))
     if spread == "space":
         places, weights = np.ascontiguousarray(alignment.mean.T), np.ones(len(candidates))
+        # The heaviest comes first: let that be the outermost.
         weights[np.linalg.norm(alignment.mean - alignment.mean.mean(0), axis=1).argmax()] = 2.0
         return candidates[farthest_first(places, weights, count, 0.0)]
-    alike = _likeness(map_places(shape_map)[candidates], alignment)
-    return candidates[_most_telling_first(alike, count)]
+    covariance = _assumed_covariance(map_places(shape_map)[candidates], alignment)
+    return candidates[_most_telling_first(covariance, count)]
 
 
 def sampling_curve(
@@ -148,33 +154,34 @@ def rebuilding_errors(
     return misses[np.isfinite(misses)]
 
 
-def _likeness(places: np.ndarray, alignment: Alignment) -> np.ndarray:
+def _assumed_covariance(places: np.ndarray, alignment: Alignment) -> np.ndarray:
     """(landmark, landmark): a covariance of motion, with a mean variance of 1.
 
     Landmarks that are near in the map shift, turn and stretch as one, so each cluster calls for a
     few that lie far apart. All bend smoothly in space, and the examples show which move most.
     """
     positions = alignment.mean
-    near = np.exp(-16 * _relative_squares(places))
+    near = np.exp(-_relative_squares(places) / CLUSTER_WIDTH**2)
     levers = positions - near @ positions / near.sum(1, keepdims=True)
     bodies = near * (1 + _relative_products(levers)) / 2
     bending = np.exp(-_relative_squares(positions))
     moves = np.nan_to_num(alignment.coords - positions).swapaxes(0, 1).reshape(len(places), -1)
-    return 0.15 * bodies + 0.6 * bending + 0.25 * _relative_products(moves) * (2 + near) / 3
+    seen = _relative_products(moves) * (2 + near) / 3  # trusted less between clusters
+    return BODIES * bodies + BENDING * bending + AS_SEEN * seen
 
 
-def _most_telling_first(alike: np.ndarray, count: int) -> list[int]:
+def _most_telling_first(covariance: np.ndarray, count: int) -> list[int]:
     """Pick, again and again, the landmark that explains most of the variance that is left.
 
     Unlike picking the farthest, this passes over outliers, which explain only themselves.
     """
     chosen: list[int] = []
     for _ in range(count):
-        variances = alike.diagonal() + OWN_VARIANCE
-        gains = (np.vecdot(alike, alike) - alike.diagonal() ** 2) / variances
+        variances = covariance.diagonal() + OWN_VARIANCE
+        gains = (np.vecdot(covariance, covariance) - covariance.diagonal() ** 2) / variances
         gains[chosen] = -1
         chosen.append(best := int(gains.argmax()))
-        alike -= np.outer(alike[best], alike[best] / variances[best])
+        covariance -= np.outer(covariance[best], covariance[best] / variances[best])
     return chosen
 
 

@@ -6,7 +6,9 @@ from .completion import pose_directions as pose_directions
 from .eigen_images import fit_eigen_images as fit_eigen_images
 from .example_images import pictured_examples as pictured_examples
 from .matching import matched_columns as matched_columns
+from .matching import matched_coords as matched_coords
 from .mirrors import mirrored_examples as mirrored_examples
+from .mirrors import mirrors_of as mirrors_of
 from .mirrors import reflected as reflected
 from .pca import Components as Components
 from .pca import held_out_ridge as held_out_ridge

@@ -46,7 +46,18 @@ def matched_columns(new: LandmarkSequence, known: LandmarkSequence) -> np.ndarra
 
 
 def matched_coords(new: LandmarkSequence, known: LandmarkSequence) -> np.ndarray:
-    """The new examples in the known landmarks' order, NaN for those that they lack."""
+    """Put new examples in the order of a model's landmarks.
+
+    Parameters
+    ----------
+    new, known
+        As for `matched_columns`.
+
+    Returns
+    -------
+    numpy.ndarray
+        (example, known landmark, d), NaN for those that they lack.
+    """
     columns = matched_columns(new, known)
     return np.where(columns[:, None] >= 0, new.coords[:, columns], np.nan)
 

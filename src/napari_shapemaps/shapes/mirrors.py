@@ -44,7 +44,20 @@ def mirrored_examples(coords: np.ndarray) -> np.ndarray:
 
 
 def mirrors_of(coords: np.ndarray, shape: np.ndarray) -> np.ndarray:
-    """True for each example (n, m, d) that is clearly a mirror image of `shape`."""
+    """Find the examples that are clearly mirror images of a shape.
+
+    Parameters
+    ----------
+    coords
+        (example, landmark, d), NaN where missing.
+    shape
+        (landmark, d)
+
+    Returns
+    -------
+    numpy.ndarray
+        True for each of those.
+    """
     as_given, mirrored, hands = _misfits(coords, shape)
     return (as_given > CLEARLY * mirrored) & (hands < 0)
 

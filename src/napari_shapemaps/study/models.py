@@ -19,8 +19,12 @@ from napari_shapemaps.maps import ShapeMap
 from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.shapes import (
     AppearanceFit,
+    align,
     fit_appearance_model,
     fit_shape_model,
+    matched_coords,
+    mirrors_of,
+    reflected,
     relate_scores,
 )
 from napari_shapemaps.study.requiring import required
@@ -185,7 +189,13 @@ def filled_case(
     LandmarkSequence
     """
     _, shape_map, rest = _mapped(study, progress)
-    return impute(landmarks, shape_map, progress=rest, **options)
+    mirrors = np.zeros(landmarks.n_examples, bool)
+    if study.mirrored.any():  # the map knows one hand, but the user has both
+        known = shape_map.landmarks
+        mirrors = mirrors_of(matched_coords(landmarks, known), align(known).mean)
+    one_hand = replace(landmarks, coords=reflected(landmarks.coords, mirrors))
+    whole = impute(one_hand, shape_map, progress=rest, **options)
+    return replace(whole, coords=reflected(whole.coords, mirrors))
 
 
 def filled_table(landmarks: LandmarkSequence) -> pd.DataFrame:
