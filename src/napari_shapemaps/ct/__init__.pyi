@@ -7,6 +7,8 @@ from .detection import landmarks_on_lines as landmarks_on_lines
 from .limits import Limits as Limits
 from .painting import density_volumes as density_volumes
 from .painting import label_volumes as label_volumes
+from .proximity import connected_groups as connected_groups
+from .proximity import nearest_few as nearest_few
 from .region import Region as Region
 from .region import check_phase as check_phase
 from .region import may_be_ct as may_be_ct
@@ -14,4 +16,3 @@ from .ridge_lines import RidgeLines as RidgeLines
 from .ridge_lines import trace_ridges as trace_ridges
 from .sampling import values_at as values_at
 from .snapping import snap_to_wire as snap_to_wire
-from .wire import connected_groups as connected_groups

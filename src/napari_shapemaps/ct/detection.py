@@ -4,10 +4,11 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from napari_shapemaps.ct.limits import Limits
+from napari_shapemaps.ct.proximity import connected_groups
 from napari_shapemaps.ct.region import Region, may_be_ct
+from napari_shapemaps.ct.ridge_voxels import FAINTEST, LINK, RidgeVoxels
 from napari_shapemaps.ct.sampling import ridge_voxels, values_at
-from napari_shapemaps.ct.tracking import Patches, detail, patch_sites
-from napari_shapemaps.ct.wire import FAINTEST, LINK, Ridges, connected_groups
+from napari_shapemaps.ct.tracking import Patches, trackable_sites
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.progress import Progress, part
 from napari_shapemaps.shapes import farthest_first
@@ -24,15 +25,34 @@ EDGE = 4.0
 def landmarks_in_image(
     limits: Limits, phase: int, count: int | None, threshold: float | None, progress: Progress
 ) -> np.ndarray:
-    """Positions (m, 3) on whatever looks like wire, or else on corners."""
+    """Put landmarks on whatever looks like wire, or else on corners.
+
+    Parameters
+    ----------
+    limits
+        The scan, and where in it they may lie.
+    phase
+        Its index.
+    count
+        How many, or None for the usual number.
+    threshold
+        The least brightness of wire, or None to judge by how thin it is.
+    progress
+        Called with the share done; it may cancel.
+
+    Returns
+    -------
+    numpy.ndarray
+        Positions (m, 3) in mm.
+    """
     region, volumes = limits.region, limits.region.volumes
     progress(0.0, "Looking for wire")
-    ridges = Ridges(np.empty((0, 3)), *np.empty((2, 0)))
+    ridges = RidgeVoxels(np.empty((0, 3)), *np.empty((2, 0)))
     if may_be_ct(volumes) or threshold is not None:
         floor = min(FAINTEST, FAINTEST if threshold is None else threshold)
         # With fat and air read as water, vessels in the lung do not look like wire.
         image = region.read(phase, floor=0)
-        ridges = Ridges.at(image, region, ridge_voxels(image, floor), part(progress, 0.3, 0.8))
+        ridges = RidgeVoxels.at(image, region, ridge_voxels(image, floor), part(progress, 0.3, 0.8))
         del image
     if threshold is None:
         wire = ridges.stent(region)
@@ -46,21 +66,59 @@ def landmarks_in_image(
 
 
 def landmarks_on_lines(
-    limits: Limits, points: np.ndarray, appeal: np.ndarray, count: int | None
+    limits: Limits, points: np.ndarray, preference: np.ndarray, count: int | None
 ) -> np.ndarray:
-    """Some of `points` (n, 3), spread evenly but closer where `appeal` is high."""
+    """Choose landmarks among points, spread evenly.
+
+    Parameters
+    ----------
+    limits
+        The scan, and where in it they may lie.
+    points
+        (n, 3) in mm.
+    preference
+        (n,): landmarks lie closer where it is high.
+    count
+        How many, or None for the usual number.
+
+    Returns
+    -------
+    numpy.ndarray
+        Positions (m, 3) in mm.
+    """
     indices, usable = limits.region.to_index(points), limits.hold(points)
     usable[usable] = _inner(indices[usable], limits.region)
-    return limits.region.to_world(_spread(indices[usable], limits.region, appeal[usable], count))
+    return limits.region.to_world(
+        _spread(indices[usable], limits.region, preference[usable], count)
+    )
 
 
 def landmarks_on_bone(
     limits: Limits, phase: int, metal: np.ndarray, count: int, progress: Progress
 ) -> np.ndarray:
-    """Positions on the rims of large bones, clear of the points `metal` but near them."""
+    """Put landmarks on the rims of large bones.
+
+    Parameters
+    ----------
+    limits
+        The scan, and where in it they may lie.
+    phase
+        Its index.
+    metal
+        (n, 3) in mm. The landmarks lie near these points, but clear of them.
+    count
+        How many.
+    progress
+        Called with the share done; it may cancel.
+
+    Returns
+    -------
+    numpy.ndarray
+        Positions (m, 3) in mm.
+    """
     region = limits.region
     image = region.read(phase, floor=0)
-    ridges = Ridges.at(image, region, ridge_voxels(image, BONE), progress)
+    ridges = RidgeVoxels.at(image, region, ridge_voxels(image, BONE), progress)
     ridges = ridges[ridges.values > BONE]
     ways = region.ball(27)[1:] * region.step
     ways *= 3 / np.linalg.norm(ways, axis=1, keepdims=True) / region.step
@@ -70,7 +128,7 @@ def landmarks_on_bone(
     return region.to_world(_on_bone(shells, region.to_index(metal), limits, count))
 
 
-def _on_wire(wire: Ridges, limits: Limits, count: int | None) -> np.ndarray:
+def _on_wire(wire: RidgeVoxels, limits: Limits, count: int | None) -> np.ndarray:
     region = limits.region
     places = wire.centres * region.step
     distance, nearest = KDTree(places).query(places, 24, distance_upper_bound=LINK)
@@ -87,12 +145,12 @@ def _on_wire(wire: Ridges, limits: Limits, count: int | None) -> np.ndarray:
     return _spread(wire.centres[usable], region, (1 + bend / 2 + marker / 2)[usable], count)
 
 
-def _on_bone(bright: Ridges, stent: np.ndarray, limits: Limits, count: int) -> np.ndarray:
+def _on_bone(bright: RidgeVoxels, stent: np.ndarray, limits: Limits, count: int) -> np.ndarray:
     region = limits.region
     distance = KDTree(stent * region.step).query(bright.centres * region.step, eps=0.1)[0]
     usable = (distance > 3 * LINK) & _inner(bright.centres, region) & limits.allow(bright.centres)
     bones, distance = bright[usable], distance[usable]
-    group = connected_groups(bones.centres * region.step)
+    group = connected_groups(bones.centres * region.step, LINK)
     size = np.bincount(group)
     # Calcium in an artery is small, and thin in two directions where bone is thin in one.
     sheet = np.bincount(group, bones.thinness) < 0.3 * np.bincount(group, bones.values)
@@ -100,8 +158,8 @@ def _on_bone(bright: Ridges, stent: np.ndarray, limits: Limits, count: int) -> n
     if not large.any():
         raise InputError("No bone was found. Widen the box or mask, or ask for none on bone.")
     rim = np.sqrt(np.maximum(bones.thinness[large], 1))
-    appeal = rim / (1 + (distance[large] / np.median(distance[large])) ** 2)
-    return _spread(bones.centres[large], region, appeal, count)
+    preference = rim / (1 + (distance[large] / np.median(distance[large])) ** 2)
+    return _spread(bones.centres[large], region, preference, count)
 
 
 def _on_corners(limits: Limits, phase: int, count: int | None, progress: Progress) -> np.ndarray:
@@ -111,7 +169,7 @@ def _on_corners(limits: Limits, phase: int, count: int | None, progress: Progres
     for done, layer in enumerate(layers):
         progress(done / len(layers), "Looking for corners")
         image, corner = layer.read(phase), layer.start - region.start
-        sites = patch_sites(np.abs(detail(image, layer.step)), layer)
+        sites = trackable_sites(image, layer)
         sites = sites[_inner(sites, layer) & limits.allow(sites + corner)]
         sites = sites[: max(10_000, 2 * (count or 0))]
         patches = Patches.cut(image, layer, sites)
@@ -143,10 +201,10 @@ def _inner(indices: np.ndarray, region: Region) -> np.ndarray:
 
 
 def _spread(
-    points: np.ndarray, region: Region, appeal: np.ndarray, count: int | None
+    points: np.ndarray, region: Region, preference: np.ndarray, count: int | None
 ) -> np.ndarray:
-    """Some of `points`, far from one another, and closer where `appeal` is high."""
+    """Some of `points`, far from one another, and closer where `preference` is high."""
     wanted, spacing = (USUAL_COUNT, USUAL_SPACING) if count is None else (int(count), 0.5)
     spatial = np.ascontiguousarray((points * region.step).T)
-    chosen = points[farthest_first(spatial, appeal.astype(float) ** 2, wanted, spacing)]
+    chosen = points[farthest_first(spatial, preference.astype(float) ** 2, wanted, spacing)]
     return chosen[np.lexsort(chosen.T[::-1])]

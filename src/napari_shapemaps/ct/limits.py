@@ -1,12 +1,12 @@
 """The box and mask within which landmarks are wanted."""
 
-from itertools import product
 from typing import Any
 
 import numpy as np
 
 from napari_shapemaps.ct.region import Region
 from napari_shapemaps.errors import InputError
+from napari_shapemaps.vectors import box_corners
 from napari_shapemaps.volumes import VolumeSequence
 
 MARGIN = 10.0
@@ -25,11 +25,12 @@ class Limits:
             spans = [np.flatnonzero(self.mask.any(axes))[[0, -1]] for axes in others]
             self.region = self.region.around(whole.to_world(np.transpose(spans)), MARGIN)
         if self.box is not None:
-            self.region = self.region.around(np.array(list(product(*self.box.T))), MARGIN)
+            self.region = self.region.around(box_corners(*self.box), MARGIN)
         if not self.region.shape.all():
             raise InputError("The box holds no voxels. Move it onto the scan, and onto any mask.")
 
     def allow(self, indices: np.ndarray) -> np.ndarray:
+        """Which voxel indices within `region` are allowed."""
         allowed = np.ones(len(indices), bool)
         if self.mask is not None:
             allowed &= self.mask[tuple((indices.round().astype(int) + self.region.start).T)]

@@ -8,9 +8,9 @@ from weakref import WeakKeyDictionary
 
 import dask.array as da
 import numpy as np
-from scipy.spatial import KDTree
 
 from napari_shapemaps.compiling import compiled
+from napari_shapemaps.ct.proximity import nearest_few
 from napari_shapemaps.ct.region import Region
 from napari_shapemaps.ct.sampling import values_at
 from napari_shapemaps.errors import InputError
@@ -124,7 +124,7 @@ def _flood_phase(volumes: VolumeSequence, phase: int, points: np.ndarray) -> Flo
     for layer, own in whole.layers_holding(points):
         region = layer.around(points[own], REACH)
         image = region.read(phase)
-        moves = np.argwhere(np.ones(1 + 2 * region.extended)) - region.extended
+        moves = region.adjacent
         lengths = np.linalg.norm(moves * region.step, axis=1)
         indices = region.to_index(points[own])
         if volumes.modality != "CT" and _mostly_dark(image, region, indices):
@@ -160,9 +160,7 @@ def _seeds(
     floors = np.quantile(_surroundings(image, region, seeds), 0.75, axis=1)
     levels = floors + EDGE * np.abs(peaks - floors)
     # A bright marker must not hide the ordinary wire beside it.
-    nearest = KDTree(points * region.step).query(
-        points * region.step, range(1, min(5, len(points)) + 1)
-    )[1]
+    nearest = nearest_few(points * region.step, points * region.step, 5)[1]
     levels = np.maximum(np.minimum(levels, np.median(levels[nearest], axis=1)), floors)
     return np.ravel_multi_index(tuple(seeds.T), image.shape), levels, peaks
 

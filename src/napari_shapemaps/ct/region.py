@@ -52,6 +52,11 @@ class Region:
         """The length of a voxel along each axis, in voxel widths."""
         return self.volumes.spacing[::-1] / self.voxel_width
 
+    @property
+    def adjacent(self) -> np.ndarray:
+        """The offsets of a voxel and all that touch it."""
+        return np.argwhere(np.ones(1 + 2 * self.extended)) - self.extended
+
     def stored(self, phase: int) -> np.ndarray:
         """The voxels as they are in the file. Do not write to them."""
         return read_crop(self.volumes, phase, self.start, self.stop)
@@ -124,10 +129,28 @@ class Region:
 
 
 def may_be_ct(volumes: VolumeSequence) -> bool:
+    """Tell whether a scan is a CT, or is in millimetres and names no modality.
+
+    Parameters
+    ----------
+    volumes
+        The scan.
+
+    Returns
+    -------
+    bool
+    """
     return volumes.modality == "CT" or (not volumes.modality and volumes.units == "mm")
 
 
 def check_phase(volumes: VolumeSequence, phase: int) -> None:
+    """Raise an `InputError` unless this is a scan that has this phase.
+
+    Parameters
+    ----------
+    volumes, phase
+        The scan, and the index of a phase.
+    """
     check_scan(volumes)
     if not isinstance(phase, int | np.integer) or not 0 <= phase < volumes.n_phases:
         raise InputError(f"There is no phase {phase}. Choose one from 0 to {volumes.n_phases - 1}.")

@@ -45,6 +45,19 @@ class RidgeLines:
 
 
 def trace_ridges(scan: SmoothedScan, progress: Progress = silent) -> RidgeLines:
+    """Trace every thin bright line of a scan.
+
+    Parameters
+    ----------
+    scan
+        One phase, in Hounsfield units.
+    progress
+        Called with the share done; it may cancel.
+
+    Returns
+    -------
+    RidgeLines
+    """
     image, width = scan.image, scan.wire_width
     noise = _noise(image)
     reach = np.maximum(np.round(2 * width), 1).astype(np.int64)

@@ -60,7 +60,20 @@ def _values_at(image: np.ndarray, positions: np.ndarray) -> np.ndarray:
 
 
 def values_at(image: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """`value_at` for positions (..., 3)."""
+    """Sample an image between its voxels, through a slight blur.
+
+    Parameters
+    ----------
+    image
+        (z, y, x)
+    positions
+        (..., 3) in fractional indices. Past the edges, the edge voxels repeat.
+
+    Returns
+    -------
+    numpy.ndarray
+        (...,), of the cubic B-spline whose coefficients are the voxels.
+    """
     flat = np.ascontiguousarray(positions, dtype=float).reshape(-1, 3)
     return _values_at(image, flat).reshape(positions.shape[:-1])
 
@@ -79,18 +92,8 @@ def _ridges(image: np.ndarray, floor: float) -> np.ndarray:
             for x in range(width):
                 value = image[z, y, x]
                 if value > floor:
-                    ridges[z, y, x] = (
-                        (
-                            value
-                            >= max(image[max(z - 1, 0), y, x], image[min(z + 1, depth - 1), y, x])
-                        )
-                        + (
-                            value
-                            >= max(image[z, max(y - 1, 0), x], image[z, min(y + 1, height - 1), x])
-                        )
-                        + (
-                            value
-                            >= max(image[z, y, max(x - 1, 0)], image[z, y, min(x + 1, width - 1)])
-                        )
-                    ) >= 2
+                    deep = max(image[max(z - 1, 0), y, x], image[min(z + 1, depth - 1), y, x])
+                    high = max(image[z, max(y - 1, 0), x], image[z, min(y + 1, height - 1), x])
+                    wide = max(image[z, y, max(x - 1, 0)], image[z, y, min(x + 1, width - 1)])
+                    ridges[z, y, x] = (value >= deep) + (value >= high) + (value >= wide) >= 2
     return ridges

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from napari_shapemaps.ct.region import Region, check_phase
-from napari_shapemaps.ct.wire import FAINT_SHARE, METAL, Ridges
+from napari_shapemaps.ct.ridge_voxels import FAINT_SHARE, METAL, RidgeVoxels
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.volumes import VolumeSequence
 
@@ -47,7 +47,7 @@ def snap_to_wire(
     stations = np.arange(max(middle - half, 0), min(middle + half, length) + 1)
     line = (start + stations[:, None] * direction / region.step).round().astype(int)
     voxels = np.unique((line[:, None] + region.ball(60)).reshape(-1, 3), axis=0)
-    ridges = Ridges.at(region.read(phase, floor=0), region, voxels[region.holds(voxels)])
+    ridges = RidgeVoxels.at(region.read(phase, floor=0), region, voxels[region.holds(voxels)])
 
     offsets = (ridges.centres - start) * region.step
     along = offsets @ direction

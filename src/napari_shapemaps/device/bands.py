@@ -64,9 +64,8 @@ class Bands:
             bands.append(
                 Band(ring.branch, along, shape, np.flatnonzero(device.point_rings == number))
             )
-        point_branches = np.repeat(device.wire_branches, [len(wire) for wire in device.wires])
         for name, tube in self.tubes.items():
-            loose = np.flatnonzero((point_branches == name) & (device.point_rings == 0))
+            loose = np.flatnonzero((device.point_branches == name) & (device.point_rings == 0))
             if len(loose):
                 alone = not any(ring.branch == name for ring in device.rings)
                 bands += _cut_into_bands(name, tube, device.points, loose, alone)

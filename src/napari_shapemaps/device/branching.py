@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 from scipy.spatial import KDTree
 
-from napari_shapemaps.device.cylinders import Cylinder, find_chains, longest_gap
+from napari_shapemaps.device.cylinders import Cylinder, find_chains, longest_gap, turned_round
 from napari_shapemaps.device.tubes import Tube, nearest_tube
 from napari_shapemaps.vectors import arc_lengths, unit
 
@@ -109,14 +109,10 @@ def _radius_of(chain: list[Cylinder]) -> float:
     return float(np.median([cylinder.radius for cylinder in chain]))
 
 
-def _turned(chain: list[Cylinder]) -> list[Cylinder]:
-    return [cylinder._replace(axis=-cylinder.axis) for cylinder in chain[::-1]]
-
-
 def _joined(chains: list[list[Cylinder]]) -> list[list[Cylinder]]:
     """Join chains that continue one another across a gap, a kink or a step in width."""
     ends = [(i, turned) for i in range(len(chains)) for turned in (False, True)]
-    leaving = {(i, turned): _turned(chains[i]) if turned else chains[i] for i, turned in ends}
+    leaving = {(i, turned): turned_round(chains[i]) if turned else chains[i] for i, turned in ends}
     facing = [
         (a, b)
         for a, b in combinations(ends, 2)
@@ -129,7 +125,7 @@ def _joined(chains: list[list[Cylinder]]) -> list[list[Cylinder]]:
         step, axis = first.centre - last.centre, unit(last.axis - first.axis)
         aside = np.linalg.norm(step - axis * (step @ axis))
         if aside < 0.35 * max(last.radius, first.radius) + 0.1 * abs(step @ axis):
-            onward = _turned(leaving[b])
+            onward = turned_round(leaving[b])
             while onward and (onward[0].centre - last.centre) @ axis < 1:
                 onward.pop(0)
             rest = [chain for i, chain in enumerate(chains) if i not in (a[0], b[0])]

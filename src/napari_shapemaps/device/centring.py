@@ -12,7 +12,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from napari_shapemaps.ct import SmoothedScan
-from napari_shapemaps.device.lines import Lines
+from napari_shapemaps.device.lines import LineLayout
 from napari_shapemaps.device.traced_wire import cross_curvature
 from napari_shapemaps.device.tubes import Tube
 from napari_shapemaps.vectors import dot, unit
@@ -60,7 +60,7 @@ def centre_lines(
     scan: SmoothedScan, lines: Sequence[np.ndarray], tubes: Sequence[Tube]
 ) -> CentredWire:
     """Put lines on their wire's axis. `tubes` has each line's tube."""
-    layout, points = Lines(lines), np.concatenate(lines)
+    layout, points = LineLayout(lines), np.concatenate(lines)
     wall = _Wall(scan, lines, tubes)
     whitening, heights = _first_guess(scan, layout, points, wall)
     for turn in range(ROUNDS):
@@ -115,7 +115,7 @@ class _Wall:
         return np.concatenate([level + sideways, level - sideways])
 
     def between_wires(
-        self, layout: Lines, image: WireImage, tangents: np.ndarray, heights: np.ndarray
+        self, layout: LineLayout, image: WireImage, tangents: np.ndarray, heights: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The value and gradient that each point would have without the wire."""
         beside = self.beside(image.points, tangents)
@@ -129,7 +129,7 @@ class _Wall:
 
 
 def _first_guess(
-    scan: SmoothedScan, layout: Lines, points: np.ndarray, wall: _Wall
+    scan: SmoothedScan, layout: LineLayout, points: np.ndarray, wall: _Wall
 ) -> tuple[np.ndarray, np.ndarray]:
     """The blur's whitening matrix, and each point's height above the wall."""
     tangents = layout.geometry(points)[0]

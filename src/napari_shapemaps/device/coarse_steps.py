@@ -32,8 +32,8 @@ def coarse_steps(
         shifts, brightness = _brightness(scan, bands[band] + expected, APART)
         # The next ring may be within reach too, so a farther place must be clearly brighter.
         nearness = np.exp(-0.5 * np.square(shifts / APART).sum(-1))
-        appeal = (brightness - np.median(brightness)) * nearness
-        return expected + shifts.reshape(-1, 3)[appeal.argmax()]
+        preference = (brightness - np.median(brightness)) * nearness
+        return expected + shifts.reshape(-1, 3)[preference.argmax()]
 
     for chain in filter(None, chains):
         first = int(np.argmax([scan.at(bands[band] + common)[0].mean() for band in chain]))

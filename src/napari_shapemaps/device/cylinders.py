@@ -47,7 +47,7 @@ def find_chains(points: np.ndarray, tangents: np.ndarray) -> list[list[Cylinder]
         known = [cylinder for chain in chains for cylinder in chain]
         before = _marched(points, tangents, seed._replace(axis=-seed.axis), known)
         after = _marched(points, tangents, seed, known + before[4:])
-        chain = [*(each._replace(axis=-each.axis) for each in before[::-1]), seed, *after]
+        chain = [*turned_round(before), seed, *after]
         chains.append(chain)
         for cylinder in chain:
             unexplained[cylinder.on_wall] = False
@@ -55,6 +55,10 @@ def find_chains(points: np.ndarray, tangents: np.ndarray) -> list[list[Cylinder]
             alike = spheres[waiting, 3] > 0.7 * cylinder.radius
             waiting = waiting[(distances > 0.6 * cylinder.radius) | ~alike]
     return chains
+
+
+def turned_round(chain: list[Cylinder]) -> list[Cylinder]:
+    return [cylinder._replace(axis=-cylinder.axis) for cylinder in chain[::-1]]
 
 
 def sectors_filled(angles: np.ndarray) -> int:

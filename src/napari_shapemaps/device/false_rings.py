@@ -14,7 +14,7 @@ from scipy.spatial.distance import cdist
 
 from napari_shapemaps.ct import SmoothedScan
 from napari_shapemaps.device.centring import CentredWire
-from napari_shapemaps.device.lines import Lines, near_another
+from napari_shapemaps.device.lines import LineLayout, near_another
 from napari_shapemaps.device.ring_geometry import RingShape, fit_ring, peaks_of
 from napari_shapemaps.device.ring_proposals import TALLEST
 from napari_shapemaps.device.tubes import Tube
@@ -71,7 +71,7 @@ def _repeated(loops: Sequence[np.ndarray], width: float) -> np.ndarray:
     """The loop that lies most on the others, if nearly all of it does."""
     if not loops:
         return np.zeros(0, bool)
-    owner = np.repeat(np.arange(len(loops)), Lines(loops).sizes)
+    owner = np.repeat(np.arange(len(loops)), LineLayout(loops).sizes)
     shares = np.bincount(owner, near_another(np.concatenate(loops), owner, width)) / np.bincount(
         owner
     )
@@ -107,7 +107,7 @@ def in_mesh(
 ) -> np.ndarray:
     """Which loops have wire running on at their peaks, or meet a mesh of wire all around."""
     points, width = np.concatenate(lines), scan.width
-    tree, owner = KDTree(points), np.repeat(np.arange(len(lines)), Lines(lines).sizes)
+    tree, owner = KDTree(points), np.repeat(np.arange(len(lines)), LineLayout(lines).sizes)
     pairs = tree.query_pairs(CONTACT * width, output_type="ndarray")
     pairs = pairs[owner[pairs[:, 0]] != owner[pairs[:, 1]]]
     here, there = np.concatenate([pairs, pairs[:, ::-1]]).T

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from napari_shapemaps.ct import Region, SmoothedScan
+from napari_shapemaps.ct.tracking import steps_around
 from napari_shapemaps.device.bands import MODES, SHIFT, TURN, WIDEN, Bands
 from napari_shapemaps.device.coarse_steps import LONGEST_STEP, coarse_steps
 from napari_shapemaps.device.half_rotation import ArtefactFit, artefact_modes
@@ -186,19 +187,9 @@ def follow_bands(
     variances[device.phase] = variances[[phase for _, phase in steps]].min(0) / 2
     if phases is None and volumes.n_phases > 2:
         noise = (variances / np.einsum("bii->bi", template.compliance))[..., SHIFT].mean(-1)
-        into, out_of = steps_around(modes[..., SHIFT], volumes.ordering == "cycle")
-        false = template.artefact_fit.false_modes(pulls - pulls.mean(0), noise, (into + out_of) / 2)
+        speeds = steps_around(modes[..., SHIFT], volumes.ordering == "cycle").mean(0)
+        false = template.artefact_fit.false_modes(pulls - pulls.mean(0), noise, speeds)
         # The shift is left: at the turning points, which set the amplitude, the path is unsure.
         modes[..., WIDEN:] -= false[..., WIDEN:]
         variances[..., WIDEN] += false[..., WIDEN] ** 2 / 2
     return BandMotion(bands, modes, variances, lost)
-
-
-def steps_around(paths: np.ndarray, closed: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The steps of (phase, band, dimension) into each phase, and out of it."""
-    if closed:
-        padded = np.pad(paths, [(1, 1), (0, 0), (0, 0)], "wrap")
-    else:
-        padded = np.pad(paths, [(1, 1), (0, 0), (0, 0)], "reflect", reflect_type="odd")
-    steps = np.diff(padded, axis=0)
-    return steps[:-1], steps[1:]

@@ -49,7 +49,7 @@ def near_another(points: np.ndarray, groups: np.ndarray, reach: float) -> np.nda
     return near
 
 
-class Lines:
+class LineLayout:
     """The layout of several lines whose points lie end to end in one array."""
 
     def __init__(self, lines: Sequence[np.ndarray]) -> None:

@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from napari_shapemaps.ct import SmoothedScan, connected_groups
 from napari_shapemaps.device.centring import WireImage
-from napari_shapemaps.device.lines import Lines
+from napari_shapemaps.device.lines import LineLayout
 from napari_shapemaps.device.parts import OtherMetal
 from napari_shapemaps.device.tubes import Tube, wall_distances
 from napari_shapemaps.vectors import arc_lengths
@@ -49,7 +49,7 @@ def pieces_of(lines: Sequence[np.ndarray], device_points: np.ndarray) -> list[Ot
     """Lines that touch, as pieces of metal, the longest first."""
     if not lines:
         return []
-    group = connected_groups(np.concatenate(lines), 2 * TOUCHING)[Lines(lines).starts]
+    group = connected_groups(np.concatenate(lines), 2 * TOUCHING)[LineLayout(lines).starts]
     pieces = [
         [lines[i] for i in np.flatnonzero(group == number).tolist()] for number in np.unique(group)
     ]

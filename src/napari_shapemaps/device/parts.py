@@ -103,6 +103,11 @@ class Device:
         """The ring number of each of `points`."""
         return np.repeat(self.wire_rings, [len(wire) for wire in self.wires])
 
+    @cached_property
+    def point_branches(self) -> np.ndarray:
+        """The name of the branch of each of `points`."""
+        return np.repeat(self.wire_branches, [len(wire) for wire in self.wires])
+
     def wires_of(self, ring: int) -> list[np.ndarray]:
         """The lines of the ring with this number."""
         return [wire for wire, own in zip(self.wires, self.wire_rings, strict=True) if own == ring]

@@ -56,10 +56,9 @@ def wave_line(tube: Tube, row: np.ndarray) -> np.ndarray:
     """The closed line of one row of `regular_waves`."""
     station, peaks, phase, half_height = int(row[1]), *row[2:]
     angle = np.linspace(0, 2 * np.pi, int(40 * peaks) + 1)
-    radius = tube.radii[station] + tube.oval[station] @ [np.cos(2 * angle), np.sin(2 * angle)]
-    height = half_height * wave(peaks * angle + phase)
-    local = np.c_[radius * np.cos(angle), radius * np.sin(angle), height]
-    return closed(local @ tube.frames[station] + tube.centreline[station])
+    heights = half_height * wave(peaks * angle + phase)
+    outline = tube.wall(tube.along[[station]], angle)[0]
+    return closed(outline + np.outer(heights, tube.frames[station, 2]))
 
 
 def ways_around(tube: Tube, wire: TracedWire) -> list[np.ndarray]:
@@ -120,70 +119,99 @@ def _vote(
 ) -> np.ndarray:
     waves = np.zeros((len(centres), TRIED, 5))
     shape = wave(np.arange(256) * (2 * np.pi / 256))
-    local = np.empty((len(points), 4))
     for station in range(len(centres)):
-        frame, radius, count = frames[station], radii[station], 0
-        most = min(int(2 * np.pi * radius / SHORTEST_WAVE), 24)
-        phases = np.zeros((most + 1, TURN_BINS))
-        for i in range(spans[station, 0], spans[station, 1]):
-            x = y = z = tx = ty = rise = 0.0
-            for j in range(3):
-                offset, tangent = points[i, j] - centres[station, j], tangents[i, j]
-                x, y, z = (
-                    x + offset * frame[0, j],
-                    y + offset * frame[1, j],
-                    z + offset * frame[2, j],
-                )
-                tx, ty = tx + tangent * frame[0, j], ty + tangent * frame[1, j]
-                rise += tangent * frame[2, j]
-            turns = np.arctan2(y, x) / (2 * np.pi) + 1
-            run = (x * ty - y * tx) / np.hypot(x, y)
-            rise, run = rise * np.sign(run), abs(run)
-            local[count, 0], local[count, 1], local[count, 2], local[count, 3] = turns, z, rise, run
-            count += 1
-            if abs(z) < 1.2:
-                for peaks in range(2, most + 1):
-                    at = (peaks * (2 - turns) + 0.5 * (rise < 0)) * TURN_BINS
-                    phases[peaks, int(at) % TURN_BINS] += abs(rise) * (1 - at % 1)
-                    phases[peaks, int(at + 1) % TURN_BINS] += abs(rise) * (at % 1)
+        near, radius = slice(spans[station, 0], spans[station, 1]), radii[station]
+        local = _unrolled(points[near], tangents[near], centres[station], frames[station])
+        phases = _phase_votes(local, min(int(2 * np.pi * radius / SHORTEST_WAVE), 24))
         for tried in range(TRIED):
-            record, peaks, phase = 0.0, 0, 0.0
-            for k in range(2, most + 1):
-                for j in range(TURN_BINS):
-                    left, right = phases[k, j - 1], phases[k, (j + 1) % TURN_BINS]
-                    total = left + phases[k, j] + right
-                    # A wave of k peaks has 2k crossings; three times as many peaks fit them too.
-                    if (total + phases[k, j] / 2) / k**0.3 > record:
-                        record = (total + phases[k, j] / 2) / k**0.3
-                        peaks, phase = k, (j + (right - left) / total) / TURN_BINS
+            peaks, phase = _take_best(phases)
             if not peaks:
                 break
-            for j in range(-2, 3):
-                phases[peaks, (round(phase * TURN_BINS) + j) % TURN_BINS] = 0
-            heights = np.zeros(int(reach[station] / HEIGHT_STEP) + 2)
-            for i in range(count):
-                turns, z, rise, run = local[i, 0], local[i, 1], local[i, 2], local[i, 3]
-                at = int((peaks * turns + phase + 1) * 256) % 256
-                level = shape[at] + 1e-6
-                if abs(level) < 0.8 and rise * (1 if (at + 64) % 256 < 128 else -1) < 0:
-                    continue
-                slack = (0.5 + 0.03 * radius) / max(run, 0.25)
-                low, high = (z - slack) / level, (z + slack) / level
-                low, high = min(low, high), max(low, high)
-                if abs(level) < 0.6:  # a strut's own slope says how tall its wave is
-                    own = abs(rise) / max(run, 0.05) * radius * 1.35 / peaks
-                    low, high = max(low, 0.55 * own - 0.5), min(high, 1.6 * own + 0.5)
-                first = max(int(low / HEIGHT_STEP + 1), 0)
-                stop = min(int(min(high, TALLEST) / HEIGHT_STEP + 1), len(heights) - 1)
-                if first < stop:
-                    heights[first] += step
-                    heights[stop] -= step
-            seen = 0.0
+            heights = _height_votes(local, shape, peaks, phase, radius, reach[station])
+            row, seen = waves[station, tried], 0.0
             for j in range(len(heights) - 1):
-                seen += heights[j]
+                seen += step * heights[j]
                 share = seen / np.hypot(2 * np.pi * radius, 4 * peaks * j * HEIGHT_STEP)
-                if share > waves[station, tried, 0]:
-                    waves[station, tried, 0], waves[station, tried, 2] = share, peaks
-                    waves[station, tried, 3] = 2 * np.pi * phase
-                    waves[station, tried, 4] = j * HEIGHT_STEP
+                if share > row[0]:
+                    row[0], row[2], row[3], row[4] = (
+                        share,
+                        peaks,
+                        2 * np.pi * phase,
+                        j * HEIGHT_STEP,
+                    )
     return waves
+
+
+@compiled(fastmath=True)
+def _unrolled(
+    points: np.ndarray, tangents: np.ndarray, centre: np.ndarray, frame: np.ndarray
+) -> np.ndarray:
+    """Rows of each point's angle in turns and its height, and its wire's rise and run."""
+    local = np.empty((len(points), 4))
+    for i in range(len(points)):
+        x = y = z = tx = ty = rise = 0.0
+        for j in range(3):
+            offset, tangent = points[i, j] - centre[j], tangents[i, j]
+            x, y, z = x + offset * frame[0, j], y + offset * frame[1, j], z + offset * frame[2, j]
+            tx, ty = tx + tangent * frame[0, j], ty + tangent * frame[1, j]
+            rise += tangent * frame[2, j]
+        run = (x * ty - y * tx) / np.hypot(x, y)
+        local[i, 0], local[i, 1] = np.arctan2(y, x) / (2 * np.pi) + 1, z
+        local[i, 2], local[i, 3] = rise * np.sign(run), abs(run)
+    return local
+
+
+@compiled(fastmath=True)
+def _phase_votes(local: np.ndarray, most: int) -> np.ndarray:
+    """(peaks, phase): the votes of the wire that crosses the middle plane."""
+    phases = np.zeros((most + 1, TURN_BINS))
+    for i in range(len(local)):
+        turns, z, rise = local[i, 0], local[i, 1], local[i, 2]
+        for peaks in range(2, most + 1 if abs(z) < 1.2 else 0):
+            at = (peaks * (2 - turns) + 0.5 * (rise < 0)) * TURN_BINS
+            phases[peaks, int(at) % TURN_BINS] += abs(rise) * (1 - at % 1)
+            phases[peaks, int(at + 1) % TURN_BINS] += abs(rise) * (at % 1)
+    return phases
+
+
+@compiled(fastmath=True)
+def _take_best(phases: np.ndarray) -> tuple[int, float]:
+    """The peaks and the phase in turns with the most votes, which are then taken away."""
+    record, peaks, phase = 0.0, 0, 0.0
+    for k in range(2, len(phases)):
+        for j in range(TURN_BINS):
+            left, right = phases[k, j - 1], phases[k, (j + 1) % TURN_BINS]
+            total = left + phases[k, j] + right
+            # A wave of k peaks has 2k crossings; three times as many peaks fit them too.
+            if (total + phases[k, j] / 2) / k**0.3 > record:
+                record = (total + phases[k, j] / 2) / k**0.3
+                peaks, phase = k, (j + (right - left) / total) / TURN_BINS
+    for j in range(-2, 3):
+        phases[peaks, (round(phase * TURN_BINS) + j) % TURN_BINS] = 0
+    return peaks, phase
+
+
+@compiled(fastmath=True)
+def _height_votes(
+    local: np.ndarray, shape: np.ndarray, peaks: int, phase: float, radius: float, reach: float
+) -> np.ndarray:
+    """How many more points lie on the wave at each half height than at the one before."""
+    heights = np.zeros(int(reach / HEIGHT_STEP) + 2)
+    for i in range(len(local)):
+        turns, z, rise, run = local[i, 0], local[i, 1], local[i, 2], local[i, 3]
+        at = int((peaks * turns + phase + 1) * 256) % 256
+        level = shape[at] + 1e-6
+        if abs(level) < 0.8 and rise * (1 if (at + 64) % 256 < 128 else -1) < 0:
+            continue
+        slack = (0.5 + 0.03 * radius) / max(run, 0.25)
+        low, high = (z - slack) / level, (z + slack) / level
+        low, high = min(low, high), max(low, high)
+        if abs(level) < 0.6:  # a strut's own slope says how tall its wave is
+            own = abs(rise) / max(run, 0.05) * radius * 1.35 / peaks
+            low, high = max(low, 0.55 * own - 0.5), min(high, 1.6 * own + 0.5)
+        first = max(int(low / HEIGHT_STEP + 1), 0)
+        stop = min(int(min(high, TALLEST) / HEIGHT_STEP + 1), len(heights) - 1)
+        if first < stop:
+            heights[first] += 1
+            heights[stop] -= 1
+    return heights

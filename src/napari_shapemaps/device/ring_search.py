@@ -115,8 +115,11 @@ class _RingSearch:
         wire, width = self.wire, self.scan.width
         if _share_seen(proposed, wire, self.candidates, 2 * width) < 0.8 * least_own:
             return
-        axis, appeal = self.tube.axis_near(proposed.mean(0)), self.on_wall * (0.3 + 0.7 * self.free)
-        line = _drawn_to(wire, appeal, proposed, axis, width)
+        axis, preference = (
+            self.tube.axis_near(proposed.mean(0)),
+            self.on_wall * (0.3 + 0.7 * self.free),
+        )
+        line = _drawn_to(wire, preference, proposed, axis, width)
         seen = _share_seen(line, wire, self.on_wall, width)
         if seen < least_seen or _share_seen(line, wire, self.free, width) <= least_own:
             return
@@ -152,7 +155,7 @@ def _share_seen(line: np.ndarray, wire: TracedWire, usable: np.ndarray, within: 
 
 
 def _drawn_to(
-    wire: TracedWire, appeal: np.ndarray, line: np.ndarray, axis: np.ndarray, width: float
+    wire: TracedWire, preference: np.ndarray, line: np.ndarray, axis: np.ndarray, width: float
 ) -> np.ndarray:
     """The line, bent smoothly onto the wire by iterated closest points."""
     height = (line - line.mean(0)) @ axis
@@ -167,7 +170,7 @@ def _drawn_to(
     offsets, moved = np.zeros(3 * count), line
     for tolerance in np.geomspace(2.5 * width, 0.6 * width, 7):
         gaps, weights, along = _matches(
-            wire, appeal, moved[some], tangents_of(moved)[some], tolerance
+            wire, preference, moved[some], tangents_of(moved)[some], tolerance
         )
         across = weights[:, None, None] * (np.eye(3) - along[:, :, None] * along[:, None])
         normal = (pairs.T @ across.reshape(-1, 9)).reshape(count, count, 3, 3)
@@ -191,7 +194,7 @@ def _is_lit(scan: SmoothedScan, line: np.ndarray) -> bool:
 
 
 def _matches(
-    wire: TracedWire, appeal: np.ndarray, at: np.ndarray, tangents: np.ndarray, tolerance: float
+    wire: TracedWire, preference: np.ndarray, at: np.ndarray, tangents: np.ndarray, tolerance: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each point, the step to the wire that suits it, a weight, and that wire's tangent."""
     nearest = wire.tree.query(at, 5)[1].clip(0, len(wire) - 1)
@@ -200,7 +203,7 @@ def _matches(
     misfit = (
         dot(gaps, gaps) / tolerance**2
         + 8 * (1 - cosines)
-        + 3 * (1 / (appeal[nearest] + 0.03) - 0.97)
+        + 3 * (1 / (preference[nearest] + 0.03) - 0.97)
     )
     best = np.arange(len(at)), misfit.argmin(1)
     weights = 1 / (1 + misfit[best]) ** 2

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from napari_shapemaps.device.cylinders import SECTORS, sectors_filled
-from napari_shapemaps.device.lines import LINE_STEP, Lines
+from napari_shapemaps.device.lines import LINE_STEP, LineLayout
 from napari_shapemaps.device.parts import ON_WIRE
 from napari_shapemaps.device.tubes import Tube
 
@@ -16,7 +16,7 @@ def cut_into_rows(tube: Tube, lines: Sequence[np.ndarray]) -> tuple[list[np.ndar
 
     A row is a set of struts that surround the tube with their middles at one level.
     """
-    layout, points = Lines(lines), np.concatenate(lines)
+    layout, points = LineLayout(lines), np.concatenate(lines)
     places, rows = tube.places(points), np.zeros(len(points), int)
     struts = _struts(points, places.along, layout)
     if not struts:
@@ -43,7 +43,7 @@ def cut_into_rows(tube: Tube, lines: Sequence[np.ndarray]) -> tuple[list[np.ndar
     return pieces, numbers
 
 
-def _struts(points: np.ndarray, along: np.ndarray, layout: Lines) -> list[np.ndarray]:
+def _struts(points: np.ndarray, along: np.ndarray, layout: LineLayout) -> list[np.ndarray]:
     """Indices of the points of each stretch that neither turns back nor meets other wire."""
     pairs = KDTree(points).query_pairs(ON_WIRE, output_type="ndarray")
     breaks = np.diff(np.sign(np.diff(along, prepend=0)), append=0) != 0

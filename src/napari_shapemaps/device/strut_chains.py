@@ -16,7 +16,7 @@ from napari_shapemaps.compiling import compiled
 from napari_shapemaps.ct import SmoothedScan
 from napari_shapemaps.device.lines import closed, tangents_of
 from napari_shapemaps.device.ring_proposals import TALLEST, wave
-from napari_shapemaps.device.traced_wire import TracedWire, cross_curvature
+from napari_shapemaps.device.traced_wire import TracedWire, cross_curvature, curvature_along
 from napari_shapemaps.device.tubes import Tube
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.vectors import dot, lengths, unit
@@ -88,9 +88,11 @@ class _Struts:
         self.places = tube.places(self.crowns)
         ends, ridges = self._lit(self._pairs())
         endings = self._endings(ends)
+        # A strut is a ridge all along, fades past both ends, and turns at each of them.
         turning = 2 * bends[ends].clip(0, 0.5).mean(1)
         misfits = 2 - ridges.clip(0, 1) - (endings.mean(1) + turning) / 2
         angles = _wrapped(self.places.angle[ends[:, 0]] + self._turns(ends) / 2)
+        # Short pieces fit a tangle best, so each length keeps its own best struts.
         sizes = np.log(lengths(self._steps(ends))) // UNEQUAL
         ranks = np.minimum(*(_ranks(misfits, at + sizes / 100) for at in ends.T))
         kept = np.flatnonzero((ranks < MOST_STRUTS) & (misfits < SHEET + 0.2))
@@ -101,6 +103,7 @@ class _Struts:
         self.lengths = lengths(self._steps(self.ends))
         self.samples = np.stack([self._at(self.ends, step) for step in STEPS[:5]], axis=1)
         self.explained = np.zeros(len(kept))
+        """The share of each that lies along a ring."""
         self.levels = self.places.along[self.ends].mean(1)
 
     def best_lap(self, start: int) -> tuple[float, np.ndarray]:
@@ -156,7 +159,7 @@ class _Struts:
         places = self.tube.places(points)
         axes = self.tube.frames[places.station, 2]
         values, slopes, hessians = scan.at(points)
-        bends = -np.einsum("ni,nij,nj->n", axes, hessians, axes)
+        bends = curvature_along(hessians, axes)
         curvatures = self.sharpness * self._above(values)
         uphill = slopes / curvatures[:, None]
         likely = (bends > 0.08 * curvatures) & (np.abs(dot(uphill, places.outward)) < 0.6 * width)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.spatial import KDTree
 
-from napari_shapemaps.ct import RidgeLines
+from napari_shapemaps.ct import RidgeLines, nearest_few
 from napari_shapemaps.device.lines import tangents_of
 from napari_shapemaps.vectors import dot
 
@@ -65,9 +65,7 @@ class TracedWire:
 
     def usual_nearby(self, values: np.ndarray, points: np.ndarray) -> np.ndarray:
         """The median of `values` over the 40 mm or so of wire that are nearest to each point."""
-        sparse = slice(None, None, 3)
-        count = np.arange(min(25, len(self.points[sparse]))) + 1
-        return np.median(values[sparse][KDTree(self.points[sparse]).query(points, count)[1]], 1)
+        return np.median(values[::3][nearest_few(self.points[::3], points, 25)[1]], 1)
 
     def on(self, line: np.ndarray, width: float) -> np.ndarray:
         """Which points lie on a line, or beside it and along it, for wire of this width."""
@@ -83,7 +81,11 @@ class TracedWire:
         return found
 
 
+def curvature_along(hessians: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    """How sharply brightness falls both ways along each direction."""
+    return -np.einsum("ni,nij,nj->n", directions, hessians, directions)
+
+
 def cross_curvature(hessians: np.ndarray, tangents: np.ndarray) -> np.ndarray:
     """How sharply brightness falls to both sides of a line. A step beside it adds almost none."""
-    along = np.einsum("ni,nij,nj->n", tangents, hessians, tangents)
-    return (along - np.trace(hessians, axis1=1, axis2=2)) / 2
+    return -(curvature_along(hessians, tangents) + np.trace(hessians, axis1=1, axis2=2)) / 2

@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.interpolate import BSpline
 from scipy.spatial import KDTree
 
-from napari_shapemaps.vectors import arc_lengths, dot, frame_of, interpolated, unit
+from napari_shapemaps.vectors import arc_lengths, dot, frame_of, harmonics, interpolated, unit
 
 STATION_STEP = 0.5
 """Millimetres, at most, between the stations of a centreline."""
@@ -96,9 +96,17 @@ class Tube:
         frames = self.frames[station]
         x, y, z = np.einsum("nij,nj->in", frames, points - self.centreline[station])
         angle = np.arctan2(y, x)
-        wall = self.radii[station] + dot(self.oval[station], _waves(2 * angle))
-        outward = np.einsum("ni,nij->nj", _waves(angle), frames[:, :2])
+        waves = harmonics(angle, 2)
+        wall = self.radii[station] + dot(self.oval[station], waves[:, 3:])
+        outward = np.einsum("ni,nij->nj", waves[:, 1:3], frames[:, :2])
         return WallPlaces(station, self.along[station] + z, angle, outward, np.hypot(x, y) - wall)
+
+    def wall(self, along: np.ndarray, angles: np.ndarray) -> np.ndarray:
+        """(place, angle, 3): points of the wall, at the stations nearest to these distances."""
+        stations, waves = np.abs(self.along - along[:, None]).argmin(1), harmonics(angles, 2)
+        radii = self.radii[stations, None] + self.oval[stations] @ waves[:, 3:].T
+        outward = waves[:, 1:3] @ self.frames[stations, :2]
+        return self.centreline[stations, None] + radii[..., None] * outward
 
     def station_at(self, along: float) -> int:
         return int(np.abs(self.along - along).argmin())
@@ -134,7 +142,7 @@ class Tube:
         at_stations = BSpline.design_matrix(self.along, knots, 3, extrapolate=True).toarray()
 
         # The distance of a point from the centreline is linear in all six splines.
-        terms = np.c_[places.outward, np.ones(len(points)), _waves(2 * places.angle)]
+        terms = np.c_[places.outward, harmonics(2 * places.angle, 1)]
         within = (places.along > -0.5) & (places.along < length + 0.5)
         scale = self.tolerance(places.station) / 1.5
         root = np.sqrt(weights * within) / (1 + (places.miss / scale) ** 2)
@@ -191,7 +199,3 @@ def home_tubes(
         together = np.equal(groups, group)
         distances[:, together] = distances[:, together].sum(1, keepdims=True)
     return distances.argmin(0)
-
-
-def _waves(angle: np.ndarray) -> np.ndarray:
-    return np.stack([np.cos(angle), np.sin(angle)], axis=-1)

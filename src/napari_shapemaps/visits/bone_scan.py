@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 
 from napari_shapemaps.ct import Region, values_at
 from napari_shapemaps.device import Device
+from napari_shapemaps.vectors import box_corners
 from napari_shapemaps.visits.change import Examination
 from napari_shapemaps.volumes import VolumeSequence
 
@@ -112,5 +113,4 @@ class BoneScan:
 
 
 def _box(volumes: VolumeSequence, low: np.ndarray, high: np.ndarray) -> Region:
-    corners = np.where(np.indices((2, 2, 2)).reshape(3, -1).T, high, low)
-    return Region.whole(volumes).around(corners, 0)
+    return Region.whole(volumes).around(box_corners(low, high), 0)

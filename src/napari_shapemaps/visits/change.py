@@ -11,6 +11,7 @@ import pandas as pd
 from napari_shapemaps.device import Device, DeviceMeasures
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.landmarks import LandmarkSequence
+from napari_shapemaps.visits.rigid import moved
 from napari_shapemaps.volumes import VolumeSequence
 
 XYZ = ["x_mm", "y_mm", "z_mm"]
@@ -67,11 +68,11 @@ class Registration:
 
     def to_first(self, points: np.ndarray) -> np.ndarray:
         """Where positions (..., 3) of the later scan lie in the first."""
-        return np.asarray(points) @ self.transform[:3, :3].T + self.transform[:3, 3]
+        return moved(self.transform, np.asarray(points))
 
     def to_later(self, points: np.ndarray) -> np.ndarray:
         """Where positions (..., 3) of the first scan lie in the later one."""
-        return (np.asarray(points) - self.transform[:3, 3]) @ self.transform[:3, :3]
+        return moved(np.linalg.inv(self.transform), np.asarray(points))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

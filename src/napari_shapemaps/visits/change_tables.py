@@ -24,22 +24,22 @@ USUAL_STRETCH, USUAL_FLEXING = 0.005, 0.001
 
 @dataclass(frozen=True, eq=False)
 class BranchChange:
-    branch: Correspondence
+    followed: Correspondence
     registration: Registration
 
     @cached_property
     def of_rings(self) -> Differences:
-        pair = self.branch.pair
+        pair = self.followed.pair
         first, later = (
             sighting.rings.iloc[rows].reset_index(drop=True)
-            for sighting, rows in zip((pair.first, pair.later), self.branch.rows, strict=True)
+            for sighting, rows in zip((pair.first, pair.later), self.followed.rows, strict=True)
         )
-        return Differences(self.branch, self.registration, first, later)
+        return Differences(self.followed, self.registration, first, later)
 
     @cached_property
     def ring_axes(self) -> np.ndarray:
         """(visit, ring, 3)"""
-        rings, pair = self.of_rings, self.branch.pair
+        rings, pair = self.of_rings, self.followed.pair
         return np.array([_axes(pair.first, rings.first), _axes(pair.later, rings.later)])
 
     @cached_property
@@ -63,11 +63,11 @@ class BranchChange:
 
         The scan that does not tell the two apart may have made one ring of the wire of both.
         """
-        pair, rings, spreads = self.branch.pair, self.of_rings, []
+        pair, rings, spreads = self.followed.pair, self.of_rings, []
         for side, (sighting, own) in enumerate(
             ((pair.first, rings.first), (pair.later, rings.later))
         ):
-            is_hidden = sighting.rings["ring"].map(self.branch.statuses[side]) == HIDDEN[side]
+            is_hidden = sighting.rings["ring"].map(self.followed.statuses[side]) == HIDDEN[side]
             names = ["along", "height_mm", column]
             along, heights, values = own[names].to_numpy(float).T[..., None]
             places, sizes, others = sighting.rings[is_hidden][names].to_numpy(float).T
@@ -100,14 +100,14 @@ class BranchChange:
 
     def _tilt(self) -> Estimate:
         """The angle between each ring's axis at the first visit and at the later one."""
-        rings, pair = self.of_rings, self.branch.pair
+        rings, pair = self.of_rings, self.followed.pair
         first, later = self.ring_axes
         # Two directions across each first axis, about which it can tilt.
         across = np.linalg.svd(first[:, None])[2][:, 1:]
         turns = np.einsum("pij,pj->pi", across, np.cross(first, later))
         own = (2 * self.ring_placing / rings.diameters) ** 2
         own += np.radians(rings.moment("tilt_change_deg", USUAL_NOD)) ** 2
-        rivals = [pair.first.direction(rings.along + way * self.branch.doubt) for way in (-1, 1)]
+        rivals = [pair.first.direction(rings.along + way * self.followed.doubt) for way in (-1, 1)]
         own += (np.radians(angle_between(*rivals)) / 2 / TO_95) ** 2
         covariance = across @ rings.uncertainty[:, :3, :3] @ across.mT
         spread = length_of(turns, covariance + own[:, None, None] * np.eye(2))[1]
@@ -115,23 +115,23 @@ class BranchChange:
 
     @cached_property
     def of_profile(self) -> Differences:
-        first, later = self.branch.pair.first, self.branch.pair.later
+        first, later = self.followed.pair.first, self.followed.pair.later
         along = first.profile["along"].to_numpy(float)
-        there = self.branch.later_along(along)
+        there = self.followed.later_along(along)
         # Near the edge of a scan, the wall rests on wire that is partly missing.
         reach = np.median(first.tube.radii)
-        top, bottom = self.branch.stretch
+        top, bottom = self.followed.stretch
         shared = (along >= top) & (along <= bottom) & (there >= 0) & (there <= later.length)
         shared &= _is_whole(first, along, reach) & _is_whole(later, there, reach)
-        shared[np.abs(along - self.branch.along[:, None]).argmin(1)] = True
+        shared[np.abs(along - self.followed.along[:, None]).argmin(1)] = True
         rows = first.profile[shared].reset_index(drop=True)
-        return Differences(self.branch, self.registration, rows, later.profile_at(there[shared]))
+        return Differences(self.followed, self.registration, rows, later.profile_at(there[shared]))
 
     @cached_property
     def _station_placing(self) -> np.ndarray:
         """It grows with the distance from the nearest part that was followed."""
         profile = self.of_profile
-        unseen = np.abs(profile.along - self.branch.along[:, None]).min(0)
+        unseen = np.abs(profile.along - self.followed.along[:, None]).min(0)
         return np.hypot(profile.of("diameter_mm")[1], FOLLOWING * (1 + unseen / 10))
 
     @cached_property
@@ -161,7 +161,7 @@ class BranchChange:
     @property
     def whole(self) -> pd.DataFrame:
         """One row. Stations share their errors, so a mean is taken to be no surer than they are."""
-        pair, figures = self.branch.pair, self._profile_figures
+        pair, figures = self.followed.pair, self._profile_figures
         names = ["migration_mm", "displacement_mm", "diameter_change_mm", "curvature_change_per_mm"]
         means = {
             name: (
@@ -172,28 +172,28 @@ class BranchChange:
         }
         return pd.DataFrame(
             {
-                "branch": pair.first.branch.name,
+                "branch": pair.name,
                 "later_branch": pair.later.branch.name,
-                "rings": self.branch.rows.shape[1],
+                "rings": self.followed.rows.shape[1],
                 **change_columns(**means, length_change_mm=self._lengthening()),
-                "added_mm": self.branch.added,
+                "added_mm": self.followed.added,
                 "threshold_mm": threshold_reached(means["migration_mm"][0]),
             }
         )
 
     def _lengthening(self) -> Estimate:
         """Between the outermost parts that were followed, so an extension adds nothing."""
-        pair, ends = self.branch.pair, self.branch.along[[0, -1]]
-        later_ends = ends + self.branch.offsets[[0, -1]]
+        pair, ends = self.followed.pair, self.followed.along[[0, -1]]
+        later_ends = ends + self.followed.offsets[[0, -1]]
         lengths = _length(pair.first, ends), _length(pair.later, later_ends)
         first, later = (
             side.visit.measures.branches.set_index("branch").loc[[side.branch.name]]
             for side in (pair.first, pair.later)
         )
-        whole = Differences(self.branch, self.registration, first, later)
+        whole = Differences(self.followed, self.registration, first, later)
         stretch = whole.moment("length_change_mm", USUAL_STRETCH * lengths[0])
         placing = np.hypot(*np.interp(ends, self.of_profile.along, self._station_placing))
-        if not self.branch.by_wire:
+        if not self.followed.by_wire:
             placing = max(placing, np.hypot(*self.ring_placing[[0, -1]]))
         change = lengths[1] - lengths[0] + (0 if np.ptp(ends) else np.nan)
         return change, np.hypot(placing, stretch)

@@ -71,7 +71,7 @@ def follow_device(
     followed: list[Correspondence] = []
     for pair in branches:
         branch = pair.first.branch
-        slides = (each.slide for each in followed if each.pair.first.branch.name == branch.parent)
+        slides = (each.slide for each in followed if each.pair.name == branch.parent)
         if found := _follow_branch(pair, next(slides, 0.0), pairs, shifts.get(branch.name, 0)):
             followed.append(_checked_on_wire(found))
     shorter = min(sum(len(b.centreline) for b in visit.device.branches) for visit in (first, later))
@@ -105,7 +105,7 @@ def _follow_branch(
         if found and (fixed or shift or is_likely):
             return found
         if fixed or shift:
-            raise InputError(f"That leaves no ring of the {pair.first.branch.name} with a partner.")
+            raise InputError(f"That leaves no ring of the {pair.name} with a partner.")
     wire = WireMatcher(pair).best(expected, shift)
     if wire is None or (wire.agreement < SAME_PATTERN and not shift):
         return None
@@ -216,7 +216,7 @@ def _check_corrections(
     pairs: Mapping[int, int],
     shifts: Mapping[str, float],
 ) -> None:
-    partners = [(pair.first.branch.name, pair.later.branch.name) for pair in branches]
+    partners = [(pair.name, pair.later.branch.name) for pair in branches]
     for name, shift in shifts.items():
         if name not in (shared := dict(partners)):
             raise InputError(f"The visits share no branch {name!r}, only {', '.join(shared)}.")

@@ -49,14 +49,14 @@ class Differences:
     beat, and nothing says which: so the motion of the other scan widens the intervals.
     """
 
-    branch: Correspondence
+    followed: Correspondence
     registration: Registration
     first: pd.DataFrame
     later: pd.DataFrame
 
     @cached_property
     def _gated(self) -> tuple[bool, bool]:
-        return self.branch.pair.first.visit.is_gated, self.branch.pair.later.visit.is_gated
+        return self.followed.pair.first.visit.is_gated, self.followed.pair.later.visit.is_gated
 
     @cached_property
     def along(self) -> np.ndarray:
@@ -95,15 +95,15 @@ class Differences:
     def sway(self) -> np.ndarray:
         """(row, 3, 3): the covariance that the unknown moment gives a position."""
         if self._gated == (True, False):
-            return 1.2**2 * self.branch.pair.first.sway(self.along)
+            return 1.2**2 * self.followed.pair.first.sway(self.along)
         if self._gated == (False, True):
-            return 1.2**2 * self.branch.pair.later.sway(self.later["along"].to_numpy(float))
+            return 1.2**2 * self.followed.pair.later.sway(self.later["along"].to_numpy(float))
         spread = self.moment("amplitude_mm", USUAL_SWAY * self.diameters)
         return spread[:, None, None] ** 2 * np.eye(3)
 
     def widening(self, extra: np.ndarray | float = 0.0) -> Estimate:
         pulse = np.hypot(self.moment("pulsatility_mm", USUAL_PULSE * self.diameters), extra)
-        first, doubt = self.branch.pair.first, self.branch.doubt
+        first, doubt = self.followed.pair.first, self.followed.doubt
         below, above = (
             first.profile_at(self.along + way * doubt)["diameter_mm"] for way in (-1, 1)
         )
@@ -112,10 +112,10 @@ class Differences:
     def movement(self, placing: np.ndarray) -> dict[str, Estimate]:
         """Displacement and migration. `placing` is the standard deviation of finding each part."""
         vectors = (self.later[XYZ] - self.first[XYZ]).to_numpy(float)
-        ways = self.branch.pair.first.direction(self.along)
+        ways = self.followed.pair.first.direction(self.along)
         covariance = self.uncertainty[:, 3:, 3:] + self.sway
         covariance += placing[:, None, None] ** 2 * np.eye(3)
-        covariance += (self.branch.doubt / TO_95) ** 2 * ways[:, None] * ways[..., None]
+        covariance += (self.followed.doubt / TO_95) ** 2 * ways[:, None] * ways[..., None]
         migration = dot(vectors, ways)
         # The direction of the branch is known to about a degree.
         aside = np.radians(1) * np.linalg.norm(np.cross(vectors, ways), axis=1)

@@ -40,20 +40,20 @@ def overlap_table(branches: Sequence[BranchChange]) -> pd.DataFrame:
 
 def _joints(branches: Sequence[BranchChange]) -> Iterator[tuple[End, End]]:
     """The two rings that end each overlap, if they were followed."""
-    by_name = {branch.branch.pair.first.branch.name: branch for branch in branches}
+    by_name = {branch.followed.pair.name: branch for branch in branches}
 
     def end(branch: BranchChange, component: int, which: int) -> End | None:
-        rings = branch.branch.pair.first.rings
+        rings = branch.followed.pair.first.rings
         wanted = rings.index[rings["component"] == component][which]
-        rows = np.flatnonzero(branch.branch.rows[0] == wanted)
+        rows = np.flatnonzero(branch.followed.rows[0] == wanted)
         return (branch, int(rows[0])) if len(rows) else None
 
     for branch in branches:
-        sighting = branch.branch.pair.first
+        sighting = branch.followed.pair.first
         parts = [(branch, component) for component in sighting.rings["component"].unique()]
         if parent := by_name.get(sighting.branch.parent):
             parts[:0] = [
-                (parent, last) for last in parent.branch.pair.first.rings["component"][-1:]
+                (parent, last) for last in parent.followed.pair.first.rings["component"][-1:]
             ]
         for outer, inner in pairwise(parts):
             if (bottom := end(*outer, -1)) and (top := end(*inner, 0)):
@@ -79,9 +79,9 @@ def _overlap(outer: End, inner: End) -> tuple:
 
 def _extensions(branch: BranchChange) -> Iterator[tuple]:
     """Added rings that reach past an end of the branch, with their overlap at the later visit."""
-    rings, followed = branch.branch.pair.later.rings, branch.of_rings
-    added = rings[rings["ring"].map(branch.branch.statuses[1]) == "added"]
-    if len(added) < 2 or branch.branch.pair.is_piece:
+    rings, followed = branch.followed.pair.later.rings, branch.of_rings
+    added = rings[rings["ring"].map(branch.followed.statuses[1]) == "added"]
+    if len(added) < 2 or branch.followed.pair.is_piece:
         return
     tops, bottoms = (
         [(each["along"] + way * each["height_mm"] / 2) for each in (followed.later, added)]

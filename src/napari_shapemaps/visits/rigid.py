@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from napari_shapemaps.errors import InputError
-from napari_shapemaps.shapes import best_rotations
+from napari_shapemaps.shapes import best_rotations, fit_similarity
 
 
 def moved(transform: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -36,9 +36,8 @@ def levers(points: np.ndarray, centre: np.ndarray) -> np.ndarray:
 
 def best_transform(source: np.ndarray, target: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The least-squares transform of the points `source` onto `target`."""
-    start, stop = np.average(source, 0, weights), np.average(target, 0, weights)
-    rotation = best_rotations((weights * (source - start).T) @ (target - stop)).T
-    return carrying(rotation, start, stop)
+    fit = fit_similarity(source, target, weights, scale=False)
+    return carrying(fit.rotation.T, np.zeros(3), fit.translation)
 
 
 def checked_transform(matrix: ArrayLike, name: str) -> np.ndarray:

@@ -16,7 +16,7 @@ from napari_shapemaps.visits.sightings import BranchPair, BranchSighting, Covera
 
 MATCH, UNPAIRED = -4.0, 0.7
 """The cost of two rings that are exactly alike, and of one that is in view but has no partner."""
-HIDDEN, EXTENSION = 3.0, 2.5
+HIDDEN_COST, EXTENSION_COST = 3.0, 2.5
 """The further cost of each run of rings that is not found again, and of each that is added."""
 NEARLY_AS_LIKELY = 3.0
 """A matching that costs less than this more is within the 95% interval."""
@@ -225,4 +225,4 @@ class RingMatcher:
         runs = len(set(self.later.along[added] < self.pair.later.length / 2))
         hidden = (matching == NONE) & ~gone & ~self.first.is_cut
         gaps = (np.diff(hidden, prepend=False) & hidden).sum()
-        return HIDDEN * gaps + EXTENSION * runs + UNPAIRED * (hidden.sum() + added.sum())
+        return HIDDEN_COST * gaps + EXTENSION_COST * runs + UNPAIRED * (hidden.sum() + added.sum())

@@ -87,9 +87,7 @@ class BranchSighting:
     @cached_property
     def members(self) -> np.ndarray:
         """Indices into `Device.points`."""
-        device = self.visit.device
-        own = np.equal(device.wire_branches, self.branch.name)
-        return np.flatnonzero(own.repeat([len(wire) for wire in device.wires]))
+        return np.flatnonzero(self.visit.device.point_branches == self.branch.name)
 
     @cached_property
     def wire(self) -> np.ndarray:
@@ -121,9 +119,7 @@ class BranchSighting:
 
     def view_of(self, tube: Tube) -> Coverage:
         tube = tube.between(-FARTHEST_SLIDE, tube.along[-1] + FARTHEST_SLIDE)
-        angles = np.arange(8) * np.pi / 4
-        outward = np.c_[np.cos(angles), np.sin(angles)] @ tube.frames[:, :2]
-        wall = tube.centreline[:, None] + tube.radii[:, None, None] * outward
+        wall = tube.wall(tube.along, np.arange(8) * np.pi / 4)
         return Coverage(tube.along - FARTHEST_SLIDE, self.room(wall).min(1))
 
     def may_go_on(self, along: np.ndarray) -> np.ndarray:
@@ -152,6 +148,11 @@ class BranchPair:
     later: BranchSighting
     is_piece: bool = False
     """Whether one of the two is in another pair as well, so that their ends need not agree."""
+
+    @property
+    def name(self) -> str:
+        """The first visit's."""
+        return self.first.branch.name
 
     @cached_property
     def origin(self) -> np.ndarray:

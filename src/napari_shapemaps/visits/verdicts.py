@@ -38,7 +38,7 @@ def summarise(
     One figure in twenty exceeds its error by chance. So the limit here is Bonferroni's, for all the
     figures together.
     """
-    by_rings = [each.pair.first.branch.name for each in correspondences if not each.by_wire]
+    by_rings = [each.pair.name for each in correspondences if not each.by_wire]
     stations = profile[~profile["branch"].isin(by_rings)]
     stations = stations.assign(
         name=[
@@ -108,7 +108,7 @@ def cautions(
             "when the spine bends. The intervals of position include that."
         )
     for branch in branches:
-        pair, name = branch.pair, branch.pair.first.branch.name
+        pair, name = branch.pair, branch.pair.name
         if branch.doubt:
             notes.append(
                 f"The {name} repeats itself, and its ends do not settle which part is which. Its "

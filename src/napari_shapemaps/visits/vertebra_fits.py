@@ -20,29 +20,29 @@ OUTLINE_POINTS, DETAIL_POINTS = 400, 2000
 LEAST_SEEN = 0.2
 """The share of a vertebra that both scans must show."""
 OUTLIER = 0.5
-"""Of the spread of a patch's values: a greater difference counts less and less."""
+"""Of the spread of a sample's values: a greater difference counts less and less."""
 PRECISION = 0.02
 """Millimetres of step at which a fit stops."""
 
 
-class Patch(NamedTuple):
+class BoneSample(NamedTuple):
     """Positions in the first scan, and its values there."""
 
     points: np.ndarray
     values: np.ndarray
 
     @classmethod
-    def joined(cls, patches: Sequence[Self]) -> Self:
+    def joined(cls, samples: Sequence[Self]) -> Self:
         """About as many points as one of them has."""
-        return cls(*(np.concatenate(rows)[:: len(patches)] for rows in zip(*patches, strict=True)))
+        return cls(*(np.concatenate(rows)[:: len(samples)] for rows in zip(*samples, strict=True)))
 
 
-class PatchFit(NamedTuple):
+class BoneFit(NamedTuple):
     transform: np.ndarray
     """From the first scan to the later one."""
     correlation: float
     seen: float
-    """The share of the patch that was compared."""
+    """The share of the sample that was compared."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +52,8 @@ class VertebraTemplate:
     centre: np.ndarray
     share: float
     """How much of its body the scan shows."""
-    outline: Patch
-    detail: Patch
+    outline: BoneSample
+    detail: BoneSample
 
     @classmethod
     def of(cls, bone: BoneScan, spine: Spine, level: int) -> Self | None:
@@ -71,18 +71,18 @@ class VertebraTemplate:
         brightness = bone.sample(bone.detail, points[shown])
         shell = points[shown][brightness >= np.quantile(brightness, 1 - SHELL_SHARE)]
 
-        def patch(image: np.ndarray, count: int, spread: float) -> Patch:
+        def sample(image: np.ndarray, count: int, spread: float) -> BoneSample:
             around = rng.choice(shell, count) + rng.normal(0, spread, (count, 3))
             around = around[bone.shows(around)]
-            return Patch(around, bone.sample(image, around))
+            return BoneSample(around, bone.sample(image, around))
 
-        outline = patch(bone.outline, OUTLINE_POINTS, 1.5 * BLUR)
-        return cls(centre, share, outline, patch(bone.detail, DETAIL_POINTS, 0.6 * BLUR))
+        outline = sample(bone.outline, OUTLINE_POINTS, 1.5 * BLUR)
+        return cls(centre, share, outline, sample(bone.detail, DETAIL_POINTS, 0.6 * BLUR))
 
-    def found_in(self, later: BoneScan, start: np.ndarray) -> PatchFit | None:
+    def found_in(self, later: BoneScan, start: np.ndarray) -> BoneFit | None:
         """The fit from a transform that is right within a few millimetres, if enough is seen."""
-        rough = fit_patch(self.outline, later, later.outline, start)
-        fit = rough and fit_patch(self.detail, later, later.detail, rough.transform)
+        rough = fit_sample(self.outline, later, later.outline, start)
+        fit = rough and fit_sample(self.detail, later, later.detail, rough.transform)
         if fit is None or fit.seen * self.share < LEAST_SEEN:
             return None
         return fit._replace(seen=fit.seen * self.share)
@@ -97,22 +97,22 @@ def _standardised(values: np.ndarray) -> np.ndarray:
     return (values - values.mean(-1, keepdims=True)) / (values.std(-1, keepdims=True) + 1e-3)
 
 
-def fit_patch(
-    patch: Patch, later: BoneScan, image: np.ndarray, start: np.ndarray
-) -> PatchFit | None:
-    """The rigid transform near `start` under which `image` is most like the patch.
+def fit_sample(
+    sample: BoneSample, later: BoneScan, image: np.ndarray, start: np.ndarray
+) -> BoneFit | None:
+    """The rigid transform near `start` under which `image` is most like the sample.
 
     Brightness and contrast are fitted too, for they differ with the tube voltage and the kernel.
     """
-    points = moved(start, patch.points)
+    points = moved(start, sample.points)
     shown = later.shows(points)
     if shown.sum() < max(LEAST_SEEN * len(points), 50):
         return None
-    points, wanted = points[shown], _standardised(patch.values[shown])
+    points, wanted = points[shown], _standardised(sample.values[shown])
     centre, to_index = points.mean(0), np.linalg.inv(later.grid.affine)[2::-1]
     first = later.sample(image, points)
     mean, spread = first.mean(), first.std() + 1e-3
-    # With turns in millimetres at the patch's rim, one tolerance suits every parameter.
+    # With turns in millimetres at the sample's rim, one tolerance suits every parameter.
     scales = np.repeat([1 / RADIUS, 1], 3)
     nudges = PRECISION * np.r_[np.zeros((1, 3)), to_index[:, :3].T][:, None]
 
@@ -140,4 +140,4 @@ def fit_patch(
         max_nfev=12,
     ).x
     transform = transform_of(scales * state[:6], centre) @ start
-    return PatchFit(transform, float(correlation(values(state, nudges[0]), wanted)), shown.mean())
+    return BoneFit(transform, float(correlation(values(state, nudges[0]), wanted)), shown.mean())

@@ -14,11 +14,11 @@ from napari_shapemaps.visits.rigid import carrying, moved
 from napari_shapemaps.visits.spine import Spine, find_spine
 from napari_shapemaps.visits.vertebra_fits import (
     RADIUS,
-    Patch,
-    PatchFit,
+    BoneFit,
+    BoneSample,
     VertebraTemplate,
     correlation,
-    fit_patch,
+    fit_sample,
 )
 
 OTHER_BONE, SAME_BONE = 0.65, 0.92
@@ -35,7 +35,7 @@ BESIDE = 30.0
 """Millimetres from the device's ends within which a vertebra counts as beside it."""
 ADVICE = "Name reference landmarks instead, such as the renal arteries."
 
-Fits = dict[int, PatchFit]
+Fits = dict[int, BoneFit]
 """By level."""
 
 
@@ -47,7 +47,7 @@ class Pairing(NamedTuple):
     """One way to lay the spines together, judged at one disc."""
 
     disc: int
-    rough: PatchFit
+    rough: BoneFit
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,16 +150,16 @@ class Spines:
         if not discs:
             return None
         disc = discs[len(discs) // 2]
-        patch = Patch.joined([self.vertebrae[level].outline for level in (disc - 1, disc)])
+        sample = BoneSample.joined([self.vertebrae[level].outline for level in (disc - 1, disc)])
         place, later_place = self.spine.discs[disc], self.later_spine.discs[disc + offset]
         frame = _frame(self.first, self.spine, disc)
         later_frame = _frame(self.later, self.later_spine, disc + offset)
         turns = later_frame.T @ Rotation.from_rotvec(np.outer(ROLLS, [0, 0, 1])).as_matrix() @ frame
         values = self.later.sample(
-            self.later.outline, (patch.points - place) @ turns.mT + later_place
+            self.later.outline, (sample.points - place) @ turns.mT + later_place
         )
-        start = carrying(turns[correlation(values, patch.values).argmax()], place, later_place)
-        rough = fit_patch(patch, self.later, self.later.outline, start)
+        start = carrying(turns[correlation(values, sample.values).argmax()], place, later_place)
+        rough = fit_sample(sample, self.later, self.later.outline, start)
         return rough and Pairing(disc, rough)
 
     def _fits(self, starts: dict[int, np.ndarray]) -> Fits:

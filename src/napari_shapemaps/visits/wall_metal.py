@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from napari_shapemaps.ct import Region, values_at
 from napari_shapemaps.device import Tube
-from napari_shapemaps.vectors import harmonics, unit
+from napari_shapemaps.vectors import unit
 from napari_shapemaps.visits.rigid import moved
 from napari_shapemaps.visits.sightings import BranchSighting
 
@@ -36,11 +36,11 @@ class WallMetal:
         self.along = np.arange(-REACH, own.length + REACH, STEP)
         offsets = np.interp(self.along, along[order], (other_along - along)[order])
         angles = _angles(course)
-        walls = _walls(course, self.along + REACH, angles)
+        walls = course.wall(self.along + REACH, angles)
         # Past the other's ends, the vessel is taken to run on as it does in this visit.
         within = (self.along + offsets).clip(0, other.length)
-        others = _walls(other.tube, within, angles)
-        shifts = (others - _walls(course, within - offsets + REACH, angles)).mean(1, keepdims=True)
+        others = other.tube.wall(within, angles)
+        shifts = (others - course.wall(within - offsets + REACH, angles)).mean(1, keepdims=True)
         is_past = within != self.along + offsets
         others[is_past] = (walls + shifts)[is_past]
         self.own, self.other = _metal(own, walls), _metal(other, others)
@@ -67,21 +67,13 @@ def lacks_branch(other: BranchSighting, own: BranchSighting) -> bool:
     """Whether the visit of `other` has no wire where `own` lies, nor any that may have been it."""
     wire = moved(other.transform, other.visit.device.points)
     distances = KDTree(wire).query(own.tube.centreline)[0]
-    walls = _walls(own.tube, own.tube.along, _angles(own.tube))
+    walls = own.tube.wall(own.tube.along, _angles(own.tube))
     is_fainter = _metal(other, walls).sum() < FAINTER**2 * _metal(own, walls).sum()
     return bool(is_fainter and np.mean(distances < 1.2 * own.tube.radii) < 0.75)
 
 
 def _angles(tube: Tube) -> np.ndarray:
     return np.linspace(0, 2 * np.pi, round(2 * np.pi * tube.radii.mean() / STEP))
-
-
-def _walls(tube: Tube, along: np.ndarray, angles: np.ndarray) -> np.ndarray:
-    """(place, angle, 3)"""
-    stations, waves = np.abs(tube.along - along[:, None]).argmin(1), harmonics(angles, 2)
-    radii = tube.radii[stations, None] + tube.oval[stations] @ waves[:, 3:].T
-    outward = waves[:, 1:3] @ tube.frames[stations, :2]
-    return tube.centreline[stations, None] + radii[..., None] * outward
 
 
 def _metal(sighting: BranchSighting, walls: np.ndarray) -> np.ndarray:

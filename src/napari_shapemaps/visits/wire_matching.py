@@ -13,8 +13,8 @@ from scipy.spatial import KDTree
 
 from napari_shapemaps.vectors import dot, unit
 from napari_shapemaps.visits.ring_matching import (
-    EXTENSION,
-    HIDDEN,
+    EXTENSION_COST,
+    HIDDEN_COST,
     NEARLY_AS_LIKELY,
     USUAL_SLIDE,
     surprise,
@@ -190,7 +190,7 @@ class WireMatcher:
         cost = UNLIKE * (1 - match.agreement) + MARKER * self._markers_found(match)
         for before, after, way in self._ends:
             longer = way * (after - before - _offset_at(match, before))
-            cost += min(float(surprise(longer)), EXTENSION if longer > 0 else 2 * HIDDEN)
+            cost += min(float(surprise(longer)), EXTENSION_COST if longer > 0 else 2 * HIDDEN_COST)
         return cost + float(surprise((match.offsets[:, 0].mean() - usual) / USUAL_SLIDE)) / 2
 
 

@@ -140,14 +140,32 @@ def _pooled(
     return -UNDERREAD * np.array(seen), np.array(variances)
 
 
-def _derivatives(paths: np.ndarray, closed: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Velocity and acceleration for each step between phases. A missing step repeats the other."""
+def steps_around(paths: np.ndarray, closed: bool) -> np.ndarray:
+    """Work out the step into each phase, and the step out of it.
+
+    Parameters
+    ----------
+    paths
+        (phase, ...), NaN where unknown.
+    closed
+        Whether the first phase follows the last.
+
+    Returns
+    -------
+    numpy.ndarray
+        (2, phase, ...). A step that is unknown repeats the other, or is 0.
+    """
     after = np.roll(paths, -1, 0) - paths
     if not closed:
         after[-1] = np.nan
     before = np.roll(after, 1, 0)
-    after, before = np.where(np.isnan([after, before]), [before, after], [after, before])
-    return np.nan_to_num(after + before) / 2, np.nan_to_num(after - before)
+    return np.nan_to_num(np.where(np.isnan([before, after]), [after, before], [before, after]))
+
+
+def _derivatives(paths: np.ndarray, closed: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Velocity and acceleration, for each step between phases."""
+    before, after = steps_around(paths, closed)
+    return (after + before) / 2, after - before
 
 
 def _prior(velocity: np.ndarray, acceleration: np.ndarray) -> np.ndarray:

@@ -8,10 +8,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
+from napari_shapemaps.ct.proximity import connected_groups
 from napari_shapemaps.ct.sampling import values_at
 from napari_shapemaps.ct.tracking.neighbourhoods import Neighbourhoods
 from napari_shapemaps.ct.tracking.patches import PATCH_SPACING, Matches, Patches
@@ -70,11 +69,9 @@ class Bones:
     def _bodies(self) -> list[np.ndarray]:
         if not self.plates.any():
             return []
-        tree = KDTree(self.places[self.plates])
-        touching = tree.sparse_distance_matrix(tree, 1.6 * PATCH_SPACING)
-        count, numbers = sparse.csgraph.connected_components(touching, directed=False)
         bones = np.full(len(self.plates), -1)
-        bones[self.plates] = numbers
+        bones[self.plates] = connected_groups(self.places[self.plates], 1.6 * PATCH_SPACING)
+        count = bones.max() + 1
         return [self.plates, *(bones == bone for bone in range(count) if count > 1)]
 
     def _with_body(
@@ -87,7 +84,7 @@ class Bones:
         sums = near.summing(near.closeness(12))[landmarks][:, body]
         shifts, errors, support, misfits = [], [], [], []
         for matches in phases:
-            turn, shift, covariance, left = _fit(
+            turn, shift, covariance, residuals = _fit(
                 places, directions, matches.shifts[body], matches.variances[body]
             )
             shifts.append(turn.apply(starts) + shift - starts)
@@ -95,12 +92,12 @@ class Bones:
             errors.append(OVERLAP * np.sqrt(np.einsum("mij,jk,mik->m", levers, covariance, levers)))
             # What a shift of each landmark's own would explain, in units of the noise.
             weights = 1 / matches.variances[body]
-            weights /= np.sqrt(1 + (left**2 * weights).sum(1, keepdims=True) / 9)
-            pull = sums @ np.einsum("pk,pki->pi", weights * left, directions)
+            weights /= np.sqrt(1 + (residuals**2 * weights).sum(1, keepdims=True) / 9)
+            pull = sums @ np.einsum("pk,pki->pi", weights * residuals, directions)
             information = sums @ (directions.mT * weights[:, None] @ directions).reshape(-1, 9)
             own = np.linalg.solve(information.reshape(-1, 3, 3) + np.eye(3), pull[..., None])
             misfits.append((own[..., 0] * pull).sum(1) / 3)
-            agreeing = matches.likeness[body] * (np.abs(left[:, 2]) < 1)
+            agreeing = matches.likeness[body] * (np.abs(residuals[:, 2]) < 1)
             support.append(np.sqrt(sums @ agreeing / (sums.sum(1) + 1e-9)))
         misfit = np.mean(misfits, 0)
         usual = np.median(misfit)
@@ -139,11 +136,11 @@ def _fit(
     turn, shift = Rotation.identity(), np.median(shifts, axis=0)
     for slack in (1.0, 0.3, 0.1, 0, 0):
         turned = turn.apply(places)
-        left = np.einsum("pki,pi->pk", directions, places + shifts - turned - shift)
+        residuals = np.einsum("pki,pi->pk", directions, places + shifts - turned - shift)
         weights = 1 / (variances + slack**2)
-        weights /= 1 + (left**2 * weights).sum(1, keepdims=True) / 9
+        weights /= 1 + (residuals**2 * weights).sum(1, keepdims=True) / 9
         levers = _levers(turned, directions).reshape(-1, 6)
         covariance = np.linalg.inv(levers.T * weights.ravel() @ levers + 1e-2 * np.eye(6))
-        change = covariance @ levers.T @ (weights * left).ravel()
+        change = covariance @ levers.T @ (weights * residuals).ravel()
         turn, shift = Rotation.from_rotvec(change[3:]) * turn, shift + change[:3]
-    return turn, shift, covariance, left
+    return turn, shift, covariance, residuals

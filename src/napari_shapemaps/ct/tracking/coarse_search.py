@@ -1,22 +1,22 @@
 """The coarse search: every shift within reach is tried, so large motion needs no first guess."""
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from napari_shapemaps.compiling import compiled
+from napari_shapemaps.ct.proximity import nearest_few
 from napari_shapemaps.ct.region import Region
 from napari_shapemaps.ct.sampling import value_at
 from napari_shapemaps.ct.tracking.look_alikes import LookAlikes
 from napari_shapemaps.ct.tracking.neighbourhoods import Neighbourhoods
+from napari_shapemaps.ct.tracking.poses import Poses
 from napari_shapemaps.ct.tracking.smoothing import blurred, box_mean, smoothed
-from napari_shapemaps.ct.tracking.steering import Poses
 from napari_shapemaps.progress import Progress, map_in_threads
 
 CELL = 2.0
 """Voxel widths in a voxel of the coarse image."""
 PATCHES = 16
 """The nearest to a landmark, which stand for its neighbourhood in the search."""
-CROWD = 64
+PEERS = 64
 """Nearest landmarks whose steps are compared with its own."""
 CANDIDATES = 8
 """Good matches that are kept for each, since rings look alike."""
@@ -41,9 +41,9 @@ class CoarseSearch:
         self.centres = (near.centres[near.members] + 0.5) / self.factors - 0.5
         starts = near.centres[near.members[:, 0]]
         self.look_alikes, places = LookAlikes(region, starts), starts * region.step
-        self.crowds = KDTree(places).query(places, range(1, min(CROWD, len(places)) + 1))[1]
+        self.peers = nearest_few(places, places, PEERS)[1]
         # A cell and those across its faces; in a slice, which has fewer, across its corners too.
-        around = np.argwhere(np.ones(1 + 2 * region.extended)) - region.extended
+        around = region.adjacent
         self.stencil = around[np.abs(around).sum(1) <= 4 - region.extended.sum()]
         shifts = np.moveaxis(np.indices(2 * self.radius + 1), 0, -1) - self.radius
         self.penalty = (1 + 2 * ((shifts * self.cell / reach) ** 2).sum(-1)).astype(np.float32)
@@ -55,19 +55,19 @@ class CoarseSearch:
         # As much blur as `value_at` gives the reference.
         coarse = smoothed(self._coarse(image), [np.array([1, 4, 1])] * 3)
         coarse = np.pad(coarse, np.c_[self.radius, self.radius] + 1)
-        everyone = np.arange(len(poses.shifts))
-        steps, costs = self._candidates(coarse, poses, everyone, progress)
+        every = np.arange(len(poses.shifts))
+        steps, costs = self._candidates(coarse, poses, every, progress)
         steps, costs, doubtful = self.look_alikes.choose(poses.shifts, steps, costs)
         shifts = poses.shifts + steps
 
-        # Who went another way than the crowd looks again from there.
-        crowd = poses.shifts + np.median((shifts - poses.shifts)[self.crowds], axis=1)
-        stray = np.flatnonzero(np.linalg.norm(shifts - crowd, axis=1) > 2 * CELL)
+        # One that went another way than its peers looks again from where they went.
+        usual = poses.shifts + np.median((shifts - poses.shifts)[self.peers], axis=1)
+        stray = np.flatnonzero(np.linalg.norm(shifts - usual, axis=1) > 2 * CELL)
         if len(stray):
-            steps, again = self._candidates(coarse, Poses(crowd, poses.strains), stray, progress)
+            steps, again = self._candidates(coarse, Poses(usual, poses.jacobians), stray, progress)
             as_good = again[:, 0] < 1.5 * costs[stray]
-            shifts[stray[as_good]] = (crowd[stray] + steps[:, 0])[as_good]
-        return Poses(shifts, poses.strains), doubtful
+            shifts[stray[as_good]] = (usual[stray] + steps[:, 0])[as_good]
+        return Poses(shifts, poses.jacobians), doubtful
 
     def _candidates(
         self, coarse: np.ndarray, poses: Poses, landmarks: np.ndarray, progress: Progress
@@ -80,7 +80,7 @@ class CoarseSearch:
         def scan(start: int) -> np.ndarray:
             own = landmarks[start : start + CHUNK]
             patches = (sources[own], corners[own], self.weights[own])
-            return _scan(self.reference, coarse, self.stencil, self.penalty, *patches)
+            return _search(self.reference, coarse, self.stencil, self.penalty, *patches)
 
         best = np.concatenate(map_in_threads(scan, range(0, len(landmarks), CHUNK), progress))
         return (best[..., :3] - self.radius) * self.cell, best[..., 3]
@@ -104,7 +104,7 @@ def _block_sums(image: np.ndarray, deep: int, high: int, wide: int) -> np.ndarra
 
 
 @compiled(fastmath=True)
-def _scan(
+def _search(
     reference: np.ndarray,
     image: np.ndarray,
     stencil: np.ndarray,
@@ -141,13 +141,15 @@ def _scan(
                 )
                 for i in range(len(target)):
                     target[i] += weight * (source[i] - value) ** 2
-        _pits(sums.reshape(depth, height, width)[1:-1, 1:-1, 1:-1], energy, penalty, best[landmark])
+        _minima(
+            sums.reshape(depth, height, width)[1:-1, 1:-1, 1:-1], energy, penalty, best[landmark]
+        )
     return best
 
 
 @compiled
-def _pits(sums: np.ndarray, energy: float, penalty: np.ndarray, found: np.ndarray) -> None:
-    """Fill `found` with the likeliest place, then with the pits that are nearly the deepest."""
+def _minima(sums: np.ndarray, energy: float, penalty: np.ndarray, found: np.ndarray) -> None:
+    """Fill `found` with the likeliest place, then with the minima that are nearly the deepest."""
     # The constant lets the nearer of two good matches beat the better.
     costs = sums * np.float32(1 / energy) + np.float32(0.1)
     ranks, limit = costs * penalty, costs.min() + AS_GOOD
@@ -157,19 +159,19 @@ def _pits(sums: np.ndarray, energy: float, penalty: np.ndarray, found: np.ndarra
         z, y, x = index // (height * width), index // width % height, index % width
         if row and ranks[z, y, x] == NO_MATCH:
             return
-        found[row, 0] = _valley(costs[:, y, x], z)
-        found[row, 1] = _valley(costs[z, :, x], y)
-        found[row, 2] = _valley(costs[z, y, :], x)
+        found[row, 0] = _vertex(costs[:, y, x], z)
+        found[row, 1] = _vertex(costs[z, :, x], y)
+        found[row, 2] = _vertex(costs[z, y, :], x)
         found[row, 3], ranks[z, y, x] = costs[z, y, x], NO_MATCH
         for z in range(0 if row else depth):
             for y in range(height):
                 for x in range(width):
-                    if costs[z, y, x] > limit or not _is_pit(costs, z, y, x):
+                    if costs[z, y, x] > limit or not _is_minimum(costs, z, y, x):
                         ranks[z, y, x] = NO_MATCH
 
 
 @compiled
-def _is_pit(costs: np.ndarray, z: int, y: int, x: int) -> bool:
+def _is_minimum(costs: np.ndarray, z: int, y: int, x: int) -> bool:
     for i in range(max(z - 1, 0), min(z + 2, costs.shape[0])):
         for j in range(max(y - 1, 0), min(y + 2, costs.shape[1])):
             for k in range(max(x - 1, 0), min(x + 2, costs.shape[2])):
@@ -179,7 +181,7 @@ def _is_pit(costs: np.ndarray, z: int, y: int, x: int) -> bool:
 
 
 @compiled
-def _valley(costs: np.ndarray, at: int) -> float:
+def _vertex(costs: np.ndarray, at: int) -> float:
     """The lowest point of the parabola through three costs."""
     if not 0 < at < len(costs) - 1:
         return float(at)

@@ -14,16 +14,16 @@ from napari_shapemaps.ct.tracking.coarse_search import CoarseSearch
 from napari_shapemaps.ct.tracking.fusion import fuse
 from napari_shapemaps.ct.tracking.neighbourhoods import find_neighbourhoods
 from napari_shapemaps.ct.tracking.patches import SLIP, Matches, Patches, detail, patch_sites
-from napari_shapemaps.ct.tracking.steering import STEERING_PATCHES, Poses, steer, support
+from napari_shapemaps.ct.tracking.poses import POSE_PATCHES, Poses, refit_poses, support
 from napari_shapemaps.progress import Progress, part
 
 REACH_MM = 11.0
 """The largest step between neighbouring phases."""
 SURROUNDINGS = 30.0
 """Voxel widths around a landmark that have a say in its motion."""
-SCOUTS, SCOUTED = 600, 250.0
-"""How many scouts are sent out when look-alikes leave a doubt, and for how many voxel widths."""
-STRAY_CROWD = 16
+GUIDES, GUIDE_REACH = 600, 250.0
+"""How many more places are tracked if look-alikes leave a doubt, and how many voxel widths away."""
+NEAR_PEERS = 16
 """Nearest landmarks that say what the usual pose is around one."""
 BLOCK = 12
 """Phases that decide together which patches move with a landmark."""
@@ -49,7 +49,7 @@ class Trajectories(NamedTuple):
             own[positions] = others[positions]
 
 
-class Sighting(NamedTuple):
+class PhaseFit(NamedTuple):
     """What one phase shows, before the phases are weighed together."""
 
     matches: Matches
@@ -67,21 +67,21 @@ def follow(layer: Region, points: np.ndarray, reference: int, progress: Progress
     found = _follow(layer, points, reference, part(progress, 0, 0.9))
     if found.doubtful.any(0).mean() > 0.2 and layer.extended.all():
         # Only the ends of a stent tell how far it stepped, so landmarks are sent there too.
-        company = np.concatenate([points, _scouts(layer, points, reference)])
-        again = _follow(layer, company, reference, part(progress, 0.9, 1))
+        with_guides = np.concatenate([points, _guides(layer, points, reference)])
+        again = _follow(layer, with_guides, reference, part(progress, 0.9, 1))
         found = Trajectories(*(values[:, : len(points)] for values in again))
     progress(1.0, "Tracking")
     return found
 
 
-def _scouts(layer: Region, points: np.ndarray, reference: int) -> np.ndarray:
+def _guides(layer: Region, points: np.ndarray, reference: int) -> np.ndarray:
     """Positions far and wide on whatever stands out about as much as `points` do."""
-    region = layer.around(points, SCOUTED)
+    region = layer.around(points, GUIDE_REACH)
     details = detail(region.read(reference), region.step)
     sites = patch_sites(details, region)
     height = np.median(values_at(details, region.to_index(points)))
     sites = sites[details[tuple(sites.T)] > height / 3]
-    return region.to_world(sites[:: 1 + len(sites) // SCOUTS])
+    return region.to_world(sites[:: 1 + len(sites) // GUIDES])
 
 
 def _follow(layer: Region, points: np.ndarray, reference: int, progress: Progress) -> Trajectories:
@@ -93,13 +93,13 @@ def _follow(layer: Region, points: np.ndarray, reference: int, progress: Progres
     if count == 1:
         return found
     follower = _Follower(layer, points, reference, progress)
-    region, sightings = follower.region, follower.sightings()
+    region, phase_fits = follower.region, follower.phase_fits()
     for block in np.array_split(range(count - 1), -(-(count - 1) // BLOCK)):
-        phases, seen = map(list, zip(*islice(sightings, len(block)), strict=True))
+        phases, seen = map(list, zip(*islice(phase_fits, len(block)), strict=True))
         shifts, errors, support = follower.weigh(seen)
         reached = follower.start + shifts / region.step
         sure = (support > LEAST_SUPPORT) & (errors < LARGEST_ERROR) & region.holds(reached)
-        found.doubtful[phases] = sure & np.array([sighting.doubtful for sighting in seen])
+        found.doubtful[phases] = sure & np.array([fit.doubtful for fit in seen])
         confidence = (
             np.where(found.doubtful[phases], DOUBT, 1) * support / (1 + (errors / 0.4) ** 2)
         )
@@ -117,20 +117,20 @@ class _Follower:
     ) -> None:
         self.reference, self.n_phases = reference, layer.volumes.n_phases
         self.progress, self.done = progress, 0
-        self.tick()
+        self.report()
         reach = float(np.clip(REACH_MM / layer.voxel_width, 14, 32))
         # A film may drift much further than anything does in a heartbeat.
         margin = SURROUNDINGS + (reach if layer.extended.all() else 500)
         self.region = region = layer.around(points, margin)
         self.start = region.to_index(points)
         image = region.read(reference)
-        self.tick()
+        self.report()
         details = detail(image, region.step)
-        self.tick()
+        self.report()
         sites = patch_sites(details, region)
         self.near = find_neighbourhoods(details, region.step, sites, self.start, SURROUNDINGS)
         del details
-        self.tick()
+        self.report()
         volumes = layer.volumes
         self.artefact = (
             HalfRotation(region) if may_be_ct(volumes) and region.extended.all() else None
@@ -140,33 +140,33 @@ class _Follower:
         self.bones = Bones(image, self.patches, self.near) if self.artefact else None
         self.search = CoarseSearch(image, region, self.near, reach)
 
-    def tick(self, *_: object) -> None:
+    def report(self, *_: object) -> None:
         """Report the phases done, which also lets the user cancel within one."""
         self.progress(self.done / self.n_phases, "Tracking")
 
-    def sightings(self) -> Iterator[tuple[int, Sighting]]:
+    def phase_fits(self) -> Iterator[tuple[int, PhaseFit]]:
         """Each phase but the reference. In CT, the motion artefact is taken out of the matches."""
         if self.artefact is None:
             yield from self._walk()
             return
-        sightings = dict(self._walk())
+        phase_fits = dict(self._walk())
         paths = np.zeros((self.n_phases, *self.start.shape))
-        for phase, seen in sightings.items():
+        for phase, seen in phase_fits.items():
             paths[phase] = np.where(seen.support[:, None] > LEAST_SUPPORT, seen.shifts, np.nan)
-        matches = {phase: seen.matches for phase, seen in sightings.items()}
-        matches, errors = self.artefact.undone(self.patches, self.near, matches, paths, self.tick)
-        for phase, seen in sightings.items():
+        matches = {phase: seen.matches for phase, seen in phase_fits.items()}
+        matches, errors = self.artefact.undone(self.patches, self.near, matches, paths, self.report)
+        for phase, seen in phase_fits.items():
             yield phase, seen._replace(matches=matches[phase], artefact=errors[phase])
 
-    def weigh(self, sightings: list[Sighting]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def weigh(self, phase_fits: list[PhaseFit]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Displacements (phase, landmark, 3), and their errors and support (phase, landmark)."""
-        matches = [seen.matches for seen in sightings]
+        matches = [seen.matches for seen in phase_fits]
         rough, support, artefact = (
-            np.array([getattr(seen, name) for seen in sightings])
+            np.array([getattr(seen, name) for seen in phase_fits])
             for name in ("shifts", "support", "artefact")
         )
         directions = self.patches.directions
-        shifts, errors = fuse(self.near, directions, matches, self.region.extended, self.tick)
+        shifts, errors = fuse(self.near, directions, matches, self.region.extended, self.report)
         # The quick fit is good to a fraction of a voxel. Beyond that, one of the two is wrong.
         apart = np.linalg.norm(shifts - rough, axis=-1) - 0.3 - 4 * artefact
         errors = np.maximum(np.hypot(errors, artefact), apart)
@@ -174,18 +174,18 @@ class _Follower:
             shifts[:, own], errors[:, own], support[:, own] = rigid
         return shifts, errors, support
 
-    def _walk(self) -> Iterator[tuple[int, Sighting]]:
+    def _walk(self) -> Iterator[tuple[int, PhaseFit]]:
         forwards = range(self.reference + 1, self.n_phases)
         for run in (forwards, range(self.reference - 1, -1, -1)):
             last_seen, doubtful = Poses.at_rest(len(self.start)), np.zeros(len(self.start), bool)
             for phase in run:
                 self.done += 1
                 image = self.region.read(phase)
-                poses, newly_doubtful = self.search.moved(last_seen, image, self.tick)
+                poses, newly_doubtful = self.search.moved(last_seen, image, self.report)
                 poses, matches, supported = self._refined(poses, image)
                 last_seen = poses.relaxed().where(supported > LEAST_SUPPORT, last_seen)
                 doubtful = doubtful | (newly_doubtful & (supported > LEAST_SUPPORT))
-                yield phase, Sighting(matches, poses.shifts, supported, doubtful, 0 * supported)
+                yield phase, PhaseFit(matches, poses.shifts, supported, doubtful, 0 * supported)
 
     def _refined(self, poses: Poses, image: np.ndarray) -> tuple[Poses, Matches, np.ndarray]:
         """`poses` fitted to the patches' matches in `image`, with those and each pose's support."""
@@ -193,16 +193,16 @@ class _Follower:
 
         def fitted(poses: Poses, members: np.ndarray) -> tuple[Poses, Matches, np.ndarray]:
             wanted = np.bincount(members.ravel(), minlength=len(directions)) > 0
-            matches = self.patches.match(image, *poses.of_patches(near), wanted, self.tick)
-            poses = steer(poses, near, directions, matches)
+            matches = self.patches.match(image, *poses.of_patches(near), wanted, self.report)
+            poses = refit_poses(poses, near, directions, matches)
             return poses, matches, support(poses, near, directions, matches)
 
-        # The first rounds only steer, so they need only the nearest patches.
-        nearest = near.members[:, :STEERING_PATCHES]
-        poses = fitted(poses, nearest[:, : STEERING_PATCHES // 3])[0]
+        # The first rounds only place the patches, so they need only the nearest patches.
+        nearest = near.members[:, :POSE_PATCHES]
+        poses = fitted(poses, nearest[:, : POSE_PATCHES // 3])[0]
         poses, _, supported = fitted(poses, nearest)
         # Rings may lie closer than the coarse search can tell, so strays try their neighbours' way.
-        usual = poses.of_crowds(self.search.crowds[:, :STRAY_CROWD], self.start * self.region.step)
+        usual = poses.of_peers(self.search.peers[:, :NEAR_PEERS], self.start * self.region.step)
         stray = np.linalg.norm(usual.shifts - poses.shifts, axis=1) > SLIP
         if stray.any():
             again, _, supported_again = fitted(usual.where(stray, poses), nearest[stray])

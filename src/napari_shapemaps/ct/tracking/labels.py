@@ -5,11 +5,11 @@ from itertools import compress
 
 import numpy as np
 from scipy import ndimage
-from scipy.spatial import KDTree
 
+from napari_shapemaps.ct.proximity import nearest_few
 from napari_shapemaps.ct.region import Region, check_phase
 from napari_shapemaps.ct.tracking.follower import REACH_MM
-from napari_shapemaps.ct.tracking.patches import detail, patch_sites
+from napari_shapemaps.ct.tracking.patches import trackable_sites
 from napari_shapemaps.ct.tracking.tracker import track_landmarks
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.label_volume import LabelVolume
@@ -84,8 +84,7 @@ def _guides(region: Region, phase: int, wanted: np.ndarray) -> np.ndarray:
     """Voxels (n, 3) among the `wanted` that stand out, each the strongest of its surroundings."""
     sites = np.concatenate(
         [
-            patch_sites(np.abs(detail(layer.read(phase), layer.step)), layer)
-            + (layer.start - region.start)
+            trackable_sites(layer.read(phase), layer) + (layer.start - region.start)
             for layer in region.layers()
         ]
     )
@@ -105,10 +104,7 @@ def _pulls(
 ) -> np.ndarray:
     """For each node (z, y, x, 3), the way back to where it came from, in voxels."""
     nodes = NODE_SPACING * np.moveaxis(np.indices(region.shape // NODE_SPACING + 2), 0, -1)
-    count = min(NEAREST_GUIDES, len(starts))
-    distances, nearest = KDTree(reached * region.step).query(
-        nodes * region.step, range(1, count + 1)
-    )
+    distances, nearest = nearest_few(reached * region.step, nodes * region.step, NEAREST_GUIDES)
     weights = confidence[nearest] ** 2 / (distances**2 + NODE_SPACING**2) ** 2
     weights /= weights.sum(-1, keepdims=True)
     return np.einsum("...k,...kd->...d", weights, (starts - reached)[nearest])

@@ -47,6 +47,22 @@ def patch_sites(details: np.ndarray, region: Region) -> np.ndarray:
     return sites[_spaced(np.ascontiguousarray(sites), ball, np.zeros(details.shape, bool))]
 
 
+def trackable_sites(image: np.ndarray, region: Region) -> np.ndarray:
+    """Find evenly spaced voxels that stand out from the noise, whether bright or dark.
+
+    Parameters
+    ----------
+    image, region
+        The voxels (z, y, x) of one phase, and where in the scan they lie.
+
+    Returns
+    -------
+    numpy.ndarray
+        Indices (n, 3), the strongest first.
+    """
+    return patch_sites(np.abs(detail(image, region.step)), region)
+
+
 @compiled
 def _spaced(sites: np.ndarray, ball: np.ndarray, taken: np.ndarray) -> np.ndarray:
     kept = np.zeros(len(sites), np.bool_)
@@ -177,15 +193,15 @@ class Patches:
         self,
         image: np.ndarray,
         shifts: np.ndarray,
-        strains: np.ndarray,
+        jacobians: np.ndarray,
         wanted: np.ndarray,
         progress: Progress,
     ) -> Matches:
-        """Refine the `wanted` patches' `shifts`, given their `strains`. Lost ones keep theirs."""
+        """Refine the `wanted` patches' `shifts`, given their `jacobians`. Lost ones keep theirs."""
         step = self.region.step
         positions = self.centres + shifts / step
-        warps = strains * step / step[:, None]
-        moves = self.directions @ strains.mT
+        warps = jacobians * step / step[:, None]
+        moves = self.directions @ jacobians.mT
         damped = self.sharpness + 0.05 * self.sharpness[:, 2:]  # no sliding off along a strut
         steps = moves / step / damped[..., None]
 

@@ -17,7 +17,7 @@ from napari_shapemaps.samples.devices.choices import (
 )
 from napari_shapemaps.samples.devices.reconstruction import Noise, add_metal
 from napari_shapemaps.samples.devices.tissue import VesselPainter, VoxelGrid, draw_solids
-from napari_shapemaps.samples.devices.truth import DeviceTruth, Sitting
+from napari_shapemaps.samples.devices.truth import DeviceTruth, PatientInScanner
 from napari_shapemaps.samples.devices.wirework import WIRE_STEP
 from napari_shapemaps.samples.heartbeats import SYNTHETIC, phase_names
 from napari_shapemaps.volumes import VolumeSequence
@@ -64,24 +64,24 @@ def device_phantom(
     DevicePhantom
         The `volumes`, and the `truth` about them. The same arguments give the same voxels.
     """
-    sitting = Sitting(patient, scanner, follow_up)
-    truth = sitting.truth()
+    scene = PatientInScanner(patient, scanner, follow_up)
+    truth = scene.truth()
     grid = _field_of_view(truth, scanner)
     progress(0.02, "Making the phantom")
-    solids = [solid.moved(truth.pose) for solid in anatomy(patient, sitting.vertebrae)]
+    solids = [solid.moved(truth.pose) for solid in anatomy(patient, scene.vertebrae)]
     still = draw_solids(grid, solids, patient.seed)
     rngs = np.random.default_rng([patient.seed, scanner.seed, 11]).spawn(scanner.phases)
     for line in truth.other_metal:
         add_metal(still, grid, line[None], np.full(len(line), OTHER_METAL_MASS), 0, scanner.streaks)
-    vessels, noise = VesselPainter(grid, sitting.vessels, sitting.phases[0]), Noise(grid)
-    dense = [*sitting.strands, *sitting.markers, *sitting.plaques]
-    masses = _masses(sitting, truth)
+    vessels, noise = VesselPainter(grid, scene.vessels, scene.phases[0]), Noise(grid)
+    dense = [*scene.strands, *scene.markers, *scene.plaques]
+    masses = _masses(scene, truth)
     voxels = np.empty((scanner.phases, *still.shape), np.int16)
 
     def scan(phase: int) -> None:
         volume, rng = still.copy(), rngs[phase]
-        vessels.draw(volume, sitting.phases[phase], scanner.contrast, patient.thrombus)
-        moments = sitting.place(dense, sitting.moments[phase])
+        vessels.draw(volume, scene.phases[phase], scanner.contrast, patient.thrombus)
+        moments = scene.place(dense, scene.moments[phase])
         add_metal(volume, grid, moments, masses, rng.uniform(0, 2 * np.pi), scanner.streaks)
         full_dose = scanner.phases == 1 or FULL_DOSE[0] < phase / scanner.phases < FULL_DOSE[1]
         volume += noise.draw(rng, scanner.noise_hu * (1 if full_dose else scanner.modulation))
@@ -95,19 +95,19 @@ def device_phantom(
     return DevicePhantom(volumes, truth)
 
 
-def _masses(sitting: Sitting, truth: DeviceTruth) -> np.ndarray:
+def _masses(scene: PatientInScanner, truth: DeviceTruth) -> np.ndarray:
     """Of each point of the wire, then of the markers and the calcium."""
-    ends = np.cumsum([len(strand.along) for strand in sitting.strands])
+    ends = np.cumsum([len(strand.along) for strand in scene.strands])
     wire = [
         WIRE_HU
         * np.pi
         * strand.thickness**2
         / 4
         * np.linalg.norm(np.gradient(line, axis=0), axis=1)
-        for strand, line in zip(sitting.strands, np.split(truth.wire[0], ends[:-1]), strict=True)
+        for strand, line in zip(scene.strands, np.split(truth.wire[0], ends[:-1]), strict=True)
     ]
-    calcium = [np.full(len(plaque.along), CALCIUM_MASS) for plaque in sitting.plaques]
-    return np.concatenate([*wire, np.full(len(sitting.markers), MARKER_MASS), *calcium])
+    calcium = [np.full(len(plaque.along), CALCIUM_MASS) for plaque in scene.plaques]
+    return np.concatenate([*wire, np.full(len(scene.markers), MARKER_MASS), *calcium])
 
 
 def _field_of_view(truth: DeviceTruth, scanner: Scanner) -> VoxelGrid:

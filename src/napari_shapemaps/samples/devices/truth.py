@@ -103,7 +103,7 @@ class DeviceTruth:
         return in_cycle(coords + rng.normal(0, noise, coords.shape), labels)
 
 
-class Sitting:
+class PatientInScanner:
     """A patient lying in a scanner. All positions that it gives are the scan's."""
 
     def __init__(self, patient: Patient, scanner: Scanner, follow_up: FollowUp) -> None:
@@ -247,4 +247,4 @@ def device_truth(
     DeviceTruth
         The device in each phase, and what lies around it.
     """
-    return Sitting(patient, scanner, follow_up).truth()
+    return PatientInScanner(patient, scanner, follow_up).truth()

@@ -5,10 +5,9 @@ from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
-from scipy.spatial import KDTree
 from skimage.filters import threshold_otsu
 
+from napari_shapemaps.ct.proximity import connected_groups
 from napari_shapemaps.ct.region import Region
 from napari_shapemaps.ct.sampling import values_at
 from napari_shapemaps.progress import Progress, map_in_threads, silent
@@ -24,7 +23,7 @@ LINK = 4.0
 
 
 @dataclass(frozen=True, eq=False)
-class Ridges:
+class RidgeVoxels:
     """Bright voxels, and how much each looks like wire."""
 
     centres: np.ndarray
@@ -56,18 +55,11 @@ class Ridges:
         split = threshold_otsu(np.minimum(notable, np.quantile(notable, 0.97)))
         clear = np.clip(split, METAL, 2 * METAL)
         wire = self.thinness > FAINT_SHARE * clear
-        group = connected_groups(self.centres[wire] * region.step)
+        group = connected_groups(self.centres[wire] * region.step, LINK)
         size = np.bincount(group, self.thinness[wire] > clear)
         # Specks of calcium are as thin as wire, but far shorter than a ring.
         wire[wire] = (size >= np.clip(size.max() / 4, 1, 40))[group]
         return wire
-
-
-def connected_groups(points: np.ndarray, reach: float = LINK) -> np.ndarray:
-    """The number of the structure that each point is part of, joining those within `reach`."""
-    pairs = KDTree(points).query_pairs(reach, output_type="ndarray")
-    graph = sparse.coo_array((np.ones(len(pairs), bool), pairs.T), shape=(len(points),) * 2)
-    return sparse.csgraph.connected_components(graph, directed=False)[1]
 
 
 def _measure(

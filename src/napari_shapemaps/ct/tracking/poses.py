@@ -8,7 +8,7 @@ import numpy as np
 from napari_shapemaps.ct.tracking.neighbourhoods import Neighbourhoods
 from napari_shapemaps.ct.tracking.patches import Matches
 
-STEERING_PATCHES = 24
+POSE_PATCHES = 24
 SLACKS = (0.6, 0.15)
 """Voxel widths of disagreement allowed in each round, narrowing until the majority stands alone."""
 SLIGHT = 0.07
@@ -22,7 +22,7 @@ class Poses:
     """An affine map around each landmark, in voxel widths."""
 
     shifts: np.ndarray
-    strains: np.ndarray
+    jacobians: np.ndarray
     """(landmark, 3, 3): the linear part, rotation included."""
 
     @classmethod
@@ -31,38 +31,42 @@ class Poses:
 
     def shifts_at(self, offsets: np.ndarray) -> np.ndarray:
         """The displacements at `offsets` (landmark, n, 3) from the landmarks."""
-        return self.shifts[:, None] + offsets @ (self.strains - np.eye(3)).mT
+        return self.shifts[:, None] + offsets @ (self.jacobians - np.eye(3)).mT
 
     def of_patches(self, near: Neighbourhoods) -> tuple[np.ndarray, np.ndarray]:
         """Each patch's shift and strain, as its nearest landmark expects them."""
         owners, offsets = near.owners
-        own = Poses(self.shifts[owners], self.strains[owners])
+        own = Poses(self.shifts[owners], self.jacobians[owners])
         # A slight turn hardly changes a patch, and along a hoop it would only confirm itself.
-        change = own.strains - np.eye(3)
+        change = own.jacobians - np.eye(3)
         size = (change**2).sum((1, 2), keepdims=True)
-        return own.shifts_at(offsets[:, None])[:, 0], own.strains - change / (1 + size / SLIGHT**2)
+        return own.shifts_at(offsets[:, None])[:, 0], own.jacobians - change / (
+            1 + size / SLIGHT**2
+        )
 
-    def of_crowds(self, crowds: np.ndarray, places: np.ndarray) -> Self:
-        """For each landmark, the median of what the landmarks `crowds` expect at its place."""
-        away = (places[:, None] - places[crowds])[..., None]
-        expected = self.shifts[crowds] + ((self.strains[crowds] - np.eye(3)) @ away)[..., 0]
-        return type(self)(np.median(expected, axis=1), np.median(self.strains[crowds], axis=1))
+    def of_peers(self, peers: np.ndarray, places: np.ndarray) -> Self:
+        """For each landmark, the median of what the landmarks `peers` expect at its place."""
+        away = (places[:, None] - places[peers])[..., None]
+        expected = self.shifts[peers] + ((self.jacobians[peers] - np.eye(3)) @ away)[..., 0]
+        return type(self)(np.median(expected, axis=1), np.median(self.jacobians[peers], axis=1))
 
     def relaxed(self) -> Self:
         """Part of the way back to rigid, so that strain that no patch can see does not pile up."""
-        left, _, right = np.linalg.svd(self.strains)
-        return type(self)(self.shifts, 0.75 * self.strains + 0.25 * left @ right)
+        left, _, right = np.linalg.svd(self.jacobians)
+        return type(self)(self.shifts, 0.75 * self.jacobians + 0.25 * left @ right)
 
     def where(self, kept: np.ndarray, others: Self) -> Self:
         return type(self)(
             np.where(kept[:, None], self.shifts, others.shifts),
-            np.where(kept[:, None, None], self.strains, others.strains),
+            np.where(kept[:, None, None], self.jacobians, others.jacobians),
         )
 
 
-def steer(poses: Poses, near: Neighbourhoods, directions: np.ndarray, matches: Matches) -> Poses:
+def refit_poses(
+    poses: Poses, near: Neighbourhoods, directions: np.ndarray, matches: Matches
+) -> Poses:
     """Refit `poses` to the patches, ignoring those that slipped or belong to something else."""
-    near = near.nearest(STEERING_PATCHES)
+    near = near.nearest(POSE_PATCHES)
     count, axes = len(near.members), directions[near.members]
     moved = matches.shifts[near.members] - poses.shifts_at(near.offsets)
     # Starting from the majority brings back a landmark whose own search went astray.
@@ -80,14 +84,14 @@ def steer(poses: Poses, near: Neighbourhoods, directions: np.ndarray, matches: M
         change = np.linalg.solve(weighted @ design + PRIOR, weighted @ seen.reshape(count, -1, 1))
         left = seen - (design @ change).reshape(seen.shape)
     change = change.reshape(count, 4, 3)
-    return Poses(poses.shifts + common[:, 0] + change[:, 0], poses.strains + change[:, 1:].mT)
+    return Poses(poses.shifts + common[:, 0] + change[:, 0], poses.jacobians + change[:, 1:].mT)
 
 
 def support(
     poses: Poses, near: Neighbourhoods, directions: np.ndarray, matches: Matches
 ) -> np.ndarray:
     """From 0 to 1, how well the image bears each pose out. 0 where the landmark itself is gone."""
-    near = near.nearest(STEERING_PATCHES)
+    near = near.nearest(POSE_PATCHES)
     moved = matches.shifts[near.members] - poses.shifts_at(near.offsets)
     left = np.einsum("mkij,mkj->mki", directions[near.members], moved)
     agrees = (left**2 / (9 * _variances(near, matches) + 0.7**2)).sum(-1) < 1
@@ -98,10 +102,8 @@ def support(
     beside = np.isfinite(near.distances) & (np.linalg.norm(near.offsets, axis=-1) < 10)
     there = matches.present[near.members[:, 0]] & agrees[:, 0]
     most_found = (near.closeness(12) * np.where(likeness > 0, 1, -2)).sum(1) > 0
-    witnessed = np.where(
-        clear[:, 0], there, ((likeness * beside).max(1) > 0.8) | there & most_found
-    )
-    return share * witnessed
+    is_seen = np.where(clear[:, 0], there, ((likeness * beside).max(1) > 0.8) | there & most_found)
+    return share * is_seen
 
 
 def _variances(near: Neighbourhoods, matches: Matches) -> np.ndarray:
