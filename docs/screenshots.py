@@ -24,6 +24,7 @@ from scipy.spatial import KDTree  # noqa: E402
 from napari_shapemaps import Study, VolumeSequence  # noqa: E402
 from napari_shapemaps.label_volume import Label, LabelVolume  # noqa: E402
 from napari_shapemaps.plugin.session import session_of  # noqa: E402
+from napari_shapemaps.plugin.views import Views  # noqa: E402
 from napari_shapemaps.plugin.widgets import CouplingView, DeviceChart, open_dock  # noqa: E402
 from napari_shapemaps.samples import leaf_pictures  # noqa: E402
 
@@ -93,11 +94,12 @@ def graft():
 
 
 def cover(study):
-    viewer, session, _ = window(DESKTOP)
+    viewer, session, panel = window(DESKTOP)
     session.open(study)
     settle(viewer)
-    session.select_ring(2)
-    session.select([])
+    views = open_dock(viewer, "Views").part(Views)
+    views.slab.setCurrentText("MIP 20 mm")
+    panel.part(DeviceChart).kind.setCurrentText("Pulsatility along the device")
     shoot(viewer, "stent")
     viewer.close()
 

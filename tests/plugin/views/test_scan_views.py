@@ -160,6 +160,16 @@ def test_the_wire_has_its_rings_colours_and_can_be_hidden(qtbot, graft):
     assert np.ptp(colour_at(pane, place)) == 0
 
 
+def test_the_planes_and_the_graft_each_keep_their_slab(graft):
+    axial, section = graft.planes["axial"], graft.along.section
+    graft.slab.setCurrentText("MIP 20 mm")
+    graft.modes["Graft"].click()
+    assert graft.slab.currentText() == "Thin slice"
+    graft.slab.setCurrentText("MIP 3 mm")
+    graft.modes["Both"].click()
+    assert (axial.content.slab, section.content.slab, graft.slab.currentData()) == (20, 3, 20)
+
+
 def test_views_follow_the_phase_and_hidden_ones_do_no_work(qtbot, graft):
     session, axial = graft.session, graft.planes["axial"]
     graft.modes["Planes"].click()

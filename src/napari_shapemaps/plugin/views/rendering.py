@@ -14,7 +14,14 @@ from napari_shapemaps.label_volume import Label, LabelVolume
 from napari_shapemaps.plugin.views.content import PaneContent
 from napari_shapemaps.plugin.views.viewport import Viewport
 from napari_shapemaps.plugin.widgets import STROKE_PIXELS, draw_wire
-from napari_shapemaps.reformat import Rectangle, Reformatted, WireStrokes, resample, wire_strokes
+from napari_shapemaps.reformat import (
+    WALL_THICKNESS,
+    Rectangle,
+    Reformatted,
+    WireStrokes,
+    resample,
+    wire_strokes,
+)
 
 FIRST_TINT, SECOND_TINT = (0.0, 0.6, 1.0), (1.0, 0.4, 0.0)
 """Blue and orange: they add up to white, and stay apart in every kind of colour blindness."""
@@ -57,9 +64,12 @@ class Rendered:
 def render(
     content: PaneContent, viewport: Viewport, *, draft: bool = True, on_white: bool = False
 ) -> Rendered:
-    """Draw the scan, the labels and the wire. A draft takes at most two samples for a voxel."""
+    """Draw the scan, the labels and the wire. A draft takes at most two samples across a voxel."""
     drawn_pixel, second = 1 / (viewport.zoom * viewport.ratio), content.overlaid
-    pixel = max(drawn_pixel, float(content.volumes.spacing.min()) / 2) if draft else drawn_pixel
+    samples = 2 if content.slab <= WALL_THICKNESS else 1  # each is a whole ray through the slab
+    pixel = (
+        max(drawn_pixel, float(content.volumes.spacing.min()) / samples) if draft else drawn_pixel
+    )
     whole = viewport.region if second else content.surface.region(content.volumes)
     cut = partial(resample, region=_on_whole_pixels(whole, viewport))
 

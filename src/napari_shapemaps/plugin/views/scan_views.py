@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+from qtpy.QtCore import QSignalBlocker
 
 from napari_shapemaps.plugin.session import Session
 from napari_shapemaps.plugin.views import marks
@@ -36,6 +37,8 @@ class Views(PaneSection):
         self._graft: GraftSurfaces | None = None
         self._wire: ColouredWire | None = None
         self._mode_is_chosen = False
+        self._slabs, self._slab_of = dict.fromkeys(("Planes", "Graft"), 0), "Planes"
+        """The planes and the views along the graft have a slab each. The list shows one."""
         self.arrange(MODES, [*self.planes.values(), *self.along.panes])
         self.add(self.along.slider)
         for toggle in self.modes.values():
@@ -53,19 +56,19 @@ class Views(PaneSection):
             volumes=volumes,
             levels=self.session.levels,
             phase=phase,
-            slab=self.slab.currentData(),
             wire=self._coloured_wire(),
             labels=self.session.labels.visible,
         )
         for pane in self.planes.values():
             if self.mode != "Graft":
-                pane.show_plane(content_on, partial(self._selection_marks, phase))
+                planes_on = partial(content_on, slab=self._slabs["Planes"])
+                pane.show_plane(planes_on, partial(self._selection_marks, phase))
             elif pane.content is not None and pane.content.volumes is not volumes:
                 pane.clear()
         if graft is None:
             self.along.clear("")
         elif self.mode != "Planes":
-            self.along.show(graft, content_on, phase)
+            self.along.show(graft, partial(content_on, slab=self._slabs["Graft"]), phase)
 
     def _lay_out(self, *, has_graft: bool) -> None:
         if not has_graft:
@@ -80,6 +83,10 @@ class Views(PaneSection):
         trio = planes if mode == "Planes" else along
         self.grid.show_rows(*((planes, along) if mode == "Both" else (trio[:1], trio[1:])))
         self.along.slider.setVisible(mode != "Planes")
+        self._slabs[self._slab_of] = self.slab.currentData()
+        self._slab_of = "Graft" if mode == "Graft" else "Planes"
+        with QSignalBlocker(self.slab):
+            self.slab.setCurrentIndex(self.slab.findData(self._slabs[self._slab_of]))
 
     def _keep_mode(self) -> None:
         self._mode_is_chosen = True
