@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from napari_shapemaps.study import Study
 
 PANEL_MODULE = "napari_shapemaps.plugin.panel"
+FIRST_PICTURE_MS = 150
+"""Left to napari for drawing a first scan, before loading competes with it."""
 
 
 def show(study: "Study | None" = None, paths: Sequence[Path] = (), run: bool = False) -> None:
@@ -92,7 +94,9 @@ def first_scan(viewer: Any, paths: list[Path]) -> "layers.LayerData | None":
         viewer.scene.camera.orientation = layers.Frame(np.eye(4)[None]).orientation
         loading = session.Jobs(lambda error: show_error(str(error)))
         loading.setParent(window)
-        loading.load(PANEL_MODULE, loaded)
+        start = QTimer(loading, singleShot=True, interval=FIRST_PICTURE_MS)
+        start.timeout.connect(partial(loading.load, PANEL_MODULE, loaded))
+        QTimer.singleShot(0, start.start)
         QTimer.singleShot(0, partial(viewer.dims.set_point, -layer[0].ndim, 0))  # the first phase
     return layer
 
