@@ -70,7 +70,7 @@ def rendering_layer(study: Study, frame: Frame, direction: tuple[float, ...]) ->
         "name": OVERLAYS["rendering"],
         "contrast_limits": (0, 160),
         "colormap": Colormap([(*HAZE, 0), (*HAZE, 1)], name="haze"),
-        "rendering": "mip",
+        "rendering": "average",  # of one voxel; "mip" would search it ten times over
         "rgb": False,
         "opacity": 0.7,
         "blending": "translucent_no_depth",

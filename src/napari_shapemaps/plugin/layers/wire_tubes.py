@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import KDTree
 
 from napari_shapemaps.device import Device
@@ -15,6 +16,8 @@ from napari_shapemaps.study import Study
 from napari_shapemaps.vectors import arc_lengths, unit
 
 SIDES = 6
+LONGEST_PIECE, SHARPEST_BEND = 12, 0.45
+"""Between two hoops of a tube: in its radii, and in radians."""
 _TURNS = np.linspace(0, 2 * np.pi, SIDES, endpoint=False)
 
 
@@ -69,11 +72,10 @@ def _tubes(device: Device, radius: float) -> tuple[np.ndarray, np.ndarray, np.nd
     stations = np.concatenate([branch.centreline for branch in device.branches])
     kept, tangents, joined, first = [], [], [], 0
     for wire in device.wires:
-        length = arc_lengths(wire)[-1]
-        count = int(np.clip(length / (1.5 * radius), 2, len(wire)))
-        own = np.linspace(0, len(wire) - 1, count).round().astype(int)
+        own = _hoop_places(wire, radius)
+        count = len(own)
         kept.append(first + own)
-        tangents.append(np.gradient(wire[own], axis=0) if count > 1 else np.ones((1, 3)))
+        tangents.append(np.gradient(wire, axis=0)[own] if count > 1 else np.ones((1, 3)))
         joined.append(np.arange(count) < count - 1)
         first += len(wire)
     along, points = unit(np.concatenate(tangents)), device.points[np.concatenate(kept)]
@@ -85,6 +87,16 @@ def _tubes(device: Device, radius: float) -> tuple[np.ndarray, np.ndarray, np.nd
     beside = np.roll(here, -1, axis=1)
     faces = np.stack([here, beside, here + SIDES, beside, beside + SIDES, here + SIDES], axis=-1)
     return np.concatenate(kept), radius * offsets, faces.reshape(-1, 3)
+
+
+def _hoop_places(wire: np.ndarray, radius: float) -> np.ndarray:
+    """Indices of points: close together on a crown, and far apart along a strut."""
+    if len(wire) < 3:
+        return np.arange(len(wire))
+    along = unit(gaussian_filter1d(np.gradient(wire, axis=0), 1, axis=0))
+    steps = arc_lengths(wire) / (LONGEST_PIECE * radius) + arc_lengths(along) / SHARPEST_BEND
+    wanted = np.linspace(0, steps[-1], int(steps[-1]) + 2)
+    return np.unique(np.searchsorted(steps, wanted).clip(max=len(wire) - 1))
 
 
 def greatest_radius(device: Device) -> float:

@@ -1,6 +1,7 @@
 """The Views dock: three planes and three pictures along the graft, of the session's scan."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from qtpy.QtCore import QSignalBlocker
@@ -69,6 +70,10 @@ class Views(PaneSection):
             self.along.clear("")
         elif self.mode != "Planes":
             self.along.show(graft, partial(content_on, slab=self._slabs["Graft"]), phase)
+
+    def resizeEvent(self, event: Any) -> None:
+        if (event.oldSize().width() >= ROOM_FOR_BOTH) != (self.width() >= ROOM_FOR_BOTH):
+            self.request_refresh()
 
     def _lay_out(self, *, has_graft: bool) -> None:
         if not has_graft:
