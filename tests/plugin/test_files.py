@@ -15,7 +15,7 @@ from napari_shapemaps.errors import Cancelled, ChoiceNeeded, FileError, InputErr
 from napari_shapemaps.plugin.layers import landmarks_from_layer
 from napari_shapemaps.plugin.readers import get_reader
 from napari_shapemaps.plugin.session import SESSIONS, autosave, dialogs, session_of
-from napari_shapemaps.plugin.widgets import Files, Recovery
+from napari_shapemaps.plugin.widgets import Files, Phases, Recovery
 from napari_shapemaps.plugin.writers import write
 from napari_shapemaps.study import Study, annotation
 from tests.dicom_sets import IDENTIFIERS, SECRET, random_voxels, write_scan
@@ -157,6 +157,16 @@ def test_options_that_a_note_mentions_can_be_set(window, tmp_path, monkeypatch):
         "a.tps",
         "Specimen wing",
     )
+
+
+def test_a_bare_array_is_given_its_voxel_size(window, tmp_path, monkeypatch):
+    np.savez(tmp_path / "ct.npz", random_voxels((1, 40, 48, 48))[0])
+    window.drop(tmp_path / "ct.npz")
+    monkeypatch.setattr(QInputDialog, "getText", lambda *_: ("0.8,0.8,1.5", True))
+    setter = window.panel.part(Phases).voxel_size
+    window.click(setter)
+    assert window.study.volumes.spacing == pytest.approx([0.8, 0.8, 1.5])
+    assert window.study.length_units == "mm" and setter.isHidden()
 
 
 def test_overlays_are_saved_truly_or_not_at_all(window, boxes_study, tmp_path):

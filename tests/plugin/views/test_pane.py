@@ -84,6 +84,17 @@ def test_zooming_keeps_the_place_under_the_pointer_and_panning_follows_it(pane):
     assert pane.viewport.to_screen((14, 5)) == pytest.approx(target)
 
 
+def test_a_view_that_followed_the_crosshair_goes_home_but_a_chosen_one_stays(pane):
+    home = pane.viewport
+    pane.bring_into_view(0, 40)
+    assert pane.viewport.region.holds(0, 40)
+    pane.bring_into_view(0, 20)
+    assert pane.viewport == home
+    pane.look(zoomed := home.zoomed(2, 0, 0))
+    pane.bring_into_view(0, 5)
+    assert pane.viewport == zoomed
+
+
 def test_a_touchpad_scrolls_and_the_right_button_sets_the_window(pane):
     steps, levels = [], []
     pane.scrolled.connect(steps.append)

@@ -65,6 +65,7 @@ class Pane(QWidget):
         self._home = Rectangle(0, 0, 1, 1)
         self.chosen_viewport: Viewport | None = None
         """None until the user zooms or pans."""
+        self._followed: Viewport | None = None
         self.message = ""
         """Shown where there is no picture."""
         self._pointer: tuple[float, float] | None = None
@@ -123,8 +124,18 @@ class Pane(QWidget):
             self.moved.emit()
 
     def bring_into_view(self, x: float, y: float) -> None:
-        if self._drag is None and not self.viewport.region.holds(x, y):
-            self.look(replace(self.viewport, x=x, y=y))
+        """Pan to a place if need be. A view that only this has moved goes home when it can."""
+        if self._drag is not None:
+            return
+        chosen = self.chosen_viewport
+        is_users = chosen is not None and chosen is not self._followed
+        if not is_users and self._home.holds(x, y):
+            chosen = None
+        elif not self.viewport.region.holds(x, y):
+            chosen = replace(self.viewport, x=x, y=y)
+        self._followed = self._followed if is_users else chosen
+        if chosen is not self.chosen_viewport:
+            self.look(chosen)
 
     def show_callipers(self, callipers: tuple[Calliper, ...]) -> None:
         self.callipers, self._distances, content = callipers, [], self.content

@@ -12,8 +12,8 @@ from superqt.utils import ensure_main_thread
 
 from napari_shapemaps.atomic import atomic_path
 from napari_shapemaps.errors import Cancelled
-from napari_shapemaps.plugin.session import Session, ask_where
-from napari_shapemaps.plugin.widgets.canvas_cover import CanvasCover
+from napari_shapemaps.plugin.session import Session, ask_where, main_window
+from napari_shapemaps.plugin.widgets.canvas_painting import paint_canvas
 from napari_shapemaps.plugin.widgets.sketch import Sketch
 from napari_shapemaps.progress import Progress
 
@@ -103,19 +103,18 @@ def view_picture(session: Session, longer_side: int, background: str) -> np.ndar
     """(row, column, RGB): the canvas with its legend, and without the case's name or selection."""
     viewer = session.viewer
     height, width = viewer.canvas.size
-    cover = CanvasCover.of(session)
-    ratio = 1.0 if cover is None else cover.devicePixelRatioF()
+    window = main_window(viewer)
+    ratio = 1.0 if window is None else window.devicePixelRatioF()
     with _on_paper(session, background):
         pixels = viewer.screenshot(scale=longer_side / max(height, width) / ratio, flash=False)
     pixels = np.ascontiguousarray(pixels)
     pixels[..., 3] = 255
     rows, columns = pixels.shape[:2]
     image = QImage(pixels.data, columns, rows, QImage.Format.Format_RGBA8888).copy()
-    if cover is not None:
-        image.setDevicePixelRatio(columns / width)
-        with QPainter(image) as painter:
-            sketch = Sketch(painter, width, height, on_white=background == "white")
-            cover.paint_figure(sketch, [session.example_name_for_export])
+    image.setDevicePixelRatio(columns / width)
+    with QPainter(image) as painter:
+        sketch = Sketch(painter, width, height, on_white=background == "white")
+        paint_canvas(sketch, session, [session.example_name_for_export])
     return as_array(image)
 
 

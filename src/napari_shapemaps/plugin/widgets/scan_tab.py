@@ -9,6 +9,7 @@ from qtpy.QtWidgets import (
     QAbstractItemView,
     QDialog,
     QDialogButtonBox,
+    QInputDialog,
     QLabel,
     QListWidget,
     QListWidgetItem,
@@ -18,7 +19,7 @@ from superqt import QRangeSlider
 
 from napari_shapemaps.label_volume import LabelVolume
 from napari_shapemaps.plugin.layers import crop_layer, label_layers
-from napari_shapemaps.plugin.session import Session
+from napari_shapemaps.plugin.session import TITLE, Session
 from napari_shapemaps.plugin.widgets.controls import (
     button,
     chooser,
@@ -46,13 +47,16 @@ class Phases(Section):
         self.add(section_title("Phases"), note(), self.change)
         self.add(self.order)
         self.add(self.notes)
+        self.voxel_size = button(
+            "Set the voxel size…", "Open the scan again, in millimetres.", self._ask_size
+        )
+        self.add(self.voxel_size)
 
     def refresh(self) -> None:
         volumes = self.session.study.volumes
         self.change.setEnabled(volumes is not None and volumes.n_phases > 1)
         notes = list(volumes.notes if volumes else ())
-        if any("voxel_size" in each for each in notes):
-            notes.append("To set it, use Open ▸ Files with options.")
+        self.voxel_size.setVisible(any("voxel_size" in each for each in notes))
         set_note(self.notes, "\n".join(notes), problem=not self.session.study.synthetic)
         if volumes is None:
             self.order.setText("Drop a DICOM folder or volume files on the viewer.")
@@ -61,6 +65,15 @@ class Phases(Section):
             is_still = volumes.n_phases == 1
             self.order.setText(
                 "One phase, so no motion." if is_still else ", ".join(volumes.phases) + source
+            )
+
+    def _ask_size(self) -> None:
+        question = "Millimetres along x, y and z, such as 0.8,0.8,1"
+        size, accepted = QInputDialog.getText(self, TITLE, question)
+        if accepted:
+            whole = self.session.study.need_scan().whole
+            self.session.opener.open_paths(
+                whole.paths, **{**whole.read_options, "voxel_size": size}
             )
 
     def _ask_order(self) -> None:
