@@ -5,6 +5,7 @@ python -m benchmarks.devices [--cases 40] [--first-seed 1000]
 
 import argparse
 import timeit
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -15,6 +16,8 @@ from scipy.spatial.distance import cdist
 from skimage.filters import sato
 
 import napari_shapemaps as sm
+from napari_shapemaps.device import rows_to_rings
+from napari_shapemaps.errors import InputError
 from napari_shapemaps.samples import Patient, Scanner, device_phantom
 
 PLACE = ["x_mm", "y_mm", "z_mm"]
@@ -35,15 +38,26 @@ def share_within(points, others):
     return (KDTree(others).query(points)[0] < 0.6).mean()
 
 
+def matched(centres, true_centres):
+    distances = cdist(centres, true_centres)
+    rows, true = linear_sum_assignment(np.minimum(distances, 2))
+    return [indices[distances[rows, true] < 2] for indices in (rows, true)]
+
+
+def missed_after_correction(device, truth):
+    with suppress(InputError):
+        device = rows_to_rings(device)
+    centres = np.reshape([ring.centre for ring in device.rings], (-1, 3))
+    return len(truth.rings) - len(matched(centres, truth.ring_centres[device.phase])[0])
+
+
 def scored(seed, **fixed):
     """One row for the case, and one for each figure of each ring that was found."""
     patient = Patient.random(seed, **fixed)
     phantom = device_phantom(patient, Scanner.random(seed))
     truth, device = phantom.truth, sm.find_device(phantom.volumes)
     rings = sm.measure_device(phantom.volumes, device).rings
-    distances = cdist(rings[PLACE].to_numpy(float), truth.ring_centres.mean(0))
-    rows, true = linear_sum_assignment(np.minimum(distances, 2))
-    rows, true = (indices[distances[rows, true] < 2] for indices in (rows, true))
+    rows, true = matched(rings[PLACE].to_numpy(float), truth.ring_centres.mean(0))
     case = {
         "kind": kind_of(patient),
         "wire found": share_within(truth.wire[device.phase], device.points),
@@ -51,6 +65,7 @@ def scored(seed, **fixed):
         "rings": len(truth.rings),
         "missed": len(truth.rings) - len(rows),
         "false": len(rings) - len(rows),
+        "missed with rows_to_rings": missed_after_correction(device, truth),
     }
     centres, diameters = truth.ring_centres[:, true], truth.ring_diameters[:, true]
     figures = {
@@ -72,7 +87,9 @@ def accuracy(seeds, z_stents):
     )
     cases = pd.DataFrame(cases).assign(cases=1, flawless=lambda t: t["missed"] + t["false"] == 0)
     means = dict.fromkeys(["wire found", "lines true"], "mean")
-    sums = dict.fromkeys(["cases", "flawless", "rings", "missed", "false"], "sum")
+    sums = dict.fromkeys(
+        ["cases", "flawless", "rings", "missed", "false", "missed with rows_to_rings"], "sum"
+    )
     print(cases.groupby("kind").agg(sums | means).round(4).to_string())
     errors = pd.DataFrame(
         [row for case in errors for row in case], columns=["of", "error", "stated"]
