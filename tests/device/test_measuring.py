@@ -12,7 +12,7 @@ from napari_shapemaps.device import find_device, measure_device
 from napari_shapemaps.device.ring_geometry import fit_ring
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.samples import Patient, Scanner
-from tests.device.cases import bifurcated, found, tube
+from tests.device.cases import bifurcated, centres_of, found, tube
 
 GATED = Scanner(field="device")
 
@@ -170,3 +170,15 @@ def test_a_ring_is_fitted_in_any_pose(radius, oval, peaks, height, seed):
     assert np.linalg.norm(shape.oval) == pytest.approx(oval * radius, abs=0.01 * radius)
     assert np.allclose(shape.centre, centre, atol=0.01 * radius)
     assert np.allclose(shape.axis, turn.apply([0, 0, 1]), atol=0.01)
+
+
+def test_two_hoops_that_show_as_one_have_an_interval_that_holds_both():
+    patient = Patient("tube", 500, "hoop", 15, telescoped=True)
+    volumes, truth, device = found(patient, Scanner(phases=1, field="device", blur=0.55))
+    rings = measure_device(volumes, device).rings
+    assert len(rings) < len(truth.rings)
+    distances = np.linalg.norm(truth.ring_centres[0, :, None] - centres_of(device), axis=-1)
+    nearest = rings.iloc[distances.argmin(1)]
+    misses = np.abs(nearest["diameter_mm"] - truth.ring_diameters[0])
+    assert (misses < nearest["diameter_error_mm"]).all()
+    assert rings["diameter_error_mm"].min() < 0.25

@@ -23,6 +23,12 @@ covered, and the half turn can last as long as a step.
 """
 CENTRING_BIAS = 0.07
 """Wire widths: the error that centring leaves in a diameter, however little noise there is."""
+LAYERS_BIAS = 1.0
+"""Likewise, if a band is two layers. They merge up to two widths apart, each one width off it."""
+BROADER = 1.25
+"""The variance across a wire, over that of its neighbours, from which it is two."""
+LONGEST_OVERLAP = 40.0
+"""Millimetres that one component usually lies in another, at most."""
 ON_RIDGES = 0.75
 """The share of a device that must be brighter than beside it: all in its scan, half by chance."""
 
@@ -120,4 +126,32 @@ def _static_quality(scan: SmoothedScan, bands: Bands) -> tuple[np.ndarray, np.nd
         return np.hypot(noise, bias), seen
 
     errors, seen = np.transpose([quality(band) for band in bands.all])
-    return errors, seen
+    return np.hypot(
+        errors, LAYERS_BIAS * scan.width * _doubled(scan, bands, strength, crowded)
+    ), seen
+
+
+def _doubled(
+    scan: SmoothedScan, bands: Bands, strength: np.ndarray, crowded: np.ndarray
+) -> np.ndarray:
+    """Which bands are two layers that show as one: broader than wire to either side of them."""
+
+    def breadth(band: Band) -> float:
+        """A Gaussian's height over its curvature, which is its variance."""
+        own = band.members[::3]
+        points = bands.device.points[own]
+        aside = 4 * scan.width * bands.tubes[band.branch].places(points).outward
+        inside, on, outside = (scan.at(points + side * aside)[0] for side in (-1, 0, 1))
+        return np.median((on - (inside + outside) / 2) / np.maximum(strength[own], 1))
+
+    usual = np.array([breadth(band) for band in bands.all])
+    doubled = np.zeros(len(usual), bool)
+    for branch in bands.tubes:
+        own = np.array(bands.on(branch), int)
+        along = np.array([bands.all[index].along for index in own])
+        for index, steps in zip(own, along - along[:, None], strict=True):
+            sides = [(way * steps > 0) & (way * steps < LONGEST_OVERLAP) for way in (-1, 1)]
+            beside = max(usual[own[side]].min(initial=np.inf) for side in sides)
+            is_alone = crowded[bands.all[index].members].mean() < 0.5
+            doubled[index] = is_alone and usual[index] > BROADER * beside
+    return doubled
