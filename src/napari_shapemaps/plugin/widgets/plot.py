@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from napari.utils.theme import get_theme
 from qtpy.QtCore import QPointF, QSize, Qt, Signal
-from qtpy.QtGui import QColor, QPainter, QPen, QPolygonF
+from qtpy.QtGui import QColor, QImage, QPainter, QPen, QPolygonF
 from qtpy.QtWidgets import QMenu
 
 from napari_shapemaps.plugin.session import Connections, Session, ask_where
@@ -53,6 +53,7 @@ class Plot(FigureCanvasQTAgg):
         super().__init__(Figure(layout="constrained"))
         self._session, self._connections, self._theme = session, Connections(), ""
         self._drawing: Drawing | None = None
+        self._picture: QImage | None = None
         self._cursor_x: float | None = None
         self._rings: Collection[int] = ()
         self.title = ""
@@ -121,11 +122,29 @@ class Plot(FigureCanvasQTAgg):
         elif axes.bbox.contains(*at):
             self.clicked.emit(*map(float, axes.transData.inverted().transform(at)))
 
+    def draw(self) -> None:
+        """Keep the picture in the screen's format, so that moving a mark only copies it."""
+        super().draw()
+        pixels = np.asarray(self.buffer_rgba())
+        image = QImage(pixels.data, *pixels.shape[1::-1], QImage.Format.Format_RGBA8888)
+        self._picture = image.convertToFormat(QImage.Format.Format_RGB32)
+        self._picture.setDevicePixelRatio(self.devicePixelRatioF())
+
+    def resizeEvent(self, event: Any) -> None:
+        self._picture = None
+        super().resizeEvent(event)
+
     def paintEvent(self, event: Any) -> None:
-        super().paintEvent(event)
-        if not self.title:
-            return
-        axes, painter = self.figure.axes[0], QPainter(self)
+        if self._picture is None:
+            super().paintEvent(event)
+        with QPainter(self) as painter:
+            if self._picture is not None:
+                painter.drawImage(0, 0, self._picture)
+            if self.title:
+                self._paint_marks(painter)
+
+    def _paint_marks(self, painter: QPainter) -> None:
+        axes = self.figure.axes[0]
         ink = QColor(theme_colours(self._session)[1])
         if self._cursor_x is not None:
             x = axes.transData.transform((self._cursor_x, 0))[0]
@@ -140,7 +159,6 @@ class Plot(FigureCanvasQTAgg):
                     painter.drawEllipse(places[0], 7.5, 7.5)
                 else:
                     painter.drawPolyline(QPolygonF(places))
-        painter.end()
 
     def _on_widget(self, x: float, y: float) -> QPointF:
         ratio = self.devicePixelRatioF()
@@ -160,6 +178,7 @@ class Plot(FigureCanvasQTAgg):
         background, text = theme_colours(self._session)
         inked = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color")
         style: Any = {"axes.facecolor": background, "font.size": 8, **dict.fromkeys(inked, text)}
+        self._picture = None
         self.figure.clear()
         self.figure.set_facecolor(background)
         with rc_context(style):

@@ -34,7 +34,7 @@ MOST_LEGEND_ROWS, CHIPS_IN_ROW = 10, 14
 WIRE_WIDTH, WIRE_PIXELS = 0.45, (1.2, 3.0)
 """In millimetres, and its limits on screen. Any wider would hide the metal that it marks."""
 STROKE_PIXELS = 3.0
-MANY_STROKES, DENSEST_SCREEN = 200, 2
+MANY_STROKES, DENSEST_SCREEN = 30, 2
 """Round ends are slow to draw, and show only where strokes stand alone, or in an export."""
 _NUMBERED = re.compile(r"(.+) (\d{1,2})")
 
