@@ -5,7 +5,7 @@
 The scan is a synthetic graft in 10 phases of 512 x 512 x 360 voxels. Times are by the wall clock,
 until all that an action changes is on screen, with the guided panel and the views open. A pause is
 the longest that the window did not answer. Each opening has a process of its own, because the
-first layer of a process costs the most.
+first layer of a process costs the most. `--help` lists the cases.
 """
 
 import argparse
@@ -215,7 +215,8 @@ def compare(session, bare, case):
     rings = len(session.study.device.rings)
     report("selection of a ring", lambda turn: session.select_ring(1 + turn % rings), stop_ahead)
     report("move of the section", lambda n: session.select_place(body, 3 + 0.5 * n), stop_ahead)
-    print(f"{case:<11}all phases are cut {ahead:.2f} s after a move")
+    if case != "on-demand":  # whose voxels the first beat has read already
+        print(f"{case:<11}all phases are cut {ahead:.2f} s after a move")
 
 
 def in_memory(folder):
