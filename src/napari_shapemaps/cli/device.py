@@ -17,7 +17,7 @@ from napari_shapemaps.cli.options import (
     NoMovie,
     Overwrite,
     PhaseOrder,
-    Segments,
+    SegmentCount,
     Volumes,
     export_options,
     option,
@@ -38,7 +38,7 @@ def device(
     ],
     *,
     out: Folder,
-    n_segments: Segments = None,
+    n_segments: SegmentCount = None,
     answers: Answers = None,
     no_segments: Annotated[
         bool, option(OUTPUT, "Measure the device only, which is quicker.", "--no-segments")

@@ -51,7 +51,7 @@ Bone = Annotated[int | None, option(SCAN, "Landmarks to add on bone, as a static
 Tissue = Annotated[bool | None, option(SCAN, "Track tissue if a CT has no device.", "--tissue")]
 Mask = Annotated[Path | None, option(SCAN, "A volume: look only where it is above 0.", exists=True)]
 MaskAnswers = Annotated[list[str] | None, answers_option("--mask-set", "the --mask", SCAN)]
-Segments = Annotated[
+SegmentCount = Annotated[
     int | None,
     typer.Option("--segments", help="How many segments. By default the data decide.", min=1),
 ]

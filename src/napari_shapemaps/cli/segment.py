@@ -18,7 +18,7 @@ from napari_shapemaps.cli.options import (
     NoMovie,
     Overwrite,
     PhaseOrder,
-    Segments,
+    SegmentCount,
     Threshold,
     Tissue,
     Volumes,
@@ -41,7 +41,7 @@ def segment(
     ct: Annotated[
         Path | None, typer.Option(help="The scan that the landmarks lie on.", exists=True)
     ] = None,
-    n_segments: Segments = None,
+    n_segments: SegmentCount = None,
     model: Annotated[
         str | None,
         typer.Option(help="How parts may move: similarity (default), rigid, affine or camera."),
