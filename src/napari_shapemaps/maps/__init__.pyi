@@ -7,4 +7,3 @@ from .shape_map import ShapeMap as ShapeMap
 from .shape_map import compute_shape_map as compute_shape_map
 from .subsets import drawn_landmarks as drawn_landmarks
 from .subsets import smallest_part as smallest_part
-from .subsets import subset_size as subset_size

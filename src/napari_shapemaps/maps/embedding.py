@@ -29,12 +29,6 @@ def embed_links(kernel: sparse.csr_array, count: int) -> tuple[np.ndarray, np.nd
     return values, _normalised(half @ vectors / np.sqrt(values + 1e-300), root)
 
 
-def telling_dimensions(eigenvalues: np.ndarray) -> int:
-    """The paper's w: those that rise above the spectrum's flat tail, and at least 3 to view."""
-    heights = eigenvalues - eigenvalues[-1]
-    return max(int((heights > heights[0] / 6).sum()), 3)
-
-
 def map_radius(coords: np.ndarray) -> float:
     return float(np.sqrt(coords.var(0).sum())) or 1.0
 

@@ -39,7 +39,7 @@ STEPS = {
     "default": Steps(
         kernel=lambda landmarks, subsets, progress: links.link_kernel(subsets, progress),
         embed=embedding.embed_links,
-        dimensions=embedding.telling_dimensions,
+        dimensions=len,  # even the weak ones tell neighbours apart
         step_back=embedding.step_back,
         weights=lambda kernel: kernel.sum(1),  # an outlier shows by its weak links
         close_links=links.close_links,

@@ -10,7 +10,7 @@ from scipy.special import softmax
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.maps.description_length import gaussian_bits, subset_variances
-from napari_shapemaps.maps.embedding import MOST_DIMENSIONS, map_radius, telling_dimensions
+from napari_shapemaps.maps.embedding import MOST_DIMENSIONS, map_radius
 from napari_shapemaps.maps.settings import MapSettings
 from napari_shapemaps.progress import Progress, map_in_threads
 
@@ -78,7 +78,18 @@ def count_density_peaks(coords: np.ndarray) -> int:
 
 
 def is_sparse(density: np.ndarray) -> np.ndarray:
-    """The paper's outliers: more than one standard deviation below the mean density."""
+    """Find the paper's outliers.
+
+    Parameters
+    ----------
+    density
+        (landmark,), in the map.
+
+    Returns
+    -------
+    numpy.ndarray
+        (landmark,): True if more than one standard deviation below the mean density.
+    """
     return density < density.mean() - density.std() - 1e-9
 
 
@@ -88,7 +99,9 @@ def cluster(
     """Labels from 1 by k-means (section 4.1). Without a `count`, density peaks give it."""
     from sklearn.cluster import KMeans
 
-    telling = telling_dimensions(np.r_[eigenvalues, 0][:MOST_DIMENSIONS])
+    # Peaks are sought in the dimensions that rise above the spectrum's flat tail.
+    heights = eigenvalues[:MOST_DIMENSIONS] - np.r_[eigenvalues, 0][:MOST_DIMENSIONS][-1]
+    telling = max(int((heights > heights[0] / 6).sum()), 3)
     count = count or count_density_peaks(coords[:, :telling])
     # A hair's breadth between landmarks that coincide in the map keeps every cluster occupied.
     apart = np.random.default_rng(seed).normal(size=coords.shape) * map_radius(coords) * 1e-5

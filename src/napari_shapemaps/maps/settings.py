@@ -26,7 +26,9 @@ class MapSettings:
     model: str = "similarity"
     """A key of `FAMILIES`."""
     seed: int = 0
+    """Of the random choices."""
     preset: Preset = "default"
+    """The default method, or the one that the paper published."""
     subset_size: int | None = None
     """The paper's k."""
     noise: float | None = None
@@ -60,6 +62,7 @@ class MapSettings:
 
     @property
     def family(self) -> Family:
+        """What the `model` lets a part do."""
         return FAMILIES[self.model]
 
     def check_landmarks(self, landmarks: LandmarkSequence) -> None:
@@ -91,10 +94,28 @@ class MapSettings:
 
 
 def check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
+    """Refuse a setting that is not among its choices.
+
+    Parameters
+    ----------
+    name
+        What the message calls the setting.
+    value, choices
+        What was given, and what is allowed.
+    """
     if value not in choices:
         raise InputError(f"There is no {name} {value!r}. Choose one of: {', '.join(choices)}.")
 
 
 def check_whole(name: str, value: int, lowest: int, highest: int) -> None:
+    """Refuse a setting that is not a whole number within its range.
+
+    Parameters
+    ----------
+    name
+        What the message calls the setting, to begin a sentence.
+    value, lowest, highest
+        What was given, and the ends of the range, which are allowed.
+    """
     if not (isinstance(value, Integral) and lowest <= value <= highest):
         raise InputError(f"{name} must be a whole number from {lowest} to {highest}, not {value}.")

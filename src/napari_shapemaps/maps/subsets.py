@@ -1,6 +1,7 @@
-"""Grow cheap subsets among neighbours, read the noise from them, and code landmarks with them."""
+"""Find groups of neighbours that move together, read the noise from them, and code landmarks."""
 
 from dataclasses import replace
+from math import log
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -13,36 +14,66 @@ from napari_shapemaps.motion import (
     GroupMotion,
     MotionFitter,
     OneBody,
+    Sites,
+    likeliest_cut,
 )
 from napari_shapemaps.progress import Progress, part, silent
 
 MOST_DRAWN = 2000
 """Motions are fitted to this many landmarks, and to those that they then fail to explain."""
-ANCHORS = (128, 400)
-"""The fewest and most subsets. Between these there is one for every fourth landmark."""
+FEWEST_ANCHORS = 64
+"""A subset grows around every eighth landmark, and around at least this many."""
+PARTS = 4
+"""A neighbourhood is cut into this many subsets."""
 FINEST = 0.02
 """Lasting errors, such as those of skin, reach this share of the motion between parts."""
 
 
 def drawn_landmarks(tracks: AlignedTracks, seed: int) -> np.ndarray:
-    """Those that show motion, ascending; of too many, a random sample."""
+    """Choose the landmarks that motions are fitted to.
+
+    Parameters
+    ----------
+    tracks
+        Of all landmarks.
+    seed
+        Of the random sample that is taken of too many.
+
+    Returns
+    -------
+    numpy.ndarray
+        The indices of landmarks that show motion, ascending.
+    """
     return np.sort(
         np.random.default_rng(seed).permutation(np.flatnonzero(tracks.counts))[:MOST_DRAWN]
     )
 
 
-def subset_size(settings: MapSettings, landmarks: int) -> int:
-    """The paper's k. More landmarks allow larger subsets, which average more noise away."""
-    usual = np.clip(round(landmarks**0.5 / 2), settings.family.smallest_subset, 12)
-    return settings.subset_size or int(usual)
-
-
 def smallest_part(settings: MapSettings, landmarks: int) -> int:
-    """Fewer landmarks than this could fit some motion by chance."""
+    """How many landmarks it takes to show a motion. Fewer could fit one by chance.
+
+    Parameters
+    ----------
+    settings
+        Of the map.
+    landmarks
+        How many there are to choose from.
+
+    Returns
+    -------
+    int
+        The fewest that a segment may hold.
+    """
     family = settings.family
     if family.views:
         return family.smallest_subset + 3
-    return 3 if subset_size(settings, landmarks) < 5 else 5
+    return 3 if _subset_size(settings, landmarks) < 5 else 5
+
+
+def _subset_size(settings: MapSettings, landmarks: int) -> int:
+    """The paper's k. More landmarks allow larger subsets, which average more noise away."""
+    usual = np.clip(round(landmarks**0.5 / 2), settings.family.smallest_subset, 12)
+    return settings.subset_size or int(usual)
 
 
 class Subsets:
@@ -53,20 +84,23 @@ class Subsets:
     ) -> None:
         self.settings, self.tracks = settings, tracks
         self.sample = drawn_landmarks(tracks, settings.seed)
-        family, size = settings.family, subset_size(settings, len(self.sample))
+        family, size = settings.family, _subset_size(settings, len(self.sample))
+        self.smallest = smallest_part(settings, len(self.sample))
         drawn = tracks.take(self.sample)
         self.one_body = OneBody.of(drawn, family)
         self.floor = max(least_noise / tracks.unit, LEAST_NOISE)
         self.fitter = MotionFitter(tracks, family, self.floor)
-        count = np.clip(len(drawn) // 4, *ANCHORS)
-        anchors = np.random.default_rng(settings.seed).permutation(len(drawn))[:count]
-        near = self.sample[drawn.take(anchors).nearest(drawn, 4 * size)]
-        self._adopt(self._grown(near, size, part(progress, 0.0, 0.5)))
+        anchors = np.random.default_rng(settings.seed).permutation(len(drawn))
+        anchors = anchors[: max(len(drawn) // 8, FEWEST_ANCHORS)]
+        root = round(len(drawn) ** 0.5)
+        near = self.sample[drawn.take(anchors).nearest(drawn, max(PARTS * root, 4 * size))]
+        self._adopt(self._grown(near[:, : 4 * size], size, part(progress, 0.0, 0.3)))
         if not family.views:
             self.tracks = tracks.denoised(self.fitter.noise)
             self.fitter = replace(self.fitter, tracks=self.tracks)
         if size > 4:  # a smaller subset may already hold a whole part
-            self._adopt(self._doubled(size, part(progress, 0.5, 1.0)), self.fitter.noise)
+            cut = self._cut(near[:root], part(progress, 0.3, 0.7))
+            self._adopt(cut + self._doubled(size, part(progress, 0.7, 1.0)), self.fitter.noise)
 
     @property
     def noise(self) -> float:
@@ -82,8 +116,7 @@ class Subsets:
 
     def cover(self, cheapest: np.ndarray) -> bool:
         """Add subsets for parts that the others missed, given each landmark's `cheapest` code."""
-        tracks, noise = self.tracks, self.fitter.noise
-        size = smallest_part(self.settings, len(self.sample))
+        tracks, noise, size = self.tracks, self.fitter.noise, self.smallest
         # Poorly served: twice the noise's variance, and more than any landmark's bad luck.
         poor = np.flatnonzero(
             tracks.misfits(cheapest, noise) > 2 * np.log(len(tracks)) + tracks.counts / 2
@@ -93,8 +126,10 @@ class Subsets:
         places = tracks.positions[poor]
         near = poor[KDTree(places).query(places, min(4 * size, len(poor)))[1]]
         chunks = np.array_split(near, len(near) // 256 + 1)
-        wobbles = np.concatenate([np.sort(self._wobbles(rows))[:, size - 1] for rows in chunks])
-        tried = near[wobbles.argsort(kind="stable")[: ANCHORS[0] // 4]]
+        variances = np.concatenate(
+            [np.sort(self._distance_variances(rows))[:, size - 1] for rows in chunks]
+        )
+        tried = near[variances.argsort(kind="stable")[: FEWEST_ANCHORS // 2]]
         found = self._grown(tried, size, silent)
         found = [motion for motion in found if motion.error < LOOSE / 2 * noise]
         self.motions += found
@@ -104,7 +139,7 @@ class Subsets:
     def _fit(self, members: np.ndarray) -> GroupMotion:
         return self.fitter.fit(np.sort(members), self.fitter.family.free)
 
-    def _wobbles(self, near: np.ndarray) -> np.ndarray:
+    def _distance_variances(self, near: np.ndarray) -> np.ndarray:
         """The variance of the distance from each row's first landmark to the others."""
         points, seen = self.tracks.points[..., near], self.tracks.seen[:, near]
         distances = np.sqrt(((points - points[..., :1]) ** 2).sum(1))
@@ -114,12 +149,10 @@ class Subsets:
         return (both * changes**2).sum(0) / (shared - 1).clip(1) + (shared < 2)
 
     def _grown(self, near: np.ndarray, size: int, progress: Progress) -> list[GroupMotion]:
-        """From each row of neighbours, nearest first, those that one motion codes most cheaply."""
+        """From each row of neighbours, nearest first, those that keep their distance best."""
         if not self.fitter.family.views:
-            steadiest = (self._wobbles(near) * np.arange(near.shape[1]) ** 0.5).argsort(
-                kind="stable"
-            )
-            near = np.take_along_axis(near, steadiest, 1)
+            unsteadiness = self._distance_variances(near) * np.arange(near.shape[1]) ** 0.5
+            near = np.take_along_axis(near, unsteadiness.argsort(kind="stable"), 1)
         motions: list[GroupMotion] = []
         for row in near:
             progress(len(motions) / len(near), "Growing subsets")
@@ -136,9 +169,27 @@ class Subsets:
         # Every subset serves an outlier equally badly, which must not count in its favour.
         strays = best > self.one_body.code_alone(self.tracks.take(self.sample), self.fitter.noise)
         motions: list[GroupMotion] = []
-        for regrets in nats - best + 1e6 * strays:
+        for losses in nats - best + 1e6 * strays:
             progress(len(motions) / len(nats), "Growing subsets")
-            motions.append(self._fit(self.sample[regrets.argsort(kind="stable")[: 2 * size]]))
+            motions.append(self._fit(self.sample[losses.argsort(kind="stable")[: 2 * size]]))
+        return motions
+
+    def _cut(self, neighbourhoods: np.ndarray, progress: Progress) -> list[GroupMotion]:
+        """The parts of each neighbourhood, which is cut where its motion changes.
+
+        A subset that grows cannot see a step that is hardly larger than the noise, and lies across
+        it. A part is dropped if its region gives its own members less than even odds: slices of
+        several rings, dealt out in turn, can fit a stretch by chance.
+        """
+        motions: list[GroupMotion] = []
+        for done, members in enumerate(np.sort(neighbourhoods)):
+            progress(done / len(neighbourhoods), "Cutting neighbourhoods")
+            if (cut := likeliest_cut(self.fitter, members, PARTS, self.smallest)) is not None:
+                parts = cut == np.arange(PARTS)[:, None]
+                sites = Sites(self.tracks.positions[members])
+                nats = sites.label_nats(sites.regions(parts))
+                apart = np.vecdot(nats, parts) < log(2) * parts.sum(1)
+                motions += [self._fit(members[inside]) for inside in parts[apart]]
         return motions
 
     def _adopt(self, motions: list[GroupMotion], expected: float | None = None) -> None:

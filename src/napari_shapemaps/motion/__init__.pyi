@@ -1,5 +1,7 @@
-from .codes import TAIL as TAIL
 from .codes import tempered as tempered
+from .cuts import likeliest_cut as likeliest_cut
+from .cuts import principal_scores as principal_scores
+from .cuts import sliced as sliced
 from .families import FAMILIES as FAMILIES
 from .families import Family as Family
 from .fitting import GroupMotion as GroupMotion
@@ -8,6 +10,7 @@ from .one_body import LOOSE as LOOSE
 from .one_body import OneBody as OneBody
 from .preparation import aligned_coords as aligned_coords
 from .preparation import stated_noise as stated_noise
+from .regions import Sites as Sites
 from .tracks import LEAST_NOISE as LEAST_NOISE
 from .tracks import AlignedTracks as AlignedTracks
-from .tracks import smallest as smallest
+from .tracks import smallest_in_rows as smallest_in_rows

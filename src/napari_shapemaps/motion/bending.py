@@ -31,8 +31,8 @@ def term_count(dims: int) -> int:
 
 
 def bend_parameters(dims: int, changes: int) -> int:
-    """A bend has a shape, of which the motion holds the affine part, and a time course."""
-    return dims * (term_count(dims) - dims - 1) + changes
+    """A bend has a shape and a time course."""
+    return dims * term_count(dims) + changes
 
 
 def fit_bends(residuals: np.ndarray, weights: np.ndarray, inner: np.ndarray) -> Iterator[Bend]:

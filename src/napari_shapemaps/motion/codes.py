@@ -13,7 +13,20 @@ INDEPENDENT_ERRORS = 24
 
 
 def tempered(nats: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Differences in code length, scaled down to what they are worth as odds."""
+    """Scale differences in code length down to what they are worth as odds.
+
+    Parameters
+    ----------
+    nats
+        (..., landmark)
+    counts
+        (landmark,): how many numbers each track holds.
+
+    Returns
+    -------
+    numpy.ndarray
+        The nats, had no track more than `INDEPENDENT_ERRORS` numbers.
+    """
     return nats / np.maximum(counts / INDEPENDENT_ERRORS, 1.0)
 
 

@@ -19,6 +19,7 @@ from napari_shapemaps.motion.least_squares import NEAREST_DEPTH, fit_projections
 from napari_shapemaps.motion.parallax import first_depths
 from napari_shapemaps.motion.solids import CHOICES, fit_solid, solid_parameters
 from napari_shapemaps.motion.tracks import AlignedTracks
+from napari_shapemaps.shapes import best_rotations
 
 MOST_PASSES = 15
 SPARE = 15
@@ -60,6 +61,16 @@ class GroupMotion:
         own = tracks.take(self.members)
         expected = self.matrices[:, :-1] @ self.place(own)[0]
         return np.where(own.seen[:, None], own.points, expected)
+
+    def frame(self, tracks: AlignedTracks) -> np.ndarray:
+        """(example, 2d, d): points that move rigidly, with the members' centre and spread."""
+        inner = self.place(tracks.take(self.members))[0]
+        centre = inner.mean(1)
+        variances, axes = np.linalg.eigh(np.cov(inner, bias=True))
+        arms = (axes * np.sqrt(variances.clip(0) * tracks.dims)).T[-tracks.dims :]
+        moved = self.matrices[:, :-1].mT
+        arms = np.r_[arms, -arms] @ moved
+        return (centre @ moved)[:, None] + arms[0] @ best_rotations(arms[0].T @ arms)
 
     def code(self, tracks: AlignedTracks, landmarks: np.ndarray | None = None) -> np.ndarray:
         """The nats that each track takes, had the motion been fitted without it.

@@ -12,10 +12,22 @@ SKETCH = 512
 
 
 def aligned_coords(coords: np.ndarray, family: Family) -> np.ndarray:
-    """Without each example's pose. Camera views stay as they are.
+    """Take each example's pose out. Camera views stay as they are.
 
     Overall size and shear go too, but only if that steadies the distances of neighbours by a
     tenth: a walking body changes its overall size while its limbs keep theirs.
+
+    Parameters
+    ----------
+    coords
+        (example, landmark, d), NaN where missing.
+    family
+        Says what may count as pose.
+
+    Returns
+    -------
+    numpy.ndarray
+        The aligned coordinates.
     """
     if family.views:
         return coords
@@ -81,6 +93,16 @@ def stated_noise(landmarks: LandmarkSequence) -> float:
 
     A tracker's error persists over phases and is shared by neighbours, so it does not average
     out: its whole length is allowed for each coordinate.
+
+    Parameters
+    ----------
+    landmarks
+        As they were read or tracked.
+
+    Returns
+    -------
+    float
+        Per coordinate, in the landmarks' units.
     """
     steps = []
     for values in landmarks.coords[:100, :2000].reshape(-1, landmarks.n_dims).T:

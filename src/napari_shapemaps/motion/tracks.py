@@ -1,5 +1,6 @@
 """Landmarks made ready for coding: aligned, free of units, and laid out for the inner loops."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -10,6 +11,7 @@ from scipy.special import chdtri
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.motion.families import Family
 from napari_shapemaps.motion.preparation import aligned_coords, telling_examples
+from napari_shapemaps.progress import Progress, map_in_threads
 
 LEAST_NOISE = 1e-6
 """As a share of the size. Below it, rounding in the fits would pass for motion."""
@@ -62,10 +64,17 @@ class AlignedTracks:
         points, seen = self.points.take(landmarks, 2), self.seen.take(landmarks, 1)
         return replace(self, points=points, seen=seen, counts=self.counts[landmarks])
 
-    def chunks_without(self, sample: np.ndarray) -> list[np.ndarray]:
-        """The other landmarks, in batches."""
-        others = np.setdiff1d(np.arange(len(self)), sample)
-        return [others[start : start + CHUNK] for start in range(0, len(others), CHUNK)]
+    def for_each(
+        self,
+        rows: Callable[[np.ndarray], np.ndarray],
+        sample: np.ndarray,
+        progress: Progress,
+        step: str,
+    ) -> np.ndarray:
+        """A row for each landmark. `rows` gets `sample` itself, and then the others in batches."""
+        chunks = [sample, *self._chunks_without(sample)]
+        found = np.concatenate(map_in_threads(rows, chunks, progress, step))
+        return found[np.concatenate(chunks).argsort()]
 
     def misfits(self, nats: np.ndarray, noise: float) -> np.ndarray:
         """By how much each track's `nats` exceed those of pure noise."""
@@ -83,13 +92,12 @@ class AlignedTracks:
         if rank == self.changes:
             return self
         smooth = np.tensordot(basis @ basis.T, self.points, 1)
-        for chunk in self.chunks_without(np.flatnonzero(self.seen.all(0))):
+        for chunk in self._chunks_without(np.flatnonzero(self.seen.all(0))):
             shown = self.seen[:, chunk].T[..., None] * basis
             grams = shown.mT @ basis + 1e-12 * np.eye(rank + 1)
             known = self.points[..., chunk].transpose(2, 0, 1)
-            smooth[..., chunk] = (basis @ np.linalg.solve(grams, shown.mT @ known)).transpose(
-                1, 2, 0
-            )
+            fitted = basis @ np.linalg.solve(grams, shown.mT @ known)
+            smooth[..., chunk] = fitted.transpose(1, 2, 0)
         losses = (((self.points - smooth) ** 2).sum(1) * self.seen).sum(0)
         dropped = (self.counts - rank * self.dims).clip(0)
         quiet = losses <= variance * chdtri(dropped.clip(1), 1e-6)
@@ -104,7 +112,11 @@ class AlignedTracks:
         left, right = self.points * mine[:, None], others.points * theirs[:, None]
         left = np.vstack([*(-2 * left), (left * self.points).sum(1), mine])
         right = np.vstack([*right, theirs, (right * others.points).sum(1)])
-        return smallest((left.T @ right) / (mine.T @ theirs), count)
+        return smallest_in_rows((left.T @ right) / (mine.T @ theirs), count)
+
+    def _chunks_without(self, sample: np.ndarray) -> list[np.ndarray]:
+        others = np.setdiff1d(np.arange(len(self)), sample)
+        return [others[start : start + CHUNK] for start in range(0, len(others), CHUNK)]
 
     def _time_courses(self, noise: float) -> tuple[np.ndarray, float]:
         """An orthonormal basis of standing still and of those above noise; the noise's variance.
@@ -132,7 +144,20 @@ class AlignedTracks:
         return basis, max(white, LEAST_NOISE**2)
 
 
-def smallest(table: np.ndarray, count: int) -> np.ndarray:
-    """The columns of each row's `count` smallest entries, smallest first."""
+def smallest_in_rows(table: np.ndarray, count: int) -> np.ndarray:
+    """Find each row's smallest entries, without sorting the others.
+
+    Parameters
+    ----------
+    table
+        (row, column)
+    count
+        How many to find, at most.
+
+    Returns
+    -------
+    numpy.ndarray
+        (row, count): their columns, smallest first.
+    """
     some = np.argpartition(table, min(count, table.shape[1]) - 1)[:, :count]
     return np.take_along_axis(some, np.take_along_axis(table, some, 1).argsort(kind="stable"), 1)

@@ -1,6 +1,7 @@
 """How sure a segmentation is: of each landmark, and as a whole."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -10,38 +11,62 @@ from napari_shapemaps.motion import tempered
 from napari_shapemaps.segments.borders import is_break
 from napari_shapemaps.segments.numbering import overlaps
 from napari_shapemaps.segments.partitions import Partition, PartitionCoder
+from napari_shapemaps.segments.segmenter import Findings
 
 FAINT = 5.0
 """In noise levels: how far a segment's tracks must depart from those of one body, all told."""
 WEAK = 0.8
-"""The most confidence that faint motion allows. A lower mean confidence also earns a caution."""
+"""A lower mean confidence earns a caution."""
 
 
-def support(coder: PartitionCoder, chosen: Partition, rivals: Sequence[Partition]) -> np.ndarray:
-    """For each label, how far its segment can be trusted to be one true part.
+class Judgement(NamedTuple):
+    """How far a partition can be believed."""
 
-    That falls where partitions of nearly the same length disagree, and where the tracks alone
-    would not tell the segment from the others. Positions tell about as much again, hence the root.
+    trust: np.ndarray
+    """For each label, the probability that its segment is one true part."""
+    faint: bool
+    """Even the most distinct segment barely stands out, so that others may be hidden."""
+    smooth: bool
+    """Most landmarks lie in mere regions of something that bends smoothly."""
+
+
+def judge(coder: PartitionCoder, found: Findings, counted: bool, grouped: bool) -> Judgement:
+    """`counted` and `grouped` say whether the number of segments, or their borders, were given.
+
+    Trust falls where partitions of nearly the same length disagree, and where the tracks alone
+    would not tell a segment from the others: steeply if that is all that shows how many there are.
+    The powers are those that calibrate it. It is halved where a segment is as likely no part.
     """
+    chosen, views = found.chosen, coder.fitter.family.views
     by_motion = softmax(-tempered(coder.codes(chosen), coder.tracks.counts), 0)
     distinct = _by_label(chosen, by_motion[chosen.labels, coder.everyone])
-    return np.r_[1.0, (_by_label(chosen, _agreement(chosen, rivals)) * np.sqrt(distinct))[1:]]
+    trust = _by_label(chosen, _agreement(chosen, found.rivals))
+    trust *= distinct ** (0.5 if counted or grouped else 2)
+    faint = _is_faint(coder, found.shortest)
+    # A chain of parts passes for one that bends. In views, lenses bend even what is rigid.
+    doubtful = np.array([motion.bend is not None for motion in chosen.motions])
+    doubtful &= not (grouped or views)
+    sizes = np.bincount(chosen.labels)[1:]
+    smooth = not (grouped or views) and (
+        np.average(doubtful | _smooth_cuts(coder, chosen), weights=sizes) > 0.5
+    )
+    if not counted and (smooth or (faint and chosen.count == 1)):
+        doubtful[:] = True
+    return Judgement(np.r_[1.0, trust[1:] / (1 + doubtful)], faint, bool(smooth))
 
 
-def smooth_cuts(coder: PartitionCoder, partition: Partition) -> np.ndarray:
-    """For each label, whether one smooth bend would fit it and its likest neighbour as well."""
-    smooth = np.zeros(partition.count + 1, bool)
-    if partition.count > 1 and not coder.fitter.family.views:
-        parts = [motion.filled(coder.tracks).mT for motion in partition.motions]
-        for label, partner in enumerate(coder.likest(partition)[:, 0]):
-            smooth[label + 1] = not is_break(
-                parts[label], parts[partner], coder.fitter.noise, coder.tracks.changes
-            )
-    return smooth
+def _smooth_cuts(coder: PartitionCoder, partition: Partition) -> np.ndarray:
+    """For each segment, whether one smooth bend would fit it and its likest neighbour as well."""
+    if partition.count == 1:
+        return np.zeros(1, bool)
+    parts = [motion.filled(coder.tracks).mT for motion in partition.motions]
+    partners = [parts[row] for row in coder.likest(partition)[:, 0]]
+    noise, changes = coder.fitter.noise, coder.tracks.changes
+    pairs = zip(parts, partners, strict=True)
+    return np.array([not is_break(*pair, noise, changes) for pair in pairs])
 
 
-def is_faint(coder: PartitionCoder, partition: Partition) -> bool:
-    """If even the most distinct segment barely stands out, so that others may be hidden."""
+def _is_faint(coder: PartitionCoder, partition: Partition) -> bool:
     together = coder.one_body.motion.place(coder.tracks)[2]
     departures = [
         (together - motion.place(coder.tracks)[2])[motion.members].mean()
@@ -50,8 +75,16 @@ def is_faint(coder: PartitionCoder, partition: Partition) -> bool:
     return max(departures) < (FAINT * coder.fitter.noise) ** 2
 
 
-def caution_for(n_segments: int, faint: bool, smooth: bool, noise: str) -> str:
-    """Why a result is unsure, and what would help."""
+def caution_for(n_segments: int, judgement: Judgement, confidence: np.ndarray, noise: str) -> str:
+    """Why a result is unsure, and what would help. `confidence` is that of all but outliers."""
+    _, faint, smooth = judgement
+    if not (faint or smooth) and confidence.sum() > WEAK * len(confidence):
+        return ""
+    if n_segments == 1 and smooth and not faint:
+        return (
+            f"Within the noise ({noise}), everything bends smoothly. This is either one soft body, "
+            "or a chain of parts whose borders are too weak to be seen."
+        )
     if n_segments == 1:
         return (
             f"No part moves against the others by clearly more than the noise ({noise}). This is "
@@ -76,10 +109,9 @@ def _agreement(chosen: Partition, rivals: Sequence[Partition]) -> np.ndarray:
     A rival that is longer by half the price of a motion is e times less likely. Noise alone makes
     that much difference.
     """
-    price = np.median([motion.price for motion in chosen.motions])
     agreed, total = np.zeros(len(chosen.labels)), 0.0
     for rival in {rival.labels.tobytes(): rival for rival in (*rivals, chosen)}.values():
-        odds = np.exp(min(2 * (chosen.nats - rival.nats) / price, 0.0))
+        odds = np.exp(min(2 * (chosen.nats - rival.nats) / chosen.price, 0.0))
         if odds > 1e-3:
             ours, theirs = linear_sum_assignment(-overlaps(chosen.labels, rival.labels)[1:, 1:])
             partners = np.r_[0, np.full(chosen.count, -1)]

@@ -19,7 +19,7 @@ from napari_shapemaps.progress import Progress, silent
 from napari_shapemaps.segments.borders import is_break, touching
 from napari_shapemaps.segments.numbering import checked_labels
 from napari_shapemaps.segments.trees import clusters_of
-from napari_shapemaps.shapes import align, best_rotations
+from napari_shapemaps.shapes import align, best_rotations, fit_similarity
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -184,13 +184,11 @@ class _Body:
         seen = shown.sum((1, 2)) >= min(dims, shown.sum((1, 2)).max())
         shape = np.nan_to_num(align(LandmarkSequence(coords[seen]), scale=False).mean)
         shape -= shape.mean(0)
-        known, weights = np.nan_to_num(coords), shown / shown.sum(1, keepdims=True).clip(1)
-        source, target = ((weights * points).sum(1, keepdims=True) for points in (shape, known))
-        turns = best_rotations((weights * (shape - source)).mT @ (known - target))
+        poses = fit_similarity(shape, coords, scale=False)
         _, sizes, axes = np.linalg.svd(shape, full_matrices=False)
         arms = sizes[:, None] * axes * np.sqrt(dims / len(shape))
-        rigid = (shape - source) @ turns + target
-        tracks = np.where(shown, known, rigid)
+        rigid = poses.apply(shape)
+        tracks = np.where(shown, coords, rigid)
         # Neighbours deform alike, so the differences of their residuals hold the noise alone.
         partners = KDTree(shape).query(shape, [2])[1][:, 0]
         residuals, both = tracks - rigid, (shown & shown[:, partners])[..., 0]
@@ -198,8 +196,7 @@ class _Body:
         free = max(both.sum() - both.any(0).sum(), 1) * dims
         noise, count = squares / free / 2, shown[seen].sum((1, 2)).mean()
         shared = np.sqrt(max(stated_error**2 / dims - noise, 0.0))
-        frame = (np.r_[arms, -arms] - source) @ turns + target
-        return cls(tracks, frame, seen, noise / count, shared)
+        return cls(tracks, poses.apply(np.r_[arms, -arms]), seen, noise / count, shared)
 
 
 def _relative_motion(body: _Body, others: list[_Body]) -> np.ndarray:

@@ -1,35 +1,21 @@
 """Landmarks that are known to belong together, such as those of one ring."""
 
-from typing import Self
-
 import numpy as np
 
-from napari_shapemaps.segments.moves import Moves
 from napari_shapemaps.segments.numbering import overlaps
 from napari_shapemaps.segments.partitions import compact
 
-LEAST_SHARE = 0.25
-"""Less of a group than this that moves by itself is more likely mistracked than a part."""
-
 
 class Groups:
-    """`numbers` gives each landmark's group: from 1, with none unused, and 0 for none."""
+    """`numbers` gives each landmark's group, from 1, and 0 for none."""
 
     def __init__(self, numbers: np.ndarray) -> None:
-        self.numbers, self.grouped = numbers, numbers > 0
+        self.numbers, self.grouped = compact(numbers), numbers > 0
 
-    @classmethod
-    def of(cls, numbers: np.ndarray, moves: Moves) -> Self:
-        """With each group halved that two motions describe more briefly than one."""
-        numbers, coder = compact(numbers), moves.coder
-        for group in range(1, numbers.max() + 1):
-            members = np.flatnonzero(numbers == group)
-            if len(members) >= 2 * coder.smallest:
-                larger, smaller = moves.halves(members)
-                sizeable = len(smaller.members) >= LEAST_SHARE * len(members)
-                if sizeable and coder.saving(larger, smaller, coder.motion(members)) < 0:
-                    numbers[smaller.members] = numbers.max() + 1
-        return cls(numbers)
+    @property
+    def pieces(self) -> int:
+        """The most parts that the landmarks can make."""
+        return int(self.numbers.max() + (~self.grouped).sum())
 
     def whole(self, labels: np.ndarray) -> np.ndarray:
         """Each group with the label of most of its landmarks. Outliers stay outliers."""

@@ -1,105 +1,102 @@
-"""Changes to a partition that may shorten its description. Each proposes labels."""
+"""Changes to a partition that may shorten its description."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import softmax
 
-from napari_shapemaps.motion import GroupMotion
-from napari_shapemaps.segments.cuts import best_halves, likely_cuts
-from napari_shapemaps.segments.partitions import Partition, PartitionCoder, compact
+from napari_shapemaps.motion import GroupMotion, likeliest_cut, principal_scores, sliced
+from napari_shapemaps.segments.groups import Groups
+from napari_shapemaps.segments.partitions import Partition, PartitionCoder, compact, size_nats
 
-TRIES = 2
-"""How many of the most promising changes of each kind are followed up."""
 DOUBT = 0.1
 """A border is drawn anew if this many landmarks are expected to lie on its wrong side."""
+BUNDLES = 6
+"""How many bundles of ill-served landmarks are tried as a new segment."""
 
-Halves = tuple[GroupMotion, GroupMotion]
+Segments = tuple[GroupMotion, ...]
+
+
+@dataclass(frozen=True)
+class Move:
+    """The `old` segments give way to the `new`."""
+
+    old: Segments
+    new: Segments
+    nats: float
+    """About how much longer the description gets."""
+
+    @property
+    def step(self) -> int:
+        """The change in the number of segments."""
+        return len(self.new) - len(self.old)
 
 
 class Moves:
-    """`coords` are the fitted landmarks' places in the shape map."""
+    """`coords` are the fitted landmarks' places in the shape map. No move parts `groups`."""
 
-    def __init__(self, coder: PartitionCoder, coords: np.ndarray) -> None:
-        self.coder, self.coords = coder, coords
-        self._halves: dict[bytes, Halves] = {}
+    def __init__(self, coder: PartitionCoder, coords: np.ndarray, groups: Groups) -> None:
+        self.coder, self.coords, self.groups = coder, coords, groups
+        self._recuts: dict[tuple[frozenset[GroupMotion], int], list[Move]] = {}
 
-    def merges(self, partition: Partition) -> list[tuple[float, int, int]]:
-        """(nats saved, label, label) for segments that code each other well, best first."""
-        coder, motions = self.coder, partition.motions
-        partners = coder.likest(partition)[:, :TRIES].tolist()
-        found = []
-        for a, b in {(min(a, b), max(a, b)) for a, row in enumerate(partners) for b in row}:
-            both = coder.motion(np.union1d(motions[a].members, motions[b].members))
-            found.append((coder.saving(motions[a], motions[b], both), a + 1, b + 1))
-        return sorted(found, reverse=True)
+    def merges(self, partition: Partition) -> list[Move]:
+        """Of each segment with the two that code it best, the most promising first."""
+        pairs = [(a, b) for a, row in enumerate(self.coder.likest(partition)) for b in row[:2]]
+        merges = self._recut(partition, ((rows, 1) for rows in pairs))
+        return sorted(merges, key=lambda move: move.nats)
 
-    def halves(self, members: np.ndarray) -> Halves:
-        """The best two halves, the smaller last."""
-        key = members.tobytes()
-        if key not in self._halves:
-            first, second = best_halves(self.coder, members, self.coords[members])
-            smaller = len(first.members) < len(second.members)
-            self._halves[key] = (second, first) if smaller else (first, second)
-        return self._halves[key]
-
-    def fewer(self, partition: Partition) -> Iterator[np.ndarray]:
-        """Merge two segments, share one out, or cut the smallest and its neighbours afresh."""
-        labels, motions = partition.labels, partition.motions
-        for _, kept, merged in self.merges(partition)[:TRIES]:
-            yield compact(np.where(labels == merged, kept, labels))
-        costs, own = self.coder.costs(partition), (labels, self.coder.everyone)
-        before = costs[own]
-        costs[own] = np.inf
-        losses = np.bincount(labels, costs.min(0) - before)[1:]
-        weakest = (losses - [motion.price / 2 for motion in motions]).argmin() + 1
-        yield compact(np.where(labels == weakest, costs.argmin(0), labels))
-        sizes = np.bincount(labels)[1:]
-        if partition.count > 2 and sizes.min() < np.median(sizes) * 2 / 3:
-            around = np.r_[sizes.argmin(), self.coder.likest(partition)[sizes.argmin(), :3]]
-            count = np.clip(round(sizes[around].sum() / np.median(sizes)), 1, len(around) - 1)
-            yield from self._afresh(partition, around, count)
-
-    def more(self, partition: Partition) -> Iterator[np.ndarray]:
-        """Halve a segment, found a new one, slice the largest, or add one to a tangle."""
-        coder = self.coder
-        large = [m for m in partition.motions if len(m.members) >= 2 * coder.smallest]
-        large = large or [m for m in partition.motions if len(m.members) >= 2]
-        large.sort(key=lambda motion: coder.saving(*self.halves(motion.members), motion))
-        for motion in large[:TRIES]:
-            yield _founded(partition, self.halves(motion.members)[1].members)
-        yield from self._newcomers(partition)
-        # A chain of like parts can pass for one that bends, which halving would not put right.
+    def every(self, partition: Partition) -> list[Move]:
+        """Merges, halvings, new segments, and doubtful borders drawn anew or made two."""
+        chances = softmax(-self.coder.costs(partition)[1:], 0) * (partition.labels > 0)
+        doubts = chances @ chances.T * (1 - np.eye(partition.count))
+        cuts: list[tuple[Sequence[int], int]] = [([row], 2) for row in range(partition.count)]
+        for segment, row in enumerate(doubts):
+            others = [other for other in (-row).argsort(kind="stable")[:2] if row[other] > DOUBT]
+            cuts += [([segment, other], count) for other in others for count in (2, 3)]
+        # Only all the pieces of a ring that turns oval show the bend that would join them.
         sizes = np.bincount(partition.labels)[1:]
-        if (links := round(sizes.max() / np.median(sizes))) > 2:
-            yield from self._afresh(partition, np.r_[sizes.argmax()], min(links, 8))
-        yield from self._untangled(partition, 1)
+        for pieces in np.c_[np.arange(partition.count), self.coder.likest(partition)]:
+            fitting = (sizes[pieces].cumsum() < 1.5 * sizes.max()).sum()
+            cuts += [(pieces[:count], 1) for count in range(3, min(fitting, 6) + 1)]
+        moves = [*self.merges(partition), *self._recut(partition, cuts)]
+        moves += [*self._shifted(partition), *self._bundled(partition), *self._cast_out(partition)]
+        return sorted((_resized(partition, move) for move in moves), key=lambda move: move.nats)
 
-    def recut(self, partition: Partition) -> Iterator[np.ndarray]:
-        """Draw doubtful borders anew."""
-        coder, motions = self.coder, partition.motions
-        changes = [*self._shifts(partition)]
-        for a, b in np.argwhere(np.triu(self._doubts(partition)) > DOUBT).tolist():
-            changes.append((a, b, self.halves(np.union1d(motions[a].members, motions[b].members))))
-        losses = [
-            coder.nats_apart(*halves) - coder.nats_apart(motions[a], motions[b])
-            for a, b, halves in changes
-        ]
-        labels, busy = partition.labels.copy(), set[int]()
-        for index in np.argsort(losses, kind="stable"):
-            a, b, halves = changes[index]
-            if losses[index] < 0 and busy.isdisjoint((a, b)):
-                labels[halves[0].members], labels[halves[1].members] = a + 1, b + 1
-                busy.update((a, b))
-        yield labels
-        yield from self._untangled(partition, 0)
+    def _recut(self, partition: Partition, cuts: Iterable[tuple[Sequence[int], int]]) -> list[Move]:
+        """For each of `cuts`, join those segments, by index from 0, and cut them into so many."""
+        moves = []
+        for rows, count in cuts:
+            old = tuple(partition.motions[row] for row in sorted(rows))
+            if (key := (frozenset(old), count)) not in self._recuts:
+                members = np.sort(np.concatenate([motion.members for motion in old]))
+                before = self.coder.nats(*old)
+                found = [
+                    Move(old, new, self.coder.nats(*new) - before)
+                    for new in self._parts(members, count)
+                    if set(new) != set(old)
+                ]
+                self._recuts[key] = sorted(found, key=lambda move: move.nats)[:1]
+            moves += self._recuts[key]
+        return list(dict.fromkeys(moves))
 
-    def is_tangled(self, partition: Partition) -> bool:
-        """Whether several landmarks are expected to be in the wrong segment."""
-        return bool(self._doubts(partition).sum() >= self.coder.smallest)
+    def _parts(self, members: np.ndarray, count: int) -> Iterator[Segments]:
+        coder, groups = self.coder, Groups(self.groups.numbers[members])
+        if count == 1:
+            yield (coder.motion(members),)
+        elif min(len(members) // coder.smallest, groups.pieces) >= count:
+            for cut in _likely_cuts(coder, members, self.coords, count):
+                if (cut := groups.whole(cut + 1)).max() == count:
+                    yield tuple(coder.motion(members[cut == part + 1]) for part in range(count))
 
-    def _shifts(self, partition: Partition) -> Iterator[tuple[int, int, Halves]]:
-        """Each landmark in its second-best segment, if that is so small that it would change.
+    def _cast_out(self, partition: Partition) -> Iterator[Move]:
+        """A segment whose landmarks code more cheaply alone becomes outliers. The largest stays."""
+        for motion in sorted(partition.motions, key=lambda motion: len(motion.members))[:-1]:
+            if (loss := self.coder.alone[motion.members].sum() - self.coder.nats(motion)) < 0:
+                yield Move((motion,), (), loss)
+
+    def _shifted(self, partition: Partition) -> Iterator[Move]:
+        """A landmark joins its second-best segment, where both are so small that it changes them.
 
         A small segment's fit bends towards any newcomer, so the landmark must also suit it better
         than its old segment when both are fitted without it.
@@ -109,64 +106,84 @@ class Moves:
         costs[0] = costs[labels, coder.everyone] = np.inf
         others = costs.argmin(0)
         spare = (labels > 0) & (others > 0) & (sizes[labels] > coder.smallest)
-        for landmark in np.flatnonzero(spare & (sizes[others] < 2 * coder.smallest)):
-            a, b = labels[landmark] - 1, others[landmark] - 1
-            left, joined = (np.setxor1d(partition.motions[i].members, landmark) for i in (a, b))
-            if len(left) < 2 * coder.smallest:
-                old, new = coder.motion(left), coder.motion(joined)
-                if coder.code(new)[landmark] < coder.code(old)[landmark]:
-                    yield a, b, (old, new)
+        small = np.maximum(sizes[labels] - 1, sizes[others]) < 2 * coder.smallest
+        for landmark in np.flatnonzero(spare & small & ~self.groups.grouped):
+            old = partition.motions[labels[landmark] - 1], partition.motions[others[landmark] - 1]
+            left, joined = (coder.motion(np.setxor1d(motion.members, landmark)) for motion in old)
+            if coder.code(joined)[landmark] < coder.code(left)[landmark]:
+                yield Move(old, (left, joined), coder.nats(left, joined) - coder.nats(*old))
 
-    def _doubts(self, partition: Partition) -> np.ndarray:
-        """(segment, segment): how many landmarks are expected on the wrong side of each border."""
-        chances = softmax(-self.coder.costs(partition)[1:], 0) * (partition.labels > 0)
-        return chances @ chances.T * (1 - np.eye(partition.count))
-
-    def _untangled(self, partition: Partition, extra: int) -> Iterator[np.ndarray]:
-        """Where three parts overlap, no change to one border at a time untangles them."""
-        doubts = self._doubts(partition)
-        worst = doubts.sum(1).argmax()
-        if doubts[worst].sum() >= 1:
-            neighbours = (-doubts[worst]).argsort(kind="stable")[:2]
-            tangle = np.r_[worst, neighbours[doubts[worst, neighbours] > DOUBT]]
-            yield from self._afresh(partition, tangle, len(tangle) + extra)
-
-    def _afresh(self, partition: Partition, segments: np.ndarray, count: int) -> list[np.ndarray]:
-        """With `segments`, by index from 0, joined and cut into `count` new ones."""
-        members = np.flatnonzero(np.isin(partition.labels, segments + 1))
-        if count == 1:
-            return [_founded(partition, members)]
-        cuts = likely_cuts(self.coder, members, self.coords[members], count)
-        return [_founded(partition, members, cut) for cut in cuts[:TRIES]]
-
-    def _newcomers(self, partition: Partition) -> Iterator[np.ndarray]:
-        """New segments from the map's worst-served subsets, or from outliers that move alike."""
-        coder, tries = self.coder, 3 * TRIES
+    def _bundled(self, partition: Partition) -> Iterator[Move]:
+        """A bundle of ill-served landmarks founds a segment. One of outliers may also join one."""
+        coder = self.coder
         if len(coder.everyone) < 2 * coder.smallest:
             return
         current = coder.codes(partition)[partition.labels, coder.everyone]
-        misfits = coder.tracks.misfits(current, coder.fitter.noise)
-        needs = misfits @ coder.links / (coder.links.sum(0) + 0.1)
-        bundles = [
-            (-links).argsort(kind="stable")[: max((links > links.max() / 3).sum(), coder.smallest)]
-            for links in coder.links.T[(-needs).argsort(kind="stable")[:tries]]
-        ]
-        outliers = np.flatnonzero(partition.labels == 0)
-        if len(outliers) >= coder.smallest:
-            loose = coder.tracks.take(outliers)
-            near = loose.nearest(loose, coder.smallest)
-            points = loose.points[..., near]
-            unlike = (points - points.mean(0)).var(-1).sum((0, 1))
-            bundles += list(outliers[near[unlike.argsort(kind="stable")[:tries]]])
-        motions = (coder.motion(np.sort(bundle)) for bundle in bundles)
-        losses = {motion: motion.nats - current[motion.members].sum() for motion in motions}
-        for motion in sorted(losses, key=losses.__getitem__)[:TRIES]:
-            if losses[motion] < motion.price:
-                yield _founded(partition, motion.members)
+        outliers = list(_outlier_bundles(coder, np.flatnonzero(partition.labels == 0)))
+        for bundle in (*_subset_bundles(coder, current), *outliers):
+            motion = coder.motion(np.sort(bundle))
+            if (loss := motion.nats - current[bundle].sum()) < motion.price:
+                yield Move((), (motion,), loss)
+        costs = coder.costs(partition)[1:]
+        for bundle in outliers:  # such as another face of a body, which its motion did not foresee
+            old = partition.motions[costs[:, bundle].sum(1).argmin()]
+            new = coder.motion(np.union1d(old.members, bundle))
+            growth = coder.nats(new) - coder.nats(old)
+            yield Move((old,), (new,), growth - current[bundle].sum())
 
 
-def _founded(partition: Partition, members: np.ndarray, parts: np.ndarray | int = 0) -> np.ndarray:
-    """The labels with `members` in a new segment, or in one for each of `parts`."""
+def labels_after(partition: Partition, moves: Sequence[Move]) -> np.ndarray:
+    """No two of the `moves` may change the same segment."""
     labels = partition.labels.copy()
-    labels[members] = partition.count + 1 + parts
+    for motion in (motion for move in moves for motion in move.old):
+        labels[motion.members] = 0
+    for label, motion in enumerate((m for move in moves for m in move.new), partition.count + 1):
+        labels[motion.members] = label
     return compact(labels)
+
+
+def halves(coder: PartitionCoder, members: np.ndarray, coords: np.ndarray) -> Segments:
+    """The two parts that describe `members` most briefly, the smaller last."""
+    cuts = _likely_cuts(coder, members, coords, 2)
+    found = [[coder.motion(members[cut == half]) for half in (0, 1)] for cut in cuts]
+    best = min(found, key=lambda pair: coder.nats(*pair))
+    return tuple(sorted(best, key=lambda motion: -len(motion.members)))
+
+
+def _likely_cuts(
+    coder: PartitionCoder, members: np.ndarray, coords: np.ndarray, count: int
+) -> Iterator[np.ndarray]:
+    """Labels from 0 that cut `members` into `count` parts: by their motion, and across the map."""
+    across = principal_scores(coords[members])[0]
+    if (cut := likeliest_cut(coder.fitter, members, count, coder.smallest, across)) is not None:
+        yield cut
+    if count == 2:
+        yield sliced(across, count)
+
+
+def _subset_bundles(coder: PartitionCoder, current: np.ndarray) -> Iterator[np.ndarray]:
+    """The landmarks of those subsets of the map whose `current` nats exceed noise the most."""
+    misfits = coder.tracks.misfits(current, coder.fitter.noise)
+    needs = misfits @ coder.links / (coder.links.sum(0) + 0.1)
+    for links in coder.links.T[(-needs).argsort(kind="stable")[:BUNDLES]]:
+        yield (-links).argsort(kind="stable")[
+            : max((links > links.max() / 3).sum(), coder.smallest)
+        ]
+
+
+def _outlier_bundles(coder: PartitionCoder, outliers: np.ndarray) -> Iterator[np.ndarray]:
+    """The neighbours among `outliers` that move most alike."""
+    if len(outliers) >= coder.smallest:
+        loose = coder.tracks.take(outliers)
+        near = loose.nearest(loose, coder.smallest)
+        points = loose.points[..., near]
+        unlike = (points - points.mean(0)).var(-1).sum((0, 1))
+        yield from outliers[near[unlike.argsort(kind="stable")[:BUNDLES]]]
+
+
+def _resized(partition: Partition, move: Move) -> Move:
+    """With what the move does to the cost of stating all sizes."""
+    after = [*(motion for motion in partition.motions if motion not in move.old), *move.new]
+    sizes = [np.array([len(m.members) for m in motions]) for motions in (after, partition.motions)]
+    change = size_nats(sizes[0]) - size_nats(sizes[1])
+    return replace(move, nats=move.nats + change)

@@ -5,19 +5,7 @@ from math import log
 
 import numpy as np
 
-from napari_shapemaps.motion import (
-    AlignedTracks,
-    GroupMotion,
-    MotionFitter,
-    OneBody,
-)
-from napari_shapemaps.segments.regions import (
-    label_nats,
-    landmark_reach,
-    position_features,
-    region_forms,
-    size_nats,
-)
+from napari_shapemaps.motion import AlignedTracks, GroupMotion, MotionFitter, OneBody, Sites
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,12 +16,17 @@ class Partition:
     """From 1, with none unused; 0 is an outlier."""
     motions: list[GroupMotion]
     regions: np.ndarray
-    """(label, feature); see `region_forms`."""
+    """(label, feature); see `Sites.regions`."""
     nats: float
 
     @property
     def count(self) -> int:
         return len(self.motions)
+
+    @property
+    def price(self) -> float:
+        """The nats that state a typical segment's motion."""
+        return float(np.median([motion.price for motion in self.motions]))
 
 
 class PartitionCoder:
@@ -49,8 +42,7 @@ class PartitionCoder:
         self.links, self.smallest = links, smallest
         self.everyone = np.arange(len(self.tracks))
         self.alone = one_body.code_alone(self.tracks, fitter.noise)
-        self.features = position_features(self.tracks.positions)
-        self.reach = landmark_reach(self.tracks.positions)
+        self._sites = Sites(self.tracks.positions)
         self._surcharge = fitter.family.surcharge
         self._border_nats = fitter.persistence * self._surcharge * np.median(self.tracks.counts)
         self._ties, self._steps = links.sum(1), links / np.sqrt(links.sum(0) + 1e-12)
@@ -71,30 +63,28 @@ class PartitionCoder:
         motions = [self.motion(np.flatnonzero(row)) for row in memberships[1:]]
         weights = memberships.astype(float)
         weights[0] = (weights[0].sum() + 1) / len(labels)  # an outlier can lie anywhere
-        regions = region_forms(weights, self.features, self.reach)
-        priors = self._label_nats(regions, self.features)
-        nats = self.alone[memberships[0]].sum() + sum(map(self._nats, motions))
-        nats += priors[labels, self.everyone].sum() + size_nats(memberships[1:].sum(1))
-        # A landmark that would fit several segments need not say which, so overlap is no dearer.
-        costs = priors + np.array([self.alone, *map(self.code, motions)])
-        nats -= np.log(np.exp(costs.min(0) - costs).sum(0)).sum()
+        regions = self._sites.regions(weights)
+        priors = self._label_nats(regions, self._sites.features)
+        nats = priors[labels, self.everyone].sum() + size_nats(memberships[1:].sum(1))
+        nats += self.alone[memberships[0]].sum() + sum(map(self._nats, motions))
+        nats -= _leeway(priors + np.array([self.alone, *map(self.code, motions)]))
         return Partition(labels, motions, regions, nats)
 
     def bits(self, partition: Partition) -> float:
         """The length with positions quantised to the noise level, which frees it of units."""
         return (partition.nats - self.tracks.counts.sum() * log(self.fitter.noise)) / log(2)
 
-    def nats_apart(self, first: GroupMotion, second: GroupMotion) -> float:
-        """The length of two groups as two segments."""
-        features = self.features[np.concatenate([first.members, second.members])]
-        side = np.arange(len(features)) < len(first.members)
-        regions = region_forms(np.array([side, ~side], float), features, self.reach)
-        labels = np.where(side, *self._label_nats(regions, features)).sum()
-        return self._nats(first) + self._nats(second) + labels
-
-    def saving(self, first: GroupMotion, second: GroupMotion, both: GroupMotion) -> float:
-        """The nats saved by describing two groups as one."""
-        return self.nats_apart(first, second) - self._nats(both)
+    def nats(self, *motions: GroupMotion) -> float:
+        """The length of some segments by themselves, without what tells them from the others."""
+        nats = sum(map(self._nats, motions))
+        if len(motions) == 1:
+            return nats
+        members = np.concatenate([motion.members for motion in motions])
+        inside = np.eye(len(motions)).repeat([len(motion.members) for motion in motions], 1)
+        regions = self._sites.regions(inside, members)
+        priors = self._label_nats(regions, self._sites.features[members])
+        codes = np.array([self.code(motion)[members] for motion in motions])
+        return nats + float(np.vdot(priors, inside)) - _leeway(priors + codes)
 
     def codes(self, partition: Partition, others: AlignedTracks | None = None) -> np.ndarray:
         """(label, landmark): the nats of each fitted track, or of `others`, under each label."""
@@ -105,12 +95,18 @@ class PartitionCoder:
 
     def label_costs(self, partition: Partition, others: AlignedTracks | None = None) -> np.ndarray:
         """(label, landmark): the nats of each label, given where the landmark lies."""
-        features = self.features if others is None else position_features(others.positions)
-        return self._label_nats(partition.regions, features)
+        sites = self._sites if others is None else Sites(others.positions)
+        return self._label_nats(partition.regions, sites.features)
 
     def costs(self, partition: Partition) -> np.ndarray:
         """(label, landmark): the nats that each fitted landmark would take with each label."""
-        return self.codes(partition) + self.label_costs(partition)
+        costs = self.codes(partition) + self.label_costs(partition)
+        if self._border_nats:  # what `_nats` would gain in steps that leave, were the landmark in
+            inside = partition.labels == np.arange(1, partition.count + 1)[:, None]
+            returning = np.vecdot(self._steps, self._steps)
+            staying = inside @ self._steps @ self._steps.T + (0.5 - inside) * returning
+            costs[1:] += self._border_nats * (self._ties - 2 * staying)
+        return costs
 
     def likest(self, partition: Partition) -> np.ndarray:
         """For each segment, the others in order of how well they code it, by index from 0."""
@@ -120,9 +116,14 @@ class PartitionCoder:
         return swaps.argsort(1, kind="stable")[:, :-1]
 
     def explained(self, partition: Partition) -> np.ndarray:
-        """The landmarks that save more in their segments than the luckiest of N² tries would."""
-        savings = self.alone - self.codes(partition)[partition.labels, self.everyone]
-        return savings > 2 * log(len(savings))
+        """The landmarks that are no outliers by chance, as the luckiest of N² tries would be.
+
+        A segment's first few members fix its motion, so it must save as much for each of those.
+        """
+        labels, luck = partition.labels, 2 * log(len(self.tracks))
+        savings = self.alone - self.codes(partition)[labels, self.everyone]
+        convincing = np.bincount(labels, savings) > luck * self.smallest
+        return (savings > luck) | ((savings > 0) & convincing[labels])
 
     def code(self, motion: GroupMotion) -> np.ndarray:
         """(landmark,): the nats of each fitted track, had `motion` been fitted without it."""
@@ -131,7 +132,7 @@ class PartitionCoder:
         return self._codes[motion]
 
     def _label_nats(self, regions: np.ndarray, features: np.ndarray) -> np.ndarray:
-        return self._surcharge * label_nats(regions @ features.T, len(self.tracks))
+        return self._surcharge * self._sites.label_nats(regions, features)
 
     def _nats(self, motion: GroupMotion) -> float:
         """A segment also pays for the steps of the map's Markov chain that leave it.
@@ -142,7 +143,9 @@ class PartitionCoder:
         if motion not in self._lengths:
             members, nats = motion.members, motion.nats
             # However cheap its motion, a segment was picked from some N^2d ways to bound a region.
-            nats += max(2 * self.tracks.dims * log(len(self.tracks)) - motion.price, 0.0)
+            nats += max(
+                self._surcharge * 2 * self.tracks.dims * log(len(self.tracks)) - motion.price, 0.0
+            )
             if len(members) < self.smallest:
                 nats = max(nats, self.alone[members].sum()) + motion.price
             if self._border_nats:
@@ -150,6 +153,16 @@ class PartitionCoder:
                 nats += self._border_nats * leaving
             self._lengths[motion] = nats
         return self._lengths[motion]
+
+
+def size_nats(sizes: np.ndarray) -> float:
+    """To state the parts' sizes. Like sizes, as of rings, take less, down to a tenth apart."""
+    return (len(sizes) - 1) * float(np.log(min(np.log(sizes).var(), 1.0) + 0.1**2)) / 2
+
+
+def _leeway(costs: np.ndarray) -> float:
+    """A landmark that would fit several segments need not say which, which saves these nats."""
+    return float(np.log(np.exp(costs.min(0) - costs).sum(0)).sum())
 
 
 def compact(labels: np.ndarray, smallest: int = 1) -> np.ndarray:

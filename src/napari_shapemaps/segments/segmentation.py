@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.maps import ShapeMap, check_choice, check_whole, is_sparse
 from napari_shapemaps.progress import Progress, part, silent
-from napari_shapemaps.segments.confidence import WEAK, caution_for, is_faint, smooth_cuts, support
+from napari_shapemaps.segments.confidence import caution_for, judge
 from napari_shapemaps.segments.numbering import checked_labels, stable_numbers
 from napari_shapemaps.segments.search import MAX_SEGMENTS
 from napari_shapemaps.segments.segmenter import Segmenter
@@ -88,27 +88,22 @@ def segment(
         found = segmenter.partitions(n_segments, groups, part(progress, 0.0, 0.9))
         chosen = found.chosen
         chances = segmenter.chances(found, groups, part(progress, 0.9, 1.0))
-        trust, smooth = support(coder, chosen, found.rivals), smooth_cuts(coder, chosen)
-        faint = is_faint(coder, found.shortest)
-    smooth &= not groups.any()  # the borders of groups are known from elsewhere
-    if n_segments is None and chosen.count > 1 and not groups.any():
-        # Such a border is as likely to be none, or to lie beside others that went unseen.
-        trust[1:][smooth[1:] | faint] /= 2
+        judgement = judge(coder, found, n_segments is not None, bool(groups.any()))
     labels = segmenter.labels(chosen, chances, keep_outliers=rule == "auto")
     if rule == "density":
         labels = _thinned(labels, is_sparse(shape_map.density))
-    confidence = (chances[labels, np.arange(count)] * trust[labels]).clip(0, WEAK if faint else 1)
-    mostly_smooth = smooth[1:].mean() > 0.5
-    unsure = faint or mostly_smooth or confidence[labels > 0].mean() < WEAK
+    confidence = (chances[labels, np.arange(count)] * judgement.trust[labels]).clip(0, 1)
     noise = f"{shape_map.noise:.2g} {shape_map.landmarks.units}".strip()
-    caution = caution_for(max(found.natural.count, chosen.count), faint, mostly_smooth, noise)
+    caution = caution_for(
+        max(found.natural.count, chosen.count), judgement, confidence[labels > 0], noise
+    )
     counts = sorted(found.best)
     return Segmentation(
         labels=stable_numbers(chosen.labels, found.natural.labels, coder.tracks.positions)[labels],
         confidence=confidence,
         counts=np.array(counts),
         description_lengths=np.array([coder.bits(found.best[count]) for count in counts]),
-        caution=caution if unsure else "",
+        caution=caution,
     )
 
 
@@ -130,7 +125,7 @@ def split_segment(shape_map: ShapeMap, members: np.ndarray) -> np.ndarray:
     if np.count_nonzero((~shape_map.landmarks.missing[:, members]).sum(0) >= 2) < 2:
         raise InputError("To be split, a segment needs 2 landmarks that appear in 2 examples.")
     segmenter = Segmenter(shape_map, only=np.asarray(members))
-    found = segmenter.halves()
+    found = segmenter.halved()
     chances = segmenter.chances(found, np.zeros(len(members), int), silent)
     return segmenter.labels(found.chosen, chances, keep_outliers=False) == 2
 

@@ -7,15 +7,17 @@ from scipy.special import softmax
 
 from napari_shapemaps.maps import ShapeMap, drawn_landmarks, smallest_part
 from napari_shapemaps.motion import LEAST_NOISE, AlignedTracks, OneBody, tempered
-from napari_shapemaps.progress import Progress, map_in_threads, part
+from napari_shapemaps.progress import Progress, part
 from napari_shapemaps.segments.groups import Groups
-from napari_shapemaps.segments.moves import Moves
+from napari_shapemaps.segments.moves import halves
 from napari_shapemaps.segments.numbering import overlaps
-from napari_shapemaps.segments.partitions import Partition, PartitionCoder
+from napari_shapemaps.segments.partitions import Partition, PartitionCoder, compact
 from napari_shapemaps.segments.search import PartitionSearch
 
 CLUSTERINGS = 12
 """A preset that clusters its map shows the lengths of up to this many clusters."""
+LEAST_SHARE = 0.25
+"""Less of a group than this that moves by itself is more likely mistracked than a part."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class Segmenter:
         fitter = one_body.fitter(self.tracks.take(self.sample), family, noise)
         links = shape_map.steps.close_links(shape_map.kernel)[rows].toarray()
         self.coder = PartitionCoder(fitter, one_body, links, smallest)
-        self.moves = Moves(self.coder, shape_map.coords[rows])
+        self.coords = shape_map.coords[rows]
         # Not the map itself, which must stay free to be collected.
         self._cluster, self._eigenvalues = shape_map.steps.cluster, shape_map.eigenvalues
         self._seed = settings.seed
@@ -59,10 +61,10 @@ class Segmenter:
     def partitions(self, count: int | None, groups: np.ndarray, progress: Progress) -> Findings:
         """With `count` segments, or as many as the data choose."""
         key = groups[self.sample].tobytes()
-        if key not in self._searches:
-            whole = Groups.of(groups[self.sample], self.moves)
-            self._searches = {key: PartitionSearch(self.moves, whole, part(progress, 0.0, 0.7))}
-        search = self._searches[key]
+        if (search := self._searches.get(key)) is None:
+            whole = self._whole_groups(groups[self.sample])
+            search = PartitionSearch(self.coder, self.coords, whole, part(progress, 0.0, 0.7))
+            self._searches = {key: search}
         natural = search.shortest
         if count not in (None, natural.count):
             search = search.continued_to(count, part(progress, 0.7, 0.9))
@@ -75,7 +77,7 @@ class Segmenter:
         def clustered(count: int | None) -> Partition:
             assert self._cluster is not None
             progress(0.9, "Clustering")
-            labels = self._cluster(self.moves.coords, self._eigenvalues, count, self._seed)
+            labels = self._cluster(self.coords, self._eigenvalues, count, self._seed)
             return self.coder.partition(labels)
 
         peaks = clustered(None)
@@ -83,15 +85,16 @@ class Segmenter:
         best = {count: clustered(count) for count in counts} | {peaks.count: peaks}
         return replace(found, chosen=best[count or peaks.count], natural=peaks, best=best)
 
-    def halves(self) -> Findings:
+    def halved(self) -> Findings:
         """The best cut of all landmarks in two, with the smaller half as segment 2."""
         everyone = self.coder.everyone
-        halves = self.coder.partition(np.isin(everyone, self.moves.halves(everyone)[1].members) + 1)
-        return Findings(halves, halves, halves, {2: halves}, [])
+        smaller = halves(self.coder, everyone, self.coords)[1]
+        halved = self.coder.partition(np.isin(everyone, smaller.members) + 1)
+        return Findings(halved, halved, halved, {2: halved}, [])
 
     def chances(self, found: Findings, groups: np.ndarray, progress: Progress) -> np.ndarray:
         """(label, landmark): the probability of each label, given the segments' motions."""
-        coder, chunks = self.coder, self.tracks.chunks_without(self.sample)
+        coder = self.coder
         chosen, natural = found.chosen, found.natural
         homes = overlaps(natural.labels, chosen.labels).argmax(1)
         # A grouped landmark can only be where its group's fitted landmarks are, or an outlier.
@@ -106,14 +109,25 @@ class Segmenter:
             if chosen.count < natural.count:  # a merged segment holds what its parts explain
                 np.minimum.at(codes, homes[1:], coder.codes(natural, others)[1:])
             nats = tempered(codes, self.tracks.counts[chunk]) + coder.label_costs(chosen, others)
-            return softmax(-nats - barred[groups[chunk]].T, axis=0) + 1e-300
+            return softmax(-nats.T - barred[groups[chunk]], axis=1) + 1e-300
 
-        parts = map_in_threads(weigh, [self.sample, *chunks], progress, "Labelling landmarks")
-        chances = np.hstack(parts)[:, np.concatenate([self.sample, *chunks]).argsort()]
-        return chances * self.tracks.seen.any(0)
+        chances = self.tracks.for_each(weigh, self.sample, progress, "Labelling landmarks")
+        return chances.T * self.tracks.seen.any(0)
 
     def labels(self, chosen: Partition, chances: np.ndarray, keep_outliers: bool) -> np.ndarray:
         """The label of every landmark. One that no example shows is an outlier."""
         labels = chances.argmax(0)
         labels[self.sample] = chosen.labels
         return labels if keep_outliers else np.where(labels, labels, chances[1:].argmax(0) + 1)
+
+    def _whole_groups(self, numbers: np.ndarray) -> Groups:
+        """With each group halved that two motions describe more briefly than one."""
+        numbers, coder = compact(numbers), self.coder
+        for group in range(1, numbers.max() + 1):
+            members = np.flatnonzero(numbers == group)
+            if len(members) >= 2 * coder.smallest:
+                both = halves(coder, members, self.coords)
+                sizeable = len(both[1].members) >= LEAST_SHARE * len(members)
+                if sizeable and coder.nats(*both) < coder.nats(coder.motion(members)):
+                    numbers[both[1].members] = numbers.max() + 1
+        return Groups(numbers)
