@@ -56,14 +56,14 @@ def judge(coder: PartitionCoder, found: Findings, counted: bool, grouped: bool) 
 
 
 def _smooth_cuts(coder: PartitionCoder, partition: Partition) -> np.ndarray:
-    """For each segment, whether one smooth bend would fit it and its likest neighbour as well."""
-    if partition.count == 1:
-        return np.zeros(1, bool)
+    """For each segment, whether one smooth bend would fit it and a likest neighbour as well."""
+    smooth = np.zeros(partition.count, bool)
     parts = [motion.filled(coder.tracks).mT for motion in partition.motions]
-    partners = [parts[row] for row in coder.likest(partition)[:, 0]]
-    noise, changes = coder.fitter.noise, coder.tracks.changes
-    pairs = zip(parts, partners, strict=True)
-    return np.array([not is_break(*pair, noise, changes) for pair in pairs])
+    for row, partners in enumerate(coder.likest(partition)):
+        for partner in partners[:1]:
+            if not is_break(parts[row], parts[partner], coder.fitter.noise, coder.tracks.changes):
+                smooth[[row, partner]] = True
+    return smooth
 
 
 def _is_faint(coder: PartitionCoder, partition: Partition) -> bool:
