@@ -49,7 +49,7 @@ class Display(Section):
         self.magnifier.setToolTip("Exaggerates motion on screen. Measures and exports stay true.")
         self.magnifier.valueChanged.connect(self._magnify)
         self.factor.setFixedWidth(self.factor.fontMetrics().horizontalAdvance("Motion ×30") + 4)
-        for widget, width in ((self.play, 54), (self.plane, 92), (self.overlays, 84)):
+        for widget, width in ((self.play, 54), (self.plane, 97), (self.overlays, 84)):
             widget.setFixedWidth(width)
         self.window_preset.setFixedWidth(146)
         self.add(QLabel("Colour"), self.colouring, self.window_preset)
