@@ -1,6 +1,6 @@
 """Segments and maps against known truth, beside the published method and others.
 
-python benchmarks/segmentation.py [--data DATA] [TABLE ...]
+python -m benchmarks.segmentation [--data DATA] [TABLE ...]
 
 DATA holds the folders hopkins, adelaide, driving and mocap; without it, only synthetic cases run.
 Times are CPU times once compiled; set OMP_NUM_THREADS=1.
@@ -15,21 +15,46 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.cluster.hierarchy import fcluster, ward
 from scipy.spatial.distance import pdist
 from scipy.stats import spearmanr
-from sklearn.cluster import KMeans, SpectralClustering
+from sklearn.cluster import SpectralClustering
 
 import napari_shapemaps as sm
 from napari_shapemaps.measures import compare_labels, spatial_clusters
-from napari_shapemaps.samples import Patient, device_truth, four_boxes
+from napari_shapemaps.samples import Patient, Scanner, device_truth, four_boxes
 from napari_shapemaps.samples.stent import stent_landmarks
+from tests.scenes import hinged_chain, sliding_rings
 
-SEEDS = (101, 102, 103)
+SEEDS = range(3001, 3007)
 
 
 def grafts(design, noise, **choices):
     truths = (device_truth(Patient(design, seed=seed, **choices)) for seed in SEEDS)
     return [truth.landmarks(count=560, noise=noise) for truth in truths]
+
+
+def random_grafts(first_seed=3001, count=18):
+    """Of any design with up to 26 rings, at 0.01 to 0.05 mm and with 20 to 50 landmarks a ring."""
+    found, seed = [], first_seed
+    while len(found) < count:
+        rng = np.random.default_rng(seed)
+        patient = Patient.random(
+            seed, pattern=str(rng.choice(["zigzag", "zigzag", "saddle", "hoop"]))
+        )
+        truth = device_truth(patient, Scanner(phases=int(rng.choice([8, 10, 20]))))
+        if len(truth.rings) <= 26:
+            landmarks, noise = len(truth.rings) * rng.integers(20, 50), 0.01 * 5 ** rng.random()
+            found.append(truth.landmarks(count=int(landmarks), noise=noise))
+        seed += 1
+    return found
+
+
+def chains(scene, low, high, **noise):
+    """Eight parts, whose seven joints move by amounts from `low` to `high`."""
+    rngs = map(np.random.default_rng, SEEDS)
+    made = (scene(rng, rng.permutation(np.geomspace(low, high, 7)), **noise) for rng in rngs)
+    return [sm.LandmarkSequence(coords, labels=labels) for coords, labels in made]
 
 
 def mistracked(seed):
@@ -60,6 +85,8 @@ def synthetic():
         **{f"thoracic, {noise} mm": grafts("thoracic", noise) for noise in (0.01, 0.03, 0.1)},
         **{f"abdominal, {noise} mm": grafts("abdominal", noise) for noise in (0.01, 0.1)},
         "saddle rings, 0.01 mm": grafts("thoracic", 0.01, pattern="saddle"),
+        "random grafts": random_grafts(),
+        "hinged chain": chains(hinged_chain, 0.01, 0.15),
         "boxes": [four_boxes(seed) for seed in SEEDS],
         "loose rings, 0.2 mm": [stent_landmarks(seed, noise=0.2) for seed in SEEDS],
         "loose rings, 0.6 mm": [stent_landmarks(seed, noise=0.6) for seed in SEEDS],
@@ -68,18 +95,31 @@ def synthetic():
     }
 
 
-def recorded(data):
+def thinned(scene, seed):
+    """Fewer tracks and frames, and no more than 6 to 30 tracks on the smallest body."""
+    rng = np.random.default_rng(seed)
+    frames = max(round(scene.n_examples * rng.uniform(0.6, 1)), 2)
+    coords, labels = scene.coords[:frames], scene.labels
+    kept = (rng.random(len(labels)) < 0.7) & (np.isfinite(coords[..., 0]).sum(0) >= 2)
+    smallest = kept & (labels == np.bincount(labels)[1:].argmin() + 1)
+    kept[rng.permutation(np.flatnonzero(smallest))[rng.integers(6, 30) :]] = False
+    return sm.LandmarkSequence(coords[:, kept], labels=labels[kept])
+
+
+def recorded(data, repeats=1):
     if data is None:
         return {}
     scenes = {
         name: [sm.read_landmarks(path) for path in sorted((data / name).glob("*.npz"))]
         for name in ("hopkins", "adelaide", "driving")
     }
-    return scenes | {"walking": list(walks(data / "mocap"))}
+    scenes["walking"] = list(walks(data / "mocap"))
+    thin = [thinned(scene, 3001 + seed) for seed, scene in enumerate(scenes["hopkins"])]
+    return {name: cases * repeats for name, cases in scenes.items()} | {"hopkins, thinned": thin}
 
 
 def map_of(name, case, seed=0):
-    camera = name in ("hopkins", "adelaide", "driving")
+    camera = name.split(",")[0] in ("hopkins", "adelaide", "driving")
     return sm.compute_shape_map(case, "camera" if camera else "similarity", seed)
 
 
@@ -133,7 +173,7 @@ def accuracy(experiments):
         return row
 
     table, verdicts = means(experiments, measure), pd.concat(verdicts)
-    bins = pd.cut(verdicts.confidence, [0, 0.4, 0.6, 0.7, 0.8, 0.9, 0.95, 1], include_lowest=True)
+    bins = pd.cut(verdicts.confidence, [0, 0.4, 0.6, 0.8, 0.9, 0.95, 1], include_lowest=True)
     curve = verdicts.groupby(["kind", bins.rename("band")], observed=True).agg(
         landmarks=("right", "size"), confidence=("confidence", "mean"), right=("right", "mean")
     )
@@ -155,12 +195,14 @@ def ablation(data):
         found = {
             "all": sm.segment(shape_map, count).labels,
             "positions for the map": sm.segment(blind, count).labels,
-            "k-means for the search": KMeans(count, random_state=0).fit_predict(shape_map.coords)
-            + 1,
+            "the map alone": fcluster(ward(shape_map.coords), count, "maxclust"),
+            "positions alone": fcluster(ward(positions), count, "maxclust"),
         }
         return {key: 100 * is_right(name, case, labels).mean() for key, labels in found.items()}
 
-    experiments = {"thoracic, 0.03 mm": grafts("thoracic", 0.03)} | recorded(data)
+    names = ("thoracic, 0.01 mm", "thoracic, 0.03 mm", "abdominal, 0.01 mm", "random grafts")
+    experiments = {name: cases for name, cases in synthetic().items() if name in names}
+    experiments |= recorded(data)
     return [means(experiments, measure)]
 
 
@@ -183,6 +225,11 @@ def coupling(data):
 
     truths = {design: grafts(design, 0.0) for design in ("thoracic", "abdominal")}
     noisy = {f"{d}, {noise} mm": grafts(d, noise) for d in truths for noise in (0.01, 0.03)}
+    for name, chain in {
+        "hinges": (hinged_chain, 0.01, 0.15),
+        "slides": (sliding_rings, 0.08, 1.5),
+    }.items():
+        truths[name], noisy[name] = chains(*chain, noise=0.0), chains(*chain)
     return [means(noisy, measure)]
 
 
@@ -215,7 +262,7 @@ def size(data):
 
 TABLES = {
     "synthetic": lambda data: accuracy(synthetic()),
-    "recorded": lambda data: accuracy(recorded(data)) if data else [],
+    "recorded": lambda data: accuracy(recorded(data, repeats=3)) if data else [],
     "ablation": ablation,
     "coupling": coupling,
     "published": published,
@@ -232,7 +279,7 @@ def main():
         sm.segment(sm.compute_shape_map(four_boxes(examples=5), model))
     for name in arguments.tables or TABLES:
         for table in TABLES[name](arguments.data):
-            print(f"\n{name}\n{table.to_string(float_format='%.2f')}", flush=True)
+            print(f"\n{name}\n{table.to_string(float_format='%.3f')}", flush=True)
 
 
 if __name__ == "__main__":

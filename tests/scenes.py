@@ -57,6 +57,19 @@ def sliding_rings(rng, slides, per_ring=30, noise=0.02, phases=10):
     return coords + rng.normal(size=coords.shape) * noise, labels
 
 
+def hinged_chain(rng, angles, per_link=35, noise=0.03, examples=16):
+    """Rigid links of 20 × 10 × 10 in a row. Each turns against the last, by `angles` (RMS)."""
+    turn, joint, links = Rotation.identity(examples), np.zeros((examples, 3)), []
+    for angle in (0, *angles):
+        turn = turn * Rotation.from_rotvec(rng.normal(size=(examples, 3)) * angle / np.sqrt(3))
+        link = rng.uniform([0, -5, -5], [20, 5, 5], (per_link, 3))
+        links.append(joint[:, None] + link @ turn.as_matrix().mT)
+        joint = joint + turn.apply([20, 0, 0])
+    coords = np.concatenate(links, 1)
+    labels = np.repeat(np.arange(len(links)) + 1, per_link)
+    return coords + rng.normal(size=coords.shape) * noise, labels
+
+
 def driven_past(rng, examples=12):
     """A street and a car that crosses it, from a camera that drives forward: pixels and labels."""
     street = rng.uniform([-8, -3, 9], [8, 2, 40], (200, 3))

@@ -1,11 +1,14 @@
 import numpy as np
 import pytest
+from scipy.cluster.hierarchy import fcluster, ward
 from scipy.spatial.distance import cdist
+from scipy.stats import spearmanr
 
 from napari_shapemaps import Cancelled, LandmarkSequence, compute_shape_map, segment
 from napari_shapemaps.errors import InputError
-from napari_shapemaps.samples import four_boxes
+from napari_shapemaps.samples import Patient, device_truth, four_boxes
 from napari_shapemaps.samples.stent import stent_landmarks
+from tests.scenes import hinged_chain, is_right
 
 BOXES = four_boxes(examples=12)
 EVERYONE = np.arange(BOXES.n_landmarks)
@@ -40,6 +43,23 @@ def test_rings_lie_apart_in_the_three_dimensions_that_are_shown():
     shown = compute_shape_map(stent).coords[:, :3]
     centres = np.array([shown[stent.labels == label].mean(0) for label in range(1, 10)])
     assert np.mean(cdist(shown, centres).argmin(1) + 1 == stent.labels) > 0.97
+
+
+def test_rings_on_one_tube_are_clusters_of_the_map_itself():
+    graft = device_truth(Patient("thoracic", seed=2)).landmarks(count=500, noise=0.01)
+    clusters = fcluster(ward(compute_shape_map(graft).coords), graft.labels.max(), "maxclust")
+    assert is_right(graft.labels, clusters).mean() > 0.9
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_map_distance_ranks_the_angles_of_hinges_and_keeps_their_chain_in_order(seed):
+    angles = np.random.default_rng(seed).permutation(np.geomspace(0.01, 0.15, 7))
+    coords, links = hinged_chain(np.random.default_rng(seed), angles)
+    places = compute_shape_map(LandmarkSequence(coords)).coords
+    centres = np.array([places[links == link].mean(0) for link in range(1, 9)])
+    distances = cdist(centres, centres)
+    assert spearmanr(np.diagonal(distances, 1), angles).statistic > 0.85
+    assert (np.abs(distances.argsort()[:, 1] - np.arange(8)) == 1).all()
 
 
 def test_a_smaller_markov_picture_averages_blocks():

@@ -39,6 +39,25 @@ def test_in_heavy_noise_rings_beat_spatial_clusters_without_overconfidence(graft
     assert found.confidence.mean() < right + 0.1
 
 
+def test_a_long_chain_is_not_cut_into_ramps(rng):
+    """Crowns of several rings lie on one ramp, which a stretch would fit."""
+    coords, truth = sliding_rings(rng, rng.uniform(0.1, 0.3, 19), per_ring=20)
+    assert is_right(truth, segments_of(coords).labels).all()
+
+
+@pytest.mark.parametrize("counted", [True, False])
+def test_confidence_matches_accuracy_over_hard_cases(counted):
+    sure, right = [], []
+    for seed, noise in enumerate([0.04, 0.06, 0.1, 0.15]):
+        truth = device_truth(Patient("tube", seed=seed, rings=5, packing="nested"))
+        landmarks = truth.landmarks(count=180, noise=noise)
+        found = segments_of(landmarks.coords, 5 if counted else None)
+        sure.append(found.confidence.mean())
+        right.append(is_right(landmarks.labels, found.labels).mean())
+    assert np.mean(right) < 0.9
+    assert np.mean(sure) == pytest.approx(np.mean(right), abs=0.15)
+
+
 def test_a_small_slide_is_a_border_and_a_gap_alone_is_none(rng):
     coords, truth = sliding_rings(rng, [0.06, 0, 0.06], per_ring=60, noise=0.02)
     assert is_right(np.array([0, 1, 2, 2, 3])[truth], segments_of(coords).labels).mean() >= 0.97

@@ -92,6 +92,13 @@ def test_mistracked_landmarks_are_outliers(share, error, rng):
     assert (segment(shape_map, outliers="density").labels == 0)[bad].mean() > 0.5
 
 
+def test_a_few_wild_tracks_make_no_segment(rng):
+    coords = STENT.coords.copy()
+    coords[:, :10] += rng.normal(size=(8, 10, 3)) * 100
+    found = segments_of(coords)
+    assert (found.n_segments, found.labels[:10].any()) == (9, False)
+
+
 def test_gaps_drop_no_landmark_that_was_ever_seen(rng):
     coords = np.where(rng.random((8, STENT.n_landmarks, 1)) < 0.2, np.nan, STENT.coords)
     coords[:, 0], coords[0, 1], coords[1:, 1], coords[5] = (
@@ -131,7 +138,7 @@ def test_a_part_that_moves_in_few_of_many_examples_is_found(rng):
     assert is_right(truth, found.labels).all()
 
 
-@pytest.mark.parametrize("size", [20, 30])
+@pytest.mark.parametrize("size", [10, 30])
 def test_a_brief_motion_is_found_beside_a_lasting_one(size, rng):
     coords, truth = turning_bodies(rng, 1500, [size] * 3)
     coords[:, truth > 1] = coords[0, truth > 1]
@@ -169,6 +176,12 @@ def test_the_camera_family_separates_bodies_in_perspective(rng):
 def test_a_car_is_found_from_a_camera_that_drives(rng):
     pixels, truth = driven_past(rng)
     assert is_right(truth, segments_of(pixels, model="camera").labels).mean() >= 0.99
+
+
+def test_a_car_of_eight_long_tracks_is_found(rng):
+    pixels, truth = driven_past(rng)
+    kept = np.cumsum(truth == 2) <= 8
+    assert is_right(truth[kept], segments_of(pixels[:, kept], 2, model="camera").labels).all()
 
 
 def test_two_photographs_with_wrong_matches(rng):

@@ -1,7 +1,7 @@
 """Find groups of neighbours that move together, read the noise from them, and code landmarks."""
 
 from dataclasses import replace
-from math import log
+from math import ceil, log
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -49,25 +49,25 @@ def drawn_landmarks(tracks: AlignedTracks, seed: int) -> np.ndarray:
     )
 
 
-def smallest_part(settings: MapSettings, landmarks: int) -> int:
+def smallest_part(settings: MapSettings, tracks: AlignedTracks) -> int:
     """How many landmarks it takes to show a motion. Fewer could fit one by chance.
 
     Parameters
     ----------
     settings
         Of the map.
-    landmarks
-        How many there are to choose from.
+    tracks
+        Of the landmarks that there are to choose from.
 
     Returns
     -------
     int
         The fewest that a segment may hold.
     """
-    family = settings.family
-    if family.views:
-        return family.smallest_subset + 3
-    return 3 if _subset_size(settings, landmarks) < 5 else 5
+    if settings.family.views:
+        # Any 4 fit a plane in perspective. The others test it, as 7 matches of two views would.
+        return 4 + ceil(7 * tracks.dims / np.median(tracks.counts))
+    return 3 if _subset_size(settings, len(tracks)) < 5 else 5
 
 
 def _subset_size(settings: MapSettings, landmarks: int) -> int:
@@ -85,8 +85,8 @@ class Subsets:
         self.settings, self.tracks = settings, tracks
         self.sample = drawn_landmarks(tracks, settings.seed)
         family, size = settings.family, _subset_size(settings, len(self.sample))
-        self.smallest = smallest_part(settings, len(self.sample))
         drawn = tracks.take(self.sample)
+        self.smallest = smallest_part(settings, drawn)
         self.one_body = OneBody.of(drawn, family)
         self.floor = max(least_noise / tracks.unit, LEAST_NOISE)
         self.fitter = MotionFitter(tracks, family, self.floor)

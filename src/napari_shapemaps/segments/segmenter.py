@@ -41,8 +41,8 @@ class Segmenter:
         tracks, rows = AlignedTracks.of(shape_map.landmarks, family), shape_map.sample
         if rows is None:
             rows = drawn_landmarks(tracks, settings.seed)
-        one_body = OneBody.of(tracks.take(rows), family)
-        smallest = smallest_part(settings, len(rows))
+        drawn = tracks.take(rows)
+        one_body, smallest = OneBody.of(drawn, family), smallest_part(settings, drawn)
         noise = max(shape_map.noise / tracks.unit, LEAST_NOISE)
         self.tracks, self.sample = tracks if family.views else tracks.denoised(noise), rows
         if only is not None:
