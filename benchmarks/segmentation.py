@@ -26,7 +26,7 @@ from napari_shapemaps.samples import Patient, Scanner, device_truth, four_boxes
 from napari_shapemaps.samples.stent import stent_landmarks
 from tests.scenes import hinged_chain, sliding_rings
 
-SEEDS = range(3001, 3007)
+SEEDS = range(4001, 4007)
 
 
 def grafts(design, noise, **choices):
@@ -34,7 +34,7 @@ def grafts(design, noise, **choices):
     return [truth.landmarks(count=560, noise=noise) for truth in truths]
 
 
-def random_grafts(first_seed=3001, count=18):
+def random_grafts(first_seed=4001, count=18):
     """Of any design with up to 26 rings, at 0.01 to 0.05 mm and with 20 to 50 landmarks a ring."""
     found, seed = [], first_seed
     while len(found) < count:
@@ -114,7 +114,7 @@ def recorded(data, repeats=1):
         for name in ("hopkins", "adelaide", "driving")
     }
     scenes["walking"] = list(walks(data / "mocap"))
-    thin = [thinned(scene, 3001 + seed) for seed, scene in enumerate(scenes["hopkins"])]
+    thin = [thinned(scene, 4001 + seed) for seed, scene in enumerate(scenes["hopkins"])]
     return {name: cases * repeats for name, cases in scenes.items()} | {"hopkins, thinned": thin}
 
 

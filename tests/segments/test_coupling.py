@@ -83,6 +83,14 @@ def test_a_cut_through_an_even_bend_is_a_bend_and_a_hinge_is_a_break(rng):
         assert measure_coupling(shape_map, 1 + (places > 50)).borders == (kind,)
 
 
+def test_swelling_over_a_heartbeat_counts_as_motion_with_a_map_too(rng):
+    coords, rings = sliding_rings(rng, [0, 0], noise=0.002)
+    swelling = 1 + 0.01 * np.sqrt(2) * np.sin(np.arange(10) * np.pi / 5)[:, None, None]
+    landmarks = LandmarkSequence(coords * swelling, ordering="cycle")
+    found = measure_coupling(compute_shape_map(landmarks), rings)
+    np.testing.assert_allclose(found.relative_motion, [0.11, 0.22, 0.11], rtol=0.15)
+
+
 def test_parts_too_small_to_measure_are_left_out(rng):
     coords, rings = sliding_rings(rng, [1.0])
     rings[:2] = 7

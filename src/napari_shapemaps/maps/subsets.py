@@ -65,8 +65,8 @@ def smallest_part(settings: MapSettings, tracks: AlignedTracks) -> int:
         The fewest that a segment may hold.
     """
     if settings.family.views:
-        # Any 4 fit a plane in perspective. The others test it, as 7 matches of two views would.
-        return 4 + ceil(7 * tracks.dims / np.median(tracks.counts))
+        # Any 5 fit a body in perspective. The others test it, as 6 matches of two views would.
+        return 5 + ceil(6 * tracks.dims / np.median(tracks.counts))
     return 3 if _subset_size(settings, len(tracks)) < 5 else 5
 
 
@@ -91,7 +91,8 @@ class Subsets:
         self.floor = max(least_noise / tracks.unit, LEAST_NOISE)
         self.fitter = MotionFitter(tracks, family, self.floor)
         anchors = np.random.default_rng(settings.seed).permutation(len(drawn))
-        anchors = anchors[: max(len(drawn) // 8, FEWEST_ANCHORS)]
+        # In views, most landmarks may be wrong matches, and a body's faces each need their own.
+        anchors = anchors[: max(len(drawn) // 8, FEWEST_ANCHORS * (2 if family.views else 1))]
         root = round(len(drawn) ** 0.5)
         near = self.sample[drawn.take(anchors).nearest(drawn, max(PARTS * root, 4 * size))]
         self._adopt(self._grown(near[:, : 4 * size], size, part(progress, 0.0, 0.3)))

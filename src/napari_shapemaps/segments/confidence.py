@@ -35,24 +35,21 @@ def judge(coder: PartitionCoder, found: Findings, counted: bool, grouped: bool) 
 
     Trust falls where partitions of nearly the same length disagree, and where the tracks alone
     would not tell a segment from the others: steeply if that is all that shows how many there are.
-    The powers are those that calibrate it. It is halved where a segment is as likely no part.
+    The powers are those that calibrate it.
     """
-    chosen, views = found.chosen, coder.fitter.family.views
+    chosen, sizes = found.chosen, np.bincount(found.chosen.labels)[1:]
     by_motion = softmax(-tempered(coder.codes(chosen), coder.tracks.counts), 0)
-    distinct = _by_label(chosen, by_motion[chosen.labels, coder.everyone])
-    trust = _by_label(chosen, _agreement(chosen, found.rivals))
-    trust *= distinct ** (0.5 if counted or grouped else 2)
-    faint = _is_faint(coder, found.shortest)
-    # A chain of parts passes for one that bends. In views, lenses bend even what is rigid.
-    doubtful = np.array([motion.bend is not None for motion in chosen.motions])
-    doubtful &= not (grouped or views)
-    sizes = np.bincount(chosen.labels)[1:]
-    smooth = not (grouped or views) and (
-        np.average(doubtful | _smooth_cuts(coder, chosen), weights=sizes) > 0.5
-    )
+    trust = _by_label(chosen, by_motion[chosen.labels, coder.everyone])[1:]
+    trust **= 0.5 if counted or grouped else 2
+    faint, smooth = _is_faint(coder, found.shortest), False
+    if not (grouped or coder.fitter.family.views):  # lenses bend even what is rigid
+        bends = np.array([motion.bend is not None for motion in chosen.motions])
+        trust[bends] /= 2  # a chain of parts passes for one that bends
+        smooth = bool(np.average(bends | _smooth_cuts(coder, chosen), weights=sizes) > 0.5)
     if not counted and (smooth or (faint and chosen.count == 1)):
-        doubtful[:] = True
-    return Judgement(np.r_[1.0, trust[1:] / (1 + doubtful)], faint, bool(smooth))
+        trust = trust.clip(max=0.6)  # nearly as likely a soft body as parts, or parts as one body
+    trust *= _by_label(chosen, _agreement(chosen, found.rivals))[1:]
+    return Judgement(np.r_[1.0, trust], faint, smooth)
 
 
 def _smooth_cuts(coder: PartitionCoder, partition: Partition) -> np.ndarray:

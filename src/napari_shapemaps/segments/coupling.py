@@ -131,7 +131,10 @@ def measure_coupling(
     labels = checked_labels(labels, landmarks.n_landmarks, "labels")
     if landmarks.n_examples < 2:
         raise InputError("Coupling is measured from motion, which takes at least 2 examples.")
+    # Specimens differ in size, but what swells as a whole over a heartbeat truly moves.
     family = shape_map.settings.family if shape_map else FAMILIES["rigid"]
+    if landmarks.ordering == "cycle" and not family.views:
+        family = FAMILIES["rigid"]
     coords = aligned_coords(
         landmarks.coords[:: landmarks.missing.size // MOST_POSITIONS + 1], family
     )
