@@ -21,7 +21,7 @@ def colours(labels):
 
 
 def contrasting(labels):
-    return colormaps["tab10"](labels % 10)
+    return colormaps["tab20"](labels * 2 % 20 + labels // 10 % 2)
 
 
 def panels(*titles):

@@ -16,6 +16,8 @@ BUNDLES = 6
 """How many bundles of ill-served landmarks are tried as a new segment."""
 
 Segments = tuple[GroupMotion, ...]
+Recut = tuple[Sequence[int], int]
+"""Segments to join, by index from 0, and into how many to cut them."""
 
 
 @dataclass(frozen=True)
@@ -47,26 +49,31 @@ class Moves:
         return sorted(merges, key=lambda move: move.nats)
 
     def every(self, partition: Partition) -> list[Move]:
-        """Merges, halvings, new segments, and doubtful borders drawn anew or made two."""
-        chances = softmax(-self.coder.costs(partition)[1:], 0) * (partition.labels > 0)
-        doubts = chances @ chances.T * (1 - np.eye(partition.count))
-        cuts: list[tuple[Sequence[int], int]] = [([row], 2) for row in range(partition.count)]
-        for segment, row in enumerate(doubts):
-            others = [other for other in (-row).argsort(kind="stable")[:2] if row[other] > DOUBT]
-            cuts += [([segment, other], count) for other in others for count in (2, 3)]
-        # Only all the pieces of a ring that turns oval show the bend that would join them.
-        sizes = np.bincount(partition.labels)[1:]
-        for pieces in np.c_[np.arange(partition.count), self.coder.likest(partition)]:
-            fitting = (sizes[pieces].cumsum() < 1.5 * sizes.max()).sum()
-            cuts += [(pieces[:count], 1) for count in range(3, min(fitting, 6) + 1)]
-        moves = [*self.merges(partition), *self._recut(partition, cuts)]
+        """All moves that are worth a look, the most promising first."""
+        moves = [*self.merges(partition), *self._recut(partition, self._splits(partition))]
+        moves += self._recut(partition, self._reunions(partition))
         moves += [*self._shifted(partition), *self._bundled(partition), *self._cast_out(partition)]
         return sorted((_resized(partition, move) for move in moves), key=lambda move: move.nats)
 
-    def _recut(self, partition: Partition, cuts: Iterable[tuple[Sequence[int], int]]) -> list[Move]:
-        """For each of `cuts`, join those segments, by index from 0, and cut them into so many."""
+    def _splits(self, partition: Partition) -> Iterator[Recut]:
+        """Halve each segment, and draw each doubtful border anew or put a segment in its place."""
+        chances = softmax(-self.coder.costs(partition)[1:], 0) * (partition.labels > 0)
+        doubts = chances @ chances.T * (1 - np.eye(partition.count))
+        yield from (([segment], 2) for segment in range(partition.count))
+        for segment, row in enumerate(doubts):
+            others = [other for other in (-row).argsort(kind="stable")[:2] if row[other] > DOUBT]
+            yield from (([segment, other], count) for other in others for count in (2, 3))
+
+    def _reunions(self, partition: Partition) -> Iterator[Recut]:
+        """Join several small segments. Only all the pieces of an oval ring show its bend."""
+        sizes = np.bincount(partition.labels)[1:]
+        for pieces in np.c_[np.arange(partition.count), self.coder.likest(partition)]:
+            fitting = (sizes[pieces].cumsum() < 1.5 * sizes.max()).sum()
+            yield from ((pieces[:count], 1) for count in range(3, min(fitting, 6) + 1))
+
+    def _recut(self, partition: Partition, recuts: Iterable[Recut]) -> list[Move]:
         moves = []
-        for rows, count in cuts:
+        for rows, count in recuts:
             old = tuple(partition.motions[row] for row in sorted(rows))
             if (key := (frozenset(old), count)) not in self._recuts:
                 members = np.sort(np.concatenate([motion.members for motion in old]))
@@ -166,9 +173,8 @@ def _subset_bundles(coder: PartitionCoder, current: np.ndarray) -> Iterator[np.n
     misfits = coder.tracks.misfits(current, coder.fitter.noise)
     needs = misfits @ coder.links / (coder.links.sum(0) + 0.1)
     for links in coder.links.T[(-needs).argsort(kind="stable")[:BUNDLES]]:
-        yield (-links).argsort(kind="stable")[
-            : max((links > links.max() / 3).sum(), coder.smallest)
-        ]
+        strong = (links > links.max() / 3).sum()
+        yield (-links).argsort(kind="stable")[: max(strong, coder.smallest)]
 
 
 def _outlier_bundles(coder: PartitionCoder, outliers: np.ndarray) -> Iterator[np.ndarray]:

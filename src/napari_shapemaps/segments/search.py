@@ -137,10 +137,8 @@ class PartitionSearch:
         more, the fewer borders the motion holds in place.
         """
         undersized, nats = self._rank(self.best[by_shape.count])
-        if self._rank(by_shape) < (
-            undersized,
-            nats + by_shape.price * extra * (extra / by_shape.count) ** 0.5,
-        ):
+        from_noise = by_shape.price * extra * (extra / by_shape.count) ** 0.5
+        if self._rank(by_shape) < (undersized, nats + from_noise):
             self.best[by_shape.count] = by_shape
             self.settled = [rival for rival in self.settled if rival.count != by_shape.count]
 
@@ -177,9 +175,8 @@ class PartitionSearch:
         while partition.count > max(self.shortest.count - 2, 1):
             progress(1 - partition.count / clusters.max(), "Merging clusters")
             merges = self.moves.merges(partition)
-            partition = self._settle(
-                labels_after(partition, plan(merges, None) or merges[:1]), briefly=True
-            )
+            merged = labels_after(partition, plan(merges, None) or merges[:1])
+            partition = self._settle(merged, briefly=True)
 
     def _coarsen(self, progress: Progress) -> None:
         """Fewer segments than the data hold mean merged parts, not parts cast out as outliers."""
