@@ -10,7 +10,7 @@ from scipy.special import softmax
 from napari_shapemaps.motion import tempered
 from napari_shapemaps.segments.borders import is_break
 from napari_shapemaps.segments.numbering import overlaps
-from napari_shapemaps.segments.partitions import Partition, PartitionCoder
+from napari_shapemaps.segments.partitions import Partition, PartitionCoder, likest
 from napari_shapemaps.segments.segmenter import Findings
 
 FAINT = 5.0
@@ -56,7 +56,7 @@ def _smooth_cuts(coder: PartitionCoder, partition: Partition) -> np.ndarray:
     """For each segment, whether one smooth bend would fit it and a likest neighbour as well."""
     smooth = np.zeros(partition.count, bool)
     parts = [motion.filled(coder.tracks).mT for motion in partition.motions]
-    for row, partners in enumerate(coder.likest(partition)):
+    for row, partners in enumerate(likest(partition, coder.costs(partition))):
         for partner in partners[:1]:
             if not is_break(parts[row], parts[partner], coder.fitter.noise, coder.tracks.changes):
                 smooth[[row, partner]] = True

@@ -8,7 +8,13 @@ from scipy.special import softmax
 
 from napari_shapemaps.motion import GroupMotion, likeliest_cut, principal_scores, sliced
 from napari_shapemaps.segments.groups import Groups
-from napari_shapemaps.segments.partitions import Partition, PartitionCoder, compact, size_nats
+from napari_shapemaps.segments.partitions import (
+    Partition,
+    PartitionCoder,
+    compact,
+    likest,
+    size_nats,
+)
 
 DOUBT = 0.1
 """A border is drawn anew if this many landmarks are expected to lie on its wrong side."""
@@ -44,30 +50,39 @@ class Moves:
 
     def merges(self, partition: Partition) -> list[Move]:
         """Of each segment with the two that code it best, the most promising first."""
-        pairs = [(a, b) for a, row in enumerate(self.coder.likest(partition)) for b in row[:2]]
-        merges = self._recut(partition, ((rows, 1) for rows in pairs))
-        return sorted(merges, key=lambda move: move.nats)
+        return self._merges(partition, likest(partition, self.coder.costs(partition)))
 
     def every(self, partition: Partition) -> list[Move]:
         """All moves that are worth a look, the most promising first."""
-        moves = [*self.merges(partition), *self._recut(partition, self._splits(partition))]
-        moves += self._recut(partition, self._reunions(partition))
-        moves += [*self._shifted(partition), *self._bundled(partition), *self._cast_out(partition)]
+        costs = self.coder.costs(partition)
+        partners = likest(partition, costs)
+        moves = [
+            *self._merges(partition, partners),
+            *self._recut(partition, self._splits(partition, costs)),
+            *self._recut(partition, self._reunions(partition, partners)),
+            *self._shifted(partition, costs),
+            *self._bundled(partition, costs),
+            *self._cast_out(partition),
+        ]
         return sorted((_resized(partition, move) for move in moves), key=lambda move: move.nats)
 
-    def _splits(self, partition: Partition) -> Iterator[Recut]:
+    def _merges(self, partition: Partition, partners: np.ndarray) -> list[Move]:
+        pairs = (((a, b), 1) for a, row in enumerate(partners) for b in row[:2])
+        return sorted(self._recut(partition, pairs), key=lambda move: move.nats)
+
+    def _splits(self, partition: Partition, costs: np.ndarray) -> Iterator[Recut]:
         """Halve each segment, and draw each doubtful border anew or put a segment in its place."""
-        chances = softmax(-self.coder.costs(partition)[1:], 0) * (partition.labels > 0)
+        chances = softmax(-costs[1:], 0) * (partition.labels > 0)
         doubts = chances @ chances.T * (1 - np.eye(partition.count))
         yield from (([segment], 2) for segment in range(partition.count))
         for segment, row in enumerate(doubts):
             others = [other for other in (-row).argsort(kind="stable")[:2] if row[other] > DOUBT]
             yield from (([segment, other], count) for other in others for count in (2, 3))
 
-    def _reunions(self, partition: Partition) -> Iterator[Recut]:
+    def _reunions(self, partition: Partition, partners: np.ndarray) -> Iterator[Recut]:
         """Join several small segments. Only all the pieces of an oval ring show its bend."""
         sizes = np.bincount(partition.labels)[1:]
-        for pieces in np.c_[np.arange(partition.count), self.coder.likest(partition)]:
+        for pieces in np.c_[np.arange(partition.count), partners]:
             fitting = (sizes[pieces].cumsum() < 1.5 * sizes.max()).sum()
             yield from ((pieces[:count], 1) for count in range(3, min(fitting, 6) + 1))
 
@@ -102,14 +117,14 @@ class Moves:
             if (loss := self.coder.alone[motion.members].sum() - self.coder.nats(motion)) < 0:
                 yield Move((motion,), (), loss)
 
-    def _shifted(self, partition: Partition) -> Iterator[Move]:
+    def _shifted(self, partition: Partition, costs: np.ndarray) -> Iterator[Move]:
         """A landmark joins its second-best segment, where both are so small that it changes them.
 
         A small segment's fit bends towards any newcomer, so the landmark must also suit it better
         than its old segment when both are fitted without it.
         """
         coder, labels = self.coder, partition.labels
-        costs, sizes = coder.costs(partition), np.bincount(labels)
+        costs, sizes = costs.copy(), np.bincount(labels)
         costs[0] = costs[labels, coder.everyone] = np.inf
         others = costs.argmin(0)
         spare = (labels > 0) & (others > 0) & (sizes[labels] > coder.smallest)
@@ -120,7 +135,7 @@ class Moves:
             if coder.code(joined)[landmark] < coder.code(left)[landmark]:
                 yield Move(old, (left, joined), coder.nats(left, joined) - coder.nats(*old))
 
-    def _bundled(self, partition: Partition) -> Iterator[Move]:
+    def _bundled(self, partition: Partition, costs: np.ndarray) -> Iterator[Move]:
         """A bundle of ill-served landmarks founds a segment. One of outliers may also join one."""
         coder = self.coder
         if len(coder.everyone) < 2 * coder.smallest:
@@ -131,9 +146,8 @@ class Moves:
             motion = coder.motion(np.sort(bundle))
             if (loss := motion.nats - current[bundle].sum()) < motion.price:
                 yield Move((), (motion,), loss)
-        costs = coder.costs(partition)[1:]
         for bundle in outliers:  # such as another face of a body, which its motion did not foresee
-            old = partition.motions[costs[:, bundle].sum(1).argmin()]
+            old = partition.motions[costs[1:][:, bundle].sum(1).argmin()]
             new = coder.motion(np.union1d(old.members, bundle))
             growth = coder.nats(new) - coder.nats(old)
             yield Move((old,), (new,), growth - current[bundle].sum())

@@ -108,13 +108,6 @@ class PartitionCoder:
             costs[1:] += self._border_nats * (self._ties - 2 * staying)
         return costs
 
-    def likest(self, partition: Partition) -> np.ndarray:
-        """For each segment, the others in order of how well they code it, by index from 0."""
-        costs = self.costs(partition)[1:]
-        swaps = np.array([costs[:, motion.members].sum(1) for motion in partition.motions])
-        np.fill_diagonal(swaps, np.inf)
-        return swaps.argsort(1, kind="stable")[:, :-1]
-
     def explained(self, partition: Partition) -> np.ndarray:
         """The landmarks that are no outliers by chance, as the luckiest of N² tries would be.
 
@@ -153,6 +146,13 @@ class PartitionCoder:
                 nats += self._border_nats * leaving
             self._lengths[motion] = nats
         return self._lengths[motion]
+
+
+def likest(partition: Partition, costs: np.ndarray) -> np.ndarray:
+    """For each segment, the others in order of how well they code it, by index from 0."""
+    swaps = np.array([costs[1:][:, motion.members].sum(1) for motion in partition.motions])
+    np.fill_diagonal(swaps, np.inf)
+    return swaps.argsort(1, kind="stable")[:, :-1]
 
 
 def size_nats(sizes: np.ndarray) -> float:
