@@ -31,6 +31,11 @@ def frame_of(axis: np.ndarray) -> np.ndarray:
     return np.array([normal, np.cross(axis, normal), axis])
 
 
+def moved(transform: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """`points` (..., 3) under a 4 × 4 affine `transform`."""
+    return points @ transform[:3, :3].T + transform[:3, 3]
+
+
 def cylindrical(
     points: np.ndarray, centre: np.ndarray, frame: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from napari_shapemaps.cycle import is_part_of_cycle
 from napari_shapemaps.errors import InputError
+from napari_shapemaps.vectors import moved
 from napari_shapemaps.wording import counted
 
 Index = tuple[int, int, int]
@@ -97,7 +98,7 @@ class VolumeSequence:
 
     def to_world(self, indices: np.ndarray) -> np.ndarray:
         """Positions of voxel indices (..., x y z)."""
-        return np.asarray(indices) @ self.affine[:3, :3].T + self.affine[:3, 3]
+        return moved(self.affine, np.asarray(indices))
 
     def to_index(self, points: np.ndarray) -> np.ndarray:
         """Fractional voxel indices (..., x y z) of positions. 2D points lie in the first slice."""

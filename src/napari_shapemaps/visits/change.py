@@ -11,7 +11,7 @@ import pandas as pd
 from napari_shapemaps.device import Device, DeviceMeasures
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.landmarks import LandmarkSequence
-from napari_shapemaps.visits.rigid import moved
+from napari_shapemaps.vectors import moved
 from napari_shapemaps.volumes import VolumeSequence
 
 XYZ = ["x_mm", "y_mm", "z_mm"]

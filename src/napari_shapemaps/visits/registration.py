@@ -11,8 +11,9 @@ from scipy.special import softmax, stdtrit
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.intervals import TO_95
 from napari_shapemaps.progress import Progress, part, silent
+from napari_shapemaps.vectors import moved
 from napari_shapemaps.visits.change import XYZ, Examination, NotComparable, Registration
-from napari_shapemaps.visits.rigid import best_transform, carrying, levers, motion_of, moved
+from napari_shapemaps.visits.rigid import best_transform, carrying, levers, motion_of
 from napari_shapemaps.visits.vertebral_levels import (
     Fits,
     OtherSpine,

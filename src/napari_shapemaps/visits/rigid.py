@@ -6,10 +6,7 @@ from scipy.spatial.transform import Rotation
 
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.shapes import best_rotations, fit_similarity
-
-
-def moved(transform: np.ndarray, points: np.ndarray) -> np.ndarray:
-    return points @ transform[:3, :3].T + transform[:3, 3]
+from napari_shapemaps.vectors import moved
 
 
 def carrying(rotation: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndarray:

@@ -10,8 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from napari_shapemaps.vectors import arc_lengths
-from napari_shapemaps.visits.rigid import moved
+from napari_shapemaps.vectors import arc_lengths, moved
 from napari_shapemaps.visits.sightings import BranchPair, BranchSighting, Coverage
 
 MATCH, UNPAIRED = -4.0, 0.7

@@ -11,9 +11,8 @@ from scipy.optimize import linear_sum_assignment
 from napari_shapemaps.ct import Region
 from napari_shapemaps.device import Branch, Tube
 from napari_shapemaps.measures import mean_of_known
-from napari_shapemaps.vectors import interpolated, unit
+from napari_shapemaps.vectors import interpolated, moved, unit
 from napari_shapemaps.visits.change import XYZ, Examination
-from napari_shapemaps.visits.rigid import moved
 
 FARTHEST_SLIDE = 80.0
 """Millimetres along a branch."""

@@ -8,8 +8,9 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from napari_shapemaps.ct import values_at
+from napari_shapemaps.vectors import moved
 from napari_shapemaps.visits.bone_scan import BLUR, BoneScan
-from napari_shapemaps.visits.rigid import moved, transform_of
+from napari_shapemaps.visits.rigid import transform_of
 from napari_shapemaps.visits.spine import Spine
 
 RADIUS = 38.0

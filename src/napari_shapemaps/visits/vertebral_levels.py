@@ -7,10 +7,10 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from napari_shapemaps.progress import Progress
-from napari_shapemaps.vectors import unit
+from napari_shapemaps.vectors import moved, unit
 from napari_shapemaps.visits.bone_scan import BoneScan
 from napari_shapemaps.visits.change import Examination, NotComparable
-from napari_shapemaps.visits.rigid import carrying, moved
+from napari_shapemaps.visits.rigid import carrying
 from napari_shapemaps.visits.spine import Spine, find_spine
 from napari_shapemaps.visits.vertebra_fits import (
     RADIUS,

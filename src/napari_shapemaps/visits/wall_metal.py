@@ -9,8 +9,7 @@ from scipy.spatial import KDTree
 
 from napari_shapemaps.ct import Region, values_at
 from napari_shapemaps.device import Tube
-from napari_shapemaps.vectors import unit
-from napari_shapemaps.visits.rigid import moved
+from napari_shapemaps.vectors import moved, unit
 from napari_shapemaps.visits.sightings import BranchSighting
 
 STEP = 0.7

@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_shapemaps.landmarks import EXAMPLE_NOUNS
 from napari_shapemaps.units import MILLIMETRES, unit_name
+from napari_shapemaps.vectors import moved
 from napari_shapemaps.volumes import VolumeSequence
 
 if TYPE_CHECKING:
@@ -134,7 +135,7 @@ def _napari_units(units: str) -> str:
 
 def _moved(points: np.ndarray, matrices: np.ndarray) -> np.ndarray:
     if matrices.ndim == 2:  # several times quicker
-        return points @ matrices[:3, :3].T + matrices[:3, 3]
+        return moved(matrices, points)
     return np.einsum("...ij,...j->...i", matrices[..., :3, :3], points) + matrices[..., :3, 3]
 
 

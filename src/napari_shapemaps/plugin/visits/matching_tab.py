@@ -22,6 +22,7 @@ from napari_shapemaps.plugin.widgets import (
     set_silently,
 )
 from napari_shapemaps.study import Study, device_editing, required
+from napari_shapemaps.vectors import moved
 
 
 class LaterCorrectMenu(CorrectMenu):
@@ -42,8 +43,7 @@ class LaterCorrectMenu(CorrectMenu):
     def wire_shown(self) -> np.ndarray:
         if not self.session.navigator.in_3d:  # slices show only the baseline
             self.session.look(in_3d=True)
-        transform = self._shown.transform
-        return self.study.need_device().points @ transform[:3, :3].T + transform[:3, 3]
+        return moved(self._shown.transform, self.study.need_device().points)
 
     def rename(self, ring: int, name: str) -> None:
         with self.session.reporting():

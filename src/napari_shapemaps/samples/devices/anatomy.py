@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from napari_shapemaps.samples.devices.choices import Patient
 from napari_shapemaps.samples.devices.vessels import curve
-from napari_shapemaps.vectors import unit
+from napari_shapemaps.vectors import moved, unit
 
 # Hounsfield units.
 AIR, LUNG, FAT, MUSCLE, DISC, MARROW, CORTEX = -1000, -830, -85, 48, 85, 190, 900
@@ -38,11 +38,7 @@ class Solid:
     """How far below its surface the drawing stops."""
 
     def moved(self, pose: np.ndarray) -> "Solid":
-        return replace(self, centre=posed(pose, self.centre), axes=pose[:3, :3] @ self.axes)
-
-
-def posed(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
-    return points @ pose[:3, :3].T + pose[:3, 3]
+        return replace(self, centre=moved(pose, self.centre), axes=pose[:3, :3] @ self.axes)
 
 
 def rigid(

@@ -6,7 +6,7 @@ import numpy as np
 
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.progress import Progress, map_in_threads, part, silent
-from napari_shapemaps.samples.devices.anatomy import BODY_CENTRE, BODY_HALF_SIZE, anatomy, posed
+from napari_shapemaps.samples.devices.anatomy import BODY_CENTRE, BODY_HALF_SIZE, anatomy
 from napari_shapemaps.samples.devices.choices import (
     FIRST_VISIT,
     USUAL_PATIENT,
@@ -20,6 +20,7 @@ from napari_shapemaps.samples.devices.tissue import VesselPainter, VoxelGrid, dr
 from napari_shapemaps.samples.devices.truth import DeviceTruth, PatientInScanner
 from napari_shapemaps.samples.devices.wirework import WIRE_STEP
 from napari_shapemaps.samples.heartbeats import SYNTHETIC, phase_names
+from napari_shapemaps.vectors import moved
 from napari_shapemaps.volumes import VolumeSequence
 
 WIRE_HU = 18_500
@@ -115,7 +116,7 @@ def _field_of_view(truth: DeviceTruth, scanner: Scanner) -> VoxelGrid:
     low, high = np.concatenate(metal).min(0), np.concatenate(metal).max(0)
     low, high = low - [10, 10, scanner.margin[0]], high + np.array([10, 10, scanner.margin[1]])
     if scanner.field != "device":
-        levels = posed(np.linalg.inv(truth.pose), truth.wire[0])[:, 2]
+        levels = moved(np.linalg.inv(truth.pose), truth.wire[0])[:, 2]
         wide, deep, _ = np.add(BODY_HALF_SIZE, 12)
         centre, half = (
             (BODY_CENTRE, (wide, deep)) if scanner.field == "body" else ((0, 18), (34, 38))
@@ -125,7 +126,7 @@ def _field_of_view(truth: DeviceTruth, scanner: Scanner) -> VoxelGrid:
             for x, y in ((-1, 0), (1, 0), (0, -1), (0, 1))
             for z in (levels.min(), levels.max())
         ]
-        seen = posed(truth.pose, np.array(corners))
+        seen = moved(truth.pose, np.array(corners))
         low[:2], high[:2] = np.minimum(low, seen.min(0))[:2], np.maximum(high, seen.max(0))[:2]
     spacing = np.array(scanner.spacing, float)
     size = np.ceil((high - low) / spacing)

@@ -8,7 +8,6 @@ import pandas as pd
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.samples.devices import anatomy, wirework
-from napari_shapemaps.samples.devices.anatomy import posed
 from napari_shapemaps.samples.devices.choices import (
     FIRST_VISIT,
     USUAL_PATIENT,
@@ -27,6 +26,7 @@ from napari_shapemaps.samples.devices.vessels import (
 )
 from napari_shapemaps.samples.devices.wirework import WIRE_STEP, Strand
 from napari_shapemaps.samples.heartbeats import in_cycle
+from napari_shapemaps.vectors import moved
 
 MOMENTS = 5
 """Moments in each phase's window of time. Motion is taken as straight between them."""
@@ -120,7 +120,7 @@ class PatientInScanner:
         stented = body.line[first : first + round(body.length / STATION_STEP) + 1]
         around = np.r_[stented - 12, stented + 12]
         self.other_metal = [
-            posed(self.pose, line) for line in anatomy.other_metal(patient, around, WIRE_STEP)
+            moved(self.pose, line) for line in anatomy.other_metal(patient, around, WIRE_STEP)
         ]
         window = scanner.window * np.linspace(-0.5, 0.5, MOMENTS)
         # A scan of one phase is taken in diastole.
@@ -136,7 +136,7 @@ class PatientInScanner:
     def _sections(self, time: float) -> list[Sections]:
         turn = self.pose[:3, :3].T
         return [
-            Sections(posed(self.pose, centres), tangents @ turn, wide @ turn, radii)
+            Sections(moved(self.pose, centres), tangents @ turn, wide @ turn, radii)
             for centres, tangents, wide, radii in (
                 vessel.at(self.heartbeat, time) for vessel in self.vessels
             )
@@ -205,7 +205,7 @@ class PatientInScanner:
         rim = np.c_[np.cos(angle), np.sin(angle), (-1) ** np.arange(len(angle))]
         points = np.concatenate(
             [
-                posed(self.pose @ vertebra.pose, rim * (np.array(vertebra.half_size) - 0.7))
+                moved(self.pose @ vertebra.pose, rim * (np.array(vertebra.half_size) - 0.7))
                 for vertebra in self.vertebrae
             ]
         )
