@@ -34,7 +34,13 @@ def spotted_scan(matrix=None, shape=(50, 48, 46)):
 def straight_branch(name, start, length, radius, parent=""):
     """It runs to the feet."""
     along = np.arange(0, length + 0.25, 0.5)
-    return Branch(name, start - np.outer(along, [0, 0, 1]), np.full(len(along), radius), parent)
+    return Branch(
+        name,
+        start - np.outer(along, [0, 0, 1]),
+        np.full(len(along), radius),
+        parent,
+        role="limb" if parent else "body",
+    )
 
 
 def forked_device(oval=0.0):
@@ -51,7 +57,9 @@ def forked_device(oval=0.0):
             x, y = radius * (1 + oval) * np.cos(angles), radius * (1 - oval) * np.sin(angles)
             wires.append(centre + np.column_stack([x, y, 2 * np.sin(4 * angles)]))
             name, axis = f"{branch.name} {number}", np.array([0.0, 0.0, -1.0])
-            rings.append(Ring(name, branch.name, centre, axis, 2 * radius, 4.0))
+            rings.append(
+                Ring(name, branch.name, centre, axis, 2 * radius, 4.0, identity=len(rings) + 1)
+            )
     numbers, names = tuple(range(1, len(rings) + 1)), tuple(ring.branch for ring in rings)
     return Device(0, tuple(wires), numbers, names, branches, tuple(rings), np.empty((0, 3)))
 

@@ -1,15 +1,16 @@
 """From lines and tubes to a device's ordered and named rings and branches."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import count as count_from
 from typing import Any
 
 import numpy as np
 
-from napari_shapemaps.device.branching import NamedTube
-from napari_shapemaps.device.cylinders import SECTORS, sectors_filled
+from napari_shapemaps.device.detect.branching import NamedTube
+from napari_shapemaps.device.detect.cylinders import SECTORS, sectors_filled
 from napari_shapemaps.device.lines import shares_of
-from napari_shapemaps.device.parts import Branch, Ring
+from napari_shapemaps.device.model import Branch, Ring
 from napari_shapemaps.device.ring_geometry import RingShape, fit_ring
 from napari_shapemaps.device.tubes import Tube, home_tubes
 from napari_shapemaps.vectors import lengths
@@ -22,14 +23,17 @@ def assemble(
     tubes: Sequence[NamedTube],
     lines: Sequence[np.ndarray],
     numbering: Sequence[int],
-    given_names: Mapping[int, str] | None = None,
+    known: Sequence[Ring] = (),
 ) -> dict[str, Any]:
     """The fields of a `Device` that follow from its wire.
 
-    Lines with the same `numbering` are one ring, and 0 is no ring. `given_names` holds the
-    user's names by those numbers.
+    Lines with the same `numbering` are one ring, and 0 is no ring. Numbers up to the count
+    of `known` are those rings, which keep their identity and any name that the user gave.
     """
-    groups, given_names = np.array(numbering), given_names or {}
+    groups, unused = (
+        np.array(numbering),
+        count_from(max((r.identity for r in known), default=0) + 1),
+    )
     homes = _homes(tubes, lines, groups)
     branches, rings, numbers = [], [], np.zeros(len(lines), int)
     for index, named in enumerate(tubes):
@@ -55,8 +59,10 @@ def assemble(
                 height=float(shape.height),
                 component=components[count],
             )
-            if group in given_names:
-                ring = replace(ring, name=given_names[group], renamed=True)
+            old = known[group - 1] if group <= len(known) else None
+            ring = replace(ring, identity=old.identity if old else next(unused))
+            if old and old.renamed:
+                ring = replace(ring, name=old.name, renamed=True)
             rings.append(ring)
             numbers[groups == group] = len(rings)
         outer = outermost(ordered, positions, components)
@@ -67,8 +73,13 @@ def assemble(
             ordered,
             outer,
         )
-        ovality = np.linalg.norm(tube.oval, axis=1)
-        branches.append(Branch(named.name, tube.centreline, tube.radii, named.parent, ovality))
+        parents = [each.tube for each in branches if each.name == named.parent]
+        leaves = float(parents[0].places(tube.centreline[:1]).along[0]) if parents else 0.0
+        branches.append(
+            Branch(
+                named.name, tube.centreline, tube.radii, named.parent, tube.oval, named.role, leaves
+            )
+        )
     return {
         "wires": tuple(lines),
         "wire_rings": tuple(numbers.tolist()),
@@ -83,7 +94,7 @@ def _homes(
 ) -> np.ndarray:
     """The index of each line's tube. A ring that goes around both limbs is the body's."""
     homes = home_tubes([named.tube for named in tubes], lines, groups)
-    limbs = [index for index, named in enumerate(tubes) if named.name.endswith("limb")]
+    limbs = [index for index, named in enumerate(tubes) if named.role == "limb"]
     for group in set(groups[np.isin(homes, limbs)]) - {0} if len(limbs) > 1 else ():
         own = np.flatnonzero(groups == group).tolist()
         ring = _shape_on(tubes[homes[own[0]]].tube, [lines[i] for i in own])

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from napari_shapemaps.device.assembly import assemble
-from napari_shapemaps.device.branching import NamedTube, arrange, find_tubes
-from napari_shapemaps.device.cylinders import SECTORS, sectors_filled
+from napari_shapemaps.device.detect.branching import NamedTube, arrange, find_tubes
+from napari_shapemaps.device.detect.cylinders import SECTORS, sectors_filled
+from napari_shapemaps.device.detect.other_metal import TOUCHING, described
 from napari_shapemaps.device.lines import is_closed, shares_of, tangents_of
-from napari_shapemaps.device.other_metal import TOUCHING, described
-from napari_shapemaps.device.parts import Device, Ring
+from napari_shapemaps.device.model import Device, Ring
 from napari_shapemaps.device.rows import cut_into_rows
-from napari_shapemaps.device.tubes import Tube
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.wording import listed
 
@@ -223,9 +222,7 @@ def _ring(device: Device, number: int) -> Ring:
 
 
 def _tubes(device: Device) -> list[NamedTube]:
-    return [
-        NamedTube(Tube.through(b.centreline, b.radii), b.name, b.parent) for b in device.branches
-    ]
+    return [NamedTube(b.tube, b.name, b.parent, b.role) for b in device.branches]
 
 
 def _heading_like(device: Device, tubes: list[NamedTube]) -> list[NamedTube]:
@@ -252,6 +249,5 @@ def _rebuilt(
     groups: Any,
     tubes: Sequence[NamedTube] | None = None,
 ) -> Device:
-    names = {number: ring.name for number, ring in enumerate(device.rings, 1) if ring.renamed}
-    parts = assemble(tubes or _tubes(device), lines, groups, names)
+    parts = assemble(tubes or _tubes(device), lines, groups, device.rings)
     return replace(device, corrections=(*device.corrections, change), **parts)

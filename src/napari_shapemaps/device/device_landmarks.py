@@ -14,11 +14,11 @@ from napari_shapemaps.ct import (
     landmarks_on_lines,
     may_be_ct,
 )
-from napari_shapemaps.device.bands import Bands
-from napari_shapemaps.device.finding import could_show_device, find_device
-from napari_shapemaps.device.following import follow_bands, own_phase
+from napari_shapemaps.device.detect.finding import could_show_device, find_device
 from napari_shapemaps.device.lines import LINE_STEP, is_closed, near_another
-from napari_shapemaps.device.parts import ON_WIRE, Device, DeviceMeasures, NoDevice
+from napari_shapemaps.device.model import ON_WIRE, Device, DeviceMeasures, NoDevice
+from napari_shapemaps.device.track.bands import Bands
+from napari_shapemaps.device.track.following import follow_bands, own_phase
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.volumes import VolumeSequence

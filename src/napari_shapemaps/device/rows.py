@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial import KDTree
 
-from napari_shapemaps.device.cylinders import SECTORS, sectors_filled
+from napari_shapemaps.device.detect.cylinders import SECTORS, sectors_filled
 from napari_shapemaps.device.lines import LINE_STEP, LineLayout
-from napari_shapemaps.device.parts import ON_WIRE
+from napari_shapemaps.device.model import ON_WIRE
 from napari_shapemaps.device.tubes import Tube
 
 

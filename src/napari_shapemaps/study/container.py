@@ -14,7 +14,7 @@ from napari_shapemaps.atomic import atomic_path
 from napari_shapemaps.errors import FileError
 from napari_shapemaps.study.seen_files import SeenFiles, checksums_of
 
-FORMAT, VERSION = "napari-shapemaps study", 2
+FORMAT, VERSION = "napari-shapemaps study", 3
 DOCUMENT = "study.json"
 
 MAX_DOCUMENT_BYTES = 64 << 20

@@ -26,6 +26,7 @@ from napari_shapemaps.shapes import (
 )
 from napari_shapemaps.study.fitted import FittedModels
 from napari_shapemaps.study.label_runs import LabelRuns
+from napari_shapemaps.study.migrations import device_of_format_2
 from napari_shapemaps.study.segment_corrections import Correction
 from napari_shapemaps.study.stage_settings import Settings
 from napari_shapemaps.visits import Change, Registration
@@ -128,6 +129,10 @@ def from_record(record: Any, arrays: Mapping[str, np.ndarray]) -> Any:
         )
         matrix.check_format()
         return matrix
+    if kind == "branch" and "role" not in items:
+        return items  # of format 2: the device that holds it makes a branch of it
+    if kind == "device" and "reviewed" not in items:
+        return device_of_format_2(items)
     value = RECORD_TYPES[kind](**items)
     return value.label_volume() if isinstance(value, LabelRuns) else value
 

@@ -3,12 +3,12 @@
 import numpy as np
 
 from napari_shapemaps.ct import SmoothedScan
-from napari_shapemaps.device.centring import CentredWire, centre_lines
-from napari_shapemaps.device.false_rings import false_rings, in_mesh
-from napari_shapemaps.device.linking import link_lines
-from napari_shapemaps.device.parts import NoDevice
-from napari_shapemaps.device.ring_search import find_rings
-from napari_shapemaps.device.traced_wire import TracedWire
+from napari_shapemaps.device.detect.centring import CentredWire, centre_lines
+from napari_shapemaps.device.detect.false_rings import false_rings, in_mesh
+from napari_shapemaps.device.detect.linking import link_lines
+from napari_shapemaps.device.detect.ring_search import find_rings
+from napari_shapemaps.device.detect.traced_wire import TracedWire
+from napari_shapemaps.device.model import NoDevice
 from napari_shapemaps.device.tubes import Tube, home_tubes
 from napari_shapemaps.progress import Progress, part
 from napari_shapemaps.vectors import arc_lengths

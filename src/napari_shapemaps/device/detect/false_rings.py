@@ -13,10 +13,10 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from napari_shapemaps.ct import SmoothedScan
-from napari_shapemaps.device.centring import CentredWire
+from napari_shapemaps.device.detect.centring import CentredWire
+from napari_shapemaps.device.detect.ring_proposals import TALLEST
 from napari_shapemaps.device.lines import LineLayout, near_another
 from napari_shapemaps.device.ring_geometry import RingShape, fit_ring, peaks_of
-from napari_shapemaps.device.ring_proposals import TALLEST
 from napari_shapemaps.device.tubes import Tube
 from napari_shapemaps.vectors import cylindrical, unit
 

@@ -2,17 +2,21 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
+from napari_shapemaps.device.tubes import Tube
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.wording import counted
 
 ON_WIRE = 1.5
 """Millimetres from a wire's axis within which a point is on that wire."""
+
+Role = Literal["body", "limb", "side branch"]
 
 
 class NoDevice(InputError):
@@ -31,8 +35,24 @@ class Branch:
     """(station,): from the centreline to the wire's axis."""
     parent: str = ""
     """The branch that this one leaves, or empty."""
-    ovality: np.ndarray | None = None
-    """(station,): the most by which the wall departs from `radii`, inwards and outwards."""
+    oval: np.ndarray | None = None
+    """(station, 2): what the cosine and sine of twice the angle add to the radius, in the frames
+    of `tube`. None for a round section."""
+    role: Role = "body"
+    """The "body", a "limb" or a "side branch". Names are for people, so code asks this."""
+    attachment: float = 0.0
+    """Millimetres along `parent` at which it leaves."""
+
+    @cached_property
+    def tube(self) -> Tube:
+        """The wall, with its frames and the coordinates along and around it."""
+        oval = np.zeros((len(self.radii), 2)) if self.oval is None else self.oval
+        return Tube(self.centreline, self.radii, oval)
+
+    @property
+    def ovality(self) -> np.ndarray:
+        """(station,): the most by which the wall departs from `radii`, inwards and outwards."""
+        return np.linalg.norm(self.tube.oval, axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +71,8 @@ class Ring:
     component: int = 1
     """Counts the parts of a branch that are telescoped into one another."""
     renamed: bool = False
+    identity: int = 0
+    """From 1, and the ring's own for good: corrections change its number and name, but not this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +105,11 @@ class Device:
     """What the user changed, in words."""
     notes: tuple[str, ...] = ()
     """What the user should know about how it was found."""
+    support: np.ndarray | None = None
+    """(point,): the scan's brightness at each of `points`, as a share of what wire would give
+    there. None if that was never measured."""
+    reviewed: bool = False
+    """Whether a user has checked it against the scan."""
 
     def __repr__(self) -> str:
         return f"Device({self.summary})"

@@ -6,10 +6,10 @@ from scipy.interpolate import make_interp_spline
 from scipy.signal import savgol_filter
 
 from napari_shapemaps.device.assembly import outermost
-from napari_shapemaps.device.band_cycles import BandCycle
-from napari_shapemaps.device.bands import Bands
-from napari_shapemaps.device.parts import Branch
-from napari_shapemaps.device.ranges import extent, span
+from napari_shapemaps.device.measure.band_cycles import BandCycle
+from napari_shapemaps.device.measure.ranges import extent, span
+from napari_shapemaps.device.model import Branch
+from napari_shapemaps.device.track.bands import Bands
 from napari_shapemaps.intervals import estimate_columns
 from napari_shapemaps.measures import mean_of_known
 from napari_shapemaps.vectors import arc_lengths, interpolated
@@ -45,7 +45,7 @@ def _tables_of(branch: Branch, bands: Bands, cycle: BandCycle) -> tuple[pd.DataF
     diameters = 2 * branch.radii + between(cycle.diameters - cycle.diameters[reference])
     diameter, ovality = (
         mean_of_known(diameters),
-        0 if branch.ovality is None else 2 * branch.ovality,
+        2 * branch.ovality,
     )
 
     # Between bands and past the last, the wall is inferred, and may do what it does nearby.

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from napari_shapemaps.ct import SmoothedScan
+from napari_shapemaps.device.detect.traced_wire import MERGED, TracedWire
 from napari_shapemaps.device.lines import LINE_STEP, resampled
-from napari_shapemaps.device.traced_wire import MERGED, TracedWire
 from napari_shapemaps.vectors import arc_lengths, dot, unit
 
 LONGEST_LINK = 14.0

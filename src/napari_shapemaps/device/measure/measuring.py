@@ -5,12 +5,12 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from napari_shapemaps.device.band_cycles import BandCycle
-from napari_shapemaps.device.bands import Bands
-from napari_shapemaps.device.following import follow_bands, own_phase
-from napari_shapemaps.device.parts import Device, DeviceMeasures
-from napari_shapemaps.device.profiles import branch_tables
-from napari_shapemaps.device.ranges import extent, span
+from napari_shapemaps.device.measure.band_cycles import BandCycle
+from napari_shapemaps.device.measure.profiles import branch_tables
+from napari_shapemaps.device.measure.ranges import extent, span
+from napari_shapemaps.device.model import Device, DeviceMeasures
+from napari_shapemaps.device.track.bands import Bands
+from napari_shapemaps.device.track.following import follow_bands, own_phase
 from napari_shapemaps.intervals import TO_95, estimate_columns
 from napari_shapemaps.measures import mean_of_known
 from napari_shapemaps.progress import Progress, part, silent

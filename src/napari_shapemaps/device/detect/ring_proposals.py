@@ -4,8 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from napari_shapemaps.compiling import compiled
+from napari_shapemaps.device.detect.traced_wire import TracedWire
 from napari_shapemaps.device.lines import closed
-from napari_shapemaps.device.traced_wire import TracedWire
 from napari_shapemaps.device.tubes import Tube
 
 TALLEST = 32.0

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from napari_shapemaps.ct import SmoothedScan
-from napari_shapemaps.device.false_rings import climbs, is_even, joined_peaks
-from napari_shapemaps.device.lines import LINE_STEP, closed, tangents_of
-from napari_shapemaps.device.ring_geometry import fit_ring
-from napari_shapemaps.device.ring_proposals import (
+from napari_shapemaps.device.detect.false_rings import climbs, is_even, joined_peaks
+from napari_shapemaps.device.detect.ring_proposals import (
     regular_waves,
     wave_line,
     ways_around,
 )
-from napari_shapemaps.device.strut_chains import strut_chains
-from napari_shapemaps.device.traced_wire import MERGED, TracedWire, cross_curvature
+from napari_shapemaps.device.detect.strut_chains import strut_chains
+from napari_shapemaps.device.detect.traced_wire import MERGED, TracedWire, cross_curvature
+from napari_shapemaps.device.lines import LINE_STEP, closed, tangents_of
+from napari_shapemaps.device.ring_geometry import fit_ring
 from napari_shapemaps.device.tubes import Tube
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.vectors import dot, harmonics

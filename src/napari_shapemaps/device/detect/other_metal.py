@@ -6,9 +6,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from napari_shapemaps.ct import SmoothedScan, connected_groups
-from napari_shapemaps.device.centring import WireImage
+from napari_shapemaps.device.detect.centring import WireImage
 from napari_shapemaps.device.lines import LineLayout
-from napari_shapemaps.device.parts import OtherMetal
+from napari_shapemaps.device.model import OtherMetal
 from napari_shapemaps.device.tubes import Tube, wall_distances
 from napari_shapemaps.vectors import arc_lengths
 

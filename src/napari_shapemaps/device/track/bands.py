@@ -9,8 +9,8 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
-from napari_shapemaps.device.cylinders import SECTORS, SURROUNDED, sectors_filled
-from napari_shapemaps.device.parts import Device
+from napari_shapemaps.device.detect.cylinders import SECTORS, SURROUNDED, sectors_filled
+from napari_shapemaps.device.model import Device
 from napari_shapemaps.device.ring_geometry import RingShape, fit_ring
 from napari_shapemaps.device.tubes import Tube
 from napari_shapemaps.vectors import cylindrical

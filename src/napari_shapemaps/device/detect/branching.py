@@ -1,12 +1,18 @@
 """From chains of cylinders to the named branches of one device."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from napari_shapemaps.device.cylinders import Cylinder, find_chains, longest_gap, turned_round
+from napari_shapemaps.device.detect.cylinders import (
+    Cylinder,
+    find_chains,
+    longest_gap,
+    turned_round,
+)
+from napari_shapemaps.device.model import Role
 from napari_shapemaps.device.tubes import Tube, nearest_tube
 from napari_shapemaps.vectors import arc_lengths, unit
 
@@ -21,6 +27,7 @@ class NamedTube:
     tube: Tube
     name: str = "body"
     parent: str = ""
+    role: Role = "body"
 
 
 def find_tubes(points: np.ndarray, tangents: np.ndarray, lengths: np.ndarray) -> list[Tube]:
@@ -80,9 +87,12 @@ def arrange(tubes: list[Tube], keep_all: bool = False) -> list[NamedTube]:
         names.reverse()
     sides.sort(key=lambda side: trunk.places(side.centreline[:1]).along[0])
     body = NamedTube(trunk)
-    named = [*zip(limbs, names, strict=False)]
-    named += [(side, f"side branch {chr(ord('A') + i)}") for i, side in enumerate(sides)]
-    return [body, *(replace(body, tube=tube, name=name, parent=body.name) for tube, name in named)]
+    named = [
+        NamedTube(limb, name, "body", "limb") for limb, name in zip(limbs, names, strict=False)
+    ]
+    for letter, side in zip("ABCDEFGHIJKLMNOP", sides, strict=False):
+        named.append(NamedTube(side, f"side branch {letter}", "body", "side branch"))
+    return [body, *named]
 
 
 def _wall_of(chain: list[Cylinder]) -> np.ndarray:

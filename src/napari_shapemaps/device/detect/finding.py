@@ -7,11 +7,10 @@ from scipy.spatial import KDTree
 
 from napari_shapemaps.ct import Limits, Region, SmoothedScan, check_phase, trace_ridges
 from napari_shapemaps.device.assembly import assemble
-from napari_shapemaps.device.branching import LEAST_TURNS, arrange, find_tubes
-from napari_shapemaps.device.cylinders import longest_gap
-from napari_shapemaps.device.lines import LINE_STEP, resampled
-from napari_shapemaps.device.linking import link_lines
-from napari_shapemaps.device.other_metal import (
+from napari_shapemaps.device.detect.branching import LEAST_TURNS, arrange, find_tubes
+from napari_shapemaps.device.detect.cylinders import longest_gap
+from napari_shapemaps.device.detect.linking import link_lines
+from napari_shapemaps.device.detect.other_metal import (
     METAL_CONTRAST,
     SHORTEST,
     TOUCHING,
@@ -19,10 +18,11 @@ from napari_shapemaps.device.other_metal import (
     find_markers,
     pieces_of,
 )
-from napari_shapemaps.device.parts import Device, NoDevice, OtherMetal
-from napari_shapemaps.device.traced_wire import TracedWire
+from napari_shapemaps.device.detect.traced_wire import TracedWire
+from napari_shapemaps.device.detect.wall_wire import trace_wall
+from napari_shapemaps.device.lines import LINE_STEP, resampled
+from napari_shapemaps.device.model import Device, NoDevice, OtherMetal
 from napari_shapemaps.device.tubes import Tube
-from napari_shapemaps.device.wall_wire import trace_wall
 from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.volumes import VolumeSequence, check_scan
 

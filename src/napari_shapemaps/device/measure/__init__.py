@@ -1,0 +1,1 @@
+"""The tables that are read off the device and its motion."""

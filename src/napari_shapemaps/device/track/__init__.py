@@ -1,0 +1,1 @@
+"""Following the device through the phases."""
