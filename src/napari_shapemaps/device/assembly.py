@@ -1,22 +1,30 @@
 """From lines and tubes to a device's ordered and named rings and branches."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import count as count_from
 from typing import Any
 
 import numpy as np
 
-from napari_shapemaps.device.detect.branching import NamedTube
-from napari_shapemaps.device.detect.cylinders import SECTORS, sectors_filled
 from napari_shapemaps.device.lines import shares_of
-from napari_shapemaps.device.model import Branch, Ring
+from napari_shapemaps.device.model import Branch, Ring, Role
 from napari_shapemaps.device.ring_geometry import RingShape, fit_ring
-from napari_shapemaps.device.tubes import Tube, home_tubes
+from napari_shapemaps.device.tubes import SECTORS, Tube, home_tubes, sectors_filled
 from napari_shapemaps.vectors import lengths
 
 TELESCOPED = 0.45
 """Millimetres of radius between two overlapping rings from which one lies inside the other."""
+
+
+@dataclass(frozen=True, eq=False)
+class NamedTube:
+    """A branch before its wire is known."""
+
+    tube: Tube
+    name: str = "body"
+    parent: str = ""
+    role: Role = "body"
 
 
 def assemble(

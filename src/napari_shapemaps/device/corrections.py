@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from napari_shapemaps.device.assembly import assemble
-from napari_shapemaps.device.detect.branching import NamedTube, arrange, find_tubes
-from napari_shapemaps.device.detect.cylinders import SECTORS, sectors_filled
+from napari_shapemaps.device.assembly import NamedTube, assemble
+from napari_shapemaps.device.detect.branching import arrange, find_tubes
 from napari_shapemaps.device.detect.other_metal import TOUCHING, described
 from napari_shapemaps.device.lines import is_closed, shares_of, tangents_of
 from napari_shapemaps.device.model import Device, Ring
 from napari_shapemaps.device.rows import cut_into_rows
+from napari_shapemaps.device.tubes import SECTORS, sectors_filled
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.wording import listed
 

@@ -84,3 +84,13 @@ class LineLayout:
         weighted = np.c_[rows * weights[:, None], weights][indices]
         sums = ndimage.gaussian_filter1d(weighted, millimetres / LINE_STEP, 0, radius=reach)[own]
         return sums[:, :-1] / (sums[:, -1:] + 0.01)
+
+
+def curvature_along(hessians: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    """How sharply brightness falls both ways along each direction."""
+    return -np.einsum("ni,nij,nj->n", directions, hessians, directions)
+
+
+def cross_curvature(hessians: np.ndarray, tangents: np.ndarray) -> np.ndarray:
+    """How sharply brightness falls to both sides of a line. A step beside it adds almost none."""
+    return -(curvature_along(hessians, tangents) + np.trace(hessians, axis1=1, axis2=2)) / 2

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial import KDTree
 
-from napari_shapemaps.device.detect.cylinders import SECTORS, sectors_filled
 from napari_shapemaps.device.lines import LINE_STEP, LineLayout
 from napari_shapemaps.device.model import ON_WIRE
-from napari_shapemaps.device.tubes import Tube
+from napari_shapemaps.device.tubes import SECTORS, Tube, sectors_filled
 
 
 def cut_into_rows(tube: Tube, lines: Sequence[np.ndarray]) -> tuple[list[np.ndarray], list[int]]:

@@ -14,6 +14,10 @@ from napari_shapemaps.vectors import arc_lengths, dot, frame_of, harmonics, inte
 
 STATION_STEP = 0.5
 """Millimetres, at most, between the stations of a centreline."""
+SECTORS = 16
+"""Equal angles around a tube, which tell whether wire surrounds it."""
+SURROUNDED = 13
+"""Of the sectors around the axis, those that must hold wire."""
 
 
 class WallPlaces(NamedTuple):
@@ -199,3 +203,8 @@ def home_tubes(
         together = np.equal(groups, group)
         distances[:, together] = distances[:, together].sum(1, keepdims=True)
     return distances.argmin(0)
+
+
+def sectors_filled(angles: np.ndarray) -> int:
+    """How many of the sectors around an axis hold one of these angles."""
+    return len(np.unique(angles / (2 * np.pi) * SECTORS // 1))

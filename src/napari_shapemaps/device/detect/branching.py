@@ -1,18 +1,17 @@
 """From chains of cylinders to the named branches of one device."""
 
-from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 from scipy.spatial import KDTree
 
+from napari_shapemaps.device.assembly import NamedTube
 from napari_shapemaps.device.detect.cylinders import (
     Cylinder,
     find_chains,
     longest_gap,
     turned_round,
 )
-from napari_shapemaps.device.model import Role
 from napari_shapemaps.device.tubes import Tube, nearest_tube
 from napari_shapemaps.vectors import arc_lengths, unit
 
@@ -20,14 +19,6 @@ LEAST_TURNS = 1.7
 """Wire of a tube, in circumferences. One loop alone could be a sternal wire or a lattice's cell."""
 TOWARDS_HEART = np.array([0.0, -1.0, 1.0])
 """The end of an aortic graft that is nearer the heart is the higher and more forward one."""
-
-
-@dataclass(frozen=True, eq=False)
-class NamedTube:
-    tube: Tube
-    name: str = "body"
-    parent: str = ""
-    role: Role = "body"
 
 
 def find_tubes(points: np.ndarray, tangents: np.ndarray, lengths: np.ndarray) -> list[Tube]:

@@ -12,8 +12,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from napari_shapemaps.ct import SmoothedScan
-from napari_shapemaps.device.detect.traced_wire import cross_curvature
-from napari_shapemaps.device.lines import LineLayout
+from napari_shapemaps.device.lines import LineLayout, cross_curvature
 from napari_shapemaps.device.tubes import Tube
 from napari_shapemaps.vectors import dot, unit
 

@@ -10,14 +10,11 @@ import numpy as np
 from scipy.spatial import Delaunay, QhullError
 
 from napari_shapemaps.compiling import compiled
+from napari_shapemaps.device.tubes import SECTORS, SURROUNDED
 from napari_shapemaps.vectors import unit
 
 NARROWEST, WIDEST = 2.0, 30.0
 """Radii in mm, from a renal stent to the crown of a valve frame."""
-SECTORS = 16
-"""Equal angles around a tube, which tell whether wire surrounds it."""
-SURROUNDED = 13
-"""Of the sectors around the axis, those that must hold wire."""
 MOST_OVAL = 0.22
 """The departure from a circle as a share of the radius. Sternal wires are flatter."""
 
@@ -59,11 +56,6 @@ def find_chains(points: np.ndarray, tangents: np.ndarray) -> list[list[Cylinder]
 
 def turned_round(chain: list[Cylinder]) -> list[Cylinder]:
     return [cylinder._replace(axis=-cylinder.axis) for cylinder in chain[::-1]]
-
-
-def sectors_filled(angles: np.ndarray) -> int:
-    """How many of the sectors around an axis hold one of these angles."""
-    return len(np.unique(angles / (2 * np.pi) * SECTORS // 1))
 
 
 def longest_gap(radius: float) -> float:

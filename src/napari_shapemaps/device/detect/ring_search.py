@@ -12,8 +12,8 @@ from napari_shapemaps.device.detect.ring_proposals import (
     ways_around,
 )
 from napari_shapemaps.device.detect.strut_chains import strut_chains
-from napari_shapemaps.device.detect.traced_wire import MERGED, TracedWire, cross_curvature
-from napari_shapemaps.device.lines import LINE_STEP, closed, tangents_of
+from napari_shapemaps.device.detect.traced_wire import MERGED, TracedWire
+from napari_shapemaps.device.lines import LINE_STEP, closed, cross_curvature, tangents_of
 from napari_shapemaps.device.ring_geometry import fit_ring
 from napari_shapemaps.device.tubes import Tube
 from napari_shapemaps.progress import Progress

@@ -15,8 +15,8 @@ from scipy.spatial import KDTree
 from napari_shapemaps.compiling import compiled
 from napari_shapemaps.ct import SmoothedScan
 from napari_shapemaps.device.detect.ring_proposals import TALLEST, wave
-from napari_shapemaps.device.detect.traced_wire import TracedWire, cross_curvature, curvature_along
-from napari_shapemaps.device.lines import closed, tangents_of
+from napari_shapemaps.device.detect.traced_wire import TracedWire
+from napari_shapemaps.device.lines import closed, cross_curvature, curvature_along, tangents_of
 from napari_shapemaps.device.tubes import Tube
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.vectors import dot, lengths, unit

@@ -79,13 +79,3 @@ class TracedWire:
         found = np.zeros(len(self), bool)
         found[near] = (distance < within / 2) | ((distance < within) & along)
         return found
-
-
-def curvature_along(hessians: np.ndarray, directions: np.ndarray) -> np.ndarray:
-    """How sharply brightness falls both ways along each direction."""
-    return -np.einsum("ni,nij,nj->n", directions, hessians, directions)
-
-
-def cross_curvature(hessians: np.ndarray, tangents: np.ndarray) -> np.ndarray:
-    """How sharply brightness falls to both sides of a line. A step beside it adds almost none."""
-    return -(curvature_along(hessians, tangents) + np.trace(hessians, axis1=1, axis2=2)) / 2

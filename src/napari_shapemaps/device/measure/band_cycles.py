@@ -8,8 +8,7 @@ import numpy as np
 from napari_shapemaps.ct import SmoothedScan
 from napari_shapemaps.ct.tracking import steps_around
 from napari_shapemaps.device.detect.ring_search import DARK
-from napari_shapemaps.device.detect.traced_wire import cross_curvature
-from napari_shapemaps.device.lines import near_another, tangents_of
+from napari_shapemaps.device.lines import cross_curvature, near_another, tangents_of
 from napari_shapemaps.device.track.bands import OVAL, SHIFT, TURN, WIDEN, Band, Bands
 from napari_shapemaps.device.track.following import BandMotion
 from napari_shapemaps.errors import InputError

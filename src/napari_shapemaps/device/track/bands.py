@@ -9,10 +9,9 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
-from napari_shapemaps.device.detect.cylinders import SECTORS, SURROUNDED, sectors_filled
 from napari_shapemaps.device.model import Device
 from napari_shapemaps.device.ring_geometry import RingShape, fit_ring
-from napari_shapemaps.device.tubes import Tube
+from napari_shapemaps.device.tubes import SECTORS, SURROUNDED, Tube, sectors_filled
 from napari_shapemaps.vectors import cylindrical
 
 SHIFT, TURN, WIDEN, OVAL = slice(0, 3), slice(3, 6), 6, slice(7, 9)

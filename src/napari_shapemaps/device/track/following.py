@@ -12,8 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from napari_shapemaps.ct import Region, SmoothedScan
 from napari_shapemaps.ct.tracking import steps_around
-from napari_shapemaps.device.detect.traced_wire import cross_curvature
-from napari_shapemaps.device.lines import tangents_of
+from napari_shapemaps.device.lines import cross_curvature, tangents_of
 from napari_shapemaps.device.model import Device
 from napari_shapemaps.device.track.bands import MODES, SHIFT, TURN, WIDEN, Bands
 from napari_shapemaps.device.track.coarse_steps import LONGEST_STEP, coarse_steps
