@@ -7,11 +7,11 @@ from .corrections import split_ring as split_ring
 from .corrections import take_in as take_in
 from .detect.finding import find_device as find_device
 from .device_landmarks import detect_landmarks as detect_landmarks
+from .measure.device_measures import DeviceMeasures as DeviceMeasures
 from .measure.measuring import measure_device as measure_device
 from .model import ON_WIRE as ON_WIRE
 from .model import Branch as Branch
 from .model import Device as Device
-from .model import DeviceMeasures as DeviceMeasures
 from .model import NoDevice as NoDevice
 from .model import OtherMetal as OtherMetal
 from .model import Ring as Ring

@@ -16,7 +16,8 @@ from napari_shapemaps.ct import (
 )
 from napari_shapemaps.device.detect.finding import could_show_device, find_device
 from napari_shapemaps.device.lines import LINE_STEP, is_closed, near_another
-from napari_shapemaps.device.model import ON_WIRE, Device, DeviceMeasures, NoDevice
+from napari_shapemaps.device.measure.device_measures import DeviceMeasures
+from napari_shapemaps.device.model import ON_WIRE, Device, NoDevice
 from napari_shapemaps.device.track.bands import Bands
 from napari_shapemaps.device.track.following import follow_bands, own_phase
 from napari_shapemaps.errors import InputError

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
@@ -158,29 +157,3 @@ class Device:
         numbers = np.zeros(known.shape, int)
         numbers[known] = np.append(self.point_rings, 0)[nearest]
         return numbers
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class DeviceMeasures:
-    """A device's figures, as `measure_device` gives them.
-
-    A column `x_unit` has a partner `x_error_unit`, which is half its 95% interval. With one phase,
-    the columns that describe motion hold NaN.
-    """
-
-    rings: pd.DataFrame
-    """A row for each ring, in the device's order."""
-    neighbours: pd.DataFrame
-    """A row for each ring and the next one on its branch."""
-    profile: pd.DataFrame
-    """A row for each station of each branch."""
-    branches: pd.DataFrame
-    """A row for each branch."""
-    ring_centres: np.ndarray
-    """(phase, ring, 3)"""
-    ring_axes: np.ndarray
-    """(phase, ring, 3)"""
-    ring_diameters: np.ndarray
-    """(phase, ring)"""
-    points: np.ndarray
-    """(phase, point, 3): where `Device.points` are in each phase."""

@@ -70,6 +70,7 @@ def cautions(study: Study) -> list[str]:
         From the scan, the device, the tracking, the segments and later visits.
     """
     found = list(study.device.notes if study.device else ())
+    found += study.device_measures.notes if study.device_measures else ()
     if study.device is not None and study.volumes and study.volumes.ordering == "sequence":
         found.append("The phases cover only a part of the cycle, so motion may be larger.")
     if study.segmentation is not None:

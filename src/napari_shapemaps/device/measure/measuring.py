@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from napari_shapemaps.device.measure.band_cycles import BandCycle
+from napari_shapemaps.device.measure.device_measures import DeviceMeasures
 from napari_shapemaps.device.measure.profiles import branch_tables
 from napari_shapemaps.device.measure.ranges import extent, span
-from napari_shapemaps.device.model import Device, DeviceMeasures
+from napari_shapemaps.device.model import Device
 from napari_shapemaps.device.track.bands import Bands
 from napari_shapemaps.device.track.following import follow_bands, own_phase
 from napari_shapemaps.intervals import TO_95, estimate_columns
