@@ -33,7 +33,8 @@ TASKS = {
         relate_scores shapes.Relation fit_appearance_model shapes.AppearanceModel
         shapes.AppearanceFit fit_eigen_images""",
     "Gaps and sparse sets": "impute compare_imputation choose_landmarks sampling_curve",
-    "Synthetic data": "samples.device_phantom samples.Patient samples.Scanner samples.FollowUp",
+    "Synthetic data": """samples.device_phantom samples.implant_device samples.Patient
+        samples.Scanner samples.FollowUp""",
     "Errors": "ShapeMapsError ChoiceNeeded NoDevice visits.NotComparable Cancelled",
 }
 

@@ -135,5 +135,5 @@ def test_landmarks_are_labelled_by_ring_and_then_by_spine():
 
 
 def test_an_unknown_design_is_refused_by_name():
-    with pytest.raises(InputError, match="abdominal, thoracic, tube, not 'aorta'"):
+    with pytest.raises(InputError, match=r"abdominal, thoracic, tube, .*, not 'aorta'"):
         Patient("aorta")

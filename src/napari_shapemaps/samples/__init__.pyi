@@ -2,6 +2,7 @@ from .boxes import four_boxes as four_boxes
 from .devices.choices import FollowUp as FollowUp
 from .devices.choices import Patient as Patient
 from .devices.choices import Scanner as Scanner
+from .devices.implanting import implant_device as implant_device
 from .devices.phantom import DevicePhantom as DevicePhantom
 from .devices.phantom import device_phantom as device_phantom
 from .devices.truth import DeviceTruth as DeviceTruth

@@ -61,7 +61,7 @@ class Vertebra:
 def spine(patient: Patient, bend: float) -> list[Vertebra]:
     """Unlike vertebrae from the lowest up, each turned by `bend` degrees against the next."""
     rng = np.random.default_rng([patient.seed, 7])
-    scale = 0.8 if patient.design == "thoracic" else 1.0
+    scale = 0.8 if patient.in_chest else 1.0
     sizes = scale * rng.uniform([19, 14, 11], [24, 17, 14], (len(LEVELS), 3))
     hinge = bend * unit(np.array([1, rng.normal(0, 0.5), 0]))
     poses = [np.eye(4)]
@@ -102,7 +102,7 @@ def _rod(start: np.ndarray, stop: np.ndarray, wide: float, tall: float) -> Solid
 def anatomy(patient: Patient, vertebrae: list[Vertebra]) -> list[Solid]:
     """Soft tissue, then the outside of every bone, then the marrow."""
     rng = np.random.default_rng([patient.seed, 8])
-    chest = patient.design == "thoracic"
+    chest = patient.in_chest
     bones = [part.moved(vertebra.pose) for vertebra in vertebrae for part in vertebra.parts]
     for vertebra in vertebrae[3 if chest else LEVELS.index(2) :]:
         bones += [part.moved(vertebra.pose) for part in _ribs(rng)]
@@ -163,19 +163,3 @@ def _pelvis(rng: np.random.Generator) -> list[Solid]:
         bones.append(Solid(np.array([side * 88, -8, -180]), (62, 7, 58), CORTEX, axes))
         bones.append(Solid(np.array([side * 88, -42, -262]), (23, 23, 23), CORTEX))
     return bones
-
-
-def other_metal(patient: Patient, body: np.ndarray, step: float) -> list[np.ndarray]:
-    """Two twisted sternal wires in front of the points `body`, and a lead to their right."""
-    if not patient.other_metal:
-        return []
-    rng = np.random.default_rng([patient.seed, 9])
-    low, high = body.min(0), body.max(0)
-    front = -133 if patient.design == "thoracic" else low[1] - 32
-    loop = [(2, -15, 1), (-1, -9, 0), (-14, -6, 0), (-15, 5, 1), (0, 8, 2), (15, 5, 1),
-            (14, -6, 0), (1, -9, 0), (-2, -15, -1)]  # fmt: skip
-    levels = high[2] - 12 - np.array([0, 22])
-    wires = [curve(rng.normal(loop, 0.5) + np.array([0, front, z]), step) for z in levels]
-    heights = np.linspace(high[2], max(low[2], high[2] - 130), 4)
-    course = np.c_[low[0] - [20, 26, 24, 19], low[1] + [25, 18, 8, -4], heights]
-    return [*wires, curve(rng.normal(course, 1, course.shape), step)]

@@ -7,7 +7,8 @@ import numpy as np
 
 from napari_shapemaps.errors import InputError
 
-Design = Literal["abdominal", "thoracic", "tube"]
+PlainDesign = Literal["abdominal", "thoracic", "tube"]
+Design = Literal[PlainDesign, "fenestrated", "branched", "iliac branch", "valve"]
 Pattern = Literal["zigzag", "saddle", "hoop", "helix", "lattice", "z-stent"]
 Packing = Literal["apart", "touching", "nested"]
 Field = Literal["device", "spine", "body"]
@@ -18,7 +19,10 @@ class Patient:
     """A synthetic patient and their device. Lengths are millimetres."""
 
     design: Design = "abdominal"
-    """A bifurcated graft, a graft in the aortic arch, or a short and nearly straight tube."""
+    """A bifurcated graft, a graft in the aortic arch, or a short and nearly straight tube. `random`
+    draws the others only if asked for. "fenestrated" and "branched" add bridging stents to the
+    mesenteric and both renal arteries, through the body's wall or from cuffs that point along it.
+    "iliac branch" adds one to a limb. A "valve" is a short, flared lattice in the aortic root."""
     seed: int = 0
     """Decides the course and size of the vessel, its motion, and the shape of each vertebra."""
     pattern: Pattern = "zigzag"
@@ -45,11 +49,21 @@ class Patient:
     """Two sternal wires and a pacemaker lead."""
     motion: float = 1.0
     """Scales all movement. At 1 the abdominal graft travels about 1 mm, and the arch 1 to 4."""
+    coils: bool = False
+    """Two nests of embolisation coils beside the device."""
+    screws: bool = False
+    """Pedicle screws in two vertebrae beside the device, joined by two rods."""
+    calcified: bool = False
+    """Whether the vessel's wall is calcified nearly all round, also beyond the device."""
 
     def __post_init__(self) -> None:
         _check_choices(self, design=Design, pattern=Pattern, packing=Packing)
         if self.rings < 1 or min(self.wire) <= 0:
             raise InputError("A device needs at least one ring, and wire that has a thickness.")
+
+    @property
+    def in_chest(self) -> bool:
+        return self.design in ("thoracic", "valve")
 
     @classmethod
     def random(cls, seed: int, **fixed: Any) -> Self:
@@ -57,7 +71,7 @@ class Patient:
         rng = np.random.default_rng([seed, 1])
         thickest = rng.uniform(0.4, 0.65)
         drawn = cls(
-            design=_one_of(rng, Design),
+            design=_one_of(rng, PlainDesign),
             seed=seed,
             pattern=_one_of(rng, Pattern, [0.5, 0.15, 0.11, 0.12, 0.12, 0]),
             rings=int(rng.integers(3, 7)),
@@ -102,11 +116,18 @@ class Scanner:
     shift: tuple[float, float, float] = (0.0, 0.0, 0.0)
     seed: int = 0
     """Decides the noise, and where the X-ray tube stands as each phase begins."""
+    slab: float = 0.0
+    """The thickness of the slabs that come from different heartbeats, and meet in stair steps. At 0
+    one beat gives the whole scan. The truth is the average beat."""
+    beat_spread: tuple[float, float] = (0.15, 0.12)
+    """How those beats differ, as standard deviations: in strength, as a share, and in place."""
 
     def __post_init__(self) -> None:
         _check_choices(self, field=Field)
         if self.phases < 1 or min(*self.spacing, self.blur) <= 0:
             raise InputError("A scan needs at least one phase, and a spacing and blur above 0.")
+        if min(self.slab, *self.beat_spread) < 0:
+            raise InputError("Neither the slab nor the spread of the beats can be less than 0.")
 
     @classmethod
     def random(cls, seed: int, **fixed: Any) -> Self:

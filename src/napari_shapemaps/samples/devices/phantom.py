@@ -15,10 +15,16 @@ from napari_shapemaps.samples.devices.choices import (
     Patient,
     Scanner,
 )
-from napari_shapemaps.samples.devices.reconstruction import Noise, add_metal
+from napari_shapemaps.samples.devices.reconstruction import (
+    Noise,
+    StairSteps,
+    add_metal,
+    as_stored,
+    point_spread,
+)
 from napari_shapemaps.samples.devices.tissue import VesselPainter, VoxelGrid, draw_solids
 from napari_shapemaps.samples.devices.truth import DeviceTruth, PatientInScanner
-from napari_shapemaps.samples.devices.wirework import WIRE_STEP
+from napari_shapemaps.samples.devices.wirework import Strand
 from napari_shapemaps.samples.heartbeats import SYNTHETIC, phase_names
 from napari_shapemaps.vectors import moved
 from napari_shapemaps.volumes import VolumeSequence
@@ -26,7 +32,7 @@ from napari_shapemaps.volumes import VolumeSequence
 WIRE_HU = 18_500
 """What solid nitinol would read, if a voxel fitted inside it."""
 # Hounsfield units times cubic millimetres.
-MARKER_MASS, CALCIUM_MASS, OTHER_METAL_MASS = 30_000, 130, 6_500 * WIRE_STEP
+MARKER_MASS, CALCIUM_MASS = 30_000, 130
 FULL_DOSE = (0.55, 0.95)
 """The part of the heartbeat in which the tube current is highest."""
 MAX_VOXELS = 2_000_000_000
@@ -72,21 +78,30 @@ def device_phantom(
     solids = [solid.moved(truth.pose) for solid in anatomy(patient, scene.vertebrae)]
     still = draw_solids(grid, solids, patient.seed)
     rngs = np.random.default_rng([patient.seed, scanner.seed, 11]).spawn(scanner.phases)
-    for line in truth.other_metal:
-        add_metal(still, grid, line[None], np.full(len(line), OTHER_METAL_MASS), 0, scanner.streaks)
+    for piece in scene.hardware:
+        grains, masses = piece.grains()
+        add_metal(still, grid, grains[None], masses, 0, scanner.streaks)
     vessels, noise = VesselPainter(grid, scene.vessels, scene.phases[0]), Noise(grid)
-    dense = [*scene.strands, *scene.markers, *scene.plaques]
-    masses = _masses(scene, truth)
+    dense, masses = dense_points(scene, truth)
+    steps = StairSteps(grid, scanner, rngs[0].spawn(1)[0])
+    mean_points = scene.place(dense, scene.phases).mean(0)
+    mean_lines = [
+        np.mean([each.centres for each in own], 0) for own in zip(*scene.phases, strict=True)
+    ]
     voxels = np.empty((scanner.phases, *still.shape), np.int16)
 
     def scan(phase: int) -> None:
         volume, rng = still.copy(), rngs[phase]
-        vessels.draw(volume, scene.phases[phase], scanner.contrast, patient.thrombus)
-        moments = scene.place(dense, scene.moments[phase])
+        blood = [
+            sections._replace(centres=steps.seen(sections.centres, line))
+            for sections, line in zip(scene.phases[phase], mean_lines, strict=True)
+        ]
+        vessels.draw(volume, blood, scanner.contrast, patient.thrombus)
+        moments = steps.seen(scene.place(dense, scene.moments[phase]), mean_points)
         add_metal(volume, grid, moments, masses, rng.uniform(0, 2 * np.pi), scanner.streaks)
         full_dose = scanner.phases == 1 or FULL_DOSE[0] < phase / scanner.phases < FULL_DOSE[1]
         volume += noise.draw(rng, scanner.noise_hu * (1 if full_dose else scanner.modulation))
-        voxels[phase] = np.rint(volume.clip(-1024, 3071, out=volume), out=volume)
+        voxels[phase] = as_stored(volume)
 
     map_in_threads(scan, range(scanner.phases), part(progress, 0.2, 1), "Making the phantom")
     affine = np.diag([*grid.spacing, 1.0])
@@ -96,8 +111,8 @@ def device_phantom(
     return DevicePhantom(volumes, truth)
 
 
-def _masses(scene: PatientInScanner, truth: DeviceTruth) -> np.ndarray:
-    """Of each point of the wire, then of the markers and the calcium."""
+def dense_points(scene: PatientInScanner, truth: DeviceTruth) -> tuple[list[Strand], np.ndarray]:
+    """The wire, the markers and the calcium, and the mass of each of their points."""
     ends = np.cumsum([len(strand.along) for strand in scene.strands])
     wire = [
         WIRE_HU
@@ -108,7 +123,8 @@ def _masses(scene: PatientInScanner, truth: DeviceTruth) -> np.ndarray:
         for strand, line in zip(scene.strands, np.split(truth.wire[0], ends[:-1]), strict=True)
     ]
     calcium = [np.full(len(plaque.along), CALCIUM_MASS) for plaque in scene.plaques]
-    return np.concatenate([*wire, np.full(len(scene.markers), MARKER_MASS), *calcium])
+    masses = np.concatenate([*wire, np.full(len(scene.markers), MARKER_MASS), *calcium])
+    return [*scene.strands, *scene.markers, *scene.plaques], masses
 
 
 def _field_of_view(truth: DeviceTruth, scanner: Scanner) -> VoxelGrid:
@@ -134,5 +150,4 @@ def _field_of_view(truth: DeviceTruth, scanner: Scanner) -> VoxelGrid:
         raise InputError(
             f"A synthetic scan holds 1 to {MAX_VOXELS:,} voxels. Change its spacing or its margin."
         )
-    blur = np.array([scanner.blur, scanner.blur, max(scanner.blur, 0.5 * spacing[2])])
-    return VoxelGrid(low.round(1), spacing, size.astype(int), blur)
+    return VoxelGrid(low.round(1), spacing, size.astype(int), point_spread(scanner.blur, spacing))

@@ -1,4 +1,4 @@
-"""What a CT scanner adds: metal as filtered back-projection shows it, and noise.
+"""What a CT scanner adds: metal as filtered back-projection shows it, stair steps and noise.
 
 Each view of the half rotation sees the metal at another moment, which gives moving wire its tails.
 """
@@ -9,6 +9,7 @@ import numpy as np
 from scipy import fft, linalg
 
 from napari_shapemaps.compiling import compiled
+from napari_shapemaps.samples.devices.choices import Scanner
 from napari_shapemaps.samples.devices.tissue import VoxelGrid
 
 STREAK_REACH = 11.0
@@ -17,6 +18,16 @@ HARDENING = 1 / 90_000
 """The share of a ray's attenuation that is lost, for each HU mm of it."""
 SLICE_STEPS = 64
 """Positions within a slice for which the slice profile is tabulated."""
+
+
+def point_spread(blur: float, spacing: np.ndarray) -> np.ndarray:
+    """Along x, y and z, as standard deviations. Thick slices add to the kernel's `blur`."""
+    return np.array([blur, blur, max(blur, 0.5 * spacing[2])])
+
+
+def as_stored(volume: np.ndarray) -> np.ndarray:
+    """Rounded and clipped to a scanner's 12 bits, in place."""
+    return np.rint(volume.clip(-1024, 3071, out=volume), out=volume)
 
 
 def add_metal(
@@ -117,6 +128,25 @@ def _back_project(
         for k in range(slices):
             for i in range(len(x)):
                 volume[start[2] + k, start[1] + j, start[0] + i] += fade[j, i] * row[i, k]
+
+
+class StairSteps:
+    """Slabs along z from the first slice on, each taken in a heartbeat of its own."""
+
+    def __init__(self, grid: VoxelGrid, scanner: Scanner, rng: np.random.Generator) -> None:
+        self.borders = np.empty(0)
+        strength = place = 0.0
+        if scanner.slab:
+            height = grid.spacing[2] * grid.size[2]
+            self.borders = grid.origin[2] + np.arange(scanner.slab, height, scanner.slab)
+            strength, place = scanner.beat_spread
+        self.gains = rng.normal(0, strength, (len(self.borders) + 1, 1))
+        self.shifts = rng.normal(0, place, (len(self.borders) + 1, 3))
+
+    def seen(self, points: np.ndarray, mean: np.ndarray) -> np.ndarray:
+        """Where the scan shows `points` (..., point, 3) of the average beat, about their `mean`."""
+        slabs = np.searchsorted(self.borders, mean[:, 2])
+        return points + self.gains[slabs] * (points - mean) + self.shifts[slabs]
 
 
 class Noise:

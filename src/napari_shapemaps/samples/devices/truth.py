@@ -1,6 +1,6 @@
 """Where every part of a synthetic device really is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -16,15 +16,18 @@ from napari_shapemaps.samples.devices.choices import (
     Patient,
     Scanner,
 )
+from napari_shapemaps.samples.devices.hardware import hardware
+from napari_shapemaps.samples.devices.side_branches import side_branches
 from napari_shapemaps.samples.devices.vessels import (
     STATION_STEP,
     Heartbeat,
     Sections,
+    Vessel,
     between,
     on_wall,
     vessels,
 )
-from napari_shapemaps.samples.devices.wirework import WIRE_STEP, Strand
+from napari_shapemaps.samples.devices.wirework import Strand
 from napari_shapemaps.samples.heartbeats import in_cycle
 from napari_shapemaps.vectors import moved
 
@@ -68,6 +71,12 @@ class DeviceTruth:
     """(vertebra, 4, 4): from each one's own frame, centred on its body, to the scan."""
     pose: np.ndarray
     """4x4, from the patient's own frame, which is the same at every visit, to the scan."""
+    parents: dict[str, str]
+    """For each branch, the one that it leaves. Empty for the body."""
+    roles: dict[str, str]
+    """For each branch: "body", "limb" or "side branch"."""
+    other_metal_kinds: tuple[str, ...]
+    """For each line of `other_metal`: "sternal wire", "lead", "coil", "screw" or "rod"."""
 
     def landmarks(
         self, count: int = 450, noise: float = 0.0, *, bone: int = 0, seed: int = 0
@@ -104,23 +113,33 @@ class DeviceTruth:
 
 
 class PatientInScanner:
-    """A patient lying in a scanner. All positions that it gives are the scan's."""
+    """A patient lying in a scanner. All positions that it gives are the scan's.
 
-    def __init__(self, patient: Patient, scanner: Scanner, follow_up: FollowUp) -> None:
+    With a `host` vessel, the device lies in that, and the anatomy is a real scan's.
+    """
+
+    def __init__(
+        self, patient: Patient, scanner: Scanner, follow_up: FollowUp, host: Vessel | None = None
+    ) -> None:
         rng = np.random.default_rng([patient.seed, 0])
         self.pose = anatomy.rigid(scanner.turn, scanner.shift)
         self.heartbeat = Heartbeat.random(rng, patient)
-        self.vessels = vessels(rng, patient, follow_up, wirework.body_length(patient))
+        if host is None:
+            self.vessels = vessels(rng, patient, follow_up, wirework.body_length(patient))
+            self.vessels += side_branches(patient, self.vessels)
+            self.vertebrae = anatomy.spine(patient, follow_up.bend)
+        else:
+            self.heartbeat = replace(self.heartbeat, heart=host.line[0])
+            self.vessels, self.vertebrae = [host], []
         self.strands = wirework.strands(patient, follow_up, self.vessels)
         self.markers = wirework.markers(patient, self.strands)
         self.plaques = wirework.plaques(patient, follow_up, self.vessels)
-        self.vertebrae = anatomy.spine(patient, follow_up.bend)
         body = self.vessels[0]
         first = round((body.start - follow_up.migration) / STATION_STEP)
         stented = body.line[first : first + round(body.length / STATION_STEP) + 1]
-        around = np.r_[stented - 12, stented + 12]
-        self.other_metal = [
-            moved(self.pose, line) for line in anatomy.other_metal(patient, around, WIRE_STEP)
+        self.hardware = [
+            piece._replace(line=moved(self.pose, piece.line))
+            for piece in hardware(patient, stented, self.vertebrae)
         ]
         window = scanner.window * np.linspace(-0.5, 0.5, MOMENTS)
         # A scan of one phase is taken in diastole.
@@ -194,20 +213,24 @@ class PatientInScanner:
             centrelines={name: rows[..., :3] for name, rows in stretches.items()},
             diameters={name: 2 * rows[..., 9] for name, rows in stretches.items()},
             markers=self.place(self.markers, self.phases),
-            other_metal=tuple(self.other_metal),
+            other_metal=tuple(piece.line for piece in self.hardware),
             bone=self._rims(wire[0, :, 2].min() - 5, wire[0, :, 2].max() + 5),
-            vertebrae=np.array([self.pose @ vertebra.pose for vertebra in self.vertebrae]),
+            vertebrae=self.pose @ np.reshape([each.pose for each in self.vertebrae], (-1, 4, 4)),
             pose=self.pose,
+            parents={vessel.name: vessel.parent for vessel in self.vessels},
+            roles={vessel.name: vessel.role for vessel in self.vessels},
+            other_metal_kinds=tuple(piece.kind for piece in self.hardware),
         )
 
     def _rims(self, lowest: float, highest: float) -> np.ndarray:
         angle = np.linspace(0, 2 * np.pi, 120, endpoint=False)
         rim = np.c_[np.cos(angle), np.sin(angle), (-1) ** np.arange(len(angle))]
-        points = np.concatenate(
+        points = np.reshape(
             [
                 moved(self.pose @ vertebra.pose, rim * (np.array(vertebra.half_size) - 0.7))
                 for vertebra in self.vertebrae
-            ]
+            ],
+            (-1, 3),
         )
         return points[(points[:, 2] > lowest) & (points[:, 2] < highest)]
 

@@ -18,6 +18,8 @@ BARE = 45.0
 """Millimetres of vessel beyond each end of the device, which leave it room to slide or grow."""
 GATE = 54.0
 """How far down the abdominal aorta the limbs begin."""
+VISCERAL = {"fenestrated": 36.0, "branched": 72.0}
+"""How much further up the aorta the body reaches, where it has side branches."""
 PULSE_DELAY = 2e-4
 """Heartbeats that the pressure wave takes for each millimetre."""
 
@@ -74,10 +76,10 @@ class Heartbeat:
     @classmethod
     def random(cls, rng: np.random.Generator, patient: Patient) -> Self:
         heart, near, far = {
-            "abdominal": ((0, -50, 30), 1.3, 0.5),
+            "valve": ((-10, -90, -90), 4.8, 1.0),
             "thoracic": ((-10, -90, -30), 4.8, 1.0),
             "tube": ((0, -50, 30), 2.4, 1.0),
-        }[patient.design]
+        }.get(patient.design, ((0, -50, 30), 1.3, 0.5))
         return cls(
             np.array(heart, float),
             (near * patient.motion, far * patient.motion),
@@ -118,6 +120,10 @@ class Vessel:
     """From where to where along `line` it holds blood of its own."""
     wide: np.ndarray
     ovality: float
+    role: str = "body"
+    parent: str = ""
+    fenestration: tuple[float, float] | None = None
+    """Where it passes through its parent's wall: millimetres along that `line`, and the angle."""
 
     def at(self, heartbeat: Heartbeat, time: float) -> Sections:
         centres = self.line + heartbeat.shifts(self.line, time)
@@ -140,7 +146,7 @@ def on_wall(
 def vessels(
     rng: np.random.Generator, patient: Patient, follow_up: FollowUp, body_length: float
 ) -> list[Vessel]:
-    """The branches of the patient's design, with the body first."""
+    """The body of the patient's design, and then any limbs."""
     size = rng.uniform(0.9, 1.1)
 
     def vessel(
@@ -174,8 +180,10 @@ def vessels(
             start + follow_up.migration,
             length,
             (filled[0] + follow_up.migration, filled[1] + follow_up.migration),
-            _untwisted(line, rng.normal(size=3)),
+            untwisted(line, rng.normal(size=3)),
             patient.ovality,
+            "body" if name == "body" else "limb",
+            "" if name == "body" else "body",
         )
 
     if patient.design == "tube":
@@ -192,26 +200,38 @@ def vessels(
                    radii=[16.5, 15.5, 14],
                    strains=[0.05, 0.025, 0.018, 0.03], sac=[2, 3, 9, 4, 2])
         ]  # fmt: skip
-    trunk = [(3, -34, BARE), (4, -37, 5), (2, -44, -30), (0, -48, -55), (0, -49, -85)]
+    if patient.design == "valve":
+        root = [(14, -78, -138), (-4, -87, -104), (-16, -92, -68), (-14, -88, -30), (0, -66, 2)]
+        return [
+            vessel("body", root, [2] * 5, length=body_length, radii=[13.5, 11.5, 12, 16, 18],
+                   strains=[0.01, 0.02, 0.04], sac=[2, 6, 2])
+        ]  # fmt: skip
+    higher = VISCERAL.get(patient.design, 0)
+    gate_at = BARE + higher + GATE
+    trunk = [(3, -34, BARE + higher), (4, -37, 5), (2, -44, -30), (0, -48, -55), (0, -49, -85)]
+    # A branched body is slim where its bridging stents run beside it, inside the aneurysm.
+    slim = patient.design == "branched"
     found = [
-        vessel("body", trunk, [3, 2, 1.5, 0, 0], length=body_length, radii=[12.5, 12.5, 14],
-               start=BARE + GATE - body_length,
-               strains=[0.03, 0.016, 0.008], sac=[2, 2, 7, 12], filled=(-np.inf, BARE + GATE + 1))
+        vessel("body", trunk, [3, 2, 1.5, 0, 0], length=body_length, start=gate_at - body_length,
+               radii=[14, 10, 10, 11, 14] if slim else [12.5, 12.5, 14],
+               sac=[2, 11, 11, 12] if slim else [2, 2, 7, 12],
+               strains=[0.03, 0.016, 0.008], filled=(-np.inf, gate_at + 1))
     ]  # fmt: skip
+    longer = 22 * (patient.design == "iliac branch")
     for name, side in (("left limb", 1), ("right limb", -1)):
         gate = 7.2 * size * (-side if patient.crossed else side)
         passing = (0, -48 + 8.5 * size * side) if patient.crossed else (1.2 * gate, -49 + 2 * side)
         course = [(gate, -48, -40), (gate, -48.5, -62), (*passing, -92), (16 * side, -44, -122),
                   (28 * side, -36, -150), (42 * side, -26, -195)]  # fmt: skip
         found.append(
-            vessel(name, course, [0, 0, 0.5, 2, 3, 3], length=rng.uniform(80, 95), start=14.5,
-                   radii=[6.4, 6.4, 7.4], strains=[0.008, 0.012, 0.025], sac=[17, 18, 9, 2, 2],
-                   filled=(13, np.inf))
+            vessel(name, course, [0, 0, 0.5, 2, 3, 3], length=rng.uniform(80, 95) + longer,
+                   start=14.5, radii=[6.4, 6.4, 7.4], strains=[0.008, 0.012, 0.025],
+                   sac=[17, 18, 9, 2, 2], filled=(13, np.inf))
         )  # fmt: skip
     return found
 
 
-def _untwisted(line: np.ndarray, first: np.ndarray) -> np.ndarray:
+def untwisted(line: np.ndarray, first: np.ndarray) -> np.ndarray:
     """Directions across a line that turn no more than it makes them."""
     across = np.empty_like(line)
     for station, tangent in enumerate(unit(np.gradient(line, axis=0))):

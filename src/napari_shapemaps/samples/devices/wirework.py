@@ -1,12 +1,24 @@
 """The wire of a synthetic device, laid out on its vessels' walls."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
 
 from napari_shapemaps.samples.devices.choices import FollowUp, Patient
-from napari_shapemaps.samples.devices.vessels import GATE, STATION_STEP, Vessel, between, spaced
+from napari_shapemaps.samples.devices.vessels import (
+    GATE,
+    STATION_STEP,
+    VISCERAL,
+    Sections,
+    Vessel,
+    between,
+    on_wall,
+    spaced,
+)
+from napari_shapemaps.vectors import unit
 
 WIRE_STEP = 0.25
 """Millimetres between the points of a wire."""
@@ -14,8 +26,9 @@ INNER_COMPONENT = 0.8
 """Millimetres by which a component lies inside the one that it is pushed into."""
 OVERLAP = 20.0
 EXTENSION = 25.0
-BODY_RADII, LIMB_RADIUS = {"abdominal": 13, "thoracic": 15.5, "tube": 11}, 6.5
-"""For which the patterns are sized, in millimetres."""
+SPECK_STEP = 0.4
+"""Millimetres between the specks of a calcified wall, which then reads about 600 HU."""
+CALCIFIED_SHARE = 0.88
 
 
 @dataclass(frozen=True)
@@ -68,12 +81,22 @@ def weave(patient: Patient, radius: float) -> Weave:
     return Weave(crowns, height, height + gaps[patient.packing], sharpness)
 
 
+def _made_as(patient: Patient, role: str) -> tuple[Patient, float]:
+    """The choices that hold for a branch, and the radius for which its pattern is sized."""
+    if role == "side branch" or patient.design == "valve":
+        patient = replace(patient, pattern="lattice")
+    body = {"thoracic": 15.5, "tube": 11}.get(patient.design, 13)
+    return patient, {"body": body, "limb": 6.5, "side branch": 3.5}[role]
+
+
 def body_length(patient: Patient) -> float:
     """Millimetres of the first branch that the device covers, which hold whole rows of wire."""
-    pattern = weave(patient, BODY_RADII[patient.design])
+    patient, radius = _made_as(patient, "body")
+    pattern = weave(patient, radius)
     steps = patient.rings - (patient.pattern != "helix")
     if patient.design != "tube":
-        wanted = GATE if patient.design == "abdominal" else 180
+        abdominal = GATE + VISCERAL.get(patient.design, 0)
+        wanted = {"thoracic": 180, "valve": 42}.get(patient.design, abdominal)
         steps = round((wanted - pattern.height) / pattern.pitch)
     return max(steps * pattern.pitch + pattern.height, 1)
 
@@ -82,18 +105,22 @@ def strands(patient: Patient, follow_up: FollowUp, branches: list[Vessel]) -> li
     """All the wire, in an order that is the same at every visit, with any extension last."""
     rng = np.random.default_rng([patient.seed, 4])
     found: list[Strand] = []
-    for branch, vessel in enumerate(branches):
-        radius = LIMB_RADIUS if branch else BODY_RADII[patient.design]
-        pattern, length = weave(patient, radius), vessel.length
+    in_order = sorted(enumerate(branches), key=lambda each: each[1].role != "side branch")
+    for branch, vessel in in_order:
+        made, radius = _made_as(patient, vessel.role)
+        pattern, length = weave(made, radius), vessel.length
+        children = [child for child in branches if child.parent == vessel.name]
         spans = [(0.0, length)]
-        if vessel is branches[-1]:
+        if branch == in_order[-1][0]:
             shared = min(OVERLAP, length / 3)
             if patient.telescoped:
                 spans = [(0, (length + shared) / 2), ((length - shared) / 2, length)]
             if follow_up.extension:
                 spans.append((length - shared, length + EXTENSION))
         for component, (first, last) in enumerate(spans, 1):
-            for along, lift, angle in _courses(rng, patient, pattern, first, last):
+            for along, lift, angle in _courses(rng, made, pattern, first, last):
+                for child in children:
+                    lift, angle = _around(child, radius, vessel.start + along, lift, angle)
                 even = spaced(np.c_[radius * angle, along + lift], WIRE_STEP)[:-1]
                 depth = 1 if branch else along.mean() / length / (2 if len(branches) > 1 else 1)
                 found.append(
@@ -105,7 +132,7 @@ def strands(patient: Patient, follow_up: FollowUp, branches: list[Vessel]) -> li
                         between(angle, even),
                         np.full(len(even), INNER_COMPONENT * (component - 1)),
                         float(np.interp(depth, [0.2, 0.9], patient.wire)),
-                        patient.pattern not in ("helix", "lattice"),
+                        made.pattern not in ("helix", "lattice"),
                     )
                 )
     return found
@@ -135,6 +162,19 @@ def _courses(
             yield middle, lift, angle + twist + rng.normal(0, 0.04)
 
 
+def _around(
+    child: Vessel, radius: float, along: np.ndarray, lift: np.ndarray, angle: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The `lift` and `angle` of a wire that is bent aside to clear the child's fenestration."""
+    if child.fenestration is None:
+        return lift, angle
+    level, bearing = child.fenestration
+    offset = along + lift - level + 1j * radius * np.angle(np.exp(1j * (angle - bearing)))
+    hole = child.radii[0] + 1
+    push = np.exp(1j * np.angle(offset)) * hole * np.clip(1 - abs(offset) / (2 * hole), 0, 1) ** 2
+    return lift + push.real, angle + push.imag / radius
+
+
 def _unevenly(rng: np.random.Generator, angle: np.ndarray) -> np.ndarray:
     """The angles, crowded here and spread there by about a third."""
     orders = np.arange(1, 5)
@@ -147,6 +187,10 @@ def plaques(patient: Patient, follow_up: FollowUp, branches: list[Vessel]) -> li
     rng = np.random.default_rng([patient.seed, 5])
     found = []
     for branch, vessel in enumerate(branches):
+        if vessel.role == "side branch":
+            continue
+        if patient.calcified:
+            found.append(_calcified_wall(rng, branch, branches))
         for _ in range(round(patient.calcium * vessel.length / 100)):
             size = rng.uniform(1.5, 4, 2)
             specks = size * rng.triangular(-1.5, 0, 1.5, (int(30 * size.prod()), 2))
@@ -156,6 +200,33 @@ def plaques(patient: Patient, follow_up: FollowUp, branches: list[Vessel]) -> li
             inset = rng.uniform(-0.6, 0.6, len(angle)) - outside
             found.append(Strand(branch, 1, along + specks[:, 0], 0 * angle, angle, inset))
     return found
+
+
+def _calcified_wall(rng: np.random.Generator, branch: int, branches: list[Vessel]) -> Strand:
+    """A shell of specks along the whole vessel, with gaps, and open where another vessel joins."""
+    vessel = branches[branch]
+    outer = vessel.radii + vessel.sac
+    stations = STATION_STEP * np.arange(len(outer))
+    along, angle = np.meshgrid(
+        np.arange(0, stations[-1], SPECK_STEP), np.arange(0, 2 * np.pi, SPECK_STEP / outer.max())
+    )
+    patches = ndimage.gaussian_filter(rng.normal(size=along.shape), 3 / SPECK_STEP, mode="wrap")
+    # Thinned out where the wall is narrow, so that each square millimetre holds as many.
+    kept = rng.random(along.shape) < np.interp(along, stations, outer) / outer.max()
+    kept &= patches < np.quantile(patches, CALCIFIED_SHARE)
+    kept &= (along > vessel.filled[0]) & (along < vessel.filled[1])
+    along, angle = along[kept], angle[kept]
+    inset = rng.uniform(0, 1, len(along)) - np.interp(along, stations, vessel.sac)
+    at_rest = Sections(
+        vessel.line, unit(np.gradient(vessel.line, axis=0)), vessel.wide, vessel.radii
+    )
+    specks = on_wall(at_rest, vessel.ovality, along, angle, inset)[0]
+    free = np.ones(len(specks), bool)
+    for other in branches[:branch] + branches[branch + 1 :]:
+        first, last = np.clip(np.divide(other.filled, STATION_STEP), 0, len(other.line)).astype(int)
+        distance, nearest = KDTree(other.line[first:last:4]).query(specks)
+        free &= distance > (other.radii + other.sac)[first:last:4][nearest] - 1
+    return Strand(branch, 1, along[free], 0 * along[free], angle[free], inset[free])
 
 
 def markers(patient: Patient, wires: list[Strand]) -> list[Strand]:
