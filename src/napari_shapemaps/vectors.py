@@ -50,9 +50,11 @@ def box_corners(low: ArrayLike, high: ArrayLike) -> np.ndarray:
 
 
 def harmonics(angle: np.ndarray, highest: int) -> np.ndarray:
-    """Columns of 1, and the cosine and sine of each multiple of the angle."""
-    waves = np.exp(1j * angle[:, None] * np.arange(1, highest + 1)).view(float)
-    return np.concatenate([np.ones((len(angle), 1)), waves], axis=1)
+    """(..., term): 1, and the cosine and sine of each multiple of the angle."""
+    terms = [np.ones_like(angle), cos := np.cos(angle), sin := np.sin(angle)]
+    for _ in range(highest - 1):
+        terms += [terms[-2] * cos - terms[-1] * sin, terms[-1] * cos + terms[-2] * sin]
+    return np.stack(terms[: 2 * highest + 1], axis=-1)
 
 
 def arc_lengths(line: np.ndarray) -> np.ndarray:

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -47,8 +48,9 @@ def test_on_a_bent_branch_pictures_and_patient_map_to_each_other(seed):
     line = Rotation.random(random_state=seed).apply(coil)
     axes = BranchAxes.of(Branch("arch", line, np.linspace(12, 9, len(line))))
     assert axes.length == pytest.approx(np.pi * np.hypot(30, 6), abs=0.01)
-    twists = np.vecdot(np.diff(axes.fronts, axis=0), axes.sides[1:] + axes.sides[:-1])
-    assert np.abs(twists).max() < 1e-9
+    assert np.ptp(np.vecdot(axes.fronts, axes.tube.frames[:, 0])) < 1e-9  # the tube's own frames
+    twists = np.vecdot(np.diff(axes.fronts, axis=0), axes.sides[1:] + axes.sides[:-1]) / 2
+    assert np.degrees(np.abs(twists).sum()) < 0.5  # over half a turn of the coil
     assert axes.section(40).axes[2] @ axes.at(axes.tangents, 40) == pytest.approx(-1, abs=1e-3)
     for surface in (
         Straightened([axes], rng.uniform(0, 6)),
@@ -82,6 +84,29 @@ def test_the_unrolled_wall_shows_all_the_wire_of_an_oval_graft_that_has_moved():
     assert abs(unrolled(device).widest_angle(0, 6)) == pytest.approx(np.pi / 2, abs=0.05)
     front, left = surface.outline(0, 5.5, np.array([0, np.pi / 2]))
     assert (front[1], left[0]) == pytest.approx((-6 - 1, 10 + 1), abs=0.4)
+
+
+@given(st.integers(0, 1000))
+def test_without_wire_the_unrolled_wall_is_the_tubes_own(seed):
+    rng, angles = np.random.default_rng(seed), np.linspace(0, 2, 130)
+    line = Rotation.random(random_state=seed).apply(
+        30 * np.c_[np.cos(angles), np.sin(angles), angles / 5]
+    )
+    oval = np.tile(rng.uniform(-1.5, 1.5, 2), (len(line), 1))
+    branch = Branch("arch", line, np.full(len(line), 9.0), oval=oval)
+    wall = Unrolled([BranchAxes.of(branch)]).outline(0, 25.0, np.linspace(0, 6, 20))
+    assert np.abs(branch.tube.places(wall).miss).max() < 0.05
+
+
+def test_a_bare_side_branch_of_a_limb_lies_below_that_limb():
+    device = forked_device()
+    side = straight_branch("side branch A", (14, 0, -10), 12, 2.0, "left limb")
+    device = replace(device, branches=(*device.branches, side))
+    surface = unrolled(device)
+    _, left, _, below = surface.sheets
+    assert (below.top > left.bottom, below.centre[0]) == (True, pytest.approx(left.centre[0]))
+    assert surface.point_at(below.centre[0], surface.y_of(3, 5)) == pytest.approx((14, -2, -15))
+    assert len(wire_strokes(device, surface).points) > 0.95 * len(device.points)
 
 
 def test_a_ring_unrolls_to_its_circumference():

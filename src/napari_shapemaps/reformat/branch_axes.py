@@ -2,63 +2,71 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.ndimage import gaussian_filter1d
-from scipy.spatial import KDTree
 
-from napari_shapemaps.device import Branch
+from napari_shapemaps.device import Branch, Tube
 from napari_shapemaps.reformat.planes import Plane
 from napari_shapemaps.vectors import unit
 
 ANTERIOR, SUPERIOR = np.array([0.0, -1.0, 0.0]), np.array([0.0, 0.0, 1.0])
 
-SMOOTHING = 0.2
-"""Of the tangents, in radii. A kink would make neighbouring sections cross inside the wall."""
 OVERHANG = 0.4
 """How far the axes run on past each end, in radii, to take in the tips of the end rings."""
 
 
 @dataclass(frozen=True, eq=False)
 class BranchAxes:
-    """A centreline with axes that do not twist about it.
+    """A branch's tube, with its frames turned as one to face the patient's front.
 
     A position is millimetres along the centreline from the branch's start. An angle is radians
     from `fronts` towards `sides`. In a branch that runs to the feet, those are anterior and left.
     """
 
     branch: Branch
+    tube: Tube
+    """The branch's own, carried straight on a little past its ends."""
     positions: np.ndarray
-    centres: np.ndarray
-    tangents: np.ndarray
     fronts: np.ndarray
     sides: np.ndarray
-    radii: np.ndarray
 
     @classmethod
     def of(cls, branch: Branch) -> Self:
-        """The axes of a branch, carried straight on a little past its ends."""
-        line, radius = branch.centreline, float(np.median(branch.radii))
-        step = float(np.linalg.norm(np.diff(line, axis=0), axis=1).mean())
-        slopes = np.gradient(line, axis=0)
-        tangents = unit(gaussian_filter1d(slopes, SMOOTHING * radius / step, 0, mode="nearest"))
-        extra = int(np.ceil(OVERHANG * radius / step))
-        stations = np.arange(-extra, len(line) + extra)
-        nearest = stations.clip(0, len(line) - 1)
-        tangents = tangents[nearest]
-        centres = line[nearest] + step * (stations - nearest)[:, None] * tangents
-        fronts = _untwisted_fronts(tangents)
-        sides = np.cross(fronts, tangents)
-        return cls(branch, step * stations, centres, tangents, fronts, sides, branch.radii[nearest])
+        """The axes of a branch."""
+        overhang = OVERHANG * float(np.median(branch.radii))
+        tube = branch.tube.lengthened(overhang)
+        normals, binormals, tangents = tube.frames.swapaxes(0, 1)
+        runs_forward = np.abs(tangents @ ANTERIOR).min() > np.cos(np.radians(30))
+        wanted = SUPERIOR if runs_forward else ANTERIOR
+        turn = np.arctan2(binormals.sum(0) @ wanted, normals.sum(0) @ wanted)
+        fronts = np.cos(turn) * normals + np.sin(turn) * binormals
+        return cls(branch, tube, tube.along - overhang, fronts, np.cross(fronts, tangents))
+
+    @property
+    def centres(self) -> np.ndarray:
+        return self.tube.centreline
+
+    @property
+    def tangents(self) -> np.ndarray:
+        return self.tube.frames[:, 2]
+
+    @property
+    def radii(self) -> np.ndarray:
+        return self.tube.radii
+
+    @property
+    def oval(self) -> np.ndarray:
+        """(station, 2): as the tube's, for angles from `fronts`."""
+        x, y = self.tube.frames[0, :2] @ self.fronts[0]
+        turned = (self.tube.oval @ [1, 1j]) * (x - 1j * y) ** 2
+        return np.column_stack([turned.real, -turned.imag])  # our angles run the other way
 
     @property
     def length(self) -> float:
         """Of the branch itself, without the overhang."""
-        return float(self.positions[-1] + self.positions[0])
+        return float(self.branch.tube.along[-1])
 
     def at(self, values: np.ndarray, positions: float | np.ndarray) -> np.ndarray:
         """Values (station, ...) of the stations, interpolated at positions."""
@@ -79,13 +87,11 @@ class BranchAxes:
 
     def locate(self, points: np.ndarray) -> np.ndarray:
         """Points (n, 3) as (n, position front side): where along, and how far off the line."""
-        stations = self._tree.query(points)[1]
-        positions = self.positions[stations]
-        # The nearest station is only a start, since the tangents are smoother than the line.
-        for _ in range(2):
-            offsets = points - self.at(self.centres, positions)
-            inside = positions.clip(*self.positions[[0, -1]])
-            positions = inside + np.vecdot(offsets, self.at(self.tangents, positions))
+        positions = self.tube.places(points).along + self.positions[0]
+        # On a bend, a step along the nearest station's tangent is too long or too short.
+        offsets = points - self.at(self.centres, positions)
+        inside = positions.clip(*self.positions[[0, -1]])
+        positions = inside + np.vecdot(offsets, self.at(self.tangents, positions))
         offsets = points - self.at(self.centres, positions)
         across = [
             np.vecdot(offsets, self.at(axis, positions)) for axis in (self.fronts, self.sides)
@@ -94,14 +100,10 @@ class BranchAxes:
 
     def radii_away(self, points: np.ndarray) -> np.ndarray:
         """The distance of points (n, 3) from the branch's own centreline, in local radii."""
-        stations = self._tree.query(points)[1]
+        stations = self.tube.places(points).station
         positions = self.positions[stations].clip(0, self.length)
         distances = np.linalg.norm(points - self.at(self.centres, positions), axis=1)
         return distances / self.radii[stations]
-
-    @cached_property
-    def _tree(self) -> KDTree:
-        return KDTree(self.centres)
 
 
 def nearest_branch(branches: Sequence[BranchAxes], points: np.ndarray) -> np.ndarray:
@@ -120,17 +122,3 @@ def nearest_branch(branches: Sequence[BranchAxes], points: np.ndarray) -> np.nda
         (n,) indices into `branches`: the one whose centreline is the fewest radii away.
     """
     return np.argmin([axes.radii_away(points) for axes in branches], axis=0)
-
-
-def _untwisted_fronts(tangents: np.ndarray) -> np.ndarray:
-    """Normals carried along without twist, and turned as one to face anterior on average."""
-    normals = np.empty_like(tangents)
-    normals[0] = unit(np.cross(tangents[0], np.eye(3)[np.abs(tangents[0]).argmin()]))
-    for station, (before, after) in enumerate(pairwise(tangents)):
-        lean = normals[station] @ after / (1 + before @ after)
-        normals[station + 1] = normals[station] - lean * (before + after)
-    binormals = np.cross(tangents, normals)
-    runs_forward = np.abs(tangents @ ANTERIOR).min() > np.cos(np.radians(30))
-    wanted = SUPERIOR if runs_forward else ANTERIOR
-    turn = np.arctan2(binormals.sum(0) @ wanted, normals.sum(0) @ wanted)
-    return np.cos(turn) * normals + np.sin(turn) * binormals

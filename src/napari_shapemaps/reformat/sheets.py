@@ -10,6 +10,7 @@ from scipy.ndimage import gaussian_filter1d
 from napari_shapemaps.device import Device
 from napari_shapemaps.reformat.branch_axes import BranchAxes, nearest_branch
 from napari_shapemaps.reformat.surfaces import Rectangle, Surface
+from napari_shapemaps.vectors import dot, harmonics
 from napari_shapemaps.volumes import VolumeSequence
 
 WALL_THICKNESS = 3.0
@@ -172,7 +173,7 @@ class Unrolled(Sheets):
         The axes of each branch.
     device
         The wall is fitted to its wire, since a graft can be oval and moves off its centreline.
-        Without it, the wall is round.
+        Without it, or where a branch has no wire, the wall is that of the branch's tube.
     points
         Where `device.points` are in the phase shown. By default, where they were found.
     """
@@ -187,12 +188,12 @@ class Unrolled(Sheets):
         self._wire, self._wire_branches = np.empty((0, 3)), np.empty(0, str)
         if device is not None:
             self._wire = device.points if points is None else points
-            self._wire_branches = np.repeat(device.wire_branches, list(map(len, device.wires)))
+            self._wire_branches = device.point_branches
 
     def outline(self, branch: int, position: float, angles: np.ndarray) -> np.ndarray:
         """Points (angle, 3) on the wall, at a position along the branch with this index."""
         axes = self.branches[branch]
-        radii = axes.at(self._walls[branch], position) @ _harmonics(angles)
+        radii = harmonics(angles, HARMONICS) @ axes.at(self._walls[branch], position)
         return axes.at(axes.centres, position) + radii[:, None] * axes.outward(position, angles)
 
     def widest_angle(self, branch: int, position: float) -> float:
@@ -217,41 +218,33 @@ class Unrolled(Sheets):
         axes = self.branches[branch]
         angles = across / axes.at(axes.radii, positions).astype(np.float32)[:, None]
         angles[np.abs(angles) > np.pi] = np.nan
-        terms = _harmonics(angles)
+        terms = harmonics(angles, HARMONICS)
         wall = axes.at(self._walls[branch], positions).astype(np.float32)
-        radii = np.einsum("trc,rt->rc", terms, wall) - depth
-        return radii * terms[1], radii * terms[2]
+        radii = (terms @ wall[..., None])[..., 0] - depth
+        return radii * terms[..., 1], radii * terms[..., 2]
 
     def _on_sheet(
         self, branch: int, positions: np.ndarray, forward: np.ndarray, sideways: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         axes, angles = self.branches[branch], np.arctan2(sideways, forward)
-        wall = np.vecdot(_harmonics(angles).T, axes.at(self._walls[branch], positions))
+        wall = dot(harmonics(angles, HARMONICS), axes.at(self._walls[branch], positions))
         return angles * axes.at(axes.radii, positions), wall - np.hypot(forward, sideways)
 
 
-def _harmonics(angles: np.ndarray) -> np.ndarray:
-    """1, then the cosine and the sine of each multiple of the angles."""
-    terms = [np.ones_like(angles), cos := np.cos(angles), sin := np.sin(angles)]
-    for _ in range(HARMONICS - 1):
-        terms += [terms[-2] * cos - terms[-1] * sin, terms[-1] * cos + terms[-2] * sin]
-    return np.stack(terms)
-
-
 def _fit_wall(axes: BranchAxes, wire: np.ndarray) -> np.ndarray:
-    """(station, term) of `_harmonics`, by least squares over about half a radius each way."""
+    """(station, term) of `harmonics`, by least squares over about half a radius each way."""
     stride = max(1, len(wire) // (POINTS_PER_STATION * len(axes.positions)))
     positions, forward, sideways = axes.locate(wire[::stride]).T
-    terms = _harmonics(np.arctan2(sideways, forward)).T
-    excess = np.hypot(forward, sideways) - axes.at(axes.radii, positions)
+    terms = harmonics(np.arctan2(sideways, forward), HARMONICS)
+    own = np.zeros((len(axes.positions), terms.shape[1]))
+    own[:, 0], own[:, 3:5] = axes.radii, axes.oval
+    excess = np.hypot(forward, sideways) - dot(terms, axes.at(own, positions))
     stations = np.searchsorted(axes.positions, positions).clip(max=len(axes.positions) - 1)
     count = terms.shape[1]
     sums = np.zeros((len(axes.positions), count, count + 1))
     np.add.at(sums, stations, terms[:, :, None] * np.column_stack([terms, excess])[:, None])
     reach = np.median(axes.radii) / 2 / (axes.positions[1] - axes.positions[0])
     sums = gaussian_filter1d(sums, reach, 0, mode="constant")
-    # Where there is little wire, the wall falls back to the branch's own radius.
+    # Where there is little wire, the wall falls back to the branch's own.
     caution = 0.01 * (sums[:, 0, 0].mean() or 1) * np.eye(count)
-    wall = np.linalg.solve(sums[..., :-1] + caution, sums[..., -1:])[..., 0]
-    wall[:, 0] += axes.radii
-    return wall
+    return own + np.linalg.solve(sums[..., :-1] + caution, sums[..., -1:])[..., 0]
