@@ -4,12 +4,12 @@ import sys
 
 import pytest
 
-from napari_shapemaps.atomic import atomic_path
+from napari_shapemaps.atomic import atomic_path, sole_writer
 from napari_shapemaps.errors import FileError
 
 WRITER = """
 import sys
-from napari_shapemaps.atomic import atomic_path
+from napari_shapemaps.atomic import atomic_path, sole_writer
 with atomic_path(sys.argv[1]) as draft:
     draft.write_text("half")
     print(flush=True)
@@ -59,3 +59,11 @@ def test_a_failure_leaves_the_old_file_and_nothing_else(tmp_path):
         draft.write_text("half")
         raise OSError(28, "No space left on device")
     assert [each.read_text() for each in tmp_path.iterdir()] == ["whole"]
+
+
+def test_a_folder_has_one_writer_at_a_time(tmp_path):
+    with sole_writer(tmp_path), pytest.raises(FileError, match="another run"):
+        sole_writer(tmp_path).__enter__()
+    with sole_writer(tmp_path):
+        pass
+    assert not list(tmp_path.iterdir())

@@ -8,12 +8,13 @@ import socket
 import time
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from napari_shapemaps.errors import FileError
 
 _DRAFT_FOLDER = re.compile(r"\.writing-(?:(?P<machine>\w{8})-(?P<process>\d+)-)?\w{8}")
+_CLAIM = ".claim"
 _ABANDONED_AFTER = 24 * 3600
 """Seconds. Whether a process on another machine still runs cannot be told."""
 
@@ -52,6 +53,40 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
             draft.replace(target)
     except OSError as error:
         raise FileError(target, f"cannot be written: {error.strerror or error}.") from error
+
+
+@contextmanager
+def sole_writer(folder: str | os.PathLike[str]) -> Iterator[None]:
+    """Keep others who ask for this folder out of it while the block runs.
+
+    Parameters
+    ----------
+    folder
+        It is made if need be. The claim of a killed process lapses as its drafts do.
+
+    Yields
+    ------
+    None
+
+    Raises
+    ------
+    FileError
+        If another thread, process or machine has claimed it.
+    """
+    folder = Path(folder).resolve()
+    with ExitStack() as stack:
+        try:
+            (own := stack.enter_context(_draft_folder(folder)) / _CLAIM).touch()
+        except OSError as error:
+            raise FileError(folder, f"cannot be written: {error.strerror or error}.") from error
+        # Each claims first and looks second, so two can never both miss the other.
+        if rivals := [each for each in folder.glob(f".writing-*/{_CLAIM}") if each != own]:
+            raise FileError(
+                folder,
+                "is being written by another run. Choose another folder, or wait. If that run was "
+                f"killed, remove its hidden folder {rivals[0].parent.name}.",
+            )
+        yield
 
 
 def remove_drafts(folder: Path, *, all_abandoned: bool = False) -> None:

@@ -1,6 +1,7 @@
 """The image data type."""
 
-from collections.abc import Mapping, Sequence
+import operator
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -9,6 +10,7 @@ import numpy as np
 
 from napari_shapemaps.cycle import is_part_of_cycle
 from napari_shapemaps.errors import InputError
+from napari_shapemaps.progress import map_in_threads
 from napari_shapemaps.vectors import moved
 from napari_shapemaps.wording import counted
 
@@ -17,6 +19,11 @@ Index = tuple[int, int, int]
 
 SET_BY_USER = "set by the user"
 """The `phase_source` of a scan that was reordered."""
+ASSUMED_ORIENTATION = (
+    "The scan states no orientation. Its axes were assumed to run to the patient’s left, back and "
+    "head, so left and right, and any other direction, may be swapped."
+)
+_NO_AFFINE = np.eye(4)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,7 +32,7 @@ class VolumeSequence:
 
     voxels: Any
     """(phase, z, y, x): a NumPy array, or a Dask array that reads on demand."""
-    affine: np.ndarray = field(default_factory=lambda: np.eye(4))
+    affine: np.ndarray = field(default_factory=lambda: _NO_AFFINE)
     """4x4, from voxel index (x, y, z) to LPS millimetres."""
     phases: Sequence[str] = ()
     """What each phase is called, such as "30%". Counts from "1" when not given."""
@@ -48,6 +55,12 @@ class VolumeSequence:
     """Beats a minute, if the files state it."""
     window: tuple[float, float] | None = None
     """The values to show as black and as white, if the files state them."""
+    orientation_assumed: bool = False
+    """Whether nothing states where the patient's left, back and head are, as without an affine."""
+    voxel_size_unknown: bool = False
+    """Whether the files state none, so that `read_volumes` takes the option `voxel_size`."""
+    checksum_tests: Sequence[Callable[[], None]] = ()
+    """One for each compressed file. It raises if the file is damaged, and is quick once passed."""
 
     def __post_init__(self) -> None:
         voxels = self.voxels if hasattr(self.voxels, "shape") else np.asarray(self.voxels)
@@ -62,6 +75,8 @@ class VolumeSequence:
         phases = self.phases if len(self.phases) else range(1, len(voxels) + 1)
         if len(phases) != len(voxels):
             raise InputError(f"There are {len(phases)} phase names for {len(voxels)} phases.")
+        if self.affine is _NO_AFFINE:
+            object.__setattr__(self, "orientation_assumed", True)
         object.__setattr__(self, "voxels", voxels)
         object.__setattr__(self, "affine", affine)
         object.__setattr__(self, "phases", tuple(map(str, phases)))
@@ -182,7 +197,13 @@ class VolumeSequence:
         return is_part_of_cycle([f"{100 * index / self.n_phases:g}%" for index in kept])
 
 
-def check_scan(volumes: object) -> None:
+def check_scan(volumes: VolumeSequence) -> None:
+    """Refuse what cannot be analysed. A checksum covers a whole file, however little is read."""
+    check_is_scan(volumes)
+    map_in_threads(operator.call, volumes.checksum_tests)
+
+
+def check_is_scan(volumes: object) -> None:
     """Refuse a path or a bare array, which users easily pass in a scan's place."""
     if not isinstance(volumes, VolumeSequence):
         raise InputError(

@@ -70,3 +70,10 @@ def test_text_stays_text_and_comes_back(tmp_path, suffix):
     else:
         assert not any(line[0] in "=@+-" for line in path.read_text().splitlines())
     assert read_table(path).to_dict("list") == {"=name": texts, "value": [*np.arange(6) - 2.5]}
+
+
+@pytest.mark.parametrize(("heading", "start"), [("Angle (°)", b"\xef\xbb\xbf"), ("angle", b"ang")])
+def test_excel_is_told_the_encoding_where_it_matters(tmp_path, heading, start):
+    write_table(pd.DataFrame({heading: [1.5], "b": [2]}), tmp_path / "a.csv")
+    assert (tmp_path / "a.csv").read_bytes().startswith(start)
+    assert list(pd.read_csv(tmp_path / "a.csv")) == [heading, "b"]

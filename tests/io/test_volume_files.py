@@ -17,7 +17,7 @@ from scipy.spatial.transform import Rotation
 from napari_shapemaps.errors import Cancelled, ChoiceNeeded, FileError, InputError
 from napari_shapemaps.io import is_volume_file, read_volumes, scan_files, write_volumes
 from napari_shapemaps.io.volume_formats import slabs, streams
-from napari_shapemaps.volumes import VolumeSequence
+from napari_shapemaps.volumes import ASSUMED_ORIENTATION, VolumeSequence
 from tests.dicom_sets import AFFINE, SECRET, random_voxels, write_scan
 
 VOXELS = random_voxels()
@@ -324,7 +324,7 @@ def test_bare_arrays(tmp_path, save, name, order, n_phases):
     bare = assert_reads(tmp_path / name, voxels, np.eye(4))
     assert (bare.units, "no voxel size" in bare.notes[0]) == ("px", True)
     sized = assert_reads(tmp_path, voxels, np.diag([0.8, 0.7, 2, 1]), voxel_size="0.8, 0.7, 2")
-    assert (sized.units, list(sized.notes)) == ("mm", [])
+    assert (sized.units, list(sized.notes)) == ("mm", [ASSUMED_ORIENTATION])
     with pytest.raises(FileError, match="cannot have the voxel_size"):
         read_volumes(tmp_path, voxel_size="0,8")
 
@@ -483,3 +483,9 @@ def test_an_empty_file_is_called_empty(tmp_path, suffix):
     (path := tmp_path / f"a{suffix}").touch()
     with pytest.raises(FileError, match="is empty"):
         read_volumes(path)
+
+
+@pytest.mark.parametrize(("order", "kind"), [([0, 1, 2], "numeric"), ([0, 2, 1], "text")])
+def test_slicer_is_not_told_to_sort_corrected_phases(tmp_path, order, kind):
+    write_volumes(VolumeSequence(VOXELS).reordered(order), tmp_path / "ct.seq.nrrd")
+    assert nrrd.read_header(str(tmp_path / "ct.seq.nrrd"))["axis 3 index type"] == kind

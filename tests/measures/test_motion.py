@@ -222,3 +222,21 @@ def test_degenerate_landmarks_give_gaps_and_never_fail(seed, shape, gaps, values
     motion = measure_motion(LandmarkSequence(coords), labels, relative_to=labels[0] or None)
     assert motion.segments["landmarks"].sum() == np.count_nonzero(labels)
     assert not np.isinf(motion.segments.to_numpy(float)).any()
+
+
+def test_an_amplitude_carries_the_doubts_of_its_positions():
+    coords = np.random.default_rng(0).normal(size=(6, 3)) + np.outer([0, 1, 0], [1, 0, 0])[:, None]
+    confidence, uncertainty = np.full((3, 6), 0.9), np.full((3, 6), 0.05)
+    coords[2, 0, 0], confidence[2, 0], uncertainty[2, 0] = 30, 0.2, 0.8
+    coords[2, 1], confidence[2, 1] = np.nan, 0
+    tracked = LandmarkSequence(coords, units="mm", confidence=confidence, uncertainty=uncertainty)
+    motion = measure_motion(tracked, np.ones(6, int))
+    assert motion.landmarks[["tracking_confidence", "uncertainty_mm", "doubt"]][
+        :3
+    ].values.tolist() == [
+        [0.2, 0.8, "badly tracked"],
+        [0.9, 0.05, "partly missing"],
+        [0.9, 0.05, ""],
+    ]
+    (segment,) = motion.segments.itertuples()
+    assert (segment.largest_amplitude_mm, segment.badly_tracked_landmarks) == (pytest.approx(1), 1)

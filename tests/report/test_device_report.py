@@ -139,3 +139,29 @@ def test_a_follow_up_report_opens_with_the_changes(tmp_path):
     assert page.count("≥ 5 mm") == 5  # four rings and their branch
     assert 'download="course-migration.svg"' in page
     assert 'class="exceeds"' in page
+
+
+def test_a_ring_is_marked_at_the_value_in_its_table(study):
+    ax = Figure().add_subplot()
+    charts.draw_profile(ax, study)
+    marks = [line.get_ydata()[0] for line in ax.lines if charts.ring_of(line)]
+    assert marks == study.device_measures.rings["diameter_mm"].tolist()
+
+
+def test_nothing_on_a_device_is_called_a_break(study, folder):
+    assert "break" not in study.ring_coupling.borders + study.segment_coupling.borders
+    assert "<i>break" not in page_of(folder)
+
+
+def test_assumed_sides_and_the_review_are_stated(study, folder, tmp_path):
+    assert "assumed" not in page_of(folder)
+    assert "Not reviewed" in page_of(folder)
+    scan = replace(study.scan, whole=replace(study.scan.whole, orientation_assumed=True))
+    device = replace(study.device, reviewed=True)
+    bare = replace(study, scan=scan, device=device, shape_map=None, segmentation=None)
+    export_study(bare, tmp_path, movie=False, volume_format=None)
+    assert "states no orientation" in page_of(tmp_path)
+    assert "marked as checked against the scan" in page_of(tmp_path)
+    assert "Not reviewed" not in page_of(tmp_path)
+    assert set(pd.read_csv(tmp_path / "rings.csv")["orientation"]) == {"assumed"}
+    assert Study.load(tmp_path / "study.shapemap").orientation_assumed

@@ -216,3 +216,15 @@ def test_the_study_that_is_handed_over_names_no_files(boxes_study, tmp_path):
     )
     export_study(replace(boxes_study, landmarks=landmarks), tmp_path, movie=False)
     assert b"DOE" not in zipfile.ZipFile(tmp_path / "study.shapemap").read("study.json")
+
+
+def test_a_second_export_into_a_folder_is_refused_while_the_first_runs(rings, tmp_path):
+    def meanwhile(share, step):
+        if share > 0:
+            with pytest.raises(FileError, match="another run"):
+                export_study(rings, tmp_path, overwrite=True)
+            raise Cancelled
+
+    with pytest.raises(Cancelled):
+        export_study(rings, tmp_path, progress=meanwhile)
+    assert not list(tmp_path.iterdir())

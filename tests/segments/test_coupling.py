@@ -100,3 +100,10 @@ def test_parts_too_small_to_measure_are_left_out(rng):
     assert measure_coupling(LandmarkSequence(coords), rings * 0).table().empty
     with pytest.raises(InputError, match="2 examples"):
         measure_coupling(LandmarkSequence(coords[:1]), rings)
+
+
+def test_a_break_must_exceed_the_error_that_tracked_neighbours_share(rng):
+    coords, rings = sliding_rings(rng, [0.5])
+    for error, kind in (0.0, "break"), (0.3, "bend"):
+        tracked = LandmarkSequence(coords, uncertainty=np.full(coords.shape[:2], error))
+        assert measure_coupling(compute_shape_map(tracked), rings).borders == (kind,)

@@ -78,7 +78,9 @@ def write_table(frame: pd.DataFrame, path: AnyPath) -> None:
         safe = frame.rename(columns=_guarded)
         for name in safe.select_dtypes(exclude=["number", "bool"]):
             safe[name] = safe[name].map(_guarded)
-        safe.to_csv(scratch, index=False, sep="\t" if suffix in (".tsv", ".txt") else ",")
+        text = safe.to_csv(index=False, sep="\t" if suffix in (".tsv", ".txt") else ",")
+        # Without a byte order mark, Excel reads "°" in the system's code page.
+        scratch.write_bytes(text.encode("ascii" if text.isascii() else "utf-8-sig"))
 
 
 def read_cells(layout: Layout, text: list[int]) -> pd.DataFrame:

@@ -18,10 +18,15 @@ from napari_shapemaps.io.volume_formats.phase_files import file_candidates, open
 from napari_shapemaps.io.volume_formats.slabs import as_dask
 from napari_shapemaps.label_volume import LabelLegend
 from napari_shapemaps.progress import Progress, silent
-from napari_shapemaps.volumes import VolumeSequence
+from napari_shapemaps.volumes import VolumeSequence, check_scan
 
 WRITTEN_SUFFIXES = tuple(suffix for each in FORMATS for suffix in each.written)
-OPTIONS = ("scan", "missing", *(option for each in FORMATS for option in each.options))
+OPTIONS = (
+    "scan",
+    "missing",
+    "voxel_size",
+    *(option for each in FORMATS for option in each.options),
+)
 
 
 def read_volumes(
@@ -39,7 +44,7 @@ def read_volumes(
         `scan` picks one of several scans, `missing` says what to do about missing slices, `layer`
         picks from a segmentation with overlaps, `volume` picks an array of a .npz file, and
         `components` takes a NRRD file's vectors for phases. `geometry` picks a NIfTI file's sform
-        or qform, and `voxel_size` gives a bare array its millimetres along x, y and z.
+        or qform, and `voxel_size` gives millimetres along x, y and z to a file that states none.
 
     Returns
     -------
@@ -64,7 +69,12 @@ def read_volumes(
             own = {name: value for name, value in volumes.read_options.items() if name != "scan"}
             volumes = replace(volumes, read_options=own)
     progress(1.0, "Reading headers")
-    return replace(volumes, voxels=as_dask(volumes.voxels), paths=volumes.paths or tuple(paths))
+    return replace(
+        volumes,
+        voxels=as_dask(volumes.voxels),
+        paths=volumes.paths or tuple(paths),
+        checksum_tests=[stream.verify for stream in volumes.voxels.streams],
+    )
 
 
 def write_volumes(volumes: VolumeSequence, path: AnyPath, *, progress: Progress = silent) -> None:
@@ -89,6 +99,7 @@ def write_file(
     kind = next((each for each in FORMATS if path.name.lower().endswith(each.written)), None)
     if kind is None:
         raise FileError(path, f"cannot hold a volume. Use {', '.join(WRITTEN_SUFFIXES)}.")
+    check_scan(volumes)
     with atomic_path(path) as scratch:
         kind.module.write(volumes, scratch, progress, legend)
 

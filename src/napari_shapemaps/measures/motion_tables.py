@@ -30,6 +30,9 @@ from napari_shapemaps.wording import with_unit
 
 Pair = tuple[int, int]
 
+LOW_CONFIDENCE = 0.5
+"""A tracked position below this is as likely wrong as right."""
+
 
 @dataclass(frozen=True, eq=False)
 class Motion:
@@ -101,10 +104,16 @@ def measure_motion(
         "missing": landmarks.missing.sum(0),
         **travel,
         "deformation_{}": _root_mean_square(leftover),
+        **_tracking_quality(landmarks),
     }
+    doubtful = _badly_tracked(landmarks).any(0)
     per_segment = [
-        _segment_row(n, body, travel[labels == n], curvatures.get(n)) for n, body in bodies.items()
+        _segment_row(n, body, travel[labels == n], doubtful[labels == n], curvatures.get(n))
+        for n, body in bodies.items()
     ]
+    if doubtful.any():
+        for row in per_segment:
+            row["badly_tracked_landmarks"] = doubtful[labels == row["segment"]].sum()
     per_pair = [_pair_row(pair, bodies, distances[pair], angles[pair]) for pair in pairs]
     ordered = landmarks.ordering != "specimens"
     return Motion(
@@ -161,14 +170,41 @@ def _travel(coords: np.ndarray, landmarks: LandmarkSequence) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
+def _badly_tracked(landmarks: LandmarkSequence) -> np.ndarray:
+    """(example, landmark)."""
+    confidence = 1.0 if landmarks.confidence is None else landmarks.confidence
+    return np.less(confidence, LOW_CONFIDENCE) & ~landmarks.missing
+
+
+def _tracking_quality(landmarks: LandmarkSequence) -> dict[str, Any]:
+    """Of each landmark's worst position, since one wrong position sets its amplitude."""
+    columns: dict[str, Any] = {}
+    for name, values, worst in (
+        ("tracking_confidence", landmarks.confidence, np.fmin),
+        ("uncertainty_{}", landmarks.uncertainty, np.fmax),
+    ):
+        if values is not None:
+            columns[name] = worst.reduce(np.where(landmarks.missing, np.nan, values))
+    if columns or landmarks.filled is not None:
+        filled = landmarks.filled is not None and landmarks.filled.any(0)
+        faults = [_badly_tracked(landmarks).any(0), landmarks.missing.any(0), filled]
+        doubts = ["badly tracked", "partly missing", "partly filled in"]
+        columns["doubt"] = np.select(faults, doubts, "")
+    return columns
+
+
 def _segment_row(
-    number: int, body: SegmentPoses, travel: pd.DataFrame, curvature: np.ndarray | None
+    number: int,
+    body: SegmentPoses,
+    travel: pd.DataFrame,
+    doubtful: np.ndarray,
+    curvature: np.ndarray | None,
 ) -> dict[str, Any]:
     row = {
         "segment": number,
         "landmarks": len(travel),
         **{column: values.dropna().median() for column, values in travel.items()},
-        "largest_amplitude_{}": travel["amplitude_{}"].max(),
+        "largest_amplitude_{}": travel["amplitude_{}"][~doubtful].max(),
         "translation_{}": amplitude(body.centres[:, None])[0],
         **{f"translation_{a}_{{}}": s for a, s in zip("xyz", spread(body.centres), strict=False)},
         "rotation_deg": rotation_amplitude(body.rotations),

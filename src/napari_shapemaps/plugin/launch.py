@@ -20,7 +20,6 @@ from napari_shapemaps.errors import ChoiceNeeded
 # These load what is used when it is used, so a file that is not ours is declined quickly.
 from napari_shapemaps.plugin import layers, session, widgets
 from napari_shapemaps.progress import Progress
-from napari_shapemaps.volumes import check_scan
 
 if TYPE_CHECKING:
     from napari_shapemaps.study import Study
@@ -76,7 +75,7 @@ def first_scan(viewer: Any, paths: list[Path]) -> "layers.LayerData | None":
     def read(progress: Progress) -> "layers.LayerData | None":
         if not io.is_volume_file(paths[0]) or io.is_label_file(paths[0]):
             return None
-        check_scan(volumes := io.read_volumes(paths, progress=progress))
+        volumes = io.read_volumes(paths, progress=progress)
         layers.load_napari()
         data, keywords, kind = layers.scan_layer(volumes, volumes, layers.Frame.of_scan(volumes))
         metadata = {layers.ROLE: "scan", layers.SCAN: (volumes, paths)}

@@ -91,13 +91,15 @@ def patient_plane(name: str, through: ArrayLike) -> Plane:
     return Plane.of(np.where(in_plane, 0.0, through), right, down)
 
 
-def direction_letters(direction: np.ndarray) -> str:
+def direction_letters(direction: np.ndarray, *, assumed: bool = False) -> str:
     """The name of a direction in the patient.
 
     Parameters
     ----------
     direction
         A unit vector in LPS.
+    assumed
+        Whether the scan states no orientation. The letters then get a question mark.
 
     Returns
     -------
@@ -105,8 +107,9 @@ def direction_letters(direction: np.ndarray) -> str:
         One or two of L or R, P or A, and S or I, the strongest first: "A", or "SL".
     """
     leaning = sorted(enumerate(direction.tolist()), key=lambda pair: -abs(pair[1]))
-    return "".join(
+    letters = "".join(
         ("LPS" if share > 0 else "RAI")[axis]
         for axis, share in leaning[:2]
         if abs(share) > NAMED_TILT
     )
+    return f"{letters}?" if assumed else letters

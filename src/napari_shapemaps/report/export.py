@@ -7,7 +7,7 @@ from typing import get_args
 
 import pandas as pd
 
-from napari_shapemaps.atomic import atomic_path
+from napari_shapemaps.atomic import atomic_path, sole_writer
 from napari_shapemaps.errors import FileError
 from napari_shapemaps.io import write_table
 from napari_shapemaps.measures import Motion, compare_labels
@@ -90,7 +90,8 @@ def export_study(
     progress(0.0, "Measuring")
     motion = study.motion(relative_to) if study.segmentation else None
     share = 0.5 if study.volumes and volume_format else 1.0
-    with ExitStack() as stack:
+    with sole_writer(folder), ExitStack() as stack:
+        check_writable(paths, overwrite=overwrite)  # another run may have ended meanwhile
         drafts = {
             p.name: stack.enter_context(atomic_path(p)) for p in paths if p.name != STUDY_FILE
         }
@@ -225,8 +226,10 @@ def _device_tables(study: Study) -> dict[str, pd.DataFrame]:
     if (coupling := study.ring_coupling) is not None:
         found["ring-coupling.csv"] = tables.coupling_table(coupling, study.ring_names)
         found["ring-coupling-tree.csv"] = tables.tree_table(coupling, study.ring_names)
-    units = {} if study.length_units == "mm" else {"length_units": study.length_units}
-    return {name: table.assign(**units) for name, table in found.items()}
+    doubts = {} if study.length_units == "mm" else {"length_units": study.length_units}
+    if any(each.orientation_assumed for each in (study, *(visit.study for visit in study.visits))):
+        doubts["orientation"] = "assumed"
+    return {name: table.assign(**doubts) for name, table in found.items()}
 
 
 def _segment_tables(study: Study, motion: Motion | None) -> dict[str, pd.DataFrame]:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from napari_shapemaps.atomic import sole_writer
 from napari_shapemaps.io import write_landmarks, write_table
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.report import charts
@@ -188,8 +189,10 @@ def write_files(files: ModelFiles, folder: Path, *, overwrite: bool) -> list[Pat
         Figure: partial(charts.save_figure, dpi=130),
         Study: Study.save,
     }
-    for path, content in zip(paths, files.values(), strict=True):
-        writers[type(content)](content, path)
+    with sole_writer(folder):
+        check_writable(paths, overwrite=overwrite)  # another run may have ended meanwhile
+        for path, content in zip(paths, files.values(), strict=True):
+            writers[type(content)](content, path)
     return paths
 
 

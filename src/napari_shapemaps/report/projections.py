@@ -107,6 +107,8 @@ def _scan_views(
             continue
         if np.abs(cosines[depth, grid_axes[depth]]) < OBLIQUE:
             title = f"Obliquely {title.lower()}"
+        if volumes.orientation_assumed:
+            title += " (assumed)"
         images = np.array([phase[depth].T for phase in projections])
         images = np.broadcast_to(images, (len(examples), *images.shape[1:]))
         views.append(

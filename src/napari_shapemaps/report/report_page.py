@@ -11,6 +11,7 @@ import numpy as np
 from napari_shapemaps.report.headings import rounded
 from napari_shapemaps.report.page_parts import Chapter, data_url, environment
 from napari_shapemaps.study import STAGES, Study, describe_corrections
+from napari_shapemaps.volumes import ASSUMED_ORIENTATION
 from napari_shapemaps.wording import listed
 
 _CHAPTERS = ("visits", "device", "segments")
@@ -69,10 +70,7 @@ def cautions(study: Study) -> list[str]:
     list of str
         From the scan, the device, the tracking, the segments and later visits.
     """
-    found = list(study.device.notes if study.device else ())
-    found += study.device_measures.notes if study.device_measures else ()
-    if study.device is not None and study.volumes and study.volumes.ordering == "sequence":
-        found.append("The phases cover only a part of the cycle, so motion may be larger.")
+    found = _device_cautions(study)
     if study.segmentation is not None:
         found.append(study.segmentation.caution)
         if mirrors := [str(row + 1) for row in np.flatnonzero(study.mirrored).tolist()]:
@@ -82,11 +80,28 @@ def cautions(study: Study) -> list[str]:
     visits: dict[str, list[str]] = {}
     for number, visit in enumerate(study.visits, 2):
         notes = visit.change.notes if visit.change else [f"Not compared. {visit.refusal}".strip()]
-        for note in notes:
+        for note in [*_orientation_cautions(visit.study), *notes]:
             visits.setdefault(note, []).append(str(number))
     for note, numbers in visits.items():
         found.append(f"{'Visits' if len(numbers) > 1 else 'Visit'} {', '.join(numbers)}: {note}")
     return [caution for caution in dict.fromkeys(found) if caution]
+
+
+def _orientation_cautions(study: Study) -> list[str]:
+    """Only a device's measures and the views of a 3D scan in millimetres name the sides."""
+    is_volume = study.volumes is not None and study.volumes.grid_size[2] > 1
+    names_sides = study.device is not None or (is_volume and study.length_units == "mm")
+    return [ASSUMED_ORIENTATION] if names_sides and study.orientation_assumed else []
+
+
+def _device_cautions(study: Study) -> list[str]:
+    found = _orientation_cautions(study)
+    if study.device is None:
+        return found
+    found += [*study.device.notes, *(study.device_measures.notes if study.device_measures else ())]
+    if study.volumes and study.volumes.ordering == "sequence":
+        found.append("The phases cover only a part of the cycle, so motion may be larger.")
+    return found
 
 
 def _was_tracked(study: Study) -> bool:

@@ -31,11 +31,14 @@ def touching(parts: Sequence[np.ndarray]) -> np.ndarray:
     return near | near.T
 
 
-def is_break(first: np.ndarray, second: np.ndarray, noise: float, changes: int) -> bool:
+def is_break(
+    first: np.ndarray, second: np.ndarray, noise: float, changes: int, shared_error: float = 0.0
+) -> bool:
     """Whether an affine motion for each part fits clearly better than one quadratic for both.
 
     A quadratic field is the simplest that bends. Each part is (example, landmark, d) without gaps,
-    and its examples differ in `changes` independent ways.
+    and its examples differ in `changes` independent ways. `shared_error` is a coordinate's
+    error that neighbours may have in common, so that no number of landmarks averages it out.
     """
     first, second = _nearest(first, second), _nearest(second, first)
     tracks = np.concatenate([first, second], 1)
@@ -53,6 +56,8 @@ def is_break(first: np.ndarray, second: np.ndarray, noise: float, changes: int) 
         return True
     numbers = changes * tracks.shape[2]
     variance = max(broken / max(broken_free * numbers, 1), 1e-2 * noise**2)
+    if smooth - broken < shared_error**2 * len(places) * numbers:
+        return False
     excess = (smooth - broken) / variance - (smooth_free - broken_free) * numbers
     return bool(excess > BREAK_EVIDENCE * np.sqrt(2 * len(rows) * numbers))
 

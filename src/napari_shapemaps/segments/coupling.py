@@ -1,6 +1,6 @@
 """How tightly labelled parts are joined: their relative motion, their borders, and a tree."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -47,8 +47,14 @@ class Coupling:
     map_distance: np.ndarray
     """(pair,): between the parts' centres in the shape map."""
     borders: tuple[str, ...]
-    """(pair,): "break", "bend" or "rigid" where the parts are neighbours, and "" elsewhere."""
+    """(pair,): "break", "bend" or "rigid" where the parts are neighbours, and "" elsewhere.
+    On a device, a break is called a "hinge"."""
     units: str
+
+    def of_device(self) -> "Coupling":
+        """With "hinge" for "break": stiff rings hinge on intact fabric, and nothing is broken."""
+        borders = tuple("hinge" if border == "break" else border for border in self.borders)
+        return replace(self, borders=borders)
 
     def table(self) -> "pd.DataFrame":
         """A row for each pair of parts. `relative_motion_error` is half the 95% interval."""
@@ -153,9 +159,9 @@ def measure_coupling(
             elif low == 0:
                 borders.append("rigid")
             else:
-                broken = is_break(
-                    body.tracks, bodies[other].tracks, shape_map.noise, len(coords) - 1
-                )
+                pair = body.tracks, bodies[other].tracks
+                shared = max(body.shared_error, bodies[other].shared_error)
+                broken = is_break(*pair, shape_map.noise, len(coords) - 1, shared)
                 borders.append("break" if broken else "bend")
     motion = np.concatenate([np.zeros((0, 3)), *estimates])
     distances = np.full(len(motion), np.nan)

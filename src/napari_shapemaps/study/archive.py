@@ -31,10 +31,11 @@ from napari_shapemaps.volumes import VolumeSequence
 _STORED_APART = ("scan", "lost_scan", "lost_files", "visits", "seen_files")
 _RECORDED = [field.name for field in fields(StudyContents) if field.name not in _STORED_APART]
 _OF_A_VISIT = [field.name for field in fields(Visit) if field.name != "study"]
+_DESCRIBED = ("affine", "units", "orientation_assumed")
 _EMBEDDED = [
     field.name
     for field in fields(VolumeSequence)
-    if field.name not in ("affine", "units", "paths", "read_options", "notes")
+    if field.name not in (*_DESCRIBED, "paths", "read_options", "notes", "checksum_tests")
 ]
 
 
@@ -162,7 +163,7 @@ def _scan_from(record: dict[str, Any], folder: Path, arrays: dict[str, Any]) -> 
     lost = ScanDescription(references=references, **values)
     if not embedded:
         return {"lost_scan": lost}
-    whole = VolumeSequence(affine=lost.affine, units=lost.units, **embedded)
+    whole = VolumeSequence(**{name: getattr(lost, name) for name in _DESCRIBED}, **embedded)
     return {"scan": Scan(whole, lost.order, lost.crop)}
 
 
@@ -189,7 +190,7 @@ def _read_as_before(
     try:
         volumes = io.read_volumes(paths, progress=progress, **options)
     except ChoiceNeeded as need:
-        if need.option in options:
+        if options.get(need.option) and options is not lost.read_options:
             raise
         for choice in need.choices:
             with suppress(InputError):
@@ -197,6 +198,9 @@ def _read_as_before(
                 if lost.found_in(volumes):
                     return volumes
         raise
+    if options is lost.read_options and "scan" in options and not lost.found_in(volumes):
+        with suppress(InputError):  # its series may be grouped otherwise now, so ask for all
+            return _read_as_before(paths, lost, progress, {**options, "scan": ""})
     if lost.checksums or lost.has_grid_of(volumes) or "geometry" in options:
         return volumes
     with suppress(InputError):  # format 1 was saved when a NIfTI file's sform always won

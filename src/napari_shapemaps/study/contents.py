@@ -25,7 +25,7 @@ from napari_shapemaps.study.seen_files import SeenFiles
 from napari_shapemaps.study.segment_corrections import Corrected, Correction, apply_corrections
 from napari_shapemaps.study.stage_settings import Settings
 from napari_shapemaps.visits import Change
-from napari_shapemaps.volumes import Index, VolumeSequence, check_scan
+from napari_shapemaps.volumes import Index, VolumeSequence, check_is_scan
 from napari_shapemaps.wording import counted
 
 Value = TypeVar("Value")
@@ -124,6 +124,12 @@ class StudyContents:
         if self.scan is not None:
             return self.scan.whole.units
         return self.lost_scan.units if self.lost_scan else "mm"
+
+    @property
+    def orientation_assumed(self) -> bool:
+        """Whether the scan does not state where the patient's left, back and head are."""
+        scan = self.scan.whole if self.scan else self.lost_scan
+        return scan is not None and scan.orientation_assumed
 
     @property
     def has_landmarks(self) -> bool:
@@ -329,7 +335,7 @@ class StudyContents:
         InputError
             If it has the lost scan's grid but other voxels, as the next patient's scan can.
         """
-        check_scan(volumes)
+        check_is_scan(volumes)
         lost = self.lost_scan
         if lost is None or not lost.has_grid_of(volumes):
             return self.with_scan(Scan(volumes))
@@ -442,7 +448,7 @@ class StudyContents:
         if days is not None and not 0 <= days < np.inf:
             raise InputError(f"A later visit is 0 or more days after the baseline, not {days}.")
         if not isinstance(later, StudyContents):
-            check_scan(later)
+            check_is_scan(later)
             later = type(self)(scan=Scan(later), settings=replace(self.settings, box=None))
         visit = Visit(replace(later, visits=()), days, options)
         return self.with_visits(_with_item(self.visits, visit, index))

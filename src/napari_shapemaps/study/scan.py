@@ -59,6 +59,7 @@ class Scan:
             checksums,
             whole.units,
             whole.phase_source == SET_BY_USER,
+            whole.orientation_assumed,
         )
 
 
@@ -77,6 +78,7 @@ class ScanDescription:
     units: str = "mm"
     was_reordered: bool = False
     """Whether its phases were chosen or ordered between reading and making the study."""
+    orientation_assumed: bool = False
     problem: str = "The study's scan was not found, so it is left out."
 
     @property

@@ -246,12 +246,13 @@ class Study(StudyContents):
     @cached_property
     def segment_coupling(self) -> Coupling:
         """How tightly the corrected segments are joined."""
-        return measure_coupling(required(self.shape_map, "shape map"), self.labels)
+        coupling = measure_coupling(required(self.shape_map, "shape map"), self.labels)
+        return coupling if self.device is None else coupling.of_device()
 
     @cached_property
     def ring_coupling(self) -> Coupling | None:
         """How tightly the rings are joined, or None unless there is a shape map of two or more."""
         if self.shape_map is None or self.landmark_rings is None:
             return None
-        coupling = measure_coupling(self.shape_map, self.landmark_rings)
+        coupling = measure_coupling(self.shape_map, self.landmark_rings).of_device()
         return coupling if len(coupling.parts) > 1 else None

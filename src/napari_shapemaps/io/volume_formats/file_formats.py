@@ -8,10 +8,18 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
+import numpy as np
+
 from napari_shapemaps.errors import FileError, InputError
 from napari_shapemaps.io.volume_formats.folders import walk
 from napari_shapemaps.label_volume import LabelLegend
-from napari_shapemaps.volumes import VolumeSequence
+from napari_shapemaps.numerals import typed_numbers
+from napari_shapemaps.volumes import ASSUMED_ORIENTATION, VolumeSequence
+
+_NO_VOXEL_SIZE = (
+    "The file states no voxel size, so lengths are in voxels. For millimetres, set voxel_size to "
+    "the steps along x, y and z, such as 0.8,0.8,1."
+)
 
 
 @dataclass(frozen=True)
@@ -35,7 +43,7 @@ FORMATS = (
     ScanFormat("NIfTI", "nifti", (".nii", ".nii.gz"), (".nii", ".nii.gz"), ("geometry",)),
     ScanFormat("NRRD", "nrrd", (".nrrd", ".nhdr"), (".nrrd",), options=("layer", "components")),
     ScanFormat("MetaImage", "metaimage", (".mha", ".mhd")),
-    ScanFormat("NumPy", "numpy", (".npy", ".npz"), options=("voxel_size", "volume"), shared=True),
+    ScanFormat("NumPy", "numpy", (".npy", ".npz"), options=("volume",), shared=True),
 )
 
 
@@ -64,7 +72,27 @@ def open_file(path: Path, options: dict[str, str]) -> VolumeSequence:
         volumes = kind.module.read(path, **own)
     if volumes.n_phases > 1 and not volumes.phase_source:
         volumes = replace(volumes, phase_source="the order within the file")
+    if volumes.voxel_size_unknown:
+        volumes = _sized(path, volumes, options.get("voxel_size"))
+    if volumes.orientation_assumed and not volumes.voxel_size_unknown:
+        volumes = replace(volumes, notes=[*volumes.notes, ASSUMED_ORIENTATION])
     return replace(volumes, paths=(path,))
+
+
+def _sized(path: Path, volumes: VolumeSequence, voxel_size: str | None) -> VolumeSequence:
+    """A scan that states no voxel size, with the user's or else in voxels."""
+    if not voxel_size:
+        return replace(volumes, units="px", notes=[*volumes.notes, _NO_VOXEL_SIZE])
+    steps = typed_numbers(voxel_size)
+    if len(steps) not in (1, 3) or min(steps) <= 0:
+        problem = f"cannot have the voxel_size {voxel_size!r}. Give x, y and z in mm, as 0.8,0.8,1."
+        raise FileError(path, problem)
+    return replace(
+        volumes,
+        affine=np.diag([*(steps * 3)[:3], 1]) @ volumes.affine,
+        voxel_size_unknown=False,
+        read_options={**volumes.read_options, "voxel_size": voxel_size},
+    )
 
 
 def stated_legend(path: Path) -> LabelLegend | None:

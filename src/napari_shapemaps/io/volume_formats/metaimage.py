@@ -15,6 +15,8 @@ from napari_shapemaps.io.volume_formats.streams import Raw, StampedFile
 from napari_shapemaps.volumes import VolumeSequence
 
 _HEADER = re.compile(rb".*?^ElementDataFile *= *([^\n]*?)\s*?\n", re.DOTALL | re.MULTILINE)
+_ORIENTATION = re.compile(rb"^\s*(TransformMatrix|Orientation|Rotation) *=", re.MULTILINE)
+_VOXEL_SIZE = re.compile(rb"^\s*Element(Spacing|Size) *=", re.MULTILINE)
 _LONGEST_HEADER = 2**24
 """Bytes. A recording of ultrasound has several lines for each frame."""
 _NO_HEADER = "has no complete MetaImage header. Export it again."
@@ -35,10 +37,13 @@ def read(path: Path) -> VolumeSequence:
     affine[:spatial, :spatial] = steps[:spatial, :spatial]
     affine[:spatial, 3] = reader.GetOrigin()[:spatial]
     dtype = SimpleITK.GetArrayFromImage(SimpleITK.Image(1, 1, reader.GetPixelID())).dtype
+    header = _header(path)
     return VolumeSequence(
-        _slabs(path, (t, z, y, x), dtype),
+        _slabs(path, header, (t, z, y, x), dtype),
         affine,
         modality={"MET_MOD_CT": "CT", "MET_MOD_MR": "MR"}.get(fields.get("Modality", ""), ""),
+        orientation_assumed=not _ORIENTATION.search(header[0]),
+        voxel_size_unknown=not _VOXEL_SIZE.search(header[0]),
     )
 
 
@@ -53,12 +58,18 @@ def _reader(path: Path) -> SimpleITK.ImageFileReader:
     return reader
 
 
-def _slabs(path: Path, shape: tuple[int, int, int, int], dtype: np.dtype) -> Slabs:
-    """SimpleITK keeps to itself how the voxels are stored, which decides how to read a part."""
+def _header(path: Path) -> re.Match[bytes]:
+    """SimpleITK keeps to itself which fields are stated, and how the voxels are stored."""
     with path.open("rb") as file:
         header = _HEADER.match(file.read(_LONGEST_HEADER) + b"\n")
     if header is None:
         raise FileError(path, _NO_HEADER)
+    return header
+
+
+def _slabs(
+    path: Path, header: re.Match[bytes], shape: tuple[int, int, int, int], dtype: np.dtype
+) -> Slabs:
     name, text = header[1].decode(), header[0].decode(errors="replace")
     if name.startswith("LIST") or "%" in name or re.search(r"BinaryData *= *[Ff0]", text):
         return stored.deferred_slabs(path, shape, dtype, partial(_load, path))

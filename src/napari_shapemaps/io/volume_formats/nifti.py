@@ -17,7 +17,13 @@ from napari_shapemaps.io.volume_formats.colour_tables import colour_shares, hex_
 from napari_shapemaps.io.volume_formats.nifti_geometry import RAS_TO_LPS, placed
 from napari_shapemaps.io.volume_formats.shear import without_shear
 from napari_shapemaps.io.volume_formats.slabs import Slabs, check_size
-from napari_shapemaps.io.volume_formats.streams import Deflated, Raw, StampedFile, StreamFile
+from napari_shapemaps.io.volume_formats.streams import (
+    GZIP_MAGIC,
+    Deflated,
+    Raw,
+    StampedFile,
+    StreamFile,
+)
 from napari_shapemaps.label_volume import Label, LabelLegend
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.volumes import VolumeSequence
@@ -25,6 +31,8 @@ from napari_shapemaps.volumes import VolumeSequence
 _VECTOR_INTENTS = {*range(1004, 1011), 2003, 2004, *range(2006, 2010)}
 """Matrices, displacements, points and colours; and FSL's warps."""
 _NO_CYCLE = b"The phases do not close a cycle"
+_NO_ORIENTATION = b"orientation assumed"
+_NO_VOXEL_SIZE = b"no voxel size"
 _PRIMARIES = ("Red", "Green", "Blue")
 
 
@@ -47,15 +55,19 @@ def read(path: Path, geometry: str | None = None) -> VolumeSequence:
         (t, z, y, x),
         np.result_type(stored_type, np.float32) if scaled else stored_type.newbyteorder("="),
         partial(_read_slices, stream, layout),
-        sequential=isinstance(stream, Deflated),
+        streams=[stream] if isinstance(stream, Deflated) else [],
     )
     affine, notes = placed(path, header, geometry)
+    remarks = header["descrip"].item().split(b"; ")
+    is_placed = bool(header["sform_code"] or header["qform_code"])
     return VolumeSequence(
         slabs,
         affine,
         notes=notes,
         read_options={"geometry": geometry} if geometry else {},
-        ordering="sequence" if header["descrip"] == _NO_CYCLE else "cycle",
+        ordering="sequence" if _NO_CYCLE in remarks else "cycle",
+        orientation_assumed=not is_placed or _NO_ORIENTATION in remarks,
+        voxel_size_unknown=_NO_VOXEL_SIZE in remarks or not (is_placed or _has_voxel_size(header)),
     )
 
 
@@ -85,8 +97,12 @@ def write(
     header.set_sform(RAS_TO_LPS @ volumes.affine, "scanner")
     header.set_qform(RAS_TO_LPS @ volumes.affine, "scanner")
     header.set_xyzt_units("mm" if volumes.units == "mm" else None)
-    if volumes.ordering == "sequence":
-        header["descrip"] = _NO_CYCLE
+    remarks = {
+        _NO_CYCLE: volumes.ordering == "sequence",
+        _NO_ORIENTATION: volumes.orientation_assumed,
+        _NO_VOXEL_SIZE: volumes.voxel_size_unknown,
+    }
+    header["descrip"] = b"; ".join(remark for remark, holds in remarks.items() if holds)
     if legend is not None:
         header.set_intent("label")
         header.extensions.append(nibabel.nifti1.Nifti1Extension("caret", _label_table(legend)))
@@ -94,6 +110,11 @@ def write(
     with path.open("wb") as file, pack(file) as stream:
         header.write_to(stream)
         stored.write_phases(stream, volumes.voxels, progress)
+
+
+def _has_voxel_size(header: Any) -> bool:
+    """Steps of 1 without a unit are what a header holds that nobody filled in."""
+    return header.get_xyzt_units()[0] != "unknown" or not set(header["pixdim"][1:4]) <= {0, 1}
 
 
 def _label_table(legend: LabelLegend) -> bytes:
@@ -109,7 +130,7 @@ def _label_table(legend: LabelLegend) -> bytes:
 
 def _stream(path: Path) -> Raw | Deflated:
     with path.open("rb") as file:
-        deflated = file.read(2) == b"\x1f\x8b"  # browsers unpack downloads and keep the name
+        deflated = file.read(2) == GZIP_MAGIC  # browsers unpack downloads and keep the name
     return (Deflated if deflated else Raw)(StampedFile.of(path), 0)
 
 

@@ -26,10 +26,9 @@ def placed(path: Path, header: Any, geometry: str | None) -> tuple[np.ndarray, l
     sform, qform = header.get_sform(coded=True)[0], None
     with nullcontext() if sform is None else suppress(ValueError):  # not a rotation
         qform = header.get_qform(coded=True)[0]
-    notes = []
+    notes: list[str] = []
     if sform is None and qform is None:
         affine = RAS_TO_LPS @ np.diag([*sizes, 1])
-        notes = ["The file states no orientation, so its axes are taken as left, back and up."]
     elif sform is None or (geometry == "qform" and qform is not None):
         affine = qform
     elif geometry == "sform":

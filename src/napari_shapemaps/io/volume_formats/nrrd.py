@@ -1,6 +1,7 @@
 """NRRD, with Slicer's sequences (.seq.nrrd) and segmentations (.seg.nrrd)."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from io import BytesIO
@@ -25,6 +26,9 @@ from napari_shapemaps.units import MILLIMETRES, unit_name
 from napari_shapemaps.volumes import VolumeSequence
 
 _SIGNS_TO_LPS = {
+    "left-posterior-superior": (1, 1, 1),
+    "lps": (1, 1, 1),
+    "lpst": (1, 1, 1),
     "right-anterior-superior": (-1, -1, 1),
     "ras": (-1, -1, 1),
     "rast": (-1, -1, 1),
@@ -56,7 +60,14 @@ def read(path: Path, layer: str | None = None, components: str | None = None) ->
         raise ChoiceNeeded(path, question, "components", choices)
     slabs = _slabs(path, header, start, axis)
     answers = {"components": "phases"} if doubtful else {}
-    volumes = VolumeSequence(slabs, _affine(header, axis), read_options=answers)
+    volumes = VolumeSequence(
+        slabs,
+        _affine(header, axis),
+        read_options=answers,
+        orientation_assumed=not _is_oriented(header),
+        voxel_size_unknown=header.get("voxel size") == "unknown"
+        or not header.keys() & {"space directions", "spacings"},
+    )
     if len(slabs) > 1 and "Segment0_ID" in header:
         return _one_layer(path, volumes, layer)
     names = _phase_names(header, axis)
@@ -104,13 +115,16 @@ def write(
         lines.append(f"modality:={quote(volumes.modality)}")
     if volumes.heart_rate:
         lines.append(f"heart rate:={volumes.heart_rate:g}")
+    if volumes.orientation_assumed:
+        lines.append("orientation:=assumed")
+    if volumes.voxel_size_unknown:
+        lines.append("voxel size:=unknown")
     if legend is not None:
         lines += label_sequence_fields(legend) if sequence else segment_fields(legend, sizes)
     if sequence:
-        numeric = all(name.replace(".", "", 1).isdecimal() for name in volumes.phases)
         lines += [
             'labels: "" "" "" "phase"',
-            f"axis 3 index type:={'numeric' if numeric else 'text'}",
+            f"axis 3 index type:={_index_type(volumes.phases)}",
             f"axis 3 index values:={' '.join(map(quote, volumes.phases))}",
             f"ordering:={volumes.ordering}",
         ]
@@ -118,6 +132,12 @@ def write(
         file.write("\n".join([*lines, "", ""]).encode())
         with stored.gzip_writer(file) as stream:
             stored.write_phases(stream, volumes.voxels, progress)
+
+
+def _index_type(phases: Sequence[str]) -> str:
+    """Slicer sorts a sequence by numeric index values, and keeps the order of textual ones."""
+    numeric = all(name.replace(".", "", 1).isdecimal() for name in phases)
+    return "numeric" if numeric and (np.diff([*map(float, phases)]) > 0).all() else "text"
 
 
 def _phase_names(header: dict[str, Any], axis: int | None) -> list[str]:
@@ -205,6 +225,16 @@ def _voxel_type(header: dict[str, Any]) -> np.dtype:
     return dtype.newbyteorder(">" if header.get("endian") == "big" else "<")
 
 
+def _space(header: dict[str, Any]) -> str:
+    return header.get("space", "").lower().removesuffix("-time")
+
+
+def _is_oriented(header: dict[str, Any]) -> bool:
+    """Spaces such as scanner-xyz and 3D-right-handed do not say how the patient lies."""
+    is_stated = _space(header) in _SIGNS_TO_LPS and "space directions" in header
+    return is_stated and header.get("orientation") != "assumed"
+
+
 def _affine(header: dict[str, Any], phase_axis: int | None) -> np.ndarray:
     affine = np.eye(4)
     spatial = [axis for axis in range(header["dimension"]) if axis != phase_axis]
@@ -219,8 +249,7 @@ def _affine(header: dict[str, Any], phase_axis: int | None) -> np.ndarray:
         affine[:3, 2] = normal / np.linalg.norm(normal)
     origin = np.nan_to_num(header.get("space origin", np.zeros(3))[:3])
     affine[: len(origin), 3] = origin
-    space = header.get("space", "").lower().removesuffix("-time")
-    affine[:3] *= np.array(_SIGNS_TO_LPS.get(space, (1, 1, 1)))[:, None]
+    affine[:3] *= np.array(_SIGNS_TO_LPS.get(_space(header), (1, 1, 1)))[:, None]
     affine[:3] *= MILLIMETRES.get(unit_name(header.get("space units", ["mm"])[0].strip('"')), 1.0)
     return affine
 
@@ -233,7 +262,7 @@ def _one_layer(path: Path, volumes: VolumeSequence, layer: str | None) -> Volume
         raise ChoiceNeeded(path, "holds overlapping segments. Which layer?", "layer", choices)
     read = partial(_read_layer, slabs, volumes.phases.index(layer))
     chosen = replace(slabs, shape=(1, *slabs.shape[1:]), read=read)
-    return VolumeSequence(chosen, volumes.affine, read_options={"layer": layer})
+    return replace(volumes, voxels=chosen, phases=(), read_options={"layer": layer})
 
 
 def _read_layer(slabs: Slabs, layer: int, phase: int, slices: range) -> np.ndarray:

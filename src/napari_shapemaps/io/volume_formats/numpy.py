@@ -5,17 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_shapemaps.errors import ChoiceNeeded, FileError
+from napari_shapemaps.errors import ChoiceNeeded
 from napari_shapemaps.io.array_headers import ArrayHeader, npy_header, npz_headers
 from napari_shapemaps.io.volume_formats import stored
 from napari_shapemaps.io.volume_formats.slabs import MOST_COMPONENTS
-from napari_shapemaps.numerals import typed_numbers
 from napari_shapemaps.volumes import VolumeSequence
-
-_NO_GEOMETRY = (
-    "The file states no voxel size, so lengths are in voxels. For millimetres, set voxel_size to "
-    "the steps along x, y and z, such as 0.8,0.8,1."
-)
 
 
 def holds_volume(path: Path) -> bool:
@@ -29,7 +23,7 @@ def holds_volume(path: Path) -> bool:
     return not (has_points or "coords" in arrays) and any(map(_is_volume, arrays.values()))
 
 
-def read(path: Path, voxel_size: str | None = None, volume: str | None = None) -> VolumeSequence:
+def read(path: Path, volume: str | None = None) -> VolumeSequence:
     arrays = [(name, each) for name, each in _arrays(path).items() if _is_volume(each)]
     choices = {str(n): f"{a.dtype} of the shape {a.shape}" for n, (_, a) in enumerate(arrays, 1)}
     if len(arrays) > 1 and volume not in choices:
@@ -42,14 +36,8 @@ def read(path: Path, voxel_size: str | None = None, volume: str | None = None) -
         slabs = stored.stored_slabs(
             path, (t, z, y, x), array.dtype, start=array.start, deflated=False
         )
-    answers = {"voxel_size": voxel_size, "volume": volume}
-    return VolumeSequence(
-        slabs,
-        np.diag([*_steps(path, voxel_size or "1"), 1]),
-        units="mm" if voxel_size else "px",
-        read_options={option: answer for option, answer in answers.items() if answer},
-        notes=[] if voxel_size else [_NO_GEOMETRY],
-    )
+    answers = {"volume": volume} if volume else {}
+    return VolumeSequence(slabs, read_options=answers, voxel_size_unknown=True)
 
 
 def _is_volume(array: ArrayHeader) -> bool:
@@ -57,14 +45,6 @@ def _is_volume(array: ArrayHeader) -> bool:
         return False
     picture_axes = array.shape[2:] if len(array.shape) == 4 else array.shape
     return min(picture_axes) > MOST_COMPONENTS
-
-
-def _steps(path: Path, voxel_size: str) -> list[float]:
-    steps = typed_numbers(voxel_size)
-    if len(steps) not in (1, 3) or min(steps) <= 0:
-        problem = f"cannot have the voxel_size {voxel_size!r}. Give x, y and z in mm, as 0.8,0.8,1."
-        raise FileError(path, problem)
-    return (steps * 3)[:3]
 
 
 def _arrays(path: Path) -> dict[str, ArrayHeader]:

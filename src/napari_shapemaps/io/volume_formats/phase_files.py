@@ -52,7 +52,7 @@ def open_phase_files(
         (len(parts), depth, height, width),
         np.result_type(*(part.dtype for part in parts)),
         partial(_read_phase, parts),
-        sequential=any(part.sequential for part in parts),
+        streams=[stream for part in parts for stream in part.streams],
         whole_phases=any(part.whole_phases for part in parts),
     )
     return replace(
@@ -61,6 +61,7 @@ def open_phase_files(
         phases=names,
         phase_source=f"the {'numbers in' if names else 'order of'} the file names",
         paths=tuple(files),
+        orientation_assumed=any(phase.orientation_assumed for phase in phases),
         notes=(*first.notes, *uneven_steps(names)),
     )
 

@@ -1,7 +1,7 @@
 """Voxels that stay on disk until they are looked at, a few slices at a time."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -12,11 +12,14 @@ from uuid import uuid4
 import numpy as np
 
 from napari_shapemaps.errors import FileError
+from napari_shapemaps.io.volume_formats.streams import Deflated
 
 SLAB_BYTES = 4 * 2**20
 """Read at a time: eight slices of a usual CT, so that the first one shows at once."""
 CACHE_BYTES = 256 * 2**20
 """Kept of each scan, or one phase if that is more: a sagittal view cuts through every slab."""
+VERIFIED_AT_ONCE = 32 * 2**20
+"""A scan this small is unpacked within the blink of an eye, so no slice of it goes unverified."""
 MAX_PHASE_BYTES = 8 * 2**30
 MAX_SLICES = 1_000_000
 MOST_COMPONENTS = 4
@@ -31,8 +34,9 @@ class Slabs:
     dtype: np.dtype
     read: Callable[[int, range], np.ndarray]
     """The slices of one phase, as (z, y, x)."""
-    sequential: bool = False
-    """Whether reaching a slice for the first time means unpacking all that come before it."""
+    streams: Sequence[Deflated] = ()
+    """Where reaching a slice for the first time means unpacking all before it: one for the scan,
+    or one for each phase."""
     whole_phases: bool = False
     """Whether a slice costs as much as its whole phase."""
     ndim = 4
@@ -79,6 +83,7 @@ class _CachedReader:
         self._slabs = slabs
         kept = max(len(self.ranges), CACHE_BYTES // (step * slice_bytes))
         self._cached = lru_cache(kept)(self._read)
+        self._is_small = n_phases * depth * slice_bytes <= VERIFIED_AT_ONCE
         self._reached = [0] * n_phases
         self._lock = Lock()
 
@@ -86,7 +91,7 @@ class _CachedReader:
         return type(self), (self._slabs,)
 
     def __call__(self, phase: int, slab: int) -> np.ndarray:
-        if self._slabs.sequential:
+        if not all(stream.is_verified for stream in self._slabs.streams):
             with self._lock:  # Dask asks in any order; keep what has to be unpacked on the way
                 while self._reached[phase] <= slab:
                     self._cached(phase, self._reached[phase])
@@ -95,6 +100,17 @@ class _CachedReader:
 
     def _read(self, phase: int, slab: int) -> np.ndarray:
         voxels = self._slabs.read(phase, self.ranges[slab])
+        if self._is_small or slab == len(self.ranges) - 1:
+            self._verify(phase)
         voxels = np.ascontiguousarray(voxels, self._slabs.dtype)[None]
         voxels.flags.writeable = False
         return voxels
+
+    def _verify(self, phase: int) -> None:
+        """The stream that ends with this phase. In a small scan, any."""
+        streams, is_last = self._slabs.streams, phase == len(self._slabs) - 1
+        if len(streams) == len(self._slabs):
+            streams[phase].verify()
+        elif is_last or self._is_small:
+            for stream in streams:
+                stream.verify()

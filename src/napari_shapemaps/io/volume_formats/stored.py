@@ -36,10 +36,10 @@ def stored_slabs(
     check_size(path, shape, dtype)
     stream = (Deflated if deflated else Raw)(StampedFile.of(path), start)
     stream.check_length(math.prod(shape) * dtype.itemsize, stream_size)
-    if interleaved:
-        return Slabs(shape, dtype.newbyteorder("="), _Interleaved(stream, shape, dtype))
-    read = partial(_read_slices, stream, shape, dtype)
-    return Slabs(shape, dtype.newbyteorder("="), read, sequential=deflated)
+    source = stream, shape, dtype
+    read = _Interleaved(*source) if interleaved else partial(_read_slices, *source)
+    streams = [stream] if isinstance(stream, Deflated) else []
+    return Slabs(shape, dtype.newbyteorder("="), read, streams)
 
 
 def deferred_slabs(

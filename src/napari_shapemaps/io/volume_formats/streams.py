@@ -13,7 +13,8 @@ from zlib_ng import zlib_ng
 
 from napari_shapemaps.errors import FileError
 
-_CUT_SHORT = "ends before its last voxel. Copy or export it again."
+GZIP_MAGIC = b"\x1f\x8b"
+_CUT_SHORT = "ends before its last voxel or its checksum. Copy or export it again."
 _DAMAGED = "is damaged. Copy or export it again."
 _GZIP_OR_ZLIB = 32 + zlib_ng.MAX_WBITS
 _PACKED_PIECE = 2**16
@@ -68,7 +69,7 @@ class Deflated:
     def __init__(self, file: StampedFile, start: int) -> None:
         self.file, self.start = file, start
         self._stops: dict[int, tuple[int, Any]] = {0: (start, zlib_ng.decompressobj(_GZIP_OR_ZLIB))}
-        self._lock, self._end_is_checked = Lock(), False
+        self._lock, self.is_verified = Lock(), False
 
     def __reduce__(self) -> tuple[type, tuple[StampedFile, int]]:
         return type(self), (self.file, self.start)
@@ -88,11 +89,23 @@ class Deflated:
                 reached += len(self._inflate(file, reached, min(_BETWEEN_STOPS, offset - reached)))
             return self._inflate(file, offset, count)
 
-    def _inflate(self, file: BinaryIO, offset: int, count: int) -> bytes:
+    def verify(self) -> None:
+        """Unpack on to the last checksum, from as far as reading has come."""
+        if self.is_verified:
+            return
+        with self.file.open() as file:
+            with self._lock:
+                reached = max(self._stops)
+            while not self.is_verified:
+                reached += len(self._inflate(file, reached, _BETWEEN_STOPS, or_less=True))
+
+    def _inflate(self, file: BinaryIO, offset: int, count: int, *, or_less: bool = False) -> bytes:
         position, inflater = self._stops[offset]
         inflater, pieces, filled = inflater.copy(), [], 0
         while filled < count:
             if inflater.eof:  # gzip members may follow one another
+                if or_less and not _has_member(file, position):
+                    break
                 inflater = zlib_ng.decompressobj(_GZIP_OR_ZLIB)
             file.seek(position)
             packed = file.read(_PACKED_PIECE)
@@ -103,30 +116,23 @@ class Deflated:
             position += len(packed) - len(left)
             pieces.append(piece)
             filled += len(piece)
-        if (
-            not (inflater.eof or self._end_is_checked)
-            and self.file.size - position <= _PACKED_PIECE
-        ):
-            self._check_end(file, position, inflater.copy())
+        if inflater.eof and not _has_member(file, position):
+            self.is_verified = True
         with self._lock:
-            self._stops[offset + count] = position, inflater
+            self._stops[offset + filled] = position, inflater
         return b"".join(pieces)
-
-    def _check_end(self, file: BinaryIO, position: int, inflater: Any) -> None:
-        """Unpack on to the checksum, which a damaged stream may have well after the last voxel."""
-        file.seek(position)
-        packed = file.read()
-        while self._unpack(inflater, packed, _BETWEEN_STOPS) and not inflater.eof:
-            packed = inflater.unconsumed_tail
-        if not inflater.eof:
-            raise FileError(self.file.path, _DAMAGED)
-        self._end_is_checked = not inflater.unused_data  # or else another gzip member follows
 
     def _unpack(self, inflater: Any, packed: bytes, most: int) -> bytes:
         try:
             return inflater.decompress(packed, most)
         except zlib_ng.error as error:  # type: ignore[misc]
             raise FileError(self.file.path, _DAMAGED) from error
+
+
+def _has_member(file: BinaryIO, position: int) -> bool:
+    """Whether another gzip member starts here, and not the file's end or its padding."""
+    file.seek(position)
+    return file.read(len(GZIP_MAGIC)) == GZIP_MAGIC
 
 
 class StreamFile(io.BufferedIOBase):

@@ -126,7 +126,9 @@ def volumes_from_image(data: Any, to_world: np.ndarray, units: str) -> VolumeSeq
     affine = np.eye(4)
     affine[:size, :size] = to_world[:size, :size][::-1, ::-1]
     affine[:size, 3] = to_world[:size, size][::-1]
-    return VolumeSequence(data if size == 3 else data[:, None], affine, units=units)
+    voxels = data if size == 3 else data[:, None]
+    is_bare = np.array_equal(affine, np.diag(np.abs(np.diag(affine))))  # a scale and no more
+    return VolumeSequence(voxels, affine, units=units, orientation_assumed=is_bare)
 
 
 def _napari_units(units: str) -> str:

@@ -1,5 +1,6 @@
 """The section that slides along the graft, the straightened graft and its unrolled wall."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -137,9 +138,10 @@ class GraftPanes(QObject):
             left, right = graft.branches[branch].outward(
                 position, turn + np.array([-1, 1]) * np.pi / 2
             )
+            letters = partial(direction_letters, assumed=content.volumes.orientation_assumed)
             shown += [
-                marks.Words(direction_letters(left), sheet.left, y, INK, 0, raised=8),
-                marks.Words(direction_letters(right), sheet.right, y, INK, 1, raised=8),
+                marks.Words(letters(left), sheet.left, y, INK, 0, raised=8),
+                marks.Words(letters(right), sheet.right, y, INK, 1, raised=8),
             ]
         self.straightened.show_content(content, shown, surface.region())
 
@@ -149,7 +151,8 @@ class GraftPanes(QObject):
         content = content_on(surface, surface_in=graft.unrolled, **WALL_STYLE)
         middle, y = surface.sheets[branch].centre[0], surface.y_of(branch, position)
         radius = float(axes.at(axes.radii, position))
-        seam = direction_letters(axes.outward(position, [np.pi])[0])
+        assumed = content.volumes.orientation_assumed
+        seam = direction_letters(axes.outward(position, [np.pi])[0], assumed=assumed)
         shown: list[marks.Mark] = [
             marks.Curve([(middle - np.pi * radius, y), (middle + np.pi * radius, y)]),
             marks.SelectedRings(self._session.selection.rings),

@@ -64,9 +64,10 @@ class EdgeLetters:
     """Where the patient's left, front and head are."""
 
     plane: Plane
+    assumed: bool
 
     def paint(self, sketch: PaneSketch) -> None:
-        sketch.edge_letters(*self.plane.axes[:2])
+        sketch.edge_letters(*self.plane.axes[:2], assumed=self.assumed)
 
 
 @dataclass(frozen=True)

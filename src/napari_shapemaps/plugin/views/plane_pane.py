@@ -57,7 +57,7 @@ class PlanePane(Pane):
             marks.ScaleBar(volumes.units),
         ]
         if volumes.units == "mm":  # a bare array does not say where the patient's left is
-            shown.append(marks.EdgeLetters(plane))
+            shown.append(marks.EdgeLetters(plane, volumes.orientation_assumed))
         self.show_content(content, shown, home)
         if (x, y) != self._last_crosshair:
             self._last_crosshair = x, y

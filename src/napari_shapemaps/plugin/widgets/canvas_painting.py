@@ -56,7 +56,7 @@ def _paint_letters(sketch: Sketch, session: Session) -> None:
         points = np.zeros((3, frame.n_dims))
         points[1:, displayed] = camera.camera_axes(session.viewer)[:2]
         origin, right, up = frame.from_view(points)
-        sketch.edge_letters(right - origin, origin - up)
+        sketch.edge_letters(right - origin, origin - up, assumed=volumes.orientation_assumed)
 
 
 def _paint_selection(sketch: Sketch, session: Session, strokes: WireStrokes | None) -> None:

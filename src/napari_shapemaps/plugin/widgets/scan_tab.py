@@ -56,7 +56,7 @@ class Phases(Section):
         volumes = self.session.study.volumes
         self.change.setEnabled(volumes is not None and volumes.n_phases > 1)
         notes = list(volumes.notes if volumes else ())
-        self.voxel_size.setVisible(any("voxel_size" in each for each in notes))
+        self.voxel_size.setVisible(volumes is not None and volumes.voxel_size_unknown)
         set_note(self.notes, "\n".join(notes), problem=not self.session.study.synthetic)
         if volumes is None:
             self.order.setText("Drop a DICOM folder or volume files on the viewer.")

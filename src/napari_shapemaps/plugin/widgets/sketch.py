@@ -83,7 +83,7 @@ class Sketch:
         edge = self.margin if number >= 0 else self.height - self.margin
         return edge + (number + 0.5) * self.line_pixels
 
-    def edge_letters(self, right: np.ndarray, down: np.ndarray) -> None:
+    def edge_letters(self, right: np.ndarray, down: np.ndarray, *, assumed: bool) -> None:
         """Name the patient's directions towards the four edges."""
         for direction, x, y in (
             (-right, 0, self.height / 2),
@@ -91,7 +91,7 @@ class Sketch:
             (-down, self.width / 2, self.row(0)),
             (down, self.width / 2, self.row(-1)),
         ):
-            self.text(direction_letters(direction), x, y, align=0.5)
+            self.text(direction_letters(direction, assumed=assumed), x, y, align=0.5)
 
     def scale_bar(self, zoom: float, units: str) -> None:
         """In the lower right corner. `zoom` is in pixels for each unit."""

@@ -63,8 +63,9 @@ def draw_profile(
     column: str = "diameter_mm",
     selected: Collection[int] = (),
     table: pd.DataFrame | None = None,
+    ring_table: pd.DataFrame | None = None,
 ) -> None:
-    """A measure along each branch, with a mark for each ring.
+    """A measure along each branch, with a mark for each ring at its own value, if it has one.
 
     Parameters
     ----------
@@ -78,6 +79,8 @@ def draw_profile(
         Ring numbers.
     table
         By default `DeviceMeasures.profile`. It may be `Change.profile`.
+    ring_table
+        The rings' values that go with `table`, such as `Change.rings`.
     """
     measures, starts = study.need_device_measures(), branch_starts(study.need_device())
     profile, keys = measures.profile if table is None else table, {}
@@ -90,9 +93,16 @@ def draw_profile(
         ax.fill_between(x, y - error, y + error, color=ink(ax), alpha=0.14, linewidth=0)
         ax.plot(x, y, dashes, color=ink(ax), linewidth=1.1)
         rings = measures.rings[measures.rings["branch"] == branch]
-        for ring, position in zip(rings["ring"], rings["position_mm"], strict=True):
-            place = start + position
-            _mark(ax, place, np.interp(place, x, y, np.nan, np.nan), ring, selected, marker)
+        places = start + rings["position_mm"]
+        own = rings if table is None else ring_table
+        if own is not None and column in own:
+            own = own.drop_duplicates("ring").set_index("ring").reindex(rings["ring"])
+            values = own[column].to_numpy()
+            ax.errorbar(places, values, errors_of(own, column), fmt="none", color=ink(ax), lw=0.9)
+        else:
+            values = np.interp(places, x, y, np.nan, np.nan)
+        for ring, place, value in zip(rings["ring"], places, values, strict=True):
+            _mark(ax, place, value, ring, selected, marker)
         key = marker if len(rings) else ""
         keys[branch] = Line2D([], [], ls=dashes, marker=key, color=ink(ax), lw=1.1, markersize=4)
     if table is not None:
