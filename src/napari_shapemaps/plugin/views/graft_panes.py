@@ -115,7 +115,7 @@ class GraftPanes(QObject):
             marks.ScaleBar(units),
         ]
         if units == "mm":
-            shown.append(marks.EdgeLetters(plane))
+            shown.append(marks.EdgeLetters(plane, content.volumes.orientation_assumed))
         if (crosshair := self._session.crosshair) is not None:
             place = plane.to_picture(crosshair[None])
             if abs(place[0, 2]) <= plane.slice_step(content.volumes):
