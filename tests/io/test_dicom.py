@@ -217,7 +217,8 @@ def test_a_whole_disc(tmp_path):
     (tmp_path / "loop").symlink_to(tmp_path)
     assert is_volume_file(tmp_path)
     notes = " ".join(assert_reads(tmp_path).notes)
-    assert "localisers, reports or screenshots: 3" in notes
+    assert "localisers, reports or screenshots: 2" in notes
+    assert "segmentations or contours: 1" in notes
     assert "scan 2" in notes
     assert_reads(tmp_path, VOXELS[1:2], scan="2")
     (tmp_path / "DICOMDIR").touch()

@@ -168,16 +168,16 @@ def _candidates(
     place: Path, files: Sequence[Path], options: dict[str, str], progress: Progress
 ) -> dict[str, Candidate]:
     """DICOM comes first, since volume files beside it are mostly results."""
-    others = [] if place.is_file() else [file for file in files if format_of(file)]
+    others = () if place.is_file() else files
     if any(map(is_dicom, files)):
         from napari_shapemaps.io.volume_formats.dicom.scans import dicom_candidates
 
         try:
             return dicom_candidates(place, files, options.get("missing"), progress)
         except FileError:  # no slices among them
-            if not others:
+            if not any(map(format_of, others)):
                 raise
-    if not others:
+    if not (others := list(filter(format_of, others))):
         advice = "Open DICOM, NIfTI, NRRD or MetaImage files, unpacked from any archive."
         raise FileError(place, f"holds no scan. {advice}")
     return file_candidates(others, options, progress)

@@ -84,12 +84,12 @@ def file_candidates(
             candidates.append(
                 Candidate(
                     f"{len(group)} files, each {description}" if len(group) > 1 else description,
-                    labels=labels,
+                    incidental=labels,
                     gated=max(len(group), n_phases) > 1,
                     open=partial(open_phase_files, group, options, progress),
                 )
             )
-    if len(files) > 1 and not any(each.gated or each.labels for each in candidates):
+    if len(files) > 1 and not any(each.gated or each.incidental for each in candidates):
         together = partial(open_phase_files, files, options, progress)
         candidates.append(Candidate(f"all {len(files)} files as phases", False, together))
     return {str(number): each for number, each in enumerate(candidates, 1)}

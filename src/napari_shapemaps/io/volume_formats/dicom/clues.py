@@ -61,6 +61,7 @@ CLUES = (
     Clue("CanonPercent", _NUMBER, "%", "the percentage in Canon's private field"),
     Clue("CanonTime", _NUMBER, " ms", "the time in Canon's private field"),
     Clue("PhilipsPercent", _NUMBER, "%", "the percentage in Philips' private field"),
+    Clue("GEPercent", _NUMBER, "%", "the percentage in GE's private field"),
     Clue("SeriesDescription", PERCENTAGE, "%", "the percentage in the series description"),
     Clue("SeriesDescription", f".*{PERCENTAGE}", "%", "the percentage in the series description"),
     Clue("ImageComments", PERCENTAGE, "%", "the percentage in the image comments"),

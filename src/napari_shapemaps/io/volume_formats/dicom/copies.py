@@ -22,7 +22,7 @@ def without_copies(images: Sequence[Image]) -> list[Image]:
     Copies agree in series, number, place and phase, and in their instance UID or their pixels.
     """
     uids_differ = len({image.fields.get("SOPInstanceUID") for image in images}) > 1
-    fingerprint = cache(_fingerprint)
+    fingerprint = cache(fingerprint_of)
 
     def is_copy(one: Image, other: Image) -> bool:
         ours, theirs = one.fields, other.fields
@@ -41,7 +41,7 @@ def without_copies(images: Sequence[Image]) -> list[Image]:
     return [image for image in images if image in kept]
 
 
-def _fingerprint(image: Image) -> Hashable:
+def fingerprint_of(image: Image) -> Hashable:
     try:
         return hash(stored_values(image).tobytes())
     except FileError:  # it matters only if its scan is chosen

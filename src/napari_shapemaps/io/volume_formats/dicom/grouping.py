@@ -5,7 +5,12 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 import numpy as np
 
 from napari_shapemaps.io.natural_order import natural_key
-from napari_shapemaps.io.volume_formats.dicom.acquisitions import by_acquisition
+from napari_shapemaps.io.volume_formats.dicom.acquisitions import (
+    IDENTITY,
+    by_acquisition,
+    examinations,
+)
+from napari_shapemaps.io.volume_formats.dicom.descriptions import energies_in
 from napari_shapemaps.io.volume_formats.dicom.images import Image, numbers
 from napari_shapemaps.io.volume_formats.dicom.levels import (
     NEARLY_SAME_PLACE,
@@ -14,17 +19,18 @@ from napari_shapemaps.io.volume_formats.dicom.levels import (
 )
 from napari_shapemaps.io.volume_formats.dicom.phase_series import (
     Item,
-    by_series_number,
     grouped,
+    joined_on_request,
     scans_among,
 )
 from napari_shapemaps.io.volume_formats.dicom.phases import PhasedImages, split_into_phases
 from napari_shapemaps.io.volume_formats.dicom.series import Series
 
 _RECONSTRUCTION = (
-    "PatientID",
     "Modality",
     "KVP",
+    "MonoenergeticEnergyEquivalent",
+    "RescaleType",
     "DiffusionBValue",
     "Rows",
     "Columns",
@@ -43,7 +49,9 @@ def group_into_scans(images: Sequence[Image]) -> tuple[list[PhasedImages], list[
     guesses = []
     for alike in _series_reconstructed_alike(images):
         cines = [each for each in alike if len(each.phased.names) > 1]
-        scans += _joined_slices(cines)
+        visits = dict(zip(cines, examinations([each.images for each in cines]), strict=True))
+        for of_one_visit in grouped(cines, visits.get):
+            scans += _joined_slices(of_one_visit)
         for volumes in _clusters([each for each in alike if each not in cines], Series.lies_on):
             found = [
                 scan
@@ -53,7 +61,7 @@ def group_into_scans(images: Sequence[Image]) -> tuple[list[PhasedImages], list[
             scans += found
             alone = {scan.images[0] for scan in found if len(scan.names) == 1}
             if len(alone) > 1:
-                guesses.append(by_series_number([each for each in volumes if each.first in alone]))
+                guesses.append(joined_on_request([each for each in volumes if each.first in alone]))
     return scans, guesses
 
 
@@ -61,11 +69,11 @@ def _series_reconstructed_alike(images: Sequence[Image]) -> Iterator[list[Series
     def kind(image: Image) -> Hashable:
         get = image.fields.get
         image_type = get("FrameType") or get("ImageType", "")
-        space = get("FrameOfReferenceUID") or get("StudyInstanceUID")
-        return space, *map(get, _RECONSTRUCTION), *image_type.split("\\")[2:4]
+        energies = energies_in(get("ImageComments", ""))
+        return *map(get, _RECONSTRUCTION), energies, *image_type.split("\\")[2:]
 
     def series_of(image: Image) -> Hashable:
-        return image.fields.get("SeriesInstanceUID") or image.fields.get("SeriesNumber")
+        return tuple(map(image.fields.get, ("SeriesInstanceUID", "SeriesNumber", *IDENTITY)))
 
     def same_plane(one: list[Image], other: list[Image]) -> bool:
         ours, theirs = (
@@ -80,10 +88,9 @@ def _series_reconstructed_alike(images: Sequence[Image]) -> Iterator[list[Series
             series = (
                 part for each in grouped(members, series_of) for part in Series(each).passes()
             )
-            ordered = sorted(
+            yield sorted(
                 series, key=lambda s: (s.first.number("SeriesNumber"), natural_key(s.description))
             )
-            yield from grouped(ordered, lambda s: s.first.fields.get("StudyInstanceUID"))
 
 
 def _joined_slices(cines: list[Series]) -> Iterator[PhasedImages]:

@@ -36,17 +36,29 @@ _KEYWORDS = """
     WindowCenter WindowWidth PixelPaddingValue PixelPaddingRangeLimit PhotometricInterpretation
     AcquisitionTime AcquisitionDateTime FrameAcquisitionDateTime ContentTime ContrastBolusAgent
     ContrastBolusVolume KVP DiffusionBValue PatientID NominalPercentageOfRespiratoryPhase
+    MultienergyCTAcquisition MonoenergeticEnergyEquivalent RescaleType
+    ContrastBolusAgentAdministered ContrastBolusAgentPhase ConcatenationFrameOffsetNumber
 """
 _NAMES = {int(Tag(keyword)): keyword for keyword in _KEYWORDS.split()}
 _VRS = {tag: dictionary_VR(keyword) for tag, keyword in _NAMES.items()}
-_NAMES |= {0x70051004: "CanonPercent", 0x70051005: "CanonTime", 0x01F11041: "PhilipsPercent"}
-_GROUP_KEYWORDS = """
+_PRIVATE = {
+    0x01F1: ("ELSCINT1", {0x41: "PhilipsPercent"}),
+    0x0045: ("GEMS_HELIOS_01", {0x33: "GEPercent"}),
+    0x0053: ("GEHC_CT_ADVAPP_001", {0x75: "MonoenergeticEnergyEquivalent"}),
+    0x7005: ("TOSHIBA_MEC_CT3", {0x04: "CanonPercent", 0x05: "CanonTime"}),
+}
+"""By group: the vendor's private creator, and our names for the elements of its block."""
+_FIRST_BLOCK, _LAST_BLOCK = 0x10, 0xFF
+_SEQUENCE_KEYWORDS = """
+    UnassignedSharedConvertedAttributesSequence UnassignedPerFrameConvertedAttributesSequence
     PlanePositionSequence PlaneOrientationSequence PixelMeasuresSequence FrameContentSequence
     PixelValueTransformationSequence CardiacSynchronizationSequence CTReconstructionSequence
     CTImageFrameTypeSequence MRImageFrameTypeSequence MREchoSequence FrameVOILUTSequence
-    RespiratorySynchronizationSequence MRDiffusionSequence
+    RespiratorySynchronizationSequence MRDiffusionSequence CTXRayDetailsSequence
+    MultienergyCTCharacteristicsSequence ContrastBolusUsageSequence
 """
-_FUNCTIONAL_GROUPS = set(map(Tag, _GROUP_KEYWORDS.split()))
+_SEQUENCES = {int(Tag(keyword)): rank for rank, keyword in enumerate(_SEQUENCE_KEYWORDS.split())}
+"""Those whose first item describes the image. A later one overrules an earlier."""
 _BINARY = {"US": "H", "US or SS": "H", "SS": "h", "UL": "I", "SL": "i", "FL": "f", "FD": "d"}
 _PIXEL_DATA = 0x7FE00010
 _UNDEFINED_LENGTH = 0xFFFFFFFF
@@ -62,6 +74,8 @@ class Header:
     syntax: uid.UID
     pixels_at: int | None
     """Where the pixel data begins, if there is any."""
+    pixel_bytes: int
+    """Their declared length, which compressed data leave undefined."""
     frames: tuple[Fields, ...] = ()
     """What each frame of an enhanced object adds to `fields`."""
 
@@ -84,14 +98,14 @@ class HeaderReader:
             if pattern.fits(head):
                 return pattern.header(head)
         file.seek(0)
-        dataset, pixels_at = _parse(file)
+        dataset, pixels_at, pixel_bytes = _parse(file)
         fields = _fields(dataset.file_meta) | _fields(dataset)
         syntax = dataset.file_meta.get("TransferSyntaxUID") or (
             uid.ImplicitVRLittleEndian
             if dataset.original_encoding[0]
             else uid.ExplicitVRLittleEndian
         )
-        header = Header(fields, syntax, pixels_at, _frames(dataset))
+        header = Header(fields, syntax, pixels_at, pixel_bytes, _frames(dataset))
         in_place = syntax != uid.DeflatedExplicitVRLittleEndian and not header.frames
         if in_place and pixels_at and pixels_at <= len(head):
             alike.appendleft(_HeaderPattern(dataset, header, head[:pixels_at]))
@@ -104,15 +118,17 @@ class _HeaderPattern:
     def __init__(self, dataset: Dataset, header: Header, head: bytes) -> None:
         fixed = np.ones(len(head), bool)
         for element in (*_raw_elements(dataset.file_meta), *_raw_elements(dataset, nested=True)):
-            fixed[element.value_tell : element.value_tell + element.length] = False
+            if not _is_creator(int(element.tag)):  # it says what the other values mean
+                fixed[element.value_tell : element.value_tell + element.length] = False
         self._places = np.flatnonzero(fixed)
         self._skeleton = np.frombuffer(head, np.uint8)[self._places].tobytes()
         self._header, self._length = header, len(head)
         self._values = [
-            (_NAMES[each.tag], slice(each.value_tell, each.value_tell + each.length), _code(each))
-            for each in (*_raw_elements(dataset.file_meta), *_raw_elements(dataset))
-            if each.tag in _NAMES
+            (name, slice(each.value_tell, each.value_tell + each.length), _code(each))
+            for name, each in (*_named_elements(dataset.file_meta), *_named_elements(dataset))
         ]
+        cut_out = {name for name, _, _ in self._values}
+        self._constants = {key: text for key, text in header.fields.items() if key not in cut_out}
 
     def fits(self, head: bytes) -> bool:
         if len(head) < self._length:
@@ -123,19 +139,21 @@ class _HeaderPattern:
         fields = {
             name: text for name, place, code in self._values if (text := _text(head[place], code))
         }
-        return Header(fields, self._header.syntax, self._header.pixels_at)
+        like = self._header
+        fields |= self._constants
+        return Header(fields, like.syntax, like.pixels_at, like.pixel_bytes)
 
 
-def _parse(file: BinaryIO) -> tuple[Any, int | None]:
-    pixels_at = None
+def _parse(file: BinaryIO) -> tuple[Any, int | None, int]:
+    pixels_at, pixel_bytes = None, 0
 
     def at_pixels(tag: int, vr: str | None, length: int) -> bool:
-        nonlocal pixels_at
+        nonlocal pixels_at, pixel_bytes
         if int(tag) == _PIXEL_DATA:
-            pixels_at = file.tell()
+            pixels_at, pixel_bytes = file.tell(), length
         return pixels_at is not None
 
-    return read_partial(file, at_pixels, force=True), pixels_at
+    return read_partial(file, at_pixels, force=True), pixels_at, pixel_bytes
 
 
 def _raw_elements(dataset: Dataset, nested: bool = False) -> Iterator[RawDataElement]:
@@ -144,30 +162,50 @@ def _raw_elements(dataset: Dataset, nested: bool = False) -> Iterator[RawDataEle
         if isinstance(element, RawDataElement):
             if 0 < element.length < _UNDEFINED_LENGTH:
                 yield element
-        elif nested and element.VR == "SQ":
+        elif nested and element.VR == "SQ" and int(element.tag) not in _SEQUENCES:
             for item in element.value:
                 yield from _raw_elements(item, nested)
 
 
+def _is_creator(tag: int) -> bool:
+    return tag >> 16 in _PRIVATE and _FIRST_BLOCK <= tag & 0xFFFF <= _LAST_BLOCK
+
+
+def _named_elements(dataset: Dataset) -> list[tuple[str, RawDataElement]]:
+    """The elements that we need. A private one lies in whichever block its creator has reserved
+    (PS3.5 7.8.1), or in the first if an anonymiser has removed that block's creator."""
+    elements = {int(element.tag): element for element in _raw_elements(dataset)}
+    names = _NAMES
+    for group in _PRIVATE.keys() & {tag >> 16 for tag in elements}:
+        creator, private = _PRIVATE[group]
+        owners = {_FIRST_BLOCK: ""} | {
+            tag & 0xFF: _text(element.value, "").upper()
+            for tag, element in elements.items()
+            if tag >> 16 == group and _is_creator(tag)
+        }
+        blocks = [block for block, owner in owners.items() if owner == creator]
+        for block in blocks or [block for block, owner in owners.items() if not owner]:
+            names = names | {group << 16 | block << 8 | at: name for at, name in private.items()}
+    return [(names[tag], element) for tag, element in elements.items() if tag in names]
+
+
 def _fields(dataset: Dataset) -> Fields:
-    return {
-        _NAMES[element.tag]: text
-        for element in _raw_elements(dataset)
-        if element.tag in _NAMES and (text := _text(element.value, _code(element)))
+    own = {
+        name: text
+        for name, element in _named_elements(dataset)
+        if (text := _text(element.value, _code(element)))
     }
+    nested: Fields = {}
+    for tag in sorted(_SEQUENCES.keys() & map(int, dataset.keys()), key=_SEQUENCES.__getitem__):
+        for item in dataset[tag].value[:1]:
+            nested |= _fields(item)
+    return nested | own
 
 
 def _frames(dataset: Dataset) -> tuple[Fields, ...]:
-    def flattened(item: Dataset) -> Fields:
-        fields: Fields = {}
-        for tag in _FUNCTIONAL_GROUPS & item.keys():
-            for group in item[tag].value[:1]:
-                fields |= _fields(group)
-        return fields
-
-    shared = flattened((dataset.get("SharedFunctionalGroupsSequence") or [Dataset()])[0])
-    frames = dataset.get("PerFrameFunctionalGroupsSequence") or ()
-    return tuple(shared | flattened(frame) for frame in frames)
+    shared = _fields((dataset.get("SharedFunctionalGroupsSequence") or [Dataset()])[0])
+    frames = dataset.get("PerFrameFunctionalGroupsSequence") or ([Dataset()] if shared else ())
+    return tuple(shared | _fields(frame) for frame in frames)
 
 
 def _code(element: RawDataElement) -> str:

@@ -7,16 +7,22 @@ from typing import TypeVar
 
 import numpy as np
 
-from napari_shapemaps.io.volume_formats.dicom.acquisitions import LONGEST_CYCLE, is_shared, pauses
+from napari_shapemaps.io.volume_formats.dicom.acquisitions import (
+    LONGEST_CYCLE,
+    MANY,
+    are_one_beat,
+    are_strangers,
+    claim_one_moment,
+    is_shared,
+    pauses,
+)
 from napari_shapemaps.io.volume_formats.dicom.clues import Clue, clues_for
+from napari_shapemaps.io.volume_formats.dicom.copies import fingerprint_of
 from napari_shapemaps.io.volume_formats.dicom.descriptions import is_gated
 from napari_shapemaps.io.volume_formats.dicom.phases import PhasedImages, inferred_from
 from napari_shapemaps.io.volume_formats.dicom.series import Series
 
 Item = TypeVar("Item")
-
-_MANY = 5
-"""So many series that differ in a number only are no choice of reconstructions."""
 
 
 def scans_among(volumes: list[Series]) -> Iterator[PhasedImages]:
@@ -25,16 +31,29 @@ def scans_among(volumes: list[Series]) -> Iterator[PhasedImages]:
         for family in list(_families(volumes, clue)):
             values = sorted(family)
             members = [family[value] for value in values]
-            yield _as_phases(members, [*map(clue.name, values)], clue.source)
+            if are_one_beat([each.images for each in members], values, clue.unit):
+                yield _as_phases(members, [*map(clue.name, values)], clue.source)
+            else:
+                yield from (each.phased for each in members)
             volumes = [each for each in volumes if each not in members]
     for members in grouped(volumes, lambda each: (each.wording, each.settings)):
         if _pass_for_phases(members):
-            yield by_series_number(members)
+            yield _by_series_number(members)
         else:
             yield from (each.phased for each in members)
 
 
-def by_series_number(volumes: Sequence[Series]) -> PhasedImages:
+def joined_on_request(volumes: Sequence[Series]) -> PhasedImages:
+    """Scans as phases after all, in the order that they state if each states another."""
+    for clue in clues_for([each.first for each in volumes]):
+        by_value = {value: each for each in volumes if (value := each.value(clue)) is not None}
+        if len(values := sorted(by_value)) == len(volumes):
+            members = [by_value[value] for value in values]
+            return _as_phases(members, [*map(clue.name, values)], clue.source)
+    return _by_series_number(volumes)
+
+
+def _by_series_number(volumes: Sequence[Series]) -> PhasedImages:
     names = [str(number + 1) for number in range(len(volumes))]
     return _as_phases(volumes, names, inferred_from("series numbers"))
 
@@ -78,18 +97,22 @@ def _text_is_believed(members: list[Series], clue: Clue) -> bool:
     """A number in a name may be anything, so it takes a run of them or another sign of gating."""
     run = len(members) > 2 and len({each.wording for each in members}) == 1
     gated = all(is_gated(each.first) for each in members)
-    return (run and clue.unit == "%") or gated or len(members) >= _MANY
+    return (run and clue.unit == "%") or gated or len(members) >= MANY
 
 
 def _pass_for_phases(members: list[Series]) -> bool:
     """Whether series that state no phase are phases. Two may be before and after contrast."""
-    if len(members) < 3:
+    volumes = [each.images for each in members]
+    if len(members) < 3 or are_strangers(volumes) or claim_one_moment(volumes):
         return False
-    gaps = pauses([each.images for each in members])
-    if (gaps > LONGEST_CYCLE).any():
+    if members[0].first.fields.get("MultienergyCTAcquisition") == "YES":
+        return False  # energies and materials, of one moment
+    if ((gaps := pauses(volumes)) > LONGEST_CYCLE).any():
         return False
+    if len({fingerprint_of(each.middle) for each in members}) == 1:
+        return False  # one series, exported several times
     numbers = {each.first.number("AcquisitionNumber") for each in members}
-    if len(members) >= _MANY or (gaps > 0).all() or re.search("phase#", members[0].wording):
+    if len(members) >= MANY or (gaps > 0).all() or re.search("phase#", members[0].wording):
         return True
     one_name = len({each.description for each in members}) == 1
     return one_name and (len(numbers) == 1 or is_gated(members[0].first))

@@ -149,7 +149,7 @@ def _read_compressed(file: BinaryIO, image: Image, dtype: np.dtype, length: int)
     import imagecodecs
 
     file.seek(image.pixels_at)
-    data = get_frame(file, image.frame, number_of_frames=int(image.number("NumberOfFrames", 1)))
+    data = get_frame(file, image.frame, number_of_frames=int(image.number("NumberOfFrames")) or 1)
     if image.syntax == uid.RLELossless:  # its dicomrle_decode trusts the offsets, and can crash
         count, *starts = struct.unpack_from("<16I", data)
         parts = (data[start:stop] for start, stop in pairwise([*starts[:count], len(data)]))

@@ -23,7 +23,12 @@ def ranks(levels: np.ndarray, keys: np.ndarray) -> np.ndarray:
 def best_order(images: Sequence[Image], levels: np.ndarray) -> tuple[np.ndarray, str | None]:
     """A key for each image, and what the keys are. That is None if nothing orders the images."""
     instances = np.array(
-        [each.number("InstanceNumber") * _MOST_FRAMES + each.frame for each in images]
+        [
+            each.number("InstanceNumber") * _MOST_FRAMES
+            + each.number("ConcatenationFrameOffsetNumber")
+            + each.frame
+            for each in images
+        ]
     )
     acquisitions = np.array([each.number("AcquisitionNumber") for each in images])
     acquired, made = seconds(images), seconds(images, ["ContentTime"])

@@ -8,33 +8,41 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_shapemaps.cycle import is_part_of_cycle
 from napari_shapemaps.errors import FileError
 from napari_shapemaps.io.volume_formats.candidates import Candidate
 from napari_shapemaps.io.volume_formats.dicom.acquisitions import (
-    LONGEST_CYCLE,
     has_contrast,
-    pauses,
+    seconds,
 )
 from napari_shapemaps.io.volume_formats.dicom.clues import CLUES, heart_rate
 from napari_shapemaps.io.volume_formats.dicom.copies import without_copies
-from napari_shapemaps.io.volume_formats.dicom.descriptions import stated_range
 from napari_shapemaps.io.volume_formats.dicom.grid import lay_out
 from napari_shapemaps.io.volume_formats.dicom.grouping import group_into_scans
 from napari_shapemaps.io.volume_formats.dicom.images import (
+    SEGMENTATIONS,
+    Damage,
     Image,
     Inventory,
     forget_scrambled_uids,
+    numbers,
     read_images,
 )
 from napari_shapemaps.io.volume_formats.dicom.levels import levels_of, usual_step
 from napari_shapemaps.io.volume_formats.dicom.phases import PhasedImages
 from napari_shapemaps.io.volume_formats.dicom.pixels import image_slabs
+from napari_shapemaps.io.volume_formats.dicom.purposes import (
+    is_incidental,
+    is_open_ended,
+    plainly_gated,
+)
 from napari_shapemaps.io.volume_formats.phase_names import uneven_steps
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.volumes import VolumeSequence
 
-_DAMAGED = "is cut short or damaged. Copy it again, or move it out of the folder."
+_REPEATS = (
+    "holds the same place taken again and again, as in bolus tracking, and no gated scan. "
+    "Open it as a sequence nevertheless?"
+)
 _MODALITIES = ("CT", "MR", "PT", "NM", "US", "XA")
 
 
@@ -45,7 +53,7 @@ def dicom_candidates(
     inventory = read_images(files, progress)
     originals = without_copies(inventory.images)
     copies = {each.file for each in inventory.images} - {each.file for each in originals}
-    inventory.set_aside["copies of other files"] = len(copies)
+    inventory.set_aside |= {each.path: "copies of other files" for each in copies}
     named = {_identity(each) for each in inventory.images if each.file.path == place}
     forget_scrambled_uids(originals)
     scans, guesses = group_into_scans(originals)
@@ -55,9 +63,10 @@ def dicom_candidates(
     if not scans:
         _refuse(place, inventory)
     studies = sorted({_study(scan.images[0]) for scan in scans})
-    scans.sort(key=lambda scan: (_study(scan.images[0]), _series_numbers(scan)))
+    scans.sort(key=lambda scan: (_study(scan.images[0]), _series_numbers(scan), _start(scan)))
     candidates, seen = {}, Counter[int]()
-    for index, scan in enumerate([*scans, *guesses]):
+    preferred = plainly_gated(scans)
+    for scan in (*scans, *guesses):
         number = _series_numbers(scan)[0]
         seen[number] += 1
         description = _describe(scan)
@@ -65,8 +74,10 @@ def dicom_candidates(
             description += f", study {studies.index(_study(scan.images[0])) + 1} by date"
         candidates[f"{number}.{seen[number]}".removesuffix(".1")] = Candidate(
             description,
-            gated=len(scan.names) > 1 and index < len(scans),
+            gated=any(scan is each for each in preferred),
             open=partial(_open, place, scan, inventory, missing),
+            incidental=is_incidental(scan),
+            question=_REPEATS if is_incidental(scan) and len(scan.names) > 1 else "",
         )
     return candidates
 
@@ -78,7 +89,15 @@ def _identity(image: Image) -> tuple:
 
 def _refuse(place: Path, inventory: Inventory) -> None:
     if place in inventory.damaged or (inventory.damaged and not place.is_file()):
-        raise FileError(place if place.is_file() else min(inventory.damaged), _DAMAGED)
+        path = place if place.is_file() else min(inventory.damaged)
+        raise FileError(path, inventory.damaged[path].problem)
+    kinds = [inventory.set_aside.get(place)] if place.is_file() else inventory.set_aside.values()
+    if SEGMENTATIONS in kinds:
+        raise FileError(
+            place,
+            "holds a DICOM segmentation (SEG or RTSTRUCT) and no scan. To open it as labels, save "
+            "it as .seg.nrrd or NIfTI, as 3D Slicer can.",
+        )
     raise FileError(
         place,
         "holds no slices of a scan: localisers, reports and pictures without a position in the "
@@ -89,11 +108,9 @@ def _refuse(place: Path, inventory: Inventory) -> None:
 def _open(
     place: Path, scan: PhasedImages, inventory: Inventory, missing: str | None
 ) -> VolumeSequence:
-    series = {image.fields.get("SeriesInstanceUID", "") for image in scan.images}
-    whole = {image.fields.get("SOPInstanceUID", "") for image in scan.images}
-    for path, fields in inventory.damaged.items():
-        if fields.get("SeriesInstanceUID") in series and fields.get("SOPInstanceUID") not in whole:
-            raise FileError(path, _DAMAGED)
+    for path, damage in inventory.damaged.items():
+        if _may_belong(damage, scan):
+            raise FileError(path, damage.problem)
     grid = lay_out(place, scan, missing)
     first = grid.images[0, 0]
     notes = [*grid.notes, *uneven_steps(grid.phases)]
@@ -101,7 +118,7 @@ def _open(
         notes.append(f"The phases were {scan.source}. Check their order.")
     if len(scan.names) == 1 and place.is_file() and _is_one_phase(first):
         notes.append("This is one phase of a gated scan. For all, open the folder above its own.")
-    unused = inventory.set_aside + Counter({"damaged files": len(inventory.damaged)})
+    unused = Counter([*inventory.set_aside.values(), *["damaged files"] * len(inventory.damaged)])
     notes += [f"Set aside {kind}: {count}." for kind, count in unused.items()]
     return VolumeSequence(
         image_slabs(grid.images),
@@ -111,10 +128,23 @@ def _open(
         _modality(first),
         read_options={"missing": missing} if missing else {},
         notes=notes,
-        ordering="sequence" if _is_open_ended(scan) else "cycle",
+        ordering="sequence" if is_open_ended(scan) else "cycle",
         heart_rate=heart_rate(grid.images[0]),
         window=_window(grid.images[0, grid.images.shape[1] // 2]),
     )
+
+
+def _may_belong(damage: Damage, scan: PhasedImages) -> bool:
+    """Whether the scan lacks a file of its series, or one that holds a whole phase."""
+    fields, first = damage.fields, scan.images[0].fields
+    if any(
+        fields.get("SOPInstanceUID", 0) == each.fields.get("SOPInstanceUID") for each in scan.images
+    ):
+        return False  # it is a copy
+    series = {image.fields.get("SeriesInstanceUID", "") for image in scan.images}
+    is_volume = sum(numbers(fields.get("NumberOfFrames", ""))) > 1
+    is_alike = all(fields.get(key) == first.get(key) for key in ("Modality", "Rows", "Columns"))
+    return fields.get("SeriesInstanceUID") in series or (is_volume and is_alike)
 
 
 def _describe(scan: PhasedImages) -> str:
@@ -126,26 +156,16 @@ def _describe(scan: PhasedImages) -> str:
         r"[A-Z]{1,2}[a-z]?\d{0,2}[a-z]?|STANDARD|SOFT|DETAIL|BONE|LUNG",
         first.fields.get("ConvolutionKernel", "").split("\\")[0],
     )
-    numbers = f"{series[0]} to {series[-1]}" if len(series) > 1 else series[0]
+    span = f"{series[0]} to {series[-1]}" if len(series) > 1 else series[0]
     parts = [
-        f"{_modality(first)} series {numbers}".strip(),
+        f"{_modality(first)} series {span}".strip(),
         f"{phases if len(scan.names) > 1 else '1 phase'} of {size}",
         f"{usual_step(heights):.3g} mm apart" if len(heights) > 1 else "",
         f"kernel {kernel[0]}" if kernel else "",
+        f"{energy:g} keV" if (energy := first.number("MonoenergeticEnergyEquivalent")) else "",
         "with contrast" if has_contrast(first) else "",
     ]
     return ", ".join(filter(None, parts))
-
-
-def _is_open_ended(scan: PhasedImages) -> bool:
-    """Whether phases that are only counted can be told not to go round."""
-    if len(scan.names) == 1 or not scan.names[0].isdecimal():
-        return False
-    if span := stated_range(scan.images[0]):
-        first, last, unit = span
-        names = [f"{value:.1f}{unit}" for value in np.linspace(first, last, len(scan.names))]
-        return is_part_of_cycle(names, heart_rate(scan.images[:1]))
-    return bool(pauses(scan.volumes).sum() > LONGEST_CYCLE)
 
 
 def _window(image: Image) -> tuple[float, float] | None:
@@ -165,6 +185,12 @@ def _modality(image: Image) -> str:
 def _series_numbers(scan: PhasedImages) -> list[int]:
     one_of_each = {image.fields.get("SeriesNumber"): image for image in scan.images}
     return sorted(int(image.number("SeriesNumber", 1)) for image in one_of_each.values())
+
+
+def _start(scan: PhasedImages) -> tuple[float, float]:
+    """Orders the scans of one series."""
+    first = scan.images[0]
+    return float(np.nan_to_num(seconds([first])[0])), first.number("InstanceNumber")
 
 
 def _study(image: Image) -> tuple[str, str]:
