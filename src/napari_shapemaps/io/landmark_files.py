@@ -12,6 +12,7 @@ import numpy as np
 
 from napari_shapemaps.errors import FileError, InputError
 from napari_shapemaps.io.guards import AnyPath, check_bytes, reading
+from napari_shapemaps.io.landmark_formats.curves import with_even_curves
 from napari_shapemaps.io.landmark_formats.joining import FileLandmarks, join
 from napari_shapemaps.io.landmark_formats.ordering import likely_ordering
 from napari_shapemaps.io.landmark_formats.placeholders import without_placeholders
@@ -27,7 +28,7 @@ from napari_shapemaps.landmarks import LandmarkSequence, Ordering, example_name
 from napari_shapemaps.units import unit_name
 from napari_shapemaps.wording import listed
 
-_COMMON_OPTIONS = ("ordering", "units", "format", "file", "match", "placeholders")
+_COMMON_OPTIONS = ("ordering", "units", "format", "file", "match", "placeholders", "uneven_curves")
 _ORDERINGS = {
     "cycle": "phases of one cycle",
     "sequence": "frames in time",
@@ -70,10 +71,13 @@ def read_landmarks(path: AnyPath | Iterable[AnyPath], **options: str) -> Landmar
     _check_options(whole, [known for _, known in files])
     parts = _read_parts(whole, files)
     with reading(paths[0]):
-        landmarks = parts[0].landmarks if len(parts) == 1 else join(parts)
+        landmarks = parts[0].landmarks if len(parts) == 1 else join(whole, parts)
         if "placeholders" in options or not all(part.source.is_ours for part in parts):
             landmarks = without_placeholders(whole, landmarks)
     units, ordering = _units(whole, landmarks), _ordering(whole, landmarks, parts)
+    (first, *others) = parts
+    if ordering == "specimens" and first.has_names and not (others or first.source.is_ours):
+        landmarks, _ = with_even_curves(whole, landmarks, ~landmarks.missing)  # one table of all
     return replace(landmarks, units=units, ordering=ordering, notes=_notes(whole, parts))
 
 

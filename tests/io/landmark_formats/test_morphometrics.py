@@ -144,3 +144,16 @@ def test_a_matrix_of_outlines_offers_its_layout_first(tmp_path, layout):
     assert_allclose(landmarks.coords, coords)
     assert [image.path for image in landmarks.images] == pictures
     assert_array_equal(landmarks.images[0].to_pixels, np.diag([2, 2, 1]))
+
+
+@pytest.mark.parametrize("header", ["1 4 3 0 dim=3", "1 4 3 0", "1 4 3 1 -999 DIM=3"])
+def test_an_nts_matrix_of_three_columns_is_one_specimen(tmp_path, header):
+    points = np.arange(12.0).reshape(4, 3) ** 2
+    for number in 1, 2:
+        np.savetxt(tmp_path / f"{number}.nts", number * points, header=f'"a\n{header}', comments="")
+    assert_array_equal(read_landmarks(tmp_path).coords, [points, 2 * points])
+
+
+def test_the_rows_of_one_nts_specimen_name_its_landmarks(tmp_path):
+    wing = read(tmp_path, "wing.nts", "'a remark\n1 3B 2 0\ntip 1 2\nbase 3 4\nvein 5 7")
+    assert (wing.names, wing.example_names) == (("tip", "base", "vein"), ("wing",))

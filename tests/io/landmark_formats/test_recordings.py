@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import struct
 
 import h5py
@@ -187,3 +188,55 @@ def test_other_hdf5_files_are_left_alone(tmp_path):
     assert not is_landmark_file(tmp_path / "a.h5")
     with pytest.raises(FileError, match="is not from SLEAP"):
         read_landmarks(tmp_path / "a.h5")
+
+
+POINTS = np.arange(1, 801.0).reshape(100, 2, 4)
+LABELS = ("POINT", "LABELS", -1, [4, 2], b"T\xeatetoe\0")
+
+
+def patched(data, place, word):
+    return data[:place] + struct.pack("<H", word) + data[place + 2 :]
+
+
+@pytest.mark.parametrize(
+    ("parameters", "change"),
+    [
+        ([("TRIAL", "MASS", 4, [], bytes(4))] * 2, bytes),
+        ([("POINT", "LABELS", -1, [0, 0], b""), ("TRIAL", "ODD", 7, [9], b"")], bytes),
+        ([], lambda data: data[:514] + b"\0" + data[515:]),  # no count of parameter blocks
+        ([], lambda data: data.replace(b"TRIAL", b"POINT")),  # a group twice
+        ([("POINT", "USED", 2, [], b"\x05\0")], bytes),
+        ([("POINT", "USED", 2, [], b"\x02\0")], lambda data: patched(data, 2, 7)),
+        ([("POINT", "DATA_START", 2, [], b"\x03\0")], lambda data: patched(data, 16, 0)),
+        ([("ANALOG", "USED", 2, [], b"\x01\0")], lambda data: patched(data, 4, 0)),
+    ],
+)
+def test_c3d_as_real_programs_write_it(tmp_path, parameters, change):
+    walk = read(tmp_path, "a.c3d", change(c3d_by_hand(POINTS, 100, [LABELS, *parameters], 3)))
+    assert_array_equal(walk.coords, POINTS[..., :3])
+    assert walk.names == ("Tête", "toe")
+
+
+def test_trc_markers_that_were_not_identified(tmp_path):
+    text = TRC.replace("5\t6\t\n", "5\t6\t7\t8\t9\t\n")
+    walk = read(tmp_path, "a.trc", text)
+    assert_array_equal(walk.coords, [[[NAN] * 3, [4, 5, 6]], [[1, 2, 3], [NAN] * 3]])
+    assert walk.notes == ("Markers without a name were left out: 1.",)
+    bare = re.sub(r"left toe.*\n.*", "", text).replace("60\t2\t2", "60\t2\t0")
+    assert read(tmp_path, "a.trc", bare).coords[0, 1:].tolist() == [[4, 5, 6], [7, 8, 9]]
+    with pytest.raises(FileError, match="holds 9 cells"):
+        read(tmp_path, "a.trc", TRC.replace("5\t6\t\n", "5\t6\t7\n"))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        TRC.replace("walk.trc", "C:\\José\\walk.trc").encode("cp1252"),
+        TRC.replace("\t\tX1", "Frame#\tTime\tX1"),
+        TRC.replace("60\t2\t2", "60\t-1\t2"),
+        re.sub(r"(left toe|heel)\t\t", r"\1_X\t\1_Y\t\1_Z", TRC),
+    ],
+)
+def test_trc_as_other_programs_write_it(tmp_path, content):
+    walk = read(tmp_path, "a.trc", content)
+    assert (walk.names, walk.coords[0, 1].tolist()) == (("left toe", "heel"), [4, 5, 6])

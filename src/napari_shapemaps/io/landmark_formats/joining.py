@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from napari_shapemaps.io.landmark_formats.curves import with_even_curves
 from napari_shapemaps.io.landmark_formats.source import Source
 from napari_shapemaps.landmarks import POSITION_FIELDS, LandmarkSequence
 
@@ -21,7 +22,7 @@ class FileLandmarks:
     has_ordering: bool
 
 
-def join(parts: Sequence[FileLandmarks]) -> LandmarkSequence:
+def join(whole: Source, parts: Sequence[FileLandmarks]) -> LandmarkSequence:
     """The examples of all parts, with landmarks matched by name where they have names."""
     first = parts[0]
     units = _common_units(parts)
@@ -36,11 +37,6 @@ def join(parts: Sequence[FileLandmarks]) -> LandmarkSequence:
     columns = [[place[key] for key in own] for own in keys]
     sequences = [part.landmarks for part in parts]
     first.source.check_size(sum(one.n_examples for one in sequences) * len(names))
-    if short := [part for part in parts if part.landmarks.n_landmarks < len(names)]:
-        first.source.notes.append(
-            f"Landmarks were matched by name. {len(short)} of {len(parts)} files lack some, "
-            f"which are missing there; the first is {short[0].source.path.name}."
-        )
     labels = np.zeros(len(names))
     for one, own_columns in zip(sequences, columns, strict=True):
         if one.labels is not None:
@@ -51,7 +47,7 @@ def join(parts: Sequence[FileLandmarks]) -> LandmarkSequence:
         for field in ("coords", *POSITION_FIELDS)
         if any(getattr(one, field) is not None for one in sequences)
     }
-    return LandmarkSequence(
+    joined = LandmarkSequence(
         names=list(names.values()),
         units=units,
         labels=labels if any(one.labels is not None for one in sequences) else None,
@@ -63,6 +59,15 @@ def join(parts: Sequence[FileLandmarks]) -> LandmarkSequence:
         ],
         **arrays,
     )
+    listed = np.array([np.isin(np.arange(len(names)), own) for own in columns])
+    owners = np.repeat(np.arange(len(parts)), [one.n_examples for one in sequences])
+    joined, listed = with_even_curves(whole, joined, listed[owners])
+    if short := np.unique(owners[~listed.all(axis=1)]).tolist():
+        first.source.notes.append(
+            f"Landmarks were matched by name. {len(short)} of {len(parts)} files lack some, "
+            f"which are missing there; the first is {parts[short[0]].source.path.name}."
+        )
+    return joined
 
 
 def _stacked(

@@ -1,4 +1,4 @@
-"""NTSYS matrices, .nts and .dta: a row for each specimen."""
+"""NTSYS matrices, .nts and .dta: a row for each specimen, or for each landmark of one."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from napari_shapemaps.io.landmark_formats.source import Content, Line, Source
+from napari_shapemaps.io.landmark_formats.source import Content, Line, Source, unique_names
 
 _HEADER = re.compile(
     r"1\s+(?P<rows>\d+)(?P<row_labels>[LBE]?)\s+(?P<columns>\d+)(?P<column_labels>[LBE]?)"
@@ -14,7 +14,7 @@ _HEADER = re.compile(
     re.IGNORECASE,
 )
 _TOUCHING = re.compile(r"(?<=[\d.])(?=-)")
-_COMMENTS = ('"', "“", "”")
+_COMMENTS = ('"', "'", "“", "”")
 
 
 def recognises(source: Source) -> bool:
@@ -57,6 +57,12 @@ def read(source: Source) -> Content:
     coords = np.reshape(rows, (len(rows), -1, dims))
     if header["code"]:
         coords[(coords == source.numbers([header["code"]], lines[0])[0]).any(axis=-1)] = np.nan
+    if width == dims and n > 2:  # as geomorph writes one specimen; a shape takes three landmarks
+        points = np.pad(coords[:, 0], ((0, n - len(rows)), (0, 0)), constant_values=np.nan)
+        content = Content(coords=points[None])
+        if len(names) == n:
+            content["names"] = unique_names(names)
+        return content
     content = Content(coords=coords)
     if names:
         content["example_names"] = names[: len(rows)]

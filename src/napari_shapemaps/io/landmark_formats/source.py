@@ -84,9 +84,9 @@ class Source:
                 widths.append(len(self.numbers(split_numbers(line), None)))
         return widths
 
-    def text(self) -> str:
+    def text(self, errors: str = "strict") -> str:
         if not is_workbook(self.path):
-            return self.path.read_bytes().decode("utf-8-sig")
+            return self.path.read_bytes().decode("utf-8-sig", errors)
         sheets = {name: text for name, text in sheet_texts(self.path).items() if text.strip()}
         return sheets[self._sheet(sheets)] if sheets else ""
 
@@ -105,9 +105,11 @@ class Source:
         choices = {name: f"sheet {name}" for name in names}
         return self.pick("sheet", "Which sheet holds the landmarks?", choices)
 
-    def lines(self, comment: str | tuple[str, ...] = (), keep: str = "") -> list[Line]:
+    def lines(
+        self, comment: str | tuple[str, ...] = (), keep: str = "", errors: str = "strict"
+    ) -> list[Line]:
         """The lines that are neither blank nor comments, stripped of all white space but `keep`."""
-        text = self.text()
+        text = self.text(errors)
         # Stray CRs occur inside rows, so they end lines only in a file without LF.
         rows = text.replace("\r", "").split("\n") if "\n" in text.strip() else text.split("\r")
         blank = " \t\xa0\x1a\n"  # programs from the days of DOS end a file with 1A

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from napari_shapemaps.io.landmark_formats.curves import evenly
 from napari_shapemaps.io.landmark_formats.named_rows import named_values
 from napari_shapemaps.io.landmark_formats.picture_files import find_picture
 from napari_shapemaps.io.landmark_formats.source import (
@@ -16,7 +17,6 @@ from napari_shapemaps.io.landmark_formats.source import (
 )
 from napari_shapemaps.landmarks import ExampleImage
 from napari_shapemaps.units import unit_name
-from napari_shapemaps.vectors import arc_lengths, interpolated
 
 _OPENING = re.compile(r"<([^<>/=]+?)((?:\s+[\w.]+=[^\s>]*)*)\s*>([^<]*)(</.*>)?")
 _CURVE_POINTS = 20
@@ -61,7 +61,7 @@ def read(source: Source) -> Content:
     if curves and len(coords) == 1 and (count := _points_per_curve(source, bool(names))):
         for name, curve in curves.children.items():
             if curve:
-                points = _evenly(_matrix(source, curve)[1], count)
+                points = evenly(_matrix(source, curve)[1], count)
                 coords = np.hstack([coords, points[None]]) if names else points[None]
                 names += [f"{name}: {point + 1}" for point in range(count)]
     units = "px" if ending == ".pixel" else unit_name(shapes.text("scaling.units"))
@@ -133,14 +133,6 @@ def _points_per_curve(source: Source, has_landmarks: bool) -> int:
         else f"There are only curves. Each gave {_CURVE_POINTS} points (option curve_points)."
     )
     return 0 if has_landmarks else _CURVE_POINTS
-
-
-def _evenly(curve: np.ndarray, count: int) -> np.ndarray:
-    known = curve[~np.isnan(curve).any(axis=1)]
-    if len(known) < 2:
-        return np.full((count, curve.shape[1]), np.nan)
-    along = arc_lengths(known)
-    return interpolated(np.linspace(0, along[-1], count), along, known)
 
 
 def _image(source: Source, shapes: _Element, ending: str) -> ExampleImage | None:

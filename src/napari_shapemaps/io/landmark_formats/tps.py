@@ -173,7 +173,10 @@ def _points(
         if (own := [block.declared for block in blocks]) != sizes:
             ours, theirs = (" + ".join(map(str, counts)) for counts in (own, sizes))
             problem = f"this specimen has {ours} points, but the first has {theirs}."
-            raise source.error(f"{problem} Mark absent ones as -1 -1.", blocks[0].opening)
+            advice = "Mark absent ones as -1 -1."
+            if own[0] == sizes[0]:
+                advice = "Resample the curves in tpsDig, or set the option curves to no."
+            raise source.error(f"{problem} {advice}", blocks[0].opening)
     names = [
         f"curve {curve}: {point + 1}" if curve else str(point + 1)
         for curve, size in enumerate(sizes)
