@@ -81,6 +81,10 @@ class OtherMetal:
     wires: tuple[np.ndarray, ...]
     description: str
     """Its shape, length and place, in words."""
+    ring: Ring | None = None
+    """The ring that it was, if the user left one out."""
+    support: np.ndarray | None = None
+    """As `Device.support`, for the points of `wires`."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -109,6 +113,8 @@ class Device:
     there. None if that was never measured."""
     reviewed: bool = False
     """Whether a user has checked it against the scan."""
+    last_identity: int = 0
+    """The highest identity that a ring ever had, so that none is given twice."""
 
     def __repr__(self) -> str:
         return f"Device({self.summary})"

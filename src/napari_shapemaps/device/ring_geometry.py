@@ -51,8 +51,13 @@ def fit_ring(lines: Sequence[np.ndarray], axis: np.ndarray) -> RingShape:
         normal = weighted @ terms + 1e-3 * np.diag([0, 1, 1, 10, 10])
         outward, upward = np.linalg.solve(normal, weighted @ np.c_[radius, height]).T
         shape = RingShape(centre, frame, outward[0], outward[3:], np.ptp(height))
+        # A ring that is taller than wide shows its axis in its struts. Its rim would mislead.
+        rise = height - terms @ upward
+        lean = np.linalg.lstsq(terms[:, 1:3] * rise[:, None], radius - terms @ outward)[0]
+        tall = 1 / (1 + (outward[0] ** 2 / max(2 * rise.var(), 1e-9)) ** 4)
+        tilt = tall * lean - (1 - tall) * upward[1:3] / outward[0]
         centre = centre + np.r_[outward[1:3], upward[0]] @ frame
-        axis = unit(frame[2] - upward[1:3] @ frame[:2] / outward[0])
+        axis = unit(frame[2] + tilt @ frame[:2])
         normal = unit(frame[0] - axis * (frame[0] @ axis))
         frame = np.array([normal, np.cross(axis, normal), axis])
     return shape._replace(centre=centre, frame=frame)
