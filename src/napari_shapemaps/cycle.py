@@ -43,6 +43,33 @@ def is_part_of_cycle(phases: Sequence[str], heart_rate: float | None = None) -> 
     return bool(widest > max(1.5 * step, min(2 * step, _WIDEST_LOST_PHASE)) + 0.5)
 
 
+def phase_times(phases: Sequence[str]) -> np.ndarray:
+    """When each phase was taken, as a share of the cycle.
+
+    Parameters
+    ----------
+    phases
+        Names such as "30%", "250 ms" or "4". Phases are taken as evenly spaced if their names
+        are any others, or do not rise in the order given.
+
+    Returns
+    -------
+    numpy.ndarray
+        (phase,), from 0 to 1.
+    """
+    even = np.arange(len(phases)) / len(phases)
+    found = [match for name in phases if (match := _PHASE_NAME.fullmatch(name))]
+    units = {match[2].lower() for match in found}
+    if len(phases) < 2 or len(found) < len(phases) or units not in ({"%"}, {"ms"}, {""}):
+        return even
+    values = np.array([float(match[1]) for match in found])
+    if units != {"%"}:
+        period = np.ptp(values) + np.median(np.diff(np.sort(values)))
+        values = 100 * (values - values.min()) / (period or 1)
+    times = values / 100 % 1
+    return times if (np.diff(times, append=times[0]) <= 0).sum() == 1 else even
+
+
 def _times_stop_short(times: np.ndarray, heart_rate: float | None) -> bool:
     step = np.median(np.diff(times))
     if not heart_rate:

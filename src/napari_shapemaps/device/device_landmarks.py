@@ -19,7 +19,7 @@ from napari_shapemaps.device.lines import LINE_STEP, is_closed, near_another
 from napari_shapemaps.device.measure.device_measures import DeviceMeasures
 from napari_shapemaps.device.model import ON_WIRE, Device, NoDevice
 from napari_shapemaps.device.track.bands import Bands
-from napari_shapemaps.device.track.following import follow_bands, own_phase
+from napari_shapemaps.device.track.following import follow_device, own_phase
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.volumes import VolumeSequence
@@ -117,8 +117,10 @@ def _wire_in(
     progress: Progress,
 ) -> np.ndarray:
     if measures is None:
-        motion = follow_bands(own_phase(volumes, device), Bands(device), [phase], progress)
-        return motion.points()[phase]
+        own = own_phase(volumes, device)
+        if phase == device.phase:
+            return device.points
+        return follow_device(own, Bands(device), progress).points()[phase]
     if measures.points.shape[:2] != (volumes.n_phases, len(device.points)):
         raise InputError("These measures are not of this device and scan. Measure it again.")
     return measures.points[phase]

@@ -1,4 +1,8 @@
+from .artefacts import artefact_displacements as artefact_displacements
+from .artefacts import estimate_artefact as estimate_artefact
 from .artefacts import steps_around as steps_around
+from .coarse_search import REACH_MM as REACH_MM
+from .coarse_search import CoarseSearch as CoarseSearch
 from .labels import carry_labels as carry_labels
 from .patches import Patches as Patches
 from .patches import trackable_sites as trackable_sites

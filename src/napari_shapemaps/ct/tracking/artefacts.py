@@ -15,7 +15,7 @@ from scipy import fft
 from napari_shapemaps.ct.region import Region
 from napari_shapemaps.ct.tracking.neighbourhoods import Neighbourhoods
 from napari_shapemaps.ct.tracking.patches import Matches, Patches, values_and_slopes
-from napari_shapemaps.progress import Progress, map_in_threads
+from napari_shapemaps.progress import Progress, map_in_threads, silent
 
 SPLIT = np.array(
     [
@@ -87,41 +87,101 @@ class HalfRotation:
         `matches` has every phase but the reference. `paths` (phase, landmark, 3) are rough
         displacements, NaN where lost. The errors are (phase, landmark).
         """
-        others, closed = list(matches), self.region.volumes.ordering == "cycle"
-        order = [*(set(range(len(paths))) - set(others)), *others]
-        seen, variances = _pooled(patches, near, list(matches.values()))
-        paths = paths[..., self.axes]
-
-        def fit(own: slice, exposure: float, path: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            prior = exposure**2 * _prior(*_derivatives(path, closed))[order]
-            return _posterior(prior, seen[:, own], variances[:, own])
-
-        few = slice(None, None, 1 + paths.shape[1] // 32)
-        costs = np.array([fit(few, exposure, paths[:, few])[1] for exposure in EXPOSURES])
-        exposure = EXPOSURES[np.sqrt(1 + costs - costs.min(0)).sum(1).argmin()]
-        if exposure == EXPOSURES[0]:
-            return dict(matches), np.zeros(paths.shape[:2])
-
-        def estimate(start: int) -> np.ndarray:
-            own = slice(start, start + CHUNK)
-            path = paths[:, own].copy()
-            path[others, :, 1:] -= fit(own, exposure, path)[0][..., MODES:]
-            return fit(own, exposure, path)[0]
-
-        found = np.hstack(map_in_threads(estimate, range(0, paths.shape[1], CHUNK), progress))
-        speed, swerve = ((rate**2).sum(-1) for rate in _derivatives(paths, closed))
-        left = (LEFT_OVER * exposure) ** 2 * (speed + swerve / 2)
+        closed = self.region.volumes.ordering == "cycle"
+        (reference,) = set(range(len(paths))) - set(matches)
+        seen, variances = _pooled(patches, near, [matches[phase] for phase in sorted(matches)])
+        found, left = estimate_artefact(
+            seen, variances, paths[..., self.axes], reference, closed, progress
+        )
+        if not left.any():
+            return dict(matches), left
         corrected = {}
-        for (phase, match), artefact in zip(matches.items(), found, strict=True):
-            own = artefact[near.owners[0]]
+        for phase, match in matches.items():
+            own = found[phase, near.owners[0]]
             passed_for = np.einsum("pkm,pm->pk", patches.mimicry, own[:, :MODES])
             false = np.einsum("pk,pki->pi", passed_for * (match.variances < 1), patches.directions)
             false[:, self.axes[1:]] += own[:, MODES:]
-            scatter = SCATTER**2 * (left[phase] + left[order[0]])[near.owners[0], None]
+            scatter = SCATTER**2 * (left[phase] + left[reference])[near.owners[0], None]
             corrected[phase] = replace(
                 match, shifts=match.shifts - false, variances=match.variances + scatter
             )
-        return corrected, np.sqrt(left + left[order[0]])
+        return corrected, np.sqrt(left + left[reference])
+
+
+def estimate_artefact(
+    seen: np.ndarray,
+    variances: np.ndarray,
+    paths: np.ndarray,
+    reference: int,
+    closed: bool,
+    progress: Progress = silent,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Work out the motion artefact of some places from the shapes that it gives them.
+
+    Parameters
+    ----------
+    seen, variances
+        The four modes that show (phase, place, 4), by least squares, in each phase but the
+        reference, and their covariances (phase, place, 4, 4).
+    paths
+        Rough displacements (phase, place, 3), with the scanner's axis first. NaN where lost.
+    reference
+        The phase that `seen` is measured from.
+    closed
+        Whether the first phase follows the last.
+    progress
+        Hears how far the work is, and can cancel it.
+
+    Returns
+    -------
+    found : numpy.ndarray
+        (phase, place, 6): the four modes and the false shift within the slice, less those of the
+        reference. All 0 if the scan shows no artefact.
+    left : numpy.ndarray
+        (phase, place): the squared error of position that will remain.
+    """
+    others = np.delete(np.arange(len(paths)), reference)
+    found, seen = np.zeros((*paths.shape[:2], len(SPLIT))), UNDERREAD * seen
+
+    def fit(own: slice, exposure: float, path: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        prior = exposure**2 * _prior(*_derivatives(path, closed))[[reference, *others]]
+        return _posterior(prior, seen[:, own], variances[:, own])
+
+    few = slice(None, None, 1 + paths.shape[1] // 32)
+    costs = np.array([fit(few, exposure, paths[:, few])[1] for exposure in EXPOSURES])
+    exposure = EXPOSURES[np.sqrt(1 + costs - costs.min(0)).sum(1).argmin()]
+    if exposure == EXPOSURES[0]:
+        return found, np.zeros(paths.shape[:2])
+
+    def estimate(start: int) -> np.ndarray:
+        own = slice(start, start + CHUNK)
+        path = paths[:, own].copy()
+        path[others, :, 1:] -= fit(own, exposure, path)[0][..., MODES:]
+        return fit(own, exposure, path)[0]
+
+    found[others] = np.hstack(map_in_threads(estimate, range(0, paths.shape[1], CHUNK), progress))
+    speed, swerve = ((rate**2).sum(-1) for rate in _derivatives(paths, closed))
+    return found, (LEFT_OVER * exposure) ** 2 * (speed + swerve / 2)
+
+
+def artefact_displacements(normals: np.ndarray) -> np.ndarray:
+    """Work out how thin lines or plates seem to move in each mode of the motion artefact.
+
+    Parameters
+    ----------
+    normals
+        (place, wave, 3): unit vectors along which each place's image varies, with the scanner's
+        axis first. They are evenly spread around a line, and all the same for a plate.
+
+    Returns
+    -------
+    numpy.ndarray
+        (place, 3, 6), for the six numbers that `estimate_artefact` finds.
+    """
+    doubled = 2 * np.arctan2(normals[..., 2], normals[..., 1])[..., None]
+    waves = np.concatenate([normals * np.cos(doubled), normals * np.sin(doubled)], axis=-1)
+    spread = normals.mT @ normals + 1e-6 * np.eye(3)
+    return np.linalg.solve(spread, normals.mT @ waves) @ np.linalg.inv(SPLIT)
 
 
 def _pooled(
@@ -137,7 +197,7 @@ def _pooled(
         variance = np.linalg.inv(information + 1e-3 * np.eye(MODES))
         seen.append(np.einsum("mij,mj->mi", variance, sums @ (weights * matches.distortions)))
         variances.append(variance + 0.005**2 * np.eye(MODES))
-    return -UNDERREAD * np.array(seen), np.array(variances)
+    return -np.array(seen), np.array(variances)
 
 
 def steps_around(paths: np.ndarray, closed: bool) -> np.ndarray:

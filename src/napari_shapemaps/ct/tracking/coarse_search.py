@@ -1,5 +1,8 @@
 """The coarse search: every shift within reach is tried, so large motion needs no first guess."""
 
+from dataclasses import replace
+from typing import Self
+
 import numpy as np
 
 from napari_shapemaps.compiling import compiled
@@ -8,10 +11,13 @@ from napari_shapemaps.ct.region import Region
 from napari_shapemaps.ct.sampling import value_at
 from napari_shapemaps.ct.tracking.look_alikes import LookAlikes
 from napari_shapemaps.ct.tracking.neighbourhoods import Neighbourhoods
+from napari_shapemaps.ct.tracking.patches import PATCH_SPACING
 from napari_shapemaps.ct.tracking.poses import Poses
 from napari_shapemaps.ct.tracking.smoothing import blurred, box_mean, smoothed
-from napari_shapemaps.progress import Progress, map_in_threads
+from napari_shapemaps.progress import Progress, map_in_threads, silent
 
+REACH_MM = 11.0
+"""The largest step between neighbouring phases."""
 CELL = 2.0
 """Voxel widths in a voxel of the coarse image."""
 PATCHES = 16
@@ -26,13 +32,17 @@ NO_MATCH = 1e6
 CHUNK = 32
 
 
+def search_reach(region: Region) -> float:
+    """`REACH_MM` in voxel widths, within what is useful and affordable."""
+    return float(np.clip(REACH_MM / region.voxel_width, 14, 32))
+
+
 class CoarseSearch:
     """Finds each landmark's whole neighbourhood, which is unique where a single strut is not."""
 
-    def __init__(
-        self, reference: np.ndarray, region: Region, near: Neighbourhoods, reach: float
-    ) -> None:
+    def __init__(self, reference: np.ndarray, region: Region, near: Neighbourhoods) -> None:
         self.near = near = near.nearest(PATCHES)
+        self.region, reach = region, search_reach(region)
         self.factors = np.clip(np.round(CELL / region.step), 1, region.shape).astype(int)
         self.cell = self.factors * region.step
         self.radius = np.ceil(reach / self.cell).astype(int) * region.extended
@@ -47,6 +57,48 @@ class CoarseSearch:
         self.stencil = around[np.abs(around).sum(1) <= 4 - region.extended.sum()]
         shifts = np.moveaxis(np.indices(2 * self.radius + 1), 0, -1) - self.radius
         self.penalty = (1 + 2 * ((shifts * self.cell / reach) ** 2).sum(-1)).astype(np.float32)
+
+    @classmethod
+    def on_structure(
+        cls, reference: np.ndarray, region: Region, landmarks: np.ndarray, structure: np.ndarray
+    ) -> Self:
+        """Prepare the search for landmarks on something whose shape is known already.
+
+        Parameters
+        ----------
+        reference, region
+            The voxels (z, y, x) of the phase in which it is known, and where they lie.
+        landmarks, structure
+            Positions (n, 3) in millimetres: those to search for, and many all over the structure.
+
+        Returns
+        -------
+        CoarseSearch
+        """
+        starts, sites = region.to_index(landmarks), region.to_index(structure)
+        sites = sites[np.unique(sites * region.step // PATCH_SPACING, axis=0, return_index=True)[1]]
+        distances, members = nearest_few(sites * region.step, starts * region.step, PATCHES)
+        offsets = (sites[members] - starts[:, None]) * region.step
+        return cls(reference, region, Neighbourhoods(sites, members, distances, offsets))
+
+    def displacements(self, expected: np.ndarray, image: np.ndarray) -> np.ndarray:
+        """Find the landmarks in another phase, to within a voxel or so.
+
+        Parameters
+        ----------
+        expected
+            Their displacements (landmark, 3) in a neighbouring phase, in millimetres.
+        image
+            The voxels of the region.
+
+        Returns
+        -------
+        numpy.ndarray
+            Their displacements in `image`, likewise.
+        """
+        to_world = self.region.volumes.affine[:3, 2::-1].T / self.region.step[:, None]
+        poses = replace(Poses.at_rest(len(expected)), shifts=expected @ np.linalg.inv(to_world))
+        return self.moved(poses, image, silent)[0].shifts @ to_world
 
     def moved(
         self, poses: Poses, image: np.ndarray, progress: Progress

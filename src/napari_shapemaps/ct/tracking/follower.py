@@ -10,15 +10,13 @@ from napari_shapemaps.ct.region import Region, may_be_ct
 from napari_shapemaps.ct.sampling import values_at
 from napari_shapemaps.ct.tracking.artefacts import HalfRotation
 from napari_shapemaps.ct.tracking.bone import Bones
-from napari_shapemaps.ct.tracking.coarse_search import CoarseSearch
+from napari_shapemaps.ct.tracking.coarse_search import CoarseSearch, search_reach
 from napari_shapemaps.ct.tracking.fusion import fuse
 from napari_shapemaps.ct.tracking.neighbourhoods import find_neighbourhoods
 from napari_shapemaps.ct.tracking.patches import SLIP, Matches, Patches, detail, patch_sites
 from napari_shapemaps.ct.tracking.poses import POSE_PATCHES, Poses, refit_poses, support
 from napari_shapemaps.progress import Progress, part
 
-REACH_MM = 11.0
-"""The largest step between neighbouring phases."""
 SURROUNDINGS = 30.0
 """Voxel widths around a landmark that have a say in its motion."""
 GUIDES, GUIDE_REACH = 600, 250.0
@@ -118,9 +116,8 @@ class _Follower:
         self.reference, self.n_phases = reference, layer.volumes.n_phases
         self.progress, self.done = progress, 0
         self.report()
-        reach = float(np.clip(REACH_MM / layer.voxel_width, 14, 32))
         # A film may drift much further than anything does in a heartbeat.
-        margin = SURROUNDINGS + (reach if layer.extended.all() else 500)
+        margin = SURROUNDINGS + (search_reach(layer) if layer.extended.all() else 500)
         self.region = region = layer.around(points, margin)
         self.start = region.to_index(points)
         image = region.read(reference)
@@ -138,7 +135,7 @@ class _Follower:
         modes = self.artefact.modes if self.artefact else None
         self.patches = Patches.cut(image, region, self.near.centres, modes)
         self.bones = Bones(image, self.patches, self.near) if self.artefact else None
-        self.search = CoarseSearch(image, region, self.near, reach)
+        self.search = CoarseSearch(image, region, self.near)
 
     def report(self, *_: object) -> None:
         """Report the phases done, which also lets the user cancel within one."""

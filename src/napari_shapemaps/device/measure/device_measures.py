@@ -32,3 +32,7 @@ class DeviceMeasures:
     """(phase, point, 3): where `Device.points` are in each phase."""
     notes: tuple[str, ...] = ()
     """What limits the figures, such as a damaged phase or stair steps."""
+    point_errors: np.ndarray | None = None
+    """(phase, point): the root mean square error of each phase's `points`, as far as it changes
+    from phase to phase. NaN where the phase is left out, and `points` are only interpolated. None
+    in measures that an earlier version stored."""

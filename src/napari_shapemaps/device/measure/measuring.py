@@ -8,15 +8,18 @@ import pandas as pd
 from napari_shapemaps.device.measure.band_cycles import BandCycle
 from napari_shapemaps.device.measure.device_measures import DeviceMeasures
 from napari_shapemaps.device.measure.profiles import branch_tables
-from napari_shapemaps.device.measure.ranges import extent, span
+from napari_shapemaps.device.measure.ranges import PhaseRanges, mean
+from napari_shapemaps.device.measure.static_errors import StaticErrors
 from napari_shapemaps.device.model import Device
 from napari_shapemaps.device.track.bands import Bands
-from napari_shapemaps.device.track.following import follow_bands, own_phase
+from napari_shapemaps.device.track.following import follow_device, own_phase
 from napari_shapemaps.intervals import TO_95, estimate_columns
-from napari_shapemaps.measures import mean_of_known
 from napari_shapemaps.progress import Progress, part, silent
-from napari_shapemaps.vectors import angle_between
+from napari_shapemaps.vectors import angle_between, lengths
 from napari_shapemaps.volumes import VolumeSequence, check_scan
+
+DIRECTION_ERROR = 0.012
+"""Radians by which a smooth centreline may miss the vessel's direction, as on simulated scans."""
 
 
 def measure_device(
@@ -40,85 +43,81 @@ def measure_device(
     """
     check_scan(volumes)
     bands, own = Bands(device), own_phase(volumes, device)
-    motion = follow_bands(own, bands, progress=part(progress, 0, 0.9))
+    static = StaticErrors.of(own, bands)
+    field = follow_device(own, bands, part(progress, 0, 0.9))
     progress(0.9, "Measuring the device")
-    cycle, rings = BandCycle.of(own, motion), slice(len(device.rings))
-    profile, branches = branch_tables(bands, cycle)
+    cycle, ranges = BandCycle.of(field, static), PhaseRanges.of(volumes)
+    profile, branches = branch_tables(cycle, ranges)
+    centres, axes, diameters, *_ = (curve[:, 0].copy() for curve in cycle.of_rings())
     return DeviceMeasures(
-        rings=_ring_table(bands, cycle),
-        neighbours=_neighbour_table(bands, cycle),
+        rings=_ring_table(cycle, ranges),
+        neighbours=_neighbour_table(cycle, ranges),
         profile=profile,
         branches=branches,
-        ring_centres=cycle.centres[:, rings],
-        ring_axes=cycle.axes[:, rings],
-        ring_diameters=cycle.diameters[:, rings],
-        points=motion.points(),
+        ring_centres=centres,
+        ring_axes=axes,
+        ring_diameters=diameters,
+        points=field.points(),
+        notes=field.notes,
+        point_errors=field.point_errors(),
     )
 
 
-def _ring_table(bands: Bands, cycle: BandCycle) -> pd.DataFrame:
-    rings, shapes = bands.device.rings, [band.shape for band in bands.all]
-    radii, static = np.array([shape.radius for shape in shapes]), cycle.static_errors
-    diameter, ovality = mean_of_known(cycle.diameters), mean_of_known(cycle.ovalities)
-    pulsatility, pulsatility_error = span(cycle.diameters, cycle.diameter_errors)
-    narrowest = cycle.diameters.min(0)
-    places = [(bands.tubes[band.branch], band.along) for band in bands.all]
+def _ring_table(cycle: BandCycle, ranges: PhaseRanges) -> pd.DataFrame:
+    bands, rings = cycle.bands, cycle.bands.device.rings
+    centres, axes, diameters, ovalities, heights = cycle.of_rings()
+    own = slice(len(rings))
+    places = [(bands.tubes[band.branch], band.along) for band in bands.all[own]]
     directions = [tube.frames[tube.station_at(along), 2] for tube, along in places]
+    tilts = angle_between(cycle.axes[bands.device.phase, :, own], np.reshape(directions, (-1, 3)))
+    # The centreline's direction rests on the neighbours' centres, about a radius away.
+    aim = np.hypot(cycle.static.modes[own, 0] / bands.radii[own], DIRECTION_ERROR)
+    centre, centre_errors = mean(centres)
+    sway, sway_error = ranges.extent(axes)
     amplitudes = {
-        f"amplitude_{name}_mm": span(cycle.centres[..., axis], cycle.centre_errors[..., axis])
+        f"amplitude_{name}_mm": ranges.span(centres[..., axis])
         for axis, name in enumerate(("lr", "ap", "si"))
     }
-    sway, sway_error = extent(cycle.axes, cycle.axis_errors)
-    # The centreline's direction rests on the neighbours' centres, about a radius away.
-    tilt_error = np.degrees(np.hypot(2 * static / radii, 0.012))
     figures = estimate_columns(
-        diameter_mm=(diameter, static),
-        smallest_diameter_mm=(diameter - ovality, 1.5 * static),
-        largest_diameter_mm=(diameter + ovality, 1.5 * static),
-        ovality_percent=(200 * ovality / diameter, 200 * static / diameter),
-        pulsatility_mm=(pulsatility, pulsatility_error),
-        pulsatility_percent=(100 * pulsatility / narrowest, 100 * pulsatility_error / narrowest),
-        amplitude_mm=extent(cycle.centres, np.sqrt(np.square(cycle.centre_errors).mean(-1))),
+        diameter_mm=mean(diameters),
+        smallest_diameter_mm=mean(diameters - ovalities),
+        largest_diameter_mm=mean(diameters + ovalities),
+        ovality_percent=mean(200 * ovalities / diameters),
+        pulsatility_mm=ranges.span(diameters),
+        pulsatility_percent=ranges.span(100 * diameters / np.fmin.reduce(diameters)),
+        amplitude_mm=ranges.extent(centres),
         **amplitudes,
-        tilt_deg=(angle_between(cycle.axes[bands.device.phase], np.array(directions)), tilt_error),
+        tilt_deg=mean(tilts[None], np.degrees(aim)),
         tilt_change_deg=(np.degrees(sway), np.degrees(sway_error)),
-        height_mm=(np.array([shape.height for shape in shapes]), 6 * static),
+        height_mm=mean(heights, cycle.static.tips[own], cycle.static.tips[own]),
     )
     numbers = pd.DataFrame(
         {
-            **dict(zip(("x_mm", "y_mm", "z_mm"), mean_of_known(cycle.centres).T, strict=True)),
-            "centre_error_mm": TO_95 * np.hypot(static, cycle.centre_errors.mean((0, 2))),
-            "position_mm": [band.along for band in bands.all],
+            **dict(zip(("x_mm", "y_mm", "z_mm"), centre.T, strict=True)),
+            "centre_error_mm": TO_95 * np.sqrt(np.square(centre_errors).mean(-1)),
+            "position_mm": np.array([along for _, along in places], float),
             **figures,
-            "seen_percent": 100 * cycle.seen,
+            "seen_percent": 100 * cycle.static.seen[own],
         }
     )
     names = pd.DataFrame(
         [(n, ring.name, ring.branch, ring.component) for n, ring in enumerate(rings, 1)],
         columns=["ring", "name", "branch", "component"],
     )
-    return pd.concat([names, numbers[: len(rings)]], axis=1)
+    return pd.concat([names, numbers], axis=1)
 
 
-def _neighbour_table(bands: Bands, cycle: BandCycle) -> pd.DataFrame:
-    rings = bands.device.rings
+def _neighbour_table(cycle: BandCycle, ranges: PhaseRanges) -> pd.DataFrame:
+    rings, (centres, axes, *_) = cycle.bands.device.rings, cycle.of_rings()
     pairs = [(i, j) for i, j in pairwise(range(len(rings))) if rings[i].branch == rings[j].branch]
     first, second = np.reshape(pairs, (-1, 2)).astype(int).T
-    radii = np.array([band.shape.radius for band in bands.all])
-
-    def of_both(errors: np.ndarray) -> np.ndarray:
-        return np.hypot(errors[..., first], errors[..., second])
-
-    steps = cycle.centres[:, second] - cycle.centres[:, first]
-    distances = np.linalg.norm(steps, axis=-1)
-    angles = angle_between(cycle.axes[:, first], cycle.axes[:, second])
-    shares = np.square(steps / distances[..., None])
-    variances = np.square(cycle.centre_errors[:, first]) + np.square(cycle.centre_errors[:, second])
+    distances = lengths(centres[:, :, second] - centres[:, :, first])
+    angles = angle_between(axes[:, :, first], axes[:, :, second])
     figures = estimate_columns(
-        distance_mm=(mean_of_known(distances), of_both(cycle.static_errors)),
-        distance_change_mm=span(distances, np.sqrt((shares * variances).sum(-1))),
-        angle_deg=(mean_of_known(angles), np.degrees(of_both(cycle.static_errors / radii))),
-        angle_change_deg=span(angles, np.degrees(of_both(cycle.axis_errors))),
+        distance_mm=mean(distances),
+        distance_change_mm=ranges.span(distances),
+        angle_deg=mean(angles),
+        angle_change_deg=ranges.span(angles),
     )
     return pd.DataFrame(
         {

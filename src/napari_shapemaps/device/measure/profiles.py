@@ -1,5 +1,8 @@
 """Measures along each branch, whether it has rings or not."""
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 import pandas as pd
 from scipy.interpolate import make_interp_spline
@@ -7,115 +10,182 @@ from scipy.signal import savgol_filter
 
 from napari_shapemaps.device.assembly import outermost
 from napari_shapemaps.device.measure.band_cycles import BandCycle
-from napari_shapemaps.device.measure.ranges import extent, span
+from napari_shapemaps.device.measure.ranges import PhaseRanges, mean
 from napari_shapemaps.device.model import Branch
-from napari_shapemaps.device.track.bands import Bands
-from napari_shapemaps.intervals import estimate_columns
+from napari_shapemaps.intervals import Estimate, estimate_columns
 from napari_shapemaps.measures import mean_of_known
-from napari_shapemaps.vectors import arc_lengths, interpolated
+from napari_shapemaps.vectors import interpolated, lengths
 
 CURVATURE_SPAN = 25.0
 """Millimetres of centreline to which a parabola is fitted, or 1.5 diameters if that is more."""
+CLOSEST_BANDS = 2.0
+"""Millimetres. A spline through closer ones would swing with their noise."""
+ERROR_STEP = 4.0
+"""Millimetres between the stations at which errors are propagated. They vary no faster."""
+WANDERING = 0.004
+"""The error that the wall gains for each millimetre from the nearest band."""
+SMOOTHED_AWAY, USUAL_CURVATURE = 0.08, 0.005
+"""The share of a curvature that the centreline's smoothing may hide, and one that a vessel has
+where it seems straight, per millimetre."""
+BETWEEN_BANDS = 0.2
+"""The share of a change of curvature that a spline through the bands misses, as on simulated
+scans."""
 
 
-def branch_tables(bands: Bands, cycle: BandCycle) -> tuple[pd.DataFrame, pd.DataFrame]:
+def branch_tables(cycle: BandCycle, ranges: PhaseRanges) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The profile with a row for each station, and the table with a row for each branch."""
-    tables = [_tables_of(branch, bands, cycle) for branch in bands.device.branches]
-    profiles, rows = zip(*tables, strict=True)
-    return pd.concat(profiles, ignore_index=True), pd.concat(rows, ignore_index=True)
+    walls = [_MovingWall(branch, cycle, ranges) for branch in cycle.bands.device.branches]
+    profile = pd.concat([wall.profile() for wall in walls], ignore_index=True)
+    return profile, pd.concat([wall.summary() for wall in walls], ignore_index=True)
 
 
-def _tables_of(branch: Branch, bands: Bands, cycle: BandCycle) -> tuple[pd.DataFrame, pd.DataFrame]:
-    stations, reference = arc_lengths(branch.centreline), bands.device.phase
-    own, along, components = _outer_bands(branch, bands)
+@dataclass(frozen=True, eq=False)
+class _MovingWall:
+    """A branch's tube, carried by its outer bands."""
 
-    def between(rows: np.ndarray) -> np.ndarray:
-        """From (phase, band) to (phase, station)."""
-        return interpolated(stations, along, rows[:, own].T).T
+    branch: Branch
+    cycle: BandCycle
+    ranges: PhaseRanges
 
-    moves = (cycle.centres - cycle.centres[reference])[:, own]
-    known = np.isfinite(moves).all((1, 2))[:, None, None]
-    if len(own) > 1:
-        degree = min(3, len(own) - 1)
-        ends = "natural" if degree == 3 else None
-        spline = make_interp_spline(along, np.nan_to_num(moves), degree, bc_type=ends, axis=1)
-        within = stations.clip(along[0], along[-1])
-        moves = spline(within) + spline(within, 1) * (stations - within)[:, None]
-    lines = branch.centreline + moves
-    diameters = 2 * branch.radii + between(cycle.diameters - cycle.diameters[reference])
-    diameter, ovality = (
-        mean_of_known(diameters),
-        2 * branch.ovality,
-    )
+    def profile(self) -> pd.DataFrame:
+        stations, every = self.branch.tube.along, slice(None)
+        measured, drawn = self._figures(every, slice(1)), self._figures(self._few, every)
+        unseen = self._unseen_errors(measured)
+        figures = {}
+        for name, (values, _) in measured.items():
+            errors, at = drawn[name][1], stations[self._few]
+            known = np.isfinite(errors)
+            between = np.interp(stations, at[known], errors[known]) if known.any() else np.nan
+            figures[name] = values, np.hypot(between, unseen.get(name, 0))
+        line = mean_of_known(self._lines(every, slice(1)))[0]
+        places = dict(zip(("x_mm", "y_mm", "z_mm"), line.T, strict=True))
+        head = {"branch": self.branch.name, "position_mm": stations, **places}
+        return pd.DataFrame(head | estimate_columns(**figures))
 
-    # Between bands and past the last, the wall is inferred, and may do what it does nearby.
-    unseen = np.abs(stations[:, None] - along).min(1)
-    slope = np.abs(np.gradient(diameter, stations))
-    place_error = np.hypot(between(cycle.static_errors[None])[0], 0.004 * unseen)
-    static = np.hypot(place_error, unseen * slope / 4)
-    # Where one component ends on another, the wall has a step that the profile smooths over.
-    steps = np.abs(np.diff(mean_of_known(cycle.diameters)[own])) * (np.diff(components) != 0)
-    static = np.hypot(static, np.r_[0, steps, 0][np.searchsorted(along, stations)] / 2.5)
-    move_errors = between(np.sqrt(np.square(cycle.centre_errors).mean(-1)))
-    length = min(max(CURVATURE_SPAN, 3 * branch.radii.mean()), stations[-1])
-    curvatures = _curvatures(lines, stations[1], length) + np.where(known[..., 0], 0, np.nan)
-    lines = lines + np.where(known, 0, np.nan)
-    # An error e in the middle of a chord of length L is a curvature of 8e / L².
-    bending = 8 / length**2
-    past_the_bands = np.maximum(along[0] - stations, stations - along[-1]).clip(0) / length
-    curvature = mean_of_known(curvatures)
-    curvature_error = np.hypot(
-        bending * 3 * place_error, (0.08 + past_the_bands) * (curvature + 0.005)
-    )
-    profile = {
-        "branch": branch.name,
-        "position_mm": stations,
-        **dict(zip(("x_mm", "y_mm", "z_mm"), mean_of_known(lines).T, strict=True)),
-        **estimate_columns(
-            diameter_mm=(diameter, static),
-            smallest_diameter_mm=(diameter - ovality, 1.5 * static),
-            largest_diameter_mm=(diameter + ovality, 1.5 * static),
-            area_mm2=(np.pi / 4 * (diameter**2 - ovality**2), np.pi / 2 * diameter * static),
-            pulsatility_mm=span(diameters, between(cycle.diameter_errors)),
-            amplitude_mm=extent(lines, move_errors),
-            curvature_per_mm=(curvature, curvature_error),
-            curvature_change_per_mm=span(curvatures, bending * move_errors),
-        ),
-    }
+    def summary(self) -> pd.DataFrame:
+        lines, exact = self._lines(self._few, slice(None)), self._lines(slice(None), slice(1))
+        length, exact_length = (
+            lengths(np.diff(x, axis=2)).sum(2)[..., None] for x in (lines, exact)
+        )
+        length = length + exact_length - length[:, :1]
+        chord = lengths(lines[:, :, -1:] - lines[:, :, :1])
+        # A branch ends at its outermost tips, which are far less sharp than a whole ring's middle.
+        ends, tube = self.cycle.static.tips[self._outer[[0, -1]]], self.branch.tube
+        across = tube.centreline[-1] - tube.centreline[0]
+        slopes = 1 - tube.along[-1] * (tube.frames[[0, -1], 2] @ across) / (across @ across)
+        figures = estimate_columns(
+            length_mm=mean(length, *ends),
+            length_change_mm=self.ranges.span(length),
+            tortuosity_ratio=mean(length / chord, *ends * slopes / lengths(across)),
+        )
+        rings = sum(ring.branch == self.branch.name for ring in self.cycle.bands.device.rings)
+        return pd.DataFrame({"branch": self.branch.name, **figures, "rings": rings})
 
-    lengths = np.linalg.norm(np.diff(lines, axis=1), axis=-1).sum(1, keepdims=True)
-    chords = np.linalg.norm(lines[:, -1] - lines[:, 0], axis=-1, keepdims=True)
-    # A branch ends at its outermost tips, which are far less sharp than a whole ring's middle.
-    length_error, mean_length = (
-        4 * np.hypot(place_error[:1], place_error[-1:]),
-        mean_of_known(lengths),
-    )
-    tortuosity = mean_of_known(lengths / chords)
-    row = {
-        "branch": branch.name,
-        **estimate_columns(
-            length_mm=(mean_length, length_error),
-            length_change_mm=span(lengths, np.hypot(move_errors[:, :1], move_errors[:, -1:])),
-            tortuosity_ratio=(tortuosity, length_error / mean_length * (tortuosity - 0.7)),
-        ),
-        "rings": sum(ring.branch == branch.name for ring in bands.device.rings),
-    }
-    return pd.DataFrame(profile), pd.DataFrame(row)
+    def _figures(self, stations: np.ndarray | slice, draws: slice) -> dict[str, Estimate]:
+        cycle, ranges, own, shares = self.cycle, self.ranges, self._outer, self._shares[stations]
+        gaps = self._gaps[..., stations]
+        diameters = (
+            2 * self.branch.radii[stations] + cycle.widenings[:, draws, own] @ shares.T + gaps
+        )
+        ovalities = cycle.ovalities[:, draws, own] - cycle.ovalities[:, :1, own]
+        ovalities = 2 * self.branch.ovality[stations] + ovalities @ shares.T
+        velocity, bend = (self._lines(stations, draws, order) for order in (1, 2))
+        curvatures = lengths(np.cross(velocity, bend)) / lengths(velocity) ** 3
+        return {
+            "diameter_mm": mean(diameters),
+            "smallest_diameter_mm": mean(diameters - ovalities),
+            "largest_diameter_mm": mean(diameters + ovalities),
+            "area_mm2": mean(np.pi / 4 * (diameters**2 - ovalities**2)),
+            "pulsatility_mm": ranges.span(diameters),
+            "amplitude_mm": ranges.extent(self._lines(stations, draws)),
+            "curvature_per_mm": mean(curvatures),
+            "curvature_change_per_mm": ranges.span(curvatures),
+        }
 
+    def _unseen_errors(self, figures: dict[str, Estimate]) -> dict[str, np.ndarray]:
+        """Between bands and past the last, the wall is inferred, and may do what it does nearby."""
+        stations, along, bands = self.branch.tube.along, self._along, self.cycle.bands
+        distance = np.abs(stations[:, None] - along).min(1)
 
-def _outer_bands(branch: Branch, bands: Bands) -> tuple[np.ndarray, ...]:
-    """The bands that give the branch's wall, at least 2 mm apart, their places and components."""
-    rings, own = bands.device.rings, np.array(bands.on(branch.name))
-    along = np.array([bands.all[index].along for index in own])
-    components = [rings[index].component if index < len(rings) else 1 for index in own]
-    shown = np.flatnonzero(outermost([bands.all[index].shape for index in own], along, components))
-    shown = shown[np.diff(along[shown], prepend=-np.inf) > 2]
-    return own[shown], along[shown], np.take(components, shown)
+        def varying(name: str) -> np.ndarray:
+            """A quarter of what it changes by over that distance, at its rate between bands."""
+            at_bands = np.interp(along, stations, figures[name][0])
+            rates = np.abs(np.gradient(at_bands, along)) if len(along) > 1 else [0.0]
+            return distance * np.nan_to_num(np.interp(stations, along, rates)) / 4
 
+        # Where one component ends on another, the wall has a step that the profile smooths over.
+        steps = 2 * np.abs(np.diff(bands.radii[self._outer]))
+        steps *= np.diff(self._components(self._outer)) != 0
+        step = np.r_[0, steps, 0][np.searchsorted(along, stations)] / 2.5
+        diameter = np.linalg.norm([WANDERING * distance, varying("diameter_mm"), step], axis=0)
+        past = np.maximum(along[0] - stations, stations - along[-1]).clip(0) / self._span
+        share = SMOOTHED_AWAY + past
+        return {
+            "diameter_mm": diameter,
+            "smallest_diameter_mm": diameter,
+            "largest_diameter_mm": diameter,
+            "area_mm2": np.pi / 2 * figures["diameter_mm"][0] * diameter,
+            "pulsatility_mm": varying("pulsatility_mm"),
+            "amplitude_mm": varying("amplitude_mm"),
+            "curvature_per_mm": share * (figures["curvature_per_mm"][0] + USUAL_CURVATURE),
+            "curvature_change_per_mm": (BETWEEN_BANDS + past)
+            * figures["curvature_change_per_mm"][0],
+        }
 
-def _curvatures(lines: np.ndarray, step: float, length: float) -> np.ndarray:
-    window = int(np.clip(length / step, 3, lines.shape[1]))
-    window -= 1 - window % 2
-    velocity, bend = (savgol_filter(lines, window, 2, order, step, axis=1) for order in (1, 2))
-    turning = np.linalg.norm(np.cross(velocity, bend), axis=-1)
-    return turning / np.linalg.norm(velocity, axis=-1) ** 3
+    def _lines(self, stations: np.ndarray | slice, draws: slice, order: int = 0) -> np.ndarray:
+        """(phase, draw, station, 3): the centreline, or a derivative of it."""
+        rows = self._derivatives[order][stations]
+        moves = rows[:, 3:] @ self.cycle.shifts[:, draws, self._outer]
+        return rows[:, :3] + moves + self._gaps[..., stations, None]
+
+    @cached_property
+    def _outer(self) -> np.ndarray:
+        """The bands that give the wall, in their order along it."""
+        bands = self.cycle.bands
+        own = np.array(bands.on(self.branch.name))
+        along = np.array([bands.all[index].along for index in own])
+        shown = outermost([bands.all[index].shape for index in own], along, self._components(own))
+        return own[shown][np.diff(along[shown], prepend=-np.inf) > CLOSEST_BANDS]
+
+    def _components(self, indices: np.ndarray) -> list[int]:
+        rings = self.cycle.bands.device.rings
+        return [rings[index].component if index < len(rings) else 1 for index in indices]
+
+    @cached_property
+    def _along(self) -> np.ndarray:
+        return np.array([self.cycle.bands.all[index].along for index in self._outer])
+
+    @cached_property
+    def _few(self) -> np.ndarray:
+        stations = self.branch.tube.along
+        return np.linspace(0, len(stations) - 1, int(stations[-1] / ERROR_STEP) + 2).astype(int)
+
+    @cached_property
+    def _span(self) -> float:
+        return min(max(CURVATURE_SPAN, 3 * self.branch.radii.mean()), self.branch.tube.along[-1])
+
+    @cached_property
+    def _shares(self) -> np.ndarray:
+        """(station, band): linear interpolation."""
+        return interpolated(self.branch.tube.along, self._along, np.eye(len(self._along)))
+
+    @cached_property
+    def _gaps(self) -> np.ndarray:
+        """(phase, 1, station): NaN where a band to either side is lost."""
+        lost = np.isnan(self.cycle.gaps[..., self._outer]) @ self._shares.T > 0
+        return np.where(lost & ~lost.all(0), np.nan, 0)
+
+    @cached_property
+    def _derivatives(self) -> list[np.ndarray]:
+        """(station, 3 + band), for the orders 0 to 2: the centreline, and each band's spline."""
+        stations, along, weights = self.branch.tube.along, self._along, self._shares
+        if len(along) > 1:
+            degree = min(3, len(along) - 1)
+            ends = "natural" if degree == 3 else None
+            spline = make_interp_spline(along, np.eye(len(along)), degree, bc_type=ends)
+            within = stations.clip(along[0], along[-1])
+            weights = spline(within) + spline(within, 1) * (stations - within)[:, None]
+        rows = np.c_[self.branch.centreline, weights]
+        window = int(np.clip(self._span / stations[1], 3, len(stations)))
+        window -= 1 - window % 2
+        return [rows, *(savgol_filter(rows, window, 2, k, stations[1], axis=0) for k in (1, 2))]

@@ -1,194 +1,232 @@
-"""Following a device through the phases, band by band.
+"""From a scan and its device to the motion field.
 
-A band is where the scan's slope along its wire is the same as in the phase where it was found. So
-the lumen, calcium and neighbouring wire, which pull at it alike in every phase, cancel.
+The bands are registered to each phase. What the scan then shows of each sample is linear in all
+that remains to be found: the motion artefact, the stair steps and the rest along the wire.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
-from scipy.spatial.transform import Rotation
+from scipy.spatial import KDTree
 
 from napari_shapemaps.ct import Region, SmoothedScan
-from napari_shapemaps.ct.tracking import steps_around
-from napari_shapemaps.device.lines import cross_curvature, tangents_of
+from napari_shapemaps.ct.tracking import REACH_MM
+from napari_shapemaps.cycle import phase_times
 from napari_shapemaps.device.model import Device
-from napari_shapemaps.device.track.bands import MODES, SHIFT, TURN, WIDEN, Bands
-from napari_shapemaps.device.track.coarse_steps import LONGEST_STEP, coarse_steps
-from napari_shapemaps.device.track.half_rotation import ArtefactFit, artefact_modes
+from napari_shapemaps.device.track.band_samples import BandSamples
+from napari_shapemaps.device.track.bands import MODES, OVAL, SHIFT, WIDEN, Bands
+from napari_shapemaps.device.track.damage import damaged_bands
+from napari_shapemaps.device.track.half_rotation import BandArtefact
+from napari_shapemaps.device.track.motion_field import MotionField
+from napari_shapemaps.device.track.pooling import with_neighbours_prior, without_noise
+from napari_shapemaps.device.track.registering_bands import BandRegistration, Sighting
+from napari_shapemaps.device.track.stair_steps import EVIDENCE, Beats, StairStepSearch
+from napari_shapemaps.device.track.wire_rest import SMOOTHNESS, LocalFit
 from napari_shapemaps.errors import InputError
-from napari_shapemaps.progress import Progress, silent
+from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.volumes import VolumeSequence
 
 SMOOTHING = 0.6
 """Millimetres. Wider than for tracing, so that wire smeared by motion is met in its middle."""
-STIFFNESS = np.r_[[1e-5] * 7, 1e-3, 1e-3, [0.03] * 4]
-"""Of each mode, as a share of what the scan says about a shift. Struts barely stretch or bend."""
-SPIN_STIFFNESS = 0.05
-"""Likewise of a turn about the band's own axis, which a hoop does not show at all."""
-ROUNDS = 6
-BLOCK = 4
-"""Neighbouring samples whose errors are not taken as independent."""
-LOST = 0.15
-"""Of a band's strength where it was found: below this, it is not there."""
-
-
-@dataclass(frozen=True, eq=False)
-class BandMotion:
-    bands: Bands
-    modes: np.ndarray
-    """(phase, band, mode), in millimetres from the device's own phase."""
-    variances: np.ndarray
-    """Of `modes`, from the scatter of the wire about the fit."""
-    lost: np.ndarray
-    """(phase, band)"""
-
-    def turns(self) -> Rotation:
-        """Of each band in each phase, flattened."""
-        radii = np.array([band.shape.radius for band in self.bands.all])
-        return Rotation.from_rotvec((self.modes[..., TURN] / radii[:, None]).reshape(-1, 3))
-
-    def points(self) -> np.ndarray:
-        """(phase, point, 3): the device's points in every phase."""
-        band = self.bands.of_points
-        samples = _Samples(self.bands, np.argsort(band, kind="stable"))
-        moved = np.empty((len(self.modes), len(band), 3))
-        moved[:, samples.indices] = [samples.moved(modes) for modes in self.modes]
-        return moved
-
-
-class _Samples:
-    """Some of the device's points, sorted by band."""
-
-    def __init__(self, bands: Bands, indices: np.ndarray) -> None:
-        self.indices, self.points = indices, bands.device.points[indices]
-        self.band = bands.of_points[indices]
-        self.starts = np.searchsorted(self.band, np.arange(len(bands.all)))
-        parts = zip(bands.all, np.split(self.points, self.starts[1:]), strict=True)
-        self.modes = np.concatenate([band.modes(points) for band, points in parts])
-        self.radii = np.array([band.shape.radius for band in bands.all])
-
-    def moved(self, modes: np.ndarray) -> np.ndarray:
-        own = modes[self.band]
-        swing = np.einsum("nik,nk->ni", self.modes[..., TURN], own[:, TURN])
-        # Without its second-order term, a turn would pass for a change of width.
-        arc = np.cross(own[:, TURN] / self.radii[self.band, None], swing) / 2
-        return self.points + np.einsum("nik,nk->ni", self.modes, own) + arc
-
-    def sums(self, rows: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(rows, self.starts)
-
-
-class _Template(_Samples):
-    """The samples as they look in the device's own phase."""
-
-    def __init__(self, bands: Bands, scan: SmoothedScan) -> None:
-        device, region = bands.device, scan.region
-        super().__init__(bands, np.concatenate([band.members[::2] for band in bands.all]))
-        self.tangents = np.concatenate([*map(tangents_of, device.wires)])[self.indices]
-        _, self.slopes, hessians = scan.at(self.points)
-        strength = np.maximum(cross_curvature(hessians, self.tangents), 1)
-        usual = np.array([np.median(part) for part in np.split(strength, self.starts[1:])])
-        # Markers are far brighter than wire and streak, so they count as wire and no more.
-        self.weights = np.minimum(usual[self.band] / strength, 1) ** 2
-        self.weights *= 1e-3 + (region.room(region.to_index(self.points)) > 1.5)
-        along = np.einsum("ni,nik->nk", self.tangents, self.modes)
-        self.across = self.modes - self.tangents[..., None] * along[:, None]
-        self.weighted = weighted = self.across * (self.weights * strength)[:, None, None]
-        normal = self.sums(weighted.transpose(0, 2, 1) @ self.across)
-        self.strength = self.sums(self.weights * strength)
-        stiffness = np.tile(np.diag(STIFFNESS), (len(normal), 1, 1))
-        axes = np.array([band.shape.axis for band in bands.all])
-        stiffness[:, TURN, TURN] += SPIN_STIFFNESS * axes[:, :, None] * axes[:, None]
-        self.stiffness = self.strength[:, None, None] * stiffness
-        self.compliance = np.linalg.inv(normal + self.stiffness)
-        self.artefacts = artefact_modes(self.tangents)
-        self.overlap = self.sums(weighted.mT @ self.artefacts)
-        alone = self.sums(
-            self.artefacts.mT * (self.weights * strength)[:, None, None] @ self.artefacts
-        )
-        mimicry = self.compliance @ self.overlap
-        self.artefact_fit = ArtefactFit(alone - self.overlap.mT @ mimicry, mimicry)
-
-    def fit(self, scan: SmoothedScan, modes: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The modes near `modes` that match the scan.
-
-        With them come their variances, which bands are lost, and the pull of the motion artefact.
-        """
-        for _ in range(ROUNDS):
-            _, slopes, hessians = scan.at(self.moved(modes))
-            strength = self.sums(self.weights * cross_curvature(hessians, self.tangents))
-            sharpness = np.clip(strength / self.strength, 0.4, 1.5)[:, None]
-            misfits = (slopes - self.slopes) * self.weights[:, None]
-            forces = np.einsum("nik,ni->nk", self.across, misfits)
-            pull = self.sums(forces) / sharpness - np.einsum("bjk,bk->bj", self.stiffness, modes)
-            step = np.einsum("bjk,bk->bj", self.compliance, pull)
-            modes = modes + step / np.maximum(np.abs(step).max(1, keepdims=True) / scan.width, 1)
-            if np.abs(step[:, :7]).max() < 0.004:
-                break
-        pulls = self.sums(np.einsum("nik,ni->nk", self.artefacts, misfits)) / sharpness
-        pulls -= np.einsum("bjk,bj->bk", self.overlap, step)
-        forces /= sharpness[self.band]
-        variances = self._variances(forces)
-        # The artefact will be taken out of the width, so it is no part of the width's scatter.
-        sizes = self.artefact_fit.sizes(pulls)
-        passed_for = np.einsum("bjk,bk->bj", self.artefact_fit.mimicry, sizes)
-        shown = np.einsum("nik,nk->ni", self.artefacts, sizes[self.band])
-        shown -= np.einsum("nik,nk->ni", self.across, passed_for[self.band])
-        explained = np.einsum("nik,ni->nk", self.weighted, shown)
-        variances[:, WIDEN] = self._variances(forces - explained)[:, WIDEN]
-        return modes, variances, strength < LOST * self.strength, pulls
-
-    def _variances(self, forces: np.ndarray) -> np.ndarray:
-        """Of each band's modes, from what blocks of samples would make of them alone."""
-        shifts = np.einsum("njk,nk->nj", self.compliance[self.band], forces)
-        blocks = np.union1d(np.arange(0, len(shifts), BLOCK), self.starts)
-        squares = np.add.reduceat(shifts, blocks) ** 2
-        return np.add.reduceat(squares, np.searchsorted(blocks, self.starts))
+FEWEST_PHASES = 3
+"""With fewer there is no path, so neither artefacts nor a rest can be told from noise."""
+BACKFITS = 3
+"""Rounds in which the rest takes back what the modes had made of it."""
+LEFT_IN_PLACE = np.array([0.8, 0.8, 0.3])
+"""The share of the motion artefact's remaining error that is in the shift of all bands, along
+each axis. Like the next two, it was found on simulated scans."""
+LEFT_APART = np.r_[[0.25] * 3, [0.6] * 3, [0] * 7]
+"""Likewise in each band's own shift and turn."""
+LEFT_IN_SHAPE = 0.5
+"""Likewise in the modes that it passes for."""
 
 
 def own_phase(volumes: VolumeSequence, device: Device) -> SmoothedScan:
     """The phase in which the device was found, as far around it as it may move."""
-    if device.phase >= volumes.n_phases or not volumes.holds_most(device.points):
+    walls = [b.centreline + side * b.radii[:, None] for b in device.branches for side in (-1, 1)]
+    centrelines = np.concatenate([branch.centreline for branch in device.branches])
+    if device.phase >= volumes.n_phases or not volumes.holds_most(centrelines):
         raise InputError("The device does not lie in this scan. Find it again in this one.")
     whole = Region.whole(volumes)
-    region = whole.around(device.points, 1.2 * LONGEST_STEP / whole.voxel_width)
+    region = whole.around(np.concatenate([device.points, *walls]), REACH_MM / whole.voxel_width)
     return SmoothedScan.read(region, device.phase)
 
 
-def follow_bands(
-    own: SmoothedScan,
-    bands: Bands,
-    phases: Iterable[int] | None = None,
-    progress: Progress = silent,
-) -> BandMotion:
-    """Where each band is in all phases, or in those on the way to `phases`, from `own_phase`."""
-    device, region, volumes = bands.device, own.region, own.region.volumes
-    modes = np.zeros((volumes.n_phases, len(bands.all), MODES))
-    variances, lost = np.zeros(modes.shape), np.zeros(modes.shape[:2], bool)
-    wanted = range(volumes.n_phases) if phases is None else list(phases)
-    ways = [range(device.phase + 1, max(wanted) + 1), range(device.phase - 1, min(wanted) - 1, -1)]
-    if not any(ways):
-        return BandMotion(bands, modes, variances, lost)
-    template = _Template(bands, replace(own, smoothing=SMOOTHING))
-    chains = [bands.on(branch) for branch in bands.tubes]
-    pulls = np.zeros((*lost.shape, 6))
-    steps = [(phase - way.step, phase) for way in ways for phase in way]
-    for done, (before, phase) in enumerate(steps):
-        progress(done / len(steps), "Following the device")
-        scan, guess = SmoothedScan.read(region, phase, SMOOTHING), modes[before].copy()
-        guess[:, SHIFT] += coarse_steps(
-            scan, np.split(template.moved(guess), template.starts[1:]), chains
+def follow_device(own: SmoothedScan, bands: Bands, progress: Progress = silent) -> MotionField:
+    """The motion through all phases, from `own_phase`."""
+    volumes, device = own.region.volumes, bands.device
+    if volumes.n_phases == 1:
+        still, points = np.zeros((1, len(bands.all), MODES)), np.zeros((1, len(device.points), 3))
+        exact, lost = still[..., None] * np.eye(MODES), np.zeros(still.shape[:2], bool)
+        return MotionField(bands, still, exact, still[None], points, points[..., 0], lost, still[0])
+    own = replace(own, smoothing=SMOOTHING)
+    samples = BandSamples(bands, own)
+    local = LocalFit(samples)
+    seen = BandRegistration(own, samples, local).through_phases(part(progress, 0, 0.8))
+    progress(0.8, "Looking for stair steps")
+    lost, notes = damaged_bands(volumes, samples, seen, own.width)
+    fit = _LinearFit(samples, seen, lost, volumes)
+    if volumes.n_phases >= FEWEST_PHASES:
+        # A border between two beats would pass for the motion artefact, so steps come first.
+        if beats := fit.remove_stair_steps(own.width):
+            notes.append(_steps_in_words(beats))
+        progress(0.9, "Following the device")
+        fit.remove_artefact()
+        fit.separate_rest(local)
+    return fit.field(tuple(notes))
+
+
+class _LinearFit:
+    """The modes and their misses, from which one cause after another is taken out."""
+
+    def __init__(
+        self, samples: BandSamples, seen: Sighting, lost: np.ndarray, volumes: VolumeSequence
+    ) -> None:
+        self.samples, self.lost, self.volumes = samples, lost, volumes
+        self.modes, self.misses = seen.modes, seen.misses
+        self.times, self.closed = phase_times(volumes.phases), volumes.ordering == "cycle"
+        self.artefact, self.artefact_fit = np.zeros(self.misses.shape), BandArtefact(samples)
+        self.artefact_left, self.sources = np.zeros(lost.shape), np.zeros((0, *self.modes.shape))
+        self.rest, self.rest_variances = np.zeros_like(self.misses), np.zeros(self.misses.shape[:2])
+        self.mixing = np.zeros(lost.shape)
+        self._take_out(0)
+
+    def remove_artefact(self) -> None:
+        self._take_out(-self.artefact)
+        noise = np.where(self.lost, 1e6, 1) * self._noise()
+        paths = np.where(self.lost[..., None], np.nan, self.modes[..., SHIFT])
+        self.artefact, self.artefact_left = self.artefact_fit.estimated(
+            self.misses, noise, paths, self.closed
         )
-        modes[phase], variances[phase], lost[phase], pulls[phase] = template.fit(scan, guess)
-    # The device's own phase has no misfit to itself, but is as noisy as the best of the others.
-    variances[device.phase] = variances[[phase for _, phase in steps]].min(0) / 2
-    if phases is None and volumes.n_phases > 2:
-        noise = (variances / np.einsum("bii->bi", template.compliance))[..., SHIFT].mean(-1)
-        speeds = steps_around(modes[..., SHIFT], volumes.ordering == "cycle").mean(0)
-        false = template.artefact_fit.false_modes(pulls - pulls.mean(0), noise, speeds)
-        # The shift is left: at the turning points, which set the amplitude, the path is unsure.
-        modes[..., WIDEN:] -= false[..., WIDEN:]
-        variances[..., WIDEN] += false[..., WIDEN] ** 2 / 2
-    return BandMotion(bands, modes, variances, lost)
+        self._take_out(self.artefact)
+
+    def remove_stair_steps(self, width: float) -> Beats | None:
+        beats = self._step_search(0, width).found()
+        if beats is None:
+            return None
+        # The steps had passed for noise and for motion.
+        self._take_out(beats.misses)
+        for refit in (StairStepSearch.adjusted, StairStepSearch.beats_of):
+            self.remove_artefact()
+            before, beats = beats, refit(self._step_search(beats.misses, width), beats.slabs)
+            self._take_out(beats.misses - before.misses)
+        if beats.evidence < EVIDENCE:
+            self._take_out(-beats.misses)
+            return None
+        self.sources, self.mixing = beats.sources, beats.mixing
+        return beats
+
+    def _step_search(self, taken_out: np.ndarray | float, width: float) -> StairStepSearch:
+        motion, weights = self._about_mean(self.modes, ~self.lost), ~self.lost / self._noise()
+        self._take_out(-taken_out)
+        misses, modes = self._centred_misses(), self._about_mean(self.modes, ~self.lost)
+        self._take_out(taken_out)
+        return StairStepSearch(self.samples, misses, modes, motion, weights, self.times, width)
+
+    def separate_rest(self, local: LocalFit) -> None:
+        noise = self._noise()
+        deviations = np.sqrt(np.median(noise / noise.mean(0), axis=1))
+        curves = self._about_mean(self.modes, ~self.lost) / deviations[:, None, None]
+        # The pulse comes first, and then what the shifts add to it.
+        leading = [
+            np.linalg.svd(curves[..., kind].reshape(len(curves), -1), full_matrices=False)[0]
+            for kind in (WIDEN, SHIFT)
+        ]
+        columns = np.c_[1 / deviations, leading[0][:, :1], leading[1], np.eye(len(curves))]
+        courses = np.linalg.qr(columns)[0].T[1:]
+        for _ in range(BACKFITS):
+            whole = self._centred_misses() + self.rest
+            rest, kept = local.significant(whole, courses, deviations)
+            self._take_out(rest - self.rest)
+            self.rest = rest
+        alone = noise[:, self.samples.band] * np.einsum("nii->n", local.inverse)
+        self.rest_variances = kept * alone
+
+    def field(self, notes: tuple[str, ...]) -> MotionField:
+        samples, bands, own = self.samples, self.samples.bands, self.samples.bands.device.phase
+        scatter = self._scatter()
+        scatter += samples.noise(scatter)[..., None, None] * (samples.prior + samples.damping)
+        covariance = samples.inverse @ scatter @ samples.inverse
+        # What the artefact leaves of a shape, it leaves in the modes that the shape passes for.
+        confounding = self.artefact_fit.confounding
+        leftover = LEFT_IN_SHAPE**2 * confounding @ confounding.mT + np.diag(LEFT_APART**2)
+        covariance += self.artefact_left[..., None, None] * leftover
+        covariance += self.mixing[..., None, None] * np.diag(np.arange(MODES) < OVAL.stop)
+        modes, covariance = with_neighbours_prior(bands, self.modes, covariance, self.lost)
+        modes, covariance = without_noise(self._bridged(modes), covariance, self.lost)
+        # All bands are seen from the same angles, so they share its false shifts.
+        directions = np.eye(3, MODES) * LEFT_IN_PLACE[:, None]
+        sizes = np.eye(len(modes))[..., None] * np.sqrt(self.artefact_left)
+        shifts = np.einsum("spb,ik->sipbk", sizes, directions).reshape(-1, *modes.shape)
+        sources = np.concatenate([self.sources, shifts])
+        rest, rest_variances = self._on_points(self.rest - self.rest[own], self.rest_variances)
+        return MotionField(
+            bands=bands,
+            modes=modes - modes[own],
+            covariance=covariance,
+            sources=sources,
+            rest=rest,
+            rest_variances=rest_variances,
+            lost=self.lost,
+            own_beat=-modes[own],
+            notes=notes,
+        )
+
+    def _take_out(self, cause: np.ndarray | float) -> None:
+        misses = self.misses - cause
+        step = self.samples.step(misses, self.modes)
+        self.modes, self.misses = self.modes + step, misses - self.samples.explained(step)
+
+    @staticmethod
+    def _about_mean(values: np.ndarray, known: np.ndarray) -> np.ndarray:
+        known = known[..., None]
+        return known * (values - (known * values).sum(0) / known.sum(0).clip(1))
+
+    def _centred_misses(self) -> np.ndarray:
+        """The own phase's noise is in every miss, and comes back to it when the mean is taken."""
+        return self._about_mean(self.misses, ~self.lost[:, self.samples.band])
+
+    def _scatter(self) -> np.ndarray:
+        count = (~self.lost).sum(0).clip(2)[:, None, None]
+        scatter = self.samples.scatter(self._centred_misses())
+        usual = scatter.sum(0) / (count - 1)
+        return np.where(self.lost[..., None, None], usual, scatter * count / (count - 1))
+
+    def _noise(self) -> np.ndarray:
+        return self.samples.noise(self._scatter())
+
+    def _bridged(self, modes: np.ndarray) -> np.ndarray:
+        """With each band's lost phases on the line between its others."""
+        modes, period = modes.copy(), 1 if self.closed else None
+        times = (self.times - self.times[0]) % 1
+        for band in np.flatnonzero(self.lost.any(0)):
+            known = ~self.lost[:, band]
+            for curve in modes[:, band].T:
+                curve[:] = (
+                    np.interp(times, times[known], curve[known], period=period)
+                    if known.any()
+                    else 0
+                )
+        return modes
+
+    def _on_points(self, rest: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """From the samples to the device's points. One that is far from any has no rest."""
+        device = self.samples.bands.device
+        rings = np.where(self.samples.band < len(device.rings), self.samples.band + 1, 0)
+        # A fourth coordinate keeps a ring from taking the rest of one that it touches.
+        places, wanted = (
+            np.c_[self.samples.points, 100 * rings],
+            np.c_[device.points, 100 * device.point_rings],
+        )
+        distances, nearest = KDTree(places).query(wanted)
+        near = distances < SMOOTHNESS
+        return near[:, None] * rest[:, nearest], near * variances[:, nearest]
+
+
+def _steps_in_words(beats: Beats) -> str:
+    differences = f"{beats.drift:.2f} mm in place and " if beats.slabs.travel else ""
+    return (
+        f"The scan has stair steps every {beats.slabs.thickness:.1f} mm, between heartbeats that "
+        f"differ by about {differences}{beats.spread:.0%} in strength. The motion is that of the "
+        "average beat, and its intervals include what the steps leave unsure."
+    )

@@ -1,59 +1,56 @@
-"""The motion artefact of a band, and its undoing.
+"""The motion artefact as a band shows it. `ct.tracking` has the model.
 
-A phase is made from half a rotation, so each direction θ in the slice is seen at another moment.
-To first order, wire that moves meanwhile is displaced by `a cos 2θ + b sin 2θ`, with `a` and `b`
-along its path. Part of that passes for a shift, and on a saddle for a change of width. The rest
-makes the band three-cornered, which no band is by itself, and so tells `a` and `b`.
+Part of the artefact passes for a shift, and on a saddle for a change of width. The rest makes the
+band three-cornered, which no band is by itself.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
+from napari_shapemaps.ct.tracking import artefact_displacements, estimate_artefact
+from napari_shapemaps.device.track.band_samples import BandSamples
 from napari_shapemaps.vectors import unit
 
-EXPOSURE = 0.6
-"""The size to expect of `a` and `b`, in steps from one phase to the next."""
+UNDERREAD = 1.25
+"""Gradients read the modes this much lower than patches do, as measured on simulated scans."""
 DIRECTIONS = 8
-"""Of the rays, evenly spread over the half turn."""
+"""Of the waves that make up a wire's image, evenly spread over half a turn around it."""
+SHOWN = slice(0, 4)
+"""The artefact's modes that change a shape. The other two shift it."""
+AXIS_FIRST, AXIS_LAST = [2, 0, 1], [1, 2, 0]
 
 
-class ArtefactFit(NamedTuple):
-    """Least squares for each band's `a` and `b` (6 numbers), with its own modes left free."""
+class BandArtefact:
+    """Least squares for the artefact of each band, with the band's own modes left free."""
 
-    information: np.ndarray
-    """(band, 6, 6)"""
-    mimicry: np.ndarray
-    """(band, mode, 6): the modes that each number passes for."""
+    def __init__(self, samples: BandSamples) -> None:
+        self.samples, tangents = samples, samples.directions[:, None]
+        first = unit(np.cross(tangents, [0.36, 0.48, 0.8]))
+        turns = np.arange(DIRECTIONS)[:, None] * np.pi / DIRECTIONS
+        across = np.cos(turns) * first + np.sin(turns) * np.cross(tangents, first)
+        normals = np.where(samples.on_wall[:, None, None], tangents, across)
+        self.patterns = artefact_displacements(normals[..., AXIS_FIRST])[:, AXIS_LAST]
+        shown = self.patterns[..., SHOWN]
+        overlap = samples.sums(samples.weighted.mT @ shown)
+        self.confounding = samples.inverse @ overlap
+        """(band, mode, 4): the modes that each of the artefact's passes for."""
+        self.weighted = samples.information @ shown
+        alone = samples.sums(self.weighted.mT @ shown)
+        floor = 1e-3 * np.einsum("bii->b", alone)[:, None, None] * np.eye(4)
+        self.inverse = np.linalg.inv(alone - overlap.mT @ self.confounding + floor)
 
-    def sizes(self, pulls: np.ndarray) -> np.ndarray:
-        """Each band's `a` and `b` from one phase alone, whatever their direction."""
-        damping = 1e-3 * np.einsum("bii->b", self.information)[:, None, None] * np.eye(6)
-        return np.linalg.solve(self.information + damping, pulls[..., None])[..., 0]
+    def estimated(
+        self, misses: np.ndarray, noise: np.ndarray, paths: np.ndarray, closed: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """What it adds to the misses (phase, sample, 3), and the squared error that it leaves.
 
-    def false_modes(
-        self, pulls: np.ndarray, noise: np.ndarray, velocities: np.ndarray
-    ) -> np.ndarray:
-        """(phase, band, mode): what the artefact added to the modes.
-
-        `pulls` (phase, band, 6) is what the fit left over, and `noise` (phase, band) the variance
-        of a pull for each unit of information.
+        `noise` (phase, band) is as `BandSamples.noise` gives it, and `paths` are the shifts.
         """
-        along = np.zeros((*velocities.shape[:2], 6, 2))
-        along[..., :3, 0] = along[..., 3:, 1] = velocities
-        prior = (noise[..., None, None] / EXPOSURE**2 + 1e-9) * np.eye(2)
-        sizes = np.linalg.solve(
-            along.mT @ self.information @ along + prior, along.mT @ pulls[..., None]
+        samples, own = self.samples, self.samples.bands.device.phase
+        scores = samples.sums((misses[:, :, None] @ self.weighted)[:, :, 0], axis=1)
+        seen = (self.inverse @ (scores - scores[own])[..., None])[..., 0]
+        variances = noise[..., None, None] * self.inverse
+        seen, variances = np.delete(seen, own, 0), np.delete(variances, own, 0)
+        found, left = estimate_artefact(
+            UNDERREAD * seen, variances, paths[..., AXIS_FIRST], own, closed
         )
-        return (self.mimicry @ along @ sizes)[..., 0]
-
-
-def artefact_modes(tangents: np.ndarray) -> np.ndarray:
-    """(point, 3, 6): how wire with these tangents seems to move for each number of `a` and `b`."""
-    first = unit(np.cross(tangents, [0.36, 0.48, 0.8]))
-    turns = np.arange(DIRECTIONS)[:, None] * np.pi / DIRECTIONS
-    # A line's image is made of waves in every direction across it.
-    across = np.cos(turns) * first[:, None] + np.sin(turns) * np.cross(tangents, first)[:, None]
-    doubled = 2 * np.arctan2(across[..., 1], across[..., 0])[..., None]
-    waves = np.concatenate([across * np.cos(doubled), across * np.sin(doubled)], axis=-1)
-    return 2 / DIRECTIONS * across.mT @ waves
+        return np.einsum("nik,pnk->pni", self.patterns, found[:, samples.band]), left
