@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from napari_shapemaps.ct.proximity import nearest_few
 from napari_shapemaps.ct.region import Region, check_phase
-from napari_shapemaps.ct.tracking.follower import REACH_MM
+from napari_shapemaps.ct.tracking.coarse_search import REACH_MM
 from napari_shapemaps.ct.tracking.patches import trackable_sites
 from napari_shapemaps.ct.tracking.tracker import track_landmarks
 from napari_shapemaps.errors import InputError

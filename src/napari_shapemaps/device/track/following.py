@@ -35,7 +35,7 @@ BACKFITS = 3
 LEFT_IN_PLACE = np.array([0.8, 0.8, 0.3])
 """The share of the motion artefact's remaining error that is in the shift of all bands, along
 each axis. Like the next two, it was found on simulated scans."""
-LEFT_APART = np.r_[[0.25] * 3, [0.6] * 3, [0] * 7]
+LEFT_APART = np.r_[[0.25] * 3, [0.4] * 3, [0] * 7]
 """Likewise in each band's own shift and turn."""
 LEFT_IN_SHAPE = 0.5
 """Likewise in the modes that it passes for."""
