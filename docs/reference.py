@@ -21,7 +21,9 @@ TASKS = {
         io.read_table io.write_table io.write_colour_table export_study report.charts.save_chart""",
     "The device": """find_device measure_device Device device.Branch device.Ring device.OtherMetal
         DeviceMeasures device.leave_out device.take_in device.split_ring device.merge_rings
-        device.rename_ring device.flip_direction""",
+        device.rename_ring device.flip_direction device.rows_to_rings device.draw_ring
+        device.move_centreline device.remove_strut device.remove_branch device.cut_branch
+        device.mark_reviewed""",
     "Visits and cohorts": """compare_visits visits.Change visits.Registration cohort.run_cohort
         cohort.Cohort cohort.read_results cohort.CaseResult""",
     "Landmarks in a scan": """detect_landmarks track_landmarks ct.tracking.track_again

@@ -7,7 +7,14 @@ from scipy.spatial import KDTree
 
 from napari_shapemaps.device import NoDevice
 from napari_shapemaps.errors import InputError
-from napari_shapemaps.study import Study, annotation, describe_corrections, device_editing, on_scan
+from napari_shapemaps.study import (
+    Study,
+    annotation,
+    describe_corrections,
+    device_editing,
+    measured_if_present,
+    on_scan,
+)
 from napari_shapemaps.volumes import VolumeSequence
 from tests.device.cases import found, tube
 from tests.tubes import tube_phantom, tube_study
@@ -124,6 +131,55 @@ def test_the_device_follows_its_phase_into_a_new_order(study):
     assert rolled.device.phase == (study.device.phase - 1) % 6
     assert rolled.landmark_rings.tolist() == study.landmark_rings.tolist()
     assert study.reordered([p for p in range(6) if p != study.device.phase]).device is None
+
+
+def test_a_corrected_device_outlasts_any_crop_and_the_loss_of_its_phase(study):
+    named = device_editing.rename_ring(replace(study.without_segments(), landmarks=None), 1, "seal")
+    x, y, z = study.volumes.grid_size
+    cut = named.cropped(((0, 0, 0), (x, y, z // 2)))
+    assert "kept and measured whole" in cut.notes[-1]
+    kept = [
+        phase for phase in range(6) if phase not in (study.device.phase, study.device.phase - 1)
+    ]
+    fewer = cut.reordered(kept[::-1]).measured()
+    assert fewer.device.corrections == named.device.corrections
+    assert fewer.device_measures.rings["name"].tolist() == ["seal", "body 2", "body 3"]
+    expected = study.device_measures.ring_centres[kept[::-1]]
+    np.testing.assert_allclose(fewer.device_measures.ring_centres, expected, atol=0.1)
+    assert cut.cropped(None).notes == named.notes
+    assert named.configured(box=((0, 0, 0), (9, 9, 9))).device is named.device
+
+
+def test_a_device_that_was_corrected_in_a_small_crop_says_so_in_a_larger_one(study):
+    x, y, z = study.volumes.grid_size
+    half = Study.of(volumes=study.volumes).cropped(((0, 0, 0), (x, y, z // 2 + 6)))
+    whole = device_editing.mark_reviewed(half.with_device_found()).cropped(None)
+    assert "found in a smaller crop" in whole.notes[-1]
+
+
+def test_a_review_keeps_all_results_is_saved_and_ends_with_a_correction(study, tmp_path):
+    reviewed = device_editing.mark_reviewed(study)
+    assert (reviewed.device_measures, reviewed.segmentation) == (
+        study.device_measures,
+        study.segmentation,
+    )
+    reviewed.save(tmp_path / "a.shapemap", embed_scan=False)
+    assert Study.load(tmp_path / "a.shapemap").device.reviewed
+    assert not device_editing.rename_ring(reviewed, 1, "seal").device.reviewed
+
+
+def test_a_ring_that_was_left_out_is_itself_again_after_saving(study, tmp_path):
+    without = device_editing.leave_out(study, study.device.rings[2].centre)
+    without.save(tmp_path / "a.shapemap", embed_scan=False)
+    back = device_editing.take_in(
+        Study.load(tmp_path / "a.shapemap"), len(study.device.other_metal)
+    )
+    assert back.device.rings[2].identity == study.device.rings[2].identity
+
+
+def test_a_false_device_is_removed_and_not_found_again(study):
+    removed = measured_if_present(device_editing.remove_branch(study, "body"))
+    assert (removed.device, removed.has_landmarks) == (None, False)
 
 
 def test_the_corrected_device_and_its_measures_are_saved(study, tmp_path):

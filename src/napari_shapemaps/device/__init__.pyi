@@ -1,12 +1,20 @@
+from .branch_corrections import cut_branch as cut_branch
+from .branch_corrections import move_centreline as move_centreline
+from .branch_corrections import remove_branch as remove_branch
+from .branch_corrections import wire_beyond as wire_beyond
 from .corrections import flip_direction as flip_direction
 from .corrections import leave_out as leave_out
+from .corrections import mark_reviewed as mark_reviewed
 from .corrections import merge_rings as merge_rings
+from .corrections import remove_strut as remove_strut
 from .corrections import rename_ring as rename_ring
-from .corrections import rows_to_rings as rows_to_rings
 from .corrections import split_ring as split_ring
+from .corrections import strut_at as strut_at
 from .corrections import take_in as take_in
 from .detect.finding import find_device as find_device
 from .device_landmarks import detect_landmarks as detect_landmarks
+from .drawn_rings import draw_ring as draw_ring
+from .drawn_rings import rows_to_rings as rows_to_rings
 from .measure.device_measures import DeviceMeasures as DeviceMeasures
 from .measure.measuring import measure_device as measure_device
 from .model import ON_WIRE as ON_WIRE
@@ -15,4 +23,5 @@ from .model import Device as Device
 from .model import NoDevice as NoDevice
 from .model import OtherMetal as OtherMetal
 from .model import Ring as Ring
+from .repair.carrying import carried_to_phase as carried_to_phase
 from .tubes import Tube as Tube

@@ -1,21 +1,76 @@
-"""What a user can change in a device. Each function returns a new one that lists the change."""
+"""What a user can change in a device's wire and rings. Each function returns a new device."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import compress
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
 
-from napari_shapemaps.device.assembly import NamedTube, assemble
+from napari_shapemaps.device.assembly import NamedTube
 from napari_shapemaps.device.detect.branching import arrange, find_tubes
-from napari_shapemaps.device.detect.other_metal import TOUCHING, described
 from napari_shapemaps.device.lines import is_closed, shares_of, tangents_of
-from napari_shapemaps.device.model import Device, Ring
-from napari_shapemaps.device.rows import cut_into_rows
+from napari_shapemaps.device.model import ON_WIRE, Branch, Device
+from napari_shapemaps.device.repair.pointing import as_point
+from napari_shapemaps.device.repair.rebuilding import (
+    noted,
+    rebuilt,
+    ring_numbered,
+    set_aside,
+    with_tube,
+)
+from napari_shapemaps.device.repair.ring_tracing import LONGEST_STRUT
+from napari_shapemaps.device.repair.struts import strut_through
 from napari_shapemaps.device.tubes import SECTORS, sectors_filled
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.wording import listed
+
+POINTING = 2 * ON_WIRE
+"""Millimetres by which a position may miss the wire that is meant."""
+
+
+def strut_at(device: Device, point: ArrayLike) -> np.ndarray:
+    """Which wire `remove_strut` would remove.
+
+    Parameters
+    ----------
+    device
+        The device.
+    point
+        x, y, z in mm, in the device's phase, on the wire.
+
+    Returns
+    -------
+    numpy.ndarray
+        For each of `device.points`, whether it lies between the same two crowns or junctions.
+    """
+    distance, nearest = KDTree(device.points).query(as_point(point))
+    if distance >= POINTING:
+        raise InputError("There is no wire of the device there. Point at the strut to remove.")
+    return strut_through(device, int(nearest))
+
+
+def remove_strut(device: Device, point: ArrayLike) -> Device:
+    """Set aside one stray strut.
+
+    Parameters
+    ----------
+    device
+        The device to correct.
+    point
+        x, y, z in mm, in the device's phase, on that strut.
+
+    Returns
+    -------
+    Device
+        With the strut among `other_metal`. Its ring stays one while half of it is left.
+    """
+    leaving = strut_at(device, point)
+    first = int(leaving.argmax())
+    number = device.point_rings[first]
+    owner = device.rings[number - 1].name if number else f"the {device.point_branches[first]}"
+    return noted(set_aside(device, leaving, "A strut"), f"Removed a strut of {owner}")
 
 
 def leave_out(device: Device, point: Any) -> Device:
@@ -33,21 +88,19 @@ def leave_out(device: Device, point: Any) -> Device:
     Device
         With that metal among `other_metal`, from where `take_in` brings it back.
     """
-    point = np.asarray(point, dtype=float)
+    point = as_point(point)
     to_wires = [np.linalg.norm(wire - point, axis=1).min() for wire in device.wires]
     to_centres = [np.linalg.norm(ring.centre - point) for ring in device.rings]
     nearest, lines = int(np.argmin(to_wires + to_centres)), np.arange(len(device.wires))
-    if not min(to_wires + to_centres) < TOUCHING:
+    if not min(to_wires + to_centres) < POINTING:
         raise InputError("There is no wire of the device there. Point at the wire to leave out.")
     number = device.wire_rings[nearest] if nearest in lines else nearest - len(lines) + 1
     leaving = np.equal(device.wire_rings, number) if number else lines == nearest
-    if leaving.all():
-        raise InputError("That is the device's last wire, so it cannot be left out.")
-    kept, gone = ([device.wires[i] for i in lines[chosen]] for chosen in (~leaving, leaving))
-    piece = described(gone, np.concatenate(kept), "A ring" if number else "")
-    what = device.rings[number - 1].name if number else "a piece of wire"
-    changed = _rebuilt(device, f"Left out {what}", kept, np.array(device.wire_rings)[~leaving])
-    return replace(changed, other_metal=(*device.other_metal, piece))
+    leaving = np.repeat(leaving, [len(wire) for wire in device.wires])
+    if not number:
+        return noted(set_aside(device, leaving), "Left out a piece of wire")
+    ring = device.rings[number - 1]
+    return noted(set_aside(device, leaving, "A ring", ring=ring), f"Left out {ring.name}")
 
 
 def take_in(device: Device, piece: int) -> Device:
@@ -64,24 +117,36 @@ def take_in(device: Device, piece: int) -> Device:
     -------
     Device
         With that wire. Its closed lines become rings if they go around a branch, and a stent of
-        its own becomes a branch.
+        its own becomes a branch. A ring that was left out returns with its identity and name.
     """
     if not 0 <= piece < len(device.other_metal):
         raise InputError(f"There is no piece {piece} among the other metal.")
-    metal, tubes = device.other_metal[piece], _tubes(device)
+    metal, branches = device.other_metal[piece], list(device.branches)
     lines = [*device.wires, *metal.wires]
-    if not any(np.mean(named.tube.holds(np.concatenate(metal.wires))) > 0.9 for named in tubes):
+    new = np.concatenate(metal.wires)
+    if not metal.ring and not any(np.mean(it.tube.holds(new)) > 0.9 for it in branches):
         points, tangents, lengths = (
             np.concatenate([*map(each, lines)])[::2]
             for each in (np.asarray, tangents_of, shares_of)
         )
-        if found := find_tubes(points, tangents, 2 * lengths):
-            tubes = _heading_like(device, arrange(found, keep_all=True))
+        found = find_tubes(points, tangents, 2 * lengths)
+        if len(found) > len(branches):
+            branches = _heading_like(device, arrange(found, keep_all=True))
     first = len(device.rings) + 1
-    groups = [(first + i) * _encircles(tubes, wire) for i, wire in enumerate(metal.wires)]
-    text = f"Took in: {metal.description}"
-    changed = _rebuilt(device, text, lines, [*device.wire_rings, *groups], tubes)
-    return replace(changed, other_metal=tuple(m for m in device.other_metal if m is not metal))
+    groups = [
+        first if metal.ring else (first + i) * _encircles(branches, wire)
+        for i, wire in enumerate(metal.wires)
+    ]
+    changed = rebuilt(
+        device,
+        lines,
+        [*device.wire_rings, *groups],
+        branches,
+        more_rings=[metal.ring] if metal.ring else [],
+        new_support=(new, metal.support),
+    )
+    others = tuple(each for each in device.other_metal if each is not metal)
+    return noted(changed, f"Took in: {metal.description}", other_metal=others)
 
 
 def split_ring(device: Device, ring: int) -> Device:
@@ -99,7 +164,7 @@ def split_ring(device: Device, ring: int) -> Device:
     Device
         With one ring more, and the rings numbered anew.
     """
-    old, own = _ring(device, ring), device.wires_of(ring)
+    old, own = ring_numbered(device, ring), device.wires_of(ring)
     heights = [(line - old.centre) @ old.axis for line in own]
     if len(own) == 1:
         cuts = np.flatnonzero(np.diff(heights[0] > 0)) + 1
@@ -118,7 +183,7 @@ def split_ring(device: Device, ring: int) -> Device:
         *(device.wire_rings[i] for i in others),
         *np.where(lower, len(device.rings) + 1, ring),
     ]
-    return _rebuilt(device, f"Split {old.name}", lines, groups)
+    return noted(rebuilt(device, lines, groups), f"Split {old.name}")
 
 
 def merge_rings(device: Device, rings: Sequence[int]) -> Device:
@@ -136,39 +201,12 @@ def merge_rings(device: Device, rings: Sequence[int]) -> Device:
     Device
         With the rings numbered anew. A name that the user gave the first one stays.
     """
-    chosen = [_ring(device, number) for number in dict.fromkeys(rings)]
+    chosen = [ring_numbered(device, number) for number in dict.fromkeys(rings)]
     if len(chosen) < 2 or len({ring.branch for ring in chosen}) > 1:
         raise InputError("Choose two or more rings of one branch to merge.")
     groups = [rings[0] if number in rings else number for number in device.wire_rings]
     text = f"Merged {listed([ring.name for ring in chosen], 5)}"
-    return _rebuilt(device, text, device.wires, groups)
-
-
-def rows_to_rings(device: Device) -> Device:
-    """Take the rows of a lattice as rings, for zigzags that meet at every crown look like one.
-
-    Parameters
-    ----------
-    device
-        The device to correct.
-
-    Returns
-    -------
-    Device
-        With a ring for each row of the wire that was on none, and the rings numbered anew.
-    """
-    on_rings = np.flatnonzero(device.wire_rings)
-    lines, groups = [device.wires[i] for i in on_rings], [device.wire_rings[i] for i in on_rings]
-    for named in _tubes(device):
-        loose = (np.array(device.wire_branches) == named.name) & np.equal(device.wire_rings, 0)
-        if loose.any():
-            pieces, rows = cut_into_rows(named.tube, list(compress(device.wires, loose)))
-            before = max(groups, default=0)
-            lines += pieces
-            groups += [row and before + row for row in rows]
-    if max(groups) <= len(device.rings):
-        raise InputError("No wire outside the rings forms a row around the device.")
-    return _rebuilt(device, "Took rows of wire as rings", lines, groups)
+    return noted(rebuilt(device, device.wires, groups), text)
 
 
 def rename_ring(device: Device, ring: int, name: str) -> Device:
@@ -188,14 +226,13 @@ def rename_ring(device: Device, ring: int, name: str) -> Device:
     Device
         The same but for that name.
     """
-    old, name = _ring(device, ring), name.strip()
+    old, name = ring_numbered(device, ring), name.strip()
     if not name:
         raise InputError("A ring's name cannot be empty.")
     if any(other.name == name for other in device.rings if other is not old):
         raise InputError(f"Another ring is named {name!r}. Give each its own name.")
     rings = tuple(replace(r, name=name, renamed=True) if r is old else r for r in device.rings)
-    text = f"Named {old.name} “{name}”"
-    return replace(device, rings=rings, corrections=(*device.corrections, text))
+    return noted(device, f"Named {old.name} “{name}”", rings=rings)
 
 
 def flip_direction(device: Device) -> Device:
@@ -211,43 +248,43 @@ def flip_direction(device: Device) -> Device:
     Device
         With every branch running the other way, and its rings numbered from the other end.
     """
-    tubes = [replace(named, tube=named.tube.reversed()) for named in _tubes(device)]
-    return _rebuilt(device, "Flipped the direction", device.wires, device.wire_rings, tubes)
+    branches = [with_tube(it, it.tube.reversed()) for it in device.branches]
+    changed = rebuilt(device, device.wires, device.wire_rings, branches, refit=False)
+    return noted(changed, "Flipped the direction")
 
 
-def _ring(device: Device, number: int) -> Ring:
-    if not 1 <= number <= len(device.rings):
-        raise InputError(f"There is no ring {number}. The device has {len(device.rings)}.")
-    return device.rings[number - 1]
+def mark_reviewed(device: Device, reviewed: bool = True) -> Device:
+    """Record that a person has checked the device against its scan.
+
+    Parameters
+    ----------
+    device
+        The device as it was checked.
+    reviewed
+        False takes the mark away, as every later correction does.
+
+    Returns
+    -------
+    Device
+        The same but for `reviewed`.
+    """
+    return replace(device, reviewed=bool(reviewed))
 
 
-def _tubes(device: Device) -> list[NamedTube]:
-    return [NamedTube(b.tube, b.name, b.parent, b.role) for b in device.branches]
-
-
-def _heading_like(device: Device, tubes: list[NamedTube]) -> list[NamedTube]:
+def _heading_like(device: Device, tubes: list[NamedTube]) -> list[Branch]:
     """The tubes, turned if need be to run as the device does, which the user may have flipped."""
-    old, body = _tubes(device)[0].tube, tubes[0].tube
-    along = body.places(old.centreline[[0, -1]]).along
-    if along[0] <= along[1]:
-        return tubes
-    return [replace(named, tube=named.tube.reversed()) for named in tubes]
+    first, last = tubes[0].tube.places(device.branches[0].centreline[[0, -1]]).along
+    turned = [it.tube if first <= last else it.tube.reversed() for it in tubes]
+    return [
+        Branch(it.name, tube.centreline, tube.radii, it.parent, tube.oval, it.role)
+        for it, tube in zip(tubes, turned, strict=True)
+    ]
 
 
-def _encircles(tubes: Sequence[NamedTube], line: np.ndarray) -> bool:
-    for named in tubes:
-        sectors = sectors_filled(named.tube.places(line).angle)
-        if is_closed(line) and sectors == SECTORS and named.tube.holds(line, 2).mean() > 0.8:
-            return True
-    return False
-
-
-def _rebuilt(
-    device: Device,
-    change: str,
-    lines: Sequence[np.ndarray],
-    groups: Any,
-    tubes: Sequence[NamedTube] | None = None,
-) -> Device:
-    parts = assemble(tubes or _tubes(device), lines, groups, device.rings)
-    return replace(device, corrections=(*device.corrections, change), **parts)
+def _encircles(branches: Sequence[Branch], line: np.ndarray) -> bool:
+    """Whether it is a ring of a branch, or the next one past a branch's end."""
+    tubes = [it.tube.lengthened(LONGEST_STRUT) for it in branches]
+    return is_closed(line) and any(
+        sectors_filled(tube.places(line).angle) == SECTORS and tube.holds(line, 2).mean() > 0.8
+        for tube in tubes
+    )

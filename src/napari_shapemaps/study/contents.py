@@ -18,7 +18,7 @@ from napari_shapemaps.segments import Segmentation
 from napari_shapemaps.shapes import Alignment, mirrored_examples, reflected
 from napari_shapemaps.study.example_files import LostFiles
 from napari_shapemaps.study.fitted import FittedModels
-from napari_shapemaps.study.framing import reframed_device
+from napari_shapemaps.study.framing import holds_users_work, reframed_device
 from napari_shapemaps.study.requiring import required
 from napari_shapemaps.study.scan import Scan, ScanDescription
 from napari_shapemaps.study.seen_files import SeenFiles
@@ -262,7 +262,9 @@ class StudyContents:
         if settings == self.settings:
             return self
         study = replace(self, settings=settings)
-        if settings.of("device") != self.settings.of("device"):
+        if settings.of("device") != self.settings.of("device") and not holds_users_work(
+            self.device
+        ):
             study = study.with_device(None)
         if settings.of("alignment") != self.settings.of("alignment"):
             study = replace(study, alignment=None)
@@ -353,7 +355,8 @@ class StudyContents:
         Returns
         -------
         Study
-            The device stays, unless this crop cuts it or the last one may have.
+            A corrected device stays. So does any other, unless this crop cuts it or the last one
+            may have.
         """
         scan = replace(self.need_scan(), crop=crop)
         _ = scan.volumes  # refuses an empty box now rather than later
@@ -485,7 +488,8 @@ class StudyContents:
         if device is None:
             return self.with_device(None)
         if scan.phase_order == before.phase_order:
-            return self
+            is_same = device.notes == self.need_device().notes
+            return self if is_same else replace(self, device=device)
         return replace(self._unmeasured(), device=device)
 
     def _unmeasured(self, *, rings_changed: bool = False) -> Self:

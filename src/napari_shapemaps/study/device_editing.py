@@ -5,16 +5,21 @@ segments, if landmarks change rings; and the shape map, if landmarks go with met
 Rings go by their number from 1.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from napari_shapemaps import device as devices
 from napari_shapemaps.device import ON_WIRE, Device
+from napari_shapemaps.errors import InputError
 from napari_shapemaps.study import annotation
+from napari_shapemaps.study.contents import Visit
+from napari_shapemaps.study.framing import volumes_around
 from napari_shapemaps.study.study import Study
+from napari_shapemaps.volumes import VolumeSequence
 
 
 def leave_out(study: Study, point: np.ndarray) -> Study:
@@ -101,7 +106,8 @@ def rows_to_rings(study: Study) -> Study:
     Study
         With the rings numbered anew.
     """
-    return _corrected(study, devices.rows_to_rings(study.need_device()))
+    volumes = None if study.scan is None else _volumes(study)
+    return _corrected(study, devices.rows_to_rings(study.need_device(), volumes))
 
 
 def flip_direction(study: Study) -> Study:
@@ -146,6 +152,153 @@ def rename_ring(study: Study, ring: int, name: str) -> Study:
         neighbours=measures.neighbours.replace({"first": names, "second": names}),
     )
     return replace(renamed, device_measures=measures)
+
+
+def draw_ring(
+    study: Study, points: ArrayLike, branch: str | None = None, ring: int | None = None
+) -> Study:
+    """Add a ring, or redraw one, along the wire through a few of its crowns.
+
+    Parameters
+    ----------
+    study
+        With a device and its scan.
+    points, branch, ring
+        As for `device.draw_ring`.
+
+    Returns
+    -------
+    Study
+        With the rings numbered anew.
+    """
+    device = devices.draw_ring(_volumes(study), study.need_device(), points, branch, ring)
+    return _corrected(study, device)
+
+
+def remove_strut(study: Study, point: ArrayLike) -> Study:
+    """Set aside one stray strut, with the landmarks on it.
+
+    Parameters
+    ----------
+    study
+        With a device.
+    point
+        (3,) in millimetres, on that strut in the device's phase.
+
+    Returns
+    -------
+    Study
+    """
+    return _corrected(study, devices.remove_strut(study.need_device(), point))
+
+
+def move_centreline(
+    study: Study, point: ArrayLike, branch: str | None = None, position: float | None = None
+) -> Study:
+    """Bend a centreline through a point, and measure the wall there again.
+
+    Parameters
+    ----------
+    study
+        With a device and its scan.
+    point, branch, position
+        As for `device.move_centreline`.
+
+    Returns
+    -------
+    Study
+    """
+    device = devices.move_centreline(_volumes(study), study.need_device(), point, branch, position)
+    return _corrected(study, device)
+
+
+def remove_branch(study: Study, branch: str) -> Study:
+    """Remove a false branch, with the landmarks on it.
+
+    Parameters
+    ----------
+    study
+        With a device.
+    branch
+        Its name.
+
+    Returns
+    -------
+    Study
+        Without a device if that was its only branch. It is then not looked for again.
+    """
+    device = study.need_device()
+    if [each.name for each in device.branches] != [branch]:
+        return _corrected(study, devices.remove_branch(device, branch))
+    if study.has_landmarks:
+        on_it = _lie_on(study.positions_on_device, device.points)
+        study = annotation.delete(study, np.flatnonzero(on_it)) if on_it.any() else study
+    return replace(study.with_device(None), no_device="The device was removed by hand.")
+
+
+def cut_branch(study: Study, branch: str, position: float) -> Study:
+    """Make a branch end sooner. The landmarks beyond go.
+
+    Parameters
+    ----------
+    study
+        With a device.
+    branch, position
+        Its name, and millimetres along it. The shorter of the two parts goes.
+
+    Returns
+    -------
+    Study
+    """
+    return _corrected(study, devices.cut_branch(study.need_device(), branch, position))
+
+
+def mark_reviewed(study: Study, reviewed: bool = True) -> Study:
+    """Record that a person has checked the device. Any later correction takes that back.
+
+    Parameters
+    ----------
+    study
+        With a device.
+    reviewed
+        False takes the mark away.
+
+    Returns
+    -------
+    Study
+        With all its results.
+    """
+    return replace(study, device=devices.mark_reviewed(study.need_device(), reviewed))
+
+
+def in_visit(study: Study, index: int, change: Callable[..., Study], *arguments: object) -> Study:
+    """Correct the device of a later visit.
+
+    Parameters
+    ----------
+    study
+        The baseline.
+    index
+        Into `study.visits`.
+    change, *arguments
+        A function of this module, and what it takes after the study.
+
+    Returns
+    -------
+    Study
+        Its next `compared` compares that visit again, unless its measures still hold.
+    """
+    if not 0 <= index < len(study.visits):
+        raise InputError(f"There is no later visit {index}. The study has {len(study.visits)}.")
+    visits: list[Visit] = list(study.visits)
+    later = change(visits[index].study, *arguments)
+    visit = visits[index] if later.device_measures else visits[index].uncompared(rings_changed=True)
+    visits[index] = replace(visit, study=later)
+    return study.with_visits(visits)
+
+
+def _volumes(study: Study) -> VolumeSequence:
+    return volumes_around(study.device, study.need_scan())
 
 
 def _corrected(study: Study, device: Device) -> Study:

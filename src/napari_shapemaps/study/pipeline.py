@@ -19,6 +19,7 @@ from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.segments import segment
 from napari_shapemaps.shapes import align
 from napari_shapemaps.study.contents import Contents, StudyContents, Visit
+from napari_shapemaps.study.framing import volumes_around
 from napari_shapemaps.study.positions import (
     DELETED,
     Indices,
@@ -71,9 +72,8 @@ def measured(study: Contents, progress: Progress = silent) -> Contents:
         return study
     share = 0.5 if study.device is None else 0.0
     study = with_device_found(study, part(progress, 0, share))
-    measures = devices.measure_device(
-        study.need_scan().volumes, study.need_device(), progress=part(progress, share, 1)
-    )
+    volumes = volumes_around(study.device, study.need_scan())
+    measures = devices.measure_device(volumes, study.need_device(), part(progress, share, 1))
     return replace(study, device_measures=measures)
 
 

@@ -7,10 +7,14 @@ from scipy.spatial import KDTree
 
 from napari_shapemaps.device.lines import LINE_STEP, LineLayout
 from napari_shapemaps.device.model import ON_WIRE
-from napari_shapemaps.device.tubes import SECTORS, Tube, sectors_filled
+from napari_shapemaps.device.ring_geometry import fit_ring
+from napari_shapemaps.device.tubes import SECTORS, SURROUNDED, Tube, sectors_filled
+
+STEEPEST = np.radians(20)
+"""The tilt against its tube from which a row's fit is not believed."""
 
 
-def cut_into_rows(tube: Tube, lines: Sequence[np.ndarray]) -> tuple[list[np.ndarray], list[int]]:
+def cut_into_rows(tube: Tube, lines: Sequence[np.ndarray]) -> tuple[list[np.ndarray], np.ndarray]:
     """The lines, cut where they pass from row to row, and each piece's row from 1, or 0.
 
     A row is a set of struts that surround the tube with their middles at one level.
@@ -19,7 +23,7 @@ def cut_into_rows(tube: Tube, lines: Sequence[np.ndarray]) -> tuple[list[np.ndar
     places, rows = tube.places(points), np.zeros(len(points), int)
     struts = _struts(points, places.along, layout)
     if not struts:
-        return list(lines), [0] * len(lines)
+        return list(lines), np.zeros(len(lines), int)
     lows, highs = np.transpose([np.sort(places.along[strut[[0, -1]]]) for strut in struts])
     middles, height = (lows + highs) / 2, np.quantile(highs - lows, 0.75)
     whole = np.flatnonzero(np.abs(highs - lows - height) < 0.4 * height)
@@ -39,7 +43,25 @@ def cut_into_rows(tube: Tube, lines: Sequence[np.ndarray]) -> tuple[list[np.ndar
         starts = np.flatnonzero(np.diff(own[:-1], prepend=-1))
         pieces += [line[a : b + 1] for a, b in zip(starts, [*starts[1:], len(line)], strict=True)]
         numbers += own[starts].tolist()
-    return pieces, numbers
+    return pieces, np.array(numbers)
+
+
+def is_whole_ring(tube: Tube, lines: Sequence[np.ndarray]) -> bool:
+    """Whether a row's own fit agrees with the wall that it lies on. That of scraps turns over."""
+    points = np.concatenate(lines)
+    if sectors_filled(tube.places(points).angle) < SURROUNDED:
+        return False
+    places = tube.places(fit_ring(lines, tube.axis_near(points.mean(0))).outline(SECTORS))
+    is_level = np.ptp(places.along) < 2 * tube.radii[places.station].mean() * np.sin(STEEPEST)
+    return bool(is_level and (np.abs(places.miss) < tube.tolerance(places.station)).all())
+
+
+def row_crowns(tube: Tube, lines: Sequence[np.ndarray]) -> np.ndarray:
+    """(2, 3): a peak and a valley of a row, such as a user would click."""
+    points = np.concatenate(lines)
+    order = np.argsort(tube.places(points).along)
+    stray = len(order) // 30  # a marker's trail is not the row's height
+    return points[order[[stray, -1 - stray]]]
 
 
 def _struts(points: np.ndarray, along: np.ndarray, layout: LineLayout) -> list[np.ndarray]:
