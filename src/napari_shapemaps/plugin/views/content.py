@@ -44,6 +44,11 @@ class PaneContent:
     surface_in: Callable[[int], Surface] | None = field(default=None, compare=False)
     """For a surface that moves: where it is in each phase."""
 
+    @property
+    def drawn_depths(self) -> tuple[float, float]:
+        reach = max(self.slab / 2, float(self.volumes.spacing.min()))
+        return self.wire_depths or (-reach, reach)
+
     def in_phase(self, phase: int) -> Self:
         surface = self.surface if self.surface_in is None else self.surface_in(phase)
         return replace(self, surface=surface, phase=phase)

@@ -47,6 +47,8 @@ class GraftPanes(QObject):
         self.slider.setToolTip("Slide the section along the graft, one branch after the other.")
         self.turn = 0
         """Degrees from the front at which the straightened graft is seen."""
+        self.is_dimmed = True
+        """Whether the unrolled scan is darkened behind the wire."""
         self._graft: GraftSurfaces | None = None
         self._place = (0, 0.0)
         self._selected: Place | None = None
@@ -67,9 +69,7 @@ class GraftPanes(QObject):
 
     def show(self, graft: GraftSurfaces, content_on: ContentOn, phase: int) -> None:
         if self._graft is None or graft.device is not self._graft.device:
-            self.clear("")
-            self._selected = None
-            self._place = graft.ring_places[0] if graft.ring_places else (0, 0.0)
+            self._selected, self._place = None, self._place_on(graft)
         self._graft = graft
         self._place = branch, position = self._place_shown(graft)
         self._show_section(graft, content_on)
@@ -79,6 +79,14 @@ class GraftPanes(QObject):
         with QSignalBlocker(self.slider):
             self.slider.setMaximum(int(starts[-1]) - 1)
             self.slider.setValue(int(starts[branch] + round(position / SECTION_STEP)))
+
+    def _place_on(self, graft: GraftSurfaces) -> tuple[int, float]:
+        """After a correction, the user's place stays if it is still there."""
+        old, (branch, position) = self._graft, self._place
+        if old is None or old.volumes is not graft.volumes or old.names[branch] not in graft.names:
+            return graft.ring_places[0] if graft.ring_places else (0, 0.0)
+        branch = graft.names.index(old.names[branch])
+        return branch, min(position, graft.branches[branch].length)
 
     def _place_shown(self, graft: GraftSurfaces) -> tuple[int, float]:
         """Through the crosshair if that is in the graft, or else where it last was or was sent."""
@@ -148,7 +156,9 @@ class GraftPanes(QObject):
     def _show_unrolled(self, graft: GraftSurfaces, content_on: ContentOn, phase: int) -> None:
         (branch, position), legend = self._place, self._session.colours.legend
         surface, axes = graft.unrolled(phase), graft.branches[branch]
-        content = content_on(surface, surface_in=graft.unrolled, **WALL_STYLE)
+        content = content_on(
+            surface, surface_in=graft.unrolled, **WALL_STYLE | {"dimmed": self.is_dimmed}
+        )
         middle, y = surface.sheets[branch].centre[0], surface.y_of(branch, position)
         radius = float(axes.at(axes.radii, position))
         assumed = content.volumes.orientation_assumed
@@ -200,8 +210,15 @@ def sheet_names(surface: Sheets) -> list[marks.Mark]:
         1.1 * sheet.width / len(name) for name, sheet in zip(names, surface.sheets, strict=True)
     )
     return [
-        marks.Words(name, sheet.centre[0], sheet.top, raised=7, room=room)
-        for name, sheet in zip(names, surface.sheets, strict=True)
+        marks.Words(
+            name,
+            sheet.centre[0],
+            sheet.top,
+            raised=7,
+            room=room,
+            short=name.removeprefix("side branch ") * (axes.branch.role == "side branch"),
+        )
+        for name, axes, sheet in zip(names, surface.branches, surface.sheets, strict=True)
     ]
 
 

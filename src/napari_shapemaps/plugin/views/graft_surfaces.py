@@ -13,6 +13,7 @@ class GraftSurfaces:
 
     def __init__(self, study: Study) -> None:
         self.device = device = study.need_device()
+        self.volumes = study.volumes
         self.measures, self.wire = study.device_measures, wire_positions(study)
         self.branches = [BranchAxes.of(branch) for branch in device.branches]
         self.names = [branch.name for branch in device.branches]
@@ -23,7 +24,8 @@ class GraftSurfaces:
         self._section = (0, 0.0), self.branches[0].section(0.0)
 
     def is_of(self, study: Study) -> bool:
-        return self.device is study.device and self.measures is study.device_measures
+        own = self.volumes, self.device, self.measures
+        return own == (study.volumes, study.device, study.device_measures)
 
     def section(self, branch: int, position: float) -> Plane:
         if (branch, position) != self._section[0]:

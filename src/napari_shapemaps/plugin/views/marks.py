@@ -10,11 +10,12 @@ from qtpy.QtCore import QRectF
 from qtpy.QtGui import QColor, QPainter
 
 from napari_shapemaps.colours import SELECTION_COLOUR
+from napari_shapemaps.device import Branch, Device
 from napari_shapemaps.plugin.layers import Legend
 from napari_shapemaps.plugin.views.rendering import Rendered
 from napari_shapemaps.plugin.views.viewport import Viewport
-from napari_shapemaps.plugin.widgets import FAINT_INK, INK, Sketch
-from napari_shapemaps.reformat import Calliper, Plane
+from napari_shapemaps.plugin.widgets import FAINT_INK, INK, Sketch, draw_wire
+from napari_shapemaps.reformat import Calliper, Plane, Sheets, wire_strokes
 
 GUIDE, CALLIPER = "#907fd4ff", "#ffe14d"
 CROSSHAIR_GAP = 9
@@ -28,6 +29,11 @@ class PaneSketch(Sketch):
     def __init__(self, painter: QPainter, viewport: Viewport, rendered: Rendered) -> None:
         super().__init__(painter, viewport.width, viewport.height)
         self.viewport, self.rendered = viewport, rendered
+
+    def strokes(self, ends: np.ndarray, colour: str, wider: float = 0.0) -> None:
+        """Wire between places (n, 2, x y) of the picture."""
+        colours = np.broadcast_to(QColor(colour).getRgbF(), (len(ends), 4))
+        draw_wire(self.painter, self.viewport.to_screen(ends), colours, self.viewport.zoom, wider)
 
     def is_white_at(self, x: float, y: float) -> bool:
         scan = self.rendered.scan
@@ -134,13 +140,14 @@ class Words:
     raised: float = 0.0
     """Pixels above the place."""
     room: float = np.inf
-    """For each letter, in the picture. With too little, only the first word is drawn."""
+    """For each letter, in the picture. With too little, `short` or the first word is drawn."""
+    short: str = ""
 
     def paint(self, sketch: PaneSketch) -> None:
         if sketch.viewport.region.holds(self.x, self.y):
             column, row = sketch.viewport.to_screen((self.x, self.y)).tolist()
             fits = sketch.width_of("s") * 0.9 <= self.room * sketch.viewport.zoom
-            text = self.text if fits else self.text.partition(" ")[0]
+            text = self.text if fits else self.short or self.text.partition(" ")[0]
             sketch.text(text, column, row - self.raised, self.colour, self.align)
 
 
@@ -185,6 +192,78 @@ class SelectedRings:
             strokes = strokes.on_rings(wire.device, self.rings)
             ends = sketch.viewport.to_screen(strokes.ends)
             sketch.selected_wire(ends, wire.colours[strokes.points], sketch.viewport.zoom)
+
+
+@dataclass(frozen=True, eq=False)
+class NewWire:
+    """The wire of a device that is not yet the study's."""
+
+    device: Device
+    colour: str
+
+    def paint(self, sketch: PaneSketch) -> None:
+        content = sketch.rendered.content
+        strokes = wire_strokes(self.device, content.surface, depths=content.drawn_depths)
+        sketch.strokes(strokes.ends, self.colour)
+
+
+@dataclass(frozen=True, eq=False)
+class ChosenWire:
+    """Some of the wire that is drawn, in one colour."""
+
+    chosen: np.ndarray
+    """True or False for each of the device's points."""
+    colour: str
+
+    def paint(self, sketch: PaneSketch) -> None:
+        wire, strokes = sketch.rendered.content.wire, sketch.rendered.strokes
+        if wire and strokes and len(self.chosen) == len(wire.colours):
+            sketch.strokes(strokes.ends[self.chosen[strokes.points]], self.colour, wider=1.5)
+
+
+@dataclass(frozen=True, eq=False)
+class Centreline:
+    """Where the picture passes through its branch, with a circle where it cuts across."""
+
+    branch: Branch
+    colour: str
+
+    def paint(self, sketch: PaneSketch) -> None:
+        branch, content = self.branch, sketch.rendered.content
+        places = content.surface.to_picture(
+            branch.centreline, np.full(len(branch.radii), branch.name)
+        )
+        depths = np.abs(places[:, 2])
+        near = np.flatnonzero(depths < np.maximum(branch.radii, content.slab / 2))
+        for run in np.split(near, np.flatnonzero(np.diff(near) > 1) + 1):
+            if len(run) > 1 and np.ptp(places[run, 2]) > np.ptp(places[run, :2], axis=0).max():
+                Circles(places[None, run[depths[run].argmin()], :2], self.colour).paint(sketch)
+            else:
+                Curve(places[run, :2], self.colour).paint(sketch)
+
+
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """A branch between two positions along it: a frame on its sheet, or else its centreline."""
+
+    branch: Branch
+    start: float
+    stop: float
+    colour: str
+
+    def paint(self, sketch: PaneSketch) -> None:
+        surface, along = sketch.rendered.content.surface, self.branch.tube.along
+        if not isinstance(surface, Sheets):
+            line = self.branch.centreline[(along >= self.start) & (along <= self.stop)]
+            Curve(surface.to_picture(line)[:, :2], self.colour).paint(sketch)
+            return
+        for index, (axes, (left, _, right, _)) in enumerate(
+            zip(surface.branches, surface.sheets, strict=True)
+        ):
+            if axes.branch is self.branch:
+                top, bottom = (surface.y_of(index, at) for at in (self.start, self.stop))
+                corners = [(left, top), (right, top), (right, bottom), (left, bottom), (left, top)]
+                Curve(corners, self.colour).paint(sketch)
 
 
 @dataclass(frozen=True, eq=False)

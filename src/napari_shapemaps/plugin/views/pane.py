@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from qtpy.QtCore import QEvent, QRectF, Qt, Signal
@@ -26,12 +26,24 @@ WHEEL_NOTCH, ZOOM_PER_NOTCH, LEVEL_PIXELS = 120, 1.2, 250
 SCROLL_KEYS = {_Key.Key_Up: 1, _Key.Key_Down: -1, _Key.Key_PageUp: 10, _Key.Key_PageDown: -10}
 ZOOM_KEYS = {_Key.Key_Plus: 1, _Key.Key_Equal: 1, _Key.Key_Minus: -1}
 DELETE_KEYS = (_Key.Key_Delete, _Key.Key_Backspace)
+TOOL_KEYS = (_Key.Key_Return, _Key.Key_Enter, _Key.Key_Escape, *DELETE_KEYS)
 COMMON_HINT = (
     "Ctrl+wheel zooms, Shift+drag pans, right-drag sets the window, double-click enlarges."
 )
 
 Drag = Callable[[float, float], None]
 """Called with the pointer's column and row."""
+
+
+class PaneTool(Protocol):
+    """What has the left button, and the `TOOL_KEYS`, in place of the crosshair."""
+
+    def use(self, pane: "Pane", action: str, x: float, y: float) -> None:
+        """`action` is "press", "move", "release" or "leave", at this place of the picture."""
+
+    def take_key(self, key: Qt.Key) -> None: ...
+
+    def marks_on(self, pane: "Pane") -> list[Mark]: ...
 
 
 class Pane(QWidget):
@@ -61,6 +73,7 @@ class Pane(QWidget):
         self.callipers: tuple[Calliper, ...] = ()
         self._distances: list[Distance] = []
         self.measuring = False
+        self.tool: PaneTool | None = None
         self.renderer = Renderer(self)
         self._home = Rectangle(0, 0, 1, 1)
         self.chosen_viewport: Viewport | None = None
@@ -137,6 +150,14 @@ class Pane(QWidget):
         if chosen is not self.chosen_viewport:
             self.look(chosen)
 
+    def close_in(self, region: Rectangle | None) -> None:
+        """Fill the pane with a region, or go home again, unless the user has zoomed or panned."""
+        if region is None and self.chosen_viewport is self._followed:
+            self.look(None)
+        elif region is not None and self.chosen_viewport is None:
+            self._followed = Viewport.fitting(region, self.width(), self.height(), self._margins)
+            self.look(self._followed)
+
     def show_callipers(self, callipers: tuple[Calliper, ...]) -> None:
         self.callipers, self._distances, content = callipers, [], self.content
         for calliper in callipers:
@@ -198,7 +219,7 @@ class Pane(QWidget):
                 corners = viewport.to_screen(np.reshape(rendered.viewport.region, (2, 2)))
                 painter.drawImage(QRectF(*corners[0], *(corners[1] - corners[0])), rendered.image)
             sketch = PaneSketch(painter, viewport, rendered)
-            for mark in self._drawn():
+            for mark in (*self._drawn(), *(self.tool.marks_on(self) if self.tool else ())):
                 mark.paint(sketch)
             for number, line in enumerate(reversed(self.readout())):
                 sketch.text(line, 0, sketch.row(-2.6 - number))
@@ -214,6 +235,8 @@ class Pane(QWidget):
 
     def leaveEvent(self, event: Any) -> None:
         self._pointer = None
+        if self.tool is not None:
+            self.tool.use(self, "leave", np.nan, np.nan)
         self.update()
 
     def mousePressEvent(self, event: Any) -> None:
@@ -225,6 +248,8 @@ class Pane(QWidget):
             self._drag = self._level_drag(self.content.levels)
         elif button == _Button.MiddleButton or shifted:
             self._drag = self._pan_drag(self.viewport)
+        elif self.tool is not None:
+            self._use_tool("press", event)
         elif self.measuring:
             self._drag = self._calliper_drag(self.content)
         else:
@@ -241,10 +266,14 @@ class Pane(QWidget):
         if self._drag is not None and (self._has_dragged or travelled > GRIP_PIXELS / 2):
             self._has_dragged = True
             self._drag(*self._pointer)
+        elif self._drag is None:
+            self._use_tool("move", event)
         self.update()
 
     def mouseReleaseEvent(self, event: Any) -> None:
         was_down, self._drag = self._drag is not None, None
+        if not was_down:
+            self._use_tool("release", event)
         if self._held is not None:
             (before, after), self._held = self._held, None
             self._replace_calliper(before, after.calliper)
@@ -253,6 +282,8 @@ class Pane(QWidget):
 
     def mouseDoubleClickEvent(self, event: Any) -> None:
         if event.button() == _Button.LeftButton:
+            if self.tool is not None:  # its first click was not meant for the tool
+                self.tool.take_key(_Key.Key_Backspace)
             self.double_clicked.emit()
 
     def wheelEvent(self, event: Any) -> None:
@@ -269,7 +300,7 @@ class Pane(QWidget):
 
     def event(self, event: Any) -> bool:
         """Claim our keys, which would otherwise move napari's sliders or delete its layer."""
-        ours = (*SCROLL_KEYS, *ZOOM_KEYS, *DELETE_KEYS)
+        ours = (*SCROLL_KEYS, *ZOOM_KEYS, *(TOOL_KEYS if self.tool else DELETE_KEYS))
         if event.type() == QEvent.Type.ShortcutOverride and event.key() in ours:
             event.accept()
             return True
@@ -281,11 +312,17 @@ class Pane(QWidget):
             self.scrolled.emit(SCROLL_KEYS[key])
         elif key in ZOOM_KEYS:
             self._zoom(ZOOM_KEYS[key], self.viewport.x, self.viewport.y)
+        elif key in TOOL_KEYS and self.tool is not None:
+            self.tool.take_key(key)
         elif key in DELETE_KEYS:
             if self._distances:
                 self._replace_calliper(self._distances[-1].calliper)
         else:
             super().keyPressEvent(event)
+
+    def _use_tool(self, action: str, event: Any) -> None:
+        if self.tool is not None:
+            self.tool.use(self, action, *self.viewport.to_picture(*_pixel_of(event)))
 
     def _redraw(self) -> None:
         if self.content is not None and self.isVisible():

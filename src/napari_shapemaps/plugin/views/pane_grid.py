@@ -43,6 +43,11 @@ class PaneGrid(QWidget):
             self._rows, self.enlarged = wanted, []
             self._place()
 
+    def enlarge(self, panes: Sequence[Pane]) -> None:
+        """Show only these, or all again if there are none."""
+        self.enlarged = list(panes)
+        self._place()
+
     def snapshot(self, *, on_white: bool = False) -> Callable[[float], QImage]:
         """As `Pane.snapshot`, for all the panes on screen."""
         parts = [(pane.pos(), pane.snapshot(on_white=on_white)) for pane in self.shown]
@@ -68,8 +73,7 @@ class PaneGrid(QWidget):
     def _toggle_enlarged(self) -> None:
         pane = self.sender()
         row = next(row for row in self._rows if pane in row)
-        self.enlarged = [] if self.enlarged else row if self.in_pairs else [pane]
-        self._place()
+        self.enlarge([] if self.enlarged else row if self.in_pairs else [pane])
 
     def _place(self) -> None:
         shown, rows = self.shown, self._rows

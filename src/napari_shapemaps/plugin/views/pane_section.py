@@ -1,4 +1,4 @@
-"""Panes under one row of tools: the slab, the calliper, the wire, and saving pictures."""
+"""Panes under one row of tools: the slab, the calliper, the wire, repairs, and saving pictures."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -12,6 +12,7 @@ from qtpy.QtWidgets import QButtonGroup, QHBoxLayout, QMenu, QPushButton, QWidge
 from napari_shapemaps.plugin.session import Session
 from napari_shapemaps.plugin.views.pane import Pane
 from napari_shapemaps.plugin.views.pane_grid import PaneGrid
+from napari_shapemaps.plugin.views.repair_bar import RepairBar
 from napari_shapemaps.plugin.widgets import (
     BACKGROUNDS,
     CINE_PIXELS,
@@ -84,7 +85,10 @@ class PaneSection(Section):
             row.addWidget(tool)
         self.grid = PaneGrid(panes)
         self.rows.setSpacing(3)
+        self.repair = RepairBar(self.session, panes)
+        self.repair.chosen.connect(self._follow_tool)
         self.add(tools)
+        self.add(self.repair)
         self.add(self.grid, stretch=1)
         for pane in panes:
             pane.levels_dragged.connect(self._set_levels)
@@ -105,6 +109,7 @@ class PaneSection(Section):
         if not self.slab.itemText(1).endswith(units):
             set_choices(self.slab, [(f"MIP {n} {units}" if n else "Thin slice", n) for n in SLABS])
         self._pointed_at = self._pointing()
+        self.repair.follow_study()
         self.fill(self.session.example)
         for pane in self.grid.panes:
             if pane.content is not None and pane.callipers != self.callipers_of(pane):
@@ -193,7 +198,15 @@ class PaneSection(Section):
     def _set_levels(self, low: float, high: float) -> None:
         self.session.set_levels(low, high)
 
+    def _follow_tool(self) -> None:
+        if self.repair.tool is not None:
+            self.calliper.setChecked(False)
+            self.wire.setChecked(True)
+        self.request_refresh()
+
     def _set_measuring(self, measuring: bool) -> None:
+        if measuring:
+            self.repair.choose(None)
         for pane in self.grid.panes:
             pane.measuring = measuring
 

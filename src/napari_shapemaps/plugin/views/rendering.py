@@ -117,8 +117,7 @@ def _lay_wire(
 ) -> WireStrokes | None:
     if (wire := content.wire) is None:
         return None
-    reach = max(content.slab / 2, float(content.volumes.spacing.min()))
-    points, depths = wire.positions[content.phase], content.wire_depths or (-reach, reach)
+    points, depths = wire.positions[content.phase], content.drawn_depths
     strokes = wire_strokes(wire.device, content.surface, points=points, depths=depths, step=step)
     strokes = strokes.where(wire.colours[strokes.points, 3] > 0)
     draw_wire(

@@ -14,7 +14,7 @@ from napari_shapemaps.plugin.views.graft_surfaces import GraftSurfaces
 from napari_shapemaps.plugin.views.pane_section import PaneSection
 from napari_shapemaps.plugin.views.plane_pane import PlanePane
 from napari_shapemaps.plugin.widgets import Dock
-from napari_shapemaps.reformat import PATIENT_PLANES, Plane
+from napari_shapemaps.reformat import PATIENT_PLANES, Plane, Rectangle
 
 MODES = {
     "Planes": "Axial, coronal and sagittal planes through the crosshair.",
@@ -23,6 +23,8 @@ MODES = {
 }
 ROOM_FOR_BOTH = 600
 """Pixels of width."""
+AROUND_RING = 10.0
+"""Millimetres."""
 
 
 class Views(PaneSection):
@@ -37,11 +39,14 @@ class Views(PaneSection):
         self.along.turned.connect(self.request_refresh)
         self._graft: GraftSurfaces | None = None
         self._wire: ColouredWire | None = None
+        self._wire_of: tuple[object, bool] = None, False
         self._mode_is_chosen = False
         self._slabs, self._slab_of = dict.fromkeys(("Planes", "Graft"), 0), "Planes"
         """The planes and the views along the graft have a slab each. The list shows one."""
         self.arrange(MODES, [*self.planes.values(), *self.along.panes])
         self.add(self.along.slider)
+        self.repair.chosen.connect(self._make_room)
+        self.repair.ring.changed.connect(self._close_in)
         for toggle in self.modes.values():
             toggle.clicked.connect(self._keep_mode)
 
@@ -69,6 +74,7 @@ class Views(PaneSection):
         if graft is None:
             self.along.clear("")
         elif self.mode != "Planes":
+            self.along.is_dimmed = not self._is_drawing
             self.along.show(graft, partial(content_on, slab=self._slabs["Graft"]), phase)
 
     def resizeEvent(self, event: Any) -> None:
@@ -93,6 +99,29 @@ class Views(PaneSection):
         with QSignalBlocker(self.slab):
             self.slab.setCurrentIndex(self.slab.findData(self._slabs[self._slab_of]))
 
+    def _make_room(self) -> None:
+        """Crowns are a few millimetres apart, so they are clicked on the whole pane."""
+        unrolled = self.along.unrolled
+        if self._is_drawing and self.mode == "Planes":
+            self.modes["Graft"].click()
+        if self._is_drawing:
+            self.grid.enlarge([unrolled])
+        elif self.grid.enlarged == [unrolled] and self.repair.tool is not self.repair.removal:
+            self.grid.enlarge([])
+
+    def _close_in(self) -> None:
+        """On the ring that is being drawn, unless the user has chosen what to look at."""
+        pane, ring = self.along.unrolled, self.repair.ring
+        if not ring.has_clicks:
+            pane.close_in(None)
+        elif ring.drawn is not None and pane.content is not None:
+            places = pane.content.surface.to_picture(ring.drawn.points, ring.drawn.point_branches)
+            pane.close_in(Rectangle.around(places, AROUND_RING))
+
+    @property
+    def _is_drawing(self) -> bool:
+        return self.repair.tool is self.repair.ring
+
     def _keep_mode(self) -> None:
         self._mode_is_chosen = True
 
@@ -108,7 +137,14 @@ class Views(PaneSection):
         graft, colours = self._graft, self.session.colours.wire
         if graft is None or colours is None or not self.wire.isChecked():
             return None
-        if self._wire is None or self._wire.colours is not colours:
+        if (
+            self._wire is None
+            or self._wire_of[0] is not colours
+            or self._wire_of[1] != self._is_drawing
+        ):
+            self._wire_of = colours, self._is_drawing
+            if self._is_drawing:  # wire on no ring would hide the crowns that are to be clicked
+                colours = colours * (graft.device.point_rings > 0)[:, None]
             self._wire = ColouredWire(graft.device, graft.wire, colours)
         return self._wire
 

@@ -19,6 +19,7 @@ from .controls import toggle as toggle
 from .correct_menu import CorrectMenu as CorrectMenu
 from .coupling_tab import CouplingView as CouplingView
 from .device_chart import DeviceChart as DeviceChart
+from .device_jobs import correct_device as correct_device
 from .device_rows import DeviceRows as DeviceRows
 from .device_table import DeviceTable as DeviceTable
 from .display import Display as Display

@@ -10,8 +10,16 @@ from qtpy.QtWidgets import QInputDialog, QMenu, QPushButton
 from napari_shapemaps.plugin.session import TITLE, Session
 from napari_shapemaps.plugin.widgets.canvas_cover import CanvasCover
 from napari_shapemaps.plugin.widgets.controls import add_entry, fill_when_opened
-from napari_shapemaps.progress import Progress
+from napari_shapemaps.plugin.widgets.device_jobs import correct_device
+from napari_shapemaps.plugin.widgets.sections import open_dock
 from napari_shapemaps.study import Study, describe_corrections, device_editing
+
+BY_HAND = {
+    "Add or redraw a ring…": "Ring",
+    "Move a centreline…": "Centreline",
+    "Remove a strut or a branch…": "Remove",
+}
+"""The tools above the views."""
 
 
 class CorrectMenu(QPushButton):
@@ -40,17 +48,13 @@ class CorrectMenu(QPushButton):
         self.session.edit(device_editing.rename_ring, ring, name)
 
     def correct(self, change: Callable[..., Study], *arguments: Any) -> None:
-        """The correction and the results that it makes stale arrive together, as one undo step."""
-
-        def corrected(study: Study, progress: Progress) -> Study:
-            catch_up = Study.measured if study.segmentation is None else Study.analysed
-            return catch_up(change(study, *arguments), progress)
-
-        done = partial(self.session.say, "Corrected and measured again. Undo takes it back.")
-        self.session.run("Correcting", corrected, done, is_edit=True)
+        correct_device(self.session, None, change, *arguments, with_segments=True)
 
     def _fill(self, menu: QMenu) -> None:
         device, rings, fix = self.study.need_device(), self.rings, partial(partial, self.correct)
+        for text, tool in BY_HAND.items():
+            add_entry(menu, text, partial(self._take_up, tool))
+        menu.addSeparator()
         for text, is_possible, action in (
             ("Rename the ring…", len(rings) == 1, self._ask_name),
             ("Split the ring in two", len(rings) == 1, fix(device_editing.split_ring, *rings)),
@@ -70,9 +74,32 @@ class CorrectMenu(QPushButton):
             add_entry(
                 others, f"{index + 1}: {metal.description}", fix(device_editing.take_in, index)
             )
+        add_entry(
+            menu,
+            "Discard the corrections and find it again",
+            fix(_forgotten),
+            enabled=bool(device.corrections),
+        )
         menu.addSeparator()
+        reviewed = menu.addAction("Reviewed", partial(self._mark, not device.reviewed))
+        reviewed.setCheckable(True)
+        reviewed.setChecked(device.reviewed)
         for line in describe_corrections(self.study)[: len(device.corrections)]:
             add_entry(menu, line)
+
+    def _take_up(self, tool: str) -> None:
+        is_later = self.study is not self.session.study
+        (pictures,) = open_dock(
+            self.session.viewer, "Visit pictures" if is_later else "Views"
+        ).parts
+        pictures.repair.choose(tool)
+
+    def _mark(self, reviewed: bool) -> None:
+        visits, mark = [it.study for it in self.session.study.visits], device_editing.mark_reviewed
+        if self.study in visits:
+            self.session.edit(device_editing.in_visit, visits.index(self.study), mark, reviewed)
+        else:
+            self.session.edit(mark, reviewed)
 
     def _ask_name(self) -> None:
         old = self.study.ring_names[ring := self.rings[0]]
@@ -88,3 +115,7 @@ class CorrectMenu(QPushButton):
                 lambda index: self.correct(device_editing.leave_out, points[index]),
                 self.wire_shown(),
             )
+
+
+def _forgotten(study: Study) -> Study:
+    return study.with_device(None)

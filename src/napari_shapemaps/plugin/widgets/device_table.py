@@ -1,5 +1,6 @@
 """The device's measures as tables, and the tools that correct it."""
 
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -7,11 +8,19 @@ import pandas as pd
 from napari_shapemaps.intervals import known_columns
 from napari_shapemaps.plugin.session import Session
 from napari_shapemaps.plugin.widgets.canvas_cover import CanvasCover
-from napari_shapemaps.plugin.widgets.controls import chooser, note, set_choices, set_note
+from napari_shapemaps.plugin.widgets.controls import (
+    chooser,
+    fixed,
+    note,
+    set_choices,
+    set_note,
+    set_silently,
+    tick,
+)
 from napari_shapemaps.plugin.widgets.correct_menu import CorrectMenu
 from napari_shapemaps.plugin.widgets.device_rows import DeviceRows
 from napari_shapemaps.plugin.widgets.sections import Section
-from napari_shapemaps.study import Study
+from napari_shapemaps.study import Study, device_editing
 
 # Three measures at a time fit beside the names, with their intervals, on a small screen.
 TABLES = {
@@ -43,7 +52,11 @@ class DeviceTable(Section):
         self.kind = chooser("Each figure has half its 95% interval after ±.", self._choose)
         self.correct, self.table, self.remark = CorrectMenu(session), DeviceRows(session), note()
         self.correct.setFixedWidth(84)
-        self.add(self.kind, self.correct)
+        self.reviewed = tick(
+            "Reviewed", "You have checked it against the scan. A correction clears this."
+        )
+        self.reviewed.toggled.connect(partial(session.edit, device_editing.mark_reviewed))
+        self.add(self.kind, self.correct, fixed(self.reviewed, 0))
         self.add(self.remark)
         self.add(self.table, stretch=3)
         self.table.rows_picked.connect(self._point_out_metal)
@@ -52,7 +65,9 @@ class DeviceTable(Section):
     def refresh(self) -> None:
         study = self.session.study
         self.setEnabled(study.device is not None)
-        self.correct.setEnabled(not self.session.jobs.busy)  # a run may number the rings anew
+        for tool in (self.correct, self.reviewed):
+            tool.setEnabled(not self.session.jobs.busy)  # a run may number the rings anew
+        set_silently(self.reviewed, study.device is not None and study.device.reviewed)
         set_choices(self.kind, _tables_of(study), self._choice)
         waits = study.device is not None and study.device_measures is None
         set_note(self.remark, "The device is still to be measured." * waits)
