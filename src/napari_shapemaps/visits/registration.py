@@ -16,11 +16,12 @@ from napari_shapemaps.visits.change import XYZ, Examination, NotComparable, Regi
 from napari_shapemaps.visits.rigid import best_transform, carrying, levers, motion_of
 from napari_shapemaps.visits.vertebral_levels import (
     Fits,
-    OtherSpine,
+    OtherBone,
     Spines,
     check_enough,
     is_same_bone,
     likeness,
+    unchanged,
 )
 from napari_shapemaps.wording import counted, listed
 
@@ -52,7 +53,12 @@ def register_on_bone(
     if start is None:
         fits = spines.search(part(progress, 0.5, 1))
     else:
-        fits = spines.checked(spines.from_start(np.linalg.inv(start)))
+        check_enough(laid := spines.from_start(np.linalg.inv(start)))
+        if not is_same_bone(fits := unchanged(laid)):
+            raise NotComparable(
+                "The vertebrae that this start lays together are not the same ones: their detail "
+                f"correlates by only {likeness(laid):.2f}. Give another start, or none."
+            )
     if level_shift:
         check_enough(fits := spines.shifted(fits, level_shift))
 
@@ -86,8 +92,8 @@ def register_as_given(
     centre, corrections = first.device.points.mean(0), ("Gave the registration",)
     try:
         spines = Spines.of(first, later, progress)
-        fits = spines.from_start(np.linalg.inv(transform))
-        fits = spines.checked(fits) if is_same_bone(fits) else spines.search(silent)
+        if not is_same_bone(fits := unchanged(spines.from_start(np.linalg.inv(transform)))):
+            fits = spines.search(silent)
     except NotComparable as refusal:
         summary = "Registered as given. No bone confirms it, so errors of 1 mm and 1° are assumed."
         nothing = _references([], np.zeros((0, 3)), np.zeros(0))
@@ -218,7 +224,7 @@ def uncertainty_at(registration: Registration, points: np.ndarray) -> np.ndarray
 
 def _warning(refusal: NotComparable) -> tuple[str, ...]:
     """The user's own registration overrules the spine, but they should hear that it differs."""
-    return (f"Check the patient. {refusal}",) if isinstance(refusal, OtherSpine) else ()
+    return (f"Check the patient. {refusal}",) if isinstance(refusal, OtherBone) else ()
 
 
 def _nearness(points: np.ndarray, centres: np.ndarray) -> np.ndarray:

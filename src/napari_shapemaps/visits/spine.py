@@ -1,104 +1,166 @@
-"""Finding the vertebrae, by the discs between them."""
+"""A column of bone, straightened as in a CPR: whether it is a spine, and where its discs are."""
 
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
 
-from napari_shapemaps.vectors import angle_between, unit
-from napari_shapemaps.visits.bone_scan import BoneScan
+from napari_shapemaps.vectors import unit
+from napari_shapemaps.visits.bone_scan import SOFT_TISSUE, BoneScan
 
-THICKEST_DISC = 13.0
-DISC_SIZE = (2.5, 8.0)
-"""Millimetres of blur, along the spine and across it, that leave one peak for each disc."""
-END_PLATE = 300
-"""Hounsfield units from which the bone on either side of a disc counts in full."""
-FAINTEST_DISC = 12.0
-"""Hounsfield units by which a blurred disc is darker than its end plates, at least."""
-LEAST_PITCH, USUAL_PITCH, MOST_PITCH = 16.0, 32.0, 46.0
-"""Millimetres from one disc to the next."""
-STEEPEST, SHARPEST = 50.0, 35.0
-"""Degrees between the spine and the scan's z axis, and of a kink that outweighs any one disc."""
-MOST_DISCS = 60
-"""The strongest candidates that are kept. Ribs and joints give weaker ones."""
-HEADWARDS = np.array([0.0, 0.0, 1.0])
+STATION = 1.5
+"""Millimetres between the points of a spine's line."""
+SECTION_STEP = 3.0
+ACROSS = SECTION_STEP * np.arange(-16, 17)
+"""Millimetres from the line at which a section is sampled."""
+CORE = np.hypot(ACROSS[:, None], ACROSS) < 33
+"""The part of a section that vertebrae fill."""
+PITCHES = np.arange(round(14 / STATION), round(46 / STATION))
+"""Stations from one disc to the next, from the neck to the loins."""
+USUAL_PITCH = 28 / STATION
+
+RHYTHM_BLUR, RHYTHM_SLOWEST = 4.5, 5.0
+"""Millimetres of blur: across the spine, where vertebrae differ, and along it, to be taken away."""
+REGULAR_PART = 0.3
+"""The share of a column that has to repeat. The rest may be cut off, fused or sacrum."""
+LIKELY, SURE = 0.2, 0.35
+"""Of `Spine.regularity`. A whole spine has about 0.6. The sternum, the heart and a calcified aorta
+have about 0.1, and rarely 0.3."""
+
+BODY_WIDTH = 5
+"""Steps across the narrowest vertebral body. No rib or arch is that thick both ways."""
+MARROW_RISE, PLATE_RISE = 50.0, 150.0
+"""Hounsfield units from which marrow counts in full against soft tissue, and a plate against it."""
+DISC_BLUR = 4.5
+"""Millimetres along the spine that merge the two end plates of a disc."""
+PITCH_SPREAD, PITCH_CHANGE = 0.6, 0.12
+"""A pitch costs about what a disc gains if its logarithm departs by the first from that of
+`USUAL_PITCH`, or by the second from its neighbour's."""
 
 
 @dataclass(frozen=True, eq=False)
 class Spine:
-    """A row of vertebrae, from the feet to the head. The two at the ends may be cut off."""
+    """A line near the spinal canal, and the bone around it."""
 
-    discs: np.ndarray
-    """(vertebra + 1, 3). The first and the last are inferred."""
+    bone: BoneScan
+    line: np.ndarray
+    """(station, 3), from the feet to the head."""
 
-    def __len__(self) -> int:
-        return len(self.discs) - 1
+    def nearest(self, point: np.ndarray) -> int:
+        return int(np.linalg.norm(self.line - point, axis=1).argmin())
+
+    @cached_property
+    def _to_device(self) -> np.ndarray:
+        middle = self.bone.device.points.mean(0)
+        return middle - self.line[self.nearest(middle)]
+
+    @cached_property
+    def frames(self) -> np.ndarray:
+        """(station, 3, 3): rows that point towards the device, to the side, and along the line."""
+        axes = unit(np.gradient(self.line, axis=0))
+        sides = unit(np.cross(axes, self._to_device))
+        return np.stack([np.cross(sides, axes), sides, axes], axis=1)
+
+    def sections(self, stride: int) -> np.ndarray:
+        """(station, towards, side, 3): the positions of the straightened view."""
+        offsets = np.stack(np.meshgrid(ACROSS, ACROSS, indexing="ij"), -1)
+        return self.line[::stride, None, None] + offsets @ self.frames[::stride, None, :2]
+
+    @cached_property
+    def _view(self) -> tuple[np.ndarray, np.ndarray]:
+        """Hounsfield units above soft tissue, and where the scan shows them."""
+        points = self.sections(1)
+        shown = self.bone.shows(points)
+        image = np.zeros(shown.shape, np.float32)
+        image[shown] = self.bone.sample(self.bone.grid.volume(0), points[shown]) - SOFT_TISSUE
+        return image.clip(0), shown
+
+    @cached_property
+    def _usual(self) -> np.ndarray:
+        """The view, averaged over a vertebra's height."""
+        return blurred_where(*self._view, USUAL_PITCH / 2, (0,))
+
+    @cached_property
+    def _bodies(self) -> np.ndarray:
+        """From 0 to 1: where the view is as solid as a vertebral body."""
+        return _broad((self._usual / MARROW_RISE).clip(0, 1))
+
+    @cached_property
+    def regularity(self) -> float:
+        """The autocorrelation of what changes along the column, at the best pitch of each place."""
+        image, shown = self._view
+        image = blurred_where(np.sqrt(image), shown, RHYTHM_BLUR / SECTION_STEP, (1, 2))
+        image, shown = image[:, CORE], shown[:, CORE]
+        changes = (image - blurred_where(image, shown, RHYTHM_SLOWEST / STATION, (0,))) * shown
+        products, best = changes @ changes.T, np.zeros(len(changes))
+        powers = products.diagonal()
+        for lag in PITCHES[len(changes) > PITCHES]:
+            rows = [products.diagonal(lag), powers[lag:], powers[:-lag]]
+            shared, above, below = ndimage.gaussian_filter1d(rows, USUAL_PITCH, mode="constant")
+            middles = best[lag // 2 :][: len(shared)]
+            np.maximum(middles, shared / np.sqrt(above * below + 1e-3), out=middles)
+        best *= self._bodies.max((1, 2)) > 0.5  # ribs repeat too
+        return float(np.quantile(best, 1 - REGULAR_PART))
 
     @property
-    def centres(self) -> np.ndarray:
-        return (self.discs[1:] + self.discs[:-1]) / 2
+    def is_behind(self) -> bool:
+        """Whether it lies further back than the device, which no sternum or heart does."""
+        return bool(self._to_device[1] < 0)
 
     @property
-    def axes(self) -> np.ndarray:
-        """(disc, 3): the direction of the spine at each."""
-        return unit(np.gradient(self.discs, axis=0))
+    def is_sure(self) -> bool:
+        return self.regularity >= SURE
+
+    @property
+    def is_likely(self) -> bool:
+        return self.is_sure or (self.is_behind and self.regularity >= LIKELY)
+
+    @cached_property
+    def discs(self) -> np.ndarray:
+        """Their stations, and the line's ends. Where no end plates show, the pitch carries on."""
+        return np.unique([0, *_regular_peaks(self._end_plates()), len(self.line) - 1])
+
+    def _end_plates(self) -> np.ndarray:
+        """For each station, how much broad, bright plate is near it, in standard deviations."""
+        rises = (self._view[0] - self._usual).clip(0, PLATE_RISE)
+        plates = _broad(ndimage.gaussian_filter1d(rises, DISC_BLUR / STATION, 0))
+        signal = (self._bodies * plates)[:, ACROSS >= 0].sum((1, 2))
+        signal -= ndimage.gaussian_filter1d(signal, USUAL_PITCH / 2)
+        return signal / np.sqrt(ndimage.gaussian_filter1d(signal**2, USUAL_PITCH) + 1)
 
 
-def find_spine(bone: BoneScan) -> Spine | None:
-    """The strongest row of discs. Where one is missed, as in a fused spine, the gap is divided."""
-    places, strengths = _discs(bone)
-    if not len(places):
-        return None
-    row = places[_strongest_row(places, strengths)]
-    pitches = np.linalg.norm(np.diff(row, axis=0), axis=1)
-    single = pitches[pitches < MOST_PITCH]
-    pitch = np.median(single) if len(single) else USUAL_PITCH
-    discs = [row[0]]
-    for (below, above), length in zip(pairwise(row), pitches, strict=True):
-        discs += [*np.linspace(below, above, max(round(length / pitch), 1) + 1)[1:]]
-    steps = np.diff(discs, axis=0) if len(discs) > 1 else [USUAL_PITCH * HEADWARDS]
-    return Spine(np.array([discs[0] - steps[0], *discs, discs[-1] + steps[-1]]))
+def _broad(view: np.ndarray) -> np.ndarray:
+    return ndimage.minimum_filter(view, BODY_WIDTH, axes=(1, 2))
 
 
-def _discs(bone: BoneScan) -> tuple[np.ndarray, np.ndarray]:
-    """Broad, thin gaps with bone above and below. No vessel or organ makes those."""
-    grid = bone.grid
-    spacing = grid.spacing[::-1]
-    is_upright = np.arange(3) == np.abs(grid.affine[2, 2::-1] / spacing).argmax()
-    strides = np.where(is_upright, 1, np.round(3 / spacing).clip(1)).astype(int)
-    spacing = spacing * strides
-    image = np.minimum(grid.volume(0)[tuple(slice(None, None, n) for n in strides)], END_PLATE)
-    window = np.where(is_upright, 2 * np.round(THICKEST_DISC / spacing / 2) + 1, 1).astype(int)
-    gaps = ndimage.grey_closing(image, window) - image
-    deep = gaps > 2 * FAINTEST_DISC
-    deep[deep] = bone.is_clear(bone.region.to_world(np.argwhere(deep) * strides))
-    widths = np.where(is_upright, *DISC_SIZE) / spacing
-    plates = ndimage.gaussian_filter(gaps * deep, widths, mode="constant", truncate=2.5)
-    highest = ndimage.maximum_filter(plates, (2 * (LEAST_PITCH / 2 // spacing) + 1).astype(int))
-    peaks = (plates == highest) & (plates > max(FAINTEST_DISC, plates.max() / 4))
-    kept = np.argsort(-plates[peaks])[:MOST_DISCS]
-    return bone.region.to_world(np.argwhere(peaks)[kept] * strides), plates[peaks][kept]
+def blurred_where(
+    image: np.ndarray, shown: np.ndarray, width: float, axes: tuple[int, ...]
+) -> np.ndarray:
+    """A Gaussian blur of the `shown` values alone: normalised convolution."""
+    total, weight = (
+        ndimage.gaussian_filter(each, width, output=np.float32, truncate=2.5, axes=axes)
+        for each in (image * shown, shown)
+    )
+    return total / (weight + 1e-3)
 
 
-def _strongest_row(places: np.ndarray, strengths: np.ndarray) -> list[int]:
-    """Indices from the feet to the head, with the greatest strength along the straightest way."""
-    worth = (strengths / strengths.max()) ** 2
-    steps = places - places[:, None]
-    lengths, directions = np.linalg.norm(steps, axis=2), unit(steps)
-    slopes = angle_between(directions, HEADWARDS)
-    allowed = (lengths > LEAST_PITCH) & (lengths < 2.5 * MOST_PITCH) & (slopes < STEEPEST)
-    # The best row that ends with each pair of discs, and the disc that comes before that pair.
-    totals = np.where(allowed, worth[:, None] + worth - (slopes / STEEPEST) ** 2 / 2, -np.inf)
-    before = np.full(totals.shape, -1)
-    for disc in np.argsort(places[:, 2]):
-        kinks = angle_between(directions[:, disc, None], directions[disc]) / SHARPEST
-        longer = totals[:, disc, None] + np.where(allowed[disc], worth - kinks**2, -np.inf)
-        better = longer.max(0) > totals[disc]
-        totals[disc, better], before[disc, better] = longer.max(0)[better], longer.argmax(0)[better]
-    if totals.max() < 1:
-        return [int(worth.argmax())]
-    row = [*divmod(int(totals.argmax()), len(places))]
-    while before[row[0], row[1]] >= 0:
-        row.insert(0, int(before[row[0], row[1]]))
-    return row
+def _regular_peaks(signal: np.ndarray) -> list[int]:
+    """The best row of stations whose pitch changes slowly, by dynamic programming."""
+    logs = np.log(PITCHES / USUAL_PITCH)
+    costs = ((logs[:, None] - logs) / PITCH_CHANGE) ** 2 + (logs / PITCH_SPREAD) ** 2
+    # The best total of a row that ends at each station with each pitch, and the pitch before that.
+    totals = np.zeros((len(signal), len(PITCHES)))
+    before = np.zeros(totals.shape, int)
+    for station, gain in enumerate(signal):
+        fits = station >= PITCHES
+        options = totals[station - PITCHES[fits]] - costs[fits]
+        totals[station, fits], before[station, fits] = options.max(1), options.argmax(1)
+        totals[station] += gain
+    is_last = np.arange(len(signal))[:, None] + PITCHES >= len(signal)
+    station, pitch = divmod(int(np.where(is_last, totals, -np.inf).argmax()), len(PITCHES))
+    row = []
+    while station >= 0:
+        row.append(station)
+        station, pitch = station - PITCHES[pitch], before[station, pitch]
+    return row[::-1]

@@ -1,6 +1,5 @@
 """Where each vertebra of the first scan lies in the later one."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -11,10 +10,10 @@ from napari_shapemaps.ct import values_at
 from napari_shapemaps.vectors import moved
 from napari_shapemaps.visits.bone_scan import BLUR, BoneScan
 from napari_shapemaps.visits.rigid import transform_of
-from napari_shapemaps.visits.spine import Spine
+from napari_shapemaps.visits.spine import PITCHES, Spine
 
 RADIUS = 38.0
-"""Millimetres about the spine's axis that hold a vertebra's body and the roots of its arch."""
+"""Millimetres about the spine's line that hold a vertebra's body and arch."""
 SHELL_SHARE = 0.1
 """Of the voxels within `RADIUS`: those with the brightest detail are taken for the shell."""
 OUTLINE_POINTS, DETAIL_POINTS = 400, 2000
@@ -31,11 +30,6 @@ class BoneSample(NamedTuple):
 
     points: np.ndarray
     values: np.ndarray
-
-    @classmethod
-    def joined(cls, samples: Sequence[Self]) -> Self:
-        """About as many points as one of them has."""
-        return cls(*(np.concatenate(rows)[:: len(samples)] for rows in zip(*samples, strict=True)))
 
 
 class BoneFit(NamedTuple):
@@ -58,10 +52,12 @@ class VertebraTemplate:
 
     @classmethod
     def of(cls, bone: BoneScan, spine: Spine, level: int) -> Self | None:
-        """None if the scan shows too little of it."""
-        rng = np.random.default_rng(level)
-        ends, axes = spine.discs[level : level + 2], spine.axes[level : level + 2]
-        centre, axis = spine.centres[level], axes.mean(0)
+        """The one above the disc `level`, or None if the scan shows too little of it."""
+        rng, discs = np.random.default_rng(level), spine.discs[level : level + 2]
+        ends, axes = spine.line[discs], spine.frames[discs, 2]
+        if np.ptp(discs) < PITCHES[0]:  # a sliver at the line's end
+            return None
+        centre, axis = ends.mean(0), axes.mean(0)
         points = centre + rng.uniform(-RADIUS, RADIUS, (12 * DETAIL_POINTS, 3)) * [1, 1, 0.8]
         within = ((points - ends[0]) @ axes[0] > 0) & ((points - ends[1]) @ axes[1] < 0)
         radii = np.linalg.norm(np.cross(points - centre, axis), axis=1)
@@ -110,7 +106,7 @@ def fit_sample(
     if shown.sum() < max(LEAST_SEEN * len(points), 50):
         return None
     points, wanted = points[shown], _standardised(sample.values[shown])
-    centre, to_index = points.mean(0), np.linalg.inv(later.grid.affine)[2::-1]
+    centre, to_index = points.mean(0), later.to_index[:3]
     first = later.sample(image, points)
     mean, spread = first.mean(), first.std() + 1e-3
     # With turns in millimetres at the sample's rim, one tolerance suits every parameter.

@@ -1,24 +1,24 @@
-"""Which vertebra is which. They look alike, so every way of pairing the two spines is tried."""
+"""Which vertebra is which. They look alike, so their fine detail has to decide."""
 
+import math
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from itertools import islice, pairwise
+from typing import Self
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from napari_shapemaps.progress import Progress
-from napari_shapemaps.vectors import moved, unit
+from napari_shapemaps.vectors import moved
 from napari_shapemaps.visits.bone_scan import BoneScan
 from napari_shapemaps.visits.change import Examination, NotComparable
 from napari_shapemaps.visits.rigid import carrying
-from napari_shapemaps.visits.spine import Spine, find_spine
+from napari_shapemaps.visits.spine import Spine
+from napari_shapemaps.visits.spine_finding import find_spine
+from napari_shapemaps.visits.spine_search import SpineOutlines
 from napari_shapemaps.visits.vertebra_fits import (
     RADIUS,
     BoneFit,
-    BoneSample,
     VertebraTemplate,
-    correlation,
-    fit_sample,
 )
 
 OTHER_BONE, SAME_BONE = 0.65, 0.92
@@ -29,86 +29,76 @@ CLEAR_LEAD = 1.5
 """How many times more of the detail any other level must leave unexplained."""
 CLOSE_LOOKS = 3
 """The levels with the likest outlines, whose detail is always compared."""
-ROLLS = np.radians(np.arange(-60, 61, 10))
-"""Turns about the spine, from the one that puts the device on the same side of it."""
-BESIDE = 30.0
-"""Millimetres from the device's ends within which a vertebra counts as beside it."""
+MOST_LOOKS = 7
+"""The levels that are compared for one stretch, if none is the same bone."""
 ADVICE = "Name reference landmarks instead, such as the renal arteries."
 
 Fits = dict[int, BoneFit]
 """By level."""
 
 
-class OtherSpine(NotComparable):
-    """Both scans show enough vertebrae, but not the same ones."""
-
-
-class Pairing(NamedTuple):
-    """One way to lay the spines together, judged at one disc."""
-
-    disc: int
-    rough: BoneFit
+class OtherBone(NotComparable):
+    """Both scans show enough bone, but not the same."""
 
 
 @dataclass(frozen=True, eq=False)
 class Spines:
     """The first scan's vertebrae beside the device, and the later scan to find them in."""
 
-    first: BoneScan
-    later: BoneScan
-    spine: Spine
-    later_spine: Spine
+    first: Spine
+    later: Spine
+    bone: BoneScan
+    later_bone: BoneScan
+    """The scans near their spines, equally sharp."""
     vertebrae: dict[int, VertebraTemplate]
-    """By level."""
+    """By level, which is the index of the disc below."""
 
     @classmethod
     def of(cls, first: Examination, later: Examination, progress: Progress) -> Self:
-        bones, spines = [], []
+        spines, bones = [], []
         for done, (visit, name) in enumerate(((first, "first"), (later, "later"))):
             progress(done / 3, "Finding the spine")
-            bone = BoneScan.around_device(visit)
-            if (spine := find_spine(bone)) is None:
+            if (found := find_spine(BoneScan.around_device(visit))) is None:
                 raise NotComparable(
                     f"The {name} scan shows no vertebrae beside the device, so there is too "
                     f"little bone to register on. {ADVICE}"
                 )
-            bones.append(bone.near(spine.discs, RADIUS + 8))
-            spines.append(spine)
+            spines.append(found)
+            bones.append(found.bone.near(found.line, RADIUS + 8))
+        if not any(found.is_likely for found in spines):
+            raise NotComparable(
+                "Neither scan shows a row of vertebrae beside the device, so there is too little "
+                f"bone to register on. {ADVICE}"
+            )
         progress(2 / 3, "Finding the spine")
-        spine, bones = spines[0], [a.no_sharper_than(b) for a, b in (bones, bones[::-1])]
-        nearest = [_nearest(spine.centres, point) for point in first.device.points[::50]]
-        levels = range(max(min(nearest) - 1, 0), min(max(nearest) + 2, len(spine)))
-        vertebrae = {
-            at: seen for at in levels if (seen := VertebraTemplate.of(bones[0], spine, at))
-        }
-        return cls(bones[0], bones[1], spine, spines[1], vertebrae)
+        spine, other = spines
+        bone, later_bone = (a.no_sharper_than(b) for a, b in (bones, bones[::-1]))
+        stations = [spine.nearest(point) for point in first.device.points[::50]]
+        beside = np.searchsorted(spine.discs, stations)
+        levels = range(max(min(beside) - 2, 0), min(max(beside) + 1, len(spine.discs) - 1))
+        vertebrae = {at: seen for at in levels if (seen := VertebraTemplate.of(bone, spine, at))}
+        return cls(spine, other, bone, later_bone, vertebrae)
 
     @property
     def top(self) -> np.ndarray:
         """The end of the device that is nearest to the heart, where it seals."""
-        return self.first.device.branches[0].centreline[0]
+        return self.bone.device.branches[0].centreline[0]
 
     def search(self, progress: Progress) -> Fits:
         """The fit of each vertebra, at the level where the two spines are the same bone."""
-        offsets = range(-len(self.spine), len(self.later_spine))
-        pairings = [pairing for offset in offsets if (pairing := self._pairing(offset))]
-        pairings.sort(key=lambda pairing: -pairing.rough.correlation)
-        tried: list[Fits] = []
-        for done, (disc, rough) in enumerate(pairings):
-            if done >= CLOSE_LOOKS and any(map(is_same_bone, tried)):
-                break
-            progress(done / len(pairings), "Telling vertebrae apart")
-            fits = self._fits({disc - 1: rough.transform, disc: rough.transform})
-            tried.append(fits if len(fits) > 1 else self._extended(fits))
-        best, *others = sorted([*tried, {}], key=likeness, reverse=True)
-        fits = self.checked(self._extended(best))
-        rivals = [each for each in others if each and not self._agree(each, fits)]
-        if rivals and 1 - likeness(rivals[0]) < CLEAR_LEAD * (1 - likeness(best)):
+        best, *others = sorted([*self._tried(progress), {}], key=_beyond_chance, reverse=True)
+        fits = self._extended(best)
+        check_enough(fits)
+        if not is_same_bone(same := unchanged(fits)):
+            raise self._refusal(fits)
+        close = (each for each in others if each and _is_close(each, best))
+        rivals = (self._extended(each) for each in close if not self._agree(each, same))
+        if any(_is_close(rival, same) and is_same_bone(rival) for rival in rivals):
             raise NotComparable(
                 "The vertebrae are too alike to tell which is which. Lay the scans roughly over "
                 f"each other to start from. {ADVICE}"
             )
-        return fits
+        return same
 
     def from_start(self, start: np.ndarray) -> Fits:
         """The fits that follow from a transform, first to later, that is about right."""
@@ -123,51 +113,62 @@ class Spines:
     def shifted(self, fits: Fits, levels: int) -> Fits:
         """The fits with the later scan laid this many vertebrae further towards the head."""
         level = min(fits, key=lambda at: np.linalg.norm(self.vertebrae[at].centre - self.top))
-        step = self.spine.discs[level + 1] - self.spine.discs[level]
+        step = np.diff(self.first.line[self.first.discs], axis=0)[level]
         return self.from_start(fits[level].transform @ carrying(np.eye(3), levels * step, 0 * step))
 
-    def checked(self, fits: Fits) -> Fits:
-        """The fits without any of a vertebra that has changed, if they show the same bone."""
-        check_enough(fits)
-        usual = np.median([1 - fit.correlation for fit in fits.values()])
-        least = min(1 - ODD_ONE * usual, SAME_BONE)
-        same = {level: fit for level, fit in fits.items() if fit.correlation >= least}
-        if not is_same_bone(same):
-            raise OtherSpine(
-                "The vertebrae in the two scans are not the same ones: their detail correlates by "
-                f"only {likeness(fits):.2f}. The scans show different patients, or different parts "
-                "of the spine."
-            )
-        return same
-
-    def _pairing(self, offset: int) -> Pairing | None:
-        """The outlines fitted with each disc laid on the later one whose index is `offset` more."""
-        discs = [
-            disc
-            for disc in self.vertebrae
-            if disc - 1 in self.vertebrae and 0 < disc + offset < len(self.later_spine)
-        ]
-        if not discs:
-            return None
-        disc = discs[len(discs) // 2]
-        sample = BoneSample.joined([self.vertebrae[level].outline for level in (disc - 1, disc)])
-        place, later_place = self.spine.discs[disc], self.later_spine.discs[disc + offset]
-        frame = _frame(self.first, self.spine, disc)
-        later_frame = _frame(self.later, self.later_spine, disc + offset)
-        turns = later_frame.T @ Rotation.from_rotvec(np.outer(ROLLS, [0, 0, 1])).as_matrix() @ frame
-        values = self.later.sample(
-            self.later.outline, (sample.points - place) @ turns.mT + later_place
+    def _tried(self, progress: Progress) -> list[Fits]:
+        """The fits of one stretch after another at its likest levels, until some are the same."""
+        first, later = (
+            SpineOutlines.of(self.bone, self.first),
+            SpineOutlines.of(self.later_bone, self.later),
         )
-        start = carrying(turns[correlation(values, sample.values).argmax()], place, later_place)
-        rough = fit_sample(sample, self.later, self.later.outline, start)
-        return rough and Pairing(disc, rough)
+        tried: list[Fits] = []
+        for done, levels in enumerate(stretches := self._stretches()):
+            starts = first.places_in(later, *self.first.discs[[levels[0], levels[1] + 1]])
+            for looks, start in enumerate(islice(starts, MOST_LOOKS)):
+                if looks >= CLOSE_LOOKS and any(map(is_same_bone, tried)):
+                    break
+                progress((done + looks / MOST_LOOKS) / len(stretches), "Telling vertebrae apart")
+                tried.append(self._pair(levels, start))
+            if any(map(is_same_bone, tried)):
+                break
+        return tried
+
+    def _pair(self, levels: tuple[int, int], start: np.ndarray) -> Fits:
+        """Two neighbours. If only one finds its place from `start`, the other starts from there."""
+        fits = self._fits(dict.fromkeys(levels, start))
+        found = [level for level, fit in fits.items() if fit.correlation > OTHER_BONE]
+        if len(found) == 1:
+            fits |= self._fits({at: fits[found[0]].transform for at in levels if at not in found})
+        return fits if len(fits) > 1 else self._extended(fits)
+
+    def _refusal(self, fits: Fits) -> OtherBone:
+        """Why the best fits will not do. Only two sure spines can be said to differ."""
+        figure = f"their detail correlates by only {likeness(fits):.2f}"
+        if unsure := [name for name in ("first", "later") if not getattr(self, name).is_sure]:
+            where = "either scan" if len(unsure) > 1 else f"the {unsure[0]} scan"
+            return OtherBone(
+                f"The bones do not match: {figure}. The spine was not surely found in {where}, "
+                "which may show too little bone. Use scans that show whole vertebrae. "
+                f"{ADVICE}"
+            )
+        return OtherBone(
+            f"The vertebrae in the two scans are not the same ones: {figure}. The scans show "
+            "different patients, or different parts of the spine."
+        )
+
+    def _stretches(self) -> list[tuple[int, int]]:
+        """Pairs of neighbouring levels to look for: from the middle, then from either side."""
+        pairs = [*pairwise(self.vertebrae)]
+        places = dict.fromkeys(int(share * len(pairs)) for share in (0.5, 0.8, 0.2))
+        return [pairs[place] for place in places if pairs]
 
     def _fits(self, starts: dict[int, np.ndarray]) -> Fits:
         return {
             level: fit
             for level, start in starts.items()
             if level in self.vertebrae
-            and (fit := self.vertebrae[level].found_in(self.later, start))
+            and (fit := self.vertebrae[level].found_in(self.later_bone, start))
         }
 
     def _extended(self, fits: Fits) -> Fits:
@@ -188,7 +189,8 @@ class Spines:
         level = max(some, key=lambda at: some[at].correlation)
         nearest = min(fits, key=lambda at: abs(at - level))
         places = [
-            moved(fit.transform, self.spine.centres[level]) for fit in (some[level], fits[nearest])
+            moved(fit.transform, self.vertebrae[level].centre)
+            for fit in (some[level], fits[nearest])
         ]
         return bool(np.linalg.norm(places[0] - places[1]) < RADIUS / 4)
 
@@ -202,9 +204,24 @@ def likeness(fits: Fits) -> float:
 
 
 def is_same_bone(fits: Fits) -> bool:
+    return _beyond_chance(fits) >= 0
+
+
+def _beyond_chance(fits: Fits) -> float:
     """The more vertebrae there are, the less can chance raise their correlation."""
     count = max(sum(fit.seen for fit in fits.values()), 1)
-    return likeness(fits) >= min(OTHER_BONE + (1 - OTHER_BONE) / np.sqrt(count), SAME_BONE)
+    return likeness(fits) - min(OTHER_BONE + (1 - OTHER_BONE) / math.sqrt(count), SAME_BONE)
+
+
+def _is_close(rival: Fits, best: Fits) -> bool:
+    return 1 - likeness(rival) < CLEAR_LEAD * (1 - likeness(best))
+
+
+def unchanged(fits: Fits) -> Fits:
+    """Without the vertebrae that have changed, as by a fracture."""
+    usual = np.median([1 - fit.correlation for fit in fits.values()] or 0)
+    least = min(1 - ODD_ONE * usual, SAME_BONE)
+    return {level: fit for level, fit in fits.items() if fit.correlation >= least}
 
 
 def check_enough(fits: Fits) -> None:
@@ -213,16 +230,3 @@ def check_enough(fits: Fits) -> None:
             "The scans have too little bone in common: registering needs two vertebrae beside the "
             f"device that both show. {ADVICE}"
         )
-
-
-def _nearest(points: np.ndarray, point: np.ndarray) -> int:
-    return int(np.linalg.norm(points - point, axis=1).argmin())
-
-
-def _frame(bone: BoneScan, spine: Spine, disc: int) -> np.ndarray:
-    """Rows that point from a disc to the device, to the side, and along the spine."""
-    axis, offsets = spine.axes[disc], bone.device.points[::10] - spine.discs[disc]
-    heights = offsets @ axis
-    across = np.average(offsets, 0, 1 / (1 + (heights / BESIDE) ** 2) ** 2)
-    across = unit(across - axis * (across @ axis))
-    return np.array([across, np.cross(axis, across), axis])

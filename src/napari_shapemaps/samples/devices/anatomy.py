@@ -17,7 +17,9 @@ CORTEX_THICKNESS = 1.2
 BODY_CENTRE = np.array([0.0, -35.0, 0.0])
 BODY_HALF_SIZE = (165.0, 115.0, 2000.0)
 LEVELS = range(-10, 7)
-"""The vertebrae, counted upwards from the one beside the top of the device."""
+"""The vertebrae, counted upwards from the one beside the top of a graft."""
+VALVE_LEVEL = -4
+"""The one beside the inflow of a valve frame."""
 
 
 @dataclass(frozen=True)
@@ -64,11 +66,15 @@ def spine(patient: Patient, bend: float) -> list[Vertebra]:
     scale = 0.8 if patient.in_chest else 1.0
     sizes = scale * rng.uniform([19, 14, 11], [24, 17, 14], (len(LEVELS), 3))
     hinge = bend * unit(np.array([1, rng.normal(0, 0.5), 0]))
-    poses = [np.eye(4)]
+    poses, unbent = [np.eye(4)], [np.eye(4)]
     for below, above in pairwise(sizes[:, 2] + scale * rng.uniform(2.5, 4, len(sizes))):
-        joint = rigid(hinge + rng.normal(0, [0.7, 0.7, 2]), (0, 0, below))
-        poses.append(poses[-1] @ joint @ rigid((0, 0, 0), (*rng.normal(0, 0.5, 2), above)))
-    anchor = rigid((0, 0, 0), (0, 0, rng.uniform(-8, 8))) @ np.linalg.inv(poses[LEVELS.index(0)])
+        turn = rng.normal(0, [0.7, 0.7, 2])
+        onward = rigid((0, 0, 0), (*rng.normal(0, 0.5, 2), above))
+        poses.append(poses[-1] @ rigid(hinge + turn, (0, 0, below)) @ onward)
+        unbent.append(unbent[-1] @ rigid(turn, (0, 0, below)) @ onward)
+    top = LEVELS.index(VALVE_LEVEL if patient.design == "valve" else 0)
+    anchor = rigid((0, 0, 0), (0, 0, rng.uniform(-8, 8))) @ np.linalg.inv(unbent[LEVELS.index(0)])
+    anchor = anchor @ unbent[top] @ np.linalg.inv(poses[top])
     return [
         Vertebra(anchor @ pose, tuple(size), list(_vertebra(rng, *size)))
         for pose, size in zip(poses, sizes, strict=True)
