@@ -1,11 +1,13 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from napari_shapemaps.device import find_device, measure_device
 from napari_shapemaps.segments import measure_coupling
-from napari_shapemaps.visits import Examination, measure_change
+from napari_shapemaps.visits import Examination, Registration, measure_change
+from napari_shapemaps.volumes import VolumeSequence
 from tests.visits.cases import (
     ELSEWHERE,
     GATED,
@@ -18,6 +20,9 @@ from tests.visits.cases import (
 )
 
 GATED_ELSEWHERE = replace(ELSEWHERE, phases=6)
+UNMOVED = Registration(
+    np.eye(4), "given", np.zeros(3), 1e-8 * np.eye(6), pd.DataFrame({"residual_mm": []}), (), ""
+)
 
 
 @pytest.fixture(scope="module")
@@ -126,3 +131,18 @@ def test_components_that_slide_apart_lose_overlap_and_gain_length():
     assert change.overlaps.overlap_change_mm.tolist() == pytest.approx([-3], abs=0.1)
     assert change.branches.length_change_mm[0] == pytest.approx(3, abs=0.1)
     assert "Change of overlap up to -" in change.summary
+
+
+@pytest.mark.parametrize(
+    ("kept", "are_named"),
+    [([0, 2, 4], False), ([1, 3, 5], True), ([0, 2, 3, 4, 5], True), ([3, 4, 5], False)],
+)
+def test_other_phases_of_the_same_beat_are_no_change(first, kept, are_named):
+    scan = scanned(TUBE, replace(GATED, seed=2)).visit
+    phases = [scan.volumes.phases[index] for index in kept] if are_named else ()
+    volumes = VolumeSequence(scan.volumes.voxels[kept], scan.volumes.affine, phases, modality="CT")
+    device = find_device(volumes)
+    later = Examination(volumes, device, measure_device(volumes, device))
+    for pair in (first.visit, later), (later, first.visit):
+        change = measure_change(*pair, registration=UNMOVED)
+        assert change.summary.endswith("No change beyond the error.") and change.notes

@@ -1,6 +1,12 @@
+from .change import JOINT as JOINT
 from .change import MIGRATION_THRESHOLDS as MIGRATION_THRESHOLDS
+from .change import XYZ as XYZ
 from .change import Change as Change
 from .change import Examination as Examination
 from .change import NotComparable as NotComparable
 from .change import Registration as Registration
 from .comparing import measure_change as measure_change
+from .hand_marks import displacements as displacements
+from .hand_marks import pair_callipers as pair_callipers
+from .joints import device_overlaps as device_overlaps
+from .registration import PLACING_ERROR as PLACING_ERROR

@@ -15,6 +15,8 @@ from napari_shapemaps.vectors import moved
 from napari_shapemaps.volumes import VolumeSequence
 
 XYZ = ["x_mm", "y_mm", "z_mm"]
+JOINT = ["branch", "outer_branch", "outer", "inner"]
+"""The columns that name an overlap."""
 MIGRATION_THRESHOLDS = (5, 10)
 """Millimetres from which the literature speaks of migration. They are no diagnosis."""
 
@@ -102,6 +104,8 @@ class Change:
     """What the user should know or check."""
     corrections: tuple[str, ...] = ()
     """What the user changed, in words."""
+    same_scan: bool = False
+    """Whether both visits hold the same voxels, so that the figures say nothing of any change."""
 
     def __repr__(self) -> str:
         return f"Change({self.summary})"

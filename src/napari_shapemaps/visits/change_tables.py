@@ -83,10 +83,14 @@ class BranchChange:
             **movement,
             tilt_deg=self._tilt(),
             diameter_change_mm=rings.widening(self._mixing("diameter_mm")),
+            smallest_diameter_change_mm=rings.widening(
+                self._mixing("diameter_mm"), "smallest_diameter_mm"
+            ),
             ovality_change_percent=rings.of(
                 "ovality_percent", rings.moment("pulsatility_percent", 3.0) / 2
             ),
             **rings.beat(),
+            pulsatility_change_percent=rings.of_motion("pulsatility_percent"),
         )
         return pd.DataFrame(
             {
@@ -141,6 +145,7 @@ class BranchChange:
         return {
             **profile.movement(self._station_placing),
             "diameter_change_mm": profile.widening(),
+            "smallest_diameter_change_mm": profile.widening(name="smallest_diameter_mm"),
             **profile.beat(),
             "curvature_change_per_mm": profile.of("curvature_per_mm", flexing),
         }

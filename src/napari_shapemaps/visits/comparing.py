@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from napari_shapemaps.ct import Region
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.visits.change import XYZ, Change, Examination, NotComparable, Registration
@@ -22,6 +23,10 @@ from napari_shapemaps.visits.rigid import checked_transform
 from napari_shapemaps.visits.sightings import BranchSighting
 from napari_shapemaps.visits.verdicts import cautions, summarise
 from napari_shapemaps.visits.wall_metal import lacks_branch
+
+SAME_VOXELS = 0.98
+"""The share of the device's voxels that are equal in a copy, which may be rounded at its edge."""
+SAME_SCAN = "Both visits are the same scan, so no change can show. Check which files were given."
 
 
 def measure_change(
@@ -110,22 +115,50 @@ def measure_change(
         ),
         "profile": _joined([branch.profile for branch in branches]),
         "branches": _joined([branch.whole for branch in branches]),
-        "overlaps": overlap_table(branches),
-        "coupling": coupling_table(first, later, rings),
+        "overlaps": overlap_table(first, branches),
+        "coupling": coupling_table(first, later, rings, branches),
     }
     corrections = [
         *registration.corrections,
         *(f"Shifted the matching of the {name} by {by:+g}" for name, by in ring_shifts.items()),
         *(_pairing(first, later, *pair) for pair in pairs.items()),
     ]
+    repeated = (SAME_SCAN,) * _is_same_scan(first, later, registration)
     progress(1.0, "Following the device")
     return Change(
         registration=registration,
         summary=summarise(followed, **tables),
-        notes=cautions(first, later, registration, followed),
+        notes=(*repeated, *cautions(first, later, registration, followed)),
         corrections=tuple(corrections),
+        same_scan=bool(repeated),
         **tables,
     )
+
+
+def _is_same_scan(first: Examination, later: Examination, registration: Registration) -> bool:
+    """Two exposures never share their noise, whereas a crop, a phase or a converted copy does."""
+    if not np.allclose(np.sort(first.volumes.spacing), np.sort(later.volumes.spacing), rtol=0.01):
+        return False
+    device = first.device
+    points = np.concatenate([device.points[::5], *(each.centreline for each in device.branches)])
+    points = first.volumes.to_world(first.volumes.to_index(points).round())
+    there = registration.to_later(points)
+    if not (is_shared := _is_inside(first, points) & _is_inside(later, there)).any():
+        return False
+    own, other = _voxels(first, points[is_shared]), _voxels(later, there[is_shared])
+    return bool(np.isclose(own[:, None], other).mean(-1).max() > SAME_VOXELS)
+
+
+def _is_inside(visit: Examination, points: np.ndarray) -> np.ndarray:
+    whole = Region.whole(visit.volumes)
+    return whole.room(whole.to_index(points)) >= 0
+
+
+def _voxels(visit: Examination, points: np.ndarray) -> np.ndarray:
+    """(phase, point): the nearest ones, as they are stored."""
+    region = Region.whole(visit.volumes).around(points, 1)
+    indices = region.to_index(points).round().astype(int).T
+    return np.array([region.stored(phase)[*indices] for phase in range(visit.volumes.n_phases)])
 
 
 def _reference_names(
@@ -165,7 +198,9 @@ def _unmatched(
         ]
         if not words:
             seen = other.room(rings[XYZ].to_numpy(float)) > rings["height_mm"] / 2
-            word = (ABSENT if seen.any() and lacks_branch(other, sighting) else HIDDEN)[side]
+            fadings = (each.metal(side).fading for each in followed)
+            is_absent = seen.any() and lacks_branch(other, sighting, max(fadings))
+            word = (ABSENT if is_absent else HIDDEN)[side]
             words = [np.where(seen, word, ("cut off", "cut off before")[side])]
         # Of a branch's pieces, the one that follows a ring says nothing of it, which sorts first.
         status = np.sort(words, axis=0)[0]

@@ -12,7 +12,7 @@ from napari_shapemaps.visits.change import Examination, NotComparable
 from napari_shapemaps.visits.ring_matching import NONE, RingMatch, RingMatcher
 from napari_shapemaps.visits.sightings import BranchPair, BranchSighting, pair_branches
 from napari_shapemaps.visits.wall_metal import WallMetal
-from napari_shapemaps.visits.wire_matching import SAME_PATTERN, WireMatcher
+from napari_shapemaps.visits.wire_matching import SAME_PATTERN, WINDOW, WireMatcher
 
 RINGED = 0.5
 """The share of a branch's wire that must be on rings, for those to stand for it."""
@@ -24,8 +24,10 @@ WIDEST = 1.35
 """The ratio of diameters above which two branches are not the same one."""
 SAME_PLACE = 2.0
 """Millimetres along a branch between a ring and where the wire around it went. Rings are taller."""
+TUBE_END = 2.0
+"""Voxels within which the ends of a tube are known in two scans, 95 times in 100."""
 HIDDEN, ABSENT = ("hidden", "hidden before"), ("gone", "added")
-"""Of a first ring and a later one without a partner: if the other scan has its wire, and if not."""
+"""Of a first and a later ring without a partner. It is absent if the other scan lacks its wire."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,11 +49,21 @@ class Correspondence:
     """For each visit, by ring number: why a ring was not followed, or empty if it needs no word."""
     by_wire: bool = False
     """Whether the pattern of its wire was followed, because its rings do not stand for it."""
+    by_ends: bool = False
+    """Whether only the ends of its tube were followed, because a scan does not resolve its wire."""
     added: float = 0.0
     """Millimetres of new wire past the ends that the first visit shows."""
 
     def later_along(self, along: np.ndarray) -> np.ndarray:
         return along + np.interp(along, self.along, self.offsets)
+
+    def metal(self, side: int) -> WallMetal:
+        """On the first visit's branch (`side` 0) or the later one's (1)."""
+        sightings, places = (
+            (self.pair.first, self.pair.later),
+            (self.along, self.along + self.offsets),
+        )
+        return WallMetal(sightings[side], sightings[1 - side], places[side], places[1 - side])
 
     @property
     def slide(self) -> float:
@@ -88,6 +100,8 @@ def follow_device(
 def _follow_branch(
     pair: BranchPair, expected: float, pairs: Mapping[int, int], shift: float
 ) -> Correspondence | None:
+    if not (pair.first.has_wire and pair.later.has_wire):
+        return _by_ends(pair, expected, shift)
     rows, later_rows = (_rows(sighting) for sighting in (pair.first, pair.later))
     fixed = {rows[a]: later_rows.get(b, NONE) for a, b in pairs.items() if a in rows}
     is_paired = any(row != NONE for row in fixed.values())
@@ -111,9 +125,36 @@ def _follow_branch(
         return None
     offsets = wire.offsets[:, 0]
     found = Correspondence(pair, wire.along, offsets, wire.stretch, wire.doubt, by_wire=True)
-    widths = pair.later.profile_at(found.later_along(wire.along))["diameter_mm"]
-    ratio = np.median(widths / pair.first.profile_at(wire.along)["diameter_mm"])
-    return _with_rings_carried(found, matcher, fixed) if 1 / WIDEST < ratio < WIDEST else None
+    return _with_rings_carried(found, matcher, fixed) if _is_as_wide(found) else None
+
+
+def _by_ends(pair: BranchPair, expected: float, shift: float) -> Correspondence | None:
+    """A bare tube shows a slide only at a free end. Without one, it may have slid any distance."""
+    first, later = pair.first, pair.later
+    if first.profile.empty or later.profile.empty:
+        return None
+    ways = np.array([-np.inf, np.inf])
+    is_end = ~first.may_go_on(ways) & ~later.may_go_on(ways) & (not pair.is_piece)
+    is_end[0] &= not first.branch.parent  # where a branch leaves another, no wire need end
+    slides = np.array([0, later.length - first.length])[is_end]
+    voxel = max(each.visit.volumes.spacing.max() for each in (first, later))
+    offset = slides.mean() if is_end.any() else pair.origin[0] + expected
+    doubt = np.ptp(slides) / 2 + TUBE_END * voxel if is_end.any() else first.length
+    along = np.linspace(0, first.length, 2 + int(first.length // WINDOW))
+    offsets = np.full(len(along), offset + shift)
+    found = Correspondence(
+        pair, along, offsets, (0, first.length), doubt, by_wire=True, by_ends=True
+    )
+    if not _is_as_wide(found):
+        return None
+    rings = (each.rings["ring"] for each in (first, later))
+    return replace(found, statuses=[*map(dict.fromkeys, rings, HIDDEN)])
+
+
+def _is_as_wide(found: Correspondence) -> bool:
+    widths = found.pair.later.profile_at(found.later_along(found.along))["diameter_mm"]
+    ratio = np.median(widths / found.pair.first.profile_at(found.along)["diameter_mm"])
+    return bool(1 / WIDEST < ratio < WIDEST)
 
 
 def _with_rings_carried(
@@ -133,13 +174,10 @@ def _with_rings_carried(
 
 def _checked_on_wire(found: Correspondence) -> Correspondence:
     """With those rings and ends called new, or gone, whose wire the other scan lacks."""
+    if found.by_ends:
+        return found
     sightings = first, later = found.pair.first, found.pair.later
-    places = found.along, found.along + found.offsets
-
-    @cache
-    def metal(side: int) -> WallMetal:
-        return WallMetal(sightings[side], sightings[1 - side], places[side], places[1 - side])
-
+    metal = cache(found.metal)
     statuses = [dict(words) for words in found.statuses]
     for side, words in enumerate(statuses):
         for ring, along, height in sightings[side].rings[["ring", "along", "height_mm"]].values:

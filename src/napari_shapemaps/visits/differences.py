@@ -1,5 +1,6 @@
 """The later visit's figures less the first's, with all that makes the difference uncertain."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +12,7 @@ from napari_shapemaps.intervals import TO_95, Estimate, deviations_of
 from napari_shapemaps.vectors import dot, unit
 from napari_shapemaps.visits.change import MIGRATION_THRESHOLDS, XYZ, Registration
 from napari_shapemaps.visits.correspondence import Correspondence
+from napari_shapemaps.visits.phase_sampling import Missed, missed_by, sample_alike
 from napari_shapemaps.visits.registration import uncertainty_at
 
 MOMENT = 0.36
@@ -78,14 +80,46 @@ class Differences:
         )
         return (self.later[name] - self.first[name]).to_numpy(float), np.sqrt(variance)
 
+    @cached_property
+    def _missed(self) -> dict[str, tuple[Missed, Missed]]:
+        """Of each visit's "travel" and "pulse", by the other's phases. Empty if those are alike."""
+        first, later = self.followed.pair.first, self.followed.pair.later
+        scans = first.visit.volumes, later.visit.volumes
+        if not all(self._gated) or sample_alike(*scans) or "along" not in self.first:
+            return {}
+        beats = first.beat_at(self.along), later.beat_at(self.later["along"].to_numpy(float))
+        return {
+            kind: (missed_by(scans[1], scans[0], before), missed_by(scans[0], scans[1], after))
+            for kind, before, after in zip(("travel", "pulse"), *beats, strict=True)
+        }
+
+    def _missed_of(self, name: str) -> Iterator[tuple[np.ndarray, Missed]]:
+        """Each visit's values of a range over the beat, with what the other would miss of them."""
+        kind = "pulse" if name.startswith("pulsatility") else "travel"
+        for side, missed in zip((self.first, self.later), self._missed.get(kind, ()), strict=False):
+            yield side[name].to_numpy(float), missed
+
     def of_motion(self, name: str) -> Estimate:
+        """The change of a range over the beat, as far as the phases of both scans would show it."""
         values, deviations = self.of(name)
+        for sign, (ranges, missed) in zip((1, -1), self._missed_of(name), strict=False):
+            values = values + sign * ranges * missed.share
+            deviations = np.hypot(deviations, ranges * missed.doubt)
         return values + (0 if all(self._gated) else np.nan), deviations
+
+    @property
+    def sampling_doubt(self) -> np.ndarray:
+        """The share of any motion that other phases might add or take, as a standard deviation."""
+        shares = (
+            np.abs(each.share) / TO_95 + each.doubt for each in self._missed.get("travel", ())
+        )
+        return sum(shares, np.zeros(len(self.first)))
 
     def moment(self, range_name: str, usual: np.ndarray | float) -> np.ndarray:
         """The standard deviation that the unknown moment gives a figure with this range."""
         if all(self._gated):
-            return np.zeros(len(self.first))
+            doubts = (ranges * missed.mean_doubt for ranges, missed in self._missed_of(range_name))
+            return np.nan_to_num(np.max([np.zeros(len(self.first)), *doubts], axis=0))
         if not any(self._gated):
             return np.full(len(self.first), np.sqrt(2) * MOMENT) * usual
         ranges = (self.first if self._gated[0] else self.later)[range_name].to_numpy(float)
@@ -101,13 +135,11 @@ class Differences:
         spread = self.moment("amplitude_mm", USUAL_SWAY * self.diameters)
         return spread[:, None, None] ** 2 * np.eye(3)
 
-    def widening(self, extra: np.ndarray | float = 0.0) -> Estimate:
+    def widening(self, extra: np.ndarray | float = 0.0, name: str = "diameter_mm") -> Estimate:
         pulse = np.hypot(self.moment("pulsatility_mm", USUAL_PULSE * self.diameters), extra)
         first, doubt = self.followed.pair.first, self.followed.doubt
-        below, above = (
-            first.profile_at(self.along + way * doubt)["diameter_mm"] for way in (-1, 1)
-        )
-        return self.of("diameter_mm", np.hypot(pulse, (above - below).to_numpy() / TO_95))
+        below, above = (first.profile_at(self.along + way * doubt)[name] for way in (-1, 1))
+        return self.of(name, np.hypot(pulse, (above - below).to_numpy() / TO_95))
 
     def movement(self, placing: np.ndarray) -> dict[str, Estimate]:
         """Displacement and migration. `placing` is the standard deviation of finding each part."""

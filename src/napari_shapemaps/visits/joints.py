@@ -6,11 +6,13 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from napari_shapemaps.device import Device, DeviceMeasures
 from napari_shapemaps.intervals import TO_95, change_columns, deviations_of, estimate_columns
 from napari_shapemaps.landmarks import LandmarkSequence
+from napari_shapemaps.measures import mean_of_known
 from napari_shapemaps.segments import measure_coupling
 from napari_shapemaps.vectors import dot, unit
-from napari_shapemaps.visits.change import Examination
+from napari_shapemaps.visits.change import JOINT, XYZ, Examination
 from napari_shapemaps.visits.change_tables import BranchChange
 from napari_shapemaps.visits.differences import variance_along
 
@@ -25,39 +27,55 @@ End = tuple[BranchChange, int]
 """A followed ring, as its branch and its row there."""
 
 
-def overlap_table(branches: Sequence[BranchChange]) -> pd.DataFrame:
-    """From the top of each component or limb to the bottom of the one before it."""
-    rows = [_overlap(outer, inner) for outer, inner in _joints(branches)]
-    rows += [row for branch in branches for row in _extensions(branch)]
-    names = ["branch", "outer_branch", "outer", "inner"]
-    table = pd.DataFrame(rows, columns=[*names, "first", "later", "tips", "change"])
-    first, later, tips, change = table.iloc[:, len(names) :].to_numpy(float).T
-    return table[names].assign(
-        **estimate_columns(overlap_mm=(first, tips), later_overlap_mm=(later, tips)),
-        **change_columns(overlap_change_mm=(later - first, change)),
-    )
+def device_overlaps(device: Device, measures: DeviceMeasures) -> pd.DataFrame:
+    """Measure how far the components of a device reach into each other, in one scan.
 
+    Parameters
+    ----------
+    device, measures
+        Only components with rings count. A side branch passes through a wall, and has no overlap.
 
-def _joints(branches: Sequence[BranchChange]) -> Iterator[tuple[End, End]]:
-    """The two rings that end each overlap, if they were followed."""
-    by_name = {branch.followed.pair.name: branch for branch in branches}
-
-    def end(branch: BranchChange, component: int, which: int) -> End | None:
-        rings = branch.followed.pair.first.rings
-        wanted = rings.index[rings["component"] == component][which]
-        rows = np.flatnonzero(branch.followed.rows[0] == wanted)
-        return (branch, int(rows[0])) if len(rows) else None
-
-    for branch in branches:
-        sighting = branch.followed.pair.first
-        parts = [(branch, component) for component in sighting.rings["component"].unique()]
-        if parent := by_name.get(sighting.branch.parent):
-            parts[:0] = [
-                (parent, last) for last in parent.followed.pair.first.rings["component"][-1:]
-            ]
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each joint: its `branch` and `outer_branch`, the components `outer` and `inner`,
+        the rings `outer_ring` and `inner_ring` that end it, and `overlap_mm`. A gap is negative.
+    """
+    rings, rows = measures.rings.sort_values("position_mm"), []
+    axes = mean_of_known(measures.ring_axes)
+    for branch in device.branches:
+        parts = [own for _, own in rings[rings["branch"] == branch.name].groupby("component")]
+        above = rings[rings["branch"] == branch.parent]
+        if branch.role == "limb" and len(above):
+            parts.insert(0, above[above["component"] == above["component"].iloc[-1]])
         for outer, inner in pairwise(parts):
-            if (bottom := end(*outer, -1)) and (top := end(*inner, 0)):
-                yield bottom, top
+            ends = pd.concat([outer[-1:], inner[:1]])
+            bottom, top = ends.itertuples()
+            way = unit(axes[ends["ring"].to_numpy(int) - 1].sum(0))
+            reach = -np.diff(ends[XYZ].to_numpy(float), axis=0)[0] @ way + ends["height_mm"].mean()
+            error = np.linalg.norm([*ends["centre_error_mm"], ends["height_error_mm"].mean()])
+            names = top.branch, bottom.branch, bottom.component, top.component
+            rows.append((*names, bottom.ring, top.ring, reach, error))
+    figures = ["outer_ring", "inner_ring", "overlap_mm", "overlap_error_mm"]
+    return pd.DataFrame(rows, columns=[*JOINT, *figures])
+
+
+def overlap_table(first: Examination, branches: Sequence[BranchChange]) -> pd.DataFrame:
+    """From the top of each component or limb to the bottom of the one before it."""
+    followed = {
+        ring: (branch, row)
+        for branch in branches
+        for row, ring in enumerate(branch.of_rings.first["ring"])
+    }
+    joints = device_overlaps(first.device, first.measures)[["outer_ring", "inner_ring"]].to_numpy()
+    rows = [_overlap(followed[a], followed[b]) for a, b in joints if {a, b} <= followed.keys()]
+    rows += [row for branch in branches for row in _extensions(branch)]
+    table = pd.DataFrame(rows, columns=[*JOINT, "first", "later", "tips", "change"])
+    before, later, tips, change = table.iloc[:, len(JOINT) :].to_numpy(float).T
+    return table[JOINT].assign(
+        **estimate_columns(overlap_mm=(before, tips), later_overlap_mm=(later, tips)),
+        **change_columns(overlap_change_mm=(later - before, change)),
+    )
 
 
 def _overlap(outer: End, inner: End) -> tuple:
@@ -94,7 +112,9 @@ def _extensions(branch: BranchChange) -> Iterator[tuple]:
     yield name, name, outer, components.max() + 1, np.nan, shared, tips, np.nan
 
 
-def coupling_table(first: Examination, later: Examination, rings: pd.DataFrame) -> pd.DataFrame:
+def coupling_table(
+    first: Examination, later: Examination, rings: pd.DataFrame, branches: Sequence[BranchChange]
+) -> pd.DataFrame:
     """How far each followed ring moves against the next, at both visits."""
     ordered = rings.sort_values("ring")
     neighbours = [
@@ -105,14 +125,19 @@ def coupling_table(first: Examination, later: Examination, rings: pd.DataFrame) 
     table = pd.DataFrame(neighbours, columns=["first", "second", "branch", "third", "fourth"])
     before, before_error = _relative_motion(first, table[["first", "second"]].to_numpy(int))
     after, after_error = _relative_motion(later, table[["third", "fourth"]].to_numpy(int))
+    shares = {
+        ring: share
+        for each in (branch.of_rings for branch in branches)
+        for ring, share in zip(each.first["ring"], each.sampling_doubt, strict=True)
+    }
+    sampling = table["first"].map(shares).to_numpy(float) * np.maximum(before, after)
+    spread = np.linalg.norm([before_error, after_error, sampling], axis=0)
     return table[["first", "second", "branch"]].assign(
         **estimate_columns(
             relative_motion_mm=(before, before_error),
             later_relative_motion_mm=(after, after_error),
         ),
-        **change_columns(
-            relative_motion_change_mm=(after - before, np.hypot(before_error, after_error))
-        ),
+        **change_columns(relative_motion_change_mm=(after - before, spread)),
     )
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from scipy.optimize import linear_sum_assignment
 from napari_shapemaps.ct import Region
 from napari_shapemaps.device import Branch, Tube
 from napari_shapemaps.measures import mean_of_known
-from napari_shapemaps.vectors import interpolated, moved, unit
+from napari_shapemaps.vectors import arc_lengths, dot, interpolated, moved, unit
 from napari_shapemaps.visits.change import XYZ, Examination
 
 FARTHEST_SLIDE = 80.0
@@ -88,9 +89,18 @@ class BranchSighting:
         """Indices into `Device.points`."""
         return np.flatnonzero(self.visit.device.point_branches == self.branch.name)
 
+    @property
+    def has_wire(self) -> bool:
+        """Whether enough wire was resolved to go once around it, and so to show a pattern."""
+        device = self.visit.device
+        own = compress(device.wires, (name == self.branch.name for name in device.wire_branches))
+        return bool(sum(arc_lengths(wire)[-1] for wire in own) > np.pi * 2 * self.tube.radii.min())
+
     @cached_property
     def wire(self) -> np.ndarray:
         """(member, 2): the distance along the branch, and the angle about it."""
+        if not len(self.members):
+            return np.zeros((0, 2))
         return self._unrolled(self.visit.device.points[self.members])
 
     @cached_property
@@ -131,12 +141,27 @@ class BranchSighting:
 
     def sway(self, along: np.ndarray) -> np.ndarray:
         """(place, 3, 3): the covariance over the phases of the branch's position."""
-        paths = self.visit.measures.points[:, self.members[::5]] @ self.transform[:3, :3].T
-        paths = np.nan_to_num(paths - mean_of_known(paths))
-        reach = np.median(self.tube.radii) / 2
-        weights = 1 / (1 + ((along[:, None] - self.wire[::5, 0]) / reach) ** 2) ** 2
-        means = weights / weights.sum(1, keepdims=True) @ paths
+        means = self.beat_at(along)[0]
         return np.einsum("tpi,tpj->pij", means, means) / len(means)
+
+    def beat_at(self, along: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How the wire near each place moves (phase, place, 3) and widens (phase, place, 1).
+
+        A branch without wire of its own moves with the nearest that there is.
+        """
+        members = (self.members if len(self.members) else np.arange(len(self.visit.device.points)))[
+            ::5
+        ]
+        paths = self.visit.measures.points[:, members] @ self.transform[:3, :3].T
+        paths = np.nan_to_num(paths - mean_of_known(paths))
+        points = moved(self.transform, self.visit.device.points[members])
+        places = self.tube.places(points)
+        reach = np.median(self.tube.radii) / 2
+        weights = 1 / (1 + ((along[:, None] - places.along) / reach) ** 2) ** 2
+        weights /= weights.sum(1, keepdims=True)
+        outwards, means = unit(points - self.tube.centreline[places.station]), weights @ paths
+        radial = dot(paths, outwards) @ weights.T - dot(means, weights @ outwards)
+        return means, 2 * radial[..., None]
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ from scipy.special import ndtri
 from napari_shapemaps.intervals import TO_95, deviations_of
 from napari_shapemaps.visits.change import Examination, Registration
 from napari_shapemaps.visits.correspondence import HIDDEN, Correspondence
+from napari_shapemaps.visits.phase_sampling import sample_alike
 from napari_shapemaps.wording import counted, listed
 
 HEADLINES = {
@@ -101,6 +102,11 @@ def cautions(
             f"The {'later' if first.is_gated else 'first'} scan does not cover a heartbeat. It is "
             "compared with the other's mean, and the intervals allow for any moment of the beat."
         )
+    elif not sample_alike(first.volumes, later.volumes):
+        notes.append(
+            f"The scans have other phases ({first.volumes.n_phases} and {later.volumes.n_phases}). "
+            "Motion is compared as far as both would show it, with wider intervals."
+        )
     worst = registration.references["residual_mm"].max()
     if len(registration.motions) and worst > BENT:
         notes.append(
@@ -109,14 +115,19 @@ def cautions(
         )
     for branch in branches:
         pair, name = branch.pair, branch.pair.name
-        if branch.doubt:
+        if branch.by_ends:
+            notes.append(
+                f"A scan does not resolve the wire of the {name}, so only its tube is followed. "
+                f"Its migration may be {branch.doubt:.0f} mm off, as its intervals say."
+            )
+        elif branch.doubt:
             notes.append(
                 f"The {name} repeats itself, and its ends do not settle which part is which. Its "
                 f"migration may be {branch.doubt:.0f} mm off, as its intervals say. Check the "
                 "matching."
             )
         most_rings = max(len(pair.first.rings), len(pair.later.rings))
-        if branch.by_wire and branch.rows.shape[1] < most_rings:
+        if branch.by_wire and not branch.by_ends and branch.rows.shape[1] < most_rings:
             notes.append(
                 f"The rings found in the {name} differ between the visits, so it is compared along "
                 "its profile. Check them in both scans."
@@ -126,5 +137,7 @@ def cautions(
     for visit, side in ((first, "first"), (later, "later")):
         followed = {getattr(branch.pair, side).branch.name for branch in branches}
         if rest := [each.name for each in visit.device.branches if each.name not in followed]:
-            notes.append(f"Only the {side} scan shows this, so it is left out: {listed(rest, 4)}.")
+            notes.append(
+                f"This was found in the {side} scan alone, so it is left out: {listed(rest, 4)}."
+            )
     return tuple(notes)
