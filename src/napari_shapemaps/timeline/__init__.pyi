@@ -1,0 +1,12 @@
+from .dates import date_readings as date_readings
+from .dates import without_dates as without_dates
+from .scan_dates import scan_day as scan_day
+from .visit_names import DAYS_IN as DAYS_IN
+from .visit_names import duration as duration
+from .visit_order import Evidence as Evidence
+from .visit_order import VisitOrder as VisitOrder
+from .visit_order import by_file_names as by_file_names
+from .visit_order import by_names as by_names
+from .visit_order import by_times as by_times
+from .visit_order import common_order as common_order
+from .visit_order import order_visits as order_visits
