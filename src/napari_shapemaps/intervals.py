@@ -29,7 +29,7 @@ def estimate_columns(**estimates: Estimate) -> dict[str, np.ndarray]:
     """Each estimate's column and its errors, which are NaN where the value is."""
     table: dict[str, np.ndarray] = {}
     for name, (values, deviations) in estimates.items():
-        table |= {name: values, _error_column(name): TO_95 * deviations + 0 * values}
+        table |= {name: values, error_column(name): TO_95 * deviations + 0 * values}
     return table
 
 
@@ -38,19 +38,19 @@ def change_columns(**changes: Estimate) -> dict[str, np.ndarray]:
     table: dict[str, np.ndarray] = {}
     for name, change in changes.items():
         table |= estimate_columns(**{name: change})
-        table[_verdict_column(name)] = np.abs(table[name]) > table[_error_column(name)]
+        table[_verdict_column(name)] = np.abs(table[name]) > table[error_column(name)]
     return table
 
 
 def errors_of(table: pd.DataFrame, column: str) -> pd.Series:
     """Half the 95% interval of each value in a column, or NaN where the table states none."""
-    name = _error_column(column)
+    name = error_column(column)
     return table[name] if name in table else pd.Series(np.nan, table.index)
 
 
 def deviations_of(table: pd.DataFrame, column: str) -> np.ndarray:
     """The standard deviation of each value in a column that has errors."""
-    return table[_error_column(column)].to_numpy(float) / TO_95
+    return table[error_column(column)].to_numpy(float) / TO_95
 
 
 def exceeds_error(table: pd.DataFrame, column: str) -> pd.Series:
@@ -64,7 +64,7 @@ def known_columns(table: pd.DataFrame, columns: Iterable[str]) -> list[str]:
     return [column for column in columns if column in table and table[column].notna().any()]
 
 
-def _error_column(column: str) -> str:
+def error_column(column: str) -> str:
     measure, unit = measure_and_unit(column)
     return f"{measure}_error_{unit}" if unit else f"{measure}_error"
 

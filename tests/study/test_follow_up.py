@@ -1,9 +1,18 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from napari_shapemaps.report import cautions
 from napari_shapemaps.samples import FollowUp, Patient, Scanner, device_truth
-from napari_shapemaps.study import Study, compare_visits, device_editing, visits_table
+from napari_shapemaps.study import (
+    Study,
+    compare_visits,
+    device_editing,
+    in_order_of_time,
+    visits_table,
+)
 from napari_shapemaps.visits import NotComparable
 from tests.tubes import followed_study, tube_visit
 
@@ -51,3 +60,12 @@ def test_another_patient_is_refused_without_costing_the_other_results():
     study = study.analysed()
     assert [bool(visit.refusal) for visit in study.visits] == [False, True]
     assert set(visits_table(study)["visit"]) == {2}
+
+
+def test_an_order_that_rests_on_nothing_is_among_the_cautions():
+    study = followed_study()
+    study = study.with_visit(
+        study.visits[0].study, index=0, registration=study.visits[0].change.registration
+    )
+    study, order = in_order_of_time(study, [Path("a.nii"), Path("b.nii")])
+    assert order.places == [0, 1] and "the order given is used" in cautions(study.compared())[0]

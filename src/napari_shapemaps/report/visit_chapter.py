@@ -5,9 +5,9 @@ from typing import Any
 
 from napari_shapemaps.intervals import exceeds_error, known_columns
 from napari_shapemaps.report import charts
-from napari_shapemaps.report.device_chapter import HALF_WIDE, extreme
+from napari_shapemaps.report.device_chapter import HALF_WIDE
 from napari_shapemaps.report.page_parts import Chapter, Chart, measure_columns
-from napari_shapemaps.study import ChangeTable, Study, visits_table
+from napari_shapemaps.study import ENDPOINTS, ChangeTable, Study, visits_table
 
 _MAIN = ("migration_mm", "diameter_change_mm")
 _OF_MOTION = ("pulsatility_change_mm", "amplitude_change_mm")
@@ -23,25 +23,26 @@ _COLUMNS: dict[ChangeTable, tuple[str, ...]] = {
 def visit_chapter(study: Study) -> Chapter:
     """The values and charts of `visits.html`."""
     course = visits_table(study, "rings" if study.ring_names else "branches")
-    last, profile = (
-        table[table["visit"] == table["visit"].max()]
-        for table in (course, visits_table(study, "profile"))
-    )
-    last = last if study.ring_names else profile
-    titles = {"migration_mm": "Largest migration", "diameter_change_mm": "Largest diameter change"}
+    profile, endpoints = (visits_table(study, name) for name in ("profile", "endpoints"))
+    profile = profile[profile["visit"] == profile["visit"].max()]
+    studies = study.studies_of_visits
     values = {
-        "headline": [
-            extreme(last, name, titles[name], "mm") for name in known_columns(last, _MAIN)
-        ],
+        "names": {n: each.visit_name or f"Visit {n}" for n, each in enumerate(studies, 1)},
+        "definitions": ENDPOINTS,
+        "endpoints": endpoints,
         "later": [
             {"number": number, "visit": visit, **_tables(study, number)}
             for number, visit in enumerate(study.visits, 2)
             if visit.change is not None
         ],
     }
+    # Lines that all lie within their errors of 0 tell no more than the table does.
+    changed = [
+        name for name in known_columns(course, _OF_MOTION) if exceeds_error(course, name).any()
+    ]
     drawings = {
         f"course-{_slug(name)}": partial(charts.draw_course, table=course, column=name)
-        for name in known_columns(course, _MAIN + _OF_MOTION)
+        for name in known_columns(course, _MAIN) + changed
     }
     for name in known_columns(profile, _MAIN):
         draw = partial(charts.draw_profile, study=study, column=name, table=profile)

@@ -4,11 +4,14 @@ from . import editing as editing
 from . import models as models
 from .contents import Visit as Visit
 from .editing import describe_corrections as describe_corrections
+from .endpoints import ENDPOINTS as ENDPOINTS
+from .endpoints import Endpoint as Endpoint
 from .file_names import STUDY_FILE as STUDY_FILE
 from .file_names import SUFFIX as SUFFIX
 from .file_names import is_study as is_study
 from .follow_up import ChangeTable as ChangeTable
 from .follow_up import compare_visits as compare_visits
+from .follow_up import in_order_of_time as in_order_of_time
 from .follow_up import visits_table as visits_table
 from .masks import mask_on as mask_on
 from .models import filled as filled
@@ -21,7 +24,9 @@ from .pipeline import seeded as seeded
 from .pipeline import tracked as tracked
 from .requiring import required as required
 from .scan import Scan as Scan
+from .scan import phase_checksums as phase_checksums
 from .seen_files import ChangedOnDisk as ChangedOnDisk
 from .stage_settings import STAGES as STAGES
 from .stage_settings import Settings as Settings
 from .study import Study as Study
+from .visit_pair import VisitPair as VisitPair

@@ -19,6 +19,7 @@ from napari_shapemaps.shapes import Alignment, mirrored_examples, reflected
 from napari_shapemaps.study.example_files import LostFiles
 from napari_shapemaps.study.fitted import FittedModels
 from napari_shapemaps.study.framing import holds_users_work, reframed_device
+from napari_shapemaps.study.kept_matching import kept_matching
 from napari_shapemaps.study.requiring import required
 from napari_shapemaps.study.scan import Scan, ScanDescription
 from napari_shapemaps.study.seen_files import SeenFiles
@@ -46,12 +47,31 @@ class Visit(Generic[Contents]):
     """Since the baseline, or None while the comparison is still to do."""
     refusal: str = ""
     """Why the last analysis could not compare it."""
+    caution: str = ""
+    """What is in doubt about its place in time. Its `change` takes this among its notes."""
 
-    def uncompared(self, *, rings_changed: bool = False) -> Self:
-        """Pairs that the user set go by ring numbers, so they go with the rings."""
-        stale = ("pairs", "ring_shifts") if rings_changed else ()
-        options = {name: value for name, value in self.options.items() if name not in stale}
-        return replace(self, options=options, change=None, refusal="")
+    def uncompared(self) -> Self:
+        return replace(self, change=None, refusal="")
+
+    def rematched(self, before: Device | None, after: Device | None, study: Contents) -> Self:
+        """With another device at the baseline or here. The user's pairs stay with their rings.
+
+        Parameters
+        ----------
+        before, after
+            The baseline's device.
+        study
+            This visit's, corrected or as it was.
+
+        Returns
+        -------
+        Visit
+            Still to be compared.
+        """
+        options, own = self.options, (self.study.device, study.device)
+        if any(old is not None and old is not new for old, new in ((before, after), own)):
+            options = kept_matching(options, self.change, (before, after), own)
+        return replace(self.uncompared(), study=study, options=options)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -100,6 +120,10 @@ class StudyContents:
     """Distances that the user measured in the scan."""
     visits: tuple[Visit[Self], ...] = ()
     """Later scans, for which this one is the baseline."""
+    pseudonym: str = ""
+    """What reports call the patient. Only the user gives it: it is never read from a scan."""
+    visit_name: str = ""
+    """What reports call this visit, such as "1 year"."""
     lost_files: LostFiles = field(default_factory=LostFiles)
     """Pictures and other files of the examples that were not found on opening."""
     seen_files: SeenFiles = field(default_factory=SeenFiles)
@@ -130,6 +154,11 @@ class StudyContents:
         """Whether the scan does not state where the patient's left, back and head are."""
         scan = self.scan.whole if self.scan else self.lost_scan
         return scan is not None and scan.orientation_assumed
+
+    @property
+    def studies_of_visits(self) -> list[Self]:
+        """This one, and then that of each later visit."""
+        return [self, *(visit.study for visit in self.visits)]
 
     @property
     def has_landmarks(self) -> bool:
@@ -186,6 +215,18 @@ class StudyContents:
         if not self.mirrored.any():
             return landmarks
         return replace(landmarks, coords=reflected(landmarks.coords, self.mirrored))
+
+    @property
+    def named_landmarks(self) -> dict[str, np.ndarray]:
+        """The mean position of each landmark in space that has a name, and not just a number."""
+        if self.landmarks is None or self.landmarks.n_dims != 3:
+            return {}
+        marks = zip(self.landmarks.names, self.landmarks.coords.swapaxes(0, 1), strict=True)
+        return {
+            name: np.nanmean(track, 0)
+            for name, track in marks
+            if not name.isdecimal() and not np.isnan(track).all()
+        }
 
     @property
     def ring_names(self) -> dict[int, str]:
@@ -276,6 +317,22 @@ class StudyContents:
             return study.without_segments()
         return study
 
+    def named(self, pseudonym: str, visit_name: str = "") -> Self:
+        """Say what reports and tables call the patient and this visit.
+
+        Parameters
+        ----------
+        pseudonym
+            It goes into every export, so it must identify nobody.
+        visit_name
+            Such as "discharge" or "1 year".
+
+        Returns
+        -------
+        Study
+        """
+        return replace(self, pseudonym=pseudonym.strip(), visit_name=visit_name.strip())
+
     def with_landmarks(self, landmarks: LandmarkSequence) -> Self:
         """Put other landmarks, or edited ones, in place of the study's.
 
@@ -303,9 +360,9 @@ class StudyContents:
 
     def with_device(self, device: Device | None) -> Self:
         """With another device, or none, and without what was measured on the old one."""
-        return replace(
-            self._unmeasured(rings_changed=True), device=device, no_device="", bare_wire=None
-        )
+        visits = (visit.rematched(self.device, device, visit.study) for visit in self.visits)
+        study = self.with_visits(visits)._unmeasured()
+        return replace(study, device=device, no_device="", bare_wire=None)
 
     def with_scan(self, scan: Scan) -> Self:
         """With a scan, cropped and ordered as that is. What was found in another one goes."""
@@ -492,9 +549,8 @@ class StudyContents:
             return self if is_same else replace(self, device=device)
         return replace(self._unmeasured(), device=device)
 
-    def _unmeasured(self, *, rings_changed: bool = False) -> Self:
-        rings_changed &= self.device is not None
-        visits = (visit.uncompared(rings_changed=rings_changed) for visit in self.visits)
+    def _unmeasured(self) -> Self:
+        visits = (visit.uncompared() for visit in self.visits)
         return replace(self, device_measures=None).with_visits(visits)
 
 

@@ -29,9 +29,12 @@ from napari_shapemaps.study.positions import (
     with_values,
 )
 from napari_shapemaps.study.requiring import required
+from napari_shapemaps.timeline import scan_day
 from napari_shapemaps.volumes import VolumeSequence
 
 _PipelineStep = Callable[[Contents, Progress], Contents]
+
+_REVERSED = "By the scans' own dates, this scan is older than the baseline."
 
 
 def analysed(study: Contents, progress: Progress = silent) -> Contents:
@@ -235,10 +238,32 @@ def segmented(study: Contents, progress: Progress = silent) -> Contents:
 
 
 def _visit_compared(baseline: StudyContents, visit: Visit, progress: Progress) -> Visit:
+    elapsed = _days_between(baseline, visit.study)
+    is_reversed = elapsed is not None and elapsed < 0
+    if is_reversed and visit.days is None:
+        raise visits.NotComparable(
+            f"{_REVERSED} Take it as the baseline instead. If an anonymiser changed the dates, "
+            "give the days since the baseline."
+        )
     later = measured(visit.study, part(progress, 0, 0.6))
     pair = _examination(baseline), _examination(later)
     change = visits.measure_change(*pair, progress=part(progress, 0.6, 1), **visit.options)
-    return replace(visit, study=later, change=change, refusal="")
+    doubts = f"{_REVERSED} The days given overrule that." * is_reversed, visit.caution
+    change = replace(change, notes=(*filter(None, doubts), *change.notes))
+    days = elapsed if visit.days is None else visit.days
+    return replace(visit, study=later, days=days, change=change, refusal="")
+
+
+def day_of(study: StudyContents) -> int | None:
+    """When its scan was taken, if the files say."""
+    whole = study.scan and study.scan.whole
+    return scan_day(whole.paths, whole.read_options.get("scan")) if whole else None
+
+
+def _days_between(first: StudyContents, later: StudyContents) -> float | None:
+    """By the scans' own dates. One date for both may be an anonymiser's, and so says nothing."""
+    start, stop = day_of(first), day_of(later)
+    return None if start is None or stop is None or start == stop else float(stop - start)
 
 
 def _examination(study: StudyContents) -> visits.Examination:

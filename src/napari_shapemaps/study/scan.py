@@ -131,7 +131,18 @@ class ScanDescription:
 
 
 def phase_checksums(volumes: VolumeSequence) -> tuple[int, ...]:
-    """Of the values in evenly spread slices, whatever type and format they are stored in."""
+    """Tell one scan from another, whatever type and format its values are stored in.
+
+    Parameters
+    ----------
+    volumes
+        Of a large one, only evenly spread slices are read.
+
+    Returns
+    -------
+    tuple of int
+        A checksum for each phase.
+    """
     if volumes not in _checksums:
         _checksums[volumes] = _checksums_of(volumes, volumes.voxels.shape)
     return _checksums[volumes]

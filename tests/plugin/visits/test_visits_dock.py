@@ -12,6 +12,7 @@ from napari_shapemaps.plugin.visits import ShownVisit, VisitPictures
 from napari_shapemaps.samples import FollowUp, Patient, Scanner, device_phantom
 from napari_shapemaps.study import Study
 from tests.pane_mouse import colour_at, drag, drawn
+from tests.tubes import followed_study
 
 PATIENT, SLIDE, WIDENING = Patient("tube", rings=4), 4.0, 1.5
 TURN, SHIFT = (3.0, -2.0, 8.0), (12.0, -20.0, 35.0)
@@ -177,3 +178,17 @@ def test_a_helix_is_followed_along_its_length(window):
     course = tabs.changes.plot.figure.axes[0].lines[0].get_ydata()
     assert course == pytest.approx([0, SLIDE], abs=0.5)
     assert window.layer("ring arrows") is not None
+
+
+def test_the_first_correction_of_a_comparison_is_autosaved(window, qtbot, tmp_path):
+    window.open(followed_study())
+    changes = window.dock("Visits").parts[2].changes
+    ShownVisit.of(window.session).compare(pairs=((2, 0),))
+    window.settle()
+    qtbot.waitUntil(lambda: any(tmp_path.glob("autosave/*.shapemap")))
+    (copy,) = tmp_path.glob("autosave/*.shapemap")
+    assert Study.load(copy).visits[0].options["pairs"] == ((2, 0),)
+    changes.table_kind.setCurrentIndex(changes.table_kind.count() - 1)
+    changes.refresh()
+    assert cells(changes.table, 0)[0] == "Migration of the top ring (mm)"
+    assert float(cells(changes.table, 1)[0].split()[1]) == pytest.approx(6, abs=0.3)

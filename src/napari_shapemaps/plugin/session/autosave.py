@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from platformdirs import user_state_path
-from qtpy.QtCore import QLockFile, QObject, Signal
+from qtpy.QtCore import QLockFile, QObject, QTimer, Signal
 
 from napari_shapemaps.errors import FileError
 from napari_shapemaps.plugin.session.connections import Connections
@@ -40,18 +40,30 @@ class Autosave(QObject):
         self._writer = ThreadPoolExecutor(1)
         self._latest: dict[Path, Study | None] = {}
         self._held: tuple[Path, QLockFile] | None = None
+        self._kept: tuple[object, ...] = ()
+        # A result can be marked as the user's work only after it has been announced.
+        self._soon = QTimer(self, singleShot=True, interval=0)
         self._connections = Connections()
+        self._connections.add(self._soon.timeout, self._keep)
+        self._connections.add(document.changed, self._keep_soon)
         self._connections.add(self.failed, document.messages.report)
         self._connections.add(document.changed, self._keep)
         self._connections.add(document.saved, self._keep)
 
     def close(self) -> None:
+        self._keep()
         self._connections.close()
         self._writer.submit(self._update, Path())  # lets go of the copy, so that it is offered
+
+    def _keep_soon(self, *_: object) -> None:
+        self._soon.start()
 
     def _keep(self, *_: object) -> None:
         """Make the copy match the study. That of a case left behind stays, to be offered back."""
         document = self._document
+        if (state := (document.case, document.study, document.unsaved)) == self._kept:
+            return
+        self._kept = state
         path = autosave_folder() / f"{document.case.name}{SUFFIX}"
         if document.case.edited:
             self._latest[path] = document.study if document.unsaved else None

@@ -17,8 +17,8 @@ from napari_shapemaps.plugin.widgets import (
     set_choices,
     set_note,
 )
-from napari_shapemaps.report import charts, heading, title_and_unit
-from napari_shapemaps.study import Study, visits_table
+from napari_shapemaps.report import charts, formatted_estimates, heading, title_and_unit
+from napari_shapemaps.study import ENDPOINTS, Study, visits_table
 from napari_shapemaps.visits import Change
 
 TABLES = {
@@ -32,6 +32,7 @@ TABLES = {
     "Overlap of components": ("overlaps", "overlap_mm", "overlap_change_mm"),
     "Profile": ("profile", "migration_mm", "diameter_change_mm"),
 }
+ENDPOINT_TABLE = "Endpoints, landmarks and callipers"
 CHARTED = (
     *("migration_mm", "diameter_change_mm", "displacement_mm", "tilt_deg"),
     *("ovality_change_percent", "pulsatility_change_mm", "amplitude_change_mm"),
@@ -69,17 +70,21 @@ class ChangeTab(Section):
         self._show_selection()
 
     def _fill_table(self, change: Change | None) -> None:
-        if (change, self.table_kind.currentData()) == self._listed:
+        marks = self.session.study.callipers, self.session.study.landmarks
+        if (change, marks, self.table_kind.currentData()) == self._listed:
             return
         filled = [
             (name, name)
             for name, (source, *columns) in TABLES.items()
             if change and known_columns(getattr(change, source), columns)
         ]
-        set_choices(self.table_kind, filled)
-        self._listed = change, self.table_kind.currentData()
+        set_choices(self.table_kind, filled + [(ENDPOINT_TABLE, ENDPOINT_TABLE)] * bool(filled))
+        self._listed = change, marks, self.table_kind.currentData()
         if not filled:
             self.table.show_other(pd.DataFrame())
+            return
+        if self.table_kind.currentData() == ENDPOINT_TABLE:
+            self.table.show_other(_endpoints(self.session.study, self.shown.index + 2))
             return
         source, *columns = TABLES[self.table_kind.currentData()]
         columns = known_columns(getattr(change, source), columns)
@@ -114,10 +119,24 @@ class ChangeTab(Section):
         self.plot.mark(None, self.session.selection.rings)
 
 
+def _endpoints(study: Study, number: int) -> pd.DataFrame:
+    rows = visits_table(study, "endpoints").query("visit == @number")
+    titles = [
+        ", ".join(filter(None, (ENDPOINTS[row.endpoint].title, row.part))) + f" ({row.unit})"
+        for row in rows.itertuples()
+    ]
+    marks = rows["exceeds_error"].map({True: "* ", False: ""})
+    changes = marks + formatted_estimates(rows, "change")
+    values = formatted_estimates(rows, "value", "")
+    columns = {"Endpoint": titles, "Change": [*changes], "Value": values, "Note": [*rows["note"]]}
+    return pd.DataFrame(columns)
+
+
 def _charts_of(study: Study, change: Change) -> dict[str, Callable[..., None]]:
     """Each measure at this visit and across the visits. The more telling of the two comes first."""
     has_rings = not change.rings.empty
     course = visits_table(study, "rings" if has_rings else "branches")
+    draw: Callable[..., None]
     way, draw, rows = "along the device", charts.draw_profile, change.profile
     if has_rings:
         way, draw, rows = "ring by ring", charts.draw_ring_measure, change.rings

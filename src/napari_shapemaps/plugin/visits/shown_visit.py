@@ -94,8 +94,8 @@ class ShownVisit(QObject):
         return next((ring for ring, later in self.later_rings.items() if later == later_ring), 0)
 
     def name_of(self, index: int) -> str:
-        days = self.visits[index].days
-        return f"Visit {index + 2}" + ("" if days is None else f", day {days:g}")
+        days, name = self.visits[index].days, self.visits[index].study.visit_name
+        return (name or f"Visit {index + 2}") + ("" if days is None else f", day {days:g}")
 
     def choose(self, index: int) -> None:
         self.index = index
@@ -146,8 +146,7 @@ class ShownVisit(QObject):
     def correct(self, change: Callable[..., Study], *arguments: Any) -> None:
         """Apply `change(study, *arguments)` to the later visit's device, and compare again."""
         if (visit := self.visit) is not None:
-            stale = visit.uncompared(rings_changed=True)
-            self._compare(stale, self.index, lambda later: change(later, *arguments))
+            self._compare(visit, self.index, lambda later: change(later, *arguments))
 
     def _compare_with(self, options: dict[str, Any]) -> None:
         if (visit := self.visit) is not None:
@@ -162,7 +161,8 @@ class ShownVisit(QObject):
         def work(study: Study, progress: Progress) -> Study:
             nonlocal done, refusal
             measured = study.measured(part(progress, 0, 0.35))
-            done = replace(visit, study=change(visit.study).measured(part(progress, 0.35, 0.7)))
+            later = change(visit.study).measured(part(progress, 0.35, 0.7))
+            done = visit.rematched(study.device, measured.device, later)
             try:
                 return _with_visit(measured, done, index).compared(
                     part(progress, 0.7, 1), only=index

@@ -63,9 +63,8 @@ class VisitChooser(Section):
 
     def refresh(self) -> None:
         shown, visit, is_idle = self.shown, self.shown.visit, not self.session.jobs.busy
-        set_choices(
-            self.visit, [(f"Visit {n + 2}", n) for n in range(len(shown.visits))], shown.index
-        )
+        names = [each.study.visit_name or f"Visit {n}" for n, each in enumerate(shown.visits, 2)]
+        set_choices(self.visit, [(name, n) for n, name in enumerate(names)], shown.index)
         days = visit.days if visit else None
         set_silently(self.days, UNKNOWN_DAYS if days is None else round(days))
         for tool in (self.visit, self.days, self.remove, self.compare):
