@@ -25,7 +25,7 @@ TASKS = {
         device.move_centreline device.remove_strut device.remove_branch device.cut_branch
         device.mark_reviewed""",
     "Visits and cohorts": """compare_visits visits.Change visits.Registration cohort.run_cohort
-        cohort.Cohort cohort.read_results cohort.CaseResult""",
+        cohort.Cohort cohort.read_results cohort.CaseResult cohort.compare_readers""",
     "Landmarks in a scan": """detect_landmarks track_landmarks ct.tracking.track_again
         ct.snap_to_wire ct.label_volumes ct.density_volumes carry_labels""",
     "Shape maps": "compute_shape_map ShapeMap segment Segmentation measure_coupling Coupling",

@@ -230,6 +230,17 @@ def test_a_worker_is_killed_in_mid_run(tmp_path, table, serial, cluster):
     assert not [each for w in workers if w is not worker for each in case_processes(w.pid)]
 
 
+def test_an_adaptive_cluster_is_asked_for_a_worker(tmp_path, table, serial):
+    distributed = pytest.importorskip("distributed")
+    loopback = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    (one := table.with_name("one.csv")).write_text("".join(table.read_text().splitlines(True)[:2]))
+    with distributed.LocalCluster(n_workers=0, threads_per_worker=1, **loopback) as cluster:
+        cluster.adapt(minimum=0, maximum=1)
+        cohort = run_cohort(one, tmp_path, scheduler=cluster.scheduler_address, movie=False)
+    one.unlink()
+    assert cohort.table["amplitude_mm"].tolist() == pytest.approx([4], abs=0.03)
+
+
 def test_workers_are_checked_before_any_case(tmp_path, table, cluster, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(InputError, match=r"has version .*not 0\.0"):
         patch.setattr(clusters, "version", lambda name: "0.0")
@@ -238,7 +249,7 @@ def test_workers_are_checked_before_any_case(tmp_path, table, cluster, monkeypat
     monkeypatch.setattr(clusters, "atomic_path", lambda path: nullcontext(tmp_path / "elsewhere"))
     with pytest.raises(InputError, match="does not see the output folder"):
         run_cohort(table, tmp_path / "out", scheduler=cluster[0])
-    assert not list((tmp_path / "out").iterdir())
+    assert [path.name for path in (tmp_path / "out").iterdir()] == [".cohort"]
 
 
 def test_the_scheduler_is_killed(tmp_path, table, cluster, monkeypatch):

@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from napari_shapemaps.cohort import Cohort, Outcome
 from napari_shapemaps.cohort.case_options import parse_pairs, sort_options
 from napari_shapemaps.cohort.cases import Case, read_cases
 from napari_shapemaps.errors import FileError
@@ -14,9 +13,9 @@ from tests.dicom_sets import SECRET, random_voxels, write_scan
 
 @pytest.fixture
 def cases_of(tmp_path):
-    def read(text):
+    def read(text, *keep, **options):
         (tmp_path / "cases.csv").write_text(text, encoding="utf-8")
-        return read_cases(tmp_path / "cases.csv")
+        return read_cases(tmp_path / "cases.csv", keep, **options).cases
 
     return read
 
@@ -29,10 +28,10 @@ def cases_of(tmp_path):
     ],
 )
 def test_tables_as_people_write_them(tmp_path, cases_of, text):
-    first, second = cases_of(text)
+    first, second = cases_of(text, "graft")
     columns = {"patient": "007", "visit": "1", "graft": "X"}
     assert first == Case("007_1", tmp_path / "scans" / "a", None, {}, columns)
-    assert second.name == "008"
+    assert second.name == "008_visit 1"
 
 
 def test_one_spelling_for_each_patient_and_visit(cases_of):
@@ -49,7 +48,7 @@ def test_a_workbook_with_dates(tmp_path):
     dates = pd.to_datetime(["2021-03-01", "2020-11-30"])
     table = pd.DataFrame({"patient": [4, 4], "visit": dates, "landmarks": ["a.csv", "b.csv"]})
     table.to_excel(tmp_path / "cases.xlsx", index=False)
-    assert [case.name for case in read_cases(tmp_path / "cases.xlsx")] == [
+    assert [case.name for case in read_cases(tmp_path / "cases.xlsx").cases] == [
         "4_day 91",
         "4_day 0",
     ]
@@ -62,10 +61,30 @@ def test_one_column_may_hold_scans_and_landmarks(tmp_path, cases_of, write_case)
     assert (marked.name, marked.ct, marked.landmarks.suffix) == ("case-2", None, ".csv")
 
 
-def test_other_columns_of_paths_are_dropped(tmp_path, cases_of):
+def test_only_the_columns_that_are_named_are_copied(cases_of):
+    text = 'Patient ID,pseudonym,ct,pt name,Graft,age\n4711,P,a,Smith,Type A,"70,50"\n'
+    assert cases_of(text)[0].columns == {"patient": "P"}
+    assert cases_of(text, "graft", "age")[0].columns == {
+        "patient": "P",
+        "graft": "Type A",
+        "age": "70.5",
+    }
+
+
+@pytest.mark.parametrize(
+    ("column", "cause"),
+    [
+        ("mask", "paths"),
+        ("archive", "paths"),
+        ("ct", "paths"),
+        ("seen", "dates"),
+        ("x", "no column"),
+    ],
+)
+def test_paths_and_dates_are_not_copied_even_if_named(tmp_path, cases_of, column, cause):
     (tmp_path / SECRET / "mask").mkdir(parents=True)
-    (case,) = cases_of(f"ct,mask,archive,day,leak\na,{SECRET}/mask,D:\\{SECRET},1/2/2020,n/a\n")
-    assert set(case.columns) == {"leak"}
+    with pytest.raises(FileError, match=cause):
+        cases_of(f"ct,mask,archive,seen\na,{SECRET}/mask,D:\\{SECRET},on 1 Feb 2020\n", column)
 
 
 @pytest.mark.parametrize(
@@ -79,6 +98,13 @@ def test_other_columns_of_paths_are_dropped(tmp_path, cases_of):
         ("case,ct,options\na,x,segments=many\n", "segments takes a whole number"),
         ("case,ct,options\na,x,segmnets=2\n", "no option segmnets"),
         ("patient,visit,ct\np,1 year,x\np,late,y\np,6 months,z\n", "'1 year' is listed before"),
+        ("patient,visit,date,ct\np,1 year,2020-01-01,x\np,post-op,2021-01-01,y\n", "comes before"),
+        ("patient,date,days,ct\np,2020-01-01,9,x\np,2021-01-01,0,y\n", "comes before"),
+        ('patient,visit,days,ct\np,a,0,x\np,b,"1,095",y\n', "decimal or thousands"),
+        ("patient,visit,ct\np,post-op,x\n,1 year,y\n", "without a patient in row 2"),
+        ("case,patient,visit,ct\na,p,V1,x\nb,p,V1,y\n", "Two visits are named 'V1'"),
+        ("patient,ct\np_1950-03-02,x\n", "a date in the patient of row 1"),
+        ("patient,ct\nDOE^JANE,x\n", "a name in the patient of row 1"),
         ("patient,date,ct\np,2020-01-01,x\np,soon,y\n", "dates in one form"),
         ("patient,date,ct\np,3/1/2020,x\np,1/2/2020,y\np,1/1/2020,z\n", "day first or month"),
     ],
@@ -109,60 +135,62 @@ def test_options_find_their_place():
     assert options.phase_order == (2, 3, 1)
 
 
-def cohort_of(cases):
-    return Cohort(cases, [Outcome("analysed")] * len(cases))
-
-
-@pytest.mark.parametrize(
-    ("patients", "visits", "order"),
-    [
-        ("aaa", "12 -1 1.5", "-1 1.5 12"),
-        ("aaa", "V10 v2 V1", "V1 v2 V10"),
-        ("aaaaa", "1year 30d 6months discharge pre-op", "pre-op discharge 30d 6months 1year"),
-        ("aabbb", "6months 1year discharge 6months 1year", "discharge 6months 1year"),
-        ("aabbcc", "early late early middle middle late", "early middle late"),
-        ("aabb", "discharge 12months discharge 6months", "discharge 6months 12months"),
-    ],
-)
-def test_visit_order(cases_of, patients, visits, order):
-    rows = [
-        f"{patient},{visit},a\n" for patient, visit in zip(patients, visits.split(), strict=True)
-    ]
-    assert cohort_of(cases_of("patient,visit,ct\n" + "".join(rows))).visit_names == order.split()
-
-
-@given(st.lists(st.lists(st.sampled_from("wxyz"), min_size=1, unique=True), min_size=1, max_size=5))
-def test_a_baseline_never_depends_on_other_patients(histories):
-    cases = [
-        Case(f"{patient}{visit}", None, None, {}, {"patient": f"p{patient}", "visit": visit})
-        for patient, visits in enumerate(histories)
-        for visit in visits
-    ]
-    visits = cohort_of(cases).visits
-    assert visits["case"].tolist() == [case.name for case in cases]
-    assert visits["first_visit"].tolist() == [own[0] for own in histories for _ in own]
-
-
 @pytest.mark.parametrize(
     ("columns", "later", "first", "visits", "days"),
     [
         ("visit", "2021-01-05", "2020-12-31", ["day 5", "day 0"], [5, 0]),
-        ("visit", "05/01/2021", "31/12/2020", ["day 5", "day 0"], [5, 0]),
-        ("visit", "05/01/2022", "01/02/2020", ["visit 2", "visit 1"], [None, None]),
-        ("Scan date", "5 Jan 2021", "31 Dec 2020", ["day 5", "day 0"], [5, 0]),
-        ("visit,date", "b,5.1.2021", "c,31.12.2020", ["b", "c"], [5, 0]),
+        ("visit", "05/01/2022", "01/02/2020", ["visit 2", "visit 1"], [None, 0]),
+        ("visit", "CT 5 Jan 2021", "CT 31 Dec 2020", ["CT, day 5", "CT, day 0"], [5, 0]),
+        ("visit", "b (20210105)", "c (20201231)", ["b", "c"], [5, 0]),
+        ("visit", "Jan 2021", "Dec 2020", ["visit 2", "visit 1"], [None, None]),
+        ("case", "P_2021-01-05", "P_2020-12-31", ["day 5", "day 0"], [5, 0]),
+        ("visit,date", "b,5.1.2021", ",31.12.2020", ["b", "day 0"], [5, 0]),
         ("visit,date", "V2,2020-01-01", "V1,2020-01-01", ["V2", "V1"], [None, None]),
+        ("visit,date", "V2,01/02/2020", "V1,02/01/2020", ["V2", "V1"], [30, 0]),
+        ("visit,date (mm/dd/yyyy)", "b,01/06/2021", "c,01/01/2021", ["b", "c"], [5, 0]),
+        ("visit,date", "b,45360", "c,45355", ["b", "c"], [5, 0]),
+        (
+            "visit,op date,CT date",
+            "b,2020-12-01,2021-01-05",
+            "c,2020-12-01,2020-12-31",
+            "bc",
+            [5, 0],
+        ),
+        ("visit,contrôle", "b,2021-01-05", "c,2020-12-31", ["b", "c"], [None, None]),
         ("visit,days", "b,35", "c,30", ["b", "c"], [5, 0]),
+        ("visit,Days post-op", "b,35 d", "c,30 d", ["b", "c"], [5, 0]),
+        ("visit,follow-up (weeks)", "b,3", "c,1", ["b", "c"], [14, 0]),
     ],
 )
 def test_dates_become_days(cases_of, columns, later, first, visits, days):
     cases = cases_of(f"patient,{columns},ct\nP,{later},a\nP,{first},b\n")
     assert [case.columns for case in cases] == [{"patient": "P", "visit": name} for name in visits]
-    assert [case.days for case in cases] == days
-    assert cohort_of(cases).histories == {"P": [1, 0]}
+    assert [(case.days, case.place) for case in cases] == [(days[0], 1), (days[1], 0)]
+    assert [case.name for case in cases] == [f"P_{name}" for name in visits]
 
 
-def test_names_and_other_dates_stay_behind(cases_of):
-    header = "patient,ct,Patient name,MRN,Date of birth,operated,graft name,age"
-    (case,) = cases_of(f"{header}\nP,a,Smith,12,1950,2020-03-01,Type A,70\n")
-    assert case.columns == {"patient": "P", "graft name": "Type A", "age": "70"}
+@pytest.mark.parametrize(
+    "heading",
+    ["StudyDate", "acquisition_date", "Date of CT", "CTA-Datum", "Examination date", "scanned on"],
+)
+def test_dates_under_any_ordinary_heading(cases_of, heading):
+    cases = cases_of(f"patient,visit,{heading},ct\nP,b,2021-01-05,a\nP,c,2020-12-31,b\n")
+    assert [case.days for case in cases] == [5, 0]
+
+
+def test_without_evidence_the_rows_decide_and_a_note_says_so(cases_of):
+    first, later = cases_of("patient,visit,export date,ct\nP,b,2021-01-05,a\nP,c,2020-12-31,b\n")
+    assert (first.place, later.place, later.days) == (0, 1, None)
+    assert "the order given is used" in later.notes[0]
+
+
+def test_the_scans_own_dates_order_the_visits_and_check_the_table(tmp_path, cases_of):
+    for name, day in ("a", "20250220"), ("b", "20240304"):
+        write_scan(tmp_path / name, random_voxels((1, 3, 4, 4)), StudyDate=day)
+    cases = cases_of("patient,visit,ct\nP,x,a\nP,y,b\n")
+    assert [(case.place, case.days, case.notes) for case in cases] == [(1, 353, ()), (0, 0, ())]
+    assert "day 353 by the scans" in cases_of("patient,days,ct\nP,35,a\nP,0,b\n")[0].notes[0]
+    swapped = "patient,visit,ct\nP,discharge,a\nP,1 year,b\n"
+    with pytest.raises(FileError, match="By the scans' own dates, '1 year' comes before"):
+        cases_of(swapped)
+    assert [case.place for case in cases_of(swapped, scan_dates=False)] == [0, 1]

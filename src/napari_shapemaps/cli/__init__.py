@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 from napari_shapemaps.cli import console
+from napari_shapemaps.cli.agree import agree
 from napari_shapemaps.cli.batch import batch
 from napari_shapemaps.cli.compare import compare
 from napari_shapemaps.cli.convert import convert
@@ -30,7 +31,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # its tracebacks can show patient data in local variables
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, view, device, compare, segment, track, batch, convert):
+for command in (demo, view, device, compare, segment, track, batch, agree, convert):
     app.command()(command)
 for model_command in (shape_model, appearance_model, impute, sparse):
     app.command(rich_help_panel="Statistical models")(model_command)

@@ -27,7 +27,7 @@ from napari_shapemaps.wording import counted
 if TYPE_CHECKING:
     from napari_shapemaps.cohort import Case, Outcome
 
-WHERE = "Where to run"
+TABLE, WHERE = "The table", "Where to run"
 
 
 def batch(
@@ -42,6 +42,20 @@ def batch(
     ],
     *,
     out: Folder,
+    keep: Annotated[
+        list[str] | None,
+        option(
+            TABLE, "Copy this column into the results. Repeat it for several.", metavar="COLUMN"
+        ),
+    ] = None,
+    group: Annotated[
+        list[str] | None,
+        option(TABLE, "Copy this column, and sum each of its groups up.", metavar="COLUMN"),
+    ] = None,
+    ignore_scan_dates: Annotated[
+        bool,
+        option(TABLE, "For DICOM dates that an anonymiser has scrambled.", "--ignore-scan-dates"),
+    ] = False,
     workers: Annotated[
         int | None, option(WHERE, "Local processes. By default as cores and memory allow.", min=1)
     ] = None,
@@ -76,6 +90,9 @@ def batch(
         cohort = run_cohort(
             cases,
             out,
+            keep=keep or (),
+            groups=group or (),
+            scan_dates=not ignore_scan_dates,
             options=parse_answers(answers, "--set") | options,
             workers=workers,
             scheduler=scheduler,
@@ -89,6 +106,10 @@ def batch(
             console.error(" ".join([f"The visits of {patient}:", *outcome.notes, *outcome.details]))
     for row in cohort.table.query("status == 'incomplete'").itertuples():
         console.caution(f"{row.case} is incomplete. {row.notes}")
+    doubts = (f"{case.patient}: {note}" for case in cohort.cases for note in case.notes)
+    for caution in (*dict.fromkeys(doubts), *cohort.cautions):
+        console.caution(caution)
+    console.notes(cohort.notes)
     counts = Counter(outcome.status for outcome in cohort.outcomes)
     tally = ", ".join(f"{counts[each]} {each}" for each in ("analysed", "unchanged", "failed"))
     console.say(f"{tally}; {len(cohort.incomplete)} incomplete" if cohort.incomplete else tally)

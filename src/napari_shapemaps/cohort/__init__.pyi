@@ -2,6 +2,7 @@ from .cases import Case as Case
 from .cohort_tables import Cohort as Cohort
 from .folder_names import is_cohort_folder as is_cohort_folder
 from .jobs import Outcome as Outcome
+from .reader_agreement import compare_readers as compare_readers
 from .review import CaseResult as CaseResult
 from .review import read_results as read_results
 from .run import cohort_paths as cohort_paths

@@ -10,7 +10,8 @@ from napari_shapemaps.cohort import comparisons
 from napari_shapemaps.cohort import ledger as digests
 from napari_shapemaps.cohort.case_options import landmark_option, sort_options
 from napari_shapemaps.cohort.jobs import Job, Outcome
-from napari_shapemaps.cohort.ledger import Ledger
+from napari_shapemaps.cohort.ledger import Fingerprints, Ledger
+from napari_shapemaps.cohort.merging import WouldLoseWork, comparison_study
 from napari_shapemaps.cohort.summary import summarise
 from napari_shapemaps.device import NoDevice
 from napari_shapemaps.errors import ChoiceNeeded, ShapeMapsError
@@ -42,21 +43,28 @@ def _run(job: Job) -> Outcome:
         return outcome
     study_before = digests.study_digest(job)
     corrected = old is not None and not job.overwrite and old.holds_users_work(job)
-    if corrected and not same:
+    if corrected and not same and not job.visits:
         raise _Failed(
             "Its study was edited after the last run, and its input or options have changed too. "
-            "Move the study elsewhere, or add --overwrite to discard the edits."
+            "Change them back, or move the study elsewhere. --overwrite discards all edits."
         )
-    study = _with_scan(job, Study.load(Path(job.folder, STUDY_FILE))) if corrected else _open(job)
+    saved = Study.load(Path(job.folder, STUDY_FILE)) if corrected else None
+    inherited: dict[str, Fingerprints] = {}
+    if job.visits:
+        study, inherited = comparison_study(job, saved, old.inherited if old else {})
+    else:
+        study = _with_scan(job, saved) if saved else _open(job)
+        study = study.named(job.pseudonym, job.visit_name)
     _check_nothing_is_lost(job, study, old)
     details = [] if job.visits else study.notes
     with _step("The analysis failed."):
-        study, outcome = comparisons.compared(study, job) if job.visits else _analysed(study)
+        study, outcome = comparisons.compared(study) if job.visits else _analysed(study)
     if digests.study_digest(job) != study_before:
         raise _Failed("Its study was saved while the case was running. Run it again.")
     with _step("The results could not be written."):
         begun = Ledger(contents, stamps, digests.export_digest(job), corrected=corrected)
-        _export(job, study, outcome, replace(begun, files=old.files if old else []))
+        begun = replace(begun, files=old.files, inherited=old.inherited) if old else begun
+        _export(job, study, outcome, begun, inherited)
     return replace(outcome, details=[note for note in details if note not in outcome.notes])
 
 
@@ -94,8 +102,6 @@ def _find_scan_again(job: Job) -> None:
 
 
 def _open(job: Job) -> Study:
-    if job.visits:
-        return comparisons.opened(job)
     options, study = sort_options(job.options), Study()
     with _step("The landmarks could not be read.", landmark_option):
         if is_study(Path(job.landmarks)):
@@ -111,7 +117,9 @@ def _open(job: Job) -> Study:
     return study.configured(**options.settings)
 
 
-def _export(job: Job, study: Study, outcome: Outcome, ledger: Ledger) -> None:
+def _export(
+    job: Job, study: Study, outcome: Outcome, ledger: Ledger, inherited: dict[str, Fingerprints]
+) -> None:
     """A process may die anywhere in here, and the next attempt takes up from the ledger."""
     if not ledger.corrected:  # left there, it could be edited and then taken for our own
         Path(job.folder, STUDY_FILE).unlink(missing_ok=True)
@@ -124,7 +132,8 @@ def _export(job: Job, study: Study, outcome: Outcome, ledger: Ledger) -> None:
     for path in list(Path(job.folder).iterdir()):
         if path.name in ledger.files and path.name not in names:  # of earlier settings
             path.unlink()
-    replace(ledger, study=digests.study_digest(job), files=names, outcome=asdict(outcome)).save(job)
+    ledger = replace(ledger, study=digests.study_digest(job), files=names, inherited=inherited)
+    replace(ledger, outcome=asdict(outcome)).save(job)
 
 
 @contextmanager
@@ -133,6 +142,8 @@ def _step(reason: str, option_name: Callable[[str], str] = str) -> Iterator[None
         yield
     except _Failed:
         raise
+    except WouldLoseWork as error:
+        raise _Failed(str(error)) from error
     except ChoiceNeeded as need:
         option = option_name(need.option)
         ways = [f"{option}={value} ({meaning})" for value, meaning in need.choices.items()]

@@ -3,42 +3,32 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import pandas as pd
-
+from napari_shapemaps.cohort.case_columns import (
+    Cells,
+    cell_path,
+    columns_of,
+    copied_column,
+    one_spelling,
+    unread_headings,
+)
 from napari_shapemaps.cohort.case_options import check_options, parse_pairs
-from napari_shapemaps.cohort.dates import is_date, readings
 from napari_shapemaps.cohort.folder_names import case_folder
-from napari_shapemaps.cohort.visit_order import history
+from napari_shapemaps.cohort.histories import ListedVisit, timed_visits
+from napari_shapemaps.cohort.time_columns import TimeColumn, time_columns
 from napari_shapemaps.errors import FileError, InputError
 from napari_shapemaps.io import is_landmark_file, is_volume_file, read_table
-from napari_shapemaps.numerals import MISSING, is_number, parse_number
+from napari_shapemaps.progress import Progress, silent
+from napari_shapemaps.timeline import date_readings, scan_day, without_dates
+from napari_shapemaps.wording import listed
 
 MAX_CASES = 100_000
 
-_TypedRow = dict[str, str]
-
-_HEADINGS = {
-    "case": r"case( ?(id|name))?",
-    "patient": r"(patient|subject)( ?id)?",
-    "visit": r"visit|time ?point|follow ?up",
-    "date": r"((scan|study|ct|exam|visit) ?)?date|date of (scan|study|ct|exam|visit)",
-    "days": r"days( since (the )?baseline)?",
-    "ct": r"(ct|scan|dicom|volumes?)( ?(path|file|folder))?",
-    "landmarks": r"landmarks?( ?(path|file|folder))?",
-    "path": r"path|file|folder|input",
-    "options": r"options?",
-}
-_PERSONAL = re.compile(
-    r"((patient|subject|first|last|full|family|given) ?)?name|surname|initials|mrn|dob|ssn|nhs.*"
-    r"|.*(birth|accession|address|post ?code|zip ?code|phone|e ?mail|medical record).*"
-    r"|hospital (id|no|number)|.*\buid"
-)
-"""Headings of columns that say who a patient is."""
-_ROOTED = re.compile(r"[/\\~]\S|\.\.?[/\\]|[A-Za-z]:[/\\]")
+_YEAR_IN_NAME = re.compile(r"(?<![^\W_])(?!\d+$)\d*(19|20)\d\d|[\W_]\d*(19|20)\d\d")
+"""A year that is set off from the rest. A plain number such as 20240112 may well be a pseudonym."""
 
 
 @dataclass(frozen=True)
@@ -50,119 +40,93 @@ class Case:
     landmarks: Path | None
     options: dict[str, str]
     columns: dict[str, str]
-    """What else the table says of the case, such as patient and visit. No path, date or name."""
+    """Its patient and visit, and the columns that the user asked for. No path and no date."""
     days: float | None = None
-    """Since the patient's first visit, if the table tells."""
+    """Since the patient's first visit, if the table or the scans tell."""
+    place: int = 0
+    """Among the patient's visits, from 0 at the baseline."""
+    notes: tuple[str, ...] = ()
+    """What is in doubt about its place or its days."""
 
     @property
     def folder_name(self) -> str:
         return case_folder(self.name)
 
+    @property
+    def patient(self) -> str:
+        return self.columns.get("patient", "")
 
-def read_cases(path: str | os.PathLike[str]) -> list[Case]:
-    """A case for each row. Paths in the table start from the table's own folder."""
+    @property
+    def visit(self) -> str:
+        return self.columns.get("visit", "")
+
+
+@dataclass(frozen=True)
+class CaseTable:
+    cases: list[Case]
+    notes: list[str]
+    """How the table was read. They repeat its headings, so they are for the screen only."""
+
+
+def read_cases(
+    path: str | os.PathLike[str],
+    keep: Sequence[str] = (),
+    options: Mapping[str, str] | None = None,
+    *,
+    scan_dates: bool = True,
+    progress: Progress = silent,
+) -> CaseTable:
+    """A case for each row, with the columns in `keep`. Paths start from the table's own folder."""
     path = Path(path).absolute()
-    table = _with_our_headings(path, read_table(path, text=True))
-    if not {"ct", "landmarks", "path"} & set(table):
-        raise FileError(path, "needs a column named ct or landmarks, with each case's path.")
-    if not 0 < len(table) <= MAX_CASES:
-        raise FileError(path, f"lists {len(table):,} cases. List from 1 to {MAX_CASES:,}.")
-    rows = [{key: _text(cell) for key, cell in row.items()} for row in table.to_dict("records")]
-    for heading in {"patient", "visit"} & set(table):
-        _unify_spellings(rows, heading)
+    table = read_table(path, text=True)
     try:
-        _count_days(rows)
+        columns = columns_of(table)
+        if not {"ct", "landmarks", "path"} & set(columns):
+            raise InputError("needs a column named ct or landmarks, with each case's path.")
+        if not 0 < len(table) <= MAX_CASES:
+            raise InputError(f"lists {len(table):,} cases. List from 1 to {MAX_CASES:,}.")
+        times = time_columns(columns)
+        shown: dict[str, Cells] = {
+            name: one_spelling(columns[name]) for name in ("patient", "visit") if name in columns
+        }
+        shown |= {
+            name: copied_column(columns, name, path.parent) for name in keep if name not in shown
+        }
+        _check_patients(shown.get("patient", []), shown.get("visit"), times)
+        cases = [
+            _case(path.parent, _row(columns, row), _row(shown, row), row, options or {})
+            for row in range(len(table))
+        ]
+        cases = _named(_timed(cases, times, scan_dates, progress), columns.get("case"))
     except InputError as error:
         raise FileError(path, str(error)) from error
-    kept = [
-        heading
-        for heading in dict.fromkeys(heading for row in rows for heading in row)
-        if heading in ("patient", "visit") or _may_go_on(path, heading, rows)
-    ]
-    cases: dict[str, Case] = {}
-    for number, row in enumerate(rows, 1):
-        case = _case(path, row, number, kept)
-        if cases.setdefault(case.folder_name.lower(), case) is not case:
-            problem = f"names two cases {case.name!r}. Give each its own name in a column 'case'."
-            raise FileError(path, problem)
-    return list(cases.values())
+    return CaseTable(cases, _reading_notes(columns, keep, times))
 
 
-def _with_our_headings(path: Path, table: pd.DataFrame) -> pd.DataFrame:
-    renamed: dict[str, str] = {}
-    for ours, pattern in _HEADINGS.items():
-        words = {heading: _words(heading) for heading in table}
-        found = [heading for heading in table if re.fullmatch(pattern, words[heading])]
-        found = [heading for heading in found if words[heading] == ours] or found
-        if len(found) > 1:
-            raise FileError(path, f"has both {found[0]!r} and {found[1]!r}. Name one {ours!r}.")
-        renamed |= dict.fromkeys(found, ours)
-    return table.rename(columns=renamed)
+def _row(columns: Mapping[str, Cells], row: int) -> dict[str, str]:
+    return {heading: cells[row] for heading, cells in columns.items()}
 
 
-def _words(heading: str) -> str:
-    return re.sub(r"[\s_-]+", " ", heading).strip().lower()
+def _check_patients(patients: Cells, visits: Cells | None, times: Sequence[TimeColumn]) -> None:
+    for row, patient in enumerate(patients if any(patients) else ()):
+        is_timed = any(each.gives_days and each.ways[0][row] is not None for each in times)
+        if not patient and (is_timed or (visits and visits[row])):
+            raise InputError(f"has a visit without a patient in row {row + 1}. Fill in every row.")
+        is_dated = _YEAR_IN_NAME.search(patient) and any(
+            reading.is_exact for reading in date_readings([patient])
+        )
+        if is_dated or re.search(r"[^\W\d]\^[^\W\d]", patient):  # as DICOM writes a name
+            raise InputError(
+                f"has a {'date' if is_dated else 'name'} in the patient of row {row + 1}, which "
+                "would reach the results. Add a column 'pseudonym'."
+            )
 
 
-def _may_go_on(table: Path, heading: str, rows: list[_TypedRow]) -> bool:
-    """Whether a column of the user's own can be copied into the results."""
-    if heading in _HEADINGS:
-        return False
-    cells = {row[heading] for row in rows}
-    personal = _PERSONAL.fullmatch(_words(heading)) or any(map(is_date, cells))
-    return not (personal or any(_is_path(table, cell) for cell in cells))
-
-
-def _count_days(rows: list[_TypedRow]) -> None:
-    """Put each patient's dates or days as days since the first, also where they name the visits."""
-    column = "date" if "date" in rows[0] else "visit"
-    cells = [text if (text := row.get(column, "")) not in MISSING else "" for row in rows]
-    ways: list[list[float | None]] = [
-        [day.toordinal() if day else None for day in reading] for reading in readings(cells)
-    ]
-    if "days" in rows[0]:
-        ways = [[parse_number(row["days"]) if is_number(row["days"]) else None for row in rows]]
-    elif column == "date" and any(cells) and not ways:
-        raise InputError("The column 'date' should hold dates in one form, such as 2020-12-31.")
-    patients = defaultdict(list)
-    for place, row in enumerate(rows):
-        patients[row.get("patient", "")].append(place)
-    for patient, places in patients.items():
-        # Rows without a patient have nothing to do with one another.
-        for own in [places] if patient else [[place] for place in places]:
-            _time_visits([rows[n] for n in own], [[way[n] for n in own] for way in ways if patient])
-
-
-def _time_visits(rows: list[_TypedRow], ways: Sequence[Sequence[float | None]]) -> None:
-    """Fill in one patient's `days`, if there is but one way to read the dates."""
-    visits = [row.get("visit", "") for row in rows]
-    if len(rows) > 1:  # one date for all visits is that of something else, such as the operation
-        ways = [way for way in ways if len(set(way)) > 1 or all(map(is_date, visits))]
-    orders = [history(visits, way) for way in ways] or [history(visits)]
-    listed = list(range(len(rows)))
-    if listed not in orders and any(order != orders[0] for order in orders):
-        raise InputError("The dates could be day first or month first. Write them as 2020-12-31.")
-    order = listed if listed in orders else orders[0]
-    start = ways[0][order[0]] if len(ways) == 1 else None
-    for number, place in enumerate(order, 1):
-        row, day = rows[place], ways[0][place] if ways else None
-        row["days"] = "" if start is None or day is None else f"{day - start:g}"
-        if is_date(visits[place]) or ("visit" not in row and ways):
-            row["visit"] = f"day {row['days']}" if row["days"] else f"visit {number}"
-
-
-def _unify_spellings(rows: list[_TypedRow], heading: str) -> None:
-    """A visit typed as "Pre" and as "pre." is one visit."""
-    first: dict[str, str] = {}
-    for row in rows:
-        key = "".join(row[heading].casefold().split()).rstrip(".")
-        row[heading] = first.setdefault(key, row[heading])
-
-
-def _case(table: Path, row: _TypedRow, number: int, kept: list[str]) -> Case:
-    visit = "_".join(filter(None, (row.get("patient"), row.get("visit"))))
-    name = row.get("case") or (visit if row.get("patient") else f"case-{number}")
-    ct, landmarks, either = (_path(table, row.get(key, "")) for key in ("ct", "landmarks", "path"))
+def _case(
+    folder: Path, row: dict[str, str], shown: dict[str, str], index: int, shared: Mapping[str, str]
+) -> Case:
+    paths = (cell_path(folder, row.get(key, "")) for key in ("ct", "landmarks", "path"))
+    ct, landmarks, either = paths
     if either and not is_landmark_file(either) and is_volume_file(either):
         ct = ct or either
     else:
@@ -171,26 +135,76 @@ def _case(table: Path, row: _TypedRow, number: int, kept: list[str]) -> Case:
         options = parse_pairs(row.get("options", ""))
         check_options(options, with_landmarks=landmarks is not None)
     except InputError as error:
-        raise FileError(table, f"case {name!r}: {error}") from error
-    days = float(row["days"]) if row["days"] else None
-    return Case(
-        name, ct, landmarks, options, {heading: row.get(heading, "") for heading in kept}, days
-    )
+        which = f"case {row['case']!r}" if row.get("case") else f"row {index + 1}"
+        raise InputError(f"{which}: {error}") from error
+    return Case("", ct, landmarks, {**shared, **options}, shown)
 
 
-def _text(cell: object) -> str:
-    text = cell if isinstance(cell, str) else ""
-    return text.strip().removesuffix(" 00:00:00")  # of a date in a workbook
+def _timed(
+    cases: list[Case], times: Sequence[TimeColumn], scan_dates: bool, progress: Progress
+) -> list[Case]:
+    """With each patient's visits in order. A row without a patient stands alone."""
+    patients = defaultdict(list)
+    for row, case in enumerate(cases):
+        patients[case.patient or row].append(row)
+    timed = list(cases)
+    has_visits = "visit" in cases[0].columns or any(column.gives_days for column in times)
+    for done, (patient, rows) in enumerate(patients.items()):
+        progress(done / len(patients), "Putting the visits in order")
+        if isinstance(patient, int):
+            undated = {"visit": without_dates(cases[patient].visit)} if cases[patient].visit else {}
+            timed[patient] = replace(cases[patient], columns=cases[patient].columns | undated)
+            continue
+        visits = [_listed(cases[row], row, scan_dates and len(rows) > 1) for row in rows]
+        if not has_visits and len({visit.scan_day for visit in visits} - {None}) < 2:
+            continue
+        try:
+            found = timed_visits(visits, times)
+        except InputError as error:
+            raise InputError(f"patient {patient}: {error}") from error
+        for row, visit in zip(rows, found, strict=True):
+            columns = {"patient": patient, "visit": ""} | cases[row].columns | {"visit": visit.name}
+            timed[row] = replace(
+                cases[row], columns=columns, days=visit.days, place=visit.place, notes=visit.notes
+            )
+    return timed
 
 
-def _path(table: Path, cell: str) -> Path | None:
-    """Windows users write backslashes, and Explorer copies a path with quotes around it."""
-    if cell.lower() in ("", "-", "na", "n/a", "nan", "none"):
-        return None
-    return table.parent / os.path.expanduser(cell.strip('"').replace("\\", "/"))  # noqa: PTH111
+def _listed(case: Case, row: int, with_scan_date: bool) -> ListedVisit:
+    day = scan_day([case.ct], case.options.get("scan")) if case.ct and with_scan_date else None
+    return ListedVisit(row, case.visit, case.ct or case.landmarks, day)
 
 
-def _is_path(table: Path, cell: str) -> bool:
-    """A column of paths that we do not use could still name the patient."""
-    nested = re.search(r"\w[/\\]\w", cell) and (path := _path(table, cell)) and os.path.exists(path)  # noqa: PTH110
-    return bool(_ROOTED.match(cell) or nested)
+def _named(cases: list[Case], given: Cells | None) -> list[Case]:
+    named: dict[str, Case] = {}
+    for number, (case, own) in enumerate(zip(cases, given or [""] * len(cases), strict=True), 1):
+        visit = "_".join(filter(None, (case.patient, case.visit)))
+        name = visit if case.patient else f"case-{number}"
+        if own and (undated := without_dates(own)) == own:
+            name = own
+        elif own and undated and not case.patient:
+            name = f"{undated}-{number}"
+        case = replace(case, name=name)
+        if named.setdefault(case.folder_name.lower(), case) is not case:
+            raise InputError(
+                f"names two cases {name!r}. Give each its own name in a column 'case'."
+            )
+    return list(named.values())
+
+
+def _reading_notes(
+    columns: Mapping[str, Cells], keep: Sequence[str], times: Sequence[TimeColumn]
+) -> list[str]:
+    notes = []
+    read = {column.source for column in times if column.gives_days}
+    unread = [
+        each for each in unread_headings([*columns], keep) if f"the column {each!r}" not in read
+    ]
+    if unread:
+        notes.append(
+            f"These columns are not copied into the results: {listed(unread, 12)}. Name those that "
+            "identify nobody with --keep or --group."
+        )
+    if "visit" in columns and not any(columns.get("patient", ())):
+        notes.append("No column 'patient' says whose visits these are, so none is compared.")
+    return notes

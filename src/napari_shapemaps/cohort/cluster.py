@@ -65,7 +65,9 @@ def cluster_workers(address: str, folder: Path, waiting: Waiting) -> Iterator[Wo
         try:
             with atomic_path(token) as draft:
                 draft.touch()
-            while client.status == "running" and not are_there():
+            # An adaptive cluster starts a worker only once a task waits for one.
+            bait = client.submit(int, key=f"start-{uuid4().hex}")
+            while client.status == "running" and not (bait.done() or are_there()):
                 waiting("Waiting for workers")
                 time.sleep(TICK)
             _check(client, batch)

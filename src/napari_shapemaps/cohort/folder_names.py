@@ -8,10 +8,13 @@ from pathlib import Path
 
 CASES, SEGMENTS = "cohort.csv", "cohort-segments.csv"
 VISITS, RINGS = "cohort-visits.csv", "cohort-rings.csv"
+SUMMARY, ENDPOINT_ROWS = "cohort-summary.csv", "cohort-endpoints.csv"
+TABLES = (CASES, SEGMENTS, SUMMARY, ENDPOINT_ROWS, VISITS, RINGS)
 REPORT = "report.html"
 MARKER = ".cohort"
 """Shows that the files of these names in a folder are ours to replace."""
 
+_OF_A_COMPARISON = ".visits"
 _PLAIN_NAME = re.compile(
     r"(?!(con|prn|aux|nul|com\d|lpt\d)\Z)[a-z0-9][a-z0-9_-]{0,59}", re.I | re.A
 )
@@ -44,4 +47,8 @@ def case_folder(name: str) -> str:
 
 def comparison_folder(patient: str) -> str:
     """No case's folder has a point in its name."""
-    return f"{case_folder(patient)}.visits"
+    return case_folder(patient) + _OF_A_COMPARISON
+
+
+def is_comparison_folder(name: str) -> bool:
+    return name.endswith(_OF_A_COMPARISON)

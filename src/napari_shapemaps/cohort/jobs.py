@@ -3,12 +3,24 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
 
 if TYPE_CHECKING:
     from napari_shapemaps.report import VolumeFormat
 
 Record = dict[str, Any]
+
+SINCE_FIRST = "_since_first"
+"""Ends the name of a measure's change."""
+
+
+class JobVisit(NamedTuple):
+    study: str
+    """The path of the case's own."""
+    scan: str
+    """See `Outcome.source`."""
+    days: float | None
+    caution: str
 
 
 @dataclass(frozen=True)
@@ -23,17 +35,31 @@ class Job:
     movie: bool = True
     volume_format: "VolumeFormat | None" = "nifti"
     overwrite: bool = False
-    visits: tuple[tuple[str, float | None], ...] = ()
-    """In place of a case's inputs: each visit's study file and days, from the baseline on."""
+    pseudonym: str = ""
+    visit_name: str = ""
+    visits: tuple[JobVisit, ...] = ()
+    """In place of a case's inputs, from the baseline on."""
 
 
-class VisitChange(TypedDict):
-    """How a later visit differs from the baseline."""
+class VisitResult(TypedDict):
+    """One visit as the patient's comparison has it, with any corrections that were made there."""
 
-    rows: list[Record]
-    """For each ring followed, or for each branch if there are no rings. Then `ring` is 0."""
-    gap: str
+    measures: Record
+    """Of its device."""
+    rings: list[Record]
+    partners: list[Record]
+    """For each of those rings: which of the baseline's it is, or why it is none."""
+    changes: list[Record]
+    """For each ring that was followed."""
+    since_first: Record
+    """The changes of the case's measures, over the parts that were followed."""
+    endpoints: list[Record]
+    reviewed: bool
+    is_copy: bool
+    """Whether the comparison found it to be a crop or some phases of the baseline's scan."""
+    gaps: list[str]
     """What was not compared, and why."""
+    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -51,8 +77,16 @@ class Outcome:
     """Messages that may name files, and so a patient. For the screen only."""
     rings: list[Record] = field(default_factory=list)
     """The measures of a case's rings."""
-    changes: list[VisitChange] = field(default_factory=list)
-    """For each later visit of a patient."""
+    endpoints: list[Record] = field(default_factory=list)
+    """Those that a case has on its own."""
+    parts: dict[str, dict[str, float]] = field(default_factory=dict)
+    """For a measure of given landmarks: the values that it is the median of, by whose they are."""
+    reviewed: bool = False
+    """Whether a user has checked its device against the scan."""
+    source: str = ""
+    """A digest of the scan's voxels, or else of the landmarks, whatever file they came in."""
+    visits: list[VisitResult] = field(default_factory=list)
+    """Of a comparison, from the baseline on."""
     gaps: list[str] = field(default_factory=list)
     """What could not be measured, though the input should have allowed it."""
 
@@ -61,8 +95,20 @@ class Outcome:
         return cls("failed", notes=[reason], details=[detail] if detail else [])
 
 
-def not_compared(reason: str) -> VisitChange:
-    return VisitChange(rows=[], gap=f"It was not compared with the first visit. {reason}")
+def not_compared(reason: str) -> VisitResult:
+    gaps = [f"It was not compared with the first visit. {reason}"]
+    return VisitResult(
+        measures={},
+        rings=[],
+        partners=[],
+        changes=[],
+        since_first={},
+        endpoints=[],
+        reviewed=False,
+        is_copy=False,
+        gaps=gaps,
+        notes=[],
+    )
 
 
 def refusal(job: Job) -> Outcome | None:

@@ -16,8 +16,11 @@ from napari_shapemaps.io import scan_files, walk
 from napari_shapemaps.study import STUDY_FILE
 
 _NAME = ".batch.json"
-_OUTCOME_FORMAT = 2
+_OUTCOME_FORMAT = 3
 """Raise it when the fields of `Outcome` change, so that stored ones are made anew."""
+
+Fingerprints = list[str]
+"""Of the user's work in a study. See `merging`."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ class Ledger:
     files: list[str] = field(default_factory=list)
     outcome: dict[str, Any] | None = None
     """None until every file is written."""
+    inherited: dict[str, Fingerprints] = field(default_factory=dict)
+    """Of a comparison: what each case's study held when it was taken in, by its scan's digest."""
 
     @staticmethod
     def of(job: Job) -> "Ledger | None":
@@ -76,7 +81,7 @@ def stamps_digest(job: Job) -> str:
     # A study finds its scan by the way from its own folder, which changes if either is moved.
     paths = [Path(path).resolve() for path in (job.folder, job.ct, job.landmarks) if path]
     ways = [os.path.relpath(p, paths[0]) if p.drive == paths[0].drive else str(p) for p in paths]
-    return _digest([stamps, ways])
+    return digest([stamps, ways])
 
 
 def contents_digest(job: Job) -> str:
@@ -84,7 +89,8 @@ def contents_digest(job: Job) -> str:
 
 
 def export_digest(job: Job) -> str:
-    return _digest([version("napari-shapemaps"), _OUTCOME_FORMAT, job.movie, job.volume_format])
+    wanted = job.movie, job.volume_format, job.pseudonym, job.visit_name
+    return digest([version("napari-shapemaps"), _OUTCOME_FORMAT, *wanted])
 
 
 def study_digest(job: Job) -> str:
@@ -99,14 +105,14 @@ def _inputs_digest(job: Job, describe: Callable[[Path], object]) -> str:
         return [(file.as_posix().removeprefix(root.as_posix()), describe(file)) for file in files]
 
     if job.visits:
-        return _digest([(describe(Path(study)), days) for study, days in job.visits])
+        return digest([(describe(Path(study)), *rest) for study, *rest in job.visits])
     ct, landmarks = Path(job.ct), Path(job.landmarks)
     marked = list(walk(landmarks)) if job.landmarks and landmarks.is_dir() else [landmarks]
     inputs = (
         job.ct and described_files(ct, scan_files(ct)),
         job.landmarks and described_files(landmarks, marked),
     )
-    return _digest([job.options, inputs])
+    return digest([job.options, inputs])
 
 
 def _file_digest(path: Path) -> str:
@@ -114,5 +120,5 @@ def _file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _digest(value: object) -> str:
+def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

@@ -6,25 +6,29 @@ import numpy as np
 import pandas as pd
 
 from napari_shapemaps.cohort.jobs import Outcome, Record
+from napari_shapemaps.cohort.ledger import digest
 from napari_shapemaps.measures import Motion, mean_of_known
 from napari_shapemaps.report import cautions, motion_table
-from napari_shapemaps.study import Study, describe_corrections
+from napari_shapemaps.study import Study, describe_corrections, visits_table
 from napari_shapemaps.wording import listed
 
 _OF_ONE_PHASE = ["diameter_mm", "ovality_percent"]
+_OF_SEGMENTS = ("deformation", "diameter", "pulsatility")
 _OF_A_CYCLE = ["pulsatility_mm", "pulsatility_percent"]
 
 
 def summarise(study: Study) -> Outcome:
     measures: Record = {"n_examples": 1}
-    segments, rings, units = pd.DataFrame(), pd.DataFrame(), study.length_units
+    segments, units, parts = pd.DataFrame(), study.length_units, {}
     if study.segmentation is not None:
         motion = study.motion()
         segments, units = _segments(study, motion), motion.units
         measures = _motion_measures(study, motion, segments)
+        parts = _parts(study, motion, segments) if study.device is None else {}
+    rings, endpoints = [], []
     if study.device_measures is not None:
-        rings = _in_own_units(study, study.device_measures.rings)
-        measures |= _device_measures(study)
+        rings, measures = ring_rows(study), measures | device_measures(study)
+        endpoints = endpoint_rows(visits_table(study.with_visits(()), "endpoints"), 1)
     notes = [*cautions(study), *(study.volumes.notes if study.volumes else ())]
     notes += ["The data are synthetic."] if study.synthetic else []
     notes += [f"Corrected by the user: {line}" for line in describe_corrections(study)]
@@ -34,9 +38,51 @@ def summarise(study: Study) -> Outcome:
         segments.to_dict("records"),
         units,
         list(dict.fromkeys(notes)),
-        rings=rings.to_dict("records"),
+        rings=rings,
+        endpoints=endpoints,
+        parts=parts,
+        reviewed=bool(study.device and study.device.reviewed),
+        source=scan_digest(study) or digest(study.need_landmarks().coords.round(4).tolist()),
         gaps=_gaps(study, segments),
     )
+
+
+def scan_digest(study: Study) -> str:
+    """The same for one scan in any format and order of phases, and empty without a scan."""
+    scan = study.scan.described() if study.scan else study.lost_scan
+    return digest([scan.shape, sorted(scan.checksums)]) if scan and scan.checksums else ""
+
+
+def ring_rows(study: Study) -> list[Record]:
+    return _in_own_units(study, study.need_device_measures().rings).to_dict("records")
+
+
+def endpoint_rows(endpoints: pd.DataFrame, visit: int) -> list[Record]:
+    """One visit's rows of `visits_table`, without the columns that the cohort has its own of."""
+    rows = endpoints[endpoints["visit"] == visit]
+    return rows.loc[:, "endpoint":"note"].to_dict("records")
+
+
+def _parts(study: Study, motion: Motion, segments: pd.DataFrame) -> dict[str, dict[str, float]]:
+    """What another visit can be compared with: the same landmarks over as many examples.
+
+    A number says which landmark is meant only within a list of the same length from a file.
+    """
+    marks = study.need_landmarks()
+    scope = f"{marks.n_examples} " + scan_digest(study) * (marks.uncertainty is not None)
+    keys = np.array(
+        [f"{scope} {name} {marks.n_landmarks * name.isdecimal()}" for name in marks.names]
+    )
+    members = [digest(sorted(keys[study.labels == number])) for number in segments["segment"]]
+    return {
+        column: dict(zip(own, table[column].tolist(), strict=True))
+        for own, table, names in (
+            (keys.tolist(), motion.landmarks, map(motion.column, ("amplitude", "path_length"))),
+            (members, segments, [*map(motion.column, _OF_SEGMENTS), "pulsatility_percent"]),
+        )
+        for column in names
+        if column in table
+    }
 
 
 def _segments(study: Study, motion: Motion) -> pd.DataFrame:
@@ -79,7 +125,7 @@ def _motion_measures(study: Study, motion: Motion, segments: pd.DataFrame) -> Re
     return measures
 
 
-def _device_measures(study: Study) -> Record:
+def device_measures(study: Study) -> Record:
     """Medians over the rings, or along the profile of a device that has none."""
     measures = study.need_device_measures()
     parts = measures.rings
@@ -89,7 +135,8 @@ def _device_measures(study: Study) -> Record:
         parts = profile.assign(ovality_percent=100 * widths / profile["diameter_mm"])
     medians = parts.reindex(columns=_OF_ONE_PHASE + _OF_A_CYCLE).median()
     figures = pd.DataFrame([{**medians, "length_mm": measures.branches["length_mm"].sum()}])
-    return {"n_rings": len(measures.rings), **_in_own_units(study, figures).to_dict("records")[0]}
+    known = _in_own_units(study, figures).iloc[0].dropna()
+    return {"n_rings": len(measures.rings), **known.to_dict()}
 
 
 def _in_own_units(study: Study, table: pd.DataFrame) -> pd.DataFrame:

@@ -1,0 +1,110 @@
+"""A patient's comparison, made from the cases' studies and the one that the user has corrected.
+
+It is a three-way merge. The ledger keeps a fingerprint of the user's work in each case's study as
+it was taken in, which shows whether the case or its copy in the comparison has been edited since.
+"""
+
+from dataclasses import replace
+
+from napari_shapemaps.cohort.jobs import Job, JobVisit
+from napari_shapemaps.cohort.ledger import Fingerprints, digest
+from napari_shapemaps.cohort.summary import scan_digest
+from napari_shapemaps.errors import ShapeMapsError
+from napari_shapemaps.study import Study, Visit, phase_checksums
+
+
+class WouldLoseWork(ShapeMapsError):
+    """Its words name no file, so they are fit for the report."""
+
+
+def comparison_study(
+    job: Job, saved: Study | None, inherited: dict[str, Fingerprints]
+) -> tuple[Study, dict[str, Fingerprints]]:
+    """The study to compare, and what to remember of each case's, by the digest of its scan."""
+    cases = [Study.load(each.study).with_visits(()) for each in job.visits]
+    scans = [scan_digest(case) for case in cases]
+    copies: list[Visit] = [Visit(saved.with_visits(())), *saved.visits] if saved else []
+    by_scan = {scan_digest(copy.study): copy for copy in copies}
+    _check_none_is_dropped(by_scan, scans, inherited)
+    baseline, *later = (
+        _merged(case, by_scan[scan].study, inherited.get(scan)) if scan in by_scan else case
+        for case, scan in zip(cases, scans, strict=True)
+    )
+    visits = [
+        _visit(study, listed, by_scan.get(scan), saved or baseline, baseline)
+        for study, listed, scan in zip(later, job.visits[1:], scans[1:], strict=True)
+    ]
+    return baseline.with_visits(visits), dict(zip(scans, map(_fingerprints, cases), strict=True))
+
+
+def _visit(study: Study, listed: JobVisit, copy: Visit | None, before: Study, now: Study) -> Visit:
+    visit = copy.rematched(before.device, now.device, study) if copy else Visit(study)
+    days = (
+        visit.days
+        if listed.days is None and scan_digest(before) == scan_digest(now)
+        else listed.days
+    )
+    return replace(visit, days=days, caution=listed.caution)
+
+
+def _check_none_is_dropped(
+    copies: dict[str, Visit], scans: list[str], inherited: dict[str, Fingerprints]
+) -> None:
+    for number, (scan, copy) in enumerate(copies.items(), 1):
+        name = copy.study.visit_name or f"visit {number}"
+        own = _fingerprints(copy.study)
+        is_edited = own != inherited.get(scan, _fingerprints(Study(scan=copy.study.scan)))
+        if scan not in scans and (
+            copy.options or is_edited or (inherited and scan not in inherited)
+        ):
+            raise WouldLoseWork(
+                f"Its study holds your work on {name}, whose scan failed or left the table. "
+                "Put that right, or remove the visit from the study in the viewer and save it."
+            )
+        if copy.options and next(iter(copies)) != scans[0]:
+            raise WouldLoseWork(
+                f"You corrected how {name} lies on another baseline than the table has. Restore "
+                "that baseline, or move the comparison's study elsewhere to start afresh."
+            )
+
+
+def _merged(case: Study, copy: Study, base: Fingerprints | None) -> Study:
+    (in_case, case_callipers), (in_copy, copy_callipers) = map(_fingerprints, (case, copy))
+    work, callipers = base or (in_copy if _includes(case, copy) else in_case, "")
+    if base is None and not (_includes(case, copy) or _includes(copy, case)):
+        work = ""
+    if in_copy in (work, in_case):
+        chosen = case
+    elif in_case == work:
+        # The copy finds its scan by the way from its own folder, which a move may have broken.
+        chosen = copy.with_volumes(case.scan.whole) if case.scan and not copy.scan else copy
+    else:
+        raise WouldLoseWork(
+            f"You edited {case.visit_name} both in its own study and in the comparison's. Move one "
+            "of the two studies elsewhere, and the other is used."
+        )
+    drawn = case.callipers if copy_callipers == callipers else copy.callipers
+    if callipers not in (case_callipers, copy_callipers):
+        drawn = tuple(dict.fromkeys((*copy.callipers, *case.callipers)))
+    return replace(chosen, callipers=drawn).named(case.pseudonym, case.visit_name)
+
+
+def _includes(study: Study, other: Study) -> bool:
+    """Whether a device has all the corrections of another. Release 0.2 kept no fingerprints."""
+    own, others = (each.device.corrections if each.device else () for each in (study, other))
+    return own[: len(others)] == others and own != others
+
+
+def _fingerprints(study: Study) -> Fingerprints:
+    """Of the user's work, and apart from it of the callipers, which depend on nothing else."""
+    device, marks, scan = study.device, study.landmarks, study.scan or study.lost_scan
+    pinned = marks.coords[marks.pinned].tolist() if marks and marks.pinned is not None else []
+    work = [
+        [*device.corrections, device.reviewed] if device else [False],
+        [scan.order, scan.crop] if scan else [None, None],
+        [correction.description for correction in study.corrections],
+        {name: place.tolist() for name, place in study.named_landmarks.items()},
+        pinned,
+        [phase_checksums(labels.volumes) for labels in study.label_volumes],
+    ]
+    return [digest(work), digest([[*each.start, *each.stop] for each in study.callipers])]
