@@ -292,8 +292,8 @@ def in_visit(study: Study, index: int, change: Callable[..., Study], *arguments:
         raise InputError(f"There is no later visit {index}. The study has {len(study.visits)}.")
     visits: list[Visit] = list(study.visits)
     later = change(visits[index].study, *arguments)
-    visit = visits[index] if later.device_measures else visits[index].uncompared(rings_changed=True)
-    visits[index] = replace(visit, study=later)
+    stale = visits[index].rematched(study.device, study.device, later)
+    visits[index] = replace(visits[index], study=later) if later.device_measures else stale
     return study.with_visits(visits)
 
 
