@@ -19,6 +19,8 @@ Index = tuple[int, int, int]
 
 SET_BY_USER = "set by the user"
 """The `phase_source` of a scan that was reordered."""
+INFERRED = "inferred"
+"""Starts the `phase_source` of a scan whose files state no phases."""
 ASSUMED_ORIENTATION = (
     "The scan states no orientation. Its axes were assumed to run to the patient’s left, back and "
     "head, so left and right, and any other direction, may be swapped."

@@ -8,6 +8,7 @@ from napari_shapemaps.errors import ChoiceNeeded, FileError
 from napari_shapemaps.io import (
     is_label_file,
     is_volume_file,
+    label_groups,
     read_labels,
     read_volumes,
     write_colour_table,
@@ -175,3 +176,43 @@ def test_public_files(public_data):
     lung = chest.on_grid_of(scan).volumes.volume(0) == 5
     assert chest.legend[5].name == "right lung"
     assert np.median(scan.volume(0)[lung]) < -700
+
+
+def write_masks(folder, starts):
+    """A box of 6 × 12 × 12 voxels in each named file, from the given slice on."""
+    for name, start in starts.items():
+        mask = np.zeros((1, 24, 16, 16), np.uint8)
+        mask[0, start : start + 6, 2:14, 2:14] = 1
+        write_volumes(VolumeSequence(mask, np.eye(4)), folder / f"{name}.nii.gz")
+    return sorted(folder.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("files", "names"),
+    [
+        (["Smith_aorta", "Smith_iliac_left", "Smith_spine"], ["aorta", "iliac left", "spine"]),
+        (["vertebrae_L1", "vertebrae_L2", "vertebrae_L3"], ["L1", "L2", "L3"]),
+    ],
+)
+def test_a_mask_for_each_structure_is_no_phase(tmp_path, files, names):
+    paths = write_masks(tmp_path, dict(zip(files, (0, 8, 16), strict=True)))
+    assert label_groups(paths) == [[path] for path in paths]
+    assert is_label_file(tmp_path)
+    for source in paths, tmp_path:
+        labels = read_labels(source)
+        assert [label.name for label in labels.legend.values()] == names
+        assert labels.volumes.voxels[:, [1, 7, 9, 17], 5, 5].tolist() == [[1, 0, 2, 3]]
+
+
+@pytest.mark.parametrize("starts", [{"mask_1": 4, "mask_2": 5}, {"wire_0%": 0, "wire_50%": 9}])
+def test_a_mask_for_each_phase(tmp_path, starts):
+    paths = write_masks(tmp_path, starts)
+    assert (label_groups(paths), read_labels(tmp_path).volumes.n_phases) == ([paths], 2)
+
+
+def test_masks_of_one_place_under_different_names_are_a_question(tmp_path):
+    paths = write_masks(tmp_path, {"diastole": 4, "systole": 5})
+    with pytest.raises(ChoiceNeeded, match="labels in one place"):
+        read_labels(paths)
+    assert read_labels(paths, masks="phases").volumes.n_phases == 2
+    assert len(read_labels(paths, masks="structures").legend) == 2

@@ -489,3 +489,10 @@ def test_an_empty_file_is_called_empty(tmp_path, suffix):
 def test_slicer_is_not_told_to_sort_corrected_phases(tmp_path, order, kind):
     write_volumes(VolumeSequence(VOXELS).reordered(order), tmp_path / "ct.seq.nrrd")
     assert nrrd.read_header(str(tmp_path / "ct.seq.nrrd"))["axis 3 index type"] == kind
+
+
+def test_numbered_visits_are_no_phases(tmp_path):
+    for number, volume in enumerate(VOXELS, 1):
+        write_volumes(VolumeSequence(volume[None], AFFINE), tmp_path / f"visit{number}.nii")
+    with pytest.raises(ChoiceNeeded, match="several scans"):
+        read_volumes(tmp_path)

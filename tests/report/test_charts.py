@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from matplotlib import rc_context
+from matplotlib import rc_context, rcParams
 from matplotlib.colors import same_color
 from matplotlib.figure import Figure
 from sklearn.metrics import silhouette_score
@@ -70,3 +70,13 @@ def test_a_landmarks_name_is_not_read_as_a_formula(rings, name):
 def test_the_view_of_the_map_keeps_segments_apart(rings):
     points = np.asarray(drawn(charts.draw_shape_map, rings).collections[0].get_offsets())
     assert silhouette_score(points, rings.labels) > 0.7
+
+
+def test_a_chart_is_saved_with_its_text_and_without_touching_the_global_style():
+    styles = []
+    figure = charts.paper_figure(lambda ax: ax.set_xlabel("Diameter"), (3, 2))
+    figure.axes[0].xaxis.set_major_formatter(
+        lambda *_: styles.append(rcParams["svg.fonttype"]) or ""
+    )
+    assert b">Diameter</text>" in charts.figure_bytes(figure)
+    assert set(styles) == {"path"}

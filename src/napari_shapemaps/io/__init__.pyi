@@ -1,4 +1,5 @@
 from .label_files import is_label_file as is_label_file
+from .label_files import label_groups as label_groups
 from .label_files import read_labels as read_labels
 from .label_files import write_labels as write_labels
 from .landmark_files import is_landmark_file as is_landmark_file

@@ -40,12 +40,15 @@ def show(study: "Study | None" = None, paths: Sequence[Path] = (), run: bool = F
     panel.window().showMaximized()
     QApplication.processEvents()
     gc.freeze()  # or napari would search the libraries for garbage whenever a layer goes
-    if study is not None:
-        panel.session.open(study)
-    panel.session.opener.open_paths(paths)
-    if run:
-        panel.find_segments()
-    napari.run()
+    try:
+        if study is not None:
+            panel.session.open(study)
+        panel.session.opener.open_paths(paths)
+        if run:
+            panel.find_segments()
+        napari.run()
+    finally:
+        gc.unfreeze()
 
 
 @contextmanager
@@ -84,7 +87,6 @@ def first_scan(viewer: Any, paths: list[Path]) -> "layers.LayerData | None":
     def loaded() -> None:
         session.session_of(viewer).loading.load(PANEL_MODULE, partial(_offer_panel, viewer))
 
-    session.collect_rarely()
     try:
         layer = session.wait_for(read)
     except ChoiceNeeded:
@@ -93,6 +95,7 @@ def first_scan(viewer: Any, paths: list[Path]) -> "layers.LayerData | None":
         viewer.scene.camera.orientation = layers.Frame(np.eye(4)[None]).orientation
         loading = session.Jobs(lambda error: show_error(str(error)))
         loading.setParent(window)
+        window.destroyed.connect(partial(session.Jobs.close, loading))
         start = QTimer(loading, singleShot=True, interval=FIRST_PICTURE_MS)
         start.timeout.connect(partial(loading.load, PANEL_MODULE, loaded))
         QTimer.singleShot(0, start.start)

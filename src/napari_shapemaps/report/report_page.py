@@ -11,7 +11,7 @@ import numpy as np
 from napari_shapemaps.report.headings import rounded
 from napari_shapemaps.report.page_parts import Chapter, data_url, environment
 from napari_shapemaps.study import STAGES, Study, describe_corrections
-from napari_shapemaps.volumes import ASSUMED_ORIENTATION
+from napari_shapemaps.volumes import ASSUMED_ORIENTATION, INFERRED
 from napari_shapemaps.wording import listed
 
 _CHAPTERS = ("visits", "device", "segments")
@@ -99,6 +99,10 @@ def _device_cautions(study: Study) -> list[str]:
     if study.device is None:
         return found
     found += [*study.device.notes, *(study.device_measures.notes if study.device_measures else ())]
+    if study.volumes and study.volumes.phase_source.startswith(INFERRED):
+        found.append(
+            "No field of the scan states its phases, so they and their order are inferred."
+        )
     if study.volumes and study.volumes.ordering == "sequence":
         found.append("The phases cover only a part of the cycle, so motion may be larger.")
     return found

@@ -10,11 +10,12 @@ from napari_shapemaps.errors import InputError
 from napari_shapemaps.io import (
     is_label_file,
     is_volume_file,
+    label_groups,
     read_labels,
     read_landmarks,
     read_volumes,
 )
-from napari_shapemaps.progress import Progress, silent
+from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.study.file_names import is_study
 from napari_shapemaps.study.framing import shows_device
 from napari_shapemaps.study.study import Study
@@ -48,7 +49,15 @@ def read_study(paths: Sequence[Path], progress: Progress = silent, **options: st
             raise InputError("A study opens on its own. Name one .shapemap file and no other.")
         return Study.load(paths[0], progress)
     if is_label_file(paths[0]):
-        return Study().with_label_volume(read_labels(paths, progress=progress, **options))
+        groups = label_groups(paths, **options)
+        shares = [
+            part(progress, n / len(groups), (n + 1) / len(groups)) for n in range(len(groups))
+        ]
+        labels = (
+            read_labels(group, progress=share, **options)
+            for group, share in zip(groups, shares, strict=True)
+        )
+        return reduce(Study.with_label_volume, labels, Study())
     if is_volume_file(paths[0]):
         return Study.of(volumes=read_volumes(paths, progress=progress, **options))
     return Study.of(read_landmarks(paths, **options))

@@ -1,6 +1,6 @@
 """Tell labels from grey values by looking at them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +23,16 @@ def could_be_labels(voxels: np.ndarray) -> bool:
     """Whether all are whole numbers from 0. Many programs store labels as floats."""
     in_range = voxels.min() >= 0 and voxels.max() <= MAX_LABEL
     return bool(in_range and (voxels.dtype.kind != "f" or (voxels == np.rint(voxels)).all()))
+
+
+def smaller_on_top(
+    regions: Mapping[int, np.ndarray], shape: tuple[int, ...]
+) -> tuple[np.ndarray, int]:
+    """One array from each label's flat indices, and how many voxels were covered up."""
+    merged = np.zeros(shape, np.min_scalar_type(max(regions, default=0)))
+    for number in sorted(regions, key=lambda number: -len(regions[number])):
+        merged.ravel()[regions[number]] = number
+    return merged, sum(map(len, regions.values())) - int(np.count_nonzero(merged))
 
 
 def holds_labels(path: Path) -> bool:

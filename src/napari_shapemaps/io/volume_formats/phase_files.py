@@ -14,6 +14,7 @@ from napari_shapemaps.errors import FileError
 from napari_shapemaps.io.volume_formats.candidates import Candidate
 from napari_shapemaps.io.volume_formats.file_formats import open_file
 from napari_shapemaps.io.volume_formats.label_values import holds_labels
+from napari_shapemaps.io.volume_formats.mask_files import are_phases, names_a_phase
 from napari_shapemaps.io.volume_formats.phase_names import (
     breaths,
     common_wording,
@@ -26,6 +27,10 @@ from napari_shapemaps.vectors import box_corners
 from napari_shapemaps.volumes import VolumeSequence
 
 _NUMBER = re.compile(r"\d+(?:\.\d+)?(?: ?%| ?ms(?![a-z]))?")
+_COUNTS_NO_PHASE = re.compile(
+    r"(?<![a-z])(?:visit|patient|pat|case|sub|subject|ses|session|day|month|year|echo)[ _-]?\d+",
+    re.IGNORECASE,
+)
 _LIKE_A_DATE_OR_ID = 1900
 """A number from here on could identify a patient, so it does not name a phase."""
 _SAME_PLACE = 0.05
@@ -45,7 +50,7 @@ def open_phase_files(
     if len(phases) == 1:
         return first
     for phase in phases:
-        _check_belongs(phase, first)
+        check_belongs(phase, first, "Open one file, or one file for each phase of a single scan.")
     parts = [phase.voxels for phase in phases]
     _, depth, height, width = first.voxels.shape
     slabs = Slabs(
@@ -73,10 +78,14 @@ def file_candidates(
     families = defaultdict(list)
     for path in files:
         pattern = common_wording(re.sub(r"\d+(\.\d+)?", "<n>", str(path)))
-        families[pattern, settings_in(path.name)].append(path)
+        other_things = tuple(_COUNTS_NO_PHASE.findall(str(path)))
+        families[pattern, settings_in(path.name), other_things].append(path)
     candidates = []
     for family in families.values():
-        alone = len(family) > 1 and _peek(family[0], options)[0] > 1
+        alone = len(family) > 1 and (
+            _peek(family[0], options)[0] > 1
+            or (len(families) == 1 and holds_labels(family[0]) and not are_phases(family, {}))
+        )
         for group in ([path] for path in family) if alone else [family]:
             n_phases, description = _peek(group[0], options)
             labels = (alone or len(families) > 1) and holds_labels(group[0])
@@ -85,7 +94,8 @@ def file_candidates(
                 Candidate(
                     f"{len(group)} files, each {description}" if len(group) > 1 else description,
                     incidental=labels,
-                    gated=max(len(group), n_phases) > 1,
+                    gated=n_phases > 1
+                    or (len(group) > 1 and (not labels or names_a_phase(group[0]))),
                     open=partial(open_phase_files, group, options, progress),
                 )
             )
@@ -104,8 +114,8 @@ def _peek(path: Path, options: dict[str, str]) -> tuple[int, str]:
     return volumes.n_phases, f"{volumes.summary}, {volumes.voxels.dtype}"
 
 
-def _check_belongs(phase: VolumeSequence, first: VolumeSequence) -> None:
-    advice = "Open one file, or one file for each phase of a single scan."
+def check_belongs(phase: VolumeSequence, first: VolumeSequence, advice: str) -> None:
+    """Refuse a file that is not one volume on the grid of the first."""
     if phase.n_phases > 1:
         raise FileError(phase.paths[0], f"holds {phase.n_phases} phases by itself. {advice}")
     corners = box_corners(0, np.subtract(first.grid_size, 1))

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_shapemaps.io.volume_formats.file_formats import open_file
+from napari_shapemaps.io.volume_formats.label_values import smaller_on_top
 from napari_shapemaps.io.volume_formats.nrrd import read_header
 from napari_shapemaps.io.volume_formats.slicer_segments import layered_labels
 from napari_shapemaps.label_volume import LabelLegend
@@ -39,11 +40,9 @@ def read_segmentation(
                 number = highest = highest + 1
             legend[number] = label
             regions[number] = places if value is None else places[found == value]
-    merged = np.zeros((1, *voxels.shape), np.min_scalar_type(highest))
-    for number in sorted(regions, key=lambda number: -len(regions[number])):
-        merged.ravel()[regions[number]] = number
+    merged, hidden = smaller_on_top(regions, (1, *voxels.shape))
     notes = []
-    if hidden := sum(map(len, regions.values())) - np.count_nonzero(merged):
+    if hidden:
         notes.append(
             f"Structures overlap in {hidden:,} voxels, which went to the smaller one. To keep a "
             f"layer whole, set layer to one of {', '.join(names)}."

@@ -1,7 +1,6 @@
 from .annotator import NEXT_KEY as NEXT_KEY
 from .autosave import abandoned_autosaves as abandoned_autosaves
 from .background import Jobs as Jobs
-from .background import collect_rarely as collect_rarely
 from .by_viewer import SESSIONS as SESSIONS
 from .connections import Connections as Connections
 from .dialogs import ask as ask

@@ -16,6 +16,7 @@ from qtpy.QtCore import QObject, Qt, Signal
 
 from napari_shapemaps.errors import Cancelled
 from napari_shapemaps.plugin.session.connections import Connections
+from napari_shapemaps.plugin.session.exiting import close_at_exit
 from napari_shapemaps.progress import Progress
 
 REPORT_INTERVAL = 0.05
@@ -25,31 +26,41 @@ LONGEST_REST = 2.0
 TURN_SECONDS = 0.0002
 """How long the worker keeps the GIL from a thread that asks for it. Drawing the window asks some
 hundred times, once after each call to OpenGL, so Python's own 5 ms would halt it for seconds."""
+RARE_COLLECTIONS = 1000
+"""Python's threshold for a full garbage collection, each of which halts the window for 0.3 s.
+Loading libraries would set off several."""
 
-_usual_turns: list[float] = []
-_turns_lock = threading.Lock()
+_workers: set[object] = set()
+_usual_settings: list[tuple[float, tuple[int, int, int]]] = []
+_settings_lock = threading.Lock()
 
 
 @contextmanager
-def short_turns() -> Iterator[None]:
-    """For work in another thread, which must leave the window room to answer."""
-    with _turns_lock:
-        _usual_turns.append(sys.getswitchinterval())
-        sys.setswitchinterval(TURN_SECONDS)
+def sparing_the_window(worker: object) -> Iterator[None]:
+    """For work in another thread, which must leave the window room to answer.
+
+    The settings are the whole process's, so they go back as the last worker ends or is let go.
+    """
+    with _settings_lock:
+        if not _workers:
+            young, middle, old = thresholds = gc.get_threshold()
+            _usual_settings.append((sys.getswitchinterval(), thresholds))
+            sys.setswitchinterval(TURN_SECONDS)
+            gc.set_threshold(young, middle, max(old, RARE_COLLECTIONS))
+        _workers.add(worker)
     try:
         yield
     finally:
-        with _turns_lock:
-            sys.setswitchinterval(_usual_turns.pop())
+        _let_go(worker)
 
 
-def collect_rarely() -> None:
-    """Put off Python's full garbage collections, each of which halts the window for 0.3 s.
-
-    Loading libraries sets off several. napari still asks for one whenever a layer is removed.
-    """
-    young, middle, old = gc.get_threshold()
-    gc.set_threshold(young, middle, max(old, 1000))
+def _let_go(worker: object) -> None:
+    with _settings_lock:
+        _workers.discard(worker)
+        if _usual_settings and not _workers:
+            interval, thresholds = _usual_settings.pop()
+            sys.setswitchinterval(interval)
+            gc.set_threshold(*thresholds)
 
 
 @dataclass
@@ -81,6 +92,7 @@ class Jobs(QObject):
         self.may_run.set()
         self._connections = Connections()
         self._connections.add(self._ended, self._finish, type=Qt.ConnectionType.QueuedConnection)
+        close_at_exit(self.close)
 
     @property
     def busy(self) -> bool:
@@ -142,14 +154,21 @@ class Jobs(QObject):
         for job in list(self._queue)[1:]:
             self._worker.submit(self._attempt, job)
         self._queue.clear()
+        _let_go(self)
 
     def _run_first(self) -> None:
         job = self._queue[0]
         self.progressed.emit(0.0, job.title)
-        self._worker.submit(self._attempt, job)
+        self._worker.submit(self._attempt_gently, job)
 
-    @short_turns()
-    def _attempt(self, job: _Queued) -> None:
+    def _attempt_gently(self, job: _Queued) -> None:
+        with sparing_the_window(self):
+            if not self._queue:  # closed before its turn came
+                _let_go(self)
+            outcome = self._attempt(job)
+        self._ended.emit(*outcome)
+
+    def _attempt(self, job: _Queued) -> tuple[Any, Exception | None]:
         reported = (0.0, "")
 
         def progress(done: float, step: str) -> None:
@@ -164,9 +183,9 @@ class Jobs(QObject):
 
         try:
             progress(0.0, job.title)
-            self._ended.emit(job.work(progress), None)
+            return job.work(progress), None
         except Exception as error:  # handed to the main thread, which shows it
-            self._ended.emit(None, error)
+            return None, error
 
     def _finish(self, result: Any, error: Exception | None) -> None:
         if not self._queue:

@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
+from weakref import WeakSet
+
+_ALL: "WeakSet[Connections]" = WeakSet()
 
 
 class Connections:
@@ -10,6 +13,7 @@ class Connections:
 
     def __init__(self) -> None:
         self._pairs: list[tuple[Any, Callable[..., Any]]] = []
+        _ALL.add(self)
 
     def __len__(self) -> int:
         return len(self._pairs)
@@ -24,3 +28,9 @@ class Connections:
             signal, slot = self._pairs.pop()
             with suppress(RuntimeError, TypeError):  # Qt has deleted one end, and disconnected
                 signal.disconnect(slot)
+
+
+def disconnect_all() -> None:
+    """For when Python exits. Qt then deletes its objects in any order, and hides the widgets."""
+    for connections in list(_ALL):
+        connections.close()

@@ -40,6 +40,8 @@ class Navigator(QObject):
         self._example, self._order, self._steering = 0, PLANES["Axial"], False
         self._was_in_3d = self.in_3d
         self._connections, events = Connections(), viewer.dims.events
+        self._fitted: tuple[float, ...] | None = None
+        self._connections.add(viewer.canvas.events.size, self._follow_canvas)
         self._connections.add(events.point, self._follow_point)
         self._connections.add(events.order, self._follow_order)
         self._connections.add(events.ndisplay, self._follow_mode)
@@ -141,7 +143,20 @@ class Navigator(QObject):
     def fit(self) -> None:
         """Fill the canvas with what is visible, from the side that the camera is on."""
         self.turned.emit()
+        self._fill_canvas()
+
+    def _fill_canvas(self) -> None:
         camera.fit(self._viewer)
+        self._fitted = self._viewpoint
+
+    @property
+    def _viewpoint(self) -> tuple[float, ...]:
+        return *self._viewer.scene.camera.center, self._viewer.scene.camera.zoom
+
+    def _follow_canvas(self) -> None:
+        """Docks and windows resize it. What filled it still does, unless the user has moved on."""
+        if self._fitted is not None and np.allclose(self._fitted, self._viewpoint):
+            self._fill_canvas()
 
     def show_plane(self, plane: str) -> None:
         """Show an axial, coronal or sagittal slice through the crosshair."""

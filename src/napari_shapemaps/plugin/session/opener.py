@@ -209,12 +209,12 @@ class Opener(QObject):
 
 
 def _openable(files: list[Path]) -> list[list[Path]]:
-    """The files together, but each label file by itself, after the scan that it was chosen with."""
+    """The files together, but labels after the scan that they were chosen with."""
     if len(files) == 1:
         return [files]
     labels = wait_for(lambda _: list(filter(is_label_file, files)))
     others = [path for path in files if path not in labels]
-    return [others, *([path] for path in labels)] if others else [files]
+    return list(filter(None, [others, labels]))
 
 
 def _is_labels(opened: Study) -> bool:

@@ -12,10 +12,11 @@ from qtpy.QtCore import QCoreApplication, QObject, Signal
 from napari_shapemaps.plugin.layers import Colours, Frame, ViewOptions, drawing, label_layers
 from napari_shapemaps.plugin.session.annotator import Annotator
 from napari_shapemaps.plugin.session.autosave import Autosave
-from napari_shapemaps.plugin.session.background import Jobs, collect_rarely
+from napari_shapemaps.plugin.session.background import Jobs
 from napari_shapemaps.plugin.session.by_viewer import SESSIONS
 from napari_shapemaps.plugin.session.connections import Connections
 from napari_shapemaps.plugin.session.document import Document
+from napari_shapemaps.plugin.session.exiting import close_at_exit
 from napari_shapemaps.plugin.session.linked_points import LinkedPoints
 from napari_shapemaps.plugin.session.messages import Messages
 from napari_shapemaps.plugin.session.opener import Opener
@@ -51,7 +52,6 @@ class Session(QObject):
 
     def __init__(self, viewer: Any) -> None:
         super().__init__()
-        collect_rarely()
         self.viewer = weakref.proxy(viewer)
         self.messages = messages = Messages()
         self.document = document = Document(messages, self._prepare)
@@ -90,10 +90,13 @@ class Session(QObject):
         if (window := main_window(viewer)) is not None:
             self._connections.add(window.destroyed, self.close)
             self._connections.add(QCoreApplication.instance().aboutToQuit, self.close)
+        close_at_exit(self.close)
         self.opener.take_present_layers()
 
     def close(self) -> None:
         """Let go of the viewer. Saves that have been asked for are still finished."""
+        if not self._connections:
+            return  # closed already
         self.closed.emit()
         for part in (
             self._connections,

@@ -8,7 +8,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication, QMainWindow, QProgressDialog, QWidget
 
 from napari_shapemaps.errors import Cancelled
-from napari_shapemaps.plugin.session.background import short_turns
+from napari_shapemaps.plugin.session.background import sparing_the_window
 from napari_shapemaps.progress import Progress
 
 Result = TypeVar("Result")
@@ -46,7 +46,7 @@ def wait_for(read: Callable[[Progress], Result]) -> Result:
             raise Cancelled(NOT_OPENED)
 
     with ThreadPoolExecutor(1) as worker:
-        reading = worker.submit(short_turns()(read), progress)
+        reading = worker.submit(sparing_the_window(progress)(read), progress)
         if wait([reading], UNNOTICED).done:
             return reading.result()
         dialog = QProgressDialog("", "Cancel", 0, 100, active_window())

@@ -4,9 +4,10 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
-from matplotlib import rc_context
 from matplotlib.axes import Axes
+from matplotlib.colors import same_color
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from napari.utils.theme import get_theme
 from qtpy.QtCore import QPointF, QSize, Qt, Signal
 from qtpy.QtGui import QColor, QImage, QPainter, QPen, QPolygonF
@@ -18,6 +19,7 @@ from napari_shapemaps.report import charts
 
 from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg  # isort: skip (after qtpy has chosen)
 
+FONT_SIZE = 8
 CHART_FILES = "SVG (*.svg);;PDF (*.pdf);;PNG (*.png)"
 
 Drawing = Callable[[Axes], Any]
@@ -176,13 +178,35 @@ class Plot(FigureCanvasQTAgg):
             return
         self._theme = self._session.viewer.theme
         background, text = theme_colours(self._session)
-        inked = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color")
-        style: Any = {"axes.facecolor": background, "font.size": 8, **dict.fromkeys(inked, text)}
         self._picture = None
         self.figure.clear()
         self.figure.set_facecolor(background)
-        with rc_context(style):
-            axes = self.figure.add_subplot()
-            axes.tick_params(colors=text, labelsize=8)  # ticks are made later, outside this style
-            self._drawing(axes)
+        axes = self.figure.add_subplot(facecolor=background)
+        _ink_axes(axes, text)
+        self._drawing(axes)
+        for colour_bar in self.figure.axes[1:]:
+            _ink_axes(colour_bar, text)
+        _ink_the_rest(self.figure, background, text)
         self.draw_idle()
+
+
+def _ink_axes(axes: Axes, colour: str) -> None:
+    """Not through matplotlib's style, which is global: a worker may be drawing a report."""
+    axes.tick_params(colors=colour, labelsize=FONT_SIZE)
+    axes.spines[:].set_color(colour)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.label.set(color=colour, size=FONT_SIZE)
+
+
+def _ink_the_rest(figure: Figure, background: str, colour: str) -> None:
+    """What a chart has left in matplotlib's own colour or size."""
+    plain = Text()
+    for axes in figure.axes:
+        texts = [axes.title, *axes.texts, axes.xaxis.offsetText, axes.yaxis.offsetText]
+        if legend := axes.get_legend():
+            legend.get_frame().set_facecolor(background)
+            texts += legend.get_texts()
+        for text in texts:
+            if same_color(text.get_color(), plain.get_color()):
+                text.set_color(colour)
+            text.set_fontsize(min(float(text.get_fontsize()), FONT_SIZE))

@@ -19,7 +19,7 @@ _RING = "_ring "  # a legend skips labels that start with an underscore
 
 
 def ink(ax: Axes) -> ColorType:
-    """The colour of text, which the axes took from rcParams."""
+    """The colour of text, which whoever made the axes has given their labels."""
     return ax.xaxis.label.get_color()
 
 

@@ -1,14 +1,15 @@
 """Charts on white paper, whatever theme the viewer has given matplotlib."""
 
 from collections.abc import Callable
-from io import BytesIO
+from io import BytesIO, StringIO
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib import rc_context
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_mixed import MixedModeRenderer
+from matplotlib.backends.backend_svg import RendererSVG
 from matplotlib.figure import Figure
 
 from napari_shapemaps.atomic import atomic_path
@@ -16,6 +17,8 @@ from napari_shapemaps.errors import FileError
 
 INK, RULE = "#3b4453", "#b9c0cb"
 SUFFIXES = (".svg", ".pdf", ".png")
+_POINTS = 72
+"""To the inch: the unit of an SVG file."""
 
 Draw = Callable[[Axes], Any]
 Inches = tuple[float, float]
@@ -104,8 +107,29 @@ def figure_bytes(figure: Figure, kind: str = "svg", dpi: int = 200) -> bytes:
     -------
     bytes
     """
+    if kind == "svg":
+        return _svg(figure, dpi).encode()
     buffer = BytesIO()
-    undated = {"Date": None} if kind == "svg" else None
-    with rc_context({"svg.fonttype": "none"}):
-        figure.savefig(buffer, format=kind, dpi=dpi, facecolor="auto", metadata=undated)
+    figure.savefig(buffer, format=kind, dpi=dpi, facecolor="auto")
     return buffer.getvalue()
+
+
+class _TextRenderer(RendererSVG):
+    """matplotlib's own switch for this is global, and charts are drawn in worker threads."""
+
+    def _draw_text_as_path(self, *args: Any, **options: Any) -> None:
+        self._draw_text_as_text(*args, **options)  # type: ignore[attr-defined]
+
+
+def _svg(figure: Figure, dpi: int) -> str:
+    text, own_dpi, (width, height) = StringIO(), figure.dpi, figure.get_size_inches()
+    vectors = _TextRenderer(
+        width * _POINTS, height * _POINTS, text, image_dpi=dpi, metadata={"Date": None}
+    )
+    figure.set_dpi(_POINTS)
+    try:
+        figure.draw(MixedModeRenderer(figure, width, height, dpi, vectors))  # type: ignore[arg-type]
+    finally:
+        figure.set_dpi(own_dpi)
+    vectors.finalize()
+    return text.getvalue()

@@ -10,6 +10,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -61,9 +62,12 @@ _SEQUENCES = {int(Tag(keyword)): rank for rank, keyword in enumerate(_SEQUENCE_K
 """Those whose first item describes the image. A later one overrules an earlier."""
 _BINARY = {"US": "H", "US or SS": "H", "SS": "h", "UL": "I", "SL": "i", "FL": "f", "FD": "d"}
 _PIXEL_DATA = 0x7FE00010
+_ELEMENT_HEAD = 12
+"""Bytes of a tag, its type and its length."""
 _UNDEFINED_LENGTH = 0xFFFFFFFF
-_HEAD_BYTES = 2**15
-"""Read first of every file. A longer header is always parsed by pydicom."""
+_PIXEL_DATA_TAG = b"\xe0\x7f\x10\x00"
+_USUAL_HEAD, _LONGEST_HEAD = 2**13, 2**15
+"""Bytes that are read first of a file. A longer header is always parsed by pydicom."""
 _MOST_PATTERNS = 32
 """For one length of header. Numbers vary in their digits, so even one series needs several."""
 
@@ -90,12 +94,15 @@ class HeaderReader:
 
     def read(self, file: BinaryIO) -> Header | None:
         """The header, or None if this is not DICOM."""
-        head = file.read(_HEAD_BYTES)
+        head = file.read(_USUAL_HEAD)
         if not starts_like_dicom(head):
             return None
-        alike = self._patterns[head.find(b"\xe0\x7f\x10\x00")]  # by where the pixels begin
+        if not 0 < head.find(_PIXEL_DATA_TAG) < _USUAL_HEAD - _ELEMENT_HEAD:
+            head += file.read(_LONGEST_HEAD - _USUAL_HEAD)
+        alike = self._patterns[head.find(_PIXEL_DATA_TAG)]  # by where the pixels begin
+        octets = np.frombuffer(head, np.uint8)
         for pattern in alike:
-            if pattern.fits(head):
+            if pattern.fits(octets):
                 return pattern.header(head)
         file.seek(0)
         dataset, pixels_at, pixel_bytes = _parse(file)
@@ -116,29 +123,33 @@ class _HeaderPattern:
     """The bytes of a header that are no values, and the places of the values that we need."""
 
     def __init__(self, dataset: Dataset, header: Header, head: bytes) -> None:
-        fixed = np.ones(len(head), bool)
+        self._mask = np.full(len(head), 0xFF, np.uint8)
         for element in (*_raw_elements(dataset.file_meta), *_raw_elements(dataset, nested=True)):
             if not _is_creator(int(element.tag)):  # it says what the other values mean
-                fixed[element.value_tell : element.value_tell + element.length] = False
-        self._places = np.flatnonzero(fixed)
-        self._skeleton = np.frombuffer(head, np.uint8)[self._places].tobytes()
-        self._header, self._length = header, len(head)
-        self._values = [
-            (name, slice(each.value_tell, each.value_tell + each.length), _code(each))
-            for name, each in (*_named_elements(dataset.file_meta), *_named_elements(dataset))
-        ]
-        cut_out = {name for name, _, _ in self._values}
-        self._constants = {key: text for key, text in header.fields.items() if key not in cut_out}
+                self._mask[element.value_tell : element.value_tell + element.length] = 0
+        self._header, self._skeleton = (
+            header,
+            (np.frombuffer(head, np.uint8) & self._mask).tobytes(),
+        )
+        named = [*_named_elements(dataset.file_meta), *_named_elements(dataset)]
+        named.sort(key=lambda pair: pair[1].value_tell)
+        layout, reached = "", 0
+        for _, each in named:
+            layout += f"{each.value_tell - reached}x{each.length}s"
+            reached = each.value_tell + each.length
+        self._values = struct.Struct(layout)
+        self._names, self._codes = [name for name, _ in named], [_code(each) for _, each in named]
+        self._constants = {
+            key: text for key, text in header.fields.items() if key not in self._names
+        }
 
-    def fits(self, head: bytes) -> bool:
-        if len(head) < self._length:
-            return False
-        return np.frombuffer(head, np.uint8).take(self._places).tobytes() == self._skeleton
+    def fits(self, head: np.ndarray) -> bool:
+        length = len(self._mask)
+        return len(head) >= length and (head[:length] & self._mask).tobytes() == self._skeleton
 
     def header(self, head: bytes) -> Header:
-        fields = {
-            name: text for name, place, code in self._values if (text := _text(head[place], code))
-        }
+        texts = map(_text, self._values.unpack_from(head), self._codes)
+        fields = dict(filter(itemgetter(1), zip(self._names, texts, strict=True)))
         like = self._header
         fields |= self._constants
         return Header(fields, like.syntax, like.pixels_at, like.pixel_bytes)

@@ -71,7 +71,7 @@ def read_images(paths: Sequence[Path], progress: Progress) -> Inventory:
         if done % 50 == 0:
             progress(done / len(paths), "Reading DICOM headers")
         try:
-            with path.open("rb", buffering=2**15) as file:
+            with path.open("rb", buffering=2**13) as file:
                 if (header := reader.read(file)) is None:
                     continue
                 status = os.fstat(file.fileno())

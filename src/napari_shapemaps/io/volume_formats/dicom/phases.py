@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import median_high
 
 import numpy as np
@@ -10,6 +11,7 @@ from napari_shapemaps.io.volume_formats.dicom.clues import Clue, clues_for
 from napari_shapemaps.io.volume_formats.dicom.images import Image
 from napari_shapemaps.io.volume_formats.dicom.levels import levels_of
 from napari_shapemaps.io.volume_formats.dicom.ranking import best_order, ranks
+from napari_shapemaps.volumes import INFERRED
 
 _MOSTLY = 0.6
 """A clue that fills this share of its phases' slices is right, and the rest are missing."""
@@ -31,7 +33,12 @@ class PhasedImages:
 
     @property
     def inferred(self) -> bool:
-        return self.source.startswith("inferred")
+        return self.source.startswith(INFERRED)
+
+    @cached_property
+    def heights(self) -> np.ndarray:
+        """Of its slices along their normal, in mm."""
+        return levels_of(self.images)[1]
 
     @property
     def volumes(self) -> list[list[Image]]:
@@ -42,7 +49,7 @@ class PhasedImages:
 
 
 def inferred_from(what: str) -> str:
-    return f"inferred from the {what}, as no field states the phase"
+    return f"{INFERRED} from the {what}, as no field states the phase"
 
 
 def split_into_phases(images: Sequence[Image]) -> PhasedImages:

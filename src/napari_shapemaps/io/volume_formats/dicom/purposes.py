@@ -12,7 +12,7 @@ from napari_shapemaps.io.volume_formats.dicom.descriptions import (
     names_bolus_tracking,
     stated_range,
 )
-from napari_shapemaps.io.volume_formats.dicom.levels import levels_of, usual_step
+from napari_shapemaps.io.volume_formats.dicom.levels import usual_step
 from napari_shapemaps.io.volume_formats.dicom.phases import PhasedImages
 
 _MOST_MONITORING_SLICES = 8
@@ -25,7 +25,7 @@ _FEWEST_PHASES = 3
 
 def is_incidental(scan: PhasedImages) -> bool:
     """Whether it is a single picture, or watches one place for the contrast to arrive."""
-    depth = len(levels_of(scan.images)[1])
+    depth = len(scan.heights)
     if depth <= _MOST_MONITORING_SLICES and names_bolus_tracking(scan.images[0]):
         return True
     return depth == 1 and not _states_phases(scan)
@@ -74,5 +74,4 @@ def _is_cycle_of_phases(scan: PhasedImages) -> bool:
 
 
 def _length(scan: PhasedImages) -> float:
-    _, heights = levels_of(scan.images)
-    return len(heights) * usual_step(heights)
+    return len(scan.heights) * usual_step(scan.heights)

@@ -27,7 +27,7 @@ from napari_shapemaps.io.volume_formats.dicom.images import (
     numbers,
     read_images,
 )
-from napari_shapemaps.io.volume_formats.dicom.levels import levels_of, usual_step
+from napari_shapemaps.io.volume_formats.dicom.levels import usual_step
 from napari_shapemaps.io.volume_formats.dicom.phases import PhasedImages
 from napari_shapemaps.io.volume_formats.dicom.pixels import image_slabs
 from napari_shapemaps.io.volume_formats.dicom.purposes import (
@@ -50,14 +50,15 @@ def dicom_candidates(
     place: Path, files: Sequence[Path], missing: str | None, progress: Progress
 ) -> dict[str, Candidate]:
     """The scans by their first series number. If `place` is a file, only those it is part of."""
-    inventory = read_images(files, progress)
+    inventory, is_file = read_images(files, progress), place.is_file()
     originals = without_copies(inventory.images)
-    copies = {each.file for each in inventory.images} - {each.file for each in originals}
-    inventory.set_aside |= {each.path: "copies of other files" for each in copies}
-    named = {_identity(each) for each in inventory.images if each.file.path == place}
+    if len(originals) < len(inventory.images):
+        copies = {each.file for each in inventory.images} - {each.file for each in originals}
+        inventory.set_aside |= {each.path: "copies of other files" for each in copies}
+    named = {_identity(each) for each in inventory.images if is_file and each.file.path == place}
     forget_scrambled_uids(originals)
     scans, guesses = group_into_scans(originals)
-    if place.is_file():
+    if is_file:
         scans = [each for each in scans if named & {*map(_identity, each.images)}]
         guesses = []
     if not scans:
@@ -148,8 +149,7 @@ def _may_belong(damage: Damage, scan: PhasedImages) -> bool:
 
 
 def _describe(scan: PhasedImages) -> str:
-    first, series = scan.images[0], _series_numbers(scan)
-    _, heights = levels_of(scan.images)
+    first, series, heights = scan.images[0], _series_numbers(scan), scan.heights
     size = f"{first.fields['Columns']} × {first.fields['Rows']} × {len(heights)} voxels"
     phases = f"{len(scan.names)} phases ({scan.names[0]} to {scan.names[-1]})"
     kernel = re.fullmatch(
