@@ -106,7 +106,7 @@ def measure_motion(
         "deformation_{}": _root_mean_square(leftover),
         **_tracking_quality(landmarks),
     }
-    doubtful = _badly_tracked(landmarks).any(0)
+    doubtful = _badly_tracked(landmarks)
     per_segment = [
         _segment_row(n, body, travel[labels == n], doubtful[labels == n], curvatures.get(n))
         for n, body in bodies.items()
@@ -171,9 +171,9 @@ def _travel(coords: np.ndarray, landmarks: LandmarkSequence) -> pd.DataFrame:
 
 
 def _badly_tracked(landmarks: LandmarkSequence) -> np.ndarray:
-    """(example, landmark)."""
+    """(landmark,): whether any position that it has is unsure."""
     confidence = 1.0 if landmarks.confidence is None else landmarks.confidence
-    return np.less(confidence, LOW_CONFIDENCE) & ~landmarks.missing
+    return (np.less(confidence, LOW_CONFIDENCE) & ~landmarks.missing).sum(0) > 0
 
 
 def _tracking_quality(landmarks: LandmarkSequence) -> dict[str, Any]:
@@ -187,7 +187,7 @@ def _tracking_quality(landmarks: LandmarkSequence) -> dict[str, Any]:
             columns[name] = worst.reduce(np.where(landmarks.missing, np.nan, values))
     if columns or landmarks.filled is not None:
         filled = landmarks.filled is not None and landmarks.filled.any(0)
-        faults = [_badly_tracked(landmarks).any(0), landmarks.missing.any(0), filled]
+        faults = [_badly_tracked(landmarks), landmarks.missing.any(0), filled]
         doubts = ["badly tracked", "partly missing", "partly filled in"]
         columns["doubt"] = np.select(faults, doubts, "")
     return columns

@@ -227,7 +227,7 @@ def _device_tables(study: Study) -> dict[str, pd.DataFrame]:
         found["ring-coupling.csv"] = tables.coupling_table(coupling, study.ring_names)
         found["ring-coupling-tree.csv"] = tables.tree_table(coupling, study.ring_names)
     doubts = {} if study.length_units == "mm" else {"length_units": study.length_units}
-    if any(each.orientation_assumed for each in (study, *(visit.study for visit in study.visits))):
+    if study.orientation_assumed or any(visit.study.orientation_assumed for visit in study.visits):
         doubts["orientation"] = "assumed"
     return {name: table.assign(**doubts) for name, table in found.items()}
 

@@ -80,7 +80,7 @@ def cautions(study: Study) -> list[str]:
     visits: dict[str, list[str]] = {}
     for number, visit in enumerate(study.visits, 2):
         notes = visit.change.notes if visit.change else [f"Not compared. {visit.refusal}".strip()]
-        for note in [*_orientation_cautions(visit.study), *notes]:
+        for note in [*[ASSUMED_ORIENTATION] * visit.study.orientation_assumed, *notes]:
             visits.setdefault(note, []).append(str(number))
     for note, numbers in visits.items():
         found.append(f"{'Visits' if len(numbers) > 1 else 'Visit'} {', '.join(numbers)}: {note}")

@@ -49,12 +49,12 @@ def with_even_curves(
     question = "Curves differ in their number of points. How should they be matched?"
     choice = source.choice("uneven_curves", question, _CHOICES, "resample")
     runs = [] if choice == "name" or listed.all() else _uneven_runs(landmarks, listed)
-    is_fixed = ~landmarks.missing.any(axis=0)
+    is_fixed = landmarks.missing.sum(axis=0) == 0
     for run in runs:
         is_fixed[run] = False
     if not (curves := [run for run in runs if _is_curve(landmarks, run, listed, is_fixed)]):
         return landmarks, listed
-    coords, listed, kept = landmarks.coords.copy(), listed.copy(), np.ones(len(is_fixed), bool)
+    coords, listed, kept = landmarks.coords.copy(), listed.copy(), np.full(len(is_fixed), True)
     for run in curves:
         counts = listed[:, run].sum(axis=1)
         count = median_low(counts[counts > 1].tolist()) if choice == "resample" else 0

@@ -35,6 +35,8 @@ def paint_canvas(
         _paint_selection(sketch, session, strokes)
     factor = session.view.magnification
     lines = {line: INK for line in (*caption, f"Motion ×{factor:g}" * (factor != 1)) if line}
+    if session.study.orientation_assumed and session.study.length_units == "mm":
+        lines["Orientation assumed"] = INK
     for layer in viewer.layers:
         if layer.visible and CAPTION in layer.metadata:
             lines[layer.name] = layer.metadata[CAPTION]

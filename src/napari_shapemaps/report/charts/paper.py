@@ -128,7 +128,7 @@ def _svg(figure: Figure, dpi: int) -> str:
     )
     figure.set_dpi(_POINTS)
     try:
-        figure.draw(MixedModeRenderer(figure, width, height, dpi, vectors))  # type: ignore[arg-type]
+        figure.draw(MixedModeRenderer(figure, width, height, dpi, vectors))
     finally:
         figure.set_dpi(own_dpi)
     vectors.finalize()
