@@ -110,6 +110,7 @@ def test_tall_rings_of_a_narrow_limb_come_out_round():
 def test_a_strut_runs_from_crown_to_crown_and_its_ring_stays():
     wire = FORKED.wires[0]  # its crowns are every 20th point from the 10th
     assert np.flatnonzero(devices.strut_at(FORKED, wire[40])).tolist() == [*range(31, 50)]
+    assert devices.strut_at(FORKED, wire[30]).sum() == 19  # also on the crown itself
     across_the_seam = np.flatnonzero(devices.strut_at(closed_rings(), wire[2]))
     assert across_the_seam.tolist() == [*range(10), *range(151, 161)]
     removed = devices.remove_strut(closed_rings(), wire[40])

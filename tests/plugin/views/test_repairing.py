@@ -117,7 +117,7 @@ def test_the_centreline_is_dragged(qtbot, show, study, view):
         ("a strut", "Removed a strut of left limb 2"),
         ("a ring", "Left out left limb 2"),
         ("a branch", "Removed the left limb"),
-        ("a branch's end", "Cut 6 mm off the left limb"),
+        ("an end", "Cut 6 mm off the left limb"),
     ],
 )
 def test_what_turns_red_is_removed(qtbot, show, study, kind, said):

@@ -30,13 +30,16 @@ def strut_through(device: Device, index: int) -> np.ndarray:
     reach = round(ON_WIRE / LINE_STEP)
     bends = np.pad(-dot(tangents[: -2 * reach], tangents[2 * reach :]), reach, constant_values=-1)
     ends = [find_peaks(way * along, prominence=ON_WIRE)[0] for way in (1, -1)]
-    ends.append(find_peaks(bends, -np.cos(np.radians(CORNER)))[0])
+    others = [find_peaks(bends, -np.cos(np.radians(CORNER)))[0]]
     if not device.wire_rings[number] and len(device.wires) > 1:
-        others = np.delete(device.points, np.s_[start : start + len(line)], axis=0)
-        gaps = KDTree(others).query(line)[0][order]
-        ends.append(find_peaks(-gaps, -ON_WIRE, prominence=LINE_STEP)[0])
+        rest = np.delete(device.points, np.s_[start : start + len(line)], axis=0)
+        gaps = KDTree(rest).query(line)[0][order]
+        others.append(find_peaks(-gaps, -ON_WIRE, prominence=LINE_STEP)[0])
     breaks = np.concatenate(ends)
-    low, high = breaks[breaks < at].max(initial=-1), breaks[breaks > at].min(initial=len(order))
+    for more in others:  # a crown is also a corner, and may be a junction
+        is_new = np.abs(more[:, None] - breaks).min(1, initial=len(order)) > reach
+        breaks = np.concatenate([breaks, more[is_new]])
+    low, high = breaks[breaks <= at].max(initial=-1), breaks[breaks > at].min(initial=len(order))
     chosen = np.zeros(len(device.points), bool)
     chosen[start + order[low + 1 : high]] = True
     chosen[start + len(line) - 1] |= is_closed(line) and chosen[start]

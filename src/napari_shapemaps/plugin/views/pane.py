@@ -87,7 +87,8 @@ class Pane(QWidget):
         """The calliper that is being dragged: as it was, and as it is."""
         self._pressed_at, self._has_dragged, self._wheel = (0.0, 0.0), False, 0
         self.setAccessibleName(title)
-        self.setStatusTip(f"{hint} {COMMON_HINT}")
+        self._hint = hint
+        self.give_to(None)
         self.setMouseTracking(True)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
@@ -120,6 +121,11 @@ class Pane(QWidget):
         self.message, self._drag, self._held = message, None, None
         self.renderer.clear()
         self.update()
+
+    def give_to(self, tool: PaneTool | None, hint: str = "") -> None:
+        """Hand the left button to a tool, or take it back."""
+        self.tool = tool
+        self.setStatusTip(f"{hint or self._hint} {COMMON_HINT}")
 
     def look(self, viewport: Viewport | None) -> None:
         """Zoom and pan. None goes home."""

@@ -15,7 +15,7 @@ from napari_shapemaps.study import Study, device_editing
 from napari_shapemaps.vectors import lengths
 
 REMOVED = "#ff4d4d"
-REMOVALS = ("a strut", "a ring", "a branch", "a branch's end")
+REMOVALS = ("a strut", "a ring", "a branch", "an end")
 
 
 class _Removal(NamedTuple):

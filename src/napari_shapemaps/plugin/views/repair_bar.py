@@ -21,6 +21,7 @@ from napari_shapemaps.plugin.views.ring_tool import RingTool
 from napari_shapemaps.plugin.widgets import button, chooser, note, row, set_note, toggle
 
 NO_DEVICE = "If the scan has a stent, press Vessel and click inside it."
+KEYS_HINT = "Escape puts the tool down."
 HINT_LINES = 3
 """Kept free, so that the pictures stay still under the pointer whatever is said."""
 
@@ -78,7 +79,7 @@ class RepairBar(QWidget):
         for each, own in self.toggles.items():
             own.setChecked(each == name)
         for pane in self._panes:
-            pane.tool = self if name else None
+            pane.give_to(self if name else None, KEYS_HINT if name else "")
         self._show()
         self.chosen.emit()
 

@@ -81,9 +81,10 @@ class CorrectMenu(QPushButton):
             enabled=bool(device.corrections),
         )
         menu.addSeparator()
-        reviewed = menu.addAction("Reviewed", partial(self._mark, not device.reviewed))
-        reviewed.setCheckable(True)
-        reviewed.setChecked(device.reviewed)
+        if self.study is not self.session.study:  # the open study's is beside its table
+            reviewed = menu.addAction("Reviewed", partial(self._mark_later, not device.reviewed))
+            reviewed.setCheckable(True)
+            reviewed.setChecked(device.reviewed)
         for line in describe_corrections(self.study)[: len(device.corrections)]:
             add_entry(menu, line)
 
@@ -94,12 +95,9 @@ class CorrectMenu(QPushButton):
         ).parts
         pictures.repair.choose(tool)
 
-    def _mark(self, reviewed: bool) -> None:
-        visits, mark = [it.study for it in self.session.study.visits], device_editing.mark_reviewed
-        if self.study in visits:
-            self.session.edit(device_editing.in_visit, visits.index(self.study), mark, reviewed)
-        else:
-            self.session.edit(mark, reviewed)
+    def _mark_later(self, reviewed: bool) -> None:
+        index = [visit.study for visit in self.session.study.visits].index(self.study)
+        self.session.edit(device_editing.in_visit, index, device_editing.mark_reviewed, reviewed)
 
     def _ask_name(self) -> None:
         old = self.study.ring_names[ring := self.rings[0]]
