@@ -1,9 +1,12 @@
 """Repeated positions do not make a gated scan, and no series opens unasked that may be wrong."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from pydicom import Dataset
 
+from napari_shapemaps import Study, read_volumes
 from tests.dicom_sets import AFFINE, LAYOUTS, random_voxels, write_scan
 from tests.io.dicom_checks import VOXELS, assert_reads, question
 
@@ -134,3 +137,10 @@ def test_materials_are_no_phases(tmp_path):
 def test_a_series_that_was_exported_three_times_is_no_three_phases(tmp_path):
     write_scan(tmp_path, VOXELS[[0, 0, 0]], **UNNAMED)
     assert "1 phase of" in question(tmp_path).choices["5"]
+
+
+def test_a_study_finds_the_scan_that_its_choice_once_stood_for(tmp_path):
+    write_scan(tmp_path / "ct", VOXELS, **UNNAMED, edit=each_phase(AcquisitionNumber=[1, 2, 3]))
+    joined = read_volumes(tmp_path / "ct", scan="5.2")
+    Study.of(volumes=replace(joined, read_options={"scan": "5"})).save(tmp_path / "a.shapemap")
+    np.testing.assert_array_equal(Study.load(tmp_path / "a.shapemap").volumes.voxels, VOXELS)

@@ -6,8 +6,9 @@ import pytest
 from pydicom import Dataset, uid
 
 from napari_shapemaps.errors import FileError
-from napari_shapemaps.io import read_labels, read_volumes
-from tests.dicom_sets import LAYOUTS, random_voxels, write_scan
+from napari_shapemaps.io import is_label_file, read_labels, read_volumes
+from napari_shapemaps.volumes import VolumeSequence
+from tests.dicom_sets import AFFINE, LAYOUTS, random_voxels, write_scan
 from tests.io.dicom_checks import VOXELS, assert_reads, question
 
 SHUFFLED, IN_ORDER = [30, 60, 0], VOXELS[[2, 0, 1]]
@@ -142,8 +143,33 @@ def test_an_anonymiser_gave_all_series_one_uid(tmp_path):
     assert_reads(tmp_path)
 
 
-def test_a_segmentation_is_called_one(tmp_path):
-    mask = np.zeros((1, 2, 4, 4))
-    path = write_scan(tmp_path, mask, layout="enhanced", Modality="SEG")[0, 0]
+def write_seg(folder, masks):
+    """(structure, z, y, x) as one object, whose empty frames are left out."""
+    path = write_scan(folder, masks, layout="enhanced", Modality="SEG")[0, 0]
+    seg = pydicom.dcmread(path)
+    pairs = zip(seg.PerFrameFunctionalGroupsSequence, seg.pixel_array > 1024, strict=True)
+    frames, pixels = zip(*(pair for pair in pairs if pair[1].any()), strict=True)
+    for frame in frames:
+        frame.SegmentIdentificationSequence = [item := Dataset()]
+        item.ReferencedSegmentNumber = frame.FrameContentSequence[0].TemporalPositionIndex
+    seg.SegmentSequence = [Dataset(), Dataset()]
+    for number, name in enumerate(["aorta", "sac"], 1):
+        seg.SegmentSequence[number - 1].update({"SegmentNumber": number, "SegmentLabel": name})
+    seg.update({"BitsAllocated": 1, "BitsStored": 1, "HighBit": 0, "NumberOfFrames": len(frames)})
+    seg.PerFrameFunctionalGroupsSequence = list(frames)
+    seg.PixelData = pydicom.pixels.pack_bits(np.array(pixels, np.uint8).ravel())
+    seg.save_as(path)
+    return path
+
+
+def test_a_segmentation_is_read_as_labels_and_never_as_a_scan(tmp_path):
+    masks = np.zeros((2, 7, 6, 5), int)
+    masks[0, 1:3, 1:5, :3] = masks[1, [2, 6], 2, 1:] = 1
+    path = write_seg(tmp_path, masks)
+    labels = read_labels(path)
+    assert is_label_file(path)
+    assert [label.name for label in labels.legend.values()] == ["aorta", "sac"]
+    on_scan = labels.on_grid_of(VolumeSequence(masks[:1], AFFINE)).volumes.volume(0)
+    np.testing.assert_array_equal(on_scan, np.maximum(masks[0], 2 * masks[1]))
     with pytest.raises(FileError, match="holds a DICOM segmentation"):
-        read_labels(path)
+        read_volumes(path)

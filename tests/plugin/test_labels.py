@@ -109,3 +109,15 @@ def test_labels_are_carried_with_the_wire_and_painted_in_one_phase(window, tube_
     assert (layer.mode, layer.selected_label) == ("paint", 0) and tools.paint.isChecked()
     window.click(tools.paint)
     assert window.viewer.layers.selection.active is window.layer("scan")
+
+
+def test_masks_that_are_chosen_together_become_a_layer_each(window, small_phantom, tmp_path):
+    scan = small_phantom.volumes
+    window.open(Study.of(volumes=scan))
+    for start, name in (0, "aorta"), (8, "spine"):
+        mask = np.zeros((1, *scan.voxels.shape[1:]), np.uint8)
+        mask[0, start : start + 5, 4:12, 4:12] = 1
+        sm.write_volumes(sm.VolumeSequence(mask, scan.affine), tmp_path / f"{name}.nii.gz")
+    window.session.opener.open_paths(sorted(tmp_path.glob("*.nii.gz")))
+    window.settle()
+    assert [each.volumes.n_phases for each in window.study.label_volumes] == [1, 1]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from napari_shapemaps.errors import FileError, ShapeMapsError
+from napari_shapemaps.errors import Cancelled, FileError, ShapeMapsError
 
 AnyPath = str | os.PathLike[str]
 
@@ -20,7 +20,7 @@ def reading(path: Path) -> Iterator[None]:
     """Turn whatever a library raises on a bad file into an error that names the file."""
     try:
         yield
-    except FileError:
+    except (FileError, Cancelled):
         raise
     except ShapeMapsError as error:
         raise FileError(path, str(error)) from error

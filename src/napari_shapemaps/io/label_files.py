@@ -43,7 +43,7 @@ def read_labels(
     Parameters
     ----------
     source
-        A NRRD, NIfTI, MetaImage or NumPy file, or one file for each phase or for each structure.
+        A NRRD, NIfTI, MetaImage, NumPy or DICOM SEG file, or one for each phase or each structure.
         Structures are laid on each other, and named by what differs among their files' names.
     colour_table
         Slicer's .ctbl or .csv, or ITK-SNAP's label descriptions. By default, names and colours come
@@ -67,6 +67,10 @@ def read_labels(
     options, answer = {k: v for k, v in options.items() if k != "masks"}, options
     if len(paths) > 1 and all(map(format_of, paths)) and not are_phases(paths, answer):
         volumes, legend = _laid_on_each_other(paths, options, part(progress, 0, 0.7))
+    elif len(paths) == 1 and _is_dicom_seg(paths[0]):
+        from napari_shapemaps.io.volume_formats.dicom.seg import read_seg
+
+        volumes, legend = read_seg(paths[0], part(progress, 0, 0.7))
     elif len(paths) == 1 and _is_segmentation(paths[0]):
         from napari_shapemaps.io.volume_formats.segmentations import read_segmentation
 
@@ -120,7 +124,7 @@ def is_label_file(path: AnyPath) -> bool:
     path = Path(path)
     if path.is_dir():
         return _is_folder_of_labels(path)
-    return path.is_file() and format_of(path) is not None and holds_labels(path)
+    return path.is_file() and (holds_labels(path) if format_of(path) else _is_dicom_seg(path))
 
 
 def label_groups(paths: Iterable[AnyPath], **options: str) -> list[list[Path]]:
@@ -139,7 +143,7 @@ def label_groups(paths: Iterable[AnyPath], **options: str) -> list[list[Path]]:
         All together if they are phases, or else each by itself.
     """
     files = existing_paths(paths)
-    together = len(files) == 1 or not all(map(format_of, files)) or are_phases(files, options)
+    together = len(files) > 1 and all(map(format_of, files)) and are_phases(files, options)
     return [files] if together else [[file] for file in files]
 
 
@@ -174,11 +178,17 @@ def _laid_on_each_other(
                 title = name if len(labels.legend) == 1 else f"{name} {value}"
                 label = Label(title or unnamed.name, unnamed.colour)
             legend[number], regions[number] = label, places[voxels[places] == value]
-    merged, hidden = smaller_on_top(regions, grid.voxels.shape)
-    notes = [f"The {len(paths)} files were read as a structure each, not as phases."]
-    if hidden:
-        notes.append(f"Structures overlap in {hidden:,} voxels, which went to the smaller one.")
+    merged, overlaps = smaller_on_top(regions, grid.voxels.shape)
+    notes = [f"The {len(paths)} files were read as a structure each, not as phases.", *overlaps]
     return replace(grid, voxels=merged, paths=tuple(paths), notes=notes), legend
+
+
+def _is_dicom_seg(path: Path) -> bool:
+    if not is_dicom(path):
+        return False
+    from napari_shapemaps.io.volume_formats.dicom.seg import is_seg
+
+    return is_seg(path)
 
 
 def _is_segmentation(path: Path) -> bool:

@@ -198,6 +198,10 @@ def _read_as_before(
                 if lost.found_in(volumes):
                     return volumes
         raise
+    if volumes.voxel_size_unknown and lost.checksums and lost.units == "mm":
+        return io.read_volumes(
+            paths, progress=progress, **options, voxel_size="1"
+        )  # as assumed then
     if options is lost.read_options and "scan" in options and not lost.found_in(volumes):
         with suppress(InputError):  # its series may be grouped otherwise now, so ask for all
             return _read_as_before(paths, lost, progress, {**options, "scan": ""})

@@ -27,12 +27,14 @@ def could_be_labels(voxels: np.ndarray) -> bool:
 
 def smaller_on_top(
     regions: Mapping[int, np.ndarray], shape: tuple[int, ...]
-) -> tuple[np.ndarray, int]:
-    """One array from each label's flat indices, and how many voxels were covered up."""
+) -> tuple[np.ndarray, list[str]]:
+    """One array from each label's flat indices, and a note on any that were covered up."""
     merged = np.zeros(shape, np.min_scalar_type(max(regions, default=0)))
     for number in sorted(regions, key=lambda number: -len(regions[number])):
         merged.ravel()[regions[number]] = number
-    return merged, sum(map(len, regions.values())) - int(np.count_nonzero(merged))
+    hidden = sum(map(len, regions.values())) - np.count_nonzero(merged)
+    note = f"Structures overlap in {hidden:,} voxels, which went to the smaller one."
+    return merged, [note] if hidden else []
 
 
 def holds_labels(path: Path) -> bool:

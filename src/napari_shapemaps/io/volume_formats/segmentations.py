@@ -40,12 +40,8 @@ def read_segmentation(
                 number = highest = highest + 1
             legend[number] = label
             regions[number] = places if value is None else places[found == value]
-    merged, hidden = smaller_on_top(regions, (1, *voxels.shape))
-    notes = []
-    if hidden:
-        notes.append(
-            f"Structures overlap in {hidden:,} voxels, which went to the smaller one. To keep a "
-            f"layer whole, set layer to one of {', '.join(names)}."
-        )
+    merged, overlaps = smaller_on_top(regions, (1, *voxels.shape))
+    advice = f"To keep a layer whole, set layer to one of {', '.join(names)}."
+    notes = [f"{note} {advice}" for note in overlaps]
     options = {"layer": layer} if layer else {}
     return replace(volumes, voxels=merged, notes=notes, read_options=options), legend

@@ -96,8 +96,8 @@ def _refuse(place: Path, inventory: Inventory) -> None:
     if SEGMENTATIONS in kinds:
         raise FileError(
             place,
-            "holds a DICOM segmentation (SEG or RTSTRUCT) and no scan. To open it as labels, save "
-            "it as .seg.nrrd or NIfTI, as 3D Slicer can.",
+            "holds a DICOM segmentation and no scan. Open a SEG file by itself, as labels. "
+            "Save RTSTRUCT contours as .seg.nrrd first, as 3D Slicer can.",
         )
     raise FileError(
         place,
