@@ -108,11 +108,13 @@ def test_moving_the_results_renaming_all_and_adding_a_visit_keep_the_corrections
     ]
 
 
-def test_a_calliper_in_a_cases_own_study_joins_the_corrected_comparison(root):
+def test_a_calliper_and_a_review_in_a_cases_own_study_join_the_corrected_comparison(root):
     drawn = (Calliper((0, 0, 0), (30, 40, 0), "axial"),)
     edit(later_folder(root), lambda study: replace(study, callipers=drawn))
+    edit(root / "out" / "P1_discharge", device_editing.mark_reviewed)
     cohort = run(root)
     assert_corrected(cohort)
+    assert cohort.table["reviewed"].tolist() == [True, False]
     assert cohort.endpoints.query("endpoint == 'calliper'")["value"].tolist() == [50]
 
 

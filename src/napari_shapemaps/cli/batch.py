@@ -104,8 +104,8 @@ def batch(
     for patient, outcome in cohort.comparisons.items():
         if outcome.status == "failed":
             console.error(" ".join([f"The visits of {patient}:", *outcome.notes, *outcome.details]))
-    for row in cohort.table.query("status == 'incomplete'").itertuples():
-        console.caution(f"{row.case} is incomplete. {row.notes}")
+    for record in (each for each in cohort.records if each.gaps):
+        console.caution(" ".join([f"{record.case.name} is incomplete.", *record.gaps]))
     doubts = (f"{case.patient}: {note}" for case in cohort.cases for note in case.notes)
     for caution in (*dict.fromkeys(doubts), *cohort.cautions):
         console.caution(caution)

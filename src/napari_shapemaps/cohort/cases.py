@@ -17,7 +17,7 @@ from napari_shapemaps.cohort.case_columns import (
 )
 from napari_shapemaps.cohort.case_options import check_options, parse_pairs
 from napari_shapemaps.cohort.folder_names import case_folder
-from napari_shapemaps.cohort.histories import ListedVisit, timed_visits
+from napari_shapemaps.cohort.histories import ListedVisit, timed_visits, undated_visit
 from napari_shapemaps.cohort.time_columns import TimeColumn, time_columns
 from napari_shapemaps.errors import FileError, InputError
 from napari_shapemaps.io import is_landmark_file, is_volume_file, read_table
@@ -109,7 +109,7 @@ def _row(columns: Mapping[str, Cells], row: int) -> dict[str, str]:
 
 def _check_patients(patients: Cells, visits: Cells | None, times: Sequence[TimeColumn]) -> None:
     for row, patient in enumerate(patients if any(patients) else ()):
-        is_timed = any(each.gives_days and each.ways[0][row] is not None for each in times)
+        is_timed = any(each.is_firm and each.ways[0][row] is not None for each in times)
         if not patient and (is_timed or (visits and visits[row])):
             raise InputError(f"has a visit without a patient in row {row + 1}. Fill in every row.")
         is_dated = _YEAR_IN_NAME.search(patient) and any(
@@ -148,11 +148,11 @@ def _timed(
     for row, case in enumerate(cases):
         patients[case.patient or row].append(row)
     timed = list(cases)
-    has_visits = "visit" in cases[0].columns or any(column.gives_days for column in times)
+    has_visits = "visit" in cases[0].columns or any(column.is_firm for column in times)
     for done, (patient, rows) in enumerate(patients.items()):
         progress(done / len(patients), "Putting the visits in order")
         if isinstance(patient, int):
-            undated = {"visit": without_dates(cases[patient].visit)} if cases[patient].visit else {}
+            undated = {"visit": undated_visit(cases[patient].visit)} if cases[patient].visit else {}
             timed[patient] = replace(cases[patient], columns=cases[patient].columns | undated)
             continue
         visits = [_listed(cases[row], row, scan_dates and len(rows) > 1) for row in rows]
@@ -196,10 +196,8 @@ def _reading_notes(
     columns: Mapping[str, Cells], keep: Sequence[str], times: Sequence[TimeColumn]
 ) -> list[str]:
     notes = []
-    read = {column.source for column in times if column.gives_days}
-    unread = [
-        each for each in unread_headings([*columns], keep) if f"the column {each!r}" not in read
-    ]
+    read = {column.heading for column in times if column.is_firm}
+    unread = [each for each in unread_headings([*columns], keep) if each not in read]
     if unread:
         notes.append(
             f"These columns are not copied into the results: {listed(unread, 12)}. Name those that "

@@ -96,10 +96,11 @@ class Pool:
         )
 
     def _of_measures(self, record: CaseRecord) -> list[Record]:
+        is_partial = bool(record.gaps) or record.outcome.is_part_of_beat
         changes = {} if record.is_baseline else record.since_first
         return [
             {"endpoint": name, "part": "", "unit": measure_and_unit(name)[1], "value": value}
-            | {"change": changes.get(name + SINCE_FIRST, np.nan), "partial": bool(record.gaps)}
+            | {"change": changes.get(name + SINCE_FIRST, np.nan), "partial": is_partial}
             for name, value in record.measures.items()
             if name in self.measures
         ]

@@ -37,7 +37,7 @@ def _alone(study: Study) -> VisitResult:
     device, result = study.need_device(), not_compared("")
     result["measures"], result["rings"] = device_measures(study), ring_rows(study)
     result["gaps"], result["reviewed"] = [], device.reviewed
-    corrections = (f"Corrected by the user: {line}" for line in device.corrections)
+    corrections = (f"Corrected by the user: {line}." for line in device.corrections)
     result["notes"] = [*device.notes, *study.need_device_measures().notes, *corrections]
     return result
 
@@ -70,7 +70,7 @@ def _since(baseline: Study, visit: Visit, endpoints: list[Record]) -> VisitResul
         result["is_copy"] = True
     result["notes"] += [
         *change.notes,
-        *(f"Corrected by the user: {it}" for it in change.corrections),
+        *(f"Corrected by the user: {it}." for it in change.corrections),
     ]
     return result
 

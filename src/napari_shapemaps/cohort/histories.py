@@ -1,5 +1,6 @@
 """One patient's rows of the table, put in order and given their days and names."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -49,18 +50,18 @@ def timed_visits(visits: Sequence[ListedVisit], columns: Sequence[TimeColumn]) -
     scan_days = [visit.scan_day for visit in visits]
     own = [
         (column, ways)
-        for column in (*columns, None)
+        for column in sorted([*columns, None], key=lambda each: bool(each and not each.is_firm))
         if (ways := _own_ways(column, visits) if column else _varying([scan_days]))
     ]
     evidence = [
-        by_times(column.source, *ways, is_firm=column.is_firm)
+        by_times(f"the column {column.heading!r}", *ways, is_firm=column.is_firm)
         if column
         else by_times(SCAN_DATES, *ways)
         for column, ways in own
     ]
-    evidence += by_names([visit.name for visit in visits])
+    evidence += by_names([undated_visit(visit.name) for visit in visits])
     evidence += by_file_names([visit.path for visit in visits], is_firm=False)
-    shown = [without_dates(visit.name) or f"row {visit.row + 1}" for visit in visits]
+    shown = [undated_visit(visit.name) or f"row {visit.row + 1}" for visit in visits]
     order = order_visits(shown, evidence)
     baseline = order.places[0]
     counts = [
@@ -77,7 +78,7 @@ def timed_visits(visits: Sequence[ListedVisit], columns: Sequence[TimeColumn]) -
         days = [
             0.0 if any(column.ways[0][visits[0].row] is not None for column in columns) else None
         ]
-    names = _names([without_dates(visit.name) for visit in visits], days, order.places)
+    names = _names([undated_visit(visit.name) for visit in visits], days, order.places)
     timed = []
     for at, (name, day, scanned) in enumerate(zip(names, days, by_scans, strict=True)):
         notes = [order.caution] * bool(order.caution)
@@ -87,6 +88,11 @@ def timed_visits(visits: Sequence[ListedVisit], columns: Sequence[TimeColumn]) -
             notes.append(f"It is at day {day:g} by the table, but at day {scanned:g} by the scans.")
         timed.append(TimedVisit(order.places.index(at), name, day, tuple(notes)))
     return timed
+
+
+def undated_visit(name: str) -> str:
+    """No visit is counted in five digits, so such a number is a date in some form of its own."""
+    return re.sub(r"[ _-]*(\d{5,}(\.\d+)?|\d+([-/.])\d+\3\d+)_?", "", without_dates(name)).strip()
 
 
 def _own_ways(column: TimeColumn, visits: Sequence[ListedVisit]) -> list[_Times]:

@@ -81,6 +81,7 @@ class Outcome:
     """Those that a case has on its own."""
     parts: dict[str, dict[str, float]] = field(default_factory=dict)
     """For a measure of given landmarks: the values that it is the median of, by whose they are."""
+    is_part_of_beat: bool = False
     reviewed: bool = False
     """Whether a user has checked its device against the scan."""
     source: str = ""

@@ -19,8 +19,8 @@ _NAME = ".batch.json"
 _OUTCOME_FORMAT = 3
 """Raise it when the fields of `Outcome` change, so that stored ones are made anew."""
 
-Fingerprints = list[str]
-"""Of the user's work in a study. See `merging`."""
+Fingerprints = dict[str, str]
+"""Of each kind of the user's work in a study. See `merging`."""
 
 
 @dataclass(frozen=True)

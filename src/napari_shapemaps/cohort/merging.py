@@ -12,6 +12,9 @@ from napari_shapemaps.cohort.summary import scan_digest
 from napari_shapemaps.errors import ShapeMapsError
 from napari_shapemaps.study import Study, Visit, phase_checksums
 
+_INTERTWINED = {"device", "framing", "segments", "names", "pins", "labels"}
+"""Kinds of work on which a study's results depend, so that all must come from one study."""
+
 
 class WouldLoseWork(ShapeMapsError):
     """Its words name no file, so they are fit for the report."""
@@ -69,42 +72,45 @@ def _check_none_is_dropped(
 
 
 def _merged(case: Study, copy: Study, base: Fingerprints | None) -> Study:
-    (in_case, case_callipers), (in_copy, copy_callipers) = map(_fingerprints, (case, copy))
-    work, callipers = base or (in_copy if _includes(case, copy) else in_case, "")
-    if base is None and not (_includes(case, copy) or _includes(copy, case)):
-        work = ""
-    if in_copy in (work, in_case):
-        chosen = case
-    elif in_case == work:
-        # The copy finds its scan by the way from its own folder, which a move may have broken.
-        chosen = copy.with_volumes(case.scan.whole) if case.scan and not copy.scan else copy
-    else:
+    own, theirs = _fingerprints(case), _fingerprints(copy)
+    base = base or own | {"device": "", "callipers": ""}  # release 0.2 kept none
+    differing = {kind for kind in own if own[kind] != theirs[kind]}
+    in_case, in_copy = ({k for k in differing if side[k] != base[k]} for side in (own, theirs))
+    if "device" in in_case & in_copy:
+        in_case -= {"device"} if _includes(copy, case) else set()
+        in_copy -= {"device"} if _includes(case, copy) else set()
+    if in_case & _INTERTWINED and in_copy & _INTERTWINED:
         raise WouldLoseWork(
             f"You edited {case.visit_name} both in its own study and in the comparison's. Move one "
             "of the two studies elsewhere, and the other is used."
         )
-    drawn = case.callipers if copy_callipers == callipers else copy.callipers
-    if callipers not in (case_callipers, copy_callipers):
-        drawn = tuple(dict.fromkeys((*copy.callipers, *case.callipers)))
-    return replace(chosen, callipers=drawn).named(case.pseudonym, case.visit_name)
+    chosen = copy if in_copy & _INTERTWINED else case
+    if case.scan and not chosen.scan:  # a move has broken the way from the copy's folder
+        chosen = chosen.with_volumes(case.scan.whole)
+    if chosen.device and "device" not in differing:
+        reviewed = (copy if "reviewed" in in_copy else case).need_device().reviewed
+        chosen = replace(chosen, device=replace(chosen.device, reviewed=reviewed))
+    edited = [study for study, edits in ((copy, in_copy), (case, in_case)) if "callipers" in edits]
+    drawn = dict.fromkeys(each for study in edited or [case] for each in study.callipers)
+    return replace(chosen, callipers=tuple(drawn)).named(case.pseudonym, case.visit_name)
 
 
 def _includes(study: Study, other: Study) -> bool:
-    """Whether a device has all the corrections of another. Release 0.2 kept no fingerprints."""
+    """Whether a device has all the corrections of another."""
     own, others = (each.device.corrections if each.device else () for each in (study, other))
-    return own[: len(others)] == others and own != others
+    return own[: len(others)] == others
 
 
 def _fingerprints(study: Study) -> Fingerprints:
-    """Of the user's work, and apart from it of the callipers, which depend on nothing else."""
     device, marks, scan = study.device, study.landmarks, study.scan or study.lost_scan
-    pinned = marks.coords[marks.pinned].tolist() if marks and marks.pinned is not None else []
-    work = [
-        [*device.corrections, device.reviewed] if device else [False],
-        [scan.order, scan.crop] if scan else [None, None],
-        [correction.description for correction in study.corrections],
-        {name: place.tolist() for name, place in study.named_landmarks.items()},
-        pinned,
-        [phase_checksums(labels.volumes) for labels in study.label_volumes],
-    ]
-    return [digest(work), digest([[*each.start, *each.stop] for each in study.callipers])]
+    work = {
+        "device": device.corrections if device else (),
+        "framing": [scan.order, scan.crop] if scan else [None, None],
+        "segments": [correction.description for correction in study.corrections],
+        "names": {name: place.tolist() for name, place in study.named_landmarks.items()},
+        "pins": marks.coords[marks.pinned].tolist() if marks and marks.pinned is not None else [],
+        "labels": [phase_checksums(labels.volumes) for labels in study.label_volumes],
+        "callipers": [[*each.start, *each.stop] for each in study.callipers],
+        "reviewed": bool(device and device.reviewed),
+    }
+    return {kind: digest(value) for kind, value in work.items()}

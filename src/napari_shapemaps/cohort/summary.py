@@ -31,7 +31,7 @@ def summarise(study: Study) -> Outcome:
         endpoints = endpoint_rows(visits_table(study.with_visits(()), "endpoints"), 1)
     notes = [*cautions(study), *(study.volumes.notes if study.volumes else ())]
     notes += ["The data are synthetic."] if study.synthetic else []
-    notes += [f"Corrected by the user: {line}" for line in describe_corrections(study)]
+    notes += [f"Corrected by the user: {line}." for line in describe_corrections(study)]
     return Outcome(
         "analysed",
         {name: value for name, value in measures.items() if pd.notna(value)},
@@ -41,6 +41,7 @@ def summarise(study: Study) -> Outcome:
         rings=rings,
         endpoints=endpoints,
         parts=parts,
+        is_part_of_beat=bool(study.volumes and study.volumes.ordering == "sequence" and rings),
         reviewed=bool(study.device and study.device.reviewed),
         source=scan_digest(study) or digest(study.need_landmarks().coords.round(4).tolist()),
         gaps=_gaps(study, segments),
@@ -69,9 +70,10 @@ def _parts(study: Study, motion: Motion, segments: pd.DataFrame) -> dict[str, di
     A number says which landmark is meant only within a list of the same length from a file.
     """
     marks = study.need_landmarks()
-    scope = f"{marks.n_examples} " + scan_digest(study) * (marks.uncertainty is not None)
+    numbering = f"{marks.n_landmarks} {scan_digest(study) * (marks.uncertainty is not None)}"
+    scope = f"{marks.n_examples} {marks.ordering}"
     keys = np.array(
-        [f"{scope} {name} {marks.n_landmarks * name.isdecimal()}" for name in marks.names]
+        [digest([scope, name, numbering * name.isdecimal()])[:16] for name in marks.names]
     )
     members = [digest(sorted(keys[study.labels == number])) for number in segments["segment"]]
     return {

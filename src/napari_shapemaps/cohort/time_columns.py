@@ -9,16 +9,18 @@ from napari_shapemaps.errors import InputError
 from napari_shapemaps.numerals import MISSING, is_number, parse_number
 from napari_shapemaps.timeline import DAYS_IN, date_readings, duration
 
-_DATE = r"(\w*(date|datum)(time)?|fecha|data|scanned|acquired|when|dos|doe)"
-_OF_A_SCAN = r"(scan|study|series|cta?|exam(ination)?|acq(uisition)?|imag(e|ing)|untersuchung)"
-_OF_A_VISIT = r"(visit|follow|up|followup|fu|time|point|timepoint|of|the|on|at|de|del|der)"
-_FORMAT = r"([dmyjt]{1,4}|[dmy]{6,8}|iso|8601)"
-_VISIT_DATE = re.compile(rf"(({_DATE}|{_OF_A_SCAN}|{_OF_A_VISIT}|{_FORMAT}|day)( |$))+")
+_OF_A_SCAN = r"scan|study|series|cta?|exam(ination)?|acq(uisition)?|imag(e|ing)|untersuchungs?"
+_OF_A_VISIT = r"visit|follow|up|fu|time|point|day|of|the|on|at"
+_FORMAT = r"[dmyjt]{1,8}|iso|8601"
+_VISIT_DATE = re.compile(rf"(?=.*dat)( ?(?>date|datum|{_OF_A_SCAN}|{_OF_A_VISIT}|{_FORMAT}))++")
+"""A heading that surely means the visit's date. Other dates count if they change with the visit."""
 _OF_SOMETHING_ELSE = re.compile(
-    r"birth|geburt|dob|\bage\b|death|export|modif|updat|creat|enter|entry|report|review|analy"
-    r"|\bread|next|until|stay|measur|upload|receiv"
+    r"birth|geburt|dob|\bage\b|death|export|modif|updat|creat|\benter|entry|report|review|analy"
+    r"|\bread|next|until|stay|measur|upload|receiv|\bop\b|operat|surg|implant|interven|procedur"
+    r"|evar|\blab|blood|admi|discharg|consent|event|complic|leak"
 )
-"""Such columns can change from visit to visit, and yet say nothing of their order."""
+"""Such columns can change from visit to visit, and yet say nothing of when those were."""
+_LONGEST_HEADING = 60
 _UNITS = {unit: days for unit, days in DAYS_IN.items() if len(unit) > 1}
 _ELAPSED = re.compile(
     r"\b(since|after|from|post|postop|follow|followup|fu|time|interval|elapsed|visit|scan|study)\b"
@@ -29,13 +31,13 @@ _MONTH_DAY = re.compile(r"\bmm? ?dd? ?yy")
 
 @dataclass(frozen=True)
 class TimeColumn:
-    source: str
-    """What messages call it."""
+    heading: str
     ways: list[Sequence[float | None]]
     """Each row's time in days from any start, for each way in which the cells can be read."""
     gives_days: bool
-    """Whether it surely holds the visits' own times, to the day or as the user counts them."""
-    is_firm: bool = True
+    """Whether it tells more than their order."""
+    is_firm: bool
+    """Whether its heading surely means the visits' own times."""
 
 
 def time_columns(columns: dict[str, Cells]) -> list[TimeColumn]:
@@ -45,31 +47,40 @@ def time_columns(columns: dict[str, Cells]) -> list[TimeColumn]:
 
 def _ranked(columns: dict[str, Cells]) -> Iterator[tuple[int, TimeColumn]]:
     for heading, given in columns.items():
-        words, source = heading_words(heading), f"the column {heading!r}"
+        words = heading_words(heading)[:_LONGEST_HEADING]
         cells = ["" if cell in MISSING else cell for cell in given]
-        is_ours = heading in OUR_HEADINGS
-        if (is_ours and heading not in ("visit", "case")) or _OF_SOMETHING_ELSE.search(words):
-            continue
-        unit = next((_UNITS[word] for word in words.split() if word in _UNITS), None)
-        unit = unit or DAYS_IN.get(words.rpartition(" ")[2] if _ELAPSED.search(words) else "")
-        says_date = bool(re.search(rf"\b{_DATE}\b", words))
-        is_visit_date = says_date and bool(_VISIT_DATE.fullmatch(words))
-        readings = date_readings(cells, serials=says_date)
-        if len(readings) > 1 and (_DAY_MONTH.search(words) or _MONTH_DAY.search(words)):
-            readings = readings[:1] if _DAY_MONTH.search(words) else readings[1:]
-        if is_visit_date:
-            _check_dates(heading, cells, readings[0].days if readings else None)
-        if readings:
-            is_own = is_visit_date or is_ours or bool(_VISIT_DATE.fullmatch(words))
-            is_exact = all(reading.is_exact for reading in readings)
-            rank = 4 if not is_own else 3 if is_ours else 1 if re.search(_OF_A_SCAN, words) else 2
-            ways: list[Sequence[float | None]] = [reading.days for reading in readings]
-            yield rank, TimeColumn(source, ways, is_own and is_exact, is_own)
-        elif unit and any(cells):
-            is_own = words in _UNITS or bool(_ELAPSED.search(words))
-            if times := _elapsed(heading, cells, unit, strictly=is_own):
-                rank = 4 if not is_own else 0 if unit == 1 else 3
-                yield rank, TimeColumn(source, [times], is_own, is_own)
+        # "Days since the operation" count from that, and are the visit's own.
+        subject = re.split(r"\b(?:since|after|from|post)", words)[0]
+        is_input = heading in OUR_HEADINGS and heading not in ("visit", "case")
+        if not is_input and any(cells) and not _OF_SOMETHING_ELSE.search(subject):
+            yield from _as_dates(heading, words, cells) or _as_elapsed(heading, words, cells)
+
+
+def _as_dates(heading: str, words: str, cells: Cells) -> list[tuple[int, TimeColumn]]:
+    is_sure = bool(_VISIT_DATE.fullmatch(words))
+    readings = date_readings(cells, serials=heading == "visit" or "dat" in words)
+    if len(readings) > 1 and (_DAY_MONTH.search(words) or _MONTH_DAY.search(words)):
+        readings = readings[:1] if _DAY_MONTH.search(words) else readings[1:]
+    if is_sure:
+        _check_dates(heading, cells, readings[0].days if readings else None)
+    is_firm, is_exact = is_sure or heading in OUR_HEADINGS, all(it.is_exact for it in readings)
+    rank = (1 if re.search(_OF_A_SCAN, words) else 2) if is_sure else 3 if is_firm else 4
+    column = TimeColumn(heading, [reading.days for reading in readings], is_exact, is_firm)
+    return [(rank, column)] * bool(readings)
+
+
+def _as_elapsed(heading: str, words: str, cells: Cells) -> list[tuple[int, TimeColumn]]:
+    is_sure = words in _UNITS or bool(_ELAPSED.search(words))
+    unit = next((_UNITS[word] for word in words.split() if word in _UNITS), None)
+    unit = unit or DAYS_IN.get(words.rpartition(" ")[2] * is_sure)
+    if not unit or not (times := _elapsed(heading, cells, unit, strictly=is_sure)):
+        return []
+    return [
+        (
+            4 if not is_sure else 0 if unit == 1 else 3,
+            TimeColumn(heading, [times], is_sure, is_sure),
+        )
+    ]
 
 
 def _check_dates(heading: str, cells: Cells, days: Sequence[int | None] | None) -> None:

@@ -8,11 +8,20 @@ from datetime import date
 from typing import NamedTuple
 
 _MONTHS = (
-    *("jan(?:uary|uar|vier)?", "f[eé]b(?:ruary|ruar)?|f[eé]vr?(?:ier)?", "mar(?:ch|s)?|märz?|mrz"),
-    *("apr(?:il)?|avr(?:il)?", "ma[yi]", "jun[ei]?|juin", "jul[yi]?|juil(?:let)?"),
-    *("aug(?:ust)?|ao[uû]t", "sep(?:t|tember|tembre)?", "o[ck]t(?:ober|obre)?"),
-    *("nov(?:ember|embre)?", "d[eé][cz](?:ember|embre)?"),
+    "jan(?:uary|uari?|vier)?|ene(?:ro)?|gen(?:naio)?",
+    "feb(?:ruary|ruari?|rero|braio)?|f[eé]vr?(?:ier)?",
+    "mar(?:ch|s|zo)?|märz?|mrz|maart|mrt",
+    "apr(?:ile?)?|avr(?:il)?|abr(?:il)?",
+    "ma(?:yo?|i)|mei|mag(?:gio)?",
+    "jun(?:e|io?)?|juin|giu(?:gno)?",
+    "jul(?:y|io?)?|juil(?:let)?|lug(?:lio)?",
+    "aug(?:ust|ustus)?|ao[uû]t|ago(?:sto)?",
+    "sep(?:t|tember|ti?embre)?|set(?:tembre)?",
+    "o[ck]t(?:ober|[ou]bre)?|ott(?:obre)?",
+    "nov(?:ember|i?embre)?",
+    "d[eé][cz](?:ember|embre)?|dic(?:i?embre)?",
 )
+"""In English, German, Dutch, French, Spanish and Italian."""
 _PARTS = {
     "Y": r"(?P<year>(?:19|20)\d\d)",
     "y": r"(?P<year>(?:19|20)?\d\d)",
@@ -22,7 +31,7 @@ _PARTS = {
     "dd": r"(?P<day>\d\d)",
     "name": rf"(?<![^\W\d_])(?P<month>{'|'.join(_MONTHS)})(?![^\W\d_])",
     "_": r"(?:[-/._ 年月]\ ?)",
-    "gap": r"(?:[-/._, ]{0,2}(?:of )?)",
+    "gap": r"(?:[-/._, ]{0,2}(?:of |de )?)",
 }
 _WEEKDAY = r"(?:\b(?:mon|tue|wed|thu|fri|sat|sun)(?:[a-z]{0,3}day)?,? )?"
 _TIME = r"(?:[ T_]?\d{6}|[ T]\d\d?:\d\d[\d:.]*(?: ?[ap]m)?(?: ?(?:z|utc|[-+]\d\d:?\d\d))?)?"
@@ -44,7 +53,7 @@ _SPELLINGS = [
         ("{dd}{mm}{Y}", (_DAY_FIRST,)),
         ("{mm}{dd}{Y}", (_MONTH_FIRST,)),
         ("{name}{gap}{Y}", _BOTH),
-        ("^{name}-{y}$", _BOTH),
+        ("^(?=(?-i:[A-Z][a-z])){name}-{y}$", _BOTH),  # as Excel shows a month; MAR-01 is a name
         (r"{Y}[-/]{mm}(?![-/.]\d)", _BOTH),
         (r"(?<!\d[-/.]){m}/{Y}", _BOTH),
     )
