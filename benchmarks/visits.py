@@ -1,31 +1,51 @@
-"""Accuracy, intervals and time of comparing visits, on synthetic patients.
+"""Accuracy, intervals and time of comparing visits, in synthetic and in real anatomy.
 
-    python benchmarks/visits.py [--cases 12] [--seed 500] [--simpleitk]
+    python -m benchmarks.visits [--cases 12] [--seed 500] [--data DATA] [--simpleitk]
 
+With DATA, which holds the folder real-ct, the patients are those of benchmarks.rescans instead.
 --simpleitk also registers each pair with SimpleITK's rigid registration, which takes minutes.
 """
 
 import argparse
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import SimpleITK as sitk
 from scipy.spatial import KDTree
 
-from napari_shapemaps.device import NoDevice, find_device, measure_device
-from napari_shapemaps.samples import FollowUp, Patient, Scanner, device_phantom
+from benchmarks.rescans import VESSELS, Protocol, graft_for, rescanned
+from napari_shapemaps import read_volumes
+from napari_shapemaps.device import Branch, Device, NoDevice, find_device, measure_device
+from napari_shapemaps.progress import silent
+from napari_shapemaps.samples import DevicePhantom, FollowUp, Patient, Scanner, device_phantom
 from napari_shapemaps.segments import measure_coupling
+from napari_shapemaps.vectors import moved
 from napari_shapemaps.visits import Examination, NotComparable, measure_change
+from napari_shapemaps.visits.registration import register_on_bone
 
 XYZ = ["x_mm", "y_mm", "z_mm"]
 
 
+class Pair(NamedTuple):
+    name: str
+    before: DevicePhantom
+    after: DevicePhantom
+    back: np.ndarray
+    """The true transform from the later scan to the first."""
+    slide: float
+    bend: float
+
+
 def timed(job):
-    start = time.perf_counter()
-    return job(), time.perf_counter() - start
+    """Its result, and the seconds of CPU that it took."""
+    start = time.process_time()
+    return job(), time.process_time() - start
 
 
 def examined(volumes):
@@ -33,7 +53,7 @@ def examined(volumes):
     return Examination(volumes, device, measure_device(volumes, device))
 
 
-def visits_of(number, seed):
+def synthetic_pair(number, seed):
     """A gated scan and a later one. A third are unchanged, a third gated, and a quarter bent."""
     rng = np.random.default_rng(seed)
     patient = Patient.random(seed, rings=int(rng.integers(6, 10)))
@@ -50,11 +70,28 @@ def visits_of(number, seed):
         margin=tuple(rng.uniform(15, 35, 2)),
         turn=tuple(rng.normal(0, 10, 3)),
     )
-    return device_phantom(patient, first), device_phantom(patient, later, follow_up), follow_up
+    before, after = device_phantom(patient, first), device_phantom(patient, later, follow_up)
+    back = before.truth.pose @ np.linalg.inv(after.truth.pose)
+    return Pair(
+        f"{patient.design} {seed}", before, after, back, follow_up.migration, follow_up.bend
+    )
 
 
-def moved(transform, points):
-    return points @ transform[:3, :3].T + transform[:3, 3]
+def real_pair(data, number, seed):
+    """Of five rounds of the patients, one has a bent spine, one new screws and two are mirrored."""
+    rng, (round_, place) = np.random.default_rng(seed), divmod(number, len(VESSELS))
+    name = [*VESSELS][place]
+    host, graft = read_volumes(data / "real-ct" / f"{name}.nii.gz"), graft_for(name, seed)
+    slide, bend = rng.uniform(-6, 20), rng.uniform(0.5, 1.5) * (round_ % 5 == 2)
+    protocols = (
+        Protocol.random(2 * seed),
+        Protocol.random(2 * seed + 1, bend=bend, screws=round_ % 5 == 3),
+    )
+    (before, pose), (after, later_pose) = (
+        rescanned(host, name, protocol, *graft, migration, mirrored=round_ % 5 in (1, 4))
+        for protocol, migration in zip(protocols, (0, slide), strict=True)
+    )
+    return Pair(name, before, after, pose @ np.linalg.inv(later_pose), slide, bend)
 
 
 def true_rings(visit, truth, numbers):
@@ -132,61 +169,85 @@ def simpleitk(first, later):
     return np.linalg.inv(onto)
 
 
-def is_refused(first, later):
+def refusal(first, later):
+    """Why the scans cannot be registered, or an empty text."""
     try:
-        measure_change(first, later)
-    except NotComparable:
-        return True
-    return False
+        register_on_bone(first, later, None, 0, silent)
+    except NotComparable as error:
+        return str(error)
+    return ""
+
+
+def known(phantom):
+    """The visit with its true device, so that registration is judged apart from detection."""
+    truth = phantom.truth
+    branches = tuple(
+        Branch(name, line[0], truth.diameters[name][0] / 2)
+        for name, line in truth.centrelines.items()
+    )
+    device = Device(0, (truth.wire[0],), (0,), ("body",), branches, (), np.zeros((0, 3)))
+    return Examination(phantom.volumes, device, measures=None)
+
+
+def registered(pair, with_simpleitk):
+    first, later = known(pair.before), known(pair.after)
+    wire = pair.after.truth.wire[0, : len(pair.after.truth.wire[0]) // 10]
+
+    def miss(transform):
+        return np.linalg.norm(moved(transform, wire) - moved(pair.back, wire), axis=1).mean()
+
+    try:
+        row = {"miss, mm": miss(register_on_bone(first, later, None, 0, silent).transform)}
+    except NotComparable as error:
+        print(f"{pair.name} is refused: {error}")
+        row = {"miss, mm": np.nan}
+    if with_simpleitk:
+        transform, seconds = timed(lambda: simpleitk(first, later))
+        row |= {"SimpleITK, mm": miss(transform), "SimpleITK, s": seconds}
+    return row
+
+
+def compared(pair, misses):
+    """A row for the whole comparison. The error of each figure of each ring joins `misses`."""
+    before, after = pair.before, pair.after
+    try:
+        (first, later), analysing = timed(lambda: [examined(s.volumes) for s in (before, after)])
+        change, comparing = timed(lambda: measure_change(first, later))
+    except (NoDevice, NotComparable) as error:
+        print(f"{pair.name} gives no figures: {error}")
+        return {}
+    if len(change.rings) and len(before.truth.rings):
+        for table, name, true in ring_truths(change, first, before.truth, after.truth, pair.back):
+            stem, unit = name.rsplit("_", 1)
+            rows = np.c_[abs(table[name] - true), table[f"{stem}_error_{unit}"]]
+            misses[name, "bent" if pair.bend else "straight"] += [*rows]
+    return {
+        "rings": len(before.truth.rings),
+        "followed": len(change.rings),
+        "called changed": "No change" not in change.summary,
+        "mean migration, mm": change.profile.migration_mm.mean(),
+        "analysing, s": analysing,
+        "comparing, s": comparing,
+    }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=12)
     parser.add_argument("--seed", type=int, default=500)
+    parser.add_argument("--data", type=Path)
     parser.add_argument("--simpleitk", action="store_true")
     options = parser.parse_args()
-    cases, misses, refusals, stranger = [], defaultdict(list), [], None
+    pair_of = partial(real_pair, options.data) if options.data else synthetic_pair
+    cases, misses, refusals, strangers = [], defaultdict(list), [], deque(maxlen=2)
     for number in range(options.cases):
-        before, after, follow_up = visits_of(number, options.seed + number)
-        try:
-            if not cases:  # compiles the loops
-                measure_change(examined(before.volumes), examined(after.volumes))
-            (first, later), analysing = timed(
-                lambda scans=(before, after): [examined(scan.volumes) for scan in scans]
-            )
-            change, comparing = timed(lambda pair=(first, later): measure_change(*pair))
-        except (NoDevice, NotComparable) as error:
-            print(f"Case {number} gives no figures: {error}")
-            continue
-        if stranger:
-            refusals.append(is_refused(stranger, later))
-        stranger, back = first, before.truth.pose @ np.linalg.inv(after.truth.pose)
-        wire, top = after.truth.wire[0], slice(len(after.truth.wire[0]) // 10)
-
-        def miss(transform, wire=wire[top], back=back):
-            return np.linalg.norm(moved(transform, wire) - moved(back, wire), axis=1).mean()
-
-        case = {
-            "slide, mm": follow_up.migration,
-            "bend, deg": follow_up.bend,
-            "rings": len(before.truth.rings),
-            "followed": len(change.rings),
-            "called changed": "No change" not in change.summary,
-            "mean migration, mm": change.profile.migration_mm.mean(),
-            "analysing, s": analysing,
-            "comparing, s": comparing,
-            "miss at the top, mm": miss(change.registration.transform),
-        }
-        if options.simpleitk:
-            transform, seconds = timed(lambda pair=(first, later): simpleitk(*pair))
-            case |= {"SimpleITK, mm": miss(transform), "SimpleITK, s": seconds}
-        cases.append(case)
-        if len(change.rings) and len(before.truth.rings):
-            for table, name, true in ring_truths(change, first, before.truth, after.truth, back):
-                stem, unit = name.rsplit("_", 1)
-                rows = np.c_[abs(table[name] - true), table[f"{stem}_error_{unit}"]]
-                misses[name, "bent" if follow_up.bend else "straight"] += [*rows]
+        pair = pair_of(number, options.seed + number)
+        if not cases:  # compiles the loops
+            compared(pair, defaultdict(list))
+        refusals += [refusal(stranger, known(pair.after)) for stranger in strangers]
+        strangers.append(known(pair.before))
+        case = {"patient": pair.name, "slide, mm": pair.slide, "bend, deg": pair.bend}
+        cases.append(case | registered(pair, options.simpleitk) | compared(pair, misses))
 
     print(pd.DataFrame(cases).round(2).to_string(), end="\n\n")
     figures = []
@@ -197,7 +258,9 @@ def main():
             figures.append((name, spine, len(errors), errors.mean(), np.median(stated), held))
     headings = ["figure", "spine", "count", "mean error", "median stated", "held"]
     print(pd.DataFrame(figures, columns=headings).round(3).to_string(index=False))
-    print(f"\nOther patients refused: {sum(refusals)} of {len(refusals)}")
+    named = sum("different patients" in reason for reason in refusals)
+    print(f"\nOther patients refused: {sum(map(bool, refusals))} of {len(refusals)}")
+    print(f"Called different patients, with both spines surely found: {named}")
 
 
 if __name__ == "__main__":

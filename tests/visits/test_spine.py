@@ -85,6 +85,27 @@ def test_a_scan_that_ends_within_the_vertebrae_is_registered_on_them_and_not_the
     assert miss(cut, visit_of(later), later.truth.pose) < 1
 
 
+def test_a_later_scan_that_ends_within_the_vertebrae_is_registered_and_corrected():
+    first, later = phantom_of(PLAIN, TURNED), phantom_of(PLAIN, SOFT)
+    visits, pose = (visit_of(first), in_front_of(later, 0)), first.truth.pose
+    assert miss(*visits, np.linalg.inv(pose)) < 0.3
+    centres = first.truth.vertebrae[:, :3, 3]
+    for levels in (0, 1):
+        registration = register_on_bone(*visits, pose, levels, silent)
+        laid = registration.to_first(later.truth.vertebrae[8, :3, 3])
+        assert np.linalg.norm(centres[8 + levels] - laid) < 5
+        places = registration.references[["x_mm", "y_mm", "z_mm"]].to_numpy()
+        assert np.linalg.norm(places[:, None] - centres, axis=2).min(1).max() < 20
+
+
+def test_a_much_softer_kernel_does_not_make_the_vertebrae_unlike():
+    first = phantom_of(PLAIN, replace(SOFT, spacing=(0.85, 0.85, 1.5), blur=0.45))
+    soft = ndimage.gaussian_filter(first.volumes.voxels, 1.7, axes=(2, 3))
+    visits = visit_of(first), visit_of(first, replace(first.volumes, voxels=soft))
+    for pair in (visits, visits[::-1]):
+        assert registered(*pair).references.correlation.min() > 0.9
+
+
 def test_neither_the_sternum_nor_a_row_of_ribs_is_taken_for_the_spine():
     cut = in_front_of(phantom_of(VALVE, replace(SOFT, field="body")), -40)
     with pytest.raises(NotComparable, match="Neither scan shows a row of vertebrae"):

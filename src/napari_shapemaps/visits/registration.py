@@ -14,13 +14,12 @@ from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.vectors import moved
 from napari_shapemaps.visits.change import XYZ, Examination, NotComparable, Registration
 from napari_shapemaps.visits.rigid import best_transform, carrying, levers, motion_of
+from napari_shapemaps.visits.spine_pair import OtherBone, Spines, check_enough
 from napari_shapemaps.visits.vertebral_levels import (
     Fits,
-    OtherBone,
-    Spines,
-    check_enough,
     is_same_bone,
     likeness,
+    top_of,
     unchanged,
 )
 from napari_shapemaps.wording import counted, listed
@@ -62,17 +61,17 @@ def register_on_bone(
     if level_shift:
         check_enough(fits := spines.shifted(fits, level_shift))
 
-    corners, found = _corners(spines, fits)
+    top, (corners, found) = top_of(first.device), _corners(fits)
     points, seen = corners.reshape(-1, 3), np.array([fit.seen for fit in fits.values()])
     variances = (FIT_ERROR * _voxel(first, later)) ** 2 / seen
-    distances = np.linalg.norm(corners.mean(1) - spines.top, axis=1)
+    distances = np.linalg.norm(corners.mean(1) - top, axis=1)
     onto = [*fits.values()][(distances / np.minimum(seen / 0.7, 1)).argmin()].transform
     for _ in range(5):
         weights = 1 / (variances + np.square(moved(onto, corners) - found).mean((1, 2)))
         onto = best_transform(points, found.reshape(-1, 3), weights.repeat(len(CORNERS)))
     transform, centre = np.linalg.inv(onto), np.average(corners.mean(1), 0, weights)
     # A neighbour that moved by more than its error might as well have been the one to rest on.
-    rivals = _nearness(spines.top[None], corners.mean(1))[0] * (1 - weights * variances)
+    rivals = _nearness(top[None], corners.mean(1))[0] * (1 - weights * variances)
     motions = _motions(transform, centre, fits)
     covariance = _covariance(points, centre, weights.repeat(len(CORNERS)))
     covariance += (rivals * motions.T) @ motions / 2
@@ -81,7 +80,7 @@ def register_on_bone(
         "Fitted the bone from a given start": start is not None,
         f"Laid the later scan {counted(abs(level_shift), 'level')} towards the {way}": level_shift,
     }
-    registration = _on_vertebrae(transform, "bone", centre, covariance, spines, fits)
+    registration = _on_vertebrae(transform, "bone", centre, covariance, fits)
     return replace(registration, corrections=tuple(filter(corrections.get, corrections)))
 
 
@@ -110,7 +109,7 @@ def register_as_given(
             _warning(refusal),
         )
     covariance = np.diag(FIT_ERROR * GIVEN_ERROR) ** 2
-    registration = _on_vertebrae(transform, "given", centre, covariance, spines, fits)
+    registration = _on_vertebrae(transform, "given", centre, covariance, fits)
     return replace(registration, corrections=corrections)
 
 
@@ -240,9 +239,9 @@ def _voxel(first: Examination, later: Examination) -> float:
     return max(float(np.cbrt(visit.volumes.spacing.prod())) for visit in (first, later))
 
 
-def _corners(spines: Spines, fits: Fits) -> tuple[np.ndarray, np.ndarray]:
+def _corners(fits: Fits) -> tuple[np.ndarray, np.ndarray]:
     """(vertebra, corner, 3) in the first scan, and in the later one."""
-    corners = np.array([spines.vertebrae[level].centre + CORNERS for level in fits])
+    corners = np.array([fit.centre + CORNERS for fit in fits.values()])
     pairs = zip(fits.values(), corners, strict=True)
     return corners, np.array([moved(fit.transform, own) for fit, own in pairs])
 
@@ -263,11 +262,10 @@ def _on_vertebrae(
     method: str,
     centre: np.ndarray,
     covariance: np.ndarray,
-    spines: Spines,
     fits: Fits,
 ) -> Registration:
     fits = dict(sorted(fits.items(), reverse=True))
-    corners, found = _corners(spines, fits)
+    corners, found = _corners(fits)
     misses = np.sqrt(np.square(moved(transform, found) - corners).sum(2).mean(1))
     motions = _motions(transform, centre, fits)
     names = [f"vertebra {max(fits) - level + 1}" for level in fits]

@@ -32,6 +32,8 @@ BODY_WIDTH = 5
 """Steps across the narrowest vertebral body. No rib or arch is that thick both ways."""
 MARROW_RISE, PLATE_RISE = 50.0, 150.0
 """Hounsfield units from which marrow counts in full against soft tissue, and a plate against it."""
+LEAST_SOLID = 0.3
+"""The share of `MARROW_RISE` that an osteoporotic vertebra still has, with its end plates."""
 DISC_BLUR = 4.5
 """Millimetres along the spine that merge the two end plates of a disc."""
 PITCH_SPREAD, PITCH_CHANGE = 0.6, 0.12
@@ -100,8 +102,13 @@ class Spine:
             shared, above, below = ndimage.gaussian_filter1d(rows, USUAL_PITCH, mode="constant")
             middles = best[lag // 2 :][: len(shared)]
             np.maximum(middles, shared / np.sqrt(above * below + 1e-3), out=middles)
-        best *= self._bodies.max((1, 2)) > 0.5  # ribs repeat too
+        best *= self._bodies.max((1, 2)) > LEAST_SOLID  # ribs repeat too
         return float(np.quantile(best, 1 - REGULAR_PART))
+
+    @property
+    def wholeness(self) -> float:
+        """The share that the scan shows of the usual section's half that faces from the device."""
+        return float(np.median(self._view[1][:, CORE & (ACROSS < 0)[:, None]].mean(1)))
 
     @property
     def is_behind(self) -> bool:

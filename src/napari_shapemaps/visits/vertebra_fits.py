@@ -1,4 +1,4 @@
-"""Where each vertebra of the first scan lies in the later one."""
+"""Where each vertebra of one scan, called the first here, lies in the other."""
 
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -21,6 +21,8 @@ LEAST_SEEN = 0.2
 """The share of a vertebra that both scans must show."""
 OUTLIER = 0.5
 """Of the spread of a sample's values: a greater difference counts less and less."""
+SOFTENING_STEP = 2.0
+"""Millimetres over which second derivatives are taken. Blurring adds a multiple of them."""
 PRECISION = 0.02
 """Millimetres of step at which a fit stops."""
 
@@ -30,14 +32,24 @@ class BoneSample(NamedTuple):
 
     points: np.ndarray
     values: np.ndarray
+    softening: np.ndarray
+    """(point, k): the ways in which `values` change with the kernel and the slice thickness."""
 
 
 class BoneFit(NamedTuple):
     transform: np.ndarray
     """From the first scan to the later one."""
     correlation: float
+    """Multiple: with the sample at its likest sharpness. 0 if they are opposed."""
     seen: float
     """The share of the sample that was compared."""
+    centre: np.ndarray
+    """Of the bone, in the first scan."""
+
+    def inverted(self) -> Self:
+        return self._replace(
+            transform=np.linalg.inv(self.transform), centre=moved(self.transform, self.centre)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,11 +79,15 @@ class VertebraTemplate:
             return None
         brightness = bone.sample(bone.detail, points[shown])
         shell = points[shown][brightness >= np.quantile(brightness, 1 - SHELL_SHARE)]
+        steps = SOFTENING_STEP * bone.grid.affine[:3, :3].T / bone.grid.spacing[:, None]
 
         def sample(image: np.ndarray, count: int, spread: float) -> BoneSample:
             around = rng.choice(shell, count) + rng.normal(0, spread, (count, 3))
             around = around[bone.shows(around)]
-            return BoneSample(around, bone.sample(image, around))
+            values = bone.sample(image, around)
+            beside = bone.sample(image, around[:, None] + np.r_[steps, -steps])
+            x, y, z = (beside[:, :3] + beside[:, 3:]).T - 2 * values
+            return BoneSample(around, values, np.c_[x + y, z])
 
         outline = sample(bone.outline, OUTLINE_POINTS, 1.5 * BLUR)
         return cls(centre, share, outline, sample(bone.detail, DETAIL_POINTS, 0.6 * BLUR))
@@ -82,12 +98,7 @@ class VertebraTemplate:
         fit = rough and fit_sample(self.detail, later, later.detail, rough.transform)
         if fit is None or fit.seen * self.share < LEAST_SEEN:
             return None
-        return fit._replace(seen=fit.seen * self.share)
-
-
-def correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Pearson's, along the last axis. It is 0 where either is flat."""
-    return (_standardised(first) * _standardised(second)).mean(-1)
+        return fit._replace(seen=fit.seen * self.share, centre=self.centre)
 
 
 def _standardised(values: np.ndarray) -> np.ndarray:
@@ -99,13 +110,16 @@ def fit_sample(
 ) -> BoneFit | None:
     """The rigid transform near `start` under which `image` is most like the sample.
 
-    Brightness and contrast are fitted too, for they differ with the tube voltage and the kernel.
+    Brightness, contrast and sharpness are fitted too: they differ with the tube voltage and kernel.
     """
     points = moved(start, sample.points)
     shown = later.shows(points)
     if shown.sum() < max(LEAST_SEEN * len(points), 50):
         return None
     points, wanted = points[shown], _standardised(sample.values[shown])
+    # Orthogonal to the values and to a constant, so that they cannot simply cancel the sample.
+    basis = np.linalg.qr(np.c_[np.ones(len(wanted)), wanted, sample.softening[shown]])[0]
+    linear = np.delete(basis, 1, axis=1) * np.sqrt(len(wanted))
     centre, to_index = points.mean(0), later.to_index[:3]
     first = later.sample(image, points)
     mean, spread = first.mean(), first.std() + 1e-3
@@ -118,17 +132,17 @@ def fit_sample(
         return (values_at(image, indices + offsets) - mean) / spread
 
     def residuals(state: np.ndarray) -> np.ndarray:
-        return state[6] * values(state, nudges[0]) + state[7] - wanted
+        return state[6] * values(state, nudges[0]) + linear @ state[7:] - wanted
 
     def jacobian(state: np.ndarray) -> np.ndarray:
         here, *beside = values(state, nudges)
         slopes = state[6] * (beside - here).T / PRECISION
         turning = np.cross(points - centre, slopes) / RADIUS
-        return np.column_stack([turning, slopes, here, np.ones(len(here))])
+        return np.column_stack([turning, slopes, here, linear])
 
     state = least_squares(
         residuals,
-        np.r_[np.zeros(6), 1, 0],
+        np.r_[np.zeros(6), 1, np.zeros(linear.shape[1])],
         jacobian,
         loss="cauchy",
         f_scale=OUTLIER,
@@ -137,4 +151,6 @@ def fit_sample(
         max_nfev=12,
     ).x
     transform = transform_of(scales * state[:6], centre) @ start
-    return BoneFit(transform, float(correlation(values(state, nudges[0]), wanted)), shown.mean())
+    _, alike, *softer = _standardised(values(state, nudges[0])) @ basis / np.sqrt(len(wanted))
+    correlation = np.linalg.norm([alike, *softer]) * (alike * (basis[:, 1] @ wanted) > 0)
+    return BoneFit(transform, float(correlation), shown.mean(), centre)

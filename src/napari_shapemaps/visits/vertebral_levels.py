@@ -7,21 +7,16 @@ from typing import Self
 
 import numpy as np
 
+from napari_shapemaps.device import Device
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.vectors import moved
 from napari_shapemaps.visits.bone_scan import BoneScan
-from napari_shapemaps.visits.change import Examination, NotComparable
 from napari_shapemaps.visits.rigid import carrying
 from napari_shapemaps.visits.spine import Spine
-from napari_shapemaps.visits.spine_finding import find_spine
 from napari_shapemaps.visits.spine_search import SpineOutlines
-from napari_shapemaps.visits.vertebra_fits import (
-    RADIUS,
-    BoneFit,
-    VertebraTemplate,
-)
+from napari_shapemaps.visits.vertebra_fits import RADIUS, BoneFit, VertebraTemplate
 
-OTHER_BONE, SAME_BONE = 0.65, 0.92
+OTHER_BONE, SAME_BONE = 0.68, 0.92
 """The correlation of fine detail that a row of other vertebrae gives, and that no vertebra does."""
 ODD_ONE = 3.0
 """How many times more of its detail than is usual a vertebra may leave unexplained."""
@@ -31,100 +26,66 @@ CLOSE_LOOKS = 3
 """The levels with the likest outlines, whose detail is always compared."""
 MOST_LOOKS = 7
 """The levels that are compared for one stretch, if none is the same bone."""
-ADVICE = "Name reference landmarks instead, such as the renal arteries."
 
 Fits = dict[int, BoneFit]
 """By level."""
 
 
-class OtherBone(NotComparable):
-    """Both scans show enough bone, but not the same."""
-
-
 @dataclass(frozen=True, eq=False)
-class Spines:
-    """The first scan's vertebrae beside the device, and the later scan to find them in."""
+class VertebraRow:
+    """One scan's vertebrae beside the device, and another scan to find them in."""
 
-    first: Spine
-    later: Spine
+    spine: Spine
     bone: BoneScan
-    later_bone: BoneScan
-    """The scans near their spines, equally sharp."""
+    other_bone: BoneScan
+    """The two scans near their spines, equally sharp."""
     vertebrae: dict[int, VertebraTemplate]
     """By level, which is the index of the disc below."""
 
     @classmethod
-    def of(cls, first: Examination, later: Examination, progress: Progress) -> Self:
-        spines, bones = [], []
-        for done, (visit, name) in enumerate(((first, "first"), (later, "later"))):
-            progress(done / 3, "Finding the spine")
-            if (found := find_spine(BoneScan.around_device(visit))) is None:
-                raise NotComparable(
-                    f"The {name} scan shows no vertebrae beside the device, so there is too "
-                    f"little bone to register on. {ADVICE}"
-                )
-            spines.append(found)
-            bones.append(found.bone.near(found.line, RADIUS + 8))
-        if not any(found.is_likely for found in spines):
-            raise NotComparable(
-                "Neither scan shows a row of vertebrae beside the device, so there is too little "
-                f"bone to register on. {ADVICE}"
-            )
-        progress(2 / 3, "Finding the spine")
-        spine, other = spines
-        bone, later_bone = (a.no_sharper_than(b) for a, b in (bones, bones[::-1]))
-        stations = [spine.nearest(point) for point in first.device.points[::50]]
+    def of(cls, spine: Spine, other: Spine) -> Self:
+        bones = [each.bone.near(each.line, RADIUS + 8) for each in (spine, other)]
+        bone, other_bone = (a.no_sharper_than(b) for a, b in (bones, bones[::-1]))
+        stations = [spine.nearest(point) for point in bone.device.points[::50]]
         beside = np.searchsorted(spine.discs, stations)
         levels = range(max(min(beside) - 2, 0), min(max(beside) + 1, len(spine.discs) - 1))
         vertebrae = {at: seen for at in levels if (seen := VertebraTemplate.of(bone, spine, at))}
-        return cls(spine, other, bone, later_bone, vertebrae)
+        return cls(spine, bone, other_bone, vertebrae)
 
-    @property
-    def top(self) -> np.ndarray:
-        """The end of the device that is nearest to the heart, where it seals."""
-        return self.bone.device.branches[0].centreline[0]
-
-    def search(self, progress: Progress) -> Fits:
-        """The fit of each vertebra, at the level where the two spines are the same bone."""
-        best, *others = sorted([*self._tried(progress), {}], key=_beyond_chance, reverse=True)
+    def search(self, other: Spine, progress: Progress) -> tuple[Fits, bool]:
+        """The fits at the level where the spines are likest, and whether another is as good."""
+        tried = self._tried(other, progress)
+        best, *others = sorted([*tried, {}], key=_beyond_chance, reverse=True)
         fits = self._extended(best)
-        check_enough(fits)
         if not is_same_bone(same := unchanged(fits)):
-            raise self._refusal(fits)
+            return fits, False
         close = (each for each in others if each and _is_close(each, best))
-        rivals = (self._extended(each) for each in close if not self._agree(each, same))
-        if any(_is_close(rival, same) and is_same_bone(rival) for rival in rivals):
-            raise NotComparable(
-                "The vertebrae are too alike to tell which is which. Lay the scans roughly over "
-                f"each other to start from. {ADVICE}"
-            )
-        return same
+        rivals = (self._extended(each) for each in close if not _agree(each, same))
+        return fits, any(_is_close(rival, same) and is_same_bone(rival) for rival in rivals)
 
     def from_start(self, start: np.ndarray) -> Fits:
-        """The fits that follow from a transform, first to later, that is about right."""
-        by_nearness = sorted(
-            self.vertebrae, key=lambda at: np.linalg.norm(self.vertebrae[at].centre - self.top)
-        )
-        for level in by_nearness:
+        """The fits that follow from a transform onto the other scan that is about right."""
+        for level in sorted(self.vertebrae, key=self._from_top):
             if fits := self._fits({level: start, level - 1: start}):
                 return self._extended(fits)
         return {}
 
     def shifted(self, fits: Fits, levels: int) -> Fits:
-        """The fits with the later scan laid this many vertebrae further towards the head."""
-        level = min(fits, key=lambda at: np.linalg.norm(self.vertebrae[at].centre - self.top))
-        step = np.diff(self.first.line[self.first.discs], axis=0)[level]
+        """The fits with the other scan laid this many vertebrae further towards the head."""
+        level = min(fits, key=self._from_top)
+        step = np.diff(self.spine.line[self.spine.discs], axis=0)[level]
         return self.from_start(fits[level].transform @ carrying(np.eye(3), levels * step, 0 * step))
 
-    def _tried(self, progress: Progress) -> list[Fits]:
+    def _from_top(self, level: int) -> float:
+        return math.dist(self.vertebrae[level].centre, top_of(self.bone.device))
+
+    def _tried(self, other: Spine, progress: Progress) -> list[Fits]:
         """The fits of one stretch after another at its likest levels, until some are the same."""
-        first, later = (
-            SpineOutlines.of(self.bone, self.first),
-            SpineOutlines.of(self.later_bone, self.later),
-        )
+        own = SpineOutlines.of(self.bone, self.spine)
+        others = SpineOutlines.of(self.other_bone, other)
         tried: list[Fits] = []
         for done, levels in enumerate(stretches := self._stretches()):
-            starts = first.places_in(later, *self.first.discs[[levels[0], levels[1] + 1]])
+            starts = own.places_in(others, *self.spine.discs[[levels[0], levels[1] + 1]])
             for looks, start in enumerate(islice(starts, MOST_LOOKS)):
                 if looks >= CLOSE_LOOKS and any(map(is_same_bone, tried)):
                     break
@@ -142,21 +103,6 @@ class Spines:
             fits |= self._fits({at: fits[found[0]].transform for at in levels if at not in found})
         return fits if len(fits) > 1 else self._extended(fits)
 
-    def _refusal(self, fits: Fits) -> OtherBone:
-        """Why the best fits will not do. Only two sure spines can be said to differ."""
-        figure = f"their detail correlates by only {likeness(fits):.2f}"
-        if unsure := [name for name in ("first", "later") if not getattr(self, name).is_sure]:
-            where = "either scan" if len(unsure) > 1 else f"the {unsure[0]} scan"
-            return OtherBone(
-                f"The bones do not match: {figure}. The spine was not surely found in {where}, "
-                "which may show too little bone. Use scans that show whole vertebrae. "
-                f"{ADVICE}"
-            )
-        return OtherBone(
-            f"The vertebrae in the two scans are not the same ones: {figure}. The scans show "
-            "different patients, or different parts of the spine."
-        )
-
     def _stretches(self) -> list[tuple[int, int]]:
         """Pairs of neighbouring levels to look for: from the middle, then from either side."""
         pairs = [*pairwise(self.vertebrae)]
@@ -168,7 +114,7 @@ class Spines:
             level: fit
             for level, start in starts.items()
             if level in self.vertebrae
-            and (fit := self.vertebrae[level].found_in(self.later_bone, start))
+            and (fit := self.vertebrae[level].found_in(self.other_bone, start))
         }
 
     def _extended(self, fits: Fits) -> Fits:
@@ -184,22 +130,24 @@ class Spines:
                 fits |= self._fits({level: start})
         return fits
 
-    def _agree(self, some: Fits, fits: Fits) -> bool:
-        """Whether two searches ended at one level, as they can where a disc was misplaced."""
-        level = max(some, key=lambda at: some[at].correlation)
-        nearest = min(fits, key=lambda at: abs(at - level))
-        places = [
-            moved(fit.transform, self.vertebrae[level].centre)
-            for fit in (some[level], fits[nearest])
-        ]
-        return bool(np.linalg.norm(places[0] - places[1]) < RADIUS / 4)
+
+def top_of(device: Device) -> np.ndarray:
+    """The end that is nearest to the heart, where it seals."""
+    return device.branches[0].centreline[0]
+
+
+def _agree(some: Fits, fits: Fits) -> bool:
+    """Whether two searches ended at one level, as those of two stretches can."""
+    level = max(some, key=lambda at: some[at].correlation)
+    own, nearest = some[level], fits[min(fits, key=lambda at: abs(at - level))]
+    return math.dist(*(moved(fit.transform, own.centre) for fit in (own, nearest))) < RADIUS / 4
 
 
 def likeness(fits: Fits) -> float:
     """The correlation of all their detail. One vertebra alone is not trusted."""
     if len(fits) < 2:
         return 0.0
-    _, correlations, seen = zip(*fits.values(), strict=True)
+    _, correlations, seen, _ = zip(*fits.values(), strict=True)
     return float(np.average(correlations, weights=seen))
 
 
@@ -222,11 +170,3 @@ def unchanged(fits: Fits) -> Fits:
     usual = np.median([1 - fit.correlation for fit in fits.values()] or 0)
     least = min(1 - ODD_ONE * usual, SAME_BONE)
     return {level: fit for level, fit in fits.items() if fit.correlation >= least}
-
-
-def check_enough(fits: Fits) -> None:
-    if len(fits) < 2:
-        raise NotComparable(
-            "The scans have too little bone in common: registering needs two vertebrae beside the "
-            f"device that both show. {ADVICE}"
-        )
