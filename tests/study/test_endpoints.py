@@ -192,3 +192,16 @@ def test_a_crop_of_the_same_scan_is_noticed():
     study = followed_study()
     crop = study.volumes.cropped((2, 3, 4), study.volumes.grid_size)
     assert compare_visits(study, crop).same_scan and not study.visits[0].change.same_scan
+
+
+def test_a_landmark_that_has_not_moved_has_the_error_of_placing_it():
+    study = followed_study()
+    visit, place = study.visits[0], study.device.rings[0].centre[None, None]
+    later = replace(
+        visit.study, landmarks=LandmarkSequence(visit.change.registration.to_later(place), ["a"])
+    )
+    study = replace(
+        study, landmarks=LandmarkSequence(place, ["a"]), visits=(replace(visit, study=later),)
+    )
+    row = endpoints(study).loc["landmark_displacement", "a"]
+    assert row["change"] < 1e-6 and 2 < row["change_error"] < 3

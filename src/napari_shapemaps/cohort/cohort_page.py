@@ -28,7 +28,7 @@ _OF_THE_DESIGN = ("n_rings", "length_", "diameter_", "ovality_")
 def cohort_page(cohort: Cohort) -> str:
     units, pool = {each.units for each in cohort.outcomes}, cohort.pool
     columns = {name: _column(name, cohort.table[name], units) for name in cohort.measures}
-    findings = [(each, row) for each in cohort.records for row in each.endpoints]
+    findings = [(each, row) for each in cohort.records_by_patient for row in each.endpoints]
     leading = [row for _, row in findings if row["for_patient"] and row["endpoint"] in _MAIN]
     further = [name for name in ENDPOINTS if name not in _MAIN]
     further += [name for name in columns if not (leading and name.startswith(_OF_THE_DESIGN))]

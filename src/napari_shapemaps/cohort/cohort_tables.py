@@ -83,6 +83,12 @@ class Cohort:
         """All that is known of each case, which the tables are made of."""
         return case_records(self.cases, self.outcomes, self.histories, self.comparisons)
 
+    @property
+    def records_by_patient(self) -> list[CaseRecord]:
+        """`records`, patient by patient and in the order of time."""
+        followed = (index for indices in self.histories.values() for index in indices)
+        return [self.records[n] for n in dict.fromkeys([*followed, *range(len(self.cases))])]
+
     @cached_property
     def pool(self) -> Pool:
         """The cases as `summary` sums them up."""
@@ -182,9 +188,7 @@ class Cohort:
         return row | record.remarks
 
     def _rows(self, of: Callable[[CaseRecord], list[Record]], key: str) -> pd.DataFrame:
-        """Patient by patient, and in the order of time."""
-        followed = (index for indices in self.histories.values() for index in indices)
-        records = (self.records[n] for n in dict.fromkeys([*followed, *range(len(self.cases))]))
+        records = self.records_by_patient
         rows = [
             self._identity(each.case) | row | each.remarks for each in records for row in of(each)
         ]

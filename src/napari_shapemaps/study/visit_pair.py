@@ -79,7 +79,7 @@ class VisitPair:
         """What of a branch the figures leave out."""
         words = []
         if not all(self._ends_in_scan(branch, way) for way in (-1, 1)[bool(branch.parent) :]):
-            words.append(f"the {branch.name} past the edge of the first scan")
+            words.append(f"part of the {branch.name} (outside the first scan)")
         if self.change is None:
             return words
         if branch.name not in self.change.branches["branch"].tolist():

@@ -33,7 +33,8 @@ def threshold_reached(migration: np.ndarray) -> np.ndarray:
 def length_of(vectors: np.ndarray, covariance: np.ndarray) -> Estimate:
     """Noise in any direction adds to a length, so its interval is wider than a component's."""
     dimensions = vectors.shape[1]
-    ways = np.where(vectors.any(1, keepdims=True), unit(vectors), np.eye(dimensions)[0])
+    has_way = np.linalg.norm(vectors, axis=1, keepdims=True) > 1e-9  # and is not just rounding
+    ways = np.where(has_way, unit(vectors), np.eye(dimensions)[0])
     along = variance_along(ways, covariance)
     around = chdtri(dimensions, 0.05) / TO_95**2 / variance_along(ways, np.linalg.inv(covariance))
     return np.linalg.norm(vectors, axis=1), np.sqrt(np.maximum(along, around))

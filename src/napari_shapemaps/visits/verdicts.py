@@ -78,7 +78,7 @@ def summarise(
         if added
     ]
     followed = [f"{counted(len(rings), 'ring')} followed"] if len(rings) else []
-    statuses = unmatched["status"].replace(list(HIDDEN), "told apart in only one scan")
+    statuses = unmatched["status"].replace(list(HIDDEN), "found in only one scan")
     followed += [f"{count} {status}" for status, count in statuses.value_counts().items()]
     opening = ", ".join(followed) or "Compared along the profile"
     return ". ".join([opening, *(findings or ["No change beyond the error"])]) + "."

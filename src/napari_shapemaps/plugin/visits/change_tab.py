@@ -120,16 +120,23 @@ class ChangeTab(Section):
 
 
 def _endpoints(study: Study, number: int) -> pd.DataFrame:
-    rows = visits_table(study, "endpoints").query("visit == @number")
-    titles = [
-        ", ".join(filter(None, (ENDPOINTS[row.endpoint].title, row.part))) + f" ({row.unit})"
-        for row in rows.itertuples()
-    ]
+    rows = visits_table(study, "endpoints")
+    rows = rows[rows["visit"] == number]
     marks = rows["exceeds_error"].map({True: "* ", False: ""})
-    changes = marks + formatted_estimates(rows, "change")
-    values = formatted_estimates(rows, "value", "")
-    columns = {"Endpoint": titles, "Change": [*changes], "Value": values, "Note": [*rows["note"]]}
-    return pd.DataFrame(columns)
+    columns = {
+        "Endpoint": [*map(_endpoint_title, rows["endpoint"], rows["part"], rows["unit"])],
+        "Change": [*(marks + formatted_estimates(rows, "change"))],
+        "Value": formatted_estimates(rows, "value", ""),
+        "Note": [*rows["note"]],
+    }
+    return pd.DataFrame({title: cells for title, cells in columns.items() if any(cells)})
+
+
+def _endpoint_title(name: str, part: str, unit: str) -> str:
+    """The part comes first, since a narrow dock cuts the rest off."""
+    title = ENDPOINTS[name].title.lower() * ENDPOINTS[name].is_pooled
+    words = ": ".join(filter(None, (part, title)))
+    return f"{words[0].upper()}{words[1:]} ({unit})"
 
 
 def _charts_of(study: Study, change: Change) -> dict[str, Callable[..., None]]:

@@ -57,7 +57,7 @@ class VisitChooser(Section):
         self.remove = button("Remove", "Take this visit out of the study.", shown.remove)
         self.compare = button("Compare again", "A device has changed since.", shown.compare)
         self.message = note()
-        self.add(self.visit, self.days, self.new, self.remove).layout().setStretch(1, 2)
+        self.add(self.visit, self.days, self.new, self.remove).layout().setStretch(0, 2)
         self.add(self.message)
         self.add(self.compare)
 
