@@ -144,7 +144,6 @@ def _charts_of(study: Study, change: Change) -> dict[str, Callable[..., None]]:
     has_rings = not change.rings.empty
     course = visits_table(study, "rings" if has_rings else "branches")
     draw: Callable[..., None]
-    draw: Callable[..., None]
     way, draw, rows = "along the device", charts.draw_profile, change.profile
     if has_rings:
         way, draw, rows = "ring by ring", charts.draw_ring_measure, change.rings

@@ -150,7 +150,9 @@ def _tables_of(motion: Motion) -> list[tuple[str, tuple[str, tuple[str, ...]]]]:
     for title, source in TABLES.items():
         table = getattr(motion, source)
         names = [column for column in table if column in NAMES]
-        others = sorted(table.columns.drop(names), key=lambda name: table[name].dtype.kind != "f")
+        doubts = ["doubt"] if "doubt" in table and (table["doubt"] != "").any() else []
+        measures = table.columns.drop([*names, "doubt"], errors="ignore")
+        others = sorted(measures, key=lambda name: table[name].dtype.kind != "f")
         room = COLUMNS - len(names)
         pages: list[list[str]] = []
         for _, related in groupby(others, key=_subject):
@@ -161,7 +163,7 @@ def _tables_of(motion: Motion) -> list[tuple[str, tuple[str, tuple[str, ...]]]]:
             page += group
         for page in pages:
             words = ", ".join(dict.fromkeys(map(_subject, page)))
-            choices.append((f"{title}: {words}", (source, (*names, *page))))
+            choices.append((f"{title}: {words}", (source, (*names, *page, *doubts))))
     return choices
 
 

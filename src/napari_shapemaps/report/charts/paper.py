@@ -118,7 +118,7 @@ class _TextRenderer(RendererSVG):
     """matplotlib's own switch for this is global, and charts are drawn in worker threads."""
 
     def _draw_text_as_path(self, *args: Any, **options: Any) -> None:
-        self._draw_text_as_text(*args, **options)  # type: ignore[attr-defined]
+        self._draw_text_as_text(*args, **options)
 
 
 def _svg(figure: Figure, dpi: int) -> str:
@@ -128,7 +128,7 @@ def _svg(figure: Figure, dpi: int) -> str:
     )
     figure.set_dpi(_POINTS)
     try:
-        figure.draw(MixedModeRenderer(figure, width, height, dpi, vectors))
+        figure.draw(MixedModeRenderer(figure, width, height, dpi, vectors))  # type: ignore[arg-type]
     finally:
         figure.set_dpi(own_dpi)
     vectors.finalize()
