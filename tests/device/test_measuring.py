@@ -11,10 +11,38 @@ from scipy.spatial.transform import Rotation
 from napari_shapemaps.device import find_device, measure_device
 from napari_shapemaps.device.ring_geometry import fit_ring
 from napari_shapemaps.errors import InputError
+from napari_shapemaps.intervals import errors_of
 from napari_shapemaps.samples import Patient, Scanner
+from napari_shapemaps.vectors import angle_between, arc_lengths, unit
 from tests.device.cases import bifurcated, centres_of, found, tube
 
 GATED = Scanner(field="device")
+XYZ, RING_TABLES = ["x_mm", "y_mm", "z_mm"], ("rings", "neighbours")
+LIMITS = {
+    ("rings", "diameter_mm"): 0.05,
+    ("rings", "pulsatility_mm"): 0.03,
+    ("rings", "pulsatility_percent"): 0.15,
+    ("rings", "amplitude_mm"): 0.08,
+    ("rings", "amplitude_lr_mm"): 0.08,
+    ("rings", "amplitude_ap_mm"): 0.08,
+    ("rings", "amplitude_si_mm"): 0.05,
+    ("rings", "tilt_deg"): 0.8,
+    ("rings", "tilt_change_deg"): 0.25,
+    ("rings", "height_mm"): 0.4,
+    ("neighbours", "distance_mm"): 0.06,
+    ("neighbours", "distance_change_mm"): 0.04,
+    ("neighbours", "angle_deg"): 0.4,
+    ("neighbours", "angle_change_deg"): 0.3,
+    ("profile", "diameter_mm"): 0.06,
+    ("profile", "pulsatility_mm"): 0.03,
+    ("profile", "amplitude_mm"): 0.08,
+    ("profile", "curvature_per_mm"): 0.0015,
+    ("profile", "curvature_change_per_mm"): 0.001,
+    ("branches", "length_mm"): 0.6,
+    ("branches", "length_change_mm"): 0.08,
+    ("branches", "tortuosity_ratio"): 0.001,
+}
+"""Of the mean error."""
 
 
 @cache
@@ -27,23 +55,58 @@ def amplitude(paths):
     return np.linalg.norm(paths[:, None] - paths, axis=-1).max((0, 1))
 
 
-def true_figures(truth):
-    """By table and column."""
-    centres, axes = truth.ring_centres, truth.ring_axes
+def true_figures(truth, measures):
+    """By table and column: the rows of the table, and the true values."""
+    centres, axes, diameters = truth.ring_centres, truth.ring_axes, truth.ring_diameters
     distances = np.linalg.norm(np.diff(centres, axis=1), axis=-1)
     angles = np.degrees(np.linalg.norm(np.diff(axes, axis=1), axis=-1))
+    line, widths = truth.centrelines["body"], truth.diameters["body"][:, 1:-1]
+    lengths = np.linalg.norm(np.diff(line, axis=1), axis=-1).sum(1, keepdims=True)
+    chords = np.linalg.norm(line[:, -1:] - line[:, :1], axis=-1)
+    bends = np.linalg.norm(np.diff(line, 2, axis=1), axis=-1) / (lengths / (len(line[0]) - 1)) ** 2
+    directions = unit(np.gradient(line.mean(0), axis=0))
+    nearest = KDTree(line.mean(0)).query(centres.mean(0))[1]
+    stations = KDTree(measures.profile[XYZ]).query(line.mean(0)[1:-1])[1]
+    rings = {
+        "diameter_mm": diameters.mean(0),
+        "pulsatility_mm": np.ptp(diameters, axis=0),
+        "pulsatility_percent": 100 * np.ptp(diameters, axis=0) / diameters.min(0),
+        "amplitude_mm": amplitude(centres),
+        "amplitude_lr_mm": np.ptp(centres[..., 0], axis=0),
+        "amplitude_ap_mm": np.ptp(centres[..., 1], axis=0),
+        "amplitude_si_mm": np.ptp(centres[..., 2], axis=0),
+        "tilt_deg": angle_between(unit(axes.mean(0)), directions[nearest]),
+        "tilt_change_deg": np.degrees(amplitude(axes)),
+        "height_mm": truth.rings["height_mm"].to_numpy(),
+    }
+    neighbours = {
+        "distance_mm": distances.mean(0),
+        "distance_change_mm": np.ptp(distances, axis=0),
+        "angle_deg": angles.mean(0),
+        "angle_change_deg": np.ptp(angles, axis=0),
+    }
+    profile = {
+        "diameter_mm": widths.mean(0),
+        "pulsatility_mm": np.ptp(widths, axis=0),
+        "amplitude_mm": amplitude(line[:, 1:-1]),
+        "curvature_per_mm": bends.mean(0),
+        "curvature_change_per_mm": np.ptp(bends, axis=0),
+    }
+    branches = {
+        "length_mm": lengths.mean(0),
+        "length_change_mm": np.ptp(lengths, axis=0),
+        "tortuosity_ratio": (lengths / chords).mean(0),
+    }
+    tables = {
+        "rings": (measures.rings, rings),
+        "neighbours": (measures.neighbours, neighbours),
+        "profile": (measures.profile.iloc[stations], profile),
+        "branches": (measures.branches, branches),
+    }
     return {
-        ("rings", "diameter_mm"): truth.ring_diameters.mean(0),
-        ("rings", "pulsatility_mm"): np.ptp(truth.ring_diameters, axis=0),
-        ("rings", "amplitude_mm"): amplitude(centres),
-        ("rings", "amplitude_lr_mm"): np.ptp(centres[..., 0], axis=0),
-        ("rings", "amplitude_si_mm"): np.ptp(centres[..., 2], axis=0),
-        ("rings", "tilt_change_deg"): np.degrees(amplitude(axes)),
-        ("rings", "height_mm"): truth.rings["height_mm"].to_numpy(),
-        ("neighbours", "distance_mm"): distances.mean(0),
-        ("neighbours", "distance_change_mm"): np.ptp(distances, axis=0),
-        ("neighbours", "angle_deg"): angles.mean(0),
-        ("neighbours", "angle_change_deg"): np.ptp(angles, axis=0),
+        (name, column): (rows, true)
+        for name, (rows, columns) in tables.items()
+        for column, true in columns.items()
     }
 
 
@@ -54,20 +117,43 @@ def test_figures_are_accurate_and_their_intervals_hold():
             seed, design="tube", pattern=pattern, packing="apart", telescoped=False
         )
         truth, measures = measured(patient, Scanner.random(seed, field="device"))
-        for (table, column), true in true_figures(truth).items():
-            rows, (name, unit) = getattr(measures, table), column.rsplit("_", 1)
-            errors.setdefault(column, []).extend(np.abs(rows[column] - true))
-            stated.setdefault(column, []).extend(rows[f"{name}_error_{unit}"])
-    for column, limit in {
-        "diameter_mm": 0.05,
-        "pulsatility_mm": 0.03,
-        "amplitude_mm": 0.08,
-    }.items():
-        assert np.mean(errors[column]) < limit
-        assert np.median(stated[column]) < 3 * limit
-    covered = {column: np.less_equal(errors[column], stated[column]).mean() for column in errors}
-    assert min(covered.values()) >= 0.8, covered
+        assert measures.notes == ()
+        for key, (rows, true) in true_figures(truth, measures).items():
+            errors.setdefault(key, []).extend(np.abs(rows[key[1]] - true))
+            stated.setdefault(key, []).extend(errors_of(rows, key[1]))
+    for key, limit in LIMITS.items():
+        assert np.mean(errors[key]) < limit, key
+        assert np.median(stated[key]) < 3 * limit, key
+    covered = {key: np.less_equal(errors[key], stated[key]).mean() for key in errors}
+    assert set(covered) == set(LIMITS)
+    assert min(covered.values()) >= 0.75, covered
+    assert min(share for (table, _), share in covered.items() if table in RING_TABLES) >= 0.8
     assert np.mean(list(covered.values())) >= 0.92
+
+
+def test_places_names_and_counts_are_true():
+    truth, measures = measured(tube(), replace(GATED, phases=6))
+    rings, profile, line = measures.rings, measures.profile, truth.centrelines["body"].mean(0)
+    misses = np.abs(rings[XYZ].to_numpy() - truth.ring_centres.mean(0)).max(1)
+    assert (misses < rings["centre_error_mm"]).all() and rings["centre_error_mm"].max() < 0.2
+    for table in (rings, profile):
+        distances, nearest = KDTree(line).query(table[XYZ])
+        assert distances.max() < 0.8
+        assert np.allclose(table["position_mm"], arc_lengths(line)[nearest], atol=1)
+    names = ["ring", "name", "branch", "component"]
+    assert rings[names].to_numpy().tolist() == truth.rings[names].to_numpy().tolist()
+    pairs = measures.neighbours[["first", "second", "branch"]].to_numpy().tolist()
+    assert pairs == [["body 1", "body 2", "body"], ["body 2", "body 3", "body"]]
+    assert measures.branches[["branch", "rings"]].to_numpy().tolist() == [["body", 3]]
+    assert rings["seen_percent"].tolist() == [100] * 3
+
+
+def test_a_ring_that_leaves_the_scan_is_seen_only_in_part():
+    volumes, _, device = found(tube())
+    cut = round(volumes.to_index(device.rings[0].centre)[2])
+    seen = measure_device(replace(volumes, voxels=volumes.voxels[:, :cut]), device).rings
+    assert seen["seen_percent"].tolist() == pytest.approx([45, 100, 100], abs=10)
+    assert seen["diameter_error_mm"][0] > 5 * seen["diameter_error_mm"][1]
 
 
 @pytest.mark.parametrize("pattern", ["zigzag", "helix", "lattice"])
@@ -107,6 +193,10 @@ def test_an_oval_ring_has_its_two_diameters():
     assert np.allclose(measures.rings["ovality_percent"], 20, atol=1)
     assert np.allclose(measures.rings["smallest_diameter_mm"], 0.9 * mean, atol=0.15)
     assert np.allclose(measures.rings["largest_diameter_mm"], 1.1 * mean, atol=0.15)
+    profile = measures.profile.iloc[KDTree(measures.profile[XYZ]).query(truth.ring_centres[0])[1]]
+    assert np.allclose(profile["smallest_diameter_mm"], 0.9 * mean, atol=0.25)
+    assert np.allclose(profile["largest_diameter_mm"], 1.1 * mean, atol=0.25)
+    assert np.allclose(profile["area_mm2"], np.pi / 4 * 0.99 * mean**2, rtol=0.008)
 
 
 def test_one_phase_gives_the_static_measures_and_no_motion():

@@ -15,6 +15,8 @@ from .detect.finding import find_device as find_device
 from .device_landmarks import detect_landmarks as detect_landmarks
 from .drawn_rings import draw_ring as draw_ring
 from .drawn_rings import rows_to_rings as rows_to_rings
+from .landmark_paths import track_again_with_device as track_again_with_device
+from .landmark_paths import track_with_device as track_with_device
 from .measure.device_measures import DeviceMeasures as DeviceMeasures
 from .measure.measuring import measure_device as measure_device
 from .model import ON_WIRE as ON_WIRE

@@ -10,7 +10,6 @@ from scipy.spatial import KDTree
 # These packages load what is used when it is used, so landmarks alone never wait for the CT code.
 from napari_shapemaps import device as devices
 from napari_shapemaps import visits
-from napari_shapemaps.ct import tracking
 from napari_shapemaps.errors import FileError, InputError
 from napari_shapemaps.imputation import observed
 from napari_shapemaps.landmarks import LandmarkSequence
@@ -136,12 +135,13 @@ def detected(
     _moving_volumes(study)
     searched = _if_present(with_device_found, study, part(progress, 0, 0.2), mask)
     study = searched if mask is None or searched.device else study  # it may lie outside the mask
-    points = _detect(study, part(progress, 0.2, 0.3), mask)
+    study = _with_device_followed(study, part(progress, 0.2, 0.5))
+    points = _detect(study, part(progress, 0.5, 0.6), mask)
     if _has_seeds(study):
-        kept = tracked(study, part(progress, 0.3, 0.3)).landmarks
+        kept = tracked(study, part(progress, 0.6, 0.6)).landmarks
     else:
         kept = _worked_on(study)
-    return _with_points_tracked(study, kept, points, part(progress, 0.3, 1))
+    return _with_points_tracked(study, kept, points, part(progress, 0.6, 1))
 
 
 def seeded(
@@ -174,7 +174,8 @@ def seeded(
     if seeds.units not in ("", volumes.units):
         raise InputError(f"The seeds are in {seeds.units} but the scan is in {volumes.units}.")
     points = seeds.coords[min(phase, seeds.n_examples - 1)]
-    found = tracking.track_landmarks(volumes, points, phase, progress=progress)
+    study, rest = _with_device_followed(study, part(progress, 0, 0.3)), part(progress, 0.3, 1)
+    found = devices.track_with_device(volumes, points, study.device_measures, phase, progress=rest)
     return study.with_landmarks(replace(found, names=seeds.names, labels=seeds.labels))
 
 
@@ -198,7 +199,9 @@ def tracked(study: Contents, progress: Progress = silent, only: Indices | None =
     volumes, landmarks = _moving_volumes(study), observed(study.need_landmarks())
     if landmarks.n_examples == 1:
         return seeded(study, landmarks, progress=progress)
-    again = tracking.track_again(volumes, landmarks, only, progress=progress)
+    study, rest = _with_device_followed(study, part(progress, 0, 0.3)), part(progress, 0.3, 1)
+    measures = study.device_measures
+    again = devices.track_again_with_device(volumes, landmarks, measures, only, progress=rest)
     deleted = landmarks.missing & values_of(landmarks, "pinned")
     return study.with_landmarks(with_values(again, deleted, DELETED) if deleted.any() else again)
 
@@ -328,6 +331,11 @@ def _with_tracks(study: Contents, progress: Progress) -> Contents:
     return _with_points_tracked(study, study.landmarks, points, part(progress, 0.3, 1))
 
 
+def _with_device_followed(study: Contents, progress: Progress) -> Contents:
+    """With the measures of any device, whose motion the landmarks on its wire share."""
+    return study if study.device is None else measured(study, progress)
+
+
 def _detect(study: StudyContents, progress: Progress, mask: np.ndarray | None = None) -> np.ndarray:
     """Positions in the first phase."""
     volumes, options = study.need_scan().volumes, study.settings.of("detection")
@@ -345,7 +353,7 @@ def _with_points_tracked(
         points = points[~(gaps < volumes.spacing.max()).any(1)]
         if not len(points):
             return study.with_landmarks(kept)
-    found = tracking.track_landmarks(volumes, points, progress=progress)
+    found = devices.track_with_device(volumes, points, study.device_measures, progress=progress)
     found = replace(found, names=study.new_names(len(points)))
     return study.with_landmarks(found if kept is None else joined(kept, found))
 

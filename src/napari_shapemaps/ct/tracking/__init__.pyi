@@ -3,6 +3,7 @@ from .artefacts import estimate_artefact as estimate_artefact
 from .artefacts import steps_around as steps_around
 from .coarse_search import REACH_MM as REACH_MM
 from .coarse_search import CoarseSearch as CoarseSearch
+from .follower import confidence_of as confidence_of
 from .labels import carry_labels as carry_labels
 from .patches import Patches as Patches
 from .patches import trackable_sites as trackable_sites

@@ -28,6 +28,8 @@ BLOCK = 12
 LEAST_SUPPORT = 0.5
 DOUBT = 0.4
 """What is left of the confidence in a position that may be on a look-alike."""
+HALF_SURE = 0.4
+"""Voxel widths of error that halve the confidence."""
 LARGEST_ERROR = 1.5
 """Voxel widths. A position that is less sure than this is lost."""
 
@@ -58,6 +60,22 @@ class PhaseFit(NamedTuple):
     """Which landmarks may have been taken for look-alikes, in this phase or on the way to it."""
     artefact: np.ndarray
     """(landmark,): the error that the motion artefact leaves."""
+
+
+def confidence_of(errors: np.ndarray) -> np.ndarray:
+    """Rank positions for review by how sure they are.
+
+    Parameters
+    ----------
+    errors
+        In voxel widths.
+
+    Returns
+    -------
+    numpy.ndarray
+        From 1 down to 0.
+    """
+    return 1 / (1 + (errors / HALF_SURE) ** 2)
 
 
 def follow(layer: Region, points: np.ndarray, reference: int, progress: Progress) -> Trajectories:
@@ -98,9 +116,7 @@ def _follow(layer: Region, points: np.ndarray, reference: int, progress: Progres
         reached = follower.start + shifts / region.step
         sure = (support > LEAST_SUPPORT) & (errors < LARGEST_ERROR) & region.holds(reached)
         found.doubtful[phases] = sure & np.array([fit.doubtful for fit in seen])
-        confidence = (
-            np.where(found.doubtful[phases], DOUBT, 1) * support / (1 + (errors / 0.4) ** 2)
-        )
+        confidence = np.where(found.doubtful[phases], DOUBT, 1) * support * confidence_of(errors)
         found.coords[phases] = np.where(sure[..., None], region.to_world(reached), np.nan)
         found.confidence[phases] = np.where(sure, confidence, 0)
         found.uncertainty[phases] = np.where(sure, errors * region.voxel_width, np.nan)

@@ -24,6 +24,8 @@ ERROR_STEP = 4.0
 """Millimetres between the stations at which errors are propagated. They vary no faster."""
 WANDERING = 0.004
 """The error that the wall gains for each millimetre from the nearest band."""
+FADING = 0.01
+"""The share by which motion may change in each millimetre past the last band."""
 SMOOTHED_AWAY, USUAL_CURVATURE = 0.08, 0.005
 """The share of a curvature that the centreline's smoothing may hide, and one that a vessel has
 where it seems straight, per millimetre."""
@@ -118,15 +120,20 @@ class _MovingWall:
         steps *= np.diff(self._components(self._outer)) != 0
         step = np.r_[0, steps, 0][np.searchsorted(along, stations)] / 2.5
         diameter = np.linalg.norm([WANDERING * distance, varying("diameter_mm"), step], axis=0)
-        past = np.maximum(along[0] - stations, stations - along[-1]).clip(0) / self._span
+        beyond = np.maximum(along[0] - stations, stations - along[-1]).clip(0)
+        past = beyond / self._span
         share = SMOOTHED_AWAY + past
         return {
             "diameter_mm": diameter,
             "smallest_diameter_mm": diameter,
             "largest_diameter_mm": diameter,
             "area_mm2": np.pi / 2 * figures["diameter_mm"][0] * diameter,
-            "pulsatility_mm": varying("pulsatility_mm"),
-            "amplitude_mm": varying("amplitude_mm"),
+            "pulsatility_mm": np.hypot(
+                varying("pulsatility_mm"), FADING * beyond * figures["pulsatility_mm"][0]
+            ),
+            "amplitude_mm": np.hypot(
+                varying("amplitude_mm"), FADING * beyond * figures["amplitude_mm"][0]
+            ),
             "curvature_per_mm": share * (figures["curvature_per_mm"][0] + USUAL_CURVATURE),
             "curvature_change_per_mm": (BETWEEN_BANDS + past)
             * figures["curvature_change_per_mm"][0],

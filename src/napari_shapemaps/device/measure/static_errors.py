@@ -6,7 +6,12 @@ from typing import Self
 import numpy as np
 
 from napari_shapemaps.ct import SmoothedScan
-from napari_shapemaps.device.lines import cross_curvature, near_another, tangents_of
+from napari_shapemaps.device.lines import (
+    cross_curvature,
+    curvature_along,
+    near_another,
+    tangents_of,
+)
 from napari_shapemaps.device.track.band_samples import wall_samples
 from napari_shapemaps.device.track.bands import (
     LEAST_SUPPORT,
@@ -41,6 +46,8 @@ LONGEST_OVERLAP = 40.0
 """Millimetres that one component usually lies in another, at most."""
 ON_RIDGES = 0.75
 """The share of a device that must be brighter than beside it: all in its scan, half by chance."""
+PATCH, SECTORS = 25.0, 8
+"""The length in millimetres, and the number around it, of the patches in which a wall is judged."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,12 +116,21 @@ def _radius_noise(band: Band, points: np.ndarray) -> float:
 
 
 def _shows_wall(scan: SmoothedScan, bands: Bands) -> bool:
-    """Whether the tubes' walls are brighter than what lies to both sides of them, on average."""
-    walls = [wall_samples(tube, 0, tube.along[-1]) for tube in bands.tubes.values()]
-    points, outward = map(np.concatenate, zip(*walls, strict=True))
-    inner, on, outer = (scan.at(points + side * 2 * scan.width * outward)[0] for side in (-1, 0, 1))
-    held = scan.region.holds(scan.region.to_index(points))
-    return bool((2 * on > inner + outer)[held].sum() > ON_RIDGES * held.sum())
+    """Whether the tubes' walls are more of a bright ridge than what lies to either side."""
+    verdicts: list[bool] = []
+    for tube in bands.tubes.values():
+        points = wall_samples(tube, 0, tube.along[-1])[0]
+        points = points[scan.region.holds(scan.region.to_index(points))]
+        places = tube.places(points)
+        row, column = places.along.clip(0) // PATCH, (places.angle + np.pi) // (2 * np.pi / SECTORS)
+        patches = np.unique(row * (SECTORS + 1) + column, return_inverse=True)[1]
+        ridges = []
+        for aside in (0, -2.5 * scan.width, 2.5 * scan.width):
+            hessians = scan.at(points + aside * places.outward)[2]
+            falling = curvature_along(hessians, places.outward)
+            ridges.append(np.bincount(patches, falling.clip(0) ** 2))
+        verdicts.extend(ridges[0] > np.maximum(*ridges[1:]))
+    return bool(np.mean(verdicts) > ON_RIDGES)
 
 
 def _doubled(

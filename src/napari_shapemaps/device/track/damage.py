@@ -27,7 +27,7 @@ TORN = 4.0
 SPIKE = 0.15
 """The share of a cycle between phases at which systole alone can lie as far off the line between
 its neighbours as the rest of the path is wide. That distance goes with the square of the gap."""
-TEAR = 1.0
+TEAR = 0.8
 """Millimetres that a band may jump against its neighbour for one phase, as at a stair step."""
 FEWEST_PHASES = 6
 """With fewer, any one phase may be the only one in systole."""
@@ -61,15 +61,21 @@ def damaged_bands(
         leave_out(where, f"it repeats phase {volumes.phases[original]}")
     if len(lost) >= FEWEST_PHASES:
         errors = np.sqrt(noise * np.einsum("bii->b", samples.inverse[:, SHIFT, SHIFT]))
-        leave_out(_spikes(known(shifts), 4 * errors, volumes), "the device jumps out of its path")
-        first, second = samples.bands.neighbours
+        # Where a part of the image has moved, the bands beside it are torn.
+        bands, (first, second) = samples.bands, samples.bands.neighbours
+        jumps = _spikes(known(shifts), 4 * errors, volumes)
+        beside = np.zeros_like(jumps)
+        beside[:, first] = jumps[:, second]
+        beside[:, second] |= jumps[:, first]
+        leave_out(jumps | beside, "the device jumps out of its path")
         between = known(shifts)[:, first] - known(shifts)[:, second]
-        tears = _spikes(between, np.full(between.shape[:2], TEAR), volumes)
-        leave_out(tears.any(1, keepdims=True), "a part of the image is out of place")
+        tears = _spikes(between, TEAR + 4 * (errors[:, first] + errors[:, second]), volumes)
+        names = np.array([band.branch for band in bands.all])
+        leave_out(tears @ (names[first, None] == names), "a part of the image is out of place")
         blurred = _blurred(known(sharpness), known(shifts), seen.grain, width, closed)
         leave_out(blurred, "the image is blurred")
-        beside = np.maximum(np.roll(seen.grain, 1), np.roll(seen.grain, -1))
-        noisy = seen.grain > NOISIER * np.maximum(beside, np.median(seen.grain))
+        around = np.maximum(np.roll(seen.grain, 1), np.roll(seen.grain, -1))
+        noisy = seen.grain > NOISIER * np.maximum(around, np.median(seen.grain))
         leave_out(noisy[:, None], "the image is much noisier than the others")
         expected = np.fmax(_typical(known(noise) / np.median(noise, 0)), 1) * np.median(noise, 0)
         speed = lengths(steps_around(known(shifts), closed)).max(0)
@@ -115,7 +121,7 @@ def _spikes(shifts: np.ndarray, slack: np.ndarray, volumes: VolumeSequence) -> n
     whole = _typical(ratios) > 1
     # The neighbours of a spike are off their lines too, but less so.
     highest = (off >= np.roll(off, 1, 0)) & (off >= np.roll(off, -1, 0))
-    return whole & (highest.mean(1, keepdims=True) > 0.5) | (ratios > 2) & highest
+    return whole & (2 * highest.sum(1, keepdims=True) > off.shape[1]) | (ratios > 2) & highest
 
 
 def _blurred(

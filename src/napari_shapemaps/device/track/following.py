@@ -20,7 +20,7 @@ from napari_shapemaps.device.track.half_rotation import BandArtefact
 from napari_shapemaps.device.track.motion_field import MotionField
 from napari_shapemaps.device.track.pooling import with_neighbours_prior, without_noise
 from napari_shapemaps.device.track.registering_bands import BandRegistration, Sighting
-from napari_shapemaps.device.track.stair_steps import EVIDENCE, Beats, StairStepSearch
+from napari_shapemaps.device.track.stair_steps import Beats, StairStepSearch
 from napari_shapemaps.device.track.wire_rest import SMOOTHNESS, LocalFit
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.progress import Progress, part, silent
@@ -39,6 +39,8 @@ LEFT_APART = np.r_[[0.25] * 3, [0.4] * 3, [0] * 7]
 """Likewise in each band's own shift and turn."""
 LEFT_IN_SHAPE = 0.5
 """Likewise in the modes that it passes for."""
+WALL_GAIN = 0.05
+"""The share by which the motion of a bare wall is misread, likewise: the lumen's edge blurs in."""
 
 
 def own_phase(volumes: VolumeSequence, device: Device) -> SmoothedScan:
@@ -71,8 +73,10 @@ def follow_device(own: SmoothedScan, bands: Bands, progress: Progress = silent) 
         if beats := fit.remove_stair_steps(own.width):
             notes.append(_steps_in_words(beats))
         progress(0.9, "Following the device")
+        # So would a loose crown, which moves with the pulse.
+        fit.separate_rest(local, 1)
         fit.remove_artefact()
-        fit.separate_rest(local)
+        fit.separate_rest(local, volumes.n_phases)
     return fit.field(tuple(notes))
 
 
@@ -110,7 +114,7 @@ class _LinearFit:
             self.remove_artefact()
             before, beats = beats, refit(self._step_search(beats.misses, width), beats.slabs)
             self._take_out(beats.misses - before.misses)
-        if beats.evidence < EVIDENCE:
+        if not beats.are_sure:
             self._take_out(-beats.misses)
             return None
         self.sources, self.mixing = beats.sources, beats.mixing
@@ -123,7 +127,8 @@ class _LinearFit:
         self._take_out(taken_out)
         return StairStepSearch(self.samples, misses, modes, motion, weights, self.times, width)
 
-    def separate_rest(self, local: LocalFit) -> None:
+    def separate_rest(self, local: LocalFit, count: int) -> None:
+        """In so many time courses, of which the first is the pulse."""
         noise = self._noise()
         deviations = np.sqrt(np.median(noise / noise.mean(0), axis=1))
         curves = self._about_mean(self.modes, ~self.lost) / deviations[:, None, None]
@@ -136,7 +141,7 @@ class _LinearFit:
         courses = np.linalg.qr(columns)[0].T[1:]
         for _ in range(BACKFITS):
             whole = self._centred_misses() + self.rest
-            rest, kept = local.significant(whole, courses, deviations)
+            rest, kept = local.significant(whole, courses, deviations, count)
             self._take_out(rest - self.rest)
             self.rest = rest
         alone = noise[:, self.samples.band] * np.einsum("nii->n", local.inverse)
@@ -158,7 +163,9 @@ class _LinearFit:
         directions = np.eye(3, MODES) * LEFT_IN_PLACE[:, None]
         sizes = np.eye(len(modes))[..., None] * np.sqrt(self.artefact_left)
         shifts = np.einsum("spb,ik->sipbk", sizes, directions).reshape(-1, *modes.shape)
-        sources = np.concatenate([self.sources, shifts])
+        walls = np.array([band.is_wall for band in bands.all])[:, None]
+        misread = WALL_GAIN * walls * (modes - modes.mean(0))
+        sources = np.concatenate([self.sources, shifts, misread[None]])
         rest, rest_variances = self._on_points(self.rest - self.rest[own], self.rest_variances)
         return MotionField(
             bands=bands,
@@ -224,9 +231,12 @@ class _LinearFit:
 
 
 def _steps_in_words(beats: Beats) -> str:
-    differences = f"{beats.drift:.2f} mm in place and " if beats.slabs.travel else ""
+    # Borders that stay may lie between rings, so their spacing is not sure.
+    helical = beats.slabs.travel != 0
+    spacing = f" every {beats.slabs.thickness:.1f} mm" if helical else ""
+    drift = f"{beats.drift:.2f} mm in place and " if helical else ""
     return (
-        f"The scan has stair steps every {beats.slabs.thickness:.1f} mm, between heartbeats that "
-        f"differ by about {differences}{beats.spread:.0%} in strength. The motion is that of the "
-        "average beat, and its intervals include what the steps leave unsure."
+        f"The scan has stair steps{spacing}, between heartbeats that differ by about {drift}"
+        f"{beats.spread:.0%} in strength. The motion is that of the average beat, and its "
+        "intervals include what the steps leave unsure."
     )

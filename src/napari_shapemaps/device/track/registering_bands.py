@@ -42,8 +42,8 @@ class Sighting(NamedTuple):
     """The brightness at some fixed places, which tells a copy of another phase."""
     blank: np.ndarray
     """(sample,): whether the scan is of one value around it, or in a whole slice near it."""
-    grain: float
-    """The noise in the lumen, in proportion to its standard deviation."""
+    grain: np.ndarray
+    """(): the noise in the lumen, in proportion to its standard deviation."""
 
 
 class _Registered(NamedTuple):
@@ -144,7 +144,7 @@ class BandRegistration:
             misses[far] = rest[far] + samples.misses(gradients, far) / gain[samples.band[far], None]
         values = scan.at(samples.points[self._guides.ravel()])[0]
         blank = (np.abs(hessians).max((1, 2)) < 1e-3) | _near_blank_slices(scan, places)
-        grain = lumen_grain(scan, samples.bands, modes[:, SHIFT])
+        grain = np.array(lumen_grain(scan, samples.bands, modes[:, SHIFT]))
         return Sighting(modes, misses, sharpness, values, blank, grain)
 
 

@@ -22,13 +22,19 @@ THINNEST, THICKEST = 4.0, 45.0
 """Millimetres: the slabs that are looked for."""
 LEVEL = 0.5
 """Millimetres between the heights at which a border is tried."""
-RIVALS = 5
-"""Thicknesses that are fitted in full for each way of the table, if any shows signs of steps."""
+RIVALS = {1: 4, -1: 4, 0: 12}
+"""Thicknesses that are fitted in full for each travel, if any shows signs of steps. Borders that
+stay are seen in one place only, and so are the harder to find."""
+UNSEEN = {1: 0.15, -1: 0.15, 0: 0.4}
+"""Of the beats' spread: what borders that cut no band may leave in a band's strength, as found on
+simulated scans."""
 USUAL_SPREAD, WIDEST_SPREAD = 0.12, 0.3
 """Standard deviations of the beats' strength, as a share. The usual one counts as two more beats,
 for a short device shows too few to tell it."""
-EVIDENCE, OVER_CHANCE = 25.0, 3.0
-"""There are steps from this log likelihood ratio, on top of so many times that of wrong borders."""
+EVIDENCE = 25.0
+"""The log likelihood ratio, over that of wrong borders, from which there may be steps."""
+LEAST_DRIFT, LEAST_SPREAD = 0.03, 0.04
+"""Other artefacts mimic beats that differ by less than these millimetres and this share."""
 ROUGHER = 1.5
 """Taking out true steps cannot make the paths this much rougher."""
 MIXED = 0.45
@@ -64,6 +70,12 @@ class Beats(NamedTuple):
     spread: float
     """That of its strength, as a share."""
 
+    @property
+    def are_sure(self) -> bool:
+        """Whether they hold, once they are fitted with the motion artefact taken out."""
+        differ = self.drift > LEAST_DRIFT or self.spread > LEAST_SPREAD
+        return differ and self.evidence > 2 * EVIDENCE
+
 
 @dataclass(frozen=True, eq=False)
 class StairStepSearch:
@@ -93,7 +105,7 @@ class StairStepSearch:
         best = max(fits, key=lambda fit: fit.evidence)
         # Whatever else the modes leave, such as a lattice's artefacts, fits any borders a little.
         chance = np.median([fit.evidence for fit in fits if fit.slabs.travel != best.slabs.travel])
-        if best.evidence < EVIDENCE + OVER_CHANCE * max(chance, 0):
+        if best.evidence < EVIDENCE + max(chance, 0):
             return None
         shifts = self.modes[..., SHIFT]
         steps = self.samples.step(best.misses, 0 * self.modes)[..., SHIFT]
@@ -239,7 +251,9 @@ class StairStepSearch:
             variances = (np.square(in_beats - added[:, own, :, None]).mean(2) * shares).sum(-1)
             mixing[:, band] = (MIXED * slabs.travel * np.sqrt(variances).mean(1)) ** 2
         sources = np.moveaxis(in_modes @ np.linalg.cholesky(covariance), -1, 0)
-        return Beats(slabs, evidence, added, sources, mixing, deviations[0], deviations[3])
+        strengths = UNSEEN[slabs.travel] * max(deviations[1], USUAL_SPREAD) * self.motion * SCALED
+        unseen = np.eye(len(samples.starts))[:, None, :, None] * strengths
+        return Beats(slabs, evidence, added, np.concatenate([sources, unseen]), mixing, *deviations)
 
 
 def _likely_borders(
@@ -253,7 +267,7 @@ def _likely_borders(
     peaks = np.flatnonzero(scores == maximum_filter1d(scores, 7))
     return [
         SlabBorders(thicknesses[at], (heights[0] + LEVEL * firsts[at]) / thicknesses[at], travel)
-        for at in peaks[np.argsort(-scores[peaks])[:RIVALS]]
+        for at in peaks[np.argsort(-scores[peaks])[: RIVALS[travel]]]
     ]
 
 
@@ -278,7 +292,7 @@ def _combs(
 def _random_effects(
     normal: np.ndarray, scores: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
-    """The effects, their covariance, their prior deviations and the log likelihood ratio.
+    """The effects, their covariance, the size of each kind, and the log likelihood ratio.
 
     The variances of shift and of strength are those of the greatest marginal likelihood, found by
     MacKay's fixed-point iteration.
@@ -294,4 +308,5 @@ def _random_effects(
         variances = squares / (determined.clip(0) + np.array([1e-3, 2]))
         variances[1] = min(variances[1], WIDEST_SPREAD**2)
     evidence = (effects @ scores + np.linalg.slogdet(covariance / prior)[1]) / 2
-    return effects, covariance, np.sqrt(prior[:EFFECTS]), evidence
+    sizes = np.sqrt(np.bincount(kinds, effects**2) / determined.clip(0.5))
+    return effects, covariance, sizes, evidence

@@ -35,17 +35,19 @@ class LocalFit:
         return (self.inverse @ sums).transpose(2, 0, 1)
 
     def significant(
-        self, misses: np.ndarray, courses: np.ndarray, deviations: np.ndarray
+        self, misses: np.ndarray, courses: np.ndarray, deviations: np.ndarray, count: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """The smooth part as far as it stands out from noise, and the share of noise left in it.
 
         `courses` (course, phase) are orthonormal after division by the phases' `deviations`.
         One heartbeat drives the whole device, so a true rest lies in few of them and noise in all.
+        It is looked for in the first `count`.
         """
         amounts = self.fitted(np.tensordot(courses / deviations, misses, 1))
         energy = np.einsum("cni,nij,cnj->cn", amounts, self.normal, amounts)
         parts = np.split(energy, self.samples.starts[1:], axis=1)
         usual = np.array([np.median(part) for part in parts])[self.samples.band]
         kept = (1 - (STANDS_OUT * usual / (energy + 1e-12)) ** 2).clip(0)
+        kept[count:] = 0
         rest = np.tensordot((courses * deviations).T, kept[..., None] * amounts, 1)
         return rest, np.square(courses.T) @ np.square(kept)
