@@ -27,6 +27,7 @@ TASKS = {
     "Visits and cohorts": """compare_visits visits.Change visits.Registration cohort.run_cohort
         cohort.Cohort cohort.read_results cohort.CaseResult cohort.compare_readers""",
     "Landmarks in a scan": """detect_landmarks track_landmarks ct.tracking.track_again
+        device.track_with_device device.track_again_with_device
         ct.snap_to_wire ct.label_volumes ct.density_volumes carry_labels""",
     "Shape maps": "compute_shape_map ShapeMap segment Segmentation measure_coupling Coupling",
     "Motion": """measure_motion measures.Motion distance_curve compare_labels measures.Agreement

@@ -6,6 +6,8 @@ from .motion_tables import distance_curve as distance_curve
 from .motion_tables import measure_motion as measure_motion
 from .noise import amplitude_at_rest as amplitude_at_rest
 from .noise import mean_error as mean_error
+from .ring_fit import RingShape as RingShape
+from .ring_fit import fit_oval as fit_oval
 from .trajectories import amplitude as amplitude
 from .trajectories import first_known as first_known
 from .trajectories import mean_of_known as mean_of_known

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from napari_shapemaps.landmarks import LandmarkSequence
-from napari_shapemaps.measures.ring_shapes import RingOfLandmarks, find_ring, ring_motion
+from napari_shapemaps.measures.ring_fit import RingShape
+from napari_shapemaps.measures.ring_shapes import find_ring, ring_motion
 from napari_shapemaps.measures.trajectories import mean_of_known
 from napari_shapemaps.shapes import align, best_rotations, fit_similarity
 from napari_shapemaps.vectors import lengths
@@ -67,7 +68,7 @@ def _rigid_body(coords: np.ndarray, shape: np.ndarray) -> SegmentPoses:
 
 
 def _ring_body(
-    coords: np.ndarray, shape: np.ndarray, rigid: SegmentPoses, ring: RingOfLandmarks
+    coords: np.ndarray, shape: np.ndarray, rigid: SegmentPoses, ring: RingShape
 ) -> SegmentPoses:
     dims = coords.shape[2]
     offsets = (coords - rigid.centres[:, None]) @ rigid.rotations.mT - shape
