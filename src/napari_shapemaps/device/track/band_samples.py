@@ -12,7 +12,7 @@ from napari_shapemaps.ct import SmoothedScan
 from napari_shapemaps.device.lines import cross_curvature, tangents_of
 from napari_shapemaps.device.track.bands import MODES, TURN, Band, Bands, displacements
 from napari_shapemaps.device.tubes import Tube
-from napari_shapemaps.vectors import dot, unit
+from napari_shapemaps.vectors import dot, lengths, unit
 
 PRIOR = np.r_[[0] * 7, 1e-3, 1e-3, [0.03] * 4]
 """The precision of each mode, as a share of the scan's for a shift. Struts barely stretch."""
@@ -26,6 +26,9 @@ TEXTURE = 3.0
 """Standard deviations of noise by which a wall must curve in brightness to show its motion."""
 BLOCK = 4
 """Neighbouring samples whose errors are not taken as independent."""
+OFF_AXIS, BLOOM = 0.6, 3.0
+"""Wire widths from the brightest line beyond which, and from a marker within which, the scan does
+not look like straight wire."""
 EDGE = 1.5
 """Voxel widths from the edge of the scan within which a gradient is not to be trusted."""
 
@@ -62,6 +65,10 @@ class BandSamples:
         weights = np.minimum(usual[self.band] / strength, 1) ** 2
         weights *= 1e-3 + (scan.region.room(scan.region.to_index(self.points)) > EDGE)
         self.information *= weights[:, None, None]
+        off_axis = lengths(self.misses(0 * self.gradients)) > OFF_AXIS * scan.width
+        marked = cdist(self.points, bands.device.markers) < BLOOM * scan.width
+        self.plain = self.on_wall | ~(off_axis | marked.any(1))
+        """Which samples look as their model says, and so can be believed by themselves."""
         self._template = self.response * (weights / strength)[:, None, None]
         self._own_sharpness = np.minimum(self._likeness(hessians), -1e-9)
 

@@ -11,20 +11,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
 from scipy.special import ndtr
 
-from napari_shapemaps.compiling import compiled
 from napari_shapemaps.device.track.band_samples import BandSamples
 from napari_shapemaps.device.track.bands import MODES, SHIFT, WIDEN
+from napari_shapemaps.device.track.slab_borders import LEVEL, SlabBorders, likely_borders
 
-THINNEST, THICKEST = 4.0, 45.0
-"""Millimetres: the slabs that are looked for."""
-LEVEL = 0.5
-"""Millimetres between the heights at which a border is tried."""
-RIVALS = {1: 4, -1: 4, 0: 12}
-"""Thicknesses that are fitted in full for each travel, if any shows signs of steps. Borders that
-stay are seen in one place only, and so are the harder to find."""
 UNSEEN = {1: 0.15, -1: 0.15, 0: 0.4}
 """Of the beats' spread: what borders that cut no band may leave in a band's strength, as found on
 simulated scans."""
@@ -44,14 +36,6 @@ EFFECTS = 4
 """Of each beat: its shift, and the share by which it is stronger."""
 SCALED = np.isin(range(MODES), np.r_[SHIFT, WIDEN])
 """The modes that a stronger beat is taken to scale. The others are small, and hold the steps."""
-
-
-class SlabBorders(NamedTuple):
-    thickness: float
-    offset: float
-    """The height of a border as the cycle starts, in slabs."""
-    travel: int
-    """Slabs by which the borders rise in a cycle: 1, -1 or 0."""
 
 
 class Beats(NamedTuple):
@@ -95,9 +79,9 @@ class StairStepSearch:
         """The likeliest beats, if the scan shows steps at all."""
         heights, of_shift, of_strength = self._score_tests()
         ways = [
-            _likely_borders(heights, of_shift - of_shift.mean(0), self.times, travel)
+            likely_borders(heights, of_shift - of_shift.mean(0), self.times, travel)
             for travel in (1, -1)
-        ] + [_likely_borders(heights, of_strength[None], np.zeros(1), 0)]
+        ] + [likely_borders(heights, of_strength[None], np.zeros(1), 0)]
         fits = [self.beats_of(borders[0]) for borders in ways]
         if max(fit.evidence for fit in fits) < EVIDENCE / 2:
             return None
@@ -254,39 +238,6 @@ class StairStepSearch:
         strengths = UNSEEN[slabs.travel] * max(deviations[1], USUAL_SPREAD) * self.motion * SCALED
         unseen = np.eye(len(samples.starts))[:, None, :, None] * strengths
         return Beats(slabs, evidence, added, np.concatenate([sources, unseen]), mixing, *deviations)
-
-
-def _likely_borders(
-    heights: np.ndarray, signs: np.ndarray, times: np.ndarray, travel: int
-) -> list[SlabBorders]:
-    """The evenly spaced borders that meet the most `signs` (phase, height), the best first."""
-    # From one thickness to the next, the farthest border moves by one level.
-    count = int(np.log(THICKEST / THINNEST) * max(len(heights), THICKEST / LEVEL) / 2)
-    thicknesses = np.geomspace(THINNEST, THICKEST, count)
-    scores, firsts = _combs(signs - signs.mean(), thicknesses / LEVEL, travel * times)
-    peaks = np.flatnonzero(scores == maximum_filter1d(scores, 7))
-    return [
-        SlabBorders(thicknesses[at], (heights[0] + LEVEL * firsts[at]) / thicknesses[at], travel)
-        for at in peaks[np.argsort(-scores[peaks])[: RIVALS[travel]]]
-    ]
-
-
-@compiled
-def _combs(
-    signs: np.ndarray, pitches: np.ndarray, delays: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each pitch, the highest standard score of a comb's teeth, and where one of them is."""
-    scores, firsts = np.full(len(pitches), -np.inf), np.zeros(len(pitches))
-    for index, pitch in enumerate(pitches):
-        for first in np.arange(0, pitch, 1.0):
-            total, teeth = 0.0, 1
-            for phase, delay in enumerate(delays):
-                at = (first + delay * pitch + 0.5) % pitch
-                while at < signs.shape[1]:
-                    total, teeth, at = total + signs[phase, int(at)], teeth + 1, at + pitch
-            if total / np.sqrt(teeth) > scores[index]:
-                scores[index], firsts[index] = total / np.sqrt(teeth), first
-    return scores, firsts
 
 
 def _random_effects(

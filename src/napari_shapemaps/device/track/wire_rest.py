@@ -9,7 +9,7 @@ from napari_shapemaps.device.track.band_samples import BandSamples
 SMOOTHNESS = 2.2
 """Millimetres: the standard deviation of the window, which is well within one crown."""
 UNSEEN = 0.03
-"""The prior's share of a window's information. It holds a strut from sliding along itself."""
+"""The prior's share of a usual window's information. It holds a strut from sliding along itself."""
 STANDS_OUT = 6.0
 """A rest is kept from this many times the median energy, which noise passes in 1 place of 1000."""
 
@@ -24,13 +24,16 @@ class LocalFit:
         weights = np.exp(-0.5 * np.square((points[first] - points[second]) / SMOOTHNESS).sum(1))
         half = sparse.csr_array((weights, (first, second)), shape=(count, count))
         self.window = half + half.T + sparse.eye_array(count)
-        self.normal = (self.window @ samples.information.reshape(-1, 9)).reshape(-1, 3, 3)
-        prior = UNSEEN * np.trace(self.normal, axis1=1, axis2=2) / 2
+        self.information = samples.information * samples.plain[:, None, None]
+        self.normal = (self.window @ self.information.reshape(-1, 9)).reshape(-1, 3, 3)
+        totals = self.window @ np.trace(samples.information, axis1=1, axis2=2)
+        usual = np.array([np.median(part) for part in np.split(totals, samples.starts[1:])])
+        prior = UNSEEN * usual[samples.band] / 2
         self.inverse = np.linalg.inv(self.normal + prior[:, None, None] * np.eye(3))
 
     def fitted(self, misses: np.ndarray) -> np.ndarray:
         """The smooth part of (phase, sample, 3)."""
-        scores = self.samples.information @ misses.transpose(1, 2, 0)
+        scores = self.information @ misses.transpose(1, 2, 0)
         sums = (self.window @ scores.reshape(len(scores), -1)).reshape(scores.shape)
         return (self.inverse @ sums).transpose(2, 0, 1)
 
