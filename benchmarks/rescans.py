@@ -14,7 +14,7 @@ from napari_shapemaps.samples import FollowUp, Patient, implant_device
 from napari_shapemaps.vectors import arc_lengths, interpolated, moved
 
 # Model-labelled, from axial slices: the radius of the aorta, or of the left carotid artery, and its
-# course away from the heart in LPS millimetres.
+# course in LPS millimetres. All run towards the feet, as a straight aortic graft is taken to.
 VESSELS = {
     "abdomen-coarse": (10, [(195, 164, 320), (195, 151, 290), (197, 143, 255), (198, 138, 220),
                             (198, 134, 190)]),
@@ -24,7 +24,7 @@ VESSELS = {
                              (146, 137, 45), (139, 134, 10)]),
     "chest-sharp": (10, [(100, 122, 180), (96, 130, 160), (95, 133, 125), (93, 133, 90),
                          (93, 127, 55), (95, 120, 20)]),
-    "neck": (5, [(96, 52, 40), (99, 47, 75), (100, 42, 110), (101, 26, 140), (98, 18, 165)]),
+    "neck": (5, [(98, 18, 165), (101, 26, 140), (100, 42, 110), (99, 47, 75), (96, 52, 40)]),
 }  # fmt: skip
 BEHIND = 33.0
 """Millimetres from the vessel back to the middle of a vertebra, roughly."""
