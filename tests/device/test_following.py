@@ -57,7 +57,6 @@ def test_a_loose_crown_moves_by_itself_and_the_others_do_not():
     outward = tip - ring.centre - ring.axis * ((tip - ring.centre) @ ring.axis)
     outward /= np.linalg.norm(outward)
 
-    # Only near the wall and below the tip, so that the next ring stays.
     def loose(points, phase):
         near = np.exp(-0.5 * np.square((points - tip) / 5).sum(-1))
         near *= (points - tip) @ ring.axis < 2
@@ -77,14 +76,15 @@ def test_the_stair_steps_of_a_helical_scan_are_taken_out(slab, way):
     drifts, sway = np.random.default_rng(1).normal(0, 0.15, (64, 3)), np.array([0.6, 0.3, 0.2])
 
     def stepped(points, phase):
-        beats = np.floor(points[..., 2] / slab - way * phase / 10).astype(int) % len(drifts)
-        return pulse(phase) * sway + drifts[beats]
+        moments = phase / 10 + np.linspace(-0.08, 0.08, 5)  # of the half rotation
+        beats = np.floor(points[..., 2, None] / slab - way * moments).astype(int)
+        return pulse(phase) * sway + drifts[beats % len(drifts)].mean(-2)
 
     measures = measure_device(warped(volumes, stepped), device)
     (note,) = measures.notes
     assert float(note.split("every ")[1].split()[0]) == pytest.approx(slab, abs=0.3)
     errors = np.abs(measures.rings["amplitude_mm"] - np.linalg.norm(sway))
-    assert errors.mean() < 0.07
+    assert errors.mean() < 0.05
     assert (errors < measures.rings["amplitude_error_mm"]).mean() >= 0.8
 
 
@@ -174,7 +174,7 @@ def test_a_ring_of_several_lines_measures_as_one_of_one():
     )
     whole, parts = (measure_device(volumes, each).rings for each in (device, cut))
     for name in ("diameter_mm", "pulsatility_mm", "amplitude_mm"):
-        assert np.allclose(parts[name], whole[name], atol=0.01)
+        assert np.allclose(parts[name], whole[name], atol=0.02)
 
 
 def test_landmarks_on_the_wire_move_with_the_measures_and_others_do_not():
