@@ -15,6 +15,36 @@ Field = Literal["device", "spine", "body"]
 
 
 @dataclass(frozen=True)
+class Aneurysm:
+    """A sac of thrombus around a synthetic graft. Lengths are millimetres."""
+
+    diameter: float = 56.0
+    """The largest, from outer wall to outer wall."""
+    neck: float = 14.0
+    """How far below the graft's top it starts to widen."""
+    oval: float = 1.1
+    """Its long axis over its short one."""
+    lobes: float = 0.03
+    """The height of its three lobes, as a share of its radius."""
+    offset: float = 0.7
+    """How far off-centre it lies: 0 is around the graft, and 1 touches it."""
+    towards: float = 15.0
+    """Where it bulges, in degrees from the front towards the left."""
+
+    def __post_init__(self) -> None:
+        if not (0 < self.diameter < 150 and self.neck >= 0 and 1 <= self.oval <= 2):
+            raise InputError("A sac is under 150 mm wide and 1 to 2 times oval, below a neck.")
+        if not (0 <= self.offset <= 1 and 0 <= self.lobes <= 0.2):
+            raise InputError("A sac's offset is from 0 to 1, and its lobes from 0 to 0.2.")
+
+    @classmethod
+    def random(cls, seed: int, **fixed: Any) -> Self:
+        """A sac with every choice drawn from `seed`, except for those in `fixed`."""
+        low, high = [46, 6, 1, 0, 0.2, -50], [72, 24, 1.2, 0.06, 0.9, 50]
+        return replace(cls(*np.random.default_rng([seed, 17]).uniform(low, high).tolist()), **fixed)
+
+
+@dataclass(frozen=True)
 class Patient:
     """A synthetic patient and their device. Lengths are millimetres."""
 
@@ -55,6 +85,9 @@ class Patient:
     """Pedicle screws in two vertebrae beside the device, joined by two rods."""
     calcified: bool = False
     """Whether the vessel's wall is calcified nearly all round, also beyond the device."""
+    aneurysm: Aneurysm | None = None
+    """A sac of known size, in place of an even layer of thrombus. An "abdominal" graft then lies
+    below the renal and mesenteric arteries. `random` draws none."""
 
     def __post_init__(self) -> None:
         _check_choices(self, design=Design, pattern=Pattern, packing=Packing)

@@ -4,8 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import ndimage
+from scipy.spatial import KDTree
+from scipy.special import ndtr
 
 from napari_shapemaps.errors import InputError
+from napari_shapemaps.samples.devices.aneurysms import Sac, fill_with_thrombus
 from napari_shapemaps.samples.devices.choices import FIRST_VISIT, FollowUp, Patient, Scanner
 from napari_shapemaps.samples.devices.phantom import DevicePhantom, dense_points
 from napari_shapemaps.samples.devices.reconstruction import add_metal, as_stored, point_spread
@@ -42,7 +46,7 @@ def implant_device(
     radii
         The vessel's radius at each of them, or one for all. The wire lies there.
     patient
-        A "tube", which gives the wire, the markers, any calcium and the motion.
+        A "tube", which gives the wire, the markers, any calcium or aneurysm, and the motion.
     follow_up
         How far the device has slid or widened, and whether it was extended.
     start
@@ -71,16 +75,40 @@ def implant_device(
     grid = VoxelGrid(np.zeros(3), spacing, np.array(host.grid_size), point_spread(blur, spacing))
     dense, masses = dense_points(scene, truth)
     rng = np.random.default_rng([patient.seed, 14])
+    sac = Sac(patient, follow_up, [vessel], np.eye(4)) if patient.aneurysm else None
     voxels = np.empty(host.voxels.shape, np.int16)
     for phase, moments in enumerate(scene.moments):
         volume = host.volume(phase).astype(np.float32)
+        if sac:
+            _paint_sac(volume, host, grid, sac, vessel, rng)
         points = host.to_index(scene.place(dense, moments)) * spacing
         add_metal(volume, grid, points, masses, rng.uniform(0, 2 * np.pi), scanner.streaks)
         voxels[phase] = as_stored(volume)
     volumes = replace(
         host, voxels=voxels, paths=(), read_options={}, notes=[*host.notes, IMPLANTED]
     )
-    return DevicePhantom(volumes, truth)
+    return DevicePhantom(volumes, truth, sac.truth if sac else None)
+
+
+def _paint_sac(
+    volume: np.ndarray,
+    host: VolumeSequence,
+    grid: VoxelGrid,
+    sac: Sac,
+    vessel: Vessel,
+    rng: np.random.Generator,
+) -> None:
+    """Thrombus around the host's own lumen, with as much noise as the blood there has."""
+    box, share = sac.share_of(grid, host.affine / [*grid.spacing, 1])
+    indices = np.argwhere(share > 1e-3)
+    points = host.to_world((indices + [part.start for part in box])[:, ::-1])
+    distance, nearest = KDTree(vessel.line).query(points, distance_upper_bound=25)
+    outside = distance - np.append(vessel.radii, 0)[nearest]
+    share[tuple(indices.T)] *= ndtr(outside / grid.blur[0])
+    blood = tuple(indices[outside < -4].T)
+    noise = (volume[box] - np.roll(volume[box], 2, axis=2))[blood].std() / np.sqrt(2)
+    grain = ndimage.gaussian_filter(rng.normal(size=share.shape), (0.3, 0.7, 0.7))
+    fill_with_thrombus(volume[box], share, grain * noise / grain.std())
 
 
 def _vessel_along(

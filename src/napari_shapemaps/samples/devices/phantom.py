@@ -7,6 +7,7 @@ import numpy as np
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.progress import Progress, map_in_threads, part, silent
 from napari_shapemaps.samples.devices.anatomy import BODY_CENTRE, BODY_HALF_SIZE, anatomy
+from napari_shapemaps.samples.devices.aneurysms import Sac, SacTruth, fill_with_thrombus
 from napari_shapemaps.samples.devices.choices import (
     FIRST_VISIT,
     USUAL_PATIENT,
@@ -22,7 +23,7 @@ from napari_shapemaps.samples.devices.reconstruction import (
     as_stored,
     point_spread,
 )
-from napari_shapemaps.samples.devices.tissue import VesselPainter, VoxelGrid, draw_solids
+from napari_shapemaps.samples.devices.tissue import BLOOD, VesselPainter, VoxelGrid, draw_solids
 from napari_shapemaps.samples.devices.truth import DeviceTruth, PatientInScanner
 from napari_shapemaps.samples.devices.wirework import Strand
 from napari_shapemaps.samples.heartbeats import SYNTHETIC, phase_names
@@ -44,6 +45,8 @@ class DevicePhantom:
 
     volumes: VolumeSequence
     truth: DeviceTruth
+    sac: SacTruth | None = None
+    """The truth about the patient's `aneurysm`, if there is one."""
 
 
 def device_phantom(
@@ -73,10 +76,15 @@ def device_phantom(
     """
     scene = PatientInScanner(patient, scanner, follow_up)
     truth = scene.truth()
-    grid = _field_of_view(truth, scanner)
+    sac = Sac(patient, follow_up, scene.vessels, truth.pose) if patient.aneurysm else None
+    grid = _field_of_view(truth, scanner, sac)
     progress(0.02, "Making the phantom")
     solids = [solid.moved(truth.pose) for solid in anatomy(patient, scene.vertebrae)]
     still = draw_solids(grid, solids, patient.seed)
+    if sac:
+        box, share = sac.share_of(grid, np.eye(4))
+        fill_with_thrombus(still[box], share)
+        arteries, filled = sac.blood_of_arteries(grid)
     rngs = np.random.default_rng([patient.seed, scanner.seed, 11]).spawn(scanner.phases)
     for piece in scene.hardware:
         grains, masses = piece.grains()
@@ -97,6 +105,8 @@ def device_phantom(
             for sections, line in zip(scene.phases[phase], mean_lines, strict=True)
         ]
         vessels.draw(volume, blood, scanner.contrast, patient.thrombus)
+        if sac:
+            volume[arteries] += filled * (BLOOD + scanner.contrast - volume[arteries])
         moments = steps.seen(scene.place(dense, scene.moments[phase]), mean_points)
         add_metal(volume, grid, moments, masses, rng.uniform(0, 2 * np.pi), scanner.streaks)
         full_dose = scanner.phases == 1 or FULL_DOSE[0] < phase / scanner.phases < FULL_DOSE[1]
@@ -108,7 +118,7 @@ def device_phantom(
     affine[:3, 3] = grid.origin
     names = phase_names(scanner.phases)
     volumes = VolumeSequence(voxels, affine, names, "as generated", "CT", notes=[SYNTHETIC])
-    return DevicePhantom(volumes, truth)
+    return DevicePhantom(volumes, truth, sac.truth if sac else None)
 
 
 def dense_points(scene: PatientInScanner, truth: DeviceTruth) -> tuple[list[Strand], np.ndarray]:
@@ -127,7 +137,7 @@ def dense_points(scene: PatientInScanner, truth: DeviceTruth) -> tuple[list[Stra
     return [*scene.strands, *scene.markers, *scene.plaques], masses
 
 
-def _field_of_view(truth: DeviceTruth, scanner: Scanner) -> VoxelGrid:
+def _field_of_view(truth: DeviceTruth, scanner: Scanner, sac: Sac | None) -> VoxelGrid:
     metal = [truth.wire.reshape(-1, 3), *(truth.other_metal if scanner.field != "device" else ())]
     low, high = np.concatenate(metal).min(0), np.concatenate(metal).max(0)
     low, high = low - [10, 10, scanner.margin[0]], high + np.array([10, 10, scanner.margin[1]])
@@ -144,6 +154,8 @@ def _field_of_view(truth: DeviceTruth, scanner: Scanner) -> VoxelGrid:
         ]
         seen = moved(truth.pose, np.array(corners))
         low[:2], high[:2] = np.minimum(low, seen.min(0))[:2], np.maximum(high, seen.max(0))[:2]
+    if sac:
+        low, high = np.minimum(low, sac.extent.min(0)), np.maximum(high, sac.extent.max(0))
     spacing = np.array(scanner.spacing, float)
     size = np.ceil((high - low) / spacing)
     if size.min() < 1 or size.prod() * scanner.phases > MAX_VOXELS:

@@ -20,6 +20,8 @@ GATE = 54.0
 """How far down the abdominal aorta the limbs begin."""
 VISCERAL = {"fenestrated": 36.0, "branched": 72.0}
 """How much further up the aorta the body reaches, where it has side branches."""
+ARTERY_WALL = 1.8
+"""Millimetres from the wire to the outer wall, outside an `Aneurysm`."""
 PULSE_DELAY = 2e-4
 """Heartbeats that the pressure wave takes for each millimetre."""
 
@@ -176,7 +178,7 @@ def vessels(
             line,
             size * profile(radii, slid) + widened,
             patient.motion * rng.uniform(0.8, 1.25) * profile(strains, slid),
-            profile(sac, in_place),
+            profile([ARTERY_WALL] if patient.aneurysm else sac, in_place),
             start + follow_up.migration,
             length,
             (filled[0] + follow_up.migration, filled[1] + follow_up.migration),
