@@ -39,4 +39,8 @@ from .shapes import fit_shape_model as fit_shape_model
 from .shapes import relate_scores as relate_scores
 from .study import Study as Study
 from .study import compare_visits as compare_visits
+from .vessel import LabelMeasures as LabelMeasures
+from .vessel import VesselMeasures as VesselMeasures
+from .vessel import measure_labels as measure_labels
+from .vessel import measure_vessel as measure_vessel
 from .volumes import VolumeSequence as VolumeSequence

@@ -16,7 +16,7 @@ TO_95 = 1.96
 Estimate = tuple[np.ndarray, np.ndarray]
 """Values and their standard deviations."""
 
-_UNIT = re.compile(r"(.*?)(?:_(per_mm|mm2|mm|percent|deg|ratio))?")
+_UNIT = re.compile(r"(.*?)(?:_(per_mm|mm2|mm|ml|hu|percent|deg|ratio))?")
 
 
 def measure_and_unit(column: str) -> tuple[str, str]:

@@ -1,0 +1,196 @@
+"""Where side branches leave the aorta, and which they are."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import ndimage
+from scipy.optimize import linear_sum_assignment
+
+from napari_shapemaps.device import Device, Tube
+from napari_shapemaps.intervals import TO_95
+from napari_shapemaps.vectors import lengths, unit
+from napari_shapemaps.vessel.courses import body_of
+from napari_shapemaps.vessel.graft_surroundings import Surroundings, blurred
+from napari_shapemaps.vessel.lumens import wall_radii
+from napari_shapemaps.vessel.outlines import (
+    Outline,
+    axis_through,
+    evenly_spaced,
+    position_columns,
+    ray_points,
+)
+
+LAYER = 0.75
+DEPTHS = LAYER * np.arange(17)
+"""Millimetres outside the lumen at which its surroundings are unrolled."""
+ROOT = 4
+"""The first layer that is clear of the wire's glare, 3 mm out."""
+FILLED = 0.5
+"""The share of the aorta's enhancement that an artery of 3 mm keeps in thick slices."""
+LARGEST_ROOT = 260.0
+"""Square millimetres. A larger bright patch is bone, the heart or a vein that lies alongside."""
+UNNAMED = "side branch"
+VISCERAL = {
+    "coeliac": (15.0, 25.0, -18.0, 7.0),
+    "superior mesenteric": (5.0, 20.0, 0.0, 2.0),
+    "right renal": (-70.0, 25.0, 12.0, 10.0),
+    "left renal": (85.0, 25.0, 15.0, 10.0),
+}
+"""Degrees from the front towards the left, and millimetres below the superior mesenteric artery,
+each with its spread. They are round figures, and only rank the ways to name what was found."""
+ARCH = ("left subclavian", "left common carotid", "brachiocephalic")
+"""From the descending aorta towards the heart."""
+MISSING = 9.0
+"""What it costs to leave a name unused: as much as three standard deviations."""
+
+
+class Ostium(NamedTuple):
+    position: np.ndarray
+    heading: np.ndarray
+    """From the aorta's axis to the artery's first centimetre."""
+    diameter: float
+    deviation: float
+    source: str
+
+
+def contrast_ostia(scan: Surroundings, aorta: Tube) -> list[Ostium]:
+    """Columns of blood that leave the lumen with no gap, and lead on."""
+    axis = axis_through(evenly_spaced(aorta.centreline))
+    wall = wall_radii(aorta, axis)
+    points = ray_points(axis, wall[..., None] + DEPTHS)
+    raw = (scan.values(points) - scan.thrombus) / (scan.blood - scan.thrombus)
+    share = blurred(raw.clip(0, 1.1), 0.6, 0.6, 0) * scan.holds(points)
+    # The rays are cut open at the back, where only the small lumbar arteries leave.
+    back = int((points[:, :, -1, 1] - axis.centreline[:, None, 1]).mean(0).argmax())
+    points, share, raw, wall = (np.roll(each, -back, 1) for each in (points, share, raw, wall))
+    cells = axis.along[1] * 2 * np.pi * (wall + DEPTHS[ROOT]) / wall.shape[1]
+    columns = share[..., : ROOT + 1].min(2)
+    found = []
+    for root in _roots(columns):
+        level = max(0.7 * columns[root].max(), 0.8 * FILLED)
+        pieces = ndimage.label(share[..., ROOT:] > level)[0]
+        artery = np.isin(pieces, np.setdiff1d(pieces[..., 0][root], [0]))
+        mouth = (points[..., 0, :][root]).mean(0)
+        distance = lengths(points[:, :, ROOT:] - mouth)
+        near = artery & (distance < 14)
+        area = cells[root].sum()
+        if not near.any() or distance[near].max() < 10 or not 4 < area < LARGEST_ROOT:
+            continue
+        if np.median(raw[..., ROOT:][near]) > 1.35 or not artery[..., 3:].any():
+            continue  # calcium or metal
+        weights = (columns[root] - 0.5 * columns[root].max()) * cells[root]
+        position = np.average(points[..., 0, :][root], 0, weights)
+        centre = axis.centreline[axis.places(position[None]).station[0]]
+        position = centre + unit(position - centre) * np.average(wall[root], 0, weights)
+        heading = unit(points[:, :, ROOT:][near & (distance > 7)].mean(0) - centre)
+        deviation = 0.5 + 0.4 * scan.voxel
+        found.append(Ostium(position, heading, 2 * np.sqrt(area / np.pi), deviation, "contrast"))
+    return found
+
+
+def _roots(columns: np.ndarray) -> list[np.ndarray]:
+    """A mask for each patch, down to well over half of its own peak."""
+    patches, count = ndimage.label(columns > 0.8 * FILLED)
+    peaks = ndimage.maximum(columns, patches, np.arange(1, count + 1))
+    roots = []
+    for number, peak in enumerate(np.atleast_1d(peaks), 1):
+        if peak > FILLED:
+            cores, parts = ndimage.label((patches == number) & (columns > 0.6 * peak))
+            roots += [cores == part for part in range(1, parts + 1)]
+    return roots
+
+
+def stented_ostia(device: Device, aorta: Tube) -> list[Ostium]:
+    """Where bridging stents pass the body's wall, which shows without contrast too."""
+    found = []
+    for branch in device.branches:
+        if branch.role == "side branch" and branch.parent == body_of(device).name:
+            places = aorta.places(branch.centreline)
+            at = int(np.abs(places.miss).argmin())
+            position = branch.centreline[at] - places.miss[at] * places.outward[at]
+            heading = unit(branch.centreline[-1] - aorta.centreline[places.station[-1]])
+            found.append(Ostium(position, heading, 2 * branch.radii[at], 0.7, "stent"))
+    return found
+
+
+def ostia_table(
+    found: list[Ostium], wall: Outline, is_abdominal: bool, placed: Mapping[str, np.ndarray | None]
+) -> pd.DataFrame:
+    """Named, with the user's `placed` ones. Of two at one place, the earlier stays."""
+    kept: list[Ostium] = []
+    for each in found:
+        if all(lengths(each.position - other.position) > other.diameter for other in kept):
+            kept.append(each)
+    along = wall.along_of(np.reshape([each.position for each in kept], (-1, 3)))
+    tangents = wall.axis.frames[[wall.axis.station_at(at) for at in along], 2].reshape(-1, 3)
+    names = _visceral_names(kept, along, tangents, is_abdominal) | _arch_names(
+        kept, along, tangents
+    )
+    by_hand = {name: place for name, place in placed.items() if place is not None}
+    rows = [
+        (names.get(index, UNNAMED), each)
+        for index, each in enumerate(kept)
+        if names.get(index) not in placed
+        and (index in names or each.source == "stent")
+        and all(lengths(each.position - place) > each.diameter / 2 for place in by_hand.values())
+    ]
+    sizes = {name: kept[index].diameter for index, name in names.items()}
+    rows += [
+        (name, Ostium(place, np.zeros(3), sizes.get(name, np.nan), 0.5, "user"))
+        for name, place in by_hand.items()
+    ]
+    positions = np.reshape([each.position for _, each in rows], (-1, 3))
+    along = wall.along_of(positions)
+    outward = positions - wall.centreline[[wall.axis.station_at(at) for at in along]]
+    table = pd.DataFrame(
+        {
+            "name": pd.Series([name for name, _ in rows], dtype=object),
+            **position_columns(positions),
+            "position_error_mm": [1.4 * TO_95 * each.deviation for _, each in rows],
+            "along_mm": along,
+            "clock_deg": _clock(outward),
+            "diameter_mm": [float(each.diameter) for _, each in rows],
+            "diameter_error_mm": [TO_95 * each.deviation + 0 * each.diameter for _, each in rows],
+            "source": pd.Series([each.source for _, each in rows], dtype=object),
+        }
+    )
+    return table.sort_values("along_mm", ignore_index=True)
+
+
+def _clock(directions: np.ndarray) -> np.ndarray:
+    """Degrees from the patient's front, towards the left."""
+    return np.degrees(np.arctan2(directions[:, 0], -directions[:, 1]))
+
+
+def _visceral_names(
+    found: list[Ostium], along: np.ndarray, tangents: np.ndarray, is_abdominal: bool
+) -> dict[int, str]:
+    """The cheapest assignment, over all levels that the mesenteric artery may have."""
+    if not found:
+        return {}
+    clock = _clock(np.array([each.heading for each in found]))
+    angle, angle_spread, level, level_spread = np.array(list(VISCERAL.values())).T[..., None]
+    small = (np.array([5.0 - each.diameter for each in found]).clip(0) / 1.5) ** 2
+    fixed = ((clock - angle) / angle_spread) ** 2 + small + MISSING * (tangents[:, 2] > -0.4)
+    best: tuple[float, dict[int, str]] = 0.0, {}
+    for mesenteric in np.arange(along.min() - 30, along.max() + 30):
+        costs = (fixed + ((along - mesenteric - level) / level_spread) ** 2 - MISSING).clip(max=0)
+        pairs = [pair for pair in zip(*linear_sum_assignment(costs), strict=True) if costs[pair]]
+        total = sum(costs[pair] for pair in pairs)
+        if total < best[0]:
+            best = total, {int(column): list(VISCERAL)[row] for row, column in pairs}
+    # In the chest, one bright neighbour is too little to say that this is the abdomen.
+    return best[1] if is_abdominal or best[0] < -1.2 * MISSING else {}
+
+
+def _arch_names(found: list[Ostium], along: np.ndarray, tangents: np.ndarray) -> dict[int, str]:
+    """Large arteries that rise from a level stretch, counted from its distal end."""
+    rising = [
+        index
+        for index in np.argsort(-along).tolist()
+        if found[index].heading[2] > 0.5 and abs(tangents[index, 2]) < 0.85
+        if found[index].diameter > 4.5
+    ]
+    return dict(zip(rising, ARCH, strict=False))
