@@ -15,7 +15,7 @@ from napari_shapemaps.device import (
     take_in,
 )
 from napari_shapemaps.errors import InputError
-from tests.device.cases import bifurcated, centres_of, found, tube
+from tests.device.cases import STILL, bifurcated, centres_of, found, tube
 
 
 @pytest.fixture
@@ -37,7 +37,9 @@ def test_a_ring_is_left_out_and_taken_in_again(device):
 
 
 def test_zigzags_that_meet_at_every_crown_become_rings_on_request():
-    volumes, truth, mesh = found(tube(rings=4, packing="touching", seed=5))
+    volumes, truth, mesh = found(
+        tube(rings=4, packing="touching", seed=5), replace(STILL, blur=0.6)
+    )
     assert len(mesh.rings) < 4
     device = rows_to_rings(mesh)
     assert np.abs(centres_of(device) - truth.ring_centres[0]).max() < 0.3

@@ -14,5 +14,8 @@ from .region import check_phase as check_phase
 from .region import may_be_ct as may_be_ct
 from .ridge_lines import RidgeLines as RidgeLines
 from .ridge_lines import trace_ridges as trace_ridges
+from .sampling import trilinear_at as trilinear_at
 from .sampling import values_at as values_at
 from .snapping import snap_to_wire as snap_to_wire
+from .thin_points import ThinPoints as ThinPoints
+from .thin_points import find_thin_points as find_thin_points

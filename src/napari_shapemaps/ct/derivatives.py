@@ -54,9 +54,14 @@ class SmoothedScan:
         return np.sqrt(blur**2 + 1 / 6 + self.kernel**2)
 
     @cached_property
+    def widths(self) -> np.ndarray:
+        """`wire_width` in millimetres."""
+        return self.wire_width * self.region.volumes.spacing[::-1]
+
+    @cached_property
     def width(self) -> float:
-        """The mean of `wire_width` over the axes, in millimetres."""
-        return float(np.mean(self.wire_width * self.region.volumes.spacing[::-1]))
+        """The mean of `widths`."""
+        return float(self.widths.mean())
 
     @cached_property
     def to_voxels(self) -> np.ndarray:

@@ -11,17 +11,14 @@ import numpy as np
 from napari_shapemaps.compiled_vectors import Vector, cross, dot, unit
 from napari_shapemaps.compiling import compiled
 from napari_shapemaps.ct.derivatives import MOST_TAPS, SmoothedScan, derivatives_at
-from napari_shapemaps.progress import Progress, map_in_threads, silent
+from napari_shapemaps.ct.sampling import trilinear_at
+from napari_shapemaps.ct.thin_points import ThinPoints
 
-DIMMEST = 280
-"""Hounsfield units. Wire of 0.25 mm reaches this even in slices of 2 mm."""
-FAINTEST = 70.0
+FAINTEST = 50.0
 """Hounsfield units by which a traced line stands out, however little noise there is."""
 STEP = 0.8
 """Wire widths between the points of a line."""
 LEAST_POINTS = 3
-SLAB = 32
-"""Slices that one thread searches at a time."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,38 +36,25 @@ class RidgeLines:
     """The curvature across the line in its flatter direction, as a height in Hounsfield units."""
     prominence: np.ndarray
     """The height above the brightest thing beside the line: small for the rim of a bone."""
-    peaks: np.ndarray
-    """(m, 3): bright voxels that stand out, on a line or not."""
-    noise: float
 
 
-def trace_ridges(scan: SmoothedScan, progress: Progress = silent) -> RidgeLines:
-    """Trace every thin bright line of a scan.
+def trace_ridges(scan: SmoothedScan, seeds: ThinPoints) -> RidgeLines:
+    """Trace thin bright lines.
 
     Parameters
     ----------
     scan
         One phase, in Hounsfield units.
-    progress
-        Called with the share done; it may cancel.
+    seeds
+        Where lines may start. They end where they are fainter than any of these could be.
 
     Returns
     -------
     RidgeLines
     """
-    image, width = scan.image, scan.wire_width
-    noise = _noise(image)
-    reach = np.maximum(np.round(2 * width), 1).astype(np.int64)
-    drop = max(2 * FAINTEST, 3.5 * noise)
-    slabs = map_in_threads(
-        lambda first: _seeds(image, first, min(first + SLAB, len(image)), reach, drop),
-        range(0, len(image), SLAB),
-        progress,
-        "Looking for wire",
-    )
-    seeds = np.concatenate(slabs)
-    seeds = np.ascontiguousarray(seeds[np.argsort(-seeds[:, 3], kind="stable"), :3])
-    rows = _trace(image, seeds, scan.kernel, width, max(FAINTEST, 1.5 * noise))
+    starts = scan.region.to_index(seeds.points[np.argsort(-seeds.heights, kind="stable")])
+    width, faintest = scan.wire_width, max(seeds.faintest, FAINTEST)
+    rows = _trace(scan.image, np.ascontiguousarray(starts), scan.kernel, width, faintest)
     tangents = (rows[:, 3:6] * width) @ np.linalg.inv(scan.to_voxels).T
     return RidgeLines(
         points=scan.region.to_world(rows[:, :3]),
@@ -79,56 +63,7 @@ def trace_ridges(scan: SmoothedScan, progress: Progress = silent) -> RidgeLines:
         values=rows[:, 6],
         contrast=rows[:, 7],
         prominence=rows[:, 8],
-        peaks=scan.region.to_world(seeds),
-        noise=noise,
     )
-
-
-def _noise(image: np.ndarray) -> float:
-    """From differences within soft tissue and blood, two voxels apart since noise is correlated."""
-    rows = image[:: 1 + len(image) // 24, ::5].astype(np.float32)
-    first, second = rows[..., 2:], rows[..., :-2]
-    tissue = (first + second > -200) & (first + second < 1000) & (first != second)
-    return float(1.05 * np.median(np.abs(first - second)[tissue])) if tissue.any() else 0.0
-
-
-@compiled
-def _seeds(image: np.ndarray, first: int, stop: int, reach: np.ndarray, drop: float) -> np.ndarray:
-    """Rows of z, y, x and height, for voxels that are a summit along at least two axes."""
-    depth, height, width = image.shape
-    found = [(0, 0, 0, 0)][:0]
-    for z in range(first, stop):
-        for y in range(height):
-            for x in range(width):
-                value = np.int64(image[z, y, x])
-                if value < DIMMEST:
-                    continue
-                summits = total = 0
-                for axis in range(3):
-                    dz, dy, dx = int(axis == 0), int(axis == 1), int(axis == 2)
-                    far = reach[axis]
-                    around = max(
-                        image[max(z - dz * far, 0), max(y - dy * far, 0), max(x - dx * far, 0)],
-                        image[
-                            min(z + dz * far, depth - 1),
-                            min(y + dy * far, height - 1),
-                            min(x + dx * far, width - 1),
-                        ],
-                    )
-                    if value - around > drop and value >= max(
-                        image[max(z - dz, 0), max(y - dy, 0), max(x - dx, 0)],
-                        image[
-                            min(z + dz, depth - 1), min(y + dy, height - 1), min(x + dx, width - 1)
-                        ],
-                    ):
-                        summits += 1
-                        total += value - around
-                if summits >= 2:
-                    found.append((z, y, x, total // summits))
-    seeds = np.empty((len(found), 4), np.int64)
-    for i, seed in enumerate(found):
-        seeds[i, 0], seeds[i, 1], seeds[i, 2], seeds[i, 3] = seed
-    return seeds
 
 
 @compiled
@@ -193,24 +128,6 @@ def _settle(
 
 
 @compiled
-def _between_voxels(image: np.ndarray, z: float, y: float, x: float) -> float:
-    total, k, j, i = 0.0, int(np.floor(z)), int(np.floor(y)), int(np.floor(x))
-    for corner in range(8):
-        c, b, a = k + corner // 4, j + corner // 2 % 2, i + corner % 2
-        total += (
-            (1 - abs(z - c))
-            * (1 - abs(y - b))
-            * (1 - abs(x - a))
-            * image[
-                min(max(c, 0), image.shape[0] - 1),
-                min(max(b, 0), image.shape[1] - 1),
-                min(max(a, 0), image.shape[2] - 1),
-            ]
-        )
-    return total
-
-
-@compiled
 def _prominence(image: np.ndarray, row: np.ndarray, width: np.ndarray) -> float:
     first, second = _normals((row[3], row[4], row[5]))
     brightest = -np.inf
@@ -219,8 +136,8 @@ def _prominence(image: np.ndarray, row: np.ndarray, width: np.ndarray) -> float:
         z = row[0] + (p * first[0] + q * second[0]) * width[0]
         y = row[1] + (p * first[1] + q * second[1]) * width[1]
         x = row[2] + (p * first[2] + q * second[2]) * width[2]
-        brightest = max(brightest, _between_voxels(image, z, y, x))
-    return _between_voxels(image, row[0], row[1], row[2]) - brightest
+        brightest = max(brightest, trilinear_at(image, z, y, x))
+    return trilinear_at(image, row[0], row[1], row[2]) - brightest
 
 
 @compiled

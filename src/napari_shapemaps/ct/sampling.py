@@ -51,6 +51,34 @@ def value_at(image: np.ndarray, z: float, y: float, x: float) -> float:
     return float(total)
 
 
+@compiled(fastmath=True, forceinline=True)
+def trilinear_at(image: np.ndarray, z: float, y: float, x: float) -> float:
+    """Interpolate linearly, which blurs least, in compiled loops.
+
+    Parameters
+    ----------
+    image
+        (z, y, x), at least two voxels along each axis.
+    z, y, x
+        Fractional indices. Past the edges, the edge voxels repeat.
+
+    Returns
+    -------
+    float
+    """
+    z = min(max(z, 0.0), image.shape[0] - 1.001)
+    y = min(max(y, 0.0), image.shape[1] - 1.001)
+    x = min(max(x, 0.0), image.shape[2] - 1.001)
+    k, j, i, one = np.uint64(z), np.uint64(y), np.uint64(x), np.uint64(1)
+    z, y, x = z - k, y - j, x - i
+    total = 0.0
+    for at, share in ((k, 1 - z), (k + one, z)):
+        near = image[at, j, i] * (1 - x) + image[at, j, i + one] * x
+        far = image[at, j + one, i] * (1 - x) + image[at, j + one, i + one] * x
+        total += share * (near * (1 - y) + far * y)
+    return total
+
+
 @compiled
 def _values_at(image: np.ndarray, positions: np.ndarray) -> np.ndarray:
     values = np.empty(len(positions), np.float32)

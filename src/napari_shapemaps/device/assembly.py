@@ -1,7 +1,7 @@
 """From lines and tubes to a device's ordered and named rings and branches."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count as count_from
 from typing import Any
 
@@ -25,6 +25,8 @@ class NamedTube:
     name: str = "body"
     parent: str = ""
     role: Role = "body"
+    wall: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))
+    """(n, 3): bright points of the stretches whose struts are not resolved."""
 
 
 def assemble(
@@ -39,14 +41,14 @@ def assemble(
     of `known` are those rings, which keep their identity and any name that the user gave.
     """
     groups, unused = (
-        np.array(numbering),
+        np.array(numbering, int),
         count_from(max((r.identity for r in known), default=0) + 1),
     )
     homes = _homes(tubes, lines, groups)
     branches, rings, numbers = [], [], np.zeros(len(lines), int)
     for index, named in enumerate(tubes):
         tube, own = named.tube, np.flatnonzero(homes == index).tolist()
-        if not own:
+        if not own and not len(named.wall):
             continue
         shapes = {
             group: _shape_on(tube, [lines[i] for i in np.flatnonzero(groups == group).tolist()])
@@ -76,6 +78,7 @@ def assemble(
         outer = outermost(ordered, positions, components)
         tube = fit_wall(
             tube,
+            named.wall,
             [lines[i] for i in own],
             [bool(groups[i]) for i in own],
             ordered,
@@ -101,6 +104,8 @@ def _homes(
     tubes: Sequence[NamedTube], lines: Sequence[np.ndarray], groups: np.ndarray
 ) -> np.ndarray:
     """The index of each line's tube. A ring that goes around both limbs is the body's."""
+    if not len(lines):
+        return np.zeros(0, int)
     homes = home_tubes([named.tube for named in tubes], lines, groups)
     limbs = [index for index, named in enumerate(tubes) if named.role == "limb"]
     for group in set(groups[np.isin(homes, limbs)]) - {0} if len(limbs) > 1 else ():
@@ -132,6 +137,7 @@ def _sizes(shapes: Sequence[RingShape]) -> np.ndarray:
 
 def fit_wall(
     tube: Tube,
+    wall: np.ndarray,
     lines: Sequence[np.ndarray],
     of_ring: Sequence[bool],
     rings: Sequence[RingShape],
@@ -141,8 +147,12 @@ def fit_wall(
 
     Stiff struts leave the wall in a bend, so a ring's own wire only guides the tube's ends.
     """
-    points, shares = np.concatenate(lines)[::2], 2 * np.concatenate([*map(shares_of, lines)])[::2]
-    is_ring = np.repeat(of_ring, [len(line) for line in lines])[::2]
+    points = np.concatenate([*(line[::2] for line in lines), wall])
+    # Centred wire is more exact than the bright wall, which counts only where there is none.
+    shares = np.concatenate(
+        [*(2 * shares_of(line)[::2] for line in lines), np.full(len(wall), 0.05)]
+    )
+    is_ring = np.repeat([*of_ring, False], [*(len(line[::2]) for line in lines), len(wall)])
     places = tube.places(points)
     on_wall = ~is_ring & (np.abs(places.miss) < 2 * tube.tolerance(places.station))
     middles = tube.places(np.reshape([ring.centre for ring in rings], (-1, 3))).along

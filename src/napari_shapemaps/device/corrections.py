@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from napari_shapemaps.device.assembly import NamedTube
-from napari_shapemaps.device.detect.branching import arrange, find_tubes
-from napari_shapemaps.device.lines import is_closed, shares_of, tangents_of
+from napari_shapemaps.device.detect.branching import arrange
+from napari_shapemaps.device.detect.tube_search import tubes_of_wire
+from napari_shapemaps.device.lines import is_closed
 from napari_shapemaps.device.model import ON_WIRE, Branch, Device
 from napari_shapemaps.device.repair.pointing import as_point
 from napari_shapemaps.device.repair.rebuilding import (
@@ -125,13 +126,9 @@ def take_in(device: Device, piece: int) -> Device:
     lines = [*device.wires, *metal.wires]
     new = np.concatenate(metal.wires)
     if not metal.ring and not any(np.mean(it.tube.holds(new)) > 0.9 for it in branches):
-        points, tangents, lengths = (
-            np.concatenate([*map(each, lines)])[::2]
-            for each in (np.asarray, tangents_of, shares_of)
-        )
-        found = find_tubes(points, tangents, 2 * lengths)
+        found = tubes_of_wire(lines)
         if len(found) > len(branches):
-            branches = _heading_like(device, arrange(found, keep_all=True))
+            branches = _heading_like(device, arrange(found))
     first = len(device.rings) + 1
     groups = [
         first if metal.ring else (first + i) * _encircles(branches, wire)

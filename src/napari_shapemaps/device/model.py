@@ -128,17 +128,24 @@ class Device:
     @cached_property
     def points(self) -> np.ndarray:
         """All of `wires`, end to end."""
-        return np.concatenate(self.wires)
+        return np.concatenate([np.empty((0, 3)), *self.wires])
+
+    @cached_property
+    def outline(self) -> np.ndarray:
+        """`points`, with points on the wall of each branch, which may have no resolved wire."""
+        angles = np.arange(8) * np.pi / 4
+        walls = [b.tube.wall(np.linspace(0, b.tube.along[-1], 12), angles) for b in self.branches]
+        return np.concatenate([self.points, np.reshape(walls, (-1, 3))])
 
     @cached_property
     def point_rings(self) -> np.ndarray:
         """The ring number of each of `points`."""
-        return np.repeat(self.wire_rings, [len(wire) for wire in self.wires])
+        return np.repeat(np.array(self.wire_rings, int), [len(wire) for wire in self.wires])
 
     @cached_property
     def point_branches(self) -> np.ndarray:
         """The name of the branch of each of `points`."""
-        return np.repeat(self.wire_branches, [len(wire) for wire in self.wires])
+        return np.repeat(np.array(self.wire_branches, str), [len(wire) for wire in self.wires])
 
     def wires_of(self, ring: int) -> list[np.ndarray]:
         """The lines of the ring with this number."""

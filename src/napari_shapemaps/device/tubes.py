@@ -10,7 +10,15 @@ from scipy import sparse
 from scipy.interpolate import BSpline
 from scipy.spatial import KDTree
 
-from napari_shapemaps.vectors import arc_lengths, dot, frame_of, harmonics, interpolated, unit
+from napari_shapemaps.vectors import (
+    arc_lengths,
+    cross,
+    dot,
+    frame_of,
+    harmonics,
+    interpolated,
+    unit,
+)
 
 STATION_STEP = 0.5
 """Millimetres, at most, between the stations of a centreline."""
@@ -59,12 +67,12 @@ class Tube:
         # Any normal will do at first; the twist between neighbours is then turned back.
         away = np.linalg.eigh(tangents.T @ tangents)[1][:, 0]
         normals = unit(away - tangents * (tangents @ away)[:, None])
-        binormals = np.cross(tangents, normals)
+        binormals = cross(tangents, normals)
         start = frame_of(tangents[0])[:1]
         before = np.concatenate([start, normals[:-1]])
         turn = np.cumsum(np.arctan2(dot(before, binormals), dot(before, normals)))[:, None]
         normals = np.cos(turn) * normals + np.sin(turn) * binormals
-        return np.stack([normals, np.cross(tangents, normals), tangents], axis=1)
+        return np.stack([normals, cross(tangents, normals), tangents], axis=1)
 
     @cached_property
     def _stations(self) -> KDTree:

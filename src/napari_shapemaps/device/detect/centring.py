@@ -14,10 +14,12 @@ from scipy.spatial import KDTree
 from napari_shapemaps.ct import SmoothedScan
 from napari_shapemaps.device.lines import LineLayout, cross_curvature
 from napari_shapemaps.device.tubes import Tube
-from napari_shapemaps.vectors import dot, unit
+from napari_shapemaps.vectors import dot, lengths, unit
 
 ROUNDS = 7
 """Of moving the lines towards the image."""
+FARTHEST = 1.0
+"""Wire widths that a point may move in all."""
 MARKER = 1000.0
 """Hounsfield units above the wire from which something else lies on it."""
 CLIPPED = 2000.0
@@ -56,15 +58,21 @@ class CentredWire(NamedTuple):
 
 
 def centre_lines(
-    scan: SmoothedScan, lines: Sequence[np.ndarray], tubes: Sequence[Tube]
+    scan: SmoothedScan,
+    lines: Sequence[np.ndarray],
+    tubes: Sequence[Tube],
+    hidden: np.ndarray | bool = False,
 ) -> CentredWire:
-    """Put lines on their wire's axis. `tubes` has each line's tube."""
+    """Put lines on their wire's axis. `tubes` has each line's tube.
+
+    Points that are `hidden`, as under calcium, only follow their neighbours.
+    """
     layout, points = LineLayout(lines), np.concatenate(lines)
-    wall = _Wall(scan, lines, tubes)
+    start, wall = points, _Wall(scan, lines, tubes)
     whitening, heights = _first_guess(scan, layout, points, wall)
     for turn in range(ROUNDS):
-        tangents, lengths, bends = layout.geometry(points)
-        steps = lengths * np.linalg.norm(tangents @ whitening.T, axis=1)
+        tangents, shares, bends = layout.geometry(points)
+        steps = shares * np.linalg.norm(tangents @ whitening.T, axis=1)
         image = WireImage(points, heights * steps / np.sqrt(2 * np.pi), whitening)
         if turn in (0, ROUNDS // 2):
             level, slope = wall.between_wires(layout, image, tangents, heights)
@@ -72,6 +80,7 @@ def centre_lines(
         wire_values, wire_slopes = image.at(points)
         excess = values - level - wire_values
         trust = 1 / (1 + (np.maximum(excess, 0) / np.minimum(1.3 * heights, MARKER)) ** 6)
+        trust = np.where(hidden, 0, trust)
         straight = trust / (1 + dot(bends, bends) * (4 * scan.width) ** 2)
         gain = 1 + layout.smoothed(np.clip(excess / wire_values, -0.5, 0.5)[:, None], straight, 6.0)
         heights = heights * gain[:, 0]
@@ -84,9 +93,9 @@ def centre_lines(
         heading = layout.smoothed(tangents, np.ones(len(points)), 1.5 * scan.width)
         step -= heading * dot(step, heading)[:, None]
         step = layout.smoothed(step, trust, 1.3 * scan.width)
-        points = points + step / np.maximum(
-            np.linalg.norm(step, axis=1)[:, None] / (0.7 * scan.width), 1
-        )
+        # A line starts within its wire. Whatever draws it farther is calcium or another wire.
+        moved = points + step - start
+        points = start + moved / np.maximum(lengths(moved @ whitening.T) / FARTHEST, 1)[:, None]
     support[values > CLIPPED] = 1
     return CentredWire(layout.split(points), layout.split(support), image._replace(points=points))
 

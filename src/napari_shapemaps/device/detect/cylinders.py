@@ -1,142 +1,91 @@
-"""Short cylinders that wire lies on, and chains of them.
+"""Short cylinders that a bright wall lies on, and chains of them.
 
-A tube is empty inside, so the largest spheres that hold no wire sit on its axis. A cylinder is
-fitted at such a sphere, and then pushed along the tube for as long as wire surrounds it.
+A cylinder is fitted at a lumen, and then pushed along the tube for as long as wall surrounds it.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import Delaunay, QhullError
 
 from napari_shapemaps.compiling import compiled
+from napari_shapemaps.ct import ThinPoints
 from napari_shapemaps.device.tubes import SECTORS, SURROUNDED
-from napari_shapemaps.vectors import unit
+from napari_shapemaps.vectors import frame_of, unit
 
-NARROWEST, WIDEST = 2.0, 30.0
+NARROWEST, WIDEST = 1.8, 30.0
 """Radii in mm, from a renal stent to the crown of a valve frame."""
-MOST_OVAL = 0.22
-"""The departure from a circle as a share of the radius. Sternal wires are flatter."""
+USUAL_GAP = 14.0
+"""Millimetres of fabric between two stents, at most, on a graft of ordinary width."""
+LEAST_HEIGHT = 1.5
+"""Of a wall, in the faintest points. Noise makes walls too, but no higher ones."""
+
+
+class Demands(NamedTuple):
+    """What a cylinder must be."""
+
+    slack: float
+    """Radii within which its wall is sought."""
+    oval: float
+    """The most by which it departs from a circle, in radii."""
+    clear: float
+    """The wall's least share of all that is thin and bright on and within it."""
+
+
+AT_A_LUMEN = Demands(0.3, 0.25, 0.55)
+TO_START = Demands(0.22, 0.22, 0.75)
+"""Sternal wires and ribs are flatter, and marrow is less clear."""
+TO_GO_ON = Demands(0.22, 0.34, 0.55)
+"""A body flattens where it forks, and may hold the ends of its limbs."""
 
 
 class Cylinder(NamedTuple):
     centre: np.ndarray
     axis: np.ndarray
     radius: float
-    on_wall: np.ndarray
-    """Indices of the wire's points that lie on it."""
+    height: float = 0.0
+    """The usual one of its wall's points."""
+    on_wall: np.ndarray = np.empty(0, int)
+    """Indices of the points that lie on it."""
+    roughness: float = 0.0
+    """Their mean distance from it in tolerances, plus the share that lies just off it."""
 
 
-def find_chains(points: np.ndarray, tangents: np.ndarray) -> list[list[Cylinder]]:
-    """The cylinders of each tube that the wire forms, in order along it."""
-    chains: list[list[Cylinder]] = []
-    spheres = _empty_spheres(points)
-    axes, sectors = _surroundings(points, spheres)
-    order = np.lexsort((-spheres[:, 3], -sectors))
-    waiting = order[sectors[order] >= SURROUNDED - 1]
-    unexplained = np.ones(len(points), bool)
-    while len(waiting):
-        first, waiting = waiting[0], waiting[1:]
-        guess = Cylinder(spheres[first, :3], axes[first], spheres[first, 3], np.empty(0, int))
-        seed = _fitted(points, tangents, guess, least_share=0.65)
-        if seed is None or unexplained[seed.on_wall].mean() < 0.6:
-            continue
-        known = [cylinder for chain in chains for cylinder in chain]
-        before = _marched(points, tangents, seed._replace(axis=-seed.axis), known)
-        after = _marched(points, tangents, seed, known + before[4:])
-        chain = [*turned_round(before), seed, *after]
-        chains.append(chain)
-        for cylinder in chain:
-            unexplained[cylinder.on_wall] = False
-            distances = np.linalg.norm(spheres[waiting, :3] - cylinder.centre, axis=1)
-            alike = spheres[waiting, 3] > 0.7 * cylinder.radius
-            waiting = waiting[(distances > 0.6 * cylinder.radius) | ~alike]
-    return chains
+def seed_cylinder(thin: ThinPoints, lumen: np.ndarray) -> Cylinder | None:
+    """The cylinder at a row of `find_lumens`, if there is one."""
+    rough = _fitted(thin, Cylinder(lumen[:3], lumen[3:6], lumen[6]), AT_A_LUMEN)
+    return _fitted(thin, rough, TO_START) if rough and rough.roughness < 0.75 else None
+
+
+def chain_through(thin: ThinPoints, seed: Cylinder, known: list[Cylinder]) -> list[Cylinder]:
+    """The cylinders of a tube in order, up to its ends or to ones that are `known`."""
+    before = _marched(thin, seed._replace(axis=-seed.axis), known)
+    return [*turned_round(before), seed, *_marched(thin, seed, known + before[4:])]
 
 
 def turned_round(chain: list[Cylinder]) -> list[Cylinder]:
     return [cylinder._replace(axis=-cylinder.axis) for cylinder in chain[::-1]]
 
 
+def likeness(heights: np.ndarray, usual: float) -> np.ndarray:
+    """Weights of a wall's points. Streaks and noise are fainter than it, and calcium brighter."""
+    ratios = heights / usual
+    return np.minimum(np.minimum(ratios, 2.5 / ratios), 1) ** 2
+
+
 def longest_gap(radius: float) -> float:
     """The longest stretch of a tube without wire. Sternal wires lie farther apart than this."""
-    return max(1.6 * radius, 14.0)
+    return min(max(1.6 * radius, USUAL_GAP), 3 * radius)
 
 
-def _empty_spheres(points: np.ndarray) -> np.ndarray:
-    """Rows of centre and radius: the largest of the Delaunay spheres in each cell of a grid."""
-    try:
-        corners = points[Delaunay(points, qhull_options="QJ").simplices]
-    except (QhullError, ValueError):  # too few points
-        return np.empty((0, 4))
-    a, b, c = np.moveaxis(corners[:, 1:] - corners[:, :1], 1, 0)
-    faces = np.cross([b, c, a], [c, a, b])
-    volumes = (a * faces[0]).sum(1, keepdims=True)
-    offsets = (np.square([a, b, c]).sum(2, keepdims=True) * faces).sum(0) / (2 * volumes + 1e-12)
-    spheres = np.c_[corners[:, 0] + offsets, np.linalg.norm(offsets, axis=1)]
-    spheres = spheres[(spheres[:, 3] > NARROWEST) & (spheres[:, 3] < WIDEST)]
-    spheres = spheres[np.argsort(-spheres[:, 3])]
-    octave = np.floor(np.log2(spheres[:, 3:]))
-    cells = np.c_[spheres[:, :3] // (0.6 * 2**octave), octave].astype(np.int64)
-    return spheres[np.unique(cells @ 4096 ** np.arange(4), return_index=True)[1]]
-
-
-def _surroundings(points: np.ndarray, spheres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The direction in which each sphere is open, and how many sectors about it hold wire."""
-    frames = np.linalg.eigh(_direction_moments(points, spheres))[1]
-    return frames[..., 0].copy(), _sectors_with_wire(points, spheres, frames)
-
-
-@compiled
-def _direction_moments(points: np.ndarray, spheres: np.ndarray) -> np.ndarray:
-    moments = np.zeros((len(spheres), 3, 3))
-    for k in range(len(spheres)):
-        x, y, z, radius = spheres[k, 0], spheres[k, 1], spheres[k, 2], spheres[k, 3]
-        for i in range(len(points)):
-            offset = points[i, 0] - x, points[i, 1] - y, points[i, 2] - z
-            if offset[0] ** 2 + offset[1] ** 2 + offset[2] ** 2 < (1.25 * radius) ** 2:
-                for a in range(3):
-                    for b in range(3):
-                        moments[k, a, b] += offset[a] * offset[b]
-    return moments
-
-
-@compiled
-def _sector(x: float, y: float) -> int:
-    return int((np.arctan2(y, x) / (2 * np.pi) + 1) * SECTORS) % SECTORS
-
-
-@compiled
-def _sectors_with_wire(points: np.ndarray, spheres: np.ndarray, frames: np.ndarray) -> np.ndarray:
-    counts = np.zeros(len(spheres), np.int64)
-    for k in range(len(spheres)):
-        seen, frame = 0, frames[k]
-        for i in range(len(points)):
-            x, y = points[i, 0] - spheres[k, 0], points[i, 1] - spheres[k, 1]
-            z = points[i, 2] - spheres[k, 2]
-            if x * x + y * y + z * z < (1.4 * spheres[k, 3]) ** 2:
-                bit = 1 << _sector(
-                    x * frame[0, 1] + y * frame[1, 1] + z * frame[2, 1],
-                    x * frame[0, 2] + y * frame[1, 2] + z * frame[2, 2],
-                )
-                counts[k] += not seen & bit
-                seen |= bit
-    return counts
-
-
-def _marched(
-    points: np.ndarray, tangents: np.ndarray, start: Cylinder, known: list[Cylinder]
-) -> list[Cylinder]:
-    """The cylinders beyond `start`, up to the end of the tube or to one that is `known`."""
+def _marched(thin: ThinPoints, start: Cylinder, known: list[Cylinder]) -> list[Cylinder]:
     chain: list[Cylinder] = []
     last, skipped = start, 0.0
     while skipped < longest_gap(last.radius):
-        skipped += max(0.4 * last.radius, 2.0)
-        guess = last._replace(centre=last.centre + skipped * last.axis)
-        found = _fitted(points, tangents, guess, least_share=0.3)
+        skipped += max(0.4 * last.radius, 1.5)
+        found = _fitted(thin, last._replace(centre=last.centre + skipped * last.axis), TO_GO_ON)
         if found is None or not _follows(last, found, skipped):
             continue
-        if any(_coincide(found, other) for other in (*known, *chain[:-6])):
+        if coincides(found, [*known, *chain[:-6]]):
             break
         chain.append(found)
         last, skipped = found, 0.0
@@ -155,57 +104,69 @@ def _follows(last: Cylinder, found: Cylinder, distance: float) -> bool:
     )
 
 
-def _coincide(first: Cylinder, second: Cylinder) -> bool:
-    small, large = sorted((first.radius, second.radius))
-    offset = first.centre - second.centre
-    return small > 0.7 * large and bool(offset @ offset < (0.35 * small) ** 2)
+def coincides(cylinder: Cylinder, others: list[Cylinder]) -> bool:
+    offsets = np.reshape([other.centre for other in others], (-1, 3)) - cylinder.centre
+    radii = np.array([other.radius for other in others])
+    small, large = np.minimum(radii, cylinder.radius), np.maximum(radii, cylinder.radius)
+    return bool(((small > 0.7 * large) & (np.linalg.norm(offsets, axis=1) < 0.35 * small)).any())
 
 
-def _fitted(
-    points: np.ndarray, tangents: np.ndarray, guess: Cylinder, least_share: float
-) -> Cylinder | None:
-    """The cylinder near `guess`, if wire surrounds it and `least_share` of that is on its wall."""
-    offsets = points - guess.centre
-    squares = np.einsum("ni,ni->n", offsets, offsets)
+def _fitted(thin: ThinPoints, guess: Cylinder, demands: Demands) -> Cylinder | None:
+    """The cylinder near `guess`, if wall surrounds it and it is clear inside."""
     for widening in (1.0, 1.9):  # a steep helix needs the longer window to come full circle
-        window = widening * max(0.4 * guess.radius, 2.5)
-        near = np.flatnonzero(squares < (1.5 * guess.radius) ** 2 + (2.5 * window) ** 2)
+        window = widening * max(0.4 * guess.radius, 2.0)
+        near = thin.near(guess.centre, np.hypot(1.4 * guess.radius + 1, 2 * window))
         if len(near) < SECTORS:
             continue
-        pose = np.array([guess.centre, guess.axis, unit(np.cross(guess.axis, [0.36, 0.48, 0.8]))])
-        shape, on_wall, sectors, share = _fit_cylinder(
-            points[near], tangents[near], pose, guess.radius, window
+        pose, heights = np.array([guess.centre, *frame_of(guess.axis)[[2, 0]]]), thin.heights[near]
+        weights = likeness(heights, guess.height or _middle(heights))
+        shape, on_wall, sectors, clear, roughness = _fit_cylinder(
+            thin.points[near], weights, pose, guess.radius, window, demands.slack
         )
         radius, oval = shape[0], np.hypot(shape[1], shape[2])
-        plausible = NARROWEST < radius < WIDEST and oval < MOST_OVAL * radius
-        if plausible and sectors >= SURROUNDED and share >= least_share:
-            return Cylinder(pose[0], pose[1], radius, near[on_wall])
+        plausible = NARROWEST < radius < WIDEST and oval < demands.oval * radius
+        if plausible and sectors >= SURROUNDED and clear >= demands.clear:
+            found = Cylinder(*pose[:2], radius, _middle(heights[on_wall]), near[on_wall], roughness)
+            return found if found.height > LEAST_HEIGHT * thin.faintest else None
+        if clear < demands.clear:
+            break
     return None
+
+
+def _middle(heights: np.ndarray) -> float:
+    """The median of those that are not far fainter than the rest."""
+    kept = np.sort(heights[heights >= heights.sum() / len(heights) / 2])
+    return float(kept[len(kept) // 2])
 
 
 @compiled(fastmath=True)
 def _fit_cylinder(
-    points: np.ndarray, tangents: np.ndarray, pose: np.ndarray, radius: float, window: float
-) -> tuple[np.ndarray, np.ndarray, int, float]:
-    """Fit robustly, changing `pose` (rows of centre, axis and a normal) in place.
+    points: np.ndarray,
+    weights: np.ndarray,
+    pose: np.ndarray,
+    radius: float,
+    window: float,
+    slack: float,
+) -> tuple[np.ndarray, np.ndarray, int, float, float]:
+    """Gauss-Newton with Geman-McClure weights, changing `pose` (centre, axis, a normal) in place.
 
     Gives the shape (radius, ovality twice, taper, bend twice), which points are on the wall, how
-    many sectors they fill, and their share of all wire up to just outside the wall.
+    many sectors they fill, their share of the weight on and inside the wall, and their roughness.
     """
     shape, terms = np.zeros(6), np.empty(10)
     shape[0] = radius
     stiffness = np.array([1e-6, 0.02, 0.02, 0.03, 0.05, 0.05, 1e-3, 1e-3, 0.02, 0.02])
-    on_wall, filled = np.zeros(len(points), np.bool_), np.zeros(SECTORS, np.int64)
-    rounds, inside = 8, 0
+    on_wall, filled = np.zeros(len(points), np.bool_), np.zeros(SECTORS)
+    rounds, inside, rough = 6, 0.0, 0.0
     for turn in range(rounds + 1):
         (cx, cy, cz), (ax, ay, az), (ux, uy, uz) = pose[0], pose[1], pose[2]
         vx, vy, vz = ay * uz - az * uy, az * ux - ax * uz, ax * uy - ay * ux
-        tolerance = 0.3 + radius * max(0.3 * 0.7**turn, 0.05)
+        tolerance = 0.5 + radius * max(slack * 0.65**turn, 0.05)
         normal, pull = np.zeros((10, 10)), np.zeros(10)
         for i in range(len(points)):
             dx, dy, dz = points[i, 0] - cx, points[i, 1] - cy, points[i, 2] - cz
             z = (dx * ax + dy * ay + dz * az) / window
-            if abs(z) > 2.2:
+            if abs(z) > 2:
                 continue
             x, y = dx * ux + dy * uy + dz * uz, dx * vx + dy * vy + dz * vz
             r = np.sqrt(x * x + y * y) + 1e-9
@@ -216,19 +177,18 @@ def _fit_cylinder(
             miss = r
             for j in range(6):
                 miss -= shape[j] * terms[j]
-            tx, ty, tz = tangents[i, 0], tangents[i, 1], tangents[i, 2]
-            outward = c * (tx * ux + ty * uy + tz * uz) + s * (tx * vx + ty * vy + tz * vz)
-            if turn == rounds:
-                if abs(z) < 1.6 and miss < 2 * tolerance:
-                    inside += 1
-                    on_wall[i] = abs(miss) < tolerance and abs(outward) < 0.5
-                    filled[_sector(x, y)] |= on_wall[i]
-                continue
-            weight = (1 - (z / 2.2) ** 2) * (1 - outward**2) / (1 + (miss / tolerance) ** 2) ** 2
-            for j in range(10):
-                pull[j] += weight * miss * terms[j]
-                for k in range(10):
-                    normal[j, k] += weight * terms[j] * terms[k]
+            if turn == rounds and abs(z) < 1.6:
+                on_wall[i] = abs(miss) < tolerance
+                sector = int((np.arctan2(y, x) / (2 * np.pi) + 1) * SECTORS) % SECTORS
+                filled[sector] += weights[i] * on_wall[i]
+                rough += weights[i] * min(abs(miss) / tolerance, 1) * (abs(miss) < 2 * tolerance)
+                inside += weights[i] * (miss < -1.5 * tolerance)
+            elif turn < rounds and abs(miss) < 3 * tolerance:
+                weight = weights[i] * (1 - z * z / 4) / (1 + (miss / tolerance) ** 2) ** 2
+                for j in range(10):
+                    pull[j] += weight * miss * terms[j]
+                    for k in range(10):
+                        normal[j, k] += weight * terms[j] * terms[k]
         if turn == rounds:
             break
         total = normal[0, 0] + 1e-6
@@ -247,4 +207,5 @@ def _fit_cylinder(
             length = np.sqrt(pose[row, 0] ** 2 + pose[row, 1] ** 2 + pose[row, 2] ** 2)
             for j in range(3):
                 pose[row, j] /= length
-    return shape, on_wall, filled.sum(), on_wall.sum() / max(inside, 1)
+    total = filled.sum() + 1e-9
+    return shape, on_wall, (filled > 0.25).sum(), total / (total + inside), rough / total

@@ -1,39 +1,42 @@
-"""Finding the device in a scan, from its wire alone."""
+"""Finding the device in a scan: first its tubes, then the wire on their walls."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.spatial import KDTree
 
-from napari_shapemaps.ct import Limits, Region, SmoothedScan, check_phase, trace_ridges
-from napari_shapemaps.device.assembly import assemble
-from napari_shapemaps.device.detect.branching import LEAST_TURNS, arrange, find_tubes
-from napari_shapemaps.device.detect.cylinders import longest_gap
-from napari_shapemaps.device.detect.linking import link_lines
-from napari_shapemaps.device.detect.other_metal import (
-    METAL_CONTRAST,
-    SHORTEST,
-    TOUCHING,
-    described,
-    find_markers,
-    pieces_of,
+from napari_shapemaps.ct import (
+    Limits,
+    Region,
+    SmoothedScan,
+    ThinPoints,
+    check_phase,
+    find_thin_points,
 )
-from napari_shapemaps.device.detect.traced_wire import TracedWire
-from napari_shapemaps.device.detect.wall_wire import trace_wall
-from napari_shapemaps.device.lines import LINE_STEP, resampled
-from napari_shapemaps.device.model import Device, NoDevice, OtherMetal
-from napari_shapemaps.device.tubes import Tube
-from napari_shapemaps.progress import Progress, part, silent
+from napari_shapemaps.device.assembly import NamedTube, assemble
+from napari_shapemaps.device.detect.branching import arrange, attached, touch
+from napari_shapemaps.device.detect.device_notes import with_notes
+from napari_shapemaps.device.detect.other_metal import described, find_markers, find_other_metal
+from napari_shapemaps.device.detect.stents import Stent
+from napari_shapemaps.device.detect.tube_search import TubeSearch
+from napari_shapemaps.device.detect.wall_wire import trace_wire
+from napari_shapemaps.device.model import Device, NoDevice
+from napari_shapemaps.device.tubes import Tube, nearest_tube, wall_distances
+from napari_shapemaps.progress import Progress, map_in_threads, part, silent
 from napari_shapemaps.volumes import VolumeSequence, check_scan
 
 DIASTOLE = 0.7
 """The share of the beat at which the aorta is stillest, and the dose usually highest."""
-MOST_WIRE = 60_000.0
-"""Millimetres of line. A long lattice has a tenth of that."""
-FAINTEST_WALL = 170.0
-"""Hounsfield units: the usual contrast of a tube's wire."""
-TUBE_STEP = 1.2
-"""Millimetres between the points from which tubes are found."""
+MOST_POINTS = 3_000_000
+"""Thin, bright ones. A whole body in a sharp kernel has a third of that."""
+BRANCH_REACH = 22.0
+"""Millimetres from a stent's wall within which a narrow branch of it begins."""
+BRIGHT_MESH = 6.0
+"""Times the faintest: the points among which a narrow stent is sought on its own."""
+SAME_BLOOD = 70.0
+"""Hounsfield units by which a branch's blood may differ from its parent's, and a quarter more."""
+NOWHERE = np.empty((0, 3))
 
 
 def find_device(
@@ -60,12 +63,12 @@ def find_device(
     Returns
     -------
     Device
-        The tube with the most wire, and those attached to it. Other metal is listed beside it.
+        The largest stent, and those attached to it. Other metal is listed beside it.
 
     Raises
     ------
     NoDevice
-        If no wire forms a tube.
+        If no tube has a stent's wall.
     """
     check_scan(volumes)
     if not could_show_device(volumes):
@@ -74,31 +77,24 @@ def find_device(
         check_phase(volumes, phase)
     limits = Limits(volumes, box, mask)
     first = int(DIASTOLE * volumes.n_phases) if phase is None else phase
-    scan, peaks, wire = _traced(limits, first, part(progress, 0, 0.5))
-    progress(0.5, "Finding the centreline")
-    tubes = _tubes_of(wire)
-    if phase is None:
+    search = _search(limits, first, part(progress, 0, 0.5))
+    tubes = search.tubes()
+    if phase is None and tubes:
         # Only the box around the device is read of the other phases, so it must be found first.
-        around = limits.region.around(np.concatenate([t.centreline for t in tubes]), 40)
-        phase = _quietest(around, first)
-        if phase != first:
-            scan, peaks, wire = _traced(limits, phase, silent)
-            tubes = _tubes_of(wire)
-
-    named = arrange(tubes)
-    # Cylinders stop short of a last hoop, or of the half turn in which a helix ends.
-    own = [each.tube.lengthened(longest_gap(each.tube.radii.min()) / 2) for each in named]
-    centred, groups = trace_wall(scan, own, wire, part(progress, 0.6, 0.95))
-    lines = [resampled(line, LINE_STEP) for line in centred.lines]
-    others = _other_metal(scan, wire, tubes, centred.image.points)
+        phase = _quietest(limits.region.around(tubes[0].centreline, 40), first)
+        search = search if phase == first else _search(limits, phase, silent)
+    scan, thin = search.scan, search.thin
+    own, others = _stents(search, part(progress, 0.5, 0.85))
+    progress(0.85, "Centring the wire")
+    device = device_of(scan, thin, own, first if phase is None else phase)
+    pieces = [
+        described(lines, device.outline, "Another stent")
+        for stent in others
+        if (lines := trace_wire(scan, thin[stent.tube.holds(thin.points)], [stent], NOWHERE).lines)
+    ]
+    pieces += find_other_metal(scan, thin, [stent.tube for stent in own + others], device.outline)
     progress(1.0, "Centring the wire")
-    return Device(
-        phase=phase,
-        markers=find_markers(scan, peaks, centred.image, own),
-        other_metal=tuple(others),
-        notes=_notes(scan, centred.lines, groups),
-        **assemble(named, lines, groups),
-    )
+    return replace(device, other_metal=tuple(pieces))
 
 
 def could_show_device(volumes: VolumeSequence) -> bool:
@@ -107,36 +103,105 @@ def could_show_device(volumes: VolumeSequence) -> bool:
     return volumes.modality in ("", "CT") and is_volume
 
 
-def _traced(
-    limits: Limits, phase: int, progress: Progress
-) -> tuple[SmoothedScan, np.ndarray, TracedWire]:
-    progress(0.0, "Looking for wire")
+def device_of(scan: SmoothedScan, thin: ThinPoints, stents: list[Stent], phase: int) -> Device:
+    """The device that some stents make up."""
+    tubes = [stent.tube for stent in stents]
+    thin = thin[near_walls(thin, tubes, 3.0)]
+    wire = trace_wire(scan, thin, stents, NOWHERE)
+    numbers = np.cumsum(wire.is_ring) * wire.is_ring
+    device = Device(
+        phase=phase,
+        markers=find_markers(scan, thin, wire.image, tubes),
+        support=np.concatenate([[], *wire.support]),
+        **assemble(with_walls(arrange(tubes), stents, thin), wire.lines, numbers),
+    )
+    return with_notes(device, scan.region.volumes)
+
+
+def with_walls(named: list[NamedTube], stents: list[Stent], thin: ThinPoints) -> list[NamedTube]:
+    """Each with the bright points of its wall where the `stents` have no resolved wire."""
+    walls = []
+    for stent in stents:
+        wall = thin[stent.tube.holds(thin.points)]
+        if len(wall):
+            is_bright = wall.heights > np.quantile(wall.heights, 0.75) / 2
+            walls.append(wall.points[is_bright & stent.unresolved(wall.points)])
+    points = np.concatenate([NOWHERE, *walls])
+    owner = nearest_tube([each.tube for each in named], points)
+    return [replace(each, wall=points[owner == index]) for index, each in enumerate(named)]
+
+
+def near_walls(thin: ThinPoints, tubes: Sequence[Tube], reach: float) -> np.ndarray:
+    """Indices of the points that are inside the tubes, or about `reach` outside them at most."""
+    near = np.zeros(len(thin), bool)
+    for tube in tubes:
+        step = max(round((tube.radii.min() + reach) / 2 / tube.along[1]), 1)
+        for station in {*range(0, len(tube.radii), step), len(tube.radii) - 1}:
+            near[thin.near(tube.centreline[station], 1.25 * tube.radii[station] + reach)] = True
+    return np.flatnonzero(near)
+
+
+def _search(limits: Limits, phase: int, progress: Progress) -> TubeSearch:
+    progress(0.0, "Looking for a bright wall")
     region = limits.region
     scan = SmoothedScan.read(region, phase)
-    ridges = trace_ridges(scan, progress)
-    wire = TracedWire.among(ridges)
-    wire = wire[limits.allow(region.to_index(wire.points).clip(0, region.shape - 1))]
-    if wire.lengths.sum() > MOST_WIRE:
+    thin = find_thin_points(scan, part(progress, 0, 0.6))
+    if len(thin) > MOST_POINTS:
         raise NoDevice(
             "Too much of the scan looks like wire. Check that it is a CT in Hounsfield units, "
             "or crop it to the stent."
         )
-    return scan, ridges.peaks, wire
+    search = TubeSearch(
+        scan, thin[limits.allow(region.to_index(thin.points).clip(0, region.shape - 1))]
+    )
+    search.everywhere(part(progress, 0.6, 1))
+    return search
 
 
-def _tubes_of(wire: TracedWire) -> list[Tube]:
-    tubes = []
-    if len(wire):
-        every = max(round(TUBE_STEP / wire.lengths[0]), 1)
-        some = slice(None, None, every)
-        tubes = find_tubes(wire.points[some], wire.tangents[some], every * wire.lengths[some])
-    # The rims of vertebrae are stacked hoops too, but faint ones.
-    tubes = [t for t in tubes if np.median(wire.contrast[t.holds(wire.points)]) > FAINTEST_WALL]
-    if not tubes:
-        metal = wire.lengths[wire.contrast > METAL_CONTRAST].sum() > SHORTEST
+def _stents(search: TubeSearch, progress: Progress) -> tuple[list[Stent], list[Stent]]:
+    """Those of the device, and any others."""
+    scan, thin, judged = search.scan, search.thin, {}
+
+    def candidates(progress: Progress) -> list[Stent]:
+        tubes = search.tubes()
+        new = [tube for tube in tubes if tube not in judged]
+        found = map_in_threads(
+            lambda tube: Stent.along(scan, tube), new, progress, "Telling rings apart"
+        )
+        judged.update(zip(new, found, strict=True))
+        return [
+            stent
+            for tube in tubes
+            for stent in judged[tube]
+            if stent.is_sure or stent.may_be_a_branch
+        ]
+
+    sure = [stent.tube for stent in candidates(part(progress, 0, 0.7)) if stent.is_sure]
+    if sure:
+        near = near_walls(thin, sure, BRANCH_REACH)
+        near = near[wall_distances(sure, thin.points[near]).min(0) > 1.5]
+    else:
+        near = np.flatnonzero(thin.heights > BRIGHT_MESH * thin.faintest)
+    search.narrow_among(near)
+    stents = candidates(part(progress, 0.7, 1))
+    if not any(stent.is_sure for stent in stents):
+        metal = find_other_metal(scan, thin, [], NOWHERE)
         found = "There is metal, but it forms no tube" if metal else "The scan shows no metal wire"
         raise NoDevice(f"No stent was found. {found}.")
-    return tubes
+    sure_ones = sorted(
+        (s for s in stents if s.is_sure), key=lambda s: -s.brightness * s.tube.radii.sum()
+    )
+    stents = sure_ones + [
+        s for s in stents if not s.is_sure and any(_is_branch(s, it) for it in sure_ones)
+    ]
+    own = attached([stent.tube for stent in stents])
+    return [s for s in stents if s.tube in own], [s for s in sure_ones if s.tube not in own]
+
+
+def _is_branch(stent: Stent, parent: Stent) -> bool:
+    """Whether a narrow, bright tube leads from a stent and holds its blood, as no rib does."""
+    is_blood = abs(stent.blood - parent.blood) < SAME_BLOOD + max(stent.blood, parent.blood) / 4
+    return is_blood and stent.brightness > parent.brightness / 3 and touch(stent.tube, parent.tube)
 
 
 def _quietest(region: Region, usual: int) -> int:
@@ -148,36 +213,3 @@ def _quietest(region: Region, usual: int) -> int:
     changes = np.array([np.square(images[i] - images[i - 1]).mean() for i in range(count)])
     unrest = changes + np.roll(changes, -1)
     return int(unrest.argmin()) if unrest.min() < 0.5 * unrest[usual] else usual
-
-
-def _other_metal(
-    scan: SmoothedScan, wire: TracedWire, tubes: list[Tube], points: np.ndarray
-) -> list[OtherMetal]:
-    """Other stents, and then any other metal, beside the device that has these `points`."""
-    distances = KDTree(points).query(wire.points, distance_upper_bound=TOUCHING)[0]
-    rest = wire[wire.line_means(np.isfinite(distances)) < 0.5]
-    pieces = []
-    for tube in tubes:
-        on_wall = tube.holds(rest.points, 0.5)
-        if rest.lengths[on_wall].sum() > LEAST_TURNS * 2 * np.pi * tube.radii.mean():
-            stent = trace_wall(scan, [tube], rest, silent)[0].lines
-            pieces.append(described(stent, points, "Another stent"))
-            rest = rest[~on_wall]
-    metal = rest[rest.line_means(rest.contrast) > METAL_CONTRAST]
-    return pieces + pieces_of(link_lines(scan, metal), points)
-
-
-def _notes(scan: SmoothedScan, lines: list[np.ndarray], groups: list[int]) -> tuple[str, ...]:
-    volumes, points, notes = scan.region.volumes, np.concatenate(lines), []
-    loose = np.average(np.equal(groups, 0), weights=[len(line) for line in lines])
-    if any(groups) and loose > 0.1:
-        notes.append(
-            f"{loose:.0%} of the wire is on no ring: it is a helix or a lattice, or its layers "
-            "lie too close for this scan to tell apart. The profile covers it."
-        )
-    whole = Region.whole(volumes)
-    if (whole.room(whole.to_index(points)) < 1.5).any():
-        notes.append("The device reaches the edge of the scan, so part of it may be missing.")
-    if volumes.units != "mm":
-        notes.append("The scan states no voxel size, so lengths are in voxels, not millimetres.")
-    return tuple(notes)

@@ -1,20 +1,14 @@
 """The traced lines that are metal, as points with a direction."""
 
 from dataclasses import dataclass, fields
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from napari_shapemaps.ct import RidgeLines, nearest_few
-from napari_shapemaps.device.lines import tangents_of
-from napari_shapemaps.vectors import dot
 
-LEAST_PROMINENCE = 170.0
-"""Hounsfield units. Most rims of bone stand out by less."""
-LEAST_CONTRAST = 120.0
-"""Hounsfield units: a line's mean contrast."""
+PROMINENT = 0.9
+"""Of its contrast: how far wire stands out on all sides. The rim of a bone or a plaque does not."""
 MERGED = 1.25
 """Brightness, as a multiple of the usual, from which a line is two wires or a marker."""
 
@@ -39,8 +33,7 @@ class TracedWire:
         lines = cls(
             ridges.points, ridges.tangents, ridges.line, ridges.values, ridges.contrast, lengths
         )
-        clear = lines.line_means(ridges.prominence > max(LEAST_PROMINENCE, 2 * ridges.noise)) > 0.3
-        return lines[clear & (lines.line_means(ridges.contrast) > LEAST_CONTRAST)]
+        return lines[lines.line_means(ridges.prominence > PROMINENT * ridges.contrast) > 0.3]
 
     def __len__(self) -> int:
         return len(self.line)
@@ -52,10 +45,6 @@ class TracedWire:
         breaks = (np.diff(values["line"], prepend=-1) != 0) | (np.diff(indices, prepend=-2) != 1)
         return type(self)(**{**values, "line": np.cumsum(breaks) - 1})
 
-    @cached_property
-    def tree(self) -> KDTree:
-        return KDTree(self.points)
-
     def line_means(self, values: np.ndarray) -> np.ndarray:
         """For each point, the mean of `values` over its line."""
         return (np.bincount(self.line, values) / np.bincount(self.line))[self.line]
@@ -66,16 +55,3 @@ class TracedWire:
     def usual_nearby(self, values: np.ndarray, points: np.ndarray) -> np.ndarray:
         """The median of `values` over the 40 mm or so of wire that are nearest to each point."""
         return np.median(values[::3][nearest_few(self.points[::3], points, 25)[1]], 1)
-
-    def on(self, line: np.ndarray, width: float) -> np.ndarray:
-        """Which points lie on a line, or beside it and along it, for wire of this width."""
-        within = 1.6 * width
-        near = np.array(
-            self.tree.query_ball_point(line.mean(0), np.linalg.norm(np.ptp(line, axis=0)) / 2 + 2),
-            dtype=int,
-        )
-        distance, nearest = KDTree(line).query(self.points[near])
-        along = np.abs(dot(tangents_of(line)[nearest], self.tangents[near])) > 0.7
-        found = np.zeros(len(self), bool)
-        found[near] = (distance < within / 2) | ((distance < within) & along)
-        return found

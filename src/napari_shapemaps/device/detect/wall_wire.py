@@ -1,62 +1,102 @@
-"""All the wire on the wall of some tubes, as rings and other lines."""
+"""All the wire on the walls of some stents, as lines on its axis."""
+
+from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
 
-from napari_shapemaps.ct import SmoothedScan
-from napari_shapemaps.device.detect.centring import CentredWire, centre_lines
-from napari_shapemaps.device.detect.false_rings import false_rings, in_mesh
+from napari_shapemaps.ct import SmoothedScan, ThinPoints, trace_ridges
+from napari_shapemaps.device.detect.centring import WireImage, centre_lines
 from napari_shapemaps.device.detect.linking import link_lines
-from napari_shapemaps.device.detect.ring_search import find_rings
+from napari_shapemaps.device.detect.stents import Stent
 from napari_shapemaps.device.detect.traced_wire import TracedWire
-from napari_shapemaps.device.model import NoDevice
-from napari_shapemaps.device.tubes import Tube, home_tubes
-from napari_shapemaps.progress import Progress, part
-from napari_shapemaps.vectors import arc_lengths
+from napari_shapemaps.device.lines import LINE_STEP, resampled
+from napari_shapemaps.device.tubes import home_tubes
+from napari_shapemaps.vectors import arc_lengths, interpolated
 
-FAINTER = 0.55
-"""Of the contrast of the wire nearby: what is below this is calcium or a streak."""
+LIKE_WIRE = (0.55, 2.2)
+"""Of the contrast of the wire nearby. Beyond that it is a streak, calcium or a marker."""
 SHORTEST = 8.0
-"""Wire widths of a line that is on no ring."""
+"""Wire widths of a line that is on no lap."""
+BESIDE = 2.2
+"""Wire widths from a lap within which nothing else can be told from it."""
 
 
-def trace_wall(
-    scan: SmoothedScan, tubes: list[Tube], wire: TracedWire, progress: Progress
-) -> tuple[CentredWire, list[int]]:
-    """The centred lines, and for each a number that its ring alone has, or 0 for no ring."""
-    free = np.ones(len(wire), bool)
-    loops: list[np.ndarray] = []
-    for done, tube in enumerate(tubes):
-        share = part(progress, 0.7 * done / len(tubes), 0.7 * (done + 1) / len(tubes))
-        loops += find_rings(scan, tube, wire, free, loops, share)
-    progress(0.7, "Centring the wire")
-    wrong = np.zeros(len(loops), bool)
-    if loops:  # most of a lattice shows already, which saves centring it twice
-        wrong = in_mesh(scan, loops, len(loops), [tubes[i] for i in home_tubes(tubes, loops)])
-        wrong &= wrong.mean() > 0.7
-    while True:
-        if wrong.any():
-            loops = [loop for loop, dropped in zip(loops, wrong, strict=True) if not dropped]
-            free = ~np.any([np.zeros(len(wire)), *(wire.on(loop, scan.width) for loop in loops)], 0)
-        lines = loops + _loose_lines(scan, tubes, wire, free)
-        if not lines:
-            raise NoDevice("No stent was found. What looks like a tube has no wire to follow.")
-        homes = [tubes[home] for home in home_tubes(tubes, lines)]
-        centred = centre_lines(scan, lines, homes)
-        wrong = false_rings(scan, centred, len(loops), homes)
-        if not wrong.any():
-            return centred, [*range(1, len(loops) + 1), *[0] * (len(lines) - len(loops))]
+class WallWire(NamedTuple):
+    lines: list[np.ndarray]
+    is_ring: list[bool]
+    support: list[np.ndarray]
+    image: WireImage
+
+
+def trace_wire(
+    scan: SmoothedScan, thin: ThinPoints, stents: list[Stent], known: np.ndarray
+) -> WallWire:
+    """The laps of the stents and the lines between them, other than the `known` points (n, 3)."""
+    rings: list[np.ndarray] = []
+    helices: list[np.ndarray] = []
+    for stent in stents:
+        others = KDTree(np.concatenate([known, *rings, *helices])[::2])
+        for lap in stent.laps:
+            line = stent.line_of(lap)
+            # Where two tubes overlap, both may have found one ring.
+            is_new = np.mean(others.query(line[::3], distance_upper_bound=2)[0] < scan.width) < 0.4
+            if is_new and lap.way.course == "ring":
+                rings.append(line)
+            elif is_new and lap.way.course == "helix":
+                helices += _pieces(line, stent.hides(line), SHORTEST * scan.width)
+    lines = rings + helices
+    lines += _loose_lines(scan, thin, stents, np.concatenate([known, *lines]))
+    is_ring = [index < len(rings) for index in range(len(lines))]
+    if not lines:
+        return WallWire([], [], [], WireImage(np.empty((0, 3)), np.empty(0), np.eye(3)))
+    tubes = [stent.pattern.wall.tube for stent in stents]
+    homes = [tubes[home] for home in home_tubes(tubes, lines)]
+    centred = centre_lines(scan, lines, homes, _is_hidden(stents, np.concatenate(lines)))
+    even = [resampled(line, LINE_STEP) for line in centred.lines]
+    support = [
+        interpolated(arc_lengths(new), arc_lengths(old), values[:, None])[:, 0]
+        for new, old, values in zip(even, centred.lines, centred.support, strict=True)
+    ]
+    return WallWire(even, is_ring, support, centred.image)
+
+
+def _pieces(line: np.ndarray, hidden: np.ndarray, shortest: float) -> list[np.ndarray]:
+    """The line without its long hidden stretches. A marker hides only a short one."""
+    kept = ~ndimage.binary_opening(hidden, np.ones(round(shortest / LINE_STEP)))
+    runs = np.split(np.arange(len(line)), np.flatnonzero(np.diff(kept)) + 1)
+    return [line[run] for run in runs if kept[run[0]] and len(run) * LINE_STEP > shortest]
+
+
+def _is_hidden(stents: list[Stent], points: np.ndarray) -> np.ndarray:
+    return np.any([stent.hides(points) for stent in stents], axis=0)
 
 
 def _loose_lines(
-    scan: SmoothedScan, tubes: list[Tube], wire: TracedWire, free: np.ndarray
+    scan: SmoothedScan, thin: ThinPoints, stents: list[Stent], laps: np.ndarray
 ) -> list[np.ndarray]:
-    on_wall = np.any([tube.holds(wire.points) for tube in tubes], axis=0)
-    # A lead that brushes the wall is not the device's wire there.
-    on_wall &= wire.line_means(on_wall) > 0.6
-    wall = wire[on_wall]
-    rest = wall[free[on_wall]]
-    if len(rest):
-        usual = wall.usual_nearby(wall.contrast, rest.points)
-        rest = rest[rest.line_means(rest.contrast / usual) > FAINTER]
-    lines = link_lines(scan, rest)
-    return [line for line in lines if arc_lengths(line)[-1] > SHORTEST * scan.width]
+    """Meshes, bars, and the struts of rings that could not be told apart."""
+    tree, beside = KDTree(laps), BESIDE * scan.width
+
+    def is_on_wall(points: np.ndarray) -> np.ndarray:
+        return np.any([stent.tube.holds(points) for stent in stents], axis=0)
+
+    def is_free(points: np.ndarray) -> np.ndarray:
+        return np.isinf(tree.query(points, distance_upper_bound=beside)[0])
+
+    wall = thin[is_on_wall(thin.points)]
+    wire = TracedWire.among(trace_ridges(scan, wall[is_free(wall.points)]))
+    if len(wire):
+        # A lead that brushes the wall is not the device's wire there.
+        on_wall = is_on_wall(wire.points)
+        wire = wire[on_wall & (wire.line_means(on_wall) > 0.6) & is_free(wire.points)]
+    if len(wire):
+        bright = wall[wall.heights > np.quantile(wall.heights, 0.4)]
+        nearest = bright.tree.query(wire.points, range(1, min(len(bright), 60) + 1))[1]
+        likeness = wire.line_means(wire.contrast / np.median(bright.heights[nearest], 1))
+        is_calcium = wire.line_means(_is_hidden(stents, wire.points)) > 0.4
+        wire = wire[(likeness > LIKE_WIRE[0]) & (likeness < LIKE_WIRE[1]) & ~is_calcium]
+    return [
+        line for line in link_lines(scan, wire) if arc_lengths(line)[-1] > SHORTEST * scan.width
+    ]

@@ -1,0 +1,102 @@
+"""Finding the branch that a user points at, however little evidence there is for it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from napari_shapemaps.ct import Region, SmoothedScan, find_thin_points
+from napari_shapemaps.device.assembly import NamedTube, assemble
+from napari_shapemaps.device.detect.branching import arrange
+from napari_shapemaps.device.detect.cylinders import longest_gap
+from napari_shapemaps.device.detect.device_notes import with_notes
+from napari_shapemaps.device.detect.finding import DIASTOLE, device_of, near_walls, with_walls
+from napari_shapemaps.device.detect.stents import Stent
+from napari_shapemaps.device.detect.tube_search import TubeSearch
+from napari_shapemaps.device.detect.wall_wire import trace_wire
+from napari_shapemaps.device.model import Device
+from napari_shapemaps.device.tubes import Tube
+from napari_shapemaps.errors import InputError
+from napari_shapemaps.progress import Progress, part, silent
+from napari_shapemaps.vectors import lengths
+from napari_shapemaps.volumes import VolumeSequence
+
+
+def branch_at(
+    volumes: VolumeSequence, device: Device | None, point: np.ndarray, progress: Progress = silent
+) -> Device:
+    """The device with the stent that holds a point, as more of a branch or as a new one."""
+    phase = device.phase if device else int(DIASTOLE * volumes.n_phases)
+    scan = SmoothedScan.read(Region.whole(volumes), phase)
+    thin = find_thin_points(scan, part(progress, 0, 0.5))
+    tube = TubeSearch(scan, thin).through(point)
+    progress(0.6, "Telling rings apart")
+    stents = [it for it in Stent.along(scan, tube) if _holds(it.tube, point)] if tube else []
+    if not stents:
+        raise InputError(
+            "No bright wall surrounds that point. Point at the middle of the stented vessel, "
+            "where the stent is clearest."
+        )
+    progress(0.8, "Centring the wire")
+    if device is None:
+        return device_of(scan, thin, stents[:1], phase)
+    stent = stents[0]
+    thin = thin[near_walls(thin, [stent.tube], 3.0)]
+    wire = trace_wire(scan, thin, [stent], device.points)
+    named = with_walls(_joined(device, stent.tube, point), [stent], thin)
+    numbers = (len(device.rings) + np.cumsum(wire.is_ring, dtype=int)) * wire.is_ring
+    parts = assemble(
+        named, [*device.wires, *wire.lines], [*device.wire_rings, *numbers], device.rings
+    )
+    # Branches that are as they were keep their wall, which the user may have moved.
+    old, fitted = {it.tube: it for it in device.branches}, {it.name: it for it in parts["branches"]}
+    parts["branches"] = tuple(
+        replace(old[each.tube], name=each.name, parent=each.parent, role=each.role)
+        if each.tube in old
+        else fitted[each.name]
+        for each in named
+        if each.tube in old or each.name in fitted
+    )
+    support = None if device.support is None else np.concatenate([device.support, *wire.support])
+    others = [
+        it
+        for it in device.other_metal
+        if stent.tube.holds(np.concatenate(it.wires), 1).mean() < 0.5
+    ]
+    return with_notes(replace(device, **parts, support=support, other_metal=tuple(others)), volumes)
+
+
+def _holds(tube: Tube, point: np.ndarray) -> bool:
+    places = tube.places(point[None])
+    return bool(places.miss[0] < 1 and -3 < places.along[0] < tube.along[-1] + 3)
+
+
+def _joined(device: Device, new: Tube, point: np.ndarray) -> list[NamedTube]:
+    named = [NamedTube(it.tube, it.name, it.parent, it.role) for it in device.branches]
+    for index, each in enumerate(named):
+        longer = _continued(each.tube, new)
+        before = _continued((longer or each.tube).reversed(), new)
+        if longer := before.reversed() if before else longer:
+            return [*named[:index], replace(each, tube=longer), *named[index + 1 :]]
+    radius = new.radii[new.places(point[None]).station[0]]
+    for each in named:
+        own = each.tube.radii[each.tube.places(point[None]).station[0]]
+        if _holds(each.tube, point) and 0.75 < radius / own < 1.33:
+            raise InputError(f"That is in the {each.name}, and the scan shows no more of it.")
+    return arrange([*(each.tube for each in named), new], named[0].tube.centreline[[0, -1]])
+
+
+def _continued(tube: Tube, new: Tube) -> Tube | None:
+    """`tube` with the part of `new` that carries on from its end, if there is one."""
+    end, heading, radius = tube.centreline[-1], tube.frames[-1, 2], tube.radii[-1]
+    new = new if new.axis_near(end) @ heading > 0 else new.reversed()
+    at = int(lengths(new.centreline - end).argmin())
+    step = new.centreline[at] - end
+    ahead = step @ heading
+    is_in_line = lengths(step - ahead * heading) < 0.4 * radius + 0.3 * ahead
+    is_alike = 0.7 < new.radii[at] / radius < 1.4 and ahead < 1.5 * longest_gap(radius)
+    if not (is_in_line and is_alike and new.along[-1] - new.along[at] > 3):
+        return None
+    more = slice(at + 2, None)
+    return Tube.through(
+        np.r_[tube.centreline, new.centreline[more]], np.r_[tube.radii, new.radii[more]]
+    )
