@@ -23,7 +23,7 @@ TASKS = {
         DeviceMeasures device.leave_out device.take_in device.split_ring device.merge_rings
         device.rename_ring device.flip_direction device.rows_to_rings device.draw_ring
         device.move_centreline device.remove_strut device.remove_branch device.cut_branch
-        device.mark_reviewed""",
+        device.add_branch device.mark_reviewed""",
     "Visits and cohorts": """compare_visits visits.Change visits.Registration cohort.run_cohort
         cohort.Cohort cohort.read_results cohort.CaseResult cohort.compare_readers""",
     "Landmarks in a scan": """detect_landmarks track_landmarks ct.tracking.track_again

@@ -1,4 +1,4 @@
-"""Make the pictures of the views and of visits, from synthetic data in a real window.
+"""Make the pictures of the views, of repairs and of visits, from synthetic data in a real window.
 
 xvfb-run --server-args="-screen 0 3840x2160x24" python docs/screenshots_views.py
 """
@@ -13,7 +13,7 @@ from napari_shapemaps.plugin.views import Views
 from napari_shapemaps.plugin.visits import ShownVisit
 from napari_shapemaps.plugin.widgets import open_dock
 from napari_shapemaps.samples import FollowUp, Patient, Scanner, device_phantom
-from napari_shapemaps.study import Study
+from napari_shapemaps.study import Study, device_editing
 
 MARGIN = (20, 20)
 LATER_VISITS = {
@@ -37,6 +37,25 @@ def views(viewer):
     shoot(viewer, "views")
 
 
+def repairing(viewer):
+    session = session_of(viewer)
+    before, wire = session.study, session.study.device.wires_of(3)[0]
+    session.open(device_editing.leave_out(before, wire[0]).measured())
+    settle(viewer)
+    session.go_to(before.device.phase)
+    shown = open_dock(viewer, "Views").part(Views)
+    shown.repair.choose("Ring")
+    settle(viewer)
+    places = shown.along.unrolled.content.surface.to_picture(wire)[:, :2]
+    places = places[abs(places[:, 0]) < 8]
+    for crown in places[[places[:, 1].argmin(), places[:, 1].argmax()]]:
+        shown.repair.use(shown.along.unrolled, "press", *crown)
+    shoot(viewer, "repairing")
+    shown.repair.choose(None)
+    session.open(before)
+    settle(viewer)
+
+
 def visits(viewer):
     session = session_of(viewer)
     session.select_rings([])
@@ -56,5 +75,6 @@ def visits(viewer):
 if __name__ == "__main__":
     viewer, *_ = window((1600, 900))
     views(viewer)
+    repairing(viewer)
     visits(viewer)
     viewer.close()

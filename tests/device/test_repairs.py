@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from napari_shapemaps import device as devices
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.samples import Scanner
-from tests.device.cases import centres_of, found, share_within, tube
+from tests.device.cases import bifurcated, centres_of, found, share_within, tube
 from tests.drawn_grafts import forked_device, scan_of, straight_branch
 
 FORKED = forked_device()
@@ -151,6 +151,27 @@ def test_a_branch_is_cut_at_its_nearer_end():
         assert [ring.identity for ring in cut.rings if ring.branch == "left limb"] == rings
 
 
+def test_pointing_extends_a_branch_and_finds_a_device_where_there_was_none():
+    volumes, truth, device = found(tube(rings=4))
+    short = devices.rename_ring(without_ring(without_ring(device, 4), 3), 1, "seal")
+    longer = devices.add_branch(volumes, short, truth.ring_centres[0, 3] + 1)
+    assert (longer.corrections[-1], longer.rings[0].name) == ("Extended the body", "seal")
+    assert identities(longer) == [*identities(short), 5, 6]
+    assert longer.support is None or len(longer.support) == len(longer.points)
+    for each in (longer, devices.add_branch(volumes, None, truth.ring_centres[0, 1] + 2)):
+        assert centres_of(each) == pytest.approx(truth.ring_centres[0], abs=0.2)
+
+
+def test_a_limb_that_was_removed_is_added_again_by_pointing():
+    volumes, _, device = bifurcated()
+    limb = device.branches[1]
+    point = limb.centreline[len(limb.centreline) // 2]
+    again = devices.add_branch(volumes, devices.remove_branch(device, limb.name), point)
+    assert again.corrections[-1] == f"Added the {limb.name}"
+    assert [ring.name for ring in again.rings] == [ring.name for ring in device.rings]
+    assert centres_of(again) == pytest.approx(centres_of(device), abs=0.3)
+
+
 def strayed(device, shift=(4, 0, 0), shrunk=0.8):
     branch = device.branches[0]
     bump = np.exp(-(((branch.tube.along - branch.tube.along[-1] / 2) / 12) ** 2) / 2)
@@ -252,6 +273,7 @@ def test_a_device_is_carried_to_another_phase_as_it_would_be_found_there():
         (lambda scan: devices.move_centreline(scan, FORKED, [0, 40, 9], "body"), "too far"),
         (lambda scan: devices.move_centreline(scan, FORKED, [0, np.nan, 9]), "three numbers"),
         (lambda scan: devices.remove_strut(FORKED, [0, 0, 18]), "no wire of the device there"),
+        (lambda scan: devices.add_branch(scan, FORKED, [0, 0, 99]), "outside the scan"),
         (lambda scan: devices.cut_branch(FORKED, "body", 30), "from 0 to 22 mm"),
     ],
 )

@@ -1,3 +1,4 @@
+from .branch_corrections import add_branch as add_branch
 from .branch_corrections import cut_branch as cut_branch
 from .branch_corrections import move_centreline as move_centreline
 from .branch_corrections import remove_branch as remove_branch

@@ -5,22 +5,60 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from napari_shapemaps.device.detect.finding import could_show_device
+from napari_shapemaps.device.detect.pointed_at import branch_at
 from napari_shapemaps.device.model import Branch, Device
-from napari_shapemaps.device.repair.pointing import as_point, scan_around
+from napari_shapemaps.device.repair.pointing import as_point, check_in_scan, scan_around
 from napari_shapemaps.device.repair.rebuilding import (
     attached,
     branch_named,
     noted,
     set_aside,
+    with_identities,
     with_tube,
 )
 from napari_shapemaps.device.repair.tube_edits import blended, on_bright_wall, sections_of, tube_of
 from napari_shapemaps.device.tubes import Tube, nearest_tube
 from napari_shapemaps.errors import InputError
+from napari_shapemaps.progress import Progress, silent
 from napari_shapemaps.volumes import VolumeSequence
 
 FARTHEST_DRAG = 3.0
 """Radii. A vessel that lies farther off is another branch."""
+
+
+def add_branch(
+    volumes: VolumeSequence, device: Device | None, point: ArrayLike, progress: Progress = silent
+) -> Device:
+    """Find the stent around a point, and make it a branch or more of one.
+
+    Parameters
+    ----------
+    volumes
+        The scan.
+    device
+        Its device, or None if none was found. That stent is then the device.
+    point
+        x, y, z in mm, in the device's phase, inside the stent.
+    progress
+        Called with the share done; it may cancel.
+
+    Returns
+    -------
+    Device
+        With that stent's wall, wire and rings, and the rings numbered anew.
+    """
+    point = as_point(point)
+    check_in_scan(volumes, point)
+    if not could_show_device(volumes):
+        raise InputError("A stent can be found only in a CT volume, with slices under 4 mm.")
+    found = branch_at(volumes, device, point, progress)
+    if device is None:
+        return noted(found, "Found the device where the user pointed")
+    name = _nearest_branch(found, point).name
+    verb = "Added" if len(found.branches) > len(device.branches) else "Extended"
+    fields = with_identities(found.rings, device.rings, device.last_identity)
+    return noted(found, f"{verb} the {name}", branches=attached(found.branches), **fields)
 
 
 def move_centreline(

@@ -15,6 +15,7 @@ from scipy.spatial import KDTree
 from napari_shapemaps import device as devices
 from napari_shapemaps.device import ON_WIRE, Device
 from napari_shapemaps.errors import InputError
+from napari_shapemaps.progress import Progress, silent
 from napari_shapemaps.study import annotation
 from napari_shapemaps.study.contents import Visit
 from napari_shapemaps.study.framing import volumes_around
@@ -190,6 +191,28 @@ def remove_strut(study: Study, point: ArrayLike) -> Study:
     Study
     """
     return _corrected(study, devices.remove_strut(study.need_device(), point))
+
+
+def add_branch(study: Study, point: ArrayLike, progress: Progress = silent) -> Study:
+    """Find the stent around a point, and make it a branch, more of one, or the device.
+
+    Parameters
+    ----------
+    study
+        With a scan. It needs no device.
+    point, progress
+        As for `device.add_branch`.
+
+    Returns
+    -------
+    Study
+        Its next analysis puts landmarks on that stent.
+    """
+    device = devices.add_branch(_volumes(study), study.device, point, progress)
+    if study.device is None:
+        bare = device.points if study.has_landmarks and device.wires else None
+        return replace(study.with_device(device).without_segments(), bare_wire=bare)
+    return _corrected(study, device)
 
 
 def move_centreline(

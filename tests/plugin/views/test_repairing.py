@@ -11,6 +11,7 @@ from napari_shapemaps.plugin.session import session_of
 from napari_shapemaps.plugin.views import Views
 from napari_shapemaps.plugin.visits.visit_pictures import VisitPictures
 from napari_shapemaps.study import Study, device_editing
+from tests.device.cases import found, tube
 from tests.drawn_grafts import forked_device, scan_of
 from tests.pane_mouse import colour_at, drag, drawn, hover
 from tests.tubes import followed_study
@@ -133,6 +134,38 @@ def test_what_turns_red_is_removed(qtbot, show, study, kind, said):
     click(qtbot, views, pane, point)
     assert views.session.study.device.corrections == (said,)
     assert views.repair.hint.text().startswith(said)
+
+
+def test_a_device_that_was_not_found_is_pointed_at(qtbot, show):
+    volumes, truth, _ = found(tube(rings=4))
+    views = show(replace(Study.of(volumes=volumes), no_device="No stent was found."))
+    enabled = [name for name, toggle in views.repair.toggles.items() if toggle.isEnabled()]
+    assert (enabled, "press Vessel" in views.repair.hint.text()) == (["Vessel"], True)
+    views.session.move_crosshair(truth.ring_centres[0, 1])
+    views.repair.toggles["Vessel"].click()
+    click(qtbot, views, views.planes["axial"], truth.ring_centres[0, 1])
+    assert len(views.session.study.device_measures.rings) == 4
+
+
+def test_a_branch_is_extended_from_the_margin_of_its_sheet(qtbot, show):
+    volumes, _, device = found(tube(rings=4))
+    study = Study.of(volumes=volumes).with_device(device)
+    views = show(device_editing.leave_out(study, device.rings[3].centre))
+    views.repair.choose("Vessel")
+    sheet = views.along.unrolled.content.surface.sheets[0]
+    drag(views.along.unrolled, (sheet.centre[0], sheet.bottom - 1))
+    settle(qtbot, views)
+    assert len(views.session.study.device_measures.rings) == 4
+
+
+def test_a_branch_without_wire_is_shown_and_measured(qtbot, show, study):
+    bare = device_editing.leave_out(study, DEVICE.rings[2].centre)
+    views = show(device_editing.leave_out(bare, DEVICE.rings[3].centre).measured())
+    views.session.select_place("left limb", 10)
+    settle(qtbot, views)
+    assert not any(pane.message for pane in views.grid.panes)
+    (outline,) = (it for it in views.along.section.marks if getattr(it, "dashed", False))
+    assert np.hypot(*outline.places.T) == pytest.approx(4, abs=0.1)
 
 
 def test_a_click_that_cannot_be_used_says_why_and_changes_nothing(qtbot, show, study):

@@ -47,12 +47,8 @@ def rebuilt(
     branches, known = branches or device.branches, (*device.rings, *more_rings)
     named = [NamedTube(each.tube, each.name, each.parent, each.role) for each in branches]
     parts = assemble(named, lines, np.asarray(groups, int).tolist(), known)
-    identities = {ring.identity for ring in known}
-    unused = count(max([device.last_identity, *identities]) + 1)
-    rings = tuple(
-        ring if ring.identity in identities else replace(ring, identity=next(unused))
-        for ring in parts["rings"]
-    )
+    parts |= with_identities(parts["rings"], known, device.last_identity)
+    rings = parts["rings"]
     if refit:
         fitted, changed = (
             {it.name: it.tube for it in parts["branches"]},
@@ -64,8 +60,16 @@ def rebuilt(
             else it
             for it in branches
         ]
-    parts |= {"rings": rings, "branches": attached(branches), "last_identity": next(unused) - 1}
+    parts["branches"] = attached(branches)
     return replace(device, support=_support(device, lines, new_support), **parts)
+
+
+def with_identities(rings: Sequence[Ring], known: Sequence[Ring], last: int) -> dict[str, Any]:
+    """The fields of a device with these rings. New ones get identities that no ring ever had."""
+    identities = {ring.identity for ring in known}
+    unused = count(max([last, *identities]) + 1)
+    own = [it if it.identity in identities else replace(it, identity=next(unused)) for it in rings]
+    return {"rings": tuple(own), "last_identity": next(unused) - 1}
 
 
 def set_aside(

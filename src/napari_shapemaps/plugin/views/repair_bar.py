@@ -15,6 +15,7 @@ from napari_shapemaps.plugin.views.repair_tools import (
     CentrelineTool,
     Pointed,
     RepairTool,
+    VesselTool,
     study_of,
 )
 from napari_shapemaps.plugin.views.ring_tool import RingTool
@@ -37,6 +38,7 @@ class RepairBar(QWidget):
         self.ring, self.removal = RingTool(session), RemovalTool(session)
         self.tools: dict[str, RepairTool] = {
             "Ring": self.ring,
+            "Vessel": VesselTool(session),
             "Centreline": CentrelineTool(session),
             "Remove": self.removal,
         }
@@ -87,7 +89,7 @@ class RepairBar(QWidget):
         study = self._session.study
         followed = [study.volumes, study.device, *(it.study.device for it in study.visits)]
         is_volume = study.volumes is not None and min(study.volumes.grid_size) > 1
-        self.setVisible(is_volume and bool(study.device))
+        self.setVisible(is_volume and bool(study.device or study.no_device))
         for name, own in self.toggles.items():
             own.setEnabled(study.device is not None or name == "Vessel")
             if own.isChecked() and (self.isHidden() or not own.isEnabled()):

@@ -13,7 +13,7 @@ from napari_shapemaps.plugin.views import marks
 from napari_shapemaps.plugin.views.content import PaneContent
 from napari_shapemaps.plugin.views.pane import GRIP_PIXELS, Pane
 from napari_shapemaps.plugin.widgets import correct_device
-from napari_shapemaps.reformat import Plane, Sheets, Unrolled
+from napari_shapemaps.reformat import WALL_THICKNESS, Plane, Sheets, Unrolled
 from napari_shapemaps.study import Study, device_editing
 from napari_shapemaps.vectors import lengths
 
@@ -102,6 +102,22 @@ class RepairTool(QObject):
 
         self.say("Working…")
         correct_device(self.session, at.visit, change, *arguments, done=done, failed=self.report)
+
+
+class VesselTool(RepairTool):
+    hint = "Click inside a stent that is missing, or past the end of a branch."
+    tooltip = "Point at a stented vessel, to find a branch there or to extend one."
+
+    def press(self, pane: Pane, at: Pointed) -> None:
+        point, surface = at.point, at.content.surface
+        if isinstance(surface, Unrolled):  # it shows only the wall, so the vessel is beside that
+            branch, position = at.place
+            axes, beyond = surface.branches[branch], at.y - surface.y_of(branch, position)
+            if abs(beyond) > 1e-6:
+                point = axes.at(axes.centres, position + beyond)
+            else:
+                point = surface.to_world(np.array([at.x]), np.array([at.y]), -WALL_THICKNESS)[0, 0]
+        self.correct(at, device_editing.add_branch, at.in_device_phase(point))
 
 
 class CentrelineTool(RepairTool):

@@ -16,6 +16,7 @@ from napari_shapemaps.study import Study, describe_corrections, device_editing
 
 BY_HAND = {
     "Add or redraw a ring…": "Ring",
+    "Add or extend a branch…": "Vessel",
     "Move a centreline…": "Centreline",
     "Remove a strut or a branch…": "Remove",
 }
