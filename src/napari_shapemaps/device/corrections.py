@@ -92,9 +92,9 @@ def leave_out(device: Device, point: Any) -> Device:
     point = as_point(point)
     to_wires = [np.linalg.norm(wire - point, axis=1).min() for wire in device.wires]
     to_centres = [np.linalg.norm(ring.centre - point) for ring in device.rings]
-    nearest, lines = int(np.argmin(to_wires + to_centres)), np.arange(len(device.wires))
-    if not min(to_wires + to_centres) < POINTING:
+    if not min(to_wires + to_centres, default=np.inf) < POINTING:
         raise InputError("There is no wire of the device there. Point at the wire to leave out.")
+    nearest, lines = int(np.argmin(to_wires + to_centres)), np.arange(len(device.wires))
     number = device.wire_rings[nearest] if nearest in lines else nearest - len(lines) + 1
     leaving = np.equal(device.wire_rings, number) if number else lines == nearest
     leaving = np.repeat(leaving, [len(wire) for wire in device.wires])

@@ -100,7 +100,7 @@ def rows_to_rings(device: Device, volumes: VolumeSequence | None = None) -> Devi
         if not loose.any():
             continue
         pieces, rows = cut_into_rows(branch.tube, list(compress(device.wires, loose)))
-        for row in range(1, rows.max() + 1):
+        for row in range(1, rows.max(initial=0) + 1):
             own = list(compress(pieces, rows == row))
             if own and not is_whole_ring(branch.tube, own):
                 partial.append((branch, row_crowns(branch.tube, own)))

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from napari_shapemaps.device.assembly import NamedTube, assemble
+from napari_shapemaps.device.detect.device_notes import with_notes
 from napari_shapemaps.device.detect.other_metal import described
 from napari_shapemaps.device.lines import LineLayout, is_closed
 from napari_shapemaps.device.model import Branch, Device, Ring
@@ -25,7 +26,8 @@ AT_THE_END = 3.0
 
 def noted(device: Device, change: str, **fields: Any) -> Device:
     """With these fields and the change in words. What was reviewed is no longer what is there."""
-    return replace(device, corrections=(*device.corrections, change), reviewed=False, **fields)
+    corrections = (*device.corrections, change)
+    return with_notes(replace(device, corrections=corrections, reviewed=False, **fields))
 
 
 def rebuilt(
@@ -82,8 +84,6 @@ def set_aside(
     """The device with the points that are `leaving` among its other metal, as a piece of a kind."""
     lines, groups = wire_where(device, ~leaving)
     gone = wire_where(device, leaving)[0]
-    if not lines and device.wires:
-        raise InputError("That is the device's last wire, so it cannot be left out.")
     for number, each in enumerate(device.rings, 1):
         own = device.point_rings == number
         tube = branch_named(device, each.branch).tube
@@ -95,7 +95,7 @@ def set_aside(
     changed = rebuilt(device, lines, groups, branches, refit=branches is None)
     if not gone:
         return changed
-    piece = described(gone, changed.points, kind)
+    piece = described(gone, changed.outline, kind)
     piece = replace(piece, ring=ring, support=_support(device, gone, None))
     return replace(changed, other_metal=(*device.other_metal, piece))
 
@@ -177,7 +177,7 @@ def _support(
 ) -> np.ndarray | None:
     """That of each point of these lines. Other metal was traced where it is bright, so it has 1."""
     if device.support is None or not lines:
-        return None
+        return None if device.support is None else np.empty(0)
     points, support = device.points, device.support
     if new is not None:
         points = np.concatenate([points, new[0]])
