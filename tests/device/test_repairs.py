@@ -107,6 +107,15 @@ def test_tall_rings_of_a_narrow_limb_come_out_round():
         devices.rows_to_rings(device)
 
 
+def test_an_oval_ring_past_the_end_is_found_from_a_round_wall_and_lengthens_the_branch():
+    oval, body = forked_device(oval=0.3), straight_branch("body", (0, 0, 24), 9, 8.0)
+    volumes = scan_of(replace(oval, wires=oval.wires[1:2]))
+    bare = devices.Device(0, (), (), (), (body,), (), np.empty((0, 3)))
+    drawn = devices.draw_ring(volumes, bare, oval.wires[1][[10, 30]])
+    assert share_within(oval.wires[1], drawn.points, 0.7) > 0.95
+    assert drawn.branches[0].centreline[[0, -1], 2] == pytest.approx((24, 6), abs=0.5)
+
+
 def test_a_strut_runs_from_crown_to_crown_and_its_ring_stays():
     wire = FORKED.wires[0]  # its crowns are every 20th point from the 10th
     assert np.flatnonzero(devices.strut_at(FORKED, wire[40])).tolist() == [*range(31, 50)]

@@ -33,16 +33,17 @@ class BranchAxes:
     sides: np.ndarray
 
     @classmethod
-    def of(cls, branch: Branch) -> Self:
-        """The axes of a branch."""
+    def of(cls, branch: Branch, onward: float = 0.0) -> Self:
+        """The axes of a branch, run on for `onward` mm or more past ends that are on no parent."""
         overhang = OVERHANG * float(np.median(branch.radii))
-        tube = branch.tube.lengthened(overhang)
+        before = overhang if branch.parent else max(overhang, onward)
+        tube = branch.tube.between(-before, branch.tube.along[-1] + max(overhang, onward))
         normals, binormals, tangents = tube.frames.swapaxes(0, 1)
         runs_forward = np.abs(tangents @ ANTERIOR).min() > np.cos(np.radians(30))
         wanted = SUPERIOR if runs_forward else ANTERIOR
         turn = np.arctan2(binormals.sum(0) @ wanted, normals.sum(0) @ wanted)
         fronts = np.cos(turn) * normals + np.sin(turn) * binormals
-        return cls(branch, tube, tube.along - overhang, fronts, np.cross(fronts, tangents))
+        return cls(branch, tube, tube.along - before, fronts, np.cross(fronts, tangents))
 
     @property
     def centres(self) -> np.ndarray:

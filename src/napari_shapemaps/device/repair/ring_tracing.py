@@ -8,7 +8,7 @@ from skimage.graph import route_through_array
 
 from napari_shapemaps.ct import SmoothedScan
 from napari_shapemaps.device.detect.centring import centre_lines
-from napari_shapemaps.device.lines import LineLayout, closed
+from napari_shapemaps.device.lines import LineLayout, closed, shares_of
 from napari_shapemaps.device.repair.pointing import scan_around
 from napari_shapemaps.device.repair.wall_band import FAINTEST, WallBand
 from napari_shapemaps.device.repair.zigzag_fit import AIM, fit_zigzag
@@ -23,6 +23,8 @@ FLAT = 5.0
 """Wire widths. Clicks that differ less in height are on a hoop."""
 USUAL_TILT = np.radians(12)
 """Of a ring against its tube."""
+MOST_WALLS = 4
+"""How often the wall is unrolled, each time nearer the wire."""
 LEAST_LIT = 0.7
 """The share of a ring that must lie on wire."""
 
@@ -39,7 +41,18 @@ def traced_ring(
         raise InputError("These points lie too far apart for one ring. Click on one ring only.")
     reach = float(tube.radii[tube.station_at(along.mean())])  # a ring may be tilted
     tube = tube.between(along.min() - reach, along.max() + reach)
-    band = WallBand.of(scan := scan_around(volumes, phase, tube, points), tube)
+    scan = scan_around(volumes, phase, tube, points)
+    for _ in range(MOST_WALLS):
+        line = _on_band(WallBand.of(scan, tube), points)
+        places = tube.places(line)
+        if np.quantile(np.abs(places.miss) / tube.tolerance(places.station), 0.9) < 1:
+            break
+        # The wall was a guess, as at a fork. The wire that was found shows where the rest is.
+        tube = tube.fitted(line, shares_of(line), rounds=5)
+    return _centred(scan, tube, line)
+
+
+def _on_band(band: WallBand, points: np.ndarray) -> np.ndarray:
     clicks = np.array([_snapped(band, place) for place in band.places(points)])
 
     loops = [_brightest_way_around(band, clicks)]
@@ -54,7 +67,7 @@ def traced_ring(
             "No wire goes around the branch there. Click on a peak and a valley of the ring, or "
             "move the centreline if the wall misses it."
         )
-    return _centred(scan, tube, closed(band.lifted(loop)))
+    return closed(band.lifted(loop))
 
 
 def _centred(scan: SmoothedScan, tube: Tube, line: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

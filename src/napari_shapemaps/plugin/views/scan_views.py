@@ -23,6 +23,8 @@ MODES = {
 }
 ROOM_FOR_BOTH = 600
 """Pixels of width."""
+NEXT_RING = 16.0
+"""Millimetres of wall past the end of a branch that show a missed ring, while one is drawn."""
 AROUND_RING = 10.0
 """Millimetres."""
 
@@ -126,11 +128,11 @@ class Views(PaneSection):
         self._mode_is_chosen = True
 
     def _follow_device(self) -> GraftSurfaces | None:
-        study, graft = self.session.study, self._graft
+        study, graft, onward = self.session.study, self._graft, NEXT_RING * self._is_drawing
         if study.device is None or study.volumes is None or not study.device.branches:
             self._graft = self._wire = None
-        elif graft is None or not graft.is_of(study):
-            self._graft, self._wire = GraftSurfaces(study), None
+        elif graft is None or not graft.is_of(study) or graft.onward != onward:
+            self._graft, self._wire = GraftSurfaces(study, onward), None
         return self._graft
 
     def _coloured_wire(self) -> ColouredWire | None:
