@@ -204,6 +204,7 @@ class NewWire:
     def paint(self, sketch: PaneSketch) -> None:
         content = sketch.rendered.content
         strokes = wire_strokes(self.device, content.surface, depths=content.drawn_depths)
+        sketch.strokes(strokes.ends, "black", wider=3)  # it lies on white metal
         sketch.strokes(strokes.ends, self.colour)
 
 

@@ -16,6 +16,9 @@ from napari_shapemaps.plugin.views.repair_tools import DRAWN, Pointed, RepairToo
 from napari_shapemaps.reformat import WALL_THICKNESS, Unrolled
 from napari_shapemaps.study import Study, device_editing
 
+CLICK_CIRCLES = (("black", 5.0), (DRAWN, 6.0), (DRAWN, 7.0), ("black", 8.0))
+"""Colours, and radii in pixels."""
+
 
 class RingTool(RepairTool):
     hint = "Click a peak and a valley of one ring."
@@ -80,7 +83,8 @@ class RingTool(RepairTool):
             return []
         shown: list[marks.Mark] = [marks.NewWire(self.drawn, DRAWN)] if self.drawn else []
         places = content.surface.to_picture(self._points, np.full(len(self._clicks), self._branch))
-        return [*shown, marks.Circles(places[np.abs(places[:, 2]) < WALL_THICKNESS, :2], DRAWN)]
+        places = places[np.abs(places[:, 2]) < WALL_THICKNESS, :2]
+        return [*shown, *(marks.Circles(places, *style) for style in CLICK_CIRCLES)]
 
     @property
     def _points(self) -> np.ndarray:
