@@ -237,6 +237,7 @@ class GuidedPanel(Dock):
     def _show_segments(self, *, is_first: bool, had_landmarks: bool) -> None:
         session, study = self.session, self.session.study
         said = [segments_summary(study), *(study.device.notes if study.device else ())]
+        said += study.device_measures.notes if study.device_measures else ()
         if study.has_landmarks and not had_landmarks:
             said += study.need_landmarks().notes
         is_large = study.volumes is not None and study.volumes.voxels[0].size > MOST_VOXELS_IN_3D
