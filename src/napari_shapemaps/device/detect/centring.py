@@ -16,15 +16,15 @@ from napari_shapemaps.device.lines import LineLayout, cross_curvature
 from napari_shapemaps.device.tubes import Tube
 from napari_shapemaps.vectors import dot, lengths, unit
 
-ROUNDS = 7
+ROUNDS = 5
 """Of moving the lines towards the image."""
-FARTHEST = 1.0
+FARTHEST = 0.9
 """Wire widths that a point may move in all."""
 MARKER = 1000.0
 """Hounsfield units above the wire from which something else lies on it."""
 CLIPPED = 2000.0
 """Hounsfield units, after smoothing, from which the scale's upper end may cut a wire's peak."""
-BESIDE = 3.2
+BESIDE = 2.6
 """Wire widths from a wire at which the wall is looked at."""
 
 
@@ -132,7 +132,8 @@ class _Wall:
         clear = np.exp(-8 * wire_values / np.tile(heights, 2)).reshape(2, -1) + 1e-9
         rest = np.c_[values - wire_values, outward].reshape(2, -1, 2)
         rest = (rest * clear[..., None]).sum(0) / clear.sum(0)[:, None]
-        level, slope = layout.smoothed(rest, clear.mean(0), 3.0).T
+        # Weights near 0 would shrink the mean, and between dense struts no place is clear.
+        level, slope = layout.smoothed(rest, 100 * clear.mean(0), 3.0).T
         return level, slope[:, None] * self.outward
 
 

@@ -108,12 +108,11 @@ def device_of(scan: SmoothedScan, thin: ThinPoints, stents: list[Stent], phase: 
     tubes = [stent.tube for stent in stents]
     thin = thin[near_walls(thin, tubes, 3.0)]
     wire = trace_wire(scan, thin, stents, NOWHERE)
-    numbers = np.cumsum(wire.is_ring) * wire.is_ring
     device = Device(
         phase=phase,
         markers=find_markers(scan, thin, wire.image, tubes),
         support=np.concatenate([[], *wire.support]),
-        **assemble(with_walls(arrange(tubes), stents, thin), wire.lines, numbers),
+        **assemble(with_walls(arrange(tubes), stents, thin), wire.lines, wire.rings.tolist()),
     )
     return with_notes(device, scan.region.volumes)
 

@@ -43,7 +43,7 @@ def branch_at(
     thin = thin[near_walls(thin, [stent.tube], 3.0)]
     wire = trace_wire(scan, thin, [stent], device.points)
     named = with_walls(_joined(device, stent.tube, point), [stent], thin)
-    numbers = (len(device.rings) + np.cumsum(wire.is_ring, dtype=int)) * wire.is_ring
+    numbers = (len(device.rings) + wire.rings) * (wire.rings > 0)
     parts = assemble(
         named, [*device.wires, *wire.lines], [*device.wire_rings, *numbers], device.rings
     )

@@ -41,6 +41,10 @@ TEXTURED = 0.1
 """The detail of a wall of wire over its brightness, at least. The shell of a bone has half that."""
 STANDS_OUT, STANDS_CLEAR = 1.3, 1.6
 """The least `_standing_out`, with laps and without. Noise is as rough beside a wall as on it."""
+LONGEST_GUESS = 7.0
+"""Millimetres of wire that are drawn although they do not show."""
+DIM = 0.45
+"""Of the usual wire: where a helix may have gone astray."""
 SOLID = 0.4
 """Of its brightness: what a shell keeps nearly everywhere, and wire does not between its struts."""
 SHORTEST = 12.0
@@ -140,27 +144,40 @@ class Stent:
         hidden = (self.pattern.hidden & self.pattern.wall.shown).astype(np.float32)
         return (sampled(hidden, pixels) > 0.5) & (np.abs(depths) < 3)
 
-    def line_of(self, lap: Lap) -> np.ndarray:
-        """In millimetres, at the depth where the wall is brightest along it."""
-        wall, is_open = self.pattern.wall, lap.way.course == "helix"
-        weights = sampled(lap.image, lap.pixels - [lap.rows.start, 0]).clip(0.01)
+    def lines_of(self, lap: Lap) -> list[np.ndarray]:
+        """The stretches of a lap that the scan shows, in millimetres."""
+        pattern, is_ring = self.pattern, lap.way.course != "helix"
+        unsure = sampled(pattern.near_calcium.astype(float), lap.pixels)
+        line = pattern.wall.to_world(lap.pixels, self._depths(lap, unsure))
+        stretch = round(LONGEST_GUESS / pattern.wall.row_step)
+        guessed = sampled(pattern.plaques.astype(float), lap.pixels) > 0.5
+        if is_ring:
+            line = _rounded(line, unsure, pattern.wall.tube)
+        else:  # it has no ring's regularity to lead it through what is dim
+            dim = ndimage.uniform_filter1d(sampled(pattern.wire, lap.pixels), stretch) < DIM
+            guessed = ndimage.binary_closing(guessed | dim | (unsure > 0.5), np.ones(stretch // 2))
+        guessed = ndimage.grey_opening(guessed, stretch, mode="wrap")
+        if is_ring and not 0 < guessed.mean() < 0.4:
+            return [closed(line[:-1])]
+        order = np.roll(np.arange(len(line)), -guessed.argmax() * is_ring)
+        runs = np.split(order, np.flatnonzero(np.diff(guessed[order])) + 1)
+        shown = [run for run in runs if not guessed[run[0]] and len(run) > stretch]
+        return [resampled(line[run], LINE_STEP) for run in shown]
+
+    def _depths(self, lap: Lap, unsure: np.ndarray) -> np.ndarray:
+        """Where the wall is brightest along a lap, smoothed."""
+        wall = self.pattern.wall
+        own = sampled(lap.image, lap.pixels - [lap.rows.start, 0]).clip(0.01)
         # Where more shows than this lap explains, the depth may be another layer's.
-        weights /= 1 + (sampled(self.pattern.wire, lap.pixels) / weights - 1).clip(0) ** 2 * 8
-        weights *= 1.001 - sampled(self.pattern.near_calcium.astype(float), lap.pixels)
+        more = (sampled(self.pattern.wire, lap.pixels) / own - 1).clip(0)
         depths = sampled(wall.depth, lap.pixels)
-        weights /= (
-            1 + ((depths - np.median(depths)) / (0.06 * np.median(wall.tube.radii) + 0.2)) ** 4
-        )
+        aside = (depths - np.median(depths)) / (0.06 * np.median(wall.tube.radii) + 0.2)
+        weights = own * (1.001 - unsure) / (1 + 8 * more**2) / (1 + aside**4)
+        mode = "nearest" if lap.way.course == "helix" else "wrap"
         sums = ndimage.gaussian_filter1d(
-            [weights * depths, weights],
-            6 * self.pattern.width,
-            mode="nearest" if is_open else "wrap",
+            [weights * depths, weights], 6 * self.pattern.width, mode=mode
         )
-        line = wall.to_world(lap.pixels, sums[0] / sums[1])
-        if is_open:
-            return resampled(line, LINE_STEP)
-        unsure = sampled(self.pattern.near_calcium.astype(float), lap.pixels)
-        return closed(_rounded(line, unsure, wall.tube)[:-1])
+        return sums[0] / sums[1]
 
 
 def _rounded(ring: np.ndarray, unsure: np.ndarray, tube: Tube) -> np.ndarray:

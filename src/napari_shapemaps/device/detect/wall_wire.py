@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 from scipy.spatial import KDTree
 
 from napari_shapemaps.ct import SmoothedScan, ThinPoints, trace_ridges
@@ -25,7 +24,8 @@ BESIDE = 2.2
 
 class WallWire(NamedTuple):
     lines: list[np.ndarray]
-    is_ring: list[bool]
+    rings: np.ndarray
+    """For each line, a number from 1 that its ring alone has, or 0."""
     support: list[np.ndarray]
     image: WireImage
 
@@ -34,23 +34,20 @@ def trace_wire(
     scan: SmoothedScan, thin: ThinPoints, stents: list[Stent], known: np.ndarray
 ) -> WallWire:
     """The laps of the stents and the lines between them, other than the `known` points (n, 3)."""
-    rings: list[np.ndarray] = []
-    helices: list[np.ndarray] = []
+    lines: list[np.ndarray] = []
+    rings: list[int] = []
     for stent in stents:
-        others = KDTree(np.concatenate([known, *rings, *helices])[::2])
+        others = KDTree(np.concatenate([known, *lines])[::2])
         for lap in stent.laps:
-            line = stent.line_of(lap)
+            own = [] if lap.way.course == "mesh" else stent.lines_of(lap)
             # Where two tubes overlap, both may have found one ring.
-            is_new = np.mean(others.query(line[::3], distance_upper_bound=2)[0] < scan.width) < 0.4
-            if is_new and lap.way.course == "ring":
-                rings.append(line)
-            elif is_new and lap.way.course == "helix":
-                helices += _pieces(line, stent.hides(line), SHORTEST * scan.width)
-    lines = rings + helices
+            if own and np.mean(others.query(np.concatenate(own)[::3])[0] < scan.width) < 0.4:
+                lines += own
+                rings += [(max(rings, default=0) + 1) * (lap.way.course == "ring")] * len(own)
     lines += _loose_lines(scan, thin, stents, np.concatenate([known, *lines]))
-    is_ring = [index < len(rings) for index in range(len(lines))]
+    numbers = np.array(rings + [0] * (len(lines) - len(rings)), int)
     if not lines:
-        return WallWire([], [], [], WireImage(np.empty((0, 3)), np.empty(0), np.eye(3)))
+        return WallWire([], numbers, [], WireImage(np.empty((0, 3)), np.empty(0), np.eye(3)))
     tubes = [stent.pattern.wall.tube for stent in stents]
     homes = [tubes[home] for home in home_tubes(tubes, lines)]
     centred = centre_lines(scan, lines, homes, _is_hidden(stents, np.concatenate(lines)))
@@ -59,14 +56,7 @@ def trace_wire(
         interpolated(arc_lengths(new), arc_lengths(old), values[:, None])[:, 0]
         for new, old, values in zip(even, centred.lines, centred.support, strict=True)
     ]
-    return WallWire(even, is_ring, support, centred.image)
-
-
-def _pieces(line: np.ndarray, hidden: np.ndarray, shortest: float) -> list[np.ndarray]:
-    """The line without its long hidden stretches. A marker hides only a short one."""
-    kept = ~ndimage.binary_opening(hidden, np.ones(round(shortest / LINE_STEP)))
-    runs = np.split(np.arange(len(line)), np.flatnonzero(np.diff(kept)) + 1)
-    return [line[run] for run in runs if kept[run[0]] and len(run) * LINE_STEP > shortest]
+    return WallWire(even, numbers, support, centred.image)
 
 
 def _is_hidden(stents: list[Stent], points: np.ndarray) -> np.ndarray:

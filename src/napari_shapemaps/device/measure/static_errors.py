@@ -28,6 +28,10 @@ from napari_shapemaps.vectors import cylindrical, harmonics
 
 CENTRING_BIAS = 0.07
 """Wire widths: the error that centring leaves in a diameter, however little noise there is."""
+EDGE_BIAS = 0.04
+"""Likewise, for each time that the lumen's edge is as high as the wire, which it draws inwards."""
+SLICE_BIAS = 0.03
+"""Likewise, for each time that the blur is longer across the slices than within them."""
 MERGING_BIAS = 0.3
 """Likewise, if all its wire touches other wire, which draws it aside."""
 LAYERS_BIAS = 1.0
@@ -79,7 +83,7 @@ class StaticErrors:
         crowded = near_another(points, device.point_rings, 2 * scan.width)
         doubled = _doubled(scan, bands, strength, crowded)
         to_world = np.linalg.inv(scan.to_voxels) * scan.wire_width
-        rows = []
+        rows, oblong = [], scan.widths.max() / scan.widths.min() - 1
         for band, is_doubled in zip(bands.all, doubled, strict=True):
             own, seen, noise, widths, tips = band.members, 0.0, 0.0, WALL_BIAS, BARE_END_ERROR
             if not band.is_wall:
@@ -87,6 +91,7 @@ class StaticErrors:
                 seen, noise = (inside[own] & shown).mean(), _radius_noise(band, points[own])
                 # What does not show is a guess.
                 widths = CENTRING_BIAS + MERGING_BIAS * crowded[own].mean() + (1 - seen)
+                widths += EDGE_BIAS * _edge(scan, bands, band, strength) + SLICE_BIAS * oblong
                 widths, tips = (
                     np.hypot(widths, LAYERS_BIAS * is_doubled),
                     np.hypot(TIP_ERROR, widths),
@@ -105,6 +110,15 @@ class StaticErrors:
         shared = rng.standard_normal(count)
         errors[..., WIDEN] += np.outer(shared / np.sqrt(np.mean(shared**2)), self.bias)
         return errors
+
+
+def _edge(scan: SmoothedScan, bands: Bands, band: Band, strength: np.ndarray) -> float:
+    """The step from inside a band's wall to outside it, in heights of its wire."""
+    own = band.members[::5]
+    points = bands.device.points[own]
+    aside = 3 * scan.widths.min() * bands.tubes[band.branch].places(points).outward
+    step = np.median(scan.at(points - aside)[0] - scan.at(points + aside)[0])
+    return float(min(abs(step) / max(np.median(strength[own]) * scan.width**2, 1), 4))
 
 
 def _radius_noise(band: Band, points: np.ndarray) -> float:
