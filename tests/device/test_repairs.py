@@ -171,12 +171,14 @@ def test_pointing_extends_a_branch_and_finds_a_device_where_there_was_none():
         assert centres_of(each) == pytest.approx(truth.ring_centres[0], abs=0.2)
 
 
-def test_a_limb_that_was_removed_is_added_again_by_pointing():
+@pytest.mark.parametrize("index", [1, 2])
+def test_a_limb_that_was_removed_is_added_again_by_pointing(index):
     volumes, _, device = bifurcated()
-    limb = device.branches[1]
+    limb = device.branches[index]
     point = limb.centreline[len(limb.centreline) // 2]
     again = devices.add_branch(volumes, devices.remove_branch(device, limb.name), point)
     assert again.corrections[-1] == f"Added the {limb.name}"
+    assert again.branches[index].tube.along[-1] == pytest.approx(limb.tube.along[-1], abs=4)
     assert [ring.name for ring in again.rings] == [ring.name for ring in device.rings]
     assert centres_of(again) == pytest.approx(centres_of(device), abs=0.3)
 

@@ -11,7 +11,7 @@ from napari_shapemaps.device.detect.cylinders import longest_gap
 from napari_shapemaps.device.detect.device_notes import with_notes
 from napari_shapemaps.device.detect.finding import DIASTOLE, device_of, near_walls, with_walls
 from napari_shapemaps.device.detect.stents import Stent
-from napari_shapemaps.device.detect.tube_search import TubeSearch
+from napari_shapemaps.device.detect.tube_search import CLEARER, TubeSearch
 from napari_shapemaps.device.detect.wall_wire import trace_wire
 from napari_shapemaps.device.model import Device
 from napari_shapemaps.device.tubes import Tube
@@ -28,9 +28,16 @@ def branch_at(
     phase = device.phase if device else int(DIASTOLE * volumes.n_phases)
     scan = SmoothedScan.read(Region.whole(volumes), phase)
     thin = find_thin_points(scan, part(progress, 0, 0.5))
-    tube = TubeSearch(scan, thin).through(point)
-    progress(0.6, "Telling rings apart")
-    stents = [it for it in Stent.along(scan, tube) if _holds(it.tube, point)] if tube else []
+    # The edge of thrombus or a streak within the stent is a faint wall of its own.
+    for points in (thin[thin.heights > CLEARER * thin.faintest], thin):
+        tube = TubeSearch(scan, points).through(point)
+        progress(0.6, "Telling rings apart")
+        if (
+            stents := [it for it in Stent.along(scan, tube) if _holds(it.tube, point)]
+            if tube
+            else []
+        ):
+            break
     if not stents:
         raise InputError(
             "No bright wall surrounds that point. Point at the middle of the stented vessel, "
@@ -82,7 +89,22 @@ def _joined(device: Device, new: Tube, point: np.ndarray) -> list[NamedTube]:
         own = each.tube.radii[each.tube.places(point[None]).station[0]]
         if _holds(each.tube, point) and 0.75 < radius / own < 1.33:
             raise InputError(f"That is in the {each.name}, and the scan shows no more of it.")
-    return arrange([*(each.tube for each in named), new], named[0].tube.centreline[[0, -1]])
+    tubes = [each.tube for each in named]
+    return arrange([*tubes, _own_part(new, tubes, point)], tubes[0].centreline[[0, -1]])
+
+
+def _own_part(new: Tube, known: list[Tube], point: np.ndarray) -> Tube:
+    """The stretch around the point that is no known tube. A limb leads on up through the body."""
+    is_known = np.zeros(len(new.radii), bool)
+    for tube in known:
+        places = tube.places(new.centreline)
+        is_within = (places.along > 0) & (places.along < tube.along[-1])
+        radii = tube.radii[places.station]
+        is_known |= is_within & (places.miss < -radii / 2) & (new.radii > 0.75 * radii)
+    ends, here = new.along[is_known], new.places(point[None]).along[0]
+    return new.between(
+        ends[ends < here].max(initial=0), ends[ends > here].min(initial=new.along[-1])
+    )
 
 
 def _continued(tube: Tube, new: Tube) -> Tube | None:

@@ -43,16 +43,22 @@ def traced_ring(
     tube = tube.between(along.min() - reach, along.max() + reach)
     scan = scan_around(volumes, phase, tube, points)
     for _ in range(MOST_WALLS):
-        line = _on_band(WallBand.of(scan, tube), points)
-        places = tube.places(line)
-        if np.quantile(np.abs(places.miss) / tube.tolerance(places.station), 0.9) < 1:
+        band = WallBand.of(scan, tube)
+        line = closed(band.lifted(_best_loop(band, points)))
+        is_lit, places = band.sample(band.contrast, band.places(line)) > FAINTEST, tube.places(line)
+        if np.mean(is_lit & (np.abs(places.miss) < tube.tolerance(places.station) / 2)) > 0.9:
             break
         # The wall was a guess, as at a fork. The wire that was found shows where the rest is.
-        tube = tube.fitted(line, shares_of(line), rounds=5)
+        tube = tube.fitted(line, shares_of(line) * is_lit, rounds=5)
+    if is_lit.mean() < LEAST_LIT:
+        raise InputError(
+            "No wire goes around the branch there. Click on a peak and a valley of the ring, or "
+            "move the centreline if the wall misses it."
+        )
     return _centred(scan, tube, line)
 
 
-def _on_band(band: WallBand, points: np.ndarray) -> np.ndarray:
+def _best_loop(band: WallBand, points: np.ndarray) -> np.ndarray:
     clicks = np.array([_snapped(band, place) for place in band.places(points)])
 
     loops = [_brightest_way_around(band, clicks)]
@@ -61,13 +67,7 @@ def _on_band(band: WallBand, points: np.ndarray) -> np.ndarray:
     wire = (band.contrast / level).clip(0, 1)
     if np.ptp(clicks[:, 0]) >= FLAT * band.width:
         loops += [loop for loop in [fit_zigzag(band, wire, clicks)] if loop is not None]
-    loop = max(loops, key=lambda loop: _wire_covered(band, wire, loop))
-    if np.mean(band.sample(band.contrast, loop) > FAINTEST) < LEAST_LIT:
-        raise InputError(
-            "No wire goes around the branch there. Click on a peak and a valley of the ring, or "
-            "move the centreline if the wall misses it."
-        )
-    return closed(band.lifted(loop))
+    return max(loops, key=lambda loop: _wire_covered(band, wire, loop))
 
 
 def _centred(scan: SmoothedScan, tube: Tube, line: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy import ndimage
 
-from napari_shapemaps.ct import SmoothedScan
-from napari_shapemaps.device.repair.wall_band import FAINTEST, wall_contrast
+from napari_shapemaps.ct import SmoothedScan, values_at
+from napari_shapemaps.device.detect.wall_map import ASIDE
+from napari_shapemaps.device.repair.wall_band import FAINTEST
 from napari_shapemaps.device.tubes import SECTORS, SURROUNDED, Tube, sectors_filled
 from napari_shapemaps.vectors import arc_lengths, dot, harmonics, interpolated
 
@@ -59,7 +60,11 @@ def on_bright_wall(scan: SmoothedScan, tube: Tube) -> Tube | None:
     radii = np.multiply.outer(factors, tube.radii)[..., None, None]
     outward = _outward(tube)
     points = tube.centreline[:, None] + radii * outward
-    contrast = wall_contrast(scan, points, outward)
+    inside, on, outside = (
+        values_at(scan.image, scan.region.to_index(points + side * ASIDE * outward))
+        for side in (-1, 0, 1)
+    )
+    contrast = on - (inside + outside) / 2
     likely = np.exp(-((np.log(factors) / np.log(WRONG_RADIUS)) ** 2) / 2)
     best = (contrast * likely[:, None, None]).argmax(0)
     stations, rays = np.nonzero(np.take_along_axis(contrast, best[None], 0)[0] > FAINTEST)

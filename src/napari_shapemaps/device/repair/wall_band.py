@@ -1,4 +1,4 @@
-"""A stretch of a tube's wall, unrolled into a picture of how much wire each place shows."""
+"""An unrolled wall in the terms of a person's clicks: millimetres along it and angles around it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,59 +7,36 @@ from typing import Self
 import numpy as np
 from scipy import ndimage
 
-from napari_shapemaps.ct import SmoothedScan, values_at
+from napari_shapemaps.ct import SmoothedScan
+from napari_shapemaps.device.detect.wall_map import WallMap
 from napari_shapemaps.device.tubes import Tube
-from napari_shapemaps.vectors import unit
 
-SAMPLES_PER_WIDTH = 3
-"""Around the tube, in one standard deviation of a wire's image. Struts may be two of them apart."""
-BESIDE_WIRE = 2.0
-"""Wire widths. A wire is brighter than what lies so far inside and outside it."""
 FAINTEST = 50.0
-"""Hounsfield units by which it is, even in thick slices."""
+"""Hounsfield units by which wire stands out on the wall, even in thick slices."""
 LAYER_LENGTH = 3.0
 """Millimetres of wire over which it keeps to one depth in the wall."""
-
-
-def wall_contrast(scan: SmoothedScan, points: np.ndarray, outward: np.ndarray) -> np.ndarray:
-    """By how much the scan is brighter at points (..., 3) than inside and outside of them."""
-    inside, on, outside = (
-        values_at(scan.image, scan.region.to_index(points + side * scan.width * outward))
-        for side in (-BESIDE_WIRE, 0, BESIDE_WIRE)
-    )
-    return on - (inside + outside) / 2
 
 
 @dataclass(frozen=True, eq=False)
 class WallBand:
     """A place is (along, angle): millimetres along `tube`, and radians around it."""
 
-    tube: Tube
+    wall: WallMap
     width: float
     """The standard deviation of a thin wire's image, in millimetres."""
-    depths: np.ndarray
-    """Millimetres outside the wall."""
-    layers: np.ndarray
-    """(depth, station, angle): the `wall_contrast`."""
 
     @classmethod
     def of(cls, scan: SmoothedScan, tube: Tube) -> Self:
-        count = int(2 * np.pi * np.median(tube.radii) * SAMPLES_PER_WIDTH / scan.width)
-        wall = tube.wall(tube.along, np.arange(count) * 2 * np.pi / count)
-        outward = unit(wall - tube.centreline[:, None])
-        reach = 2 * tube.tolerance(np.arange(len(tube.radii))).max()
-        depths = np.linspace(-reach, reach, int(4 * reach / scan.width) | 1)
-        layers = np.array(
-            [wall_contrast(scan, wall + depth * outward, outward) for depth in depths]
-        )
-        # Of two layers the nearer one counts, since the other may be a limb that lies beside.
-        nearness = 1 - 0.5 * (depths / reach) ** 2
-        return cls(tube, scan.width, depths, layers * nearness[:, None, None])
+        return cls(WallMap.of(scan, tube), scan.width)
+
+    @property
+    def tube(self) -> Tube:
+        return self.wall.tube
 
     @cached_property
     def contrast(self) -> np.ndarray:
-        """(station, angle): that of the clearest layer, in Hounsfield units."""
-        return self.layers.max(0).clip(0)
+        """(station, angle), in Hounsfield units."""
+        return self.wall.ridge.clip(0)
 
     @property
     def radius(self) -> float:
@@ -91,16 +68,11 @@ class WallBand:
     def lifted(self, loop: np.ndarray) -> np.ndarray:
         """The points of a closed path of places, in the layer of the wall where its wire is."""
         spacing = np.hypot(*self.in_millimetres(np.diff(loop, axis=0)).T).mean()
-        layers = np.array([self.sample(layer, loop) for layer in self.layers])
-        layers /= np.abs(layers).max(0) + 1e-9  # or a marker would draw its neighbours along
-        reach = LAYER_LENGTH / spacing
-        best = ndimage.gaussian_filter1d(layers, reach, 1, mode="wrap").argmax(0)
-        depths = ndimage.gaussian_filter1d(self.depths[best], reach / 2, mode="wrap")
-        tube, count = self.tube, self.contrast.shape[1]
-        wall = tube.wall(tube.along, np.arange(count) * self.steps[1])
-        outward = unit(wall - tube.centreline[:, None])
-        on_wall, away = (
-            np.column_stack([self.sample(axis, loop) for axis in np.moveaxis(each, -1, 0)])
-            for each in (wall, outward)
+        weights = self.sample(self.contrast, loop)
+        weights = np.minimum(weights, np.median(weights)) ** 2 + 1e-9
+        sums = ndimage.gaussian_filter1d(
+            [weights * self.sample(self.wall.depth, loop), weights],
+            LAYER_LENGTH / spacing,
+            mode="wrap",
         )
-        return on_wall + depths[:, None] * away
+        return self.wall.to_world(loop / self.steps, sums[0] / sums[1])
