@@ -11,7 +11,7 @@ from tests.tubes import tube_phantom
 @pytest.fixture
 def small_phantom(monkeypatch):
     phantom = tube_phantom(field="spine")
-    monkeypatch.setattr("napari_shapemaps.samples.device_phantom", lambda progress: phantom)
+    monkeypatch.setattr("napari_shapemaps.samples.device_phantom", lambda _, progress: phantom)
 
 
 @pytest.fixture

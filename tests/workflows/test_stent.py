@@ -14,7 +14,7 @@ from tests.dicom_sets import IDENTIFIERS, SECRET, write_scan
 
 
 def test_from_the_sample_to_a_lasso_correction(window, tube_phantom, monkeypatch):
-    monkeypatch.setattr(samples, "device_phantom", lambda progress: tube_phantom)
+    monkeypatch.setattr(samples, "device_phantom", lambda _, progress: tube_phantom)
     monkeypatch.setattr(samples, "BONE_LANDMARKS", 0)
     window.viewer.open_sample("napari-shapemaps", "stent")
     window.settle()

@@ -35,6 +35,7 @@ def analyse_and_export(
         _print_visits(study)
     elif study.device is not None:
         _print_device(study)
+        _print_vessel(study)
     if study.segmentation is not None and not study.visits:
         _print_segments(study, options.get("relative_to"))
     elif not study.visits and study.volumes and study.volumes.n_phases == 1:
@@ -63,6 +64,17 @@ def _print_device(study: Study) -> None:
     columns |= _with_errors(study, measures.branches, _BRANCH_COLUMNS)
     console.table([console.plain(f"   {name}") for name in branches], columns)
     console.notes(f"Set aside: {metal.description}" for metal in device.other_metal)
+
+
+def _print_vessel(study: Study) -> None:
+    if study.vessel is None:
+        return
+    figures = report.vessel_headline(study)
+    console.table(
+        [console.plain(f"   {each['title']}") for each in figures],
+        {"The vessel": [f"{each['value']} ± {each['error']} {each['unit']}" for each in figures]},
+    )
+    console.notes(study.vessel.notes)
 
 
 def _print_visits(study: Study) -> None:

@@ -11,7 +11,7 @@ from napari_shapemaps.cli.view import why_no_window
 from napari_shapemaps.report import check_writable
 
 if TYPE_CHECKING:
-    from napari_shapemaps.samples import DeviceTruth
+    from napari_shapemaps.samples import DevicePhantom
     from napari_shapemaps.study import Study
 
 FOLDER = "shapemaps-demo"
@@ -24,15 +24,15 @@ def demo(
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Analyse a synthetic gated CT of a bifurcated stent-graft, from its voxels to its rings.
+    """Analyse a synthetic gated CT of a bifurcated stent-graft in an aneurysm, from its voxels on.
 
     Opens a window. With --out or without a display, it writes files instead.
     """
-    from napari_shapemaps.samples import BONE_LANDMARKS, device_phantom
+    from napari_shapemaps.samples import BONE_LANDMARKS, DEMO_PATIENT, device_phantom
     from napari_shapemaps.study import Study
 
     with console.progress_bar("Making the phantom") as progress:
-        phantom = device_phantom(progress=progress)
+        phantom = device_phantom(DEMO_PATIENT, progress=progress)
     study = replace(Study.of(volumes=phantom.volumes, bone=BONE_LANDMARKS), synthetic=True)
     console.say(f"Made a synthetic gated CT of a stent-graft: {phantom.volumes.summary}")
     if out is None and not why_no_window():
@@ -43,7 +43,7 @@ def demo(
     if out is None:
         console.notes([f"{why_no_window()}, so the results go to a folder."])
         out = Path(FOLDER) if overwrite else _unused_folder()
-    _compare_with_truth(_write_results(study, out, overwrite=overwrite), phantom.truth)
+    _compare_with_truth(_write_results(study, out, overwrite=overwrite), phantom)
 
 
 def _write_results(study: "Study", folder: Path, *, overwrite: bool) -> "Study":
@@ -60,12 +60,12 @@ def _write_results(study: "Study", folder: Path, *, overwrite: bool) -> "Study":
     return analyse_and_export(study, folder, overwrite=overwrite)
 
 
-def _compare_with_truth(study: "Study", truth: "DeviceTruth") -> None:
+def _compare_with_truth(study: "Study", phantom: "DevicePhantom") -> None:
     """The analysis never saw the truth."""
     import numpy as np
     from scipy.spatial import KDTree
 
-    rings = study.need_device_measures().rings
+    rings, truth = study.need_device_measures().rings, phantom.truth
     nearest = KDTree(truth.ring_centres.mean(0)).query(rings[["x_mm", "y_mm", "z_mm"]])[1]
     diameters = truth.ring_diameters[:, nearest]
     diameter = (rings["diameter_mm"] - diameters.mean(0)).abs().mean()
@@ -74,6 +74,11 @@ def _compare_with_truth(study: "Study", truth: "DeviceTruth") -> None:
         f"The phantom has {len(truth.rings)} rings, and {len(rings)} were found. Mean error: "
         f"{diameter:.3f} mm in diameter, {pulsatility:.3f} mm in pulsatility."
     )
+    if phantom.sac and study.vessel:
+        found = study.vessel.sac["diameter_mm"][0]
+        console.say(
+            f"Its sac is {phantom.sac.diameter:.1f} mm wide, and {found:.1f} were measured."
+        )
 
 
 def _unused_folder() -> Path:

@@ -7,6 +7,7 @@ import typer
 
 from napari_shapemaps.cli.options import (
     OUTPUT,
+    SCAN,
     Answers,
     Bone,
     Count,
@@ -52,14 +53,20 @@ def device(
     bone: Bone = None,
     mask: Mask = None,
     mask_answers: MaskAnswers = None,
+    outline: Annotated[
+        Path | None,
+        option(SCAN, "Your own labels of the vessel, in place of the proposed ones.", exists=True),
+    ] = None,
 ) -> None:
-    """Find the stent or stent-graft in a CT, and measure every ring and branch.
+    """Find the stent or stent-graft in a CT, and measure it and the vessel around it.
 
     With several phases, it also finds which rings move together, as `segment` does.
     """
     from napari_shapemaps.cli.analysis import analyse_and_export
     from napari_shapemaps.cli.files import framed, open_any, open_mask
+    from napari_shapemaps.io import read_labels
     from napari_shapemaps.report import check_writable, export_paths
+    from napari_shapemaps.study import vessel_editing
 
     study = framed(open_any(paths, answers), crop, phase_order)
     if study.scan is None and study.device_measures is None:
@@ -67,6 +74,9 @@ def device(
     if mask is not None and study.device is not None:
         raise InputError("--mask applies only to a scan whose device is still to be found.")
     study = with_given_settings(study, context)
+    if outline is not None:
+        study = study.with_label_volume(read_labels(outline))
+        study = vessel_editing.use_own_outline(study, len(study.label_volumes) - 1)
     contents = export_options(volumes, no_movie=no_movie)
     check_writable(export_paths(study, out, **contents), overwrite=overwrite)
     inside = open_mask(study.volumes, mask, mask_answers) if study.volumes else None

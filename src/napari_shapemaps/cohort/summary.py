@@ -30,6 +30,7 @@ def summarise(study: Study) -> Outcome:
         rings, measures = ring_rows(study), measures | device_measures(study)
         endpoints = endpoint_rows(visits_table(study.with_visits(()), "endpoints"), 1)
     notes = [*cautions(study), *(study.volumes.notes if study.volumes else ())]
+    notes += study.vessel.notes if study.vessel else ()
     notes += ["The data are synthetic."] if study.synthetic else []
     notes += [f"Corrected by the user: {line}." for line in describe_corrections(study)]
     return Outcome(

@@ -17,7 +17,7 @@ from napari_shapemaps.study import Study
 
 def stent_with_landmarks() -> list[LayerData]:
     def make(progress: Progress) -> Study:
-        phantom = samples.device_phantom(progress=progress)
+        phantom = samples.device_phantom(samples.DEMO_PATIENT, progress=progress)
         landmarks = phantom.truth.landmarks(noise=0.02, bone=samples.BONE_LANDMARKS)
         return Study.of(landmarks, phantom.volumes)
 
@@ -26,7 +26,7 @@ def stent_with_landmarks() -> list[LayerData]:
 
 def stent_ct() -> list[LayerData]:
     def make(progress: Progress) -> Study:
-        volumes = samples.device_phantom(progress=progress).volumes
+        volumes = samples.device_phantom(samples.DEMO_PATIENT, progress=progress).volumes
         return Study.of(volumes=volumes, bone=samples.BONE_LANDMARKS)
 
     return _sample_layers(make)

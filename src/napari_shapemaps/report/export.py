@@ -15,6 +15,13 @@ from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.report import result_tables as tables
 from napari_shapemaps.report.destinations import check_writable
 from napari_shapemaps.report.report_files import write_report
+from napari_shapemaps.report.vessel_chapter import (
+    VESSEL_TABLES,
+    label_tables,
+    measurable_labels,
+    vessel_tables,
+    write_surfaces,
+)
 from napari_shapemaps.report.volume_export import (
     VOLUME_SUFFIXES,
     VolumeFormat,
@@ -62,7 +69,7 @@ def export_study(
         Whether to make `motion.gif`.
     volume_format
         Of labels and density in all phases: "nifti", "nrrd", or "slicer" for 3D Slicer's
-        sequences. None leaves all volumes out.
+        sequences. None leaves all volumes and surfaces out.
     relative_to
         The number of a segment to take as static.
     progress
@@ -96,6 +103,7 @@ def export_study(
             p.name: stack.enter_context(atomic_path(p)) for p in paths if p.name != STUDY_FILE
         }
         found = _device_tables(study) | _segment_tables(study, motion)
+        found |= label_tables(study, part(progress, 0, 0.05))
         found["corrections.csv"] = pd.DataFrame({"correction": describe_corrections(study)})
         found["callipers.csv"] = tables.callipers_table(study)
         for name, table in found.items():
@@ -104,6 +112,9 @@ def export_study(
         write_report(study, motion, drafts, part(progress, 0.05, share))
         if study.volumes and volume_format:
             write_painted(study, drafts, suffix_of(volume_format), part(progress, share, 0.95))
+        if "surfaces.zip" in drafts:
+            progress(0.95, "Writing surfaces")
+            write_surfaces(study, drafts["surfaces.zip"])
         progress(1.0, "Saving the study")
         # In place, because it refers to the scan from there.
         tables.with_examples_unnamed(study).save(Path(folder, STUDY_FILE))
@@ -166,8 +177,13 @@ def _wanted(
     ordered = study.landmarks is None or study.landmarks.ordering != "specimens"
     visits = any(visit.change or not as_it_is for visit in study.visits)
     coupled_rings = study.ring_coupling if as_it_is else rings and segments
+    vessel = study.vessel or (not as_it_is and device and study.scan and not study.no_vessel)
+    labelled = any(map(measurable_labels, study.studies_of_visits))
     return {
         "report.html": True,
+        **dict.fromkeys(VESSEL_TABLES, vessel),
+        "label-measures.csv": labelled,
+        "label-profile.csv": labelled,
         **dict.fromkeys(_VISIT_FILES, visits),
         "visits.png": visits,
         "rings.csv": device,
@@ -199,6 +215,8 @@ def _wanted(
         "labels.seg.nrrd": segments and suffix,
         "labels.ctbl": segments and suffix,
         "rings.seg.nrrd": rings and suffix,
+        "vessel.seg.nrrd": vessel and suffix,
+        "surfaces.zip": device and suffix and study.length_units == "mm",
         STUDY_FILE: True,
     }
 
@@ -220,6 +238,7 @@ def _device_tables(study: Study) -> dict[str, pd.DataFrame]:
         "branches.csv": measures.branches,
         "ring-neighbours.csv": measures.neighbours,
         "ring-curves.csv": tables.ring_curves_table(study),
+        **vessel_tables(study),
     }
     if any(visit.change for visit in study.visits):
         found |= {name: visits_table(study, table) for name, table in _VISIT_FILES.items()}

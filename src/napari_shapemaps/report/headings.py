@@ -8,7 +8,15 @@ import pandas as pd
 from napari_shapemaps.intervals import errors_of, measure_and_unit
 from napari_shapemaps.wording import with_unit
 
-_SYMBOLS = {"per_mm": "1/mm", "mm2": "mm²", "mm": "mm", "percent": "%", "deg": "°"}
+_SYMBOLS = {
+    "per_mm": "1/mm",
+    "mm2": "mm²",
+    "mm": "mm",
+    "ml": "ml",
+    "hu": "HU",
+    "percent": "%",
+    "deg": "°",
+}
 _PATIENT_AXES = {"lr": "left–right", "ap": "front–back", "si": "head–feet"}
 
 

@@ -18,6 +18,7 @@ from napari_shapemaps.report.projections import landmark_projections
 from napari_shapemaps.report.report_page import chart_file, report_page
 from napari_shapemaps.report.segment_chapter import segment_chapter
 from napari_shapemaps.report.segment_pictures import segments_figure, segments_movie, with_legend
+from napari_shapemaps.report.vessel_chapter import vessel_chapter
 from napari_shapemaps.report.visit_chapter import visit_chapter
 from napari_shapemaps.study import Study
 
@@ -55,6 +56,8 @@ def write_report(
     if compared := [visit for visit in study.visits if visit.change]:
         chapters["visits"] = visit_chapter(study)
         gallery.add_drawing("visits", visits_figure(study, compared[-1]))
+    if study.vessel is not None:
+        chapters["vessel"] = vessel_chapter(study)
     if study.device is not None:
         chapters["device"] = device_chapter(study)
         gallery.add_drawing("graft", graft_figure(study))

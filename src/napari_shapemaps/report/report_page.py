@@ -14,7 +14,7 @@ from napari_shapemaps.study import STAGES, Study, describe_corrections
 from napari_shapemaps.volumes import ASSUMED_ORIENTATION, INFERRED
 from napari_shapemaps.wording import listed
 
-_CHAPTERS = ("visits", "device", "segments")
+_CHAPTERS = ("visits", "vessel", "device", "segments")
 _SETTING_TITLES = {
     "count": "Landmarks wanted",
     "bone": "Landmarks on bone",
@@ -99,6 +99,8 @@ def _device_cautions(study: Study) -> list[str]:
     if study.device is None:
         return found
     found += [*study.device.notes, *(study.device_measures.notes if study.device_measures else ())]
+    if study.no_vessel and study.length_units == "mm":
+        found.append(f"The vessel was not measured. {study.no_vessel}")
     if study.volumes and study.volumes.phase_source.startswith(INFERRED):
         found.append(
             "No field of the scan states its phases, so they and their order are inferred."

@@ -37,6 +37,10 @@ def write_painted(
         wire = LandmarkSequence(device.points[None])
         painted = ct.label_volumes(volumes.reordered([device.phase]), wire, device.point_rings)
         io.write_labels(_named(painted, study.ring_names, ring_colour), drafts["rings.seg.nrrd"])
+    if "vessel.seg.nrrd" in drafts:
+        io.write_labels(
+            study.need_vessel().label_volume(study.need_scan().whole), drafts["vessel.seg.nrrd"]
+        )
     if study.segmentation is None:
         return
     landmarks = study.need_landmarks()

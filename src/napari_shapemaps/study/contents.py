@@ -25,6 +25,7 @@ from napari_shapemaps.study.scan import Scan, ScanDescription
 from napari_shapemaps.study.seen_files import SeenFiles
 from napari_shapemaps.study.segment_corrections import Corrected, Correction, apply_corrections
 from napari_shapemaps.study.stage_settings import Settings
+from napari_shapemaps.vessel import VesselEdits, VesselMeasures
 from napari_shapemaps.visits import Change
 from napari_shapemaps.volumes import Index, VolumeSequence, check_is_scan
 from napari_shapemaps.wording import counted
@@ -128,6 +129,14 @@ class StudyContents:
     """Pictures and other files of the examples that were not found on opening."""
     seen_files: SeenFiles = field(default_factory=SeenFiles)
     """Shared by a study and all that are made from it."""
+    vessel: VesselMeasures | None = None
+    """The sac, ostia, seals and lumen around the device, with the user's corrections."""
+    no_vessel: str = ""
+    """Why the vessel could not be measured, or empty."""
+    vessel_edits: VesselEdits = field(default_factory=VesselEdits)
+    """From the functions of `study.vessel_editing`."""
+    vessel_outline: LabelVolume | None = None
+    """The user's labels, if they stand in for the proposed outline."""
 
     def __repr__(self) -> str:
         parts = [part.summary for part in (self.volumes, self.device, self.landmarks) if part]
@@ -167,7 +176,8 @@ class StudyContents:
     @property
     def has_work_on_scan(self) -> bool:
         """Whether it holds anything that would not hold for another scan, landmarks apart."""
-        return bool(self.device or self.label_volumes or self.callipers or self.visits)
+        of_vessel = self.vessel_edits.descriptions or self.vessel_outline
+        return bool(self.device or self.label_volumes or self.callipers or self.visits or of_vessel)
 
     @property
     def could_track_tissue(self) -> bool:
@@ -287,6 +297,12 @@ class StudyContents:
         """The device's measures, or an error that asks for them."""
         return required(self.device_measures, "device's measures")
 
+    def need_vessel(self) -> VesselMeasures:
+        """The vessel's measures, or an error that says why there are none."""
+        if self.no_vessel:
+            raise InputError(f"The vessel was not measured. {self.no_vessel}")
+        return required(self.vessel, "vessel's measures")
+
     def configured(self, **changes: Any) -> Self:
         """With other settings. Only the results that depend on them are dropped.
 
@@ -375,6 +391,7 @@ class StudyContents:
             return study.with_device(None)
         if before.matches(scan.whole):
             return study._reframed_from(before)
+        study = replace(study, vessel_edits=VesselEdits(), vessel_outline=None)
         return replace(study, label_volumes=(), callipers=(), visits=()).with_device(None)
 
     def with_volumes(self, volumes: VolumeSequence) -> Self:
@@ -551,7 +568,7 @@ class StudyContents:
 
     def _unmeasured(self) -> Self:
         visits = (visit.uncompared() for visit in self.visits)
-        return replace(self, device_measures=None).with_visits(visits)
+        return replace(self, device_measures=None, vessel=None, no_vessel="").with_visits(visits)
 
 
 def _with_item(items: tuple[Value, ...], item: Value, index: int | None) -> tuple[Value, ...]:

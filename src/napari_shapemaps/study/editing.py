@@ -174,6 +174,8 @@ def describe_corrections(study: Study) -> list[str]:
         A line for each, the device's first. It says so if one no longer applies.
     """
     lines = list(study.device.corrections if study.device else ())
+    lines += ["Took the vessel's outline from labels"] * (study.vessel_outline is not None)
+    lines += study.vessel_edits.descriptions
     if study.segmentation is None:
         return lines
     for correction, target in zip(study.corrections, study.corrected.targets, strict=True):

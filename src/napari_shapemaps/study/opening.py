@@ -23,6 +23,7 @@ from napari_shapemaps.volumes import VolumeSequence
 
 _OF_THE_SCAN = (
     *("device", "device_measures", "no_device"),
+    *("vessel", "no_vessel", "vessel_edits", "vessel_outline"),
     *("label_volumes", "callipers", "visits", "synthetic"),
 )
 

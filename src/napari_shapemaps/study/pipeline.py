@@ -9,8 +9,9 @@ from scipy.spatial import KDTree
 
 # These packages load what is used when it is used, so landmarks alone never wait for the CT code.
 from napari_shapemaps import device as devices
+from napari_shapemaps import vessel as vessels
 from napari_shapemaps import visits
-from napari_shapemaps.errors import FileError, InputError
+from napari_shapemaps.errors import Cancelled, FileError, InputError
 from napari_shapemaps.imputation import observed
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.maps import MapSettings, compute_shape_map
@@ -41,7 +42,7 @@ def analysed(study: Contents, progress: Progress = silent) -> Contents:
     MapSettings(**study.settings.of("shape_map"))  # refuses wrong settings before the long work
     is_still = study.scan is not None and _examples_to_come(study) == 1
     steps: list[tuple[bool, float, _PipelineStep]] = [
-        (study.scan is not None and study.device_measures is None, 3, measured_if_present),
+        (study.scan is not None and _lacks_measures(study), 3, measured_if_present),
         (study.scan is not None and not is_still and _lacks_tracks(study), 4, _with_tracks),
         (not is_still and (study.segmentation is None or _lacks_tracks(study)), 3, segmented),
         (any(not (v.change or v.refusal) for v in study.visits), 5, _compared_where_possible),
@@ -69,14 +70,40 @@ def with_device_found(
 
 
 def measured(study: Contents, progress: Progress = silent) -> Contents:
-    """With the device and its measures. See `Study.measured`."""
-    if study.device_measures is not None:
+    """With the device, its measures and the vessel's. See `Study.measured`."""
+    if study.device_measures is None:
+        share = 0.45 if study.device is None else 0.0
+        study = with_device_found(study, part(progress, 0, share))
+        volumes = volumes_around(study.device, study.need_scan())
+        measures = devices.measure_device(volumes, study.need_device(), part(progress, share, 0.85))
+        study = replace(study, device_measures=measures)
+    if study.scan is None or not _lacks_measures(study):
         return study
-    share = 0.5 if study.device is None else 0.0
-    study = with_device_found(study, part(progress, 0, share))
-    volumes = volumes_around(study.device, study.need_scan())
-    measures = devices.measure_device(volumes, study.need_device(), part(progress, share, 1))
-    return replace(study, device_measures=measures)
+    try:
+        return replace(study, vessel=vessel_of(study, part(progress, 0.85, 1)))
+    except Cancelled:
+        raise
+    except FileError:
+        return replace(study, no_vessel="Its scan cannot be read.")  # the message names a file
+    except InputError as error:
+        return replace(study, no_vessel=str(error))
+    except Exception as error:  # no anatomy, however odd, may cost the device its results
+        return replace(study, no_vessel=f"Outlining it failed with {error!r}.")
+
+
+def vessel_of(study: StudyContents, progress: Progress = silent) -> "vessels.VesselMeasures":
+    """With the user's corrections, in the whole scan: the sac may lie outside the crop."""
+    scan, device, labels = study.need_scan(), study.need_device(), study.vessel_outline
+    if labels is not None and labels.volumes.n_phases > 1:
+        labels = labels.of_phase(scan.phase_order[device.phase])
+    volumes = replace(scan, crop=None).volumes
+    return vessels.measure_vessel(
+        volumes, device, labels, edits=study.vessel_edits, progress=progress
+    )
+
+
+def _lacks_measures(study: StudyContents) -> bool:
+    return study.device_measures is None or not (study.vessel or study.no_vessel)
 
 
 def measured_if_present(study: Contents, progress: Progress = silent) -> Contents:

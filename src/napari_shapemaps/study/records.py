@@ -29,6 +29,7 @@ from napari_shapemaps.study.label_runs import LabelRuns
 from napari_shapemaps.study.migrations import device_of_format_2
 from napari_shapemaps.study.segment_corrections import Correction
 from napari_shapemaps.study.stage_settings import Settings
+from napari_shapemaps.vessel import Outline, VesselEdits, VesselMeasures
 from napari_shapemaps.visits import Change, Registration
 
 # These names and the types' field names are the file format: see docs/studies.md.
@@ -54,6 +55,9 @@ RECORD_TYPES: dict[str, type] = {
     "ring": Ring,
     "other metal": OtherMetal,
     "device measures": DeviceMeasures,
+    "vessel measures": VesselMeasures,
+    "outline": Outline,
+    "vessel edits": VesselEdits,
     "label runs": LabelRuns,
     "calliper": Calliper,
     "change": Change,

@@ -144,7 +144,7 @@ class Study(StudyContents):
         return pipeline.with_device_found(self, progress, mask)
 
     def measured(self, progress: Progress = silent) -> Self:
-        """Find and measure the device, which needs no landmarks.
+        """Find and measure the device and the vessel around it, which needs no landmarks.
 
         Parameters
         ----------
@@ -154,7 +154,7 @@ class Study(StudyContents):
         Returns
         -------
         Study
-            With `device` and `device_measures`.
+            With `device` and `device_measures`, and with `vessel` or else `no_vessel`.
         """
         return pipeline.measured(self, progress)
 

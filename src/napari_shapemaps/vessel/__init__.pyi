@@ -4,3 +4,4 @@ from .measuring_vessel import measure_vessel as measure_vessel
 from .outlines import Outline as Outline
 from .vessel_measures import VesselEdits as VesselEdits
 from .vessel_measures import VesselMeasures as VesselMeasures
+from .vessel_meshes import surface_meshes as surface_meshes

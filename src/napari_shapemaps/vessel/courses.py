@@ -30,13 +30,18 @@ def limbs_of(device: Device) -> list[Branch]:
     return [each for each in device.branches if each.role == "limb" and each.parent == body.name]
 
 
+def down_to_limbs(device: Device) -> Tube:
+    """The body, with any bare fabric between its last wire and the limbs."""
+    body = body_of(device).tube
+    gates = [body.places(limb.centreline[:1]).along[0] + 1 for limb in limbs_of(device)]
+    return body.between(0, max(body.along[-1], min(gates, default=0)))
+
+
 def continued_tubes(scan: Surroundings, device: Device) -> dict[str, Tube]:
     """Each branch's tube by name, with the artery beyond the graft's free ends."""
     body, limbs = body_of(device), limbs_of(device)
     tubes = {branch.name: branch.tube for branch in device.branches}
-    # Bare fabric may lie between the body's last wire and the limbs.
-    gate = min((body.tube.places(limb.centreline[:1]).along[0] for limb in limbs), default=0)
-    whole = body.tube.between(0, max(body.tube.along[-1], gate))
+    whole = down_to_limbs(device)
     tubes[body.name] = _continued(scan, whole, AORTIC_REACH, 0 if limbs else AORTIC_REACH)
     return tubes | {limb.name: _continued(scan, limb.tube, 0, ILIAC_REACH) for limb in limbs}
 

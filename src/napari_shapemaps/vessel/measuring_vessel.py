@@ -105,7 +105,7 @@ def measure_vessel(
     seals = seals_table(device, walls, edge)
     neck = neck_table(wall, body.tube, axis_through(course), edge, seals["length_mm"][0], ostia)
     end = wall.axis.along[-1] if limbs else wall.along_of(body.centreline[-1]).item()
-    sac = sac_table(wall, graft, (neck["along_mm"][0], end), ostia)
+    sac = sac_table(wall, body.tube, (neck["along_mm"][0], end), ostia)
     notes = (*_notes(scan, wall, sac.iloc[0], neck.iloc[0], ostia), *narrowings(lumen))
     progress(1.0, STEP)
     return VesselMeasures(

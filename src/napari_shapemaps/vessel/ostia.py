@@ -29,14 +29,16 @@ ROOT = 4
 """The first layer that is clear of the wire's glare, 3 mm out."""
 FILLED = 0.5
 """The share of the aorta's enhancement that an artery of 3 mm keeps in thick slices."""
-LARGEST_ROOT = 260.0
+SMALLEST_ROOT, LARGEST_ROOT = 4.0, 260.0
 """Square millimetres. A larger bright patch is bone, the heart or a vein that lies alongside."""
+SLANT = 0.7
+"""The most millimetres by which a mouth is moved along its artery's course: that of 15 degrees."""
 UNNAMED = "side branch"
 VISCERAL = {
-    "coeliac": (15.0, 25.0, -18.0, 7.0),
-    "superior mesenteric": (5.0, 20.0, 0.0, 2.0),
-    "right renal": (-70.0, 25.0, 12.0, 10.0),
-    "left renal": (85.0, 25.0, 15.0, 10.0),
+    "coeliac": (20.0, 25.0, -18.0, 7.0),
+    "superior mesenteric": (10.0, 22.0, 0.0, 2.0),
+    "right renal": (-62.0, 25.0, 13.0, 10.0),
+    "left renal": (88.0, 25.0, 16.0, 10.0),
 }
 """Degrees from the front towards the left, and millimetres below the superior mesenteric artery,
 each with its spread. They are round figures, and only rank the ways to name what was found."""
@@ -49,10 +51,12 @@ MISSING = 9.0
 class Ostium(NamedTuple):
     position: np.ndarray
     heading: np.ndarray
-    """From the aorta's axis to the artery's first centimetre."""
+    """From the aorta's axis towards the artery."""
     diameter: float
     deviation: float
     source: str
+    filling: float = 1.0
+    """Its enhancement, as a share of the aorta's. A vein that lies alongside has less."""
 
 
 def contrast_ostia(scan: Surroundings, aorta: Tube) -> list[Ostium]:
@@ -67,27 +71,41 @@ def contrast_ostia(scan: Surroundings, aorta: Tube) -> list[Ostium]:
     points, share, raw, wall = (np.roll(each, -back, 1) for each in (points, share, raw, wall))
     cells = axis.along[1] * 2 * np.pi * (wall + DEPTHS[ROOT]) / wall.shape[1]
     columns = share[..., : ROOT + 1].min(2)
+    across = share[..., ROOT - 1 : ROOT + 1].mean(2)
     found = []
     for root in _roots(columns):
-        level = max(0.7 * columns[root].max(), 0.8 * FILLED)
-        pieces = ndimage.label(share[..., ROOT:] > level)[0]
-        artery = np.isin(pieces, np.setdiff1d(pieces[..., 0][root], [0]))
-        mouth = (points[..., 0, :][root]).mean(0)
-        distance = lengths(points[:, :, ROOT:] - mouth)
-        near = artery & (distance < 14)
-        area = cells[root].sum()
-        if not near.any() or distance[near].max() < 10 or not 4 < area < LARGEST_ROOT:
+        peak = across[root].max()
+        if not _leads_on(root, points, share > max(peak / 2, 0.8 * FILLED), raw):
             continue
-        if np.median(raw[..., ROOT:][near]) > 1.35 or not artery[..., 3:].any():
-            continue  # calcium or metal
-        weights = (columns[root] - 0.5 * columns[root].max()) * cells[root]
-        position = np.average(points[..., 0, :][root], 0, weights)
+        # A strut across the mouth leaves a shadow in the columns, but not further out.
+        mouth = ndimage.binary_dilation(root, iterations=2) & (across > peak / 2)
+        area = cells[mouth].sum()
+        if not SMALLEST_ROOT < area < LARGEST_ROOT:
+            continue
+        weights = (across[mouth] - peak / 2) * cells[mouth]
+        position = np.average(points[..., 0, :][mouth], 0, weights)
+        # An artery that leaves at a slant is traced back from where it lies further out.
+        further = share[..., ROOT + 2 : ROOT + 4].mean(2) - peak / 2
+        further = further.clip(0) * ndimage.binary_dilation(mouth, iterations=2)
+        if further.any():
+            slant = position - np.average(points[..., 0, :], (0, 1), further)
+            position += slant * min(1, SLANT / (lengths(slant) + 1e-9))
         centre = axis.centreline[axis.places(position[None]).station[0]]
-        position = centre + unit(position - centre) * np.average(wall[root], 0, weights)
-        heading = unit(points[:, :, ROOT:][near & (distance > 7)].mean(0) - centre)
-        deviation = 0.5 + 0.4 * scan.voxel
-        found.append(Ostium(position, heading, 2 * np.sqrt(area / np.pi), deviation, "contrast"))
-    return found
+        outward = unit(position - centre)
+        position = centre + outward * np.average(wall[mouth], 0, weights)
+        diameter, deviation = 2 * np.sqrt(area / np.pi), 0.5 + 0.4 * scan.voxel
+        found.append(Ostium(position, outward, diameter, deviation, "contrast", peak))
+    return sorted(found, key=lambda each: -each.filling)
+
+
+def _leads_on(root: np.ndarray, points: np.ndarray, bright: np.ndarray, raw: np.ndarray) -> bool:
+    """Whether blood goes on for a centimetre. Calcium and metal are short, or brighter."""
+    pieces = ndimage.label(bright[..., ROOT:])[0]
+    artery = np.isin(pieces, np.setdiff1d(pieces[..., 0][root], [0]))
+    distance = lengths(points[:, :, ROOT:][artery] - points[..., 0, :][root].mean(0))
+    if distance.max(initial=0) < 10 or not artery[..., 3:].any():
+        return False
+    return bool(np.median(raw[..., ROOT:][artery][distance < distance.min() + 10]) < 1.35)
 
 
 def _roots(columns: np.ndarray) -> list[np.ndarray]:
@@ -173,7 +191,10 @@ def _visceral_names(
     clock = _clock(np.array([each.heading for each in found]))
     angle, angle_spread, level, level_spread = np.array(list(VISCERAL.values())).T[..., None]
     small = (np.array([5.0 - each.diameter for each in found]).clip(0) / 1.5) ** 2
-    fixed = ((clock - angle) / angle_spread) ** 2 + small + MISSING * (tangents[:, 2] > -0.4)
+    faint = (np.array([0.85 - each.filling for each in found]).clip(0) / 0.15) ** 2
+    fixed = (
+        ((clock - angle) / angle_spread) ** 2 + small + faint + MISSING * (tangents[:, 2] > -0.4)
+    )
     best: tuple[float, dict[int, str]] = 0.0, {}
     for mesenteric in np.arange(along.min() - 30, along.max() + 30):
         costs = (fixed + ((along - mesenteric - level) / level_spread) ** 2 - MISSING).clip(max=0)

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import ndimage
-from scipy.interpolate import CubicSpline
+from scipy.interpolate import CubicSpline, PchipInterpolator
 from scipy.linalg import solveh_banded
 from scipy.spatial import KDTree
 
@@ -34,6 +34,10 @@ HARMONICS = 8
 """Around a section: enough for lobes, and too few for the root of a side branch."""
 STIFFNESS_ALONG, STIFFNESS_AROUND = 900.0, 0.03
 """Against one for each ray with a border. They smooth over 2 mm, and halve the sixth harmonic."""
+STEADY_SHAPE = 12.0
+"""How much more slowly a section's shape changes along the vessel than its size and place do."""
+TENSION = 0.015
+"""The inward pull on a ray with no border. A neighbour can only ever draw the wall outwards."""
 SEARCH = 14.0
 """Millimetres on either side of the present surface within which borders are sought."""
 BRIDGE_DRIFT = 0.025
@@ -178,23 +182,22 @@ def _refined(
         cuts_graft = (radii < least) & (weights < 0.5)
         target = np.where(is_pinned, pinned, np.where(cuts_graft, least, target))
         fitted = np.where(is_pinned, DRAWN_WEIGHT, np.where(cuts_graft, 1, weights))
-        radii = _smooth_surface(target, fitted, radii).clip(1)
+        radii = _smooth_surface(target, fitted, radii, 0 if drawn else TENSION).clip(1)
     seen = ndimage.uniform_filter((weights > 0.3) * 1.0, 3, mode=("nearest", "wrap")) > 0.5
     seen |= is_pinned
     points = ray_points(wall.axis, radii[..., None])[:, :, 0]
     gaps = np.full(radii.shape, REACH / 2)
     if seen.any():
         gaps = KDTree(points[seen]).query(points)[0]
-    deviations = np.hypot(border_deviation(scan.voxel), BRIDGE_DRIFT * gaps**1.5)
+    # Noise averages out, which leaves the bias of a blurred edge and that of the smoothing.
+    of_border = np.hypot(0.1 + 0.1 * scan.voxel, 0.006 * size)
+    deviations = np.hypot(of_border, BRIDGE_DRIFT * gaps**1.5)
     return replace(wall, radii=radii, deviations=deviations, bridged=~seen)
 
 
-def border_deviation(voxel: float) -> float:
-    """Of a border that is seen. Noise averages out, which leaves the bias of a blurred edge."""
-    return 0.1 + 0.1 * voxel
-
-
-def _smooth_surface(targets: np.ndarray, weights: np.ndarray, present: np.ndarray) -> np.ndarray:
+def _smooth_surface(
+    targets: np.ndarray, weights: np.ndarray, present: np.ndarray, tension: float
+) -> np.ndarray:
     """Fourier series for each section, with a penalty on bending along and around."""
     waves, count = harmonics(RAY_ANGLES, HARMONICS), len(targets)
     terms = waves.shape[1]
@@ -205,10 +208,10 @@ def _smooth_surface(targets: np.ndarray, weights: np.ndarray, present: np.ndarra
     bands = np.zeros((2 * terms + 1, count, terms))
     for offset in range(terms):
         bands[offset, :, : terms - offset] = np.diagonal(blocks, -offset, 1, 2)
-    stiffness = STIFFNESS_ALONG * (1 + (order / 2) ** 2)
+    stiffness = STIFFNESS_ALONG * (1 + (order / 2) ** 2) * np.where(order > 1, STEADY_SHAPE, 1)
     for offset, stencil in enumerate(([1, 4, 1], [-2, -2, 0], [1, 0, 0])):
         bands[offset * terms] += np.convolve(np.ones(count - 2), stencil)[:, None] * stiffness
-    sums = (weights * targets + damping * present) @ waves
+    sums = (weights * targets + damping * present - tension * (weights < 0.1)) @ waves
     solved = solveh_banded(bands.reshape(len(bands), -1), sums.ravel(), lower=True)
     return solved.reshape(count, terms) @ waves.T
 
@@ -234,10 +237,10 @@ def _closed_curve(polygon: np.ndarray) -> np.ndarray:
 
 
 def _bent_through(wall: Outline, polygons: Sequence[np.ndarray]) -> Outline:
-    """Moved onto the polygons, linearly between them, and less and less beyond them."""
+    """Moved onto the polygons, smoothly between them, and less and less beyond them."""
     shifts, along = _drawn_radii(wall, polygons) - wall.radii, wall.axis.along
     for ray in shifts.T:
         known = ~np.isnan(ray)
         at = np.r_[along[known][0] - DRAWN_REACH, along[known], along[known][-1] + DRAWN_REACH]
-        ray[:] = np.interp(along, at, np.r_[0, ray[known], 0])
+        ray[:] = PchipInterpolator(at, np.r_[0, ray[known], 0])(along.clip(at[0], at[-1]))
     return replace(wall, radii=(wall.radii + shifts).clip(1))

@@ -19,6 +19,23 @@ SECTION_STEP = 1.0
 """Millimetres, at most, between sections."""
 
 
+Mesh = tuple[np.ndarray, np.ndarray]
+"""Vertices (vertex, 3), and triangles (triangle, 3) that run anticlockwise as seen from outside."""
+
+
+def tube_mesh(polygons: np.ndarray) -> Mesh:
+    """Through polygons (section, corner, 3) that turn right-handed about the way on, with lids."""
+    index = np.arange(polygons[..., 0].size).reshape(polygons.shape[:2])
+    rows = np.vstack(
+        [np.full_like(index[:1], index.size), index, np.full_like(index[:1], index.size + 1)]
+    )
+    turned = np.roll(rows, -1, axis=1)
+    lower = np.stack([rows[:-1], turned[:-1], turned[1:]], -1)[1:]
+    upper = np.stack([rows[:-1], turned[1:], rows[1:]], -1)[:-1]
+    vertices = np.vstack([polygons.reshape(-1, 3), polygons[[0, -1]].mean(1)])
+    return vertices, np.concatenate([lower, upper]).reshape(-1, 3)
+
+
 def smoothed_line(line: np.ndarray, millimetres: float) -> np.ndarray:
     """Evenly spaced points of a line under a Gaussian. Its ends stay where they are."""
     along = arc_lengths(line)
@@ -141,6 +158,10 @@ class Outline:
     def along_of(self, points: np.ndarray) -> np.ndarray:
         """Millimetres along the centreline of points (..., 3), which may be past either end."""
         return self.axis.places(points.reshape(-1, 3)).along.reshape(points.shape[:-1])
+
+    def mesh(self) -> Mesh:
+        """The closed surface. Its vertices are `points`, and then the middle of each end."""
+        return tube_mesh(self.points)
 
     def recentred(self) -> Self:
         """The same surface, cut across the line through its own centroids."""

@@ -6,15 +6,14 @@ import pandas as pd
 from napari_shapemaps.device import Tube
 from napari_shapemaps.intervals import TO_95, estimate_columns
 from napari_shapemaps.vectors import angle_between, interpolated, unit
-from napari_shapemaps.vessel.graft_surroundings import GraftDistance
 from napari_shapemaps.vessel.outlines import Outline, position_columns
 from napari_shapemaps.vessel.seals import FabricEdge
 
-LEAST_SAC = 5.0
-"""Millimetres between graft and outer wall, on average around some section, that make a sac. A
-wall with a lining of thrombus stays under that."""
-WIDER = 1.5
-"""How many times wider than its narrowest section a vessel is at an aneurysm, by convention."""
+LEAST_DIAMETER = 30.0
+"""Millimetres below which an aorta is not called an aneurysm, by convention."""
+LEAST_SAC = 10.0
+"""Millimetres by which a sac is wider than the graft's body. Two walls with a lining of thrombus
+stay under that."""
 NECK_LENGTH, SAC_LENGTH = 15.0, 40.0
 """Millimetres of the graft's course that give the directions of the neck and of the sac."""
 
@@ -40,7 +39,7 @@ def profile_table(wall: Outline) -> pd.DataFrame:
 
 
 def sac_table(
-    wall: Outline, graft: GraftDistance, stented: tuple[float, float], ostia: pd.DataFrame
+    wall: Outline, body: Tube, stented: tuple[float, float], ostia: pd.DataFrame
 ) -> pd.DataFrame:
     """From the lowest renal artery, or else over the `stented` stretch of the wall's centreline."""
     renal = ostia["along_mm"][ostia["name"].str.endswith("renal")]
@@ -53,11 +52,7 @@ def sac_table(
     at = int(diameters.argmax())
     # A section that is mostly bridged may in truth be the widest.
     spread = (wall.diameter_deviations + (diameters - diameters[at]) / TO_95)[within].max()
-    thickness = graft(wall.points[within]).mean(1)
-    mean = wall.radii.mean(1)
-    is_sac = thickness.max() > LEAST_SAC or (
-        mean[at] > WIDER * mean.min() and thickness.max() > LEAST_SAC * 0.7
-    )
+    is_sac = diameters[at] > max(LEAST_DIAMETER, 2 * np.median(body.radii) + LEAST_SAC)
     ends = wall.areas[[wall.axis.station_at(start), wall.axis.station_at(stop)]]
     volume_spread = np.hypot(wall.area_deviations @ shares, np.linalg.norm(ends))  # ends: 1 mm
     return pd.DataFrame(

@@ -9,6 +9,7 @@ import pandas as pd
 from napari_shapemaps.label_volume import Label, LabelVolume
 from napari_shapemaps.vessel.outlines import Outline
 from napari_shapemaps.volumes import VolumeSequence
+from napari_shapemaps.wording import counted
 
 LUMEN, WALL, BRIDGED = 1, 2, 3
 VESSEL_LEGEND = {
@@ -31,8 +32,14 @@ class VesselEdits:
     fabric_edge: np.ndarray | None = None
     """Any point at the level where the fabric begins."""
 
-    def __bool__(self) -> bool:
-        return bool(self.sections or self.ostia) or self.fabric_edge is not None
+    @property
+    def descriptions(self) -> list[str]:
+        """In words, a line for each kind."""
+        lines = [f"Redrew the outer wall in {counted(len(self.sections), 'section')}"]
+        lines *= bool(self.sections)
+        for name, place in self.ostia.items():
+            lines.append(f"{'Removed' if place is None else 'Placed'} the {name} ostium")
+        return lines + ["Placed the fabric's edge"] * (self.fabric_edge is not None)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -208,3 +208,5 @@ def _check_choices(owner: object, **fields: Any) -> None:
 
 
 USUAL_PATIENT, USUAL_SCANNER, FIRST_VISIT = Patient(), Scanner(), FollowUp()
+DEMO_PATIENT = Patient(aneurysm=Aneurysm())
+"""A bifurcated graft in an aneurysm, below the renal arteries."""
