@@ -193,7 +193,7 @@ def _fit_cylinder(
             break
         total = normal[0, 0] + 1e-6
         for j in range(10):
-            normal[j, j] += stiffness[j] * total
+            normal[j, j] += stiffness[j] * total + 1e-9
             if 0 < j < 6:
                 pull[j] -= stiffness[j] * total * shape[j]
         step = np.linalg.solve(normal, pull)

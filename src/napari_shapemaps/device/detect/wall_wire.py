@@ -7,6 +7,7 @@ from scipy.spatial import KDTree
 
 from napari_shapemaps.ct import SmoothedScan, ThinPoints, trace_ridges
 from napari_shapemaps.device.detect.centring import WireImage, centre_lines
+from napari_shapemaps.device.detect.lap_lines import lines_of
 from napari_shapemaps.device.detect.linking import link_lines
 from napari_shapemaps.device.detect.stents import Stent
 from napari_shapemaps.device.detect.traced_wire import TracedWire
@@ -14,7 +15,7 @@ from napari_shapemaps.device.lines import LINE_STEP, resampled
 from napari_shapemaps.device.tubes import home_tubes
 from napari_shapemaps.vectors import arc_lengths, interpolated
 
-LIKE_WIRE = (0.55, 2.2)
+LIKE_WIRE = (0.5, 2.6)
 """Of the contrast of the wire nearby. Beyond that it is a streak, calcium or a marker."""
 SHORTEST = 8.0
 """Wire widths of a line that is on no lap."""
@@ -39,7 +40,7 @@ def trace_wire(
     for stent in stents:
         others = KDTree(np.concatenate([known, *lines])[::2])
         for lap in stent.laps:
-            own = [] if lap.way.course == "mesh" else stent.lines_of(lap)
+            own = [] if lap.way.course == "mesh" else lines_of(lap, stent.pattern)
             # Where two tubes overlap, both may have found one ring.
             if own and np.mean(others.query(np.concatenate(own)[::3])[0] < scan.width) < 0.4:
                 lines += own

@@ -1,9 +1,14 @@
 """The wire that an unrolled wall shows, scaled so that thin and thick wire look alike."""
 
+from functools import cached_property
+from typing import Self
+
 import numpy as np
 from scipy import ndimage
 
+from napari_shapemaps.ct import SmoothedScan
 from napari_shapemaps.device.detect.wall_map import WallMap
+from napari_shapemaps.device.tubes import SECTORS, Tube
 
 GRAIN = 0.7
 """Pixels of blur that calm noise and interpolation."""
@@ -46,6 +51,34 @@ class WirePattern:
         """(row, 1): the detail of wire."""
         self.wire = np.where(self.hidden, UNKNOWN, self.detail / self.usual).astype(np.float32)
         """1 on wire, and 0 on average."""
+
+    @classmethod
+    def of(cls, scan: SmoothedScan, tube: Tube) -> Self:
+        """Of the wall of a tube, or of one near it if calcium has drawn that aside."""
+        width = float(np.cbrt(scan.widths.prod()))
+        pattern = cls(WallMap.of(scan, tube), width)
+        pixels = np.argwhere((pattern.wire > 0.8) & ~pattern.near_calcium)[::3]
+        if not pattern.plaques.any() or len(pixels) < SECTORS:
+            return pattern
+        points = pattern.wall.to_world(pixels, pattern.wall.depth[tuple(pixels.T)])
+        return cls(WallMap.of(scan, tube.fitted(points, np.full(len(points), 0.25))), width)
+
+    @cached_property
+    def excess(self) -> np.ndarray:
+        return blurred(self.wall.excess, GRAIN)
+
+    @cached_property
+    def standing_out(self) -> np.ndarray:
+        """(row,): the wall's detail over that just outside it. Noise and bone have about 1."""
+        outside = self.detail_of(self.wall.outside)
+        on, beside = (self.sector_tops(np.abs(image)) for image in (self.detail, outside))
+        return np.median(on / (beside + 1), axis=1)
+
+    def sector_tops(self, image: np.ndarray, reach: float | None = None) -> np.ndarray:
+        """(row, sector): the highest value within `reach` mm along the wall, or half a ring."""
+        reach = max(3.0, 0.5 * np.median(self.wall.tube.radii)) if reach is None else reach
+        tops = np.maximum.reduceat(image, np.arange(SECTORS) * image.shape[1] // SECTORS, axis=1)
+        return ndimage.maximum_filter1d(tops, 2 * round(reach / self.wall.row_step) + 1, axis=0)
 
     def detail_of(self, image: np.ndarray) -> np.ndarray:
         return blurred(image, GRAIN) - blurred(image, BACKGROUND * self.width)

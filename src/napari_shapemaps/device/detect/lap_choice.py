@@ -1,0 +1,83 @@
+"""Which of the laps on a wall are wire, and which of the closed ones are rings."""
+
+import numpy as np
+
+from napari_shapemaps.device.detect.pursuit import Lap, find_laps
+from napari_shapemaps.device.detect.wire_pattern import WirePattern, sampled
+
+LEAST_FIT = 0.62
+"""The correlation of a lap that is wire, rather than a way through a tangle."""
+CLEAR = 0.52
+"""The cost under which a lap needs no others to bear it out."""
+BRIDGING, VERY_CLEAR = 4.6, 0.33
+"""The radius in mm under which a stent is nearly always a mesh, and the cost of a ring there."""
+FAINTEST = 45.0
+"""Hounsfield units by which wire stands out. That of 0.3 mm has twice this in slices of 3 mm."""
+NODE = 3.0
+"""Wire widths within which two crowns that face each other are one node of a mesh."""
+
+
+def true_laps(pattern: WirePattern) -> list[Lap]:
+    laps = [lap for lap in find_laps(pattern) if _is_wire(lap, pattern)]
+    for lap in laps:
+        if lap.way.course == "ring" and lap.way.is_joined and _shares_nodes(lap, laps, pattern):
+            lap.way = lap.way._replace(course="mesh")
+    return _among_their_like(laps, float(np.median(pattern.wall.tube.radii)))
+
+
+def _is_wire(lap: Lap, pattern: WirePattern) -> bool:
+    """Whether it stands out from both sides. Where contrast agent ends, its edge is a hoop too."""
+    wall, pixels = pattern.wall, lap.pixels
+    if lap.fit < LEAST_FIT or np.median(sampled(wall.excess, pixels)) < FAINTEST:
+        return False
+    if lap.way.course != "helix" and sampled(wall.shown.astype(np.float32), pixels).mean() < 0.9:
+        return False  # a ring that the scan cuts has no centre or height to measure
+    if np.median(np.abs(np.diff(lap.way.crowns[:, 0]))) > 6 * pattern.width:
+        return True
+    aside = np.multiply.outer([-3, 0, 3], [pattern.width, 0])[:, None]
+    before, on, after = np.median(sampled(wall.values, pixels + aside), axis=1)
+    return bool(on - max(before, after) > 0.25 * (on - min(before, after)))
+
+
+def _shares_nodes(lap: Lap, laps: list[Lap], pattern: WirePattern) -> bool:
+    """Whether most crowns of one side meet crowns of other laps that point the other way."""
+
+    def crowns(each: Lap, way: int) -> np.ndarray:
+        return each.way.crowns[:-1][way * np.diff(each.way.crowns[:, 0]) > 0]
+
+    columns = pattern.wire.shape[1]
+    for way in (1, -1):
+        facing = np.concatenate(
+            [np.empty((0, 2)), *(crowns(it, -way) for it in laps if it is not lap)]
+        )
+        offsets = crowns(lap, way)[:, None] - facing
+        offsets[..., 1] = (offsets[..., 1] + columns / 2) % columns - columns / 2
+        # A dark gap, however narrow, parts two rings.
+        meets = (np.abs(offsets).max(-1) < NODE * pattern.width) & (
+            way * offsets[..., 0] < pattern.width
+        )
+        if meets.any(1).sum() > 0.6 * len(meets):
+            return True
+    return False
+
+
+def _among_their_like(laps: list[Lap], radius: float) -> list[Lap]:
+    """The laps that their neighbours bear out. A doubtful one needs a clear one of its kind."""
+    rings, meshed, helices = (
+        [lap for lap in laps if lap.way.course == it] for it in ("ring", "mesh", "helix")
+    )
+    clear_rings = sum(lap.way.cost < CLEAR for lap in rings)
+    if len(meshed) <= 2 < clear_rings:
+        for lap in meshed:  # one pair of rings among many can meet by chance
+            lap.way = lap.way._replace(course="ring")
+        rings, meshed = rings + meshed, []
+    if clear_rings and not any(lap.way.cost < CLEAR for lap in helices):
+        helices = []
+    others = meshed + helices
+    limit = VERY_CLEAR if radius < BRIDGING else np.inf if clear_rings else CLEAR
+    # A turn of a helix can be closed across a patch of calcium, and a mesh where it is blurred.
+    if sum(len(lap.pixels) for lap in others) > sum(len(lap.pixels) for lap in rings):
+        limit = min(limit, CLEAR, np.median([lap.way.cost for lap in others]) + 0.05)
+    if radius < BRIDGING or 3 * len(meshed) >= len(rings):
+        rings = [lap for lap in rings if not lap.way.is_joined]
+    return [lap for lap in rings if lap.way.cost < limit] + others

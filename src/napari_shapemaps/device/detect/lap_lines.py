@@ -1,0 +1,62 @@
+"""From a lap on the unrolled wall to lines in the patient."""
+
+import numpy as np
+from scipy import ndimage
+
+from napari_shapemaps.device.detect.pursuit import Lap
+from napari_shapemaps.device.detect.wire_pattern import WirePattern, sampled
+from napari_shapemaps.device.lines import LINE_STEP, closed, resampled
+from napari_shapemaps.device.tubes import Tube
+from napari_shapemaps.vectors import cylindrical, frame_of, harmonics
+
+LONGEST_GUESS = 7.0
+"""Millimetres of wire that are drawn although they do not show."""
+DIM = 0.45
+"""Of the usual wire: where a helix may have gone astray."""
+
+
+def lines_of(lap: Lap, pattern: WirePattern) -> list[np.ndarray]:
+    """The stretches of a lap that the scan shows."""
+    is_ring, stretch = lap.way.course != "helix", round(LONGEST_GUESS / pattern.wall.row_step)
+    unsure = sampled(pattern.near_calcium.astype(float), lap.pixels)
+    line = pattern.wall.to_world(lap.pixels, _depths(lap, pattern, unsure))
+    guessed = sampled(pattern.plaques.astype(float), lap.pixels) > 0.5
+    if is_ring:
+        line = _rounded(line, unsure, pattern.wall.tube)
+    else:  # it has no ring's regularity to lead it through what is dim
+        dim = ndimage.uniform_filter1d(sampled(pattern.wire, lap.pixels), stretch) < DIM
+        guessed = ndimage.binary_closing(guessed | dim | (unsure > 0.5), np.ones(stretch // 2))
+    guessed = ndimage.grey_opening(guessed, stretch, mode="wrap")
+    if is_ring and not 0 < guessed.mean() < 0.4:
+        return [closed(line[:-1])]
+    order = np.roll(np.arange(len(line)), -guessed.argmax() * is_ring)
+    runs = np.split(order, np.flatnonzero(np.diff(guessed[order])) + 1)
+    shown = [run for run in runs if not guessed[run[0]] and len(run) > stretch]
+    return [resampled(line[run], LINE_STEP) for run in shown]
+
+
+def _depths(lap: Lap, pattern: WirePattern, unsure: np.ndarray) -> np.ndarray:
+    """Where the wall is brightest along a lap, smoothed."""
+    own = sampled(lap.image, lap.pixels - [lap.rows.start, 0]).clip(0.01)
+    # Where more shows than this lap explains, the depth may be another layer's.
+    more = (sampled(pattern.wire, lap.pixels) / own - 1).clip(0)
+    depths = sampled(pattern.wall.depth, lap.pixels)
+    aside = (depths - np.median(depths)) / (0.06 * np.median(pattern.wall.tube.radii) + 0.2)
+    weights = own * (1.001 - unsure) / (1 + 8 * more**2) / (1 + aside**4)
+    mode = "nearest" if lap.way.course == "helix" else "wrap"
+    sums = ndimage.gaussian_filter1d([weights * depths, weights], 6 * pattern.width, mode=mode)
+    return sums[0] / sums[1]
+
+
+def _rounded(ring: np.ndarray, unsure: np.ndarray, tube: Tube) -> np.ndarray:
+    """A ring whose `unsure` points (0 to 1) are moved onto the oval that the others lie on."""
+    if not 0.05 < unsure.mean() < 0.5:
+        return ring
+    centre, frame = ring.mean(0), frame_of(tube.axis_near(ring.mean(0)))
+    radius, angle, height = cylindrical(ring, centre, frame)
+    terms = np.c_[harmonics(angle, 2), height / radius.mean()]
+    weighted = terms.T * (1 - unsure)
+    prior = np.diag([0, 0, 0, 0.1, 0.1, 0.02]) * len(ring)
+    oval = terms @ np.linalg.solve(weighted @ terms + prior, weighted @ radius)
+    share = np.minimum(2 * ndimage.gaussian_filter1d(unsure, 4, mode="wrap"), 1)
+    return ring + (share * (oval - radius))[:, None] * terms[:, 1:3] @ frame[:2]
