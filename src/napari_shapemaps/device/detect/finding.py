@@ -15,7 +15,7 @@ from napari_shapemaps.ct import (
     find_thin_points,
 )
 from napari_shapemaps.device.assembly import NamedTube, assemble
-from napari_shapemaps.device.detect.branching import arrange, attached, touch
+from napari_shapemaps.device.detect.branching import arrange, attached
 from napari_shapemaps.device.detect.device_notes import with_notes
 from napari_shapemaps.device.detect.other_metal import described, find_markers, find_other_metal
 from napari_shapemaps.device.detect.stents import Stent
@@ -34,8 +34,6 @@ BRANCH_REACH = 22.0
 """Millimetres from a stent's wall within which a narrow branch of it begins."""
 BRIGHT_MESH = 6.0
 """Times the faintest: the points among which a narrow stent is sought on its own."""
-SAME_BLOOD = 70.0
-"""Hounsfield units by which a branch's blood may differ from its parent's, and a quarter more."""
 NOWHERE = np.empty((0, 3))
 
 
@@ -159,48 +157,38 @@ def _search(limits: Limits, phase: int, progress: Progress) -> TubeSearch:
 
 def _stents(search: TubeSearch, progress: Progress) -> tuple[list[Stent], list[Stent]]:
     """Those of the device, and any others."""
-    scan, thin, judged = search.scan, search.thin, {}
+    thin, judged = search.thin, {}
+
+    def judge(tube: Tube) -> list[Stent]:
+        try:
+            return Stent.along(search.scan, tube)
+        except np.linalg.LinAlgError:
+            return []  # a tube that cannot be fitted is no stent, and must not cost the one that is
 
     def candidates(progress: Progress) -> list[Stent]:
-        tubes = search.tubes()
-        new = [tube for tube in tubes if tube not in judged]
-        found = map_in_threads(
-            lambda tube: Stent.along(scan, tube), new, progress, "Telling rings apart"
+        new = [tube for tube in search.tubes() if tube not in judged]
+        judged.update(
+            zip(new, map_in_threads(judge, new, progress, "Telling rings apart"), strict=True)
         )
-        judged.update(zip(new, found, strict=True))
-        return [
-            stent
-            for tube in tubes
-            for stent in judged[tube]
-            if stent.is_sure or stent.may_be_a_branch
-        ]
+        return [stent for tube in search.tubes() for stent in judged[tube]]
 
-    sure = [stent.tube for stent in candidates(part(progress, 0, 0.7)) if stent.is_sure]
-    if sure:
-        near = near_walls(thin, sure, BRANCH_REACH)
-        near = near[wall_distances(sure, thin.points[near]).min(0) > 1.5]
+    if tubes := [stent.tube for stent in candidates(part(progress, 0, 0.7)) if stent.is_sure]:
+        near = near_walls(thin, tubes, BRANCH_REACH)
+        search.narrow_among(near[wall_distances(tubes, thin.points[near]).min(0) > 1.5])
     else:
-        near = np.flatnonzero(thin.heights > BRIGHT_MESH * thin.faintest)
-    search.narrow_among(near)
+        search.narrow_among(thin.heights > BRIGHT_MESH * thin.faintest)
     stents = candidates(part(progress, 0.7, 1))
-    if not any(stent.is_sure for stent in stents):
-        metal = find_other_metal(scan, thin, [], NOWHERE)
+    sure = [stent for stent in stents if stent.is_sure]
+    if not sure:
+        metal = find_other_metal(search.scan, thin, [], NOWHERE)
         found = "There is metal, but it forms no tube" if metal else "The scan shows no metal wire"
         raise NoDevice(f"No stent was found. {found}.")
-    sure_ones = sorted(
-        (s for s in stents if s.is_sure), key=lambda s: -s.brightness * s.tube.radii.sum()
-    )
-    stents = sure_ones + [
-        s for s in stents if not s.is_sure and any(_is_branch(s, it) for it in sure_ones)
+    sure.sort(key=lambda stent: -stent.tube.radii.sum())
+    branches = [it for it in stents if not it.is_sure and any(map(it.branches_from, sure))]
+    own = attached([stent.tube for stent in sure + branches])
+    return [it for it in sure + branches if it.tube in own], [
+        it for it in sure if it.tube not in own
     ]
-    own = attached([stent.tube for stent in stents])
-    return [s for s in stents if s.tube in own], [s for s in sure_ones if s.tube not in own]
-
-
-def _is_branch(stent: Stent, parent: Stent) -> bool:
-    """Whether a narrow, bright tube leads from a stent and holds its blood, as no rib does."""
-    is_blood = abs(stent.blood - parent.blood) < SAME_BLOOD + max(stent.blood, parent.blood) / 4
-    return is_blood and stent.brightness > parent.brightness / 3 and touch(stent.tube, parent.tube)
 
 
 def _quietest(region: Region, usual: int) -> int:

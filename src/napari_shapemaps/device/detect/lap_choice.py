@@ -28,7 +28,8 @@ def true_laps(pattern: WirePattern) -> list[Lap]:
 def _is_wire(lap: Lap, pattern: WirePattern) -> bool:
     """Whether it stands out from both sides. Where contrast agent ends, its edge is a hoop too."""
     wall, pixels = pattern.wall, lap.pixels
-    if lap.fit < LEAST_FIT or np.median(sampled(wall.excess, pixels)) < FAINTEST:
+    dim, usual, bright = np.quantile(sampled(pattern.excess, pixels), [0.25, 0.5, 0.7])
+    if lap.fit < LEAST_FIT or usual < FAINTEST or (lap.way.cost > CLEAR and dim < 0.3 * bright):
         return False
     if lap.way.course != "helix" and sampled(wall.shown.astype(np.float32), pixels).mean() < 0.9:
         return False  # a ring that the scan cuts has no centre or height to measure
@@ -67,7 +68,8 @@ def _among_their_like(laps: list[Lap], radius: float) -> list[Lap]:
         [lap for lap in laps if lap.way.course == it] for it in ("ring", "mesh", "helix")
     )
     clear_rings = sum(lap.way.cost < CLEAR for lap in rings)
-    if len(meshed) <= 2 < clear_rings:
+    has_plain = any(lap.way.cost < (VERY_CLEAR if lap.way.is_joined else CLEAR) for lap in rings)
+    if has_plain and len(meshed) <= 2 < clear_rings:
         for lap in meshed:  # one pair of rings among many can meet by chance
             lap.way = lap.way._replace(course="ring")
         rings, meshed = rings + meshed, []

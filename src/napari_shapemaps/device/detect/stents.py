@@ -12,6 +12,7 @@ import numpy as np
 from scipy import ndimage
 
 from napari_shapemaps.ct import SmoothedScan, values_at
+from napari_shapemaps.device.detect.branching import touch
 from napari_shapemaps.device.detect.cylinders import USUAL_GAP, longest_gap
 from napari_shapemaps.device.detect.lap_choice import BRIDGING, CLEAR, FAINTEST, true_laps
 from napari_shapemaps.device.detect.pursuit import Lap
@@ -32,6 +33,8 @@ STANDS_OUT, STANDS_CLEAR = 1.3, 1.6
 """The least `WirePattern.standing_out`, with laps and without."""
 BRIGHT_MESH = 130.0
 """Hounsfield units above its blood from which a narrow wall need not stand out as wire does."""
+SAME_BLOOD = 50.0
+"""Hounsfield units by which the blood in a branch may differ from that in its parent."""
 SOLID = 0.4
 """Of its brightness: what a shell keeps nearly everywhere, and wire does not between its struts."""
 SHORTEST = 12.0
@@ -86,6 +89,15 @@ class Stent:
         is_wire = rise > FAINTEST and self.standing_out > STANDS_CLEAR
         is_alike = self.evenness > EVEN and self.texture > TEXTURED
         return (is_fine_mesh or is_wire) and is_alike and self.tube.along[-1] > SHORTEST
+
+    def branches_from(self, parent: Self) -> bool:
+        """Whether it leads from a stent and holds its blood, as no rib or spur of bone does."""
+        more = self.blood - parent.blood
+        # A narrow lumen reads higher, for its wall blooms into it. Only a clotted one reads lower.
+        is_blood = more < SAME_BLOOD + self.brightness / 2
+        is_blood &= more > -SAME_BLOOD - parent.blood / 10 or self.standing_out > 1.5 * STANDS_CLEAR
+        is_metal = self.brightness > parent.brightness / 3
+        return self.may_be_a_branch and is_blood and is_metal and touch(self.tube, parent.tube)
 
     @cached_property
     def brightness(self) -> float:
