@@ -81,5 +81,8 @@ def _among_their_like(laps: list[Lap], radius: float) -> list[Lap]:
     if sum(len(lap.pixels) for lap in others) > sum(len(lap.pixels) for lap in rings):
         limit = min(limit, CLEAR, np.median([lap.way.cost for lap in others]) + 0.05)
     if radius < BRIDGING or 3 * len(meshed) >= len(rings):
-        rings = [lap for lap in rings if not lap.way.is_joined]
+        for lap in [lap for lap in rings if lap.way.is_joined]:
+            lap.way = lap.way._replace(course="mesh")
+            rings.remove(lap)
+            others.append(lap)
     return [lap for lap in rings if lap.way.cost < limit] + others
