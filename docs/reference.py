@@ -16,7 +16,7 @@ TASKS = {
     "Data": "LandmarkSequence VolumeSequence LabelVolume",
     "Studies": """Study study.Settings study.Visit reformat.Calliper study.describe_corrections
         study.visits_table""",
-    "Correcting a study": "study.device_editing study.editing study.annotation",
+    "Correcting a study": "study.device_editing study.vessel_editing study.editing study.annotation",
     "Files": """read_volumes write_volumes read_labels write_labels read_landmarks write_landmarks
         io.read_table io.write_table io.write_colour_table export_study report.charts.save_chart""",
     "The device": """find_device measure_device Device device.Branch device.Ring device.OtherMetal
@@ -24,6 +24,8 @@ TASKS = {
         device.rename_ring device.flip_direction device.rows_to_rings device.draw_ring
         device.move_centreline device.remove_strut device.remove_branch device.cut_branch
         device.add_branch device.mark_reviewed""",
+    "The vessel": """measure_vessel VesselMeasures vessel.Outline vessel.VesselEdits measure_labels
+        LabelMeasures vessel.surface_meshes io.write_surface""",
     "Visits and cohorts": """compare_visits visits.Change visits.Registration cohort.run_cohort
         cohort.Cohort cohort.read_results cohort.CaseResult cohort.compare_readers""",
     "Landmarks in a scan": """detect_landmarks track_landmarks ct.tracking.track_again
@@ -37,7 +39,7 @@ TASKS = {
         shapes.AppearanceFit fit_eigen_images""",
     "Gaps and sparse sets": "impute compare_imputation choose_landmarks sampling_curve",
     "Synthetic data": """samples.device_phantom samples.implant_device samples.Patient
-        samples.Scanner samples.FollowUp""",
+        samples.Scanner samples.FollowUp samples.Aneurysm samples.SacTruth""",
     "Errors": "ShapeMapsError ChoiceNeeded NoDevice visits.NotComparable Cancelled",
 }
 

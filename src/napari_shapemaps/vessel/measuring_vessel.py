@@ -76,7 +76,8 @@ def measure_vessel(
     scan = Surroundings(volumes, device.phase, [branch.tube for branch in device.branches])
     body, limbs = courses.body_of(device), courses.limbs_of(device)
     tubes = courses.continued_tubes(scan, device)
-    aorta, graft = tubes[body.name], GraftDistance(list(tubes.values()))
+    aorta = tubes[body.name]
+    graft = GraftDistance([tubes[each.name] for each in (body, *limbs)])
     course = courses.aortic_course(scan, aorta, [tubes[limb.name] for limb in limbs])
     lines = {"aorta": course}
     lines |= {limb.name: courses.iliac_course(tubes[limb.name], course) for limb in limbs}

@@ -31,6 +31,8 @@ FILLED = 0.5
 """The share of the aorta's enhancement that an artery of 3 mm keeps in thick slices."""
 SMALLEST_ROOT, LARGEST_ROOT = 4.0, 260.0
 """Square millimetres. A larger bright patch is bone, the heart or a vein that lies alongside."""
+CLEAR_OF_WALL = 8.0
+"""Millimetres from the lumen that an artery reaches, and a calcified wall does not."""
 SLANT = 0.7
 """The most millimetres by which a mouth is moved along its artery's course: that of 15 degrees."""
 UNNAMED = "side branch"
@@ -103,7 +105,7 @@ def _leads_on(root: np.ndarray, points: np.ndarray, bright: np.ndarray, raw: np.
     pieces = ndimage.label(bright[..., ROOT:])[0]
     artery = np.isin(pieces, np.setdiff1d(pieces[..., 0][root], [0]))
     distance = lengths(points[:, :, ROOT:][artery] - points[..., 0, :][root].mean(0))
-    if distance.max(initial=0) < 10 or not artery[..., 3:].any():
+    if distance.max(initial=0) < 10 or not artery[..., DEPTHS[ROOT:] > CLEAR_OF_WALL].any():
         return False
     return bool(np.median(raw[..., ROOT:][artery][distance < distance.min() + 10]) < 1.35)
 
