@@ -116,6 +116,15 @@ def test_an_oval_ring_past_the_end_is_found_from_a_round_wall_and_lengthens_the_
     assert drawn.branches[0].centreline[[0, -1], 2] == pytest.approx((24, 6), abs=0.5)
 
 
+def test_part_of_the_bodys_ring_that_was_given_to_a_limb_is_replaced():
+    first = replace(FORKED.rings[1], name="left limb 0", branch="left limb")
+    wires = (FORKED.wires[0], FORKED.wires[1][:60], *FORKED.wires[2:])
+    wrong = replace(FORKED, wires=wires, rings=(FORKED.rings[0], first, *FORKED.rings[2:]))
+    drawn = devices.draw_ring(scan_of(FORKED), wrong, FORKED.wires[1][[10, 30]], "body")
+    assert drawn.corrections == ("Redrew left limb 0 as body 2",)
+    assert identities(drawn) == identities(FORKED)
+
+
 def test_a_strut_runs_from_crown_to_crown_and_its_ring_stays():
     wire = FORKED.wires[0]  # its crowns are every 20th point from the 10th
     assert np.flatnonzero(devices.strut_at(FORKED, wire[40])).tolist() == [*range(31, 50)]

@@ -50,7 +50,7 @@ def draw_ring(
     branch
         The name of the branch that it goes around. By default, the one with the nearest wall.
     ring
-        The number of the ring that it replaces, or 0 for none. By default, any at its level.
+        The number of the ring that it replaces, or 0 for none. By default, any in its place.
 
     Returns
     -------
@@ -71,9 +71,11 @@ def draw_ring(
     number = _ring_at_level_of(device, own, line) if ring is None else ring
 
     changed = _with_ring(device, line, support, number)
-    if number:
-        return noted(changed, f"Redrew {device.rings[number - 1].name}")
-    return noted(changed, f"Drew {changed.rings[changed.wire_rings[-1] - 1].name}")
+    name = changed.rings[changed.wire_rings[-1] - 1].name
+    old = device.rings[number - 1].name if number else ""
+    return noted(
+        changed, f"Redrew {old}" + f" as {name}" * (name != old) if old else f"Drew {name}"
+    )
 
 
 def rows_to_rings(device: Device, volumes: VolumeSequence | None = None) -> Device:
@@ -134,7 +136,14 @@ def _with_ring(device: Device, line: np.ndarray, support: np.ndarray, number: in
 
 
 def _ring_at_level_of(device: Device, branch: Branch, line: np.ndarray) -> int:
-    """The number of the branch's ring that a line goes around with, or 0."""
+    """The number of the branch's ring at a line's level, or 0.
+
+    Another branch's ring counts if it lies mostly on the line, as half of a fork's ring does.
+    """
+    is_on = KDTree(line).query(device.points)[0] < ON_WIRE
+    for number, ring in enumerate(device.rings, 1):
+        if ring.branch != branch.name and is_on[device.point_rings == number].mean() > 0.5:
+            return number
     along = branch.tube.places(line).along
     gaps = {
         number: abs(branch.tube.places(ring.centre[None]).along[0] - along.mean())

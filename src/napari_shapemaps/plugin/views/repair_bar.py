@@ -23,8 +23,8 @@ from napari_shapemaps.plugin.widgets import button, chooser, note, row, set_note
 
 NO_DEVICE = "If the scan has a stent, press Vessel and click inside it."
 KEYS_HINT = "Escape puts the tool down."
-HINT_LINES = 3
-"""Kept free, so that the pictures stay still under the pointer whatever is said."""
+HINT_LINES = 3.7
+"""Kept free, also for two buttons, so that the pictures stay still under the pointer."""
 
 
 class RepairBar(QWidget):
@@ -142,8 +142,7 @@ class RepairBar(QWidget):
         text = (tool.said or tool.hint) if tool else idle
         set_note(self.hint, text, problem=tool is not None and tool.is_problem)
         self._details.setVisible(bool(text))
-        lines = HINT_LINES * self.hint.fontMetrics().lineSpacing()
-        self._details.setFixedHeight(max(lines, 2 * self.keep.sizeHint().height() + 3))
+        self._details.setFixedHeight(round(HINT_LINES * self.hint.fontMetrics().lineSpacing()))
         self.keep.setVisible(tool is self.ring)
         self.keep.setEnabled(self.ring.drawn is not None)
         self.keep.setText("Replace" if self.ring.replaced else "Keep")
