@@ -1,6 +1,6 @@
 """How near a ring that is drawn with two clicks comes to the true one, in synthetic scans.
 
-python -m benchmarks.repairs --first-seed 100 --cases 24
+python -m benchmarks.repairs --first-seed 200 --cases 24
 """
 
 import argparse
@@ -55,7 +55,7 @@ def drawn_rings(seed):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first-seed", type=int, default=100)
+    parser.add_argument("--first-seed", type=int, default=200)
     parser.add_argument("--cases", type=int, default=24)
     options = parser.parse_args()
     seeds = range(options.first_seed, options.first_seed + options.cases)

@@ -123,7 +123,7 @@ def test_the_centreline_is_dragged(qtbot, show, study, view):
 )
 def test_what_turns_red_is_removed(qtbot, show, study, kind, said):
     views = show(study)
-    pane, point = views.along.unrolled, DEVICE.wires[3][101]
+    pane, point = views.along.unrolled, DEVICE.wires[3][99]
     views.grid.enlarge([pane])
     views.repair.choose("Remove")
     views.repair.kind.setCurrentText(kind)

@@ -14,7 +14,7 @@ from napari_shapemaps.plugin.views.content import PaneContent
 from napari_shapemaps.plugin.views.pane import GRIP_PIXELS, Pane
 from napari_shapemaps.plugin.widgets import correct_device
 from napari_shapemaps.reformat import WALL_THICKNESS, Plane, Sheets, Unrolled
-from napari_shapemaps.study import Study, device_editing
+from napari_shapemaps.study import Study, Visit, device_editing
 from napari_shapemaps.vectors import lengths
 
 DRAWN = "#ffe14d"
@@ -192,7 +192,8 @@ class CentrelineTool(RepairTool):
 
 def study_of(session: Session, content: PaneContent) -> tuple[Study, int | None] | None:
     """The study whose scan a pane shows, and its index if it is a later visit."""
-    studies: list[Study] = [session.study, *(visit.study for visit in session.study.visits)]
+    visits: tuple[Visit, ...] = session.study.visits
+    studies = [session.study, *(visit.study for visit in visits)]
     for study, visit in zip(studies, [None, *range(len(studies) - 1)], strict=True):
         if study.volumes is content.volumes:
             return study, visit

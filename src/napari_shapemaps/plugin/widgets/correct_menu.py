@@ -97,7 +97,7 @@ class CorrectMenu(QPushButton):
         pictures.repair.choose(tool)
 
     def _mark_later(self, reviewed: bool) -> None:
-        index = [visit.study for visit in self.session.study.visits].index(self.study)
+        index = [visit.study is self.study for visit in self.session.study.visits].index(True)
         self.session.edit(device_editing.in_visit, index, device_editing.mark_reviewed, reviewed)
 
     def _ask_name(self) -> None:
