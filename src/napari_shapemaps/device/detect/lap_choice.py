@@ -1,5 +1,7 @@
 """Which of the laps on a wall are wire, and which of the closed ones are rings."""
 
+from itertools import compress
+
 import numpy as np
 
 from napari_shapemaps.device.detect.pursuit import Lap, find_laps
@@ -19,6 +21,11 @@ NODE = 3.0
 
 def true_laps(pattern: WirePattern) -> list[Lap]:
     laps = [lap for lap in find_laps(pattern) if _is_wire(lap, pattern)]
+    if laps:  # the end of a bright lumen can pass for a flat, faint ring
+        sizes = np.array(
+            [(it.way.corner.height, np.median(sampled(pattern.excess, it.pixels))) for it in laps]
+        )
+        laps = [*compress(laps, (sizes >= np.median(sizes, 0) * [0.5, 0.6]).any(1))]
     for lap in laps:
         if lap.way.course == "ring" and lap.way.is_joined and _shares_nodes(lap, laps, pattern):
             lap.way = lap.way._replace(course="mesh")
@@ -28,8 +35,9 @@ def true_laps(pattern: WirePattern) -> list[Lap]:
 def _is_wire(lap: Lap, pattern: WirePattern) -> bool:
     """Whether it stands out from both sides. Where contrast agent ends, its edge is a hoop too."""
     wall, pixels = pattern.wall, lap.pixels
+    # The more doubtful a lap is, the more evenly lit it must be.
     dim, usual, bright = np.quantile(sampled(pattern.excess, pixels), [0.25, 0.5, 0.7])
-    if lap.fit < LEAST_FIT or usual < FAINTEST or (lap.way.cost > CLEAR and dim < 0.3 * bright):
+    if lap.fit < LEAST_FIT or usual < FAINTEST or dim < (lap.way.cost - 0.25) * bright:
         return False
     if lap.way.course != "helix" and sampled(wall.shown.astype(np.float32), pixels).mean() < 0.9:
         return False  # a ring that the scan cuts has no centre or height to measure
@@ -85,4 +93,9 @@ def _among_their_like(laps: list[Lap], radius: float) -> list[Lap]:
             lap.way = lap.way._replace(course="mesh")
             rings.remove(lap)
             others.append(lap)
-    return [lap for lap in rings if lap.way.cost < limit] + others
+    heights = np.array([lap.way.corner.height + 1 for lap in rings if lap.way.cost < CLEAR])
+
+    def is_like_a_clear_one(lap: Lap) -> bool:
+        return bool((np.abs(np.log((lap.way.corner.height + 1) / heights)) < np.log(2)).any())
+
+    return [lap for lap in rings if lap.way.cost < limit and is_like_a_clear_one(lap)] + others

@@ -11,8 +11,8 @@ from napari_shapemaps.vectors import cylindrical, frame_of, harmonics
 
 LONGEST_GUESS = 7.0
 """Millimetres of wire that are drawn although they do not show."""
-DIM = 0.45
-"""Of the usual wire: where a helix may have gone astray."""
+DIM, DARK = 0.45, 0.15
+"""Of the usual wire: where a helix may have gone astray, and where a ring does not show."""
 
 
 def lines_of(lap: Lap, pattern: WirePattern) -> list[np.ndarray]:
@@ -21,18 +21,21 @@ def lines_of(lap: Lap, pattern: WirePattern) -> list[np.ndarray]:
     unsure = sampled(pattern.near_calcium.astype(float), lap.pixels)
     line = pattern.wall.to_world(lap.pixels, _depths(lap, pattern, unsure))
     guessed = sampled(pattern.plaques.astype(float), lap.pixels) > 0.5
+    shown = ndimage.uniform_filter1d(sampled(pattern.wire, lap.pixels), stretch)
     if is_ring:
-        line = _rounded(line, unsure, pattern.wall.tube)
+        line = _rounded(line, np.maximum(unsure, shown < DARK), pattern.wall.tube)
+        guessed |= shown < DARK
     else:  # it has no ring's regularity to lead it through what is dim
-        dim = ndimage.uniform_filter1d(sampled(pattern.wire, lap.pixels), stretch) < DIM
-        guessed = ndimage.binary_closing(guessed | dim | (unsure > 0.5), np.ones(stretch // 2))
+        guessed = ndimage.binary_closing(
+            guessed | (shown < DIM) | (unsure > 0.5), np.ones(stretch // 2)
+        )
     guessed = ndimage.grey_opening(guessed, stretch, mode="wrap")
     if is_ring and not 0 < guessed.mean() < 0.4:
         return [closed(line[:-1])]
     order = np.roll(np.arange(len(line)), -guessed.argmax() * is_ring)
     runs = np.split(order, np.flatnonzero(np.diff(guessed[order])) + 1)
-    shown = [run for run in runs if not guessed[run[0]] and len(run) > stretch]
-    return [resampled(line[run], LINE_STEP) for run in shown]
+    runs = [run for run in runs if not guessed[run[0]] and len(run) > stretch]
+    return [resampled(line[run], LINE_STEP) for run in runs]
 
 
 def _depths(lap: Lap, pattern: WirePattern, unsure: np.ndarray) -> np.ndarray:

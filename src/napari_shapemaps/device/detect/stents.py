@@ -156,6 +156,6 @@ def _stented_rows(pattern: WirePattern, laps: list[Lap]) -> list[slice]:
     is_like = tops(is_bright) & (textures > textured * np.quantile(textures[typical], 0.3))
     surrounded = (is_like | tops(~wall.shown, 0)).sum(1) >= SECTORS - DARK_SECTORS
     stented = np.flatnonzero(of_laps | (has_wall & surrounded & (is_like.mean(1) > 0.5)))
-    gap = longest_gap(wall.tube.radii.max()) / wall.row_step
+    gap = longest_gap(np.median(wall.tube.radii)) / wall.row_step
     runs = np.split(stented, np.flatnonzero(np.diff(stented) > gap) + 1)
     return [slice(run[0], run[-1] + 1) for run in runs if len(run) > 2]

@@ -35,17 +35,18 @@ class WallMap:
     """Whether the place is within the scan."""
 
     @classmethod
-    def of(cls, scan: SmoothedScan, tube: Tube) -> Self:
+    def of(cls, scan: SmoothedScan, tube: Tube, reach: float = 1.0) -> Self:
+        """The brightest depth is sought within `reach` times the tube's tolerance."""
         count = max(int(2 * np.pi * np.quantile(tube.radii, 0.9) / PIXEL), 32)
         angles = np.arange(count) * 2 * np.pi / count
         outward = harmonics(angles, 1)[:, 1:] @ tube.frames[:, :2]
         radii = tube.radii[:, None] + tube.oval @ harmonics(angles, 2)[:, 3:].T
         indices = scan.region.to_index(tube.centreline[:, None] + radii[..., None] * outward)
-        reach = np.round(tube.tolerance(np.arange(len(radii))) / PIXEL).astype(np.int64)
+        depths = np.round(reach * tube.tolerance(np.arange(len(radii))) / PIXEL).astype(np.int64)
         steps = PIXEL * outward @ scan.to_voxels.T
         aside = round(max(ASIDE, 2.4 * np.sort(scan.widths)[1]) / PIXEL)
         ridge, depth, inside, outside = _unrolled(
-            scan.image, np.ascontiguousarray(indices), steps, reach, aside
+            scan.image, np.ascontiguousarray(indices), steps, depths, aside
         )
         return cls(tube, ridge, PIXEL * depth, inside, outside, scan.region.holds(indices))
 

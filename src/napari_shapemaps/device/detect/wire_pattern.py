@@ -16,8 +16,8 @@ BACKGROUND = 2.0
 """Wire widths of blur that leave only the lumen's edge, calcium and unresolved layers."""
 BRIGHTEST, HIDING = 4.0, 5.0
 """Of the usual detail: what two crossing wires reach, and what only a marker or calcium does."""
-PLAQUE = 3.4
-"""Pixels of blur that a patch of calcium outlasts, and a marker does not."""
+PLAQUE = 9
+"""Pixels across a square that fits into a patch of calcium, and not into a marker."""
 FAINTEST = 0.35
 """Of the tube's usual detail: the least for any stretch, lest bare wall be scaled up into wire."""
 SAME_WIRE = 21
@@ -38,8 +38,9 @@ class WirePattern:
         dense = wall.ridge > floor + HIDING * usual
         # Calcium may also lie just inside the wall, where it takes the place of blood.
         inner = (wall.inside - np.median(wall.inside, axis=1, keepdims=True)) / usual
-        broad = blurred((dense | (inner > HIDING)).astype(np.float32), PLAQUE) > 0.55
-        self.plaques = _widened(broad, 3.5 * self.width)
+        sheets = ndimage.grey_opening(np.maximum(wall.ridge, inner * usual), PLAQUE, mode="wrap")
+        broad = sheets > np.median(sheets, axis=1, keepdims=True) + 2 * np.median(usual)
+        self.plaques = _widened(broad, 2 * self.width)
         """Calcium, with its blooming."""
         self.hidden = (blurred(dense.astype(np.float32), 1) > 0.3) | self.plaques | ~wall.shown
         fringe = _widened(self.plaques, 8 * self.width)
@@ -57,11 +58,14 @@ class WirePattern:
         """Of the wall of a tube, or of one near it if calcium has drawn that aside."""
         width = float(np.cbrt(scan.widths.prod()))
         pattern = cls(WallMap.of(scan, tube), width)
-        pixels = np.argwhere((pattern.wire > 0.8) & ~pattern.near_calcium)[::3]
-        if not pattern.plaques.any() or len(pixels) < SECTORS:
+        if not pattern.plaques.any():
             return pattern
-        points = pattern.wall.to_world(pixels, pattern.wall.depth[tuple(pixels.T)])
-        return cls(WallMap.of(scan, tube.fitted(points, np.full(len(points), 0.25))), width)
+        deep = cls(WallMap.of(scan, tube, reach=2.0), width)
+        clear = (deep.wire > 0.8) & ~_widened(deep.near_calcium | pattern.plaques, 2 * deep.width)
+        pixels = np.argwhere(clear)[::3]
+        points = deep.wall.to_world(pixels, deep.wall.depth[tuple(pixels.T)])
+        round_one = Tube(tube.centreline, tube.radii, 0 * tube.oval)
+        return cls(WallMap.of(scan, round_one.fitted(points, np.full(len(points), 0.15))), width)
 
     @cached_property
     def excess(self) -> np.ndarray:
