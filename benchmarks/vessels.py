@@ -53,6 +53,9 @@ def misses(truth, vessel):
     yield "volume, %", (sac.volume_ml - below) * percent - 100, sac.volume_error_ml * percent
     if truth.ostia:  # in a real CT, the neck is the patient's own and has no truth
         yield "proximal seal, mm", seal.length_mm - truth.seal, seal.length_error_mm
+        for row in vessel.seals[1:].itertuples():
+            miss = row.length_mm - truth.distal_seals.get(row.branch, np.nan)
+            yield "distal seal, mm", miss, row.length_error_mm
     if vessel.lumens:
         ostia = vessel.ostia.drop_duplicates("name").set_index("name").reindex(list(truth.ostia))
         for name, row in ostia.iterrows():

@@ -16,7 +16,8 @@ TASKS = {
     "Data": "LandmarkSequence VolumeSequence LabelVolume",
     "Studies": """Study study.Settings study.Visit reformat.Calliper study.describe_corrections
         study.visits_table""",
-    "Correcting a study": "study.device_editing study.vessel_editing study.editing study.annotation",
+    "Correcting a study": """study.device_editing study.vessel_editing study.editing
+        study.annotation""",
     "Files": """read_volumes write_volumes read_labels write_labels read_landmarks write_landmarks
         io.read_table io.write_table io.write_colour_table export_study report.charts.save_chart""",
     "The device": """find_device measure_device Device device.Branch device.Ring device.OtherMetal

@@ -8,6 +8,8 @@ from napari_shapemaps.vectors import arc_lengths, frame_of, harmonics, interpola
 from napari_shapemaps.vessel.graft_surroundings import Surroundings
 from napari_shapemaps.vessel.outlines import RAY_ANGLES, smoothed_line
 
+AORTA = "aorta"
+"""The name of the first outline."""
 AORTIC_REACH, ILIAC_REACH = 60.0, 20.0
 """Millimetres that the vessel is followed beyond the graft. The coeliac trunk lies some 40 mm
 above the renal arteries."""

@@ -79,7 +79,7 @@ def measure_vessel(
     aorta = tubes[body.name]
     graft = GraftDistance([tubes[each.name] for each in (body, *limbs)])
     course = courses.aortic_course(scan, aorta, [tubes[limb.name] for limb in limbs])
-    lines = {"aorta": course}
+    lines = {courses.AORTA: course}
     lines |= {limb.name: courses.iliac_course(tubes[limb.name], course) for limb in limbs}
     own = None if labels is None else _own_outline(labels, volumes, device)
     walls = []
@@ -148,9 +148,9 @@ def _own_outline(labels: LabelVolume, volumes: VolumeSequence, device: Device) -
 
 def _nearest_line(polygon: np.ndarray, lines: dict[str, np.ndarray]) -> str:
     """The aorta, unless the polygon lies beyond its end."""
-    middle, aorta = polygon.mean(0), axis_through(lines["aorta"])
+    middle, aorta = polygon.mean(0), axis_through(lines[courses.AORTA])
     if aorta.places(middle[None]).along[0] < aorta.along[-1] + 1:
-        return "aorta"
+        return courses.AORTA
     return min(lines, key=lambda name: np.linalg.norm(lines[name] - middle, axis=1).min())
 
 

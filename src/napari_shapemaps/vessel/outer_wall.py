@@ -16,7 +16,7 @@ from scipy.spatial import KDTree
 
 from napari_shapemaps.compiling import compiled
 from napari_shapemaps.vectors import arc_lengths, harmonics, interpolated
-from napari_shapemaps.vessel.courses import WALL_THICKNESS
+from napari_shapemaps.vessel.courses import AORTA, WALL_THICKNESS
 from napari_shapemaps.vessel.graft_surroundings import REACH, GraftDistance, Surroundings
 from napari_shapemaps.vessel.outlines import RAY_ANGLES, RAYS, Outline, axis_through, ray_points
 from napari_shapemaps.vessel.wall_borders import EDGE_WIDTH, SAMPLE_STEP, find_borders, shifted
@@ -54,12 +54,22 @@ def find_outer_wall(
     course: np.ndarray,
     drawn: Sequence[np.ndarray] = (),
 ) -> Outline:
-    """The wall around `course`, across its own centreline, through any `drawn` polygons."""
-    wall = _circles(scan, graft, name, course).recentred()
-    wall = _refined(scan, graft, wall, (), (0.2, 0.14, 0.1, 0.07, 0.05)).recentred()
+    """The wall around `course`, through any `drawn` polygons.
+
+    The aorta is cut across its own centreline. An iliac artery keeps the limb's, because its own
+    would veer off into the sac, and its shape changes as abruptly there.
+    """
+    is_aorta = name == AORTA
+    steadiness = STEADY_SHAPE if is_aorta else 1.0
+
+    def centred(wall: Outline) -> Outline:
+        return wall.recentred() if is_aorta else wall
+
+    wall = centred(_circles(scan, graft, name, course))
+    wall = centred(_refined(scan, graft, wall, (), (0.2, 0.14, 0.1, 0.07, 0.05), steadiness))
     if drawn:
-        wall = _bent_through(wall, drawn).recentred()
-    return _refined(scan, graft, wall, drawn, (0.08, 0.05, 0.03, 0.0))
+        wall = centred(_bent_through(wall, drawn))
+    return _refined(scan, graft, wall, drawn, (0.08, 0.05, 0.03, 0.0), steadiness)
 
 
 def _circles(scan: Surroundings, graft: GraftDistance, name: str, course: np.ndarray) -> Outline:
@@ -159,6 +169,7 @@ def _refined(
     wall: Outline,
     drawn: Sequence[np.ndarray],
     tolerances: Sequence[float],
+    steadiness: float,
 ) -> Outline:
     """Iteratively reweighted least squares. `tolerances` are shares of the radius."""
     size = wall.radii.mean(1, keepdims=True)
@@ -182,7 +193,7 @@ def _refined(
         cuts_graft = (radii < least) & (weights < 0.5)
         target = np.where(is_pinned, pinned, np.where(cuts_graft, least, target))
         fitted = np.where(is_pinned, DRAWN_WEIGHT, np.where(cuts_graft, 1, weights))
-        radii = _smooth_surface(target, fitted, radii, 0 if drawn else TENSION).clip(1)
+        radii = _smooth_surface(target, fitted, radii, 0 if drawn else TENSION, steadiness).clip(1)
     seen = ndimage.uniform_filter((weights > 0.3) * 1.0, 3, mode=("nearest", "wrap")) > 0.5
     seen |= is_pinned
     points = ray_points(wall.axis, radii[..., None])[:, :, 0]
@@ -196,7 +207,7 @@ def _refined(
 
 
 def _smooth_surface(
-    targets: np.ndarray, weights: np.ndarray, present: np.ndarray, tension: float
+    targets: np.ndarray, weights: np.ndarray, present: np.ndarray, tension: float, steadiness: float
 ) -> np.ndarray:
     """Fourier series for each section, with a penalty on bending along and around."""
     waves, count = harmonics(RAY_ANGLES, HARMONICS), len(targets)
@@ -208,7 +219,7 @@ def _smooth_surface(
     bands = np.zeros((2 * terms + 1, count, terms))
     for offset in range(terms):
         bands[offset, :, : terms - offset] = np.diagonal(blocks, -offset, 1, 2)
-    stiffness = STIFFNESS_ALONG * (1 + (order / 2) ** 2) * np.where(order > 1, STEADY_SHAPE, 1)
+    stiffness = STIFFNESS_ALONG * (1 + (order / 2) ** 2) * np.where(order > 1, steadiness, 1)
     for offset, stencil in enumerate(([1, 4, 1], [-2, -2, 0], [1, 0, 0])):
         bands[offset * terms] += np.convolve(np.ones(count - 2), stencil)[:, None] * stiffness
     sums = (weights * targets + damping * present - tension * (weights < 0.1)) @ waves

@@ -51,6 +51,8 @@ class SacTruth:
     """From the graft's top to where the outer wall first lies 3.5 mm outside the wire."""
     ostia: dict[str, np.ndarray]
     """By name, where each artery's axis leaves the lumen."""
+    distal_seals: dict[str, float]
+    """As `seal`, from the far end of each limb, or else of the body, by that branch's name."""
 
     def volume_between(self, first: np.ndarray, last: np.ndarray) -> float:
         """Millilitres between the sections that lie nearest to two points."""
@@ -98,8 +100,15 @@ class Sac:
                 course, ostium = _artery(rng, body, body.start - follow_up.migration, *artery)
                 self.arteries[name], ostia[name] = moved(pose, course), moved(pose, ostium)
         areas = np.pi * (self.radii**2).mean(1)
+        ends = [vessel for vessel in vessels if vessel.role == "limb"] or [body]
+        distal = {vessel.name: self._seal(vessel, pose, -1) for vessel in ends}
         self.truth = SacTruth(
-            _largest_diameter(self.radii), self.centres, areas, self._seal(body, pose), ostia
+            _largest_diameter(self.radii),
+            self.centres,
+            areas,
+            self._seal(body, pose),
+            ostia,
+            distal,
         )
         wide = bulge > 0.05
         reach = self.radii[wide].max(1, keepdims=True) + 5
@@ -123,14 +132,14 @@ class Sac:
         wall = ndimage.map_coordinates(closed, where, order=1, mode="nearest")
         return np.hypot(np.hypot(x, y), (np.abs(ahead) - 2).clip(0) * 2) - wall
 
-    def _seal(self, body: Vessel, pose: np.ndarray) -> float:
+    def _seal(self, body: Vessel, pose: np.ndarray, way: int = 1) -> float:
         stations = np.arange(body.start, body.start + body.length, STATION_STEP) / STATION_STEP
         line, wide, radii = (between(rows, stations) for rows in (body.line, body.wide, body.radii))
         across = np.cross(unit(np.gradient(line, axis=0)), wide)
         outward = np.cos(_ANGLES)[:, None, None] * wide + np.sin(_ANGLES)[:, None, None] * across
         reach = radii * (1 + body.ovality / 2 * np.cos(2 * _ANGLES)[:, None]) + SEAL_GAP
         beyond = moved(pose, line + reach[..., None] * outward)
-        is_open = (self.outside_by(beyond.reshape(-1, 3)).reshape(reach.shape) < 0).any(0)
+        is_open = (self.outside_by(beyond.reshape(-1, 3)).reshape(reach.shape) < 0).any(0)[::way]
         return STATION_STEP * float(is_open.argmax() if is_open.any() else len(is_open))
 
     def share_of(
