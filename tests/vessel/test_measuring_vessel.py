@@ -6,7 +6,8 @@ import pytest
 import napari_shapemaps as sm
 from benchmarks.vessels import misses
 from napari_shapemaps.errors import InputError
-from napari_shapemaps.samples import Patient
+from napari_shapemaps.samples import Aneurysm, Patient
+from napari_shapemaps.vectors import angle_between, unit
 from tests.vessel.sacs import ABDOMEN, ROUTINE, TUBE, XYZ, measured
 
 PLAIN = replace(ROUTINE, contrast=0)
@@ -33,6 +34,52 @@ def test_the_arteries_are_named_and_placed():
         assert miss < min(ostia.position_error_mm[name], 2)
     assert list(vessel.seals.end) == ["proximal", "distal, left limb", "distal, right limb"]
     assert vessel.sac.volume_from[0] == "lowest renal artery"
+
+
+def test_the_distal_seals_and_the_neck_match_the_truth():
+    phantom, _, vessel = measured(ABDOMEN)
+    for seal in vessel.seals[1:].itertuples():
+        assert seal.least_mm <= phantom.sac.distal_seals[seal.branch] <= seal.most_mm
+    neck, line = vessel.neck.iloc[0], phantom.truth.centrelines["body"][0]
+    assert (
+        abs(neck.diameter_mm - phantom.truth.diameters["body"][0, 0] - 3.6) < neck.diameter_error_mm
+    )
+    down = unit(line[4] - line[0])
+    rim = (line[0] - phantom.sac.ostia["left renal"]) @ down - 2.8
+    assert abs(neck.artery_to_fabric_mm - rim) < neck.artery_to_fabric_error_mm
+
+
+def test_an_arch_has_its_arteries_named_and_its_angle_measured():
+    phantom, _, vessel = measured(Patient("thoracic", aneurysm=Aneurysm(60, 70, towards=90)))
+    assert list(vessel.ostia.name) == list(phantom.sac.ostia)
+    off = np.linalg.norm(vessel.ostia[XYZ] - [*phantom.sac.ostia.values()], axis=1)
+    assert (off < vessel.ostia.position_error_mm).all()
+    neck = vessel.neck.iloc[0]
+    assert neck.artery == "left subclavian" and neck.artery_to_fabric_mm < 0
+    knots = phantom.truth.centrelines["body"][0, [0, 60, 140]]  # 0, 30 and 70 mm down
+    assert abs(neck.angle_deg - angle_between(*unit(np.diff(knots, axis=0)))) < neck.angle_error_deg
+    assert abs(vessel.sac.diameter_mm[0] - 60) < vessel.sac.diameter_error_mm[0]
+
+
+def test_the_order_of_the_scans_axes_changes_nothing():
+    phantom, device, vessel = measured(TUBE)
+    volumes, affine = phantom.volumes, phantom.volumes.affine[:, [2, 1, 0, 3]]
+    turned = replace(volumes, voxels=volumes.voxels.transpose(0, 3, 2, 1), affine=affine)
+    again = sm.measure_vessel(turned, device)
+    assert again.sac.volume_ml[0] == pytest.approx(vessel.sac.volume_ml[0], rel=1e-3)
+    counts = [
+        (each.label_volume(scan).volumes.voxels > 0).sum()
+        for each, scan in ((again, turned), (vessel, volumes))
+    ]
+    assert counts[0] == pytest.approx(counts[1], rel=0.01)
+
+
+def test_a_sac_that_the_scan_cuts_off_says_so():
+    phantom, device, vessel = measured(TUBE)
+    front = phantom.volumes.to_index(vessel.walls[0].points)[..., 1].min()
+    cut = phantom.volumes.cropped((0, int(front) + 6, 0), phantom.volumes.grid_size)
+    assert "out of the scan" in " ".join(sm.measure_vessel(cut, device).notes)
+    assert "out of the scan" not in " ".join(vessel.notes)
 
 
 def test_without_contrast_there_is_no_lumen_and_a_note_says_so():

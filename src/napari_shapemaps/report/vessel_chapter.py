@@ -86,7 +86,7 @@ def vessel_chapter(study: Study) -> Chapter:
     values = {
         "measures": vessel,
         "headline": vessel_headline(study),
-        "seal_columns": measure_columns(vessel.seals, ["length_mm"], "mm"),
+        "seal_columns": measure_columns(vessel.seals, ["length_mm", "least_mm", "most_mm"], "mm"),
         "ostium_columns": measure_columns(
             vessel.ostia, ["along_mm", "clock_deg", "diameter_mm"], "mm"
         ),

@@ -103,7 +103,7 @@ def measure_vessel(
     lumen = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=LUMEN_COLUMNS)
     ostia = ostia_table(found, wall, bool(limbs), edits.ostia)
     edge = fabric_edge(device, edits.fabric_edge)
-    seals = seals_table(device, walls, edge)
+    seals = seals_table(scan, device, walls, edge)
     neck = neck_table(wall, body.tube, axis_through(course), edge, seals["length_mm"][0], ostia)
     end = wall.axis.along[-1] if limbs else wall.along_of(body.centreline[-1]).item()
     sac = sac_table(wall, body.tube, (neck["along_mm"][0], end), ostia)

@@ -5,15 +5,26 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import ndimage
 
 from napari_shapemaps.device import Branch, Device, Tube
 from napari_shapemaps.intervals import TO_95, estimate_columns
-from napari_shapemaps.vessel.courses import body_of
+from napari_shapemaps.vectors import unit
+from napari_shapemaps.vessel.courses import AORTA, LEAST_STEP, body_of
+from napari_shapemaps.vessel.graft_surroundings import Surroundings
 from napari_shapemaps.vessel.outlines import RAY_ANGLES, Outline, position_columns
 
 SEAL_GAP = 3.5
 """Millimetres from the wire to the outer wall at which the seal ends. Wall and thrombus look
 alike, so this is a wall of up to 2 mm and a gap that a scan can show."""
+PLAQUE_LENGTH = 6.0
+"""Millimetres. A shorter bulge of the wall is a plaque or the root of an artery, and only widens
+the interval."""
+WIRE_DEVIATION, END_DEVIATION = 0.2, 1.5
+"""Millimetres by which the wire departs from its tube, and by which a distal seal's ends are off:
+an artery meets the sac at a slant."""
+JUNCTION = 18.0
+"""Millimetres over which an iliac artery may run beside the sac, with no border between them."""
 MARKED_EDGE = 40.0
 """Millimetres from the graft's top within which markers show the fabric's edge."""
 TALLER = 1.4
@@ -43,30 +54,49 @@ def fabric_edge(device: Device, placed: np.ndarray | None) -> FabricEdge:
     if tops[0] > rings[0].height / 2:  # the rings above these were not told apart
         at = float(marked.min()) - 2 if len(marked) else 0.0
         return FabricEdge(max(at, 0.0), 3.0, "markers" if len(marked) else "top of the wire")
+    is_taller = rings[0].height > TALLER * rings[1].height
     if len(marked) and marked.mean() < middles[1] + rings[1].height / 2 + 1:
-        return FabricEdge(tops[int(marked.mean() > tops[1] - 1.5)], 0.5, "markers")
-    return FabricEdge(tops[int(rings[0].height > TALLER * rings[1].height)], 1.0, "ring heights")
+        if marked.min() < tops[1] - 1.5:
+            return FabricEdge(tops[0], 0.5, "markers")
+        # Rings of one height may be nested, or the top one's markers may have been missed.
+        on_both = marked.min() < tops[0] + rings[0].height - 1
+        deviation = 0.5 if is_taller else np.ptp(tops) / TO_95
+        return FabricEdge(tops[int(is_taller or not on_both)], deviation, "markers")
+    return FabricEdge(tops[int(is_taller)], 1.0, "ring heights")
 
 
-def seals_table(device: Device, walls: Sequence[Outline], edge: FabricEdge) -> pd.DataFrame:
+def seals_table(
+    scan: Surroundings, device: Device, walls: Sequence[Outline], edge: FabricEdge
+) -> pd.DataFrame:
     """The proximal seal, and that of each free distal end."""
     body = body_of(device)
-    rows = [_seal("proximal", body, walls[0], edge.along, body.tube.along[-1], edge.deviation)]
+    rows = [
+        _seal(scan, "proximal", body, walls[0], edge.along, body.tube.along[-1], edge.deviation)
+    ]
     own = {wall.name: wall for wall in walls[1:]} or {body.name: walls[0]}
     for branch in device.branches:
         if branch.name in own:
             end = "distal" if branch is body else f"distal, {branch.name}"
             top = edge.along if branch is body else 0.0
-            rows.append(_seal(end, branch, own[branch.name], branch.tube.along[-1], top, 0.5))
+            rows.append(
+                _seal(
+                    scan, end, branch, own[branch.name], branch.tube.along[-1], top, END_DEVIATION
+                )
+            )
     return pd.concat(rows, ignore_index=True)
 
 
 def _seal(
-    end: str, branch: Branch, wall: Outline, start: float, stop: float, deviation: float
+    scan: Surroundings,
+    end: str,
+    branch: Branch,
+    wall: Outline,
+    start: float,
+    stop: float,
+    deviation: float,
 ) -> pd.DataFrame:
     tube = branch.tube.between(start, stop)
-    gaps, spread = _gaps(tube, wall)
-    short, length, long = (_first_gap(tube, gaps + by * spread) for by in (TO_95, 0, -TO_95))
+    short, length, long = _sealed_length(scan, tube, wall)
     error = np.hypot(max(length - short, long - length) / TO_95, deviation)
     ends = tube.centreline[[0, tube.station_at(length)]]
     return pd.DataFrame(
@@ -74,6 +104,8 @@ def _seal(
             "end": end,
             "branch": branch.name,
             **estimate_columns(length_mm=(np.array([length]), error)),
+            "least_mm": max(min(short, length - TO_95 * deviation), 0),
+            "most_mm": max(long, length + TO_95 * deviation),
             "whole_branch": length >= tube.along[-1],
             **position_columns(ends[0]),
             "from_mm": start,
@@ -82,17 +114,32 @@ def _seal(
     )
 
 
-def _gaps(tube: Tube, wall: Outline) -> tuple[np.ndarray, np.ndarray]:
-    """(station, angle): from the wire to the outer wall, and its standard deviation."""
+def _sealed_length(scan: Surroundings, tube: Tube, wall: Outline) -> tuple[float, float, float]:
+    """From the tube's start: the least that it may be, the estimate, and the most."""
     wire = tube.wall(tube.along, RAY_ANGLES[::2])
-    outward = wire - tube.centreline[:, None]
-    beyond = wire + SEAL_GAP * outward / np.linalg.norm(outward, axis=2, keepdims=True)
-    gaps = SEAL_GAP - wall.outside_by(beyond)
-    # Above its own artery, a limb lies in the aorta.
-    gaps[wall.along_of(tube.centreline) < -1] = 10 * SEAL_GAP
-    return gaps, wall.lookup(wall.deviations, beyond)[0]
+    beyond = wire + SEAL_GAP * unit(wire - tube.centreline[:, None])
+    inside = -wall.outside_by(beyond)
+    margin = TO_95 * np.hypot(wall.lookup(wall.deviations, beyond)[0], WIRE_DEVIATION)
+    # The smooth wall rounds off an abrupt shoulder. Where the scan shows fat, that is no gap.
+    values = ndimage.uniform_filter(scan.values(beyond), 3, mode=("nearest", "wrap"))
+    is_tissue = values > scan.thrombus - 2 * LEAST_STEP
+    in_aorta = wall.along_of(tube.centreline) < -1  # a limb, above its own artery
+    unseen = (is_tissue & (wall.lookup(wall.bridged, beyond)[0] > 0.5)).any(1)
 
+    def is_open(by: np.ndarray | float) -> np.ndarray:
+        return ((inside > by) & is_tissue).any(1) | in_aorta
 
-def _first_gap(tube: Tube, gaps: np.ndarray) -> float:
-    is_open = gaps.max(1) > SEAL_GAP
-    return float(tube.along[is_open.argmax() if is_open.any() else -1])
+    def first(stations: np.ndarray) -> int:
+        return int(stations.argmax()) if stations.any() else len(stations) - 1
+
+    def first_lasting(stations: np.ndarray) -> int:
+        run = np.ones(round(PLAQUE_LENGTH / tube.along[1]))
+        return first(ndimage.binary_erosion(stations, run, border_value=1, origin=-(len(run) // 2)))
+
+    likely, most = first_lasting(is_open(0)), first_lasting(is_open(margin))
+    # A stretch with no border, just before the gap, may be part of it.
+    hidden = likely - first(~unseen[:likely][::-1]) if likely and is_open(0)[likely] else likely
+    least = min(first(is_open(-margin)), hidden)
+    if wall.name != AORTA and tube.along[likely] - tube.along[hidden] < JUNCTION:
+        likely = hidden
+    return tube.along[least], tube.along[likely], tube.along[most]

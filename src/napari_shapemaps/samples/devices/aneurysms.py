@@ -1,6 +1,6 @@
 """An aneurysm around a synthetic graft, with the arteries above it and the truth about both."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
@@ -11,6 +11,7 @@ from scipy.special import ndtr
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.samples.devices.choices import Aneurysm, FollowUp, Patient
 from napari_shapemaps.samples.devices.tissue import BLOOD, VoxelGrid
+from napari_shapemaps.samples.devices.truth import DeviceTruth
 from napari_shapemaps.samples.devices.vessels import (
     ARTERY_WALL,
     GATE,
@@ -28,12 +29,20 @@ SEAL_GAP = 3.5
 AORTA_BELOW_GATE = 62.0
 DISTANCE_STEP = 2.0
 """Millimetres of the grid from which the distance to the sac is interpolated."""
-VISCERAL_ARTERIES = {
-    "superior mesenteric": (21.0, 5.0, 3.5, 1.0),
-    "right renal": (11.0, -70.0, 2.7, 0.3),
-    "left renal": (7.0, 95.0, 2.8, 0.25),
+ARTERIES = {
+    "abdominal": {
+        "superior mesenteric": (21.0, 5.0, 3.5, 1.0),
+        "right renal": (11.0, -70.0, 2.7, 0.3),
+        "left renal": (7.0, 95.0, 2.8, 0.25),
+    },
+    "thoracic": {
+        "brachiocephalic": (-20.0, np.nan, 5.5, 0.2),
+        "left common carotid": (-35.0, np.nan, 3.6, 0.1),
+        "left subclavian": (-48.0, np.nan, 4.5, 0.1),
+    },
 }
-"""Millimetres above the graft, degrees from the front towards the left, radius, and descent."""
+"""Millimetres above the graft, degrees from the front towards the left or NaN for upwards, radius,
+and descent. Those of the arch leave through the graft, as if it were fenestrated."""
 _ANGLES = np.linspace(0, 2 * np.pi, 120, endpoint=False)
 
 
@@ -65,8 +74,9 @@ class Sac:
     """A lobed sac, whose sections are Fourier series around a centreline of its own."""
 
     def __init__(
-        self, patient: Patient, follow_up: FollowUp, vessels: list[Vessel], pose: np.ndarray
+        self, patient: Patient, follow_up: FollowUp, vessels: list[Vessel], device: DeviceTruth
     ) -> None:
+        pose = device.pose
         shape, body = patient.aneurysm or Aneurysm(), vessels[0]
         rng = np.random.default_rng([patient.seed, 16])
         line, rest = _aorta(vessels)
@@ -94,14 +104,17 @@ class Sac:
         self.centres = moved(pose, line + shape.offset * room * bulge[:, None] * away)
         self.tangents = unit(np.gradient(self.centres, axis=0))
         self.normals = untwisted(self.centres, rng.normal(size=3))
-        self.arteries, ostia = {}, {}
-        if patient.design == "abdominal":
-            for name, artery in VISCERAL_ARTERIES.items():
-                course, ostium = _artery(rng, body, body.start - follow_up.migration, *artery)
-                self.arteries[name], ostia[name] = moved(pose, course), moved(pose, ostium)
+        self.arteries, ostia = [], {}
+        for name, artery in ARTERIES.get(patient.design, {}).items():
+            course, ostium = _artery(rng, body, body.start - follow_up.migration, *artery)
+            self.arteries.append((moved(pose, course), artery[2]))
+            ostia[name] = moved(pose, ostium)
         areas = np.pi * (self.radii**2).mean(1)
         ends = [vessel for vessel in vessels if vessel.role == "limb"] or [body]
-        distal = {vessel.name: self._seal(vessel, pose, -1) for vessel in ends}
+        wired = {name: arc_lengths(line[0])[-1] for name, line in device.centrelines.items()}
+        distal = {
+            each.name: self._seal(replace(each, length=wired[each.name]), pose, -1) for each in ends
+        }
         self.truth = SacTruth(
             _largest_diameter(self.radii),
             self.centres,
@@ -164,8 +177,7 @@ class Sac:
     def blood_of_arteries(self, grid: VoxelGrid) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
         """The indices (z, y, x) of voxels near the arteries, and how much of each is blood."""
         indices, shares = [np.zeros((0, 3), int)], [np.zeros(0)]
-        for name, line in self.arteries.items():
-            radius = VISCERAL_ARTERIES[name][2]
+        for line, radius in self.arteries:
             start, stop = grid.box(line.min(0) - radius - 2, line.max(0) + radius + 2)
             near = start + np.indices(stop - start).reshape(3, -1).T
             points = grid.origin + near * grid.spacing
@@ -217,7 +229,8 @@ def _artery(
     station = round((top - above + rng.uniform(-2, 2)) / STATION_STEP)
     centre, tangent = aorta.line[station], unit(aorta.line[station + 1] - aorta.line[station])
     angle = np.radians(clock + rng.uniform(-15, 15))
-    outward = unit(np.cross(tangent, np.cross([np.sin(angle), -np.cos(angle), 0], tangent)))
+    heading = [0, 0, 1] if np.isnan(clock) else [np.sin(angle), -np.cos(angle), 0]
+    outward = unit(np.cross(tangent, np.cross(heading, tangent)))
     wide = outward @ aorta.wide[station]
     ostium = centre + aorta.radii[station] * (1 + aorta.ovality * (wide**2 - 0.5)) * outward
     reach = np.array([-2 * radius, 0, 8, 20, 34])[:, None]

@@ -87,7 +87,7 @@ class Patient:
     """Whether the vessel's wall is calcified nearly all round, also beyond the device."""
     aneurysm: Aneurysm | None = None
     """A sac of known size, in place of an even layer of thrombus. An "abdominal" graft then lies
-    below the renal and mesenteric arteries. `random` draws none."""
+    below the renal and mesenteric arteries, and an arch has its three. `random` draws none."""
 
     def __post_init__(self) -> None:
         _check_choices(self, design=Design, pattern=Pattern, packing=Packing)

@@ -75,7 +75,7 @@ def implant_device(
     grid = VoxelGrid(np.zeros(3), spacing, np.array(host.grid_size), point_spread(blur, spacing))
     dense, masses = dense_points(scene, truth)
     rng = np.random.default_rng([patient.seed, 14])
-    sac = Sac(patient, follow_up, [vessel], np.eye(4)) if patient.aneurysm else None
+    sac = Sac(patient, follow_up, [vessel], truth) if patient.aneurysm else None
     voxels = np.empty(host.voxels.shape, np.int16)
     for phase, moments in enumerate(scene.moments):
         volume = host.volume(phase).astype(np.float32)

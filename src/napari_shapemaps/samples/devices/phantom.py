@@ -76,7 +76,7 @@ def device_phantom(
     """
     scene = PatientInScanner(patient, scanner, follow_up)
     truth = scene.truth()
-    sac = Sac(patient, follow_up, scene.vessels, truth.pose) if patient.aneurysm else None
+    sac = Sac(patient, follow_up, scene.vessels, truth) if patient.aneurysm else None
     grid = _field_of_view(truth, scanner, sac)
     progress(0.02, "Making the phantom")
     solids = [solid.moved(truth.pose) for solid in anatomy(patient, scene.vertebrae)]
