@@ -52,7 +52,7 @@ def test_the_distal_seals_and_the_neck_match_the_truth():
 def test_an_arch_has_its_arteries_named_and_its_angle_measured():
     phantom, _, vessel = measured(Patient("thoracic", aneurysm=Aneurysm(60, 70, towards=90)))
     assert list(vessel.ostia.name) == list(phantom.sac.ostia)
-    off = np.linalg.norm(vessel.ostia[XYZ] - [*phantom.sac.ostia.values()], axis=1)
+    off = np.linalg.norm(vessel.ostia[XYZ].to_numpy() - [*phantom.sac.ostia.values()], axis=1)
     assert (off < vessel.ostia.position_error_mm).all()
     neck = vessel.neck.iloc[0]
     assert neck.artery == "left subclavian" and neck.artery_to_fabric_mm < 0

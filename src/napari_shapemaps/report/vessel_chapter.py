@@ -13,12 +13,14 @@ from matplotlib.axes import Axes
 from napari_shapemaps import io
 from napari_shapemaps import vessel as vessels
 from napari_shapemaps.ct import values_at
+from napari_shapemaps.label_volume import LabelVolume
 from napari_shapemaps.progress import Progress, silent
 from napari_shapemaps.report import charts
 from napari_shapemaps.report.headings import formatted_with_errors, title_and_unit
 from napari_shapemaps.report.page_parts import Chapter, Chart, measure_columns
 from napari_shapemaps.report.result_tables import phases_or_numbers
 from napari_shapemaps.study import Study
+from napari_shapemaps.vectors import unit
 
 VESSEL_TABLES = {
     "sac.csv": "sac",
@@ -56,7 +58,7 @@ def label_tables(study: Study, progress: Progress = silent) -> dict[str, pd.Data
     return {name: pd.concat(tables, ignore_index=True) for name, tables in found.items() if tables}
 
 
-def measurable_labels(study: Study) -> list:
+def measurable_labels(study: Study) -> list[LabelVolume]:
     """Those that are not empty, in a 3D scan that states its voxel size."""
     whole = study.scan and study.scan.whole
     if not whole or whole.units != "mm" or min(whole.grid_size) < 2:
@@ -157,9 +159,9 @@ def _draw_widest_section(ax: Axes, study: Study) -> None:
     centre, tangent = wall.centreline[at], wall.axis.frames[at, 2]
     # As an axial slice is read, with the patient's left on the right.
     upright = [0, 1, 0] if abs(tangent[1]) < 0.8 else [0, 0, -1]
-    right = np.cross(upright, tangent * (1 if tangent[2] > 0 else -1))
-    axes = np.array([right, np.cross(tangent * (1 if tangent[2] > 0 else -1), right)])
-    axes /= np.linalg.norm(right)
+    tangent = tangent if tangent[2] > 0 else -tangent
+    right = unit(np.cross(upright, tangent))
+    axes = np.array([right, np.cross(tangent, right)])
     reach = wall.radii[at].max() + 12
     steps = np.linspace(-reach, reach, 240)
     points = centre + np.stack(np.meshgrid(1.28 * steps, steps), -1) @ axes

@@ -53,7 +53,7 @@ class Surroundings:
 
     def holds(self, points: np.ndarray) -> np.ndarray:
         indices = self.box.to_index(points)
-        return ((indices > -0.5) & (indices < np.subtract(self.box.grid_size, 0.5))).all(-1)
+        return np.minimum(indices + 1, self.box.grid_size - indices).min(-1) > 0.5
 
 
 class GraftDistance:

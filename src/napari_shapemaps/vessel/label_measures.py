@@ -55,7 +55,8 @@ def measure_labels(
     check_is_labels(labels)
     on_scan = labels.on_grid_of(volumes)
     own = labels.volumes if labels.volumes.units == volumes.units else on_scan.volumes
-    rows, profiles, shapes = [], [], {}
+    rows, profiles = [], []
+    shapes: dict[int, dict] = {}
     for phase, phase_name in enumerate(volumes.phases):
         if phase < own.n_phases:
             voxels, placed = own.volume(phase), on_scan.volumes.volume(phase)

@@ -39,7 +39,7 @@ class Labelled:
 
     def outline(self, name: str, course: np.ndarray, graft: GraftDistance | None = None) -> Outline:
         """Across its own centreline, which is sought from `course`. A graft counts as inside."""
-        reach = min(2 * REACH, np.linalg.norm(self.spacing * self.mask.shape[::-1]))
+        reach = min(2 * REACH, float(np.linalg.norm(self.spacing * self.mask.shape[::-1])))
         outline = self._sections(name, course, graft, reach)
         for _ in range(2):
             reach = outline.radii.max() + 5

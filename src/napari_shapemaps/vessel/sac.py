@@ -91,7 +91,7 @@ def neck_table(
             "fabric_edge_from": edge.source,
             "artery": artery,
             **estimate_columns(
-                artery_to_fabric_mm=(np.array([distance]), spread),
+                artery_to_fabric_mm=(np.array([distance]), np.array([spread])),
                 diameter_mm=(2 * np.sqrt(wall.areas[[at]] / np.pi), 2 * wall.deviations[at].mean()),
                 angle_deg=(np.array([angle]), np.degrees(0.6 / NECK_LENGTH)),
             ),

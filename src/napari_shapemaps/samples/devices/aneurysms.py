@@ -152,7 +152,7 @@ class Sac:
         outward = np.cos(_ANGLES)[:, None, None] * wide + np.sin(_ANGLES)[:, None, None] * across
         reach = radii * (1 + body.ovality / 2 * np.cos(2 * _ANGLES)[:, None]) + SEAL_GAP
         beyond = moved(pose, line + reach[..., None] * outward)
-        is_open = (self.outside_by(beyond.reshape(-1, 3)).reshape(reach.shape) < 0).any(0)[::way]
+        is_open = self.outside_by(beyond.reshape(-1, 3)).reshape(reach.shape).min(0)[::way] < 0
         return STATION_STEP * float(is_open.argmax() if is_open.any() else len(is_open))
 
     def share_of(
