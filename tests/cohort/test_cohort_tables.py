@@ -158,3 +158,17 @@ def test_a_helix_that_moves_as_one_is_finished_beside_a_graft_with_rings():
     table = Cohort(cases, [summarise(study.analysed()) for study in studies]).table
     assert table["status"].tolist() == ["finished", "finished"]
     assert table["ovality_percent"][1] == pytest.approx(table["ovality_percent"][0], abs=2)
+
+
+def test_sacs_that_grew_and_sacs_that_shrank_are_counted_apart():
+    changes = dict(zip("abcdef", [-12, -6, -5.2, -1, 4, 8], strict=True))
+    pairs = [scanned(patient, visit) for patient in changes for visit in ("post-op", "1 year")]
+    comparisons = {name: migrated(mm) for name, mm in changes.items()}
+    for outcome in comparisons.values():
+        outcome.visits[1]["endpoints"][0]["endpoint"] = "sac_diameter"
+    cohort = Cohort(*zip(*pairs, strict=True), comparisons)
+    (row,) = cohort.summary().query("endpoint == 'sac_diameter'").itertuples()
+    assert (row.n_beyond_plus_5, row.n_beyond_minus_5, row.n_unsure_minus_5) == (1, 3, 1)
+    page = cohort_page(cohort)
+    assert "Sac diameter, at least 5 mm larger</dt><dd>1 " in page
+    assert "Sac diameter, at least 5 mm smaller</dt><dd>3 " in page

@@ -9,7 +9,7 @@ import pytest
 from napari_shapemaps.landmarks import LandmarkSequence
 from napari_shapemaps.reformat import Calliper
 from napari_shapemaps.samples import FollowUp, Patient, Scanner, device_phantom
-from napari_shapemaps.study import Study, compare_visits, device_editing, visits_table
+from napari_shapemaps.study import ENDPOINTS, Study, compare_visits, device_editing, visits_table
 from tests.tubes import followed_study, tube_visit
 
 SLIDE = 7.0
@@ -60,7 +60,8 @@ def test_each_endpoint_holds_the_truth():
     assert narrowest["value"].item() == pytest.approx(after.min(), abs=0.5)
     steady = later.loc[["smallest_limb_diameter", "overlap"]]
     assert len(steady) == 3 and (steady["change"].abs() < steady["change_error"]).all()
-    assert not later["partial"].any()
+    of_vessel = [name for name, endpoint in ENDPOINTS.items() if endpoint.of_vessel]
+    assert not later.drop(of_vessel, errors="ignore")["partial"].any()
 
 
 def test_the_next_ring_does_not_stand_in_for_a_top_ring_that_was_not_followed():

@@ -82,7 +82,8 @@ def _print_visits(study: Study) -> None:
     for number, visit in enumerate(study.visits, 2):
         if visit.change is None:
             continue
-        console.say(f"Visit {number}: {visit.change.summary}")
+        said = report.sac_summary(study, number), visit.change.summary
+        console.say(f"Visit {number}: {' '.join(filter(None, said))}")
         rows = changes[changes["visit"] == number]
         names = (
             [console.swatch(ring_colour(ring), study.ring_names[ring]) for ring in rows["ring"]]

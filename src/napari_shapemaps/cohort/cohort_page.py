@@ -100,12 +100,11 @@ def _reached(changes: dict[str, pd.DataFrame]) -> dict[str, tuple[int, int]]:
     """For each endpoint with thresholds: the patients who ever reach one, and all who have it."""
     counts = {}
     for name, table in changes.items():
-        if (endpoint := ENDPOINTS[name]).thresholds:
-            title = f"{endpoint.title}, {endpoint.thresholds[0]:g} {endpoint.unit} or more"
-            counts[title] = (
-                table.query("threshold > 0")["patient"].nunique(),
-                table["patient"].nunique(),
-            )
+        endpoint, patients = ENDPOINTS[name], table["patient"]
+        for tally in endpoint.tallies:
+            if tally.threshold == endpoint.thresholds[0]:
+                reached = patients[tally.sizes(table["change"]) >= tally.threshold]
+                counts[f"{endpoint.title}, {tally.title}"] = reached.nunique(), patients.nunique()
     return counts
 
 

@@ -14,7 +14,7 @@ from napari_shapemaps.cohort.case_records import CaseRecord, Histories
 from napari_shapemaps.cohort.jobs import SINCE_FIRST, Record
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.intervals import measure_and_unit
-from napari_shapemaps.study import ENDPOINTS
+from napari_shapemaps.study import ENDPOINTS, Tally
 from napari_shapemaps.timeline import common_order, duration
 
 MOST_VISITS = 12
@@ -77,8 +77,8 @@ class Pool:
                 row |= {"n_cases": sizes[group, visit], "n_partial": known["partial"].sum()}
                 row |= _spread(known[kind].to_numpy(float))
                 is_counted = kind == "change" and name in ENDPOINTS
-                for threshold in ENDPOINTS[name].thresholds if is_counted else ():
-                    row |= _beyond(known["change"].abs(), known["change_error"], threshold)
+                for tally in ENDPOINTS[name].tallies if is_counted else ():
+                    row |= _beyond(known["change"], known["change_error"], tally)
                 rows.append(row)
         table = pd.DataFrame(rows)
         return table.astype({name: "Int64" for name in table if name.startswith("n_")})
@@ -128,13 +128,14 @@ def _spread(values: np.ndarray) -> Record:
     return quartiles | {"min": values[0], "max": values[-1], "median_low": low, "median_high": high}
 
 
-def _beyond(sizes: pd.Series, errors: pd.Series, threshold: float) -> Record:
+def _beyond(changes: pd.Series, errors: pd.Series, tally: Tally) -> Record:
     """How many reach a threshold, with Clopper and Pearson's interval of their share."""
+    sizes, threshold = tally.sizes(changes), tally.threshold
     count, rest = int((sizes >= threshold).sum()), int((sizes < threshold).sum())
-    name = f"beyond_{threshold:g}"
+    name = f"beyond_{tally.key}"
     return {
         f"n_{name}": count,
-        f"n_unsure_{threshold:g}": int(((sizes - threshold).abs() < errors).sum()),
+        f"n_unsure_{tally.key}": int(((sizes - threshold).abs() < errors).sum()),
         f"{name}_low_percent": 100 * betaincinv(count, rest + 1, _TAIL) if count else 0.0,
         f"{name}_high_percent": 100 * betaincinv(count + 1, rest, 1 - _TAIL) if rest else 100.0,
     }

@@ -37,8 +37,13 @@ def _alone(study: Study) -> VisitResult:
     device, result = study.need_device(), not_compared("")
     result["measures"], result["rings"] = device_measures(study), ring_rows(study)
     result["gaps"], result["reviewed"] = [], device.reviewed
-    corrections = (f"Corrected by the user: {line}." for line in device.corrections)
-    result["notes"] = [*device.notes, *study.need_device_measures().notes, *corrections]
+    corrections = *device.corrections, *study.vessel_edits.descriptions
+    result["notes"] = [
+        *device.notes,
+        *study.need_device_measures().notes,
+        *(study.vessel.notes if study.vessel else ()),
+        *(f"Corrected by the user: {line}." for line in corrections),
+    ]
     return result
 
 
@@ -61,9 +66,8 @@ def _since(baseline: Study, visit: Visit, endpoints: list[Record]) -> VisitResul
             for row in change.unmatched.query("ring == 0").itertuples()
         ),
     ]
-    missing = [
-        row["note"] for row in endpoints if row["partial"] and ENDPOINTS[row["endpoint"]].is_main
-    ]
+    main = [name for name, each in ENDPOINTS.items() if each.is_main and not each.of_vessel]
+    missing = [row["note"] for row in endpoints if row["partial"] and row["endpoint"] in main]
     result["gaps"] = [pair.unfollowed] if pair.unfollowed else list(dict.fromkeys(missing))
     if change.same_scan:
         result["gaps"].insert(0, "It is a copy of the first visit's scan, so no summary counts it.")

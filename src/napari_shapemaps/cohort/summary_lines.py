@@ -19,7 +19,7 @@ MOST_PLACES = 3
 class SummaryLine(NamedTuple):
     title: str
     kind: str
-    """"value", "change", or the threshold whose count it gives."""
+    """"value", "change", or the key of the tally whose count it gives."""
     cells: list[Record | None]
     """For each column, its row of the summary."""
 
@@ -72,8 +72,8 @@ def _block(
         decimals = formatted(rows["max"].abs())[0].partition(".")[2] * (name[:2] != "n_")
         places = min(len(decimals), MOST_PLACES)
         return SummaryBlock(measures[name].title, measures[name].unit, places, lines)
-    for threshold in endpoint.thresholds:
-        lines += line(f"{threshold:g} {unit} or more", changes, f"{threshold:g}")
+    for tally in endpoint.tallies:
+        lines += line(tally.title, changes, tally.key)
     parts = [*rows[rows["part"] != ""].groupby("part")]
     if not endpoint.has_value and (len(parts) > 1 or whole.empty):
         lines += [each for part, own in parts[:MOST_PARTS] for each in line(part, own, "change")]

@@ -83,8 +83,7 @@ def write_surfaces(study: Study, path: Path) -> None:
 def vessel_chapter(study: Study) -> Chapter:
     """The values and charts of `vessel.html`."""
     vessel = study.need_vessel()
-    lumen = vessel.lumen
-    lowest = lumen.sort_values("share_percent").drop_duplicates("branch").sort_index()
+    lowest = vessel.narrowest_lumens
     values = {
         "measures": vessel,
         "headline": vessel_headline(study),

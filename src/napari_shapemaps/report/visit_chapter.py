@@ -3,12 +3,16 @@
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from napari_shapemaps.intervals import exceeds_error, known_columns
 from napari_shapemaps.report import charts
 from napari_shapemaps.report.device_chapter import HALF_WIDE
 from napari_shapemaps.report.page_parts import Chapter, Chart, measure_columns
 from napari_shapemaps.study import ENDPOINTS, ChangeTable, Study, visits_table
 
+GROWTH_MAP = (9.6, 3.6), (2.2, 0.35, 2.0, 0.12)
+"""Its size and its margins, in inches."""
 _MAIN = ("migration_mm", "diameter_change_mm")
 _OF_MOTION = ("pulsatility_change_mm", "amplitude_change_mm")
 _COLUMNS: dict[ChangeTable, tuple[str, ...]] = {
@@ -47,7 +51,39 @@ def visit_chapter(study: Study) -> Chapter:
     for name in known_columns(profile, _MAIN):
         draw = partial(charts.draw_profile, study=study, column=name, table=profile)
         drawings[f"along-{_slug(name)}"] = draw
-    return Chapter(values, {name: Chart(draw, HALF_WIDE) for name, draw in drawings.items()})
+    drawn = {name: Chart(draw, HALF_WIDE) for name, draw in drawings.items()}
+    growth = visits_table(study, "growth")
+    if len(last := growth[growth["visit"] == profile["visit"].max()]):
+        drawn["sac-growth"] = Chart(partial(charts.draw_growth, table=last), *GROWTH_MAP)
+    return Chapter(values, drawn)
+
+
+def sac_summary(study: Study, number: int) -> str:
+    """How the sac has changed, in words.
+
+    Parameters
+    ----------
+    study
+        The baseline.
+    number
+        Of a later visit, from 2.
+
+    Returns
+    -------
+    str
+        With its doubts. Empty if there is no sac, or no change of it is known.
+    """
+    rows = visits_table(study, "endpoints").query("visit == @number")
+    if "endpoint" not in rows or (rows := rows.dropna(subset="change")).empty:
+        return ""
+    rows = rows[rows["endpoint"].isin(("sac_diameter", "sac_volume"))]
+    changes = [
+        f"{ENDPOINTS[row.endpoint].title.lower()} {row.change:+z.1f} ± "
+        f"{np.ceil(10 * row.change_error) / 10:.1f} {row.unit}".replace("-", "−")
+        for row in rows.itertuples()
+    ]
+    doubts = rows["note"][rows["partial"].astype(bool)][:1]
+    return " ".join([f"Since the baseline: {', '.join(changes)}.", *doubts]) if changes else ""
 
 
 def _tables(study: Study, number: int) -> dict[str, Any]:

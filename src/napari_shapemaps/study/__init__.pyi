@@ -6,10 +6,11 @@ from . import vessel_editing as vessel_editing
 from .contents import Visit as Visit
 from .editing import describe_corrections as describe_corrections
 from .endpoints import ENDPOINTS as ENDPOINTS
-from .endpoints import Endpoint as Endpoint
 from .file_names import STUDY_FILE as STUDY_FILE
 from .file_names import SUFFIX as SUFFIX
 from .file_names import is_study as is_study
+from .findings import Endpoint as Endpoint
+from .findings import Tally as Tally
 from .follow_up import ChangeTable as ChangeTable
 from .follow_up import compare_visits as compare_visits
 from .follow_up import in_order_of_time as in_order_of_time

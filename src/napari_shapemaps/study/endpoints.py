@@ -3,10 +3,8 @@
 Every change is the comparison's own, of one part that both visits show.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import partial
-from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,45 +12,10 @@ import pandas as pd
 from napari_shapemaps import visits
 from napari_shapemaps.intervals import TO_95, error_column
 from napari_shapemaps.study.contents import StudyContents
+from napari_shapemaps.study.findings import Endpoint, Finding
+from napari_shapemaps.study.vessel_endpoints import VESSEL_ENDPOINTS
 from napari_shapemaps.study.visit_pair import VisitPair, grid_of, left_out, limbs_of
 from napari_shapemaps.visits import JOINT, MIGRATION_THRESHOLDS
-
-
-class Finding(NamedTuple):
-    """An endpoint of one part at one visit. Errors are half of a 95% interval."""
-
-    part: str
-    """The same at every visit, such as "left limb"."""
-    where: str = ""
-    """The ring or the place at which it was read."""
-    value: float = np.nan
-    value_error: float = np.nan
-    change: float = np.nan
-    change_error: float = np.nan
-    partial: bool = False
-    """Whether it is missing, or rests on less than it should."""
-    note: str = ""
-
-
-@dataclass(frozen=True)
-class Endpoint:
-    """A figure that is followed from visit to visit, in every report and table."""
-
-    title: str
-    meaning: str
-    """A sentence for a paper's methods."""
-    read: Callable[[VisitPair], Iterator[Finding]]
-    has_value: bool = False
-    """Whether one visit has a value of it, as of a diameter, or there is only a change."""
-    worst: Literal["largest change", "lowest value", ""] = "largest change"
-    """Which of its parts stands for the patient. With none, each part stands alone."""
-    thresholds: tuple[float, ...] = ()
-    """Changes, either way, from which patients are counted."""
-    unit: str = "mm"
-    is_main: bool = True
-    """Whether reports lead with it."""
-    is_pooled: bool = True
-    """Whether it means the same in every patient."""
 
 
 def _finding(part: str, row: pd.Series, value: str, change: str, note: str = "") -> Finding:
@@ -61,8 +24,7 @@ def _finding(part: str, row: pd.Series, value: str, change: str, note: str = "")
 
 
 def _top(pair: VisitPair, value: str, change: str) -> Iterator[Finding]:
-    roots = [branch for branch in pair.device.branches if not branch.parent]
-    row, note = pair.end(min(roots, key=lambda branch: branch.role != "body"), -1)
+    row, note = pair.top
     yield (
         Finding("", partial=True, note=note)
         if row is None
@@ -187,10 +149,11 @@ def _callipers(pair: VisitPair) -> Iterator[Finding]:
             )
 
 
-ENDPOINTS = {
+_OF_THE_DEVICE = {
     "top_migration": Endpoint(
         "Migration of the top ring",
-        "How far the proximal end moved along the centreline, positive away from the heart.",
+        "How far the proximal end moved along the centreline against the spine, positive away "
+        "from the heart.",
         partial(_top, value="", change="migration_mm"),
         thresholds=MIGRATION_THRESHOLDS,
     ),
@@ -259,7 +222,10 @@ ENDPOINTS = {
         is_pooled=False,
     ),
 }
-"""By the name that tables give each."""
+ENDPOINTS = dict(
+    sorted((VESSEL_ENDPOINTS | _OF_THE_DEVICE).items(), key=lambda item: not item[1].is_main)
+)
+"""By the name that tables give each, the main ones first."""
 
 
 def endpoint_table(pair: VisitPair) -> pd.DataFrame:

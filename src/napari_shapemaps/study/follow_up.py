@@ -21,7 +21,7 @@ from napari_shapemaps.timeline import VisitOrder, by_file_names, by_names, by_ti
 from napari_shapemaps.volumes import VolumeSequence
 
 ChangeTable = Literal[
-    "endpoints", "rings", "unmatched", "profile", "branches", "overlaps", "coupling"
+    "endpoints", "rings", "unmatched", "profile", "branches", "overlaps", "coupling", "growth"
 ]
 
 
@@ -113,7 +113,8 @@ def visits_table(study: Study, table: ChangeTable = "rings") -> pd.DataFrame:
     study
         The baseline, which is visit 1.
     table
-        Which of `Change`'s tables, or "endpoints", which has the baseline's own values too.
+        Which of `Change`'s tables; or "endpoints", which has the baseline's own values too; or
+        "growth", the map of how far the aorta's outer wall moved.
 
     Returns
     -------
@@ -133,13 +134,14 @@ def visits_table(study: Study, table: ChangeTable = "rings") -> pd.DataFrame:
     tables, days = [], [0, *(visit.days for visit in study.visits)]
     has_names = any(pair.later.visit_name for pair in pairs.values())
     for number, pair in pairs.items():
-        rows = endpoint_table(pair) if table == "endpoints" else getattr(pair.change, table)
+        source = pair if table == "growth" else pair.change
+        rows = endpoint_table(pair) if table == "endpoints" else getattr(source, table)
         start: dict[str, object] = {"visit": number, "days": np.float64(days[number - 1])}
         start |= {"pseudonym": study.pseudonym} if study.pseudonym else {}
         start |= {"visit_name": pair.later.visit_name} if has_names else {}
         notes = " ".join(pair.change.notes) if pair.change else ""
         rows = rows.assign(**start)[[*start, *rows]]
-        tables.append(rows if table == "profile" else rows.assign(notes=notes))
+        tables.append(rows if table in ("profile", "growth") else rows.assign(notes=notes))
     joined = pd.concat([each for each in tables if len(each)] or tables[:1], ignore_index=True)
     if "name" in joined:  # rings may have been renamed since
         joined["name"] = joined["ring"].map(study.ring_names).fillna(joined["name"])

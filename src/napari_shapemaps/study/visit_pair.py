@@ -11,7 +11,7 @@ from napari_shapemaps.device import Branch, Device
 from napari_shapemaps.study.contents import StudyContents
 from napari_shapemaps.study.requiring import required
 from napari_shapemaps.vectors import moved
-from napari_shapemaps.visits import XYZ, Change
+from napari_shapemaps.visits import GROWTH_COLUMNS, XYZ, Change, VesselPair
 from napari_shapemaps.wording import listed
 
 NEAR = 12.0
@@ -74,6 +74,25 @@ class VisitPair:
         is_bare = ~_is_near(stations, self.rings)
         tables = [table for table in (self.rings, stations[is_bare]) if len(table)]
         return pd.concat(tables or [stations], ignore_index=True)
+
+    @cached_property
+    def top(self) -> tuple[pd.Series | None, str]:
+        """The `end` of the device that is nearest to the heart."""
+        roots = [branch for branch in self.device.branches if not branch.parent]
+        return self.end(min(roots, key=lambda branch: branch.role != "body"), -1)
+
+    @cached_property
+    def vessels(self) -> VesselPair | None:
+        """If there is a change, and the vessel was measured at both visits."""
+        first, later = self.first.vessel, self.later.vessel
+        if first is None or later is None or self.change is None:
+            return None
+        return VesselPair(first, later, self.change.registration)
+
+    @property
+    def growth(self) -> pd.DataFrame:
+        """Where the outer wall moved. Empty without `vessels`."""
+        return self.vessels.growth if self.vessels else pd.DataFrame(columns=GROWTH_COLUMNS)
 
     def lacking(self, branch: Branch) -> list[str]:
         """What of a branch the figures leave out."""

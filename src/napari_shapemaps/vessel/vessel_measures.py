@@ -90,6 +90,11 @@ class VesselMeasures:
         wall = self.walls[0]
         return wall.widest_chords[wall.axis.station_at(self.sac["along_mm"].iloc[0])]
 
+    @property
+    def narrowest_lumens(self) -> pd.DataFrame:
+        """For each branch, the row of `lumen` where blood fills the least of it."""
+        return self.lumen.sort_values("share_percent").drop_duplicates("branch").sort_index()
+
     def label_volume(self, volumes: VolumeSequence) -> LabelVolume:
         """The outlines as voxels.
 

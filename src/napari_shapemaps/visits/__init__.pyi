@@ -10,3 +10,6 @@ from .hand_marks import displacements as displacements
 from .hand_marks import pair_callipers as pair_callipers
 from .joints import device_overlaps as device_overlaps
 from .registration import PLACING_ERROR as PLACING_ERROR
+from .vessel_change import GROWTH_COLUMNS as GROWTH_COLUMNS
+from .vessel_change import SAC_THRESHOLD as SAC_THRESHOLD
+from .vessel_change import VesselPair as VesselPair

@@ -190,5 +190,5 @@ def test_the_first_correction_of_a_comparison_is_autosaved(window, qtbot, tmp_pa
     assert Study.load(copy).visits[0].options["pairs"] == ((2, 0),)
     changes.table_kind.setCurrentIndex(changes.table_kind.count() - 1)
     changes.refresh()
-    assert cells(changes.table, 0)[0] == "Migration of the top ring (mm)"
+    assert "Migration of the top ring (mm)" in cells(changes.table, 0)
     assert float(cells(changes.table, 1)[0].split()[1]) == pytest.approx(6, abs=0.3)

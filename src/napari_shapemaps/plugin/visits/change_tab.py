@@ -17,9 +17,15 @@ from napari_shapemaps.plugin.widgets import (
     set_choices,
     set_note,
 )
-from napari_shapemaps.report import charts, formatted_estimates, heading, title_and_unit
-from napari_shapemaps.study import ENDPOINTS, Study, visits_table
-from napari_shapemaps.visits import Change
+from napari_shapemaps.report import (
+    charts,
+    formatted_estimates,
+    heading,
+    sac_summary,
+    title_and_unit,
+)
+from napari_shapemaps.study import ENDPOINTS, Study, VisitPair, visits_table
+from napari_shapemaps.visits import XYZ, Change
 
 TABLES = {
     "Rings: migration and widening": ("rings", "migration_mm", "diameter_change_mm"),
@@ -33,6 +39,7 @@ TABLES = {
     "Profile": ("profile", "migration_mm", "diameter_change_mm"),
 }
 ENDPOINT_TABLE = "Endpoints, landmarks and callipers"
+GROWTH = "Where the outer wall moved"
 CHARTED = (
     *("migration_mm", "diameter_change_mm", "displacement_mm", "tilt_deg"),
     *("ovality_change_percent", "pulsatility_change_mm", "amplitude_change_mm"),
@@ -45,12 +52,14 @@ class ChangeTab(Section):
         super().__init__(session, self.shown.changed)
         self._listed: tuple[object, ...] = ()
         self._charted: tuple[object, ...] = ()
+        self._summed_up: tuple[object, ...] = ()
+        self._growth = pd.DataFrame()
         self.summary, self.notes = note(), note()
         self.table_kind = chooser(
             "After ± comes half the 95% interval. * marks a change that exceeds it.",
             self.request_refresh,
         )
-        self.chart_kind = chooser("Click in the chart to go to a ring.", self.request_refresh)
+        self.chart_kind = chooser("Click in the chart to go there.", self.request_refresh)
         self.table, self.plot = DeviceRows(session), Plot(session, height=150)
         self.add(self.summary)
         self.add(self.notes)
@@ -59,18 +68,30 @@ class ChangeTab(Section):
         self.add(self.chart_kind)
         self.add(self.plot, stretch=1)
         self.plot.ring_clicked.connect(self._select_ring)
+        self.plot.clicked.connect(self._go_to_wall)
         self.listen(session.selection_changed, self._show_selection)
 
     def refresh(self) -> None:
         change = self.shown.change
-        set_note(self.summary, change.summary if change else "")
+        if (key := (change, self._vessels)) != self._summed_up:
+            self._summed_up = key
+            said = (
+                [sac_summary(self.session.study, self.shown.index + 2), change.summary]
+                if change
+                else []
+            )
+            set_note(self.summary, " ".join(filter(None, said)))
         set_note(self.notes, "\n".join(change.notes) if change else "", problem=True)
         self._fill_table(change)
         self._draw_chart(change)
         self._show_selection()
 
+    @property
+    def _vessels(self) -> list[object]:
+        return [each.vessel for each in self.session.study.studies_of_visits]
+
     def _fill_table(self, change: Change | None) -> None:
-        marks = self.session.study.callipers, self.session.study.landmarks
+        marks = self.session.study.callipers, self.session.study.landmarks, self._vessels
         if (change, marks, self.table_kind.currentData()) == self._listed:
             return
         filled = [
@@ -78,7 +99,9 @@ class ChangeTab(Section):
             for name, (source, *columns) in TABLES.items()
             if change and known_columns(getattr(change, source), columns)
         ]
-        set_choices(self.table_kind, filled + [(ENDPOINT_TABLE, ENDPOINT_TABLE)] * bool(filled))
+        if filled:
+            filled.insert(0 if _has_sac(self.session.study) else len(filled), (ENDPOINT_TABLE,) * 2)
+        set_choices(self.table_kind, filled)
         self._listed = change, marks, self.table_kind.currentData()
         if not filled:
             self.table.show_other(pd.DataFrame())
@@ -100,11 +123,16 @@ class ChangeTab(Section):
 
     def _draw_chart(self, change: Change | None) -> None:
         study = self.session.study
-        if (study.visits, change, self.chart_kind.currentData()) == self._charted:
+        if (study.visits, study.vessel, change, self.chart_kind.currentData()) == self._charted:
             return
         drawings = _charts_of(study, change) if change else {}
+        later = self.shown.visit.study if self.shown.visit else study
+        self._growth = VisitPair(study, later, change).growth
+        if len(self._growth):
+            growth = {GROWTH: partial(charts.draw_growth, table=self._growth)}
+            drawings = growth | drawings if _has_sac(study) else drawings | growth
         set_choices(self.chart_kind, [(title, title) for title in drawings])
-        self._charted = study.visits, change, (title := self.chart_kind.currentData())
+        self._charted = study.visits, study.vessel, change, (title := self.chart_kind.currentData())
         if drawings:
             self.plot.chart(drawings[title], title)
         else:
@@ -114,9 +142,18 @@ class ChangeTab(Section):
         if ring in self.session.study.ring_names:  # without rings, a line is a branch
             self.session.select_ring(ring)
 
+    def _go_to_wall(self, clock: float, along: float) -> None:
+        if self.chart_kind.currentData() == GROWTH:
+            at = self.plot.nearest(self._growth[["clock_deg", "along_mm"]].to_numpy(), clock, along)
+            self.session.move_crosshair(self._growth[XYZ].to_numpy()[at])
+
     def _show_selection(self) -> None:
         self.table.follow_selection()
         self.plot.mark(None, self.session.selection.rings)
+
+
+def _has_sac(study: Study) -> bool:
+    return study.vessel is not None and study.vessel.has_aneurysm
 
 
 def _endpoints(study: Study, number: int) -> pd.DataFrame:

@@ -12,6 +12,7 @@ from .device_charts import draw_course as draw_course
 from .device_charts import draw_profile as draw_profile
 from .device_charts import draw_ring_curves as draw_ring_curves
 from .device_charts import draw_ring_measure as draw_ring_measure
+from .growth_chart import draw_growth as draw_growth
 from .model_charts import as_rgba as as_rgba
 from .model_charts import draw_comparison as draw_comparison
 from .model_charts import draw_image as draw_image
