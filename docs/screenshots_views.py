@@ -12,7 +12,7 @@ from napari_shapemaps.plugin.session import session_of
 from napari_shapemaps.plugin.views import Views
 from napari_shapemaps.plugin.visits import ShownVisit
 from napari_shapemaps.plugin.widgets import open_dock
-from napari_shapemaps.samples import FollowUp, Patient, Scanner, device_phantom
+from napari_shapemaps.samples import Aneurysm, FollowUp, Patient, Scanner, device_phantom
 from napari_shapemaps.study import Study, device_editing
 
 MARGIN = (20, 20)
@@ -72,7 +72,21 @@ def visits(viewer):
     shoot(viewer, "visits-matching")
 
 
+def aorta(viewer, panel):
+    session, patient = session_of(viewer), Patient(seed=3, aneurysm=Aneurysm(58, lobes=0.05))
+    volumes = device_phantom(patient, Scanner(phases=1, noise_hu=15)).volumes
+    session.open(replace(Study.of(volumes=volumes), synthetic=True).measured())
+    settle(viewer)
+    session.navigator.look_at_device()
+    open_dock(viewer, "Views").part(Views).modes["Aorta"].click()
+    panel.show_tab("Aorta")
+    shoot(viewer, "aorta")
+
+
 if __name__ == "__main__":
+    viewer, _, panel = window((1600, 900))
+    aorta(viewer, panel)
+    viewer.close()
     viewer, *_ = window((1600, 900))
     views(viewer)
     repairing(viewer)

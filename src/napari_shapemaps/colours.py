@@ -5,6 +5,8 @@ from numpy.typing import ArrayLike
 
 OUTLIER_COLOUR = "#808080"
 """Also for wire that is on no ring."""
+LUMEN_COLOUR, WALL_COLOUR, BRIDGED_COLOUR = "#d55e00", "#56b4e9", "#f0e442"
+DIAMETER_COLOUR = "#e69f00"
 SELECTION_COLOUR = "#ffffff"
 """On a scan. No segment, ring or colour scale has it."""
 

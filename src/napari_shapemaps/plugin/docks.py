@@ -13,6 +13,7 @@ from napari_shapemaps.plugin.widgets import (
     DeviceTable,
     Display,
     Dock,
+    LabelFigures,
     LabelTools,
     LinkedMap,
     MapStage,
@@ -29,7 +30,7 @@ class TrackDock(Dock):
 
 
 class AnnotateDock(Dock):
-    sections = (Annotate, LabelTools)
+    sections = (Annotate, LabelTools, LabelFigures)
 
 
 class RingsDock(Dock):

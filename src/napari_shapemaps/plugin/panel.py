@@ -21,6 +21,7 @@ from napari_shapemaps.plugin.widgets import (
     Display,
     Dock,
     Files,
+    LabelFigures,
     LabelTools,
     LinkedMap,
     MapStage,
@@ -29,6 +30,7 @@ from napari_shapemaps.plugin.widgets import (
     Recovery,
     Section,
     SegmentList,
+    VesselTab,
     button,
     fill_page,
     note,
@@ -44,6 +46,7 @@ from napari_shapemaps.study import Study, measured_if_present
 Part = TypeVar("Part")
 
 VIEWS = "Views"
+SAC = "Sac of {:.0f} mm.".replace(" ", "\N{NO-BREAK SPACE}")
 WARM_UP_DELAY_MS = 1500
 """The scan and its views are drawn first."""
 MOST_VOXELS_IN_3D = 40_000_000
@@ -91,10 +94,11 @@ class Caution(Section):
 TABS: dict[str, tuple[Callable[[Session], Section], ...]] = {
     "Scan": (Phases, Crop, DetectStage),
     "Rings": (DeviceTable, DeviceChart),
+    "Aorta": (VesselTab,),
     "Inspect": (Caution, LinkedMap, SegmentList),
     "Coupling": (CouplingView,),
     "Measure": (Measure,),
-    "Annotate": (Annotate, LabelTools),
+    "Annotate": (Annotate, LabelTools, LabelFigures),
     "Analyse": (AlignStage, MapStage, ClusterStage, ModelButtons),
 }
 
@@ -105,6 +109,7 @@ def tabs_for(study: Study) -> set[str]:
     offers = {
         "Scan": study.scan is not None,
         "Rings": study.device is not None,
+        "Aorta": study.device is not None and study.length_units == "mm",
         "Annotate": bool(study.scan or study.landmarks or study.label_volumes),
         "Analyse": study.has_landmarks
         or (study.volumes is not None and study.volumes.n_phases > 1),
@@ -286,7 +291,8 @@ class GuidedPanel(Dock):
 
 def _summary(study: Study) -> str:
     if study.device is not None:
-        return study.device.summary.capitalize() + "."
+        sacs = study.vessel.sac.query("aneurysm")["diameter_mm"] if study.vessel else ()
+        return " ".join([study.device.summary.capitalize() + ".", *map(SAC.format, sacs)])
     opened = study.landmarks if study.has_landmarks else study.volumes
     lacks = "No device was found. " * bool(study.no_device and not study.has_landmarks)
     return lacks + (opened.summary if opened else "")

@@ -10,6 +10,7 @@ from .resampling import resample as resample
 from .sheets import WALL_THICKNESS as WALL_THICKNESS
 from .sheets import Sheets as Sheets
 from .sheets import Straightened as Straightened
+from .sheets import StraightenedVessel as StraightenedVessel
 from .sheets import Unrolled as Unrolled
 from .strokes import WireStrokes as WireStrokes
 from .strokes import wire_strokes as wire_strokes

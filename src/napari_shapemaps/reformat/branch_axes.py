@@ -33,10 +33,13 @@ class BranchAxes:
     sides: np.ndarray
 
     @classmethod
-    def of(cls, branch: Branch, onward: float = 0.0) -> Self:
-        """The axes of a branch, run on for `onward` mm or more past ends that are on no parent."""
+    def of(cls, branch: Branch, onward: float = 0.0, upstream: float = 0.0) -> Self:
+        """The axes of a branch, run on for `onward` mm or more past ends that are on no parent.
+
+        `upstream` does the same for its proximal end alone.
+        """
         overhang = OVERHANG * float(np.median(branch.radii))
-        before = overhang if branch.parent else max(overhang, onward)
+        before = overhang if branch.parent else max(overhang, onward, upstream)
         tube = branch.tube.between(-before, branch.tube.along[-1] + max(overhang, onward))
         normals, binormals, tangents = tube.frames.swapaxes(0, 1)
         runs_forward = np.abs(tangents @ ANTERIOR).min() > np.cos(np.radians(30))

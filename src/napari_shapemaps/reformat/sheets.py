@@ -3,15 +3,19 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from napari_shapemaps.device import Device
+from napari_shapemaps.device import Branch, Device
 from napari_shapemaps.reformat.branch_axes import BranchAxes, nearest_branch
 from napari_shapemaps.reformat.surfaces import Rectangle, Surface
 from napari_shapemaps.vectors import dot, harmonics
 from napari_shapemaps.volumes import VolumeSequence
+
+if TYPE_CHECKING:
+    from napari_shapemaps.vessel import Outline
 
 WALL_THICKNESS = 3.0
 """Millimetres about the fitted wall that hold the wire, also of telescoped components."""
@@ -21,6 +25,8 @@ POINTS_PER_STATION = 3
 """Of the wire, to fit the wall. More would only take longer."""
 SURROUNDINGS = 1.8
 """How far a straightened view reaches from the centreline, in the branch's largest radius."""
+AROUND_VESSEL = 8.0
+"""Millimetres that a straightened vessel shows beyond its widest wall."""
 GAP = 0.8
 """Between sheets, in the device's largest radius. It leaves room for a branch's name."""
 
@@ -162,6 +168,21 @@ class Straightened(Sheets):
             sideways * self._cos - forward * self._sin,
             -forward * self._cos - sideways * self._sin,
         )
+
+
+class StraightenedVessel(Straightened):
+    """A cut along a vessel's own centreline, pulled straight, with all that lies in the vessel."""
+
+    @classmethod
+    def of(cls, wall: "Outline", turn: float = 0.0) -> Self:
+        """Around an outline of `VesselMeasures.walls`. `turn` is as for `Straightened`."""
+        radii = np.full(len(wall.radii), wall.radii.max() + AROUND_VESSEL) / SURROUNDINGS
+        return cls([BranchAxes.of(Branch(wall.name, wall.centreline, radii))], turn)
+
+    def to_picture(self, points: np.ndarray, branches: np.ndarray | None = None) -> np.ndarray:
+        places = super().to_picture(points, np.full(len(points), self.branches[0].branch.name))
+        places[~((places[:, 1] >= 0) & (places[:, 1] <= self.sheets[0].bottom))] = np.nan
+        return places
 
 
 class Unrolled(Sheets):

@@ -22,6 +22,7 @@ from .page_parts import chart as chart
 from .page_parts import environment as environment
 from .report_page import cautions as cautions
 from .result_tables import motion_table as motion_table
+from .vessel_chapter import measurable_labels as measurable_labels
 from .vessel_chapter import vessel_headline as vessel_headline
 from .visit_chapter import sac_summary as sac_summary
 from .volume_export import VOLUME_SUFFIXES as VOLUME_SUFFIXES

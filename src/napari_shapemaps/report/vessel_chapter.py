@@ -12,6 +12,11 @@ from matplotlib.axes import Axes
 
 from napari_shapemaps import io
 from napari_shapemaps import vessel as vessels
+from napari_shapemaps.colours import (
+    BRIDGED_COLOUR,
+    DIAMETER_COLOUR,
+    WALL_COLOUR,
+)
 from napari_shapemaps.ct import values_at
 from napari_shapemaps.label_volume import LabelVolume
 from napari_shapemaps.progress import Progress, silent
@@ -31,7 +36,6 @@ VESSEL_TABLES = {
     "lumen.csv": "lumen",
 }
 SOFT_TISSUE_WINDOW = (-160, 340)
-SEEN, BRIDGED, CHORD = "#56b4e9", "#f0e442", "#e69f00"
 
 
 def vessel_tables(study: Study) -> dict[str, pd.DataFrame]:
@@ -59,7 +63,18 @@ def label_tables(study: Study, progress: Progress = silent) -> dict[str, pd.Data
 
 
 def measurable_labels(study: Study) -> list[LabelVolume]:
-    """Those that are not empty, in a 3D scan that states its voxel size."""
+    """The label volumes that can be measured.
+
+    Parameters
+    ----------
+    study
+        Any.
+
+    Returns
+    -------
+    list of LabelVolume
+        Those that are not empty, in a 3D scan that states its voxel size.
+    """
     whole = study.scan and study.scan.whole
     if not whole or whole.units != "mm" or min(whole.grid_size) < 2:
         return []
@@ -94,7 +109,9 @@ def vessel_chapter(study: Study) -> Chapter:
         "lowest": lowest,
         "lumen_columns": measure_columns(lowest, ["share_percent", "area_mm2", "along_mm"], "mm"),
     }
-    drawings = {"vessel-profile": Chart(partial(_draw_profile, study=study), (4.6, 3.6))}
+    drawings = {
+        "vessel-profile": Chart(partial(charts.draw_vessel_profile, vessel=vessel), (4.6, 3.6))
+    }
     if study.scan is not None:
         draw = partial(_draw_widest_section, study=study)
         drawings["widest-section"] = Chart(draw, (4.6, 3.6), (0.05, 0.05, 0.05, 0.05))
@@ -133,24 +150,6 @@ def vessel_headline(study: Study) -> list[dict[str, str]]:
     ]
 
 
-def _draw_profile(ax: Axes, study: Study) -> None:
-    vessel = study.need_vessel()
-    profile, edge = vessel.profile, vessel.neck["along_mm"][0]
-    x, y, error = (
-        profile["along_mm"] - edge,
-        profile["outer_diameter_mm"],
-        profile["outer_diameter_error_mm"],
-    )
-    ax.axvspan(0, vessel.seals["length_mm"][0], color=charts.MATCH_COLOUR, alpha=0.15, linewidth=0)
-    ax.fill_between(x, y - error, y + error, color=charts.INK, alpha=0.14, linewidth=0)
-    ax.plot(x, y, color=charts.INK, linewidth=1.1)
-    levels = (vessel.ostia["along_mm"] - edge).to_numpy(float)
-    ax.plot(levels, np.interp(levels, x, y), "o", color=charts.ACCENT, markersize=4)
-    ax.set(xlabel="Along the vessel, from the fabric’s edge (mm)", ylabel="Largest diameter (mm)")
-    ax.set_ylim(bottom=0)
-    ax.spines[["top", "right"]].set_visible(False)
-
-
 def _draw_widest_section(ax: Axes, study: Study) -> None:
     vessel, volumes = study.need_vessel(), replace(study.need_scan(), crop=None).volumes
     wall = vessel.walls[0]
@@ -171,7 +170,13 @@ def _draw_widest_section(ax: Axes, study: Study) -> None:
     ax.imshow(picture, "gray", vmin=low, vmax=high, extent=reach * np.array([-1.28, 1.28, 1, -1]))
     closed = np.r_[: wall.radii.shape[1], 0]
     x, y = ((wall.points[at, closed] - centre) @ axes.T).T
-    ax.plot(x, y, color=SEEN, linewidth=1.2)
-    ax.plot(x, np.where(wall.bridged[at, closed], y, np.nan), color=BRIDGED, linewidth=2)
-    ax.plot(*((vessel.largest_chord - centre) @ axes.T).T, "-o", color=CHORD, lw=1, markersize=3)
+    ax.plot(x, y, color=WALL_COLOUR, linewidth=1.2)
+    ax.plot(x, np.where(wall.bridged[at, closed], y, np.nan), color=BRIDGED_COLOUR, linewidth=2)
+    ax.plot(
+        *((vessel.largest_chord - centre) @ axes.T).T,
+        "-o",
+        color=DIAMETER_COLOUR,
+        lw=1,
+        markersize=3,
+    )
     ax.set_axis_off()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from napari_shapemaps.colours import BRIDGED_COLOUR, LUMEN_COLOUR, WALL_COLOUR
 from napari_shapemaps.label_volume import Label, LabelVolume
 from napari_shapemaps.vessel.outlines import Outline
 from napari_shapemaps.volumes import VolumeSequence
@@ -13,9 +14,9 @@ from napari_shapemaps.wording import counted
 
 LUMEN, WALL, BRIDGED = 1, 2, 3
 VESSEL_LEGEND = {
-    LUMEN: Label("lumen", "#d55e00"),
-    WALL: Label("wall and thrombus", "#56b4e9"),
-    BRIDGED: Label("wall, bridged", "#f0e442"),
+    LUMEN: Label("lumen", LUMEN_COLOUR),
+    WALL: Label("wall and thrombus", WALL_COLOUR),
+    BRIDGED: Label("wall, bridged", BRIDGED_COLOUR),
 }
 BRIDGED_RIM = 2.0
 """Millimetres of a bridged wall that are marked in a label volume."""

@@ -231,7 +231,7 @@ def test_a_calliper_drawn_during_a_run_does_not_start_it_again(qtbot, graft):
 
 
 def test_other_phases_are_cut_ahead_and_are_the_right_ones(qtbot, graft):
-    panes = graft.grid.panes
+    panes = graft.grid.shown
     qtbot.waitUntil(lambda: all(pane.renderer.idle for pane in panes))
     graft.session.go_to(1)
     assert not any(pane.renderer.busy for pane in panes)

@@ -26,6 +26,7 @@ from .overlays import crop_layer as crop_layer
 from .overlays import shown_positions as shown_positions
 from .role_layers import Key as Key
 from .role_layers import RoleLayers as RoleLayers
+from .scan_image import CT_PRESETS as CT_PRESETS
 from .scan_image import CT_WINDOW as CT_WINDOW
 from .scan_image import load_napari as load_napari
 from .scan_image import scan_layer as scan_layer

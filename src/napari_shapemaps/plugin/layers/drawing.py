@@ -13,8 +13,9 @@ from napari_shapemaps.plugin.layers.colouring import MEASURED, Colours, colours_
 from napari_shapemaps.plugin.layers.geometry import Frame, present
 from napari_shapemaps.plugin.layers.keywords import LayerData
 from napari_shapemaps.plugin.layers.role_layers import Key, RoleLayers
+from napari_shapemaps.plugin.layers.sac_surface import sac_layer
 from napari_shapemaps.plugin.layers.scan_image import load_napari, window_presets
-from napari_shapemaps.plugin.layers.view_options import OVERLAYS, ViewOptions
+from napari_shapemaps.plugin.layers.view_options import OVERLAYS, ViewOptions, overlays_for
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.study import Study
 
@@ -51,6 +52,7 @@ def show_study(
     label_style = partial(painted.label_style, study, view, colours)
     layers.restyle("labels", (view.hidden, wire_tints), label_style)
     show("wire", has_wire, (*on_scan, wire_tints, view.magnification), wire_tubes.wire_layer)
+    show("sac", has_wire and "sac" in overlays_for(study), (study.vessel,), sac_layer)
 
     moving = (landmarks, *tints, view.magnification)
     for role, build in (("tracks", overlays.tracks_layer), ("vectors", overlays.vectors_layer)):
@@ -81,6 +83,7 @@ def show_mode(
         "scan": not (on_device and "rendering" in view.overlays),
         "rendering": in_3d and view.magnification == 1,  # its wire would not move along
         "wire": in_3d and not view.editing,
+        "sac": in_3d and not view.editing,
         "labels": not view.editing and not (in_3d and has_wire),
         "map": in_3d or not is_volume,
         "landmarks": has_dots and view.magnification == 1,

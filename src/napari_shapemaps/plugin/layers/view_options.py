@@ -7,6 +7,7 @@ from napari_shapemaps.study import Study
 
 OVERLAYS = {
     "wire": "Wire",
+    "sac": "Sac",
     "rendering": "Scan around the device",
     "map": "Shape map",
     "labels": "Ring or segment labels",
@@ -24,7 +25,7 @@ class ViewOptions:
 
     colouring: str = ""
     """One of `COLOURINGS`. If it is empty or has nothing to show, the first that has."""
-    overlays: frozenset[str] = frozenset({"wire", "rendering", "map", "labels"})
+    overlays: frozenset[str] = frozenset({"wire", "sac", "rendering", "map", "labels"})
     hidden: frozenset[int] = frozenset()
     """Segments."""
     magnification: float = 1.0
@@ -54,7 +55,8 @@ class ViewOptions:
 
 def overlays_for(study: Study) -> list[str]:
     """The roles of the overlays that can apply to a study."""
-    needs = {"wire": study.device, "rendering": study.device}
+    sac = study.vessel if study.vessel and study.vessel.has_aneurysm else None
+    needs = {"wire": study.device, "rendering": study.device, "sac": sac}
     needs_scan = ("labels", "density")
     return [
         role

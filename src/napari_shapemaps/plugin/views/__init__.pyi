@@ -12,3 +12,6 @@ from .rendering import FIRST_TINT as FIRST_TINT
 from .rendering import SECOND_TINT as SECOND_TINT
 from .scan_views import Views as Views
 from .scan_views import ViewsDock as ViewsDock
+from .vessel_marks import Ostia as Ostia
+from .vessel_marks import Outlines as Outlines
+from .vessel_marks import Seals as Seals

@@ -49,6 +49,9 @@ class GraftPanes(QObject):
         """Degrees from the front at which the straightened graft is seen."""
         self.is_dimmed = True
         """Whether the unrolled scan is darkened behind the wire."""
+        self.on_cut: list[marks.Mark] = []
+        self.on_wall: list[marks.Mark] = []
+        """Further marks: for the section and the straightened view, and for the unrolled one."""
         self._graft: GraftSurfaces | None = None
         self._place = (0, 0.0)
         self._selected: Place | None = None
@@ -117,6 +120,7 @@ class GraftPanes(QObject):
             graft.branches[branch].radii, position
         )
         shown = [
+            *self.on_cut,
             marks.Curve(ticks),
             marks.Curve(-ticks),
             *section_marks(graft, branch, position, ring, content.phase, units),
@@ -136,6 +140,7 @@ class GraftPanes(QObject):
         content = content_on(surface, wire_depths=(-np.inf, 0.0))
         sheet, y = surface.sheets[branch], surface.y_of(branch, position)
         shown: list[marks.Mark] = [
+            *self.on_cut,
             marks.Curve([(sheet.left, y), (sheet.right, y)]),
             marks.SelectedRings(self._session.selection.rings),
             *sheet_names(surface),
@@ -164,6 +169,7 @@ class GraftPanes(QObject):
         assumed = content.volumes.orientation_assumed
         seam = direction_letters(axes.outward(position, [np.pi])[0], assumed=assumed)
         shown: list[marks.Mark] = [
+            *self.on_wall,
             marks.Curve([(middle - np.pi * radius, y), (middle + np.pi * radius, y)]),
             marks.SelectedRings(self._session.selection.rings),
             *sheet_names(surface),

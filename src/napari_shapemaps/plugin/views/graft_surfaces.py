@@ -11,13 +11,13 @@ from napari_shapemaps.study import Study
 class GraftSurfaces:
     """The sections, the straightened graft and its wall in each phase, for one study."""
 
-    def __init__(self, study: Study, onward: float = 0.0) -> None:
-        """`onward` is as for `BranchAxes.of`."""
-        self.onward = onward
+    def __init__(self, study: Study, onward: float = 0.0, upstream: float = 0.0) -> None:
+        """`onward` and `upstream` are as for `BranchAxes.of`."""
+        self.reach = onward, upstream
         self.device = device = study.need_device()
         self.volumes = study.volumes
         self.measures, self.wire = study.device_measures, wire_positions(study)
-        self.branches = [BranchAxes.of(branch, onward) for branch in device.branches]
+        self.branches = [BranchAxes.of(branch, *self.reach) for branch in device.branches]
         self.names = [branch.name for branch in device.branches]
         self.ring_places = [(self.names.index(name), at) for name, at in ring_places(device)]
         """For each ring, its branch's index and its position along it."""

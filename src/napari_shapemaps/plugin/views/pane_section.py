@@ -9,6 +9,7 @@ import numpy as np
 from qtpy.QtGui import QCursor
 from qtpy.QtWidgets import QButtonGroup, QHBoxLayout, QMenu, QPushButton, QWidget
 
+from napari_shapemaps.plugin.layers import overlays_for
 from napari_shapemaps.plugin.session import Session
 from napari_shapemaps.plugin.views.pane import Pane
 from napari_shapemaps.plugin.views.pane_grid import PaneGrid
@@ -98,6 +99,12 @@ class PaneSection(Section):
     @property
     def mode(self) -> str:
         return next(name for name, mode in self.modes.items() if mode.isChecked())
+
+    @property
+    def shows_vessel(self) -> bool:
+        """Unasked only with a sac, and never over wire that is being repaired."""
+        has_sac = "sac" in self.session.view.overlays & {*overlays_for(self.session.study)}
+        return self.repair.is_on_vessel or (has_sac and self.repair.tool is None)
 
     def fill(self, phase: int) -> None:
         """Tell each pane what it shows in a phase."""

@@ -12,6 +12,8 @@ from napari_shapemaps.reformat import Plane, Rectangle, patient_plane, scan_corn
 
 AROUND_DEVICE = 1.2
 """How much of its surroundings a plane shows at first, in the device's largest radius."""
+AROUND_SAC = 6.0
+"""Millimetres that are shown beyond the outer wall."""
 HINT = "Click to move the crosshair, and turn the wheel to scroll."
 
 
@@ -47,9 +49,13 @@ class PlanePane(Pane):
         if (device := study.device) is not None:
             lines = np.concatenate([branch.centreline for branch in device.branches])
             radius = max(branch.radii.max() for branch in device.branches)
-            home = Rectangle.around(plane.to_picture(lines), (1 + AROUND_DEVICE) * radius).within(
-                home
-            )
+            held = Rectangle.around(plane.to_picture(lines), (1 + AROUND_DEVICE) * radius)
+            if study.vessel is not None and study.vessel.has_aneurysm:
+                sac = plane.to_picture(study.vessel.walls[0].points[::4, ::6].reshape(-1, 3))
+                held = Rectangle.around(
+                    np.reshape([held, Rectangle.around(sac, AROUND_SAC)], (-1, 2))
+                )
+            home = held.within(home)
         shown: list[marks.Mark] = [
             marks.Crosshair(x, y),
             *(extra(plane) if extra else ()),

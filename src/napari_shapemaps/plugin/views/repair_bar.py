@@ -1,4 +1,4 @@
-"""The row of tools that repair a device, and the line that says what to do next."""
+"""The row of tools that repair a device or its vessel, and the line that says what to do next."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -19,10 +19,25 @@ from napari_shapemaps.plugin.views.repair_tools import (
     study_of,
 )
 from napari_shapemaps.plugin.views.ring_tool import RingTool
-from napari_shapemaps.plugin.widgets import button, chooser, note, row, set_note, toggle
+from napari_shapemaps.plugin.views.vessel_marks import ARTERIES
+from napari_shapemaps.plugin.views.vessel_tools import (
+    FabricEdgeTool,
+    OstiumTool,
+    OutlineTool,
+)
+from napari_shapemaps.plugin.widgets import (
+    button,
+    chooser,
+    note,
+    row,
+    set_choices,
+    set_note,
+    toggle,
+)
 
 NO_DEVICE = "If the scan has a stent, press Vessel and click inside it."
 KEYS_HINT = "Escape puts the tool down."
+OF_THE_VESSEL = ("Outline", "Ostium", "Fabric edge")
 HINT_LINES = 3.7
 """Kept free, also for two buttons, so that the pictures stay still under the pointer."""
 
@@ -36,11 +51,17 @@ class RepairBar(QWidget):
         super().__init__()
         self._session, self._panes = session, panes
         self.ring, self.removal = RingTool(session), RemovalTool(session)
+        self.outline, self.ostium = OutlineTool(session), OstiumTool(session)
         self.tools: dict[str, RepairTool] = {
             "Ring": self.ring,
             "Vessel": VesselTool(session),
             "Centreline": CentrelineTool(session),
             "Remove": self.removal,
+            **dict(
+                zip(
+                    OF_THE_VESSEL, (self.outline, self.ostium, FabricEdgeTool(session)), strict=True
+                )
+            ),
         }
         self.tool: RepairTool | None = None
         self.toggles = {
@@ -49,7 +70,7 @@ class RepairBar(QWidget):
         }
         self.hint = note()
         self.hint.setAlignment(Qt.AlignmentFlag.AlignTop)
-        self.keep = button("Keep", "Or press Enter. Delete takes a click back.", self.ring.keep)
+        self.keep = button("Keep", "Or press Enter. Delete takes a click back.", self._keep)
         self.keep_both = button(
             "Keep both",
             "Add this ring, and keep the one at its level too, as where components overlap.",
@@ -58,13 +79,24 @@ class RepairBar(QWidget):
         self.kind = chooser("What a click removes.", self._choose_kind)
         self.kind.addItems(REMOVALS)
         self.kind.setMinimumWidth(120)
+        self.subject = chooser("What the tools beside this repair.", self._choose_subject)
+        self.subject.setFixedWidth(78)
+        self.artery = chooser("The artery that a click places.", self._choose_artery)
+        self.artery.setMinimumWidth(150)
+        self.no_artery = button("Remove it", "There is no such artery.", self.ostium.remove)
         self._details = QWidget()
         grid, rows = QGridLayout(self._details), QVBoxLayout(self)
         grid.addWidget(self.hint, 0, 0, 2, 1)
         grid.setColumnStretch(0, 1)
-        for place, widget in ((0, self.keep), (1, self.keep_both), (0, self.kind)):
+        for place, widget in (
+            (0, self.keep),
+            (1, self.keep_both),
+            (0, self.kind),
+            (0, self.artery),
+            (1, self.no_artery),
+        ):
             grid.addWidget(widget, place, 1, Qt.AlignmentFlag.AlignTop)
-        rows.addWidget(row(QLabel("Repair"), *self.toggles.values()))
+        rows.addWidget(row(QLabel("Repair"), self.subject, *self.toggles.values()))
         rows.addWidget(self._details)
         for layout in (grid, rows):
             layout.setContentsMargins(0, 0, 0, 0)
@@ -72,12 +104,15 @@ class RepairBar(QWidget):
         for tool in self.tools.values():
             tool.changed.connect(self._show)
         self._followed: object = None
+        self._show()
 
     def choose(self, name: str | None) -> None:
         """Take up a tool, or put it down with None."""
         if self.tool is not None:
             self.tool.reset()
         self.tool = self.tools[name] if name else None
+        if name:
+            set_choices(self.subject, self._subjects, name in OF_THE_VESSEL)
         for each, own in self.toggles.items():
             own.setChecked(each == name)
         for pane in self._panes:
@@ -85,13 +120,29 @@ class RepairBar(QWidget):
         self._show()
         self.chosen.emit()
 
+    @property
+    def is_on_vessel(self) -> bool:
+        """Whether the vessel's tools are offered, in place of the device's."""
+        return bool(self.subject.currentData())
+
+    def turn_to(self, *, vessel: bool) -> None:
+        self.subject.setCurrentIndex(max(self.subject.findData(vessel), 0))
+
     def follow_study(self) -> None:
         study = self._session.study
-        followed = [study.volumes, study.device, *(it.study.device for it in study.visits)]
+        followed: list[object] = [
+            study.volumes,
+            study.device,
+            *(it.study.device for it in study.visits),
+        ]
+        followed += [each.vessel for each in study.studies_of_visits]
+        set_choices(self.subject, self._subjects)
+        self.subject.setVisible(study.vessel is not None)
         is_volume = study.volumes is not None and min(study.volumes.grid_size) > 1
         self.setVisible(is_volume and bool(study.device or study.no_device))
         for name, own in self.toggles.items():
-            own.setEnabled(study.device is not None or name == "Vessel")
+            needed = study.vessel if name in OF_THE_VESSEL else study.device
+            own.setEnabled(needed is not None or name == "Vessel")
             if own.isChecked() and (self.isHidden() or not own.isEnabled()):
                 self.choose(None)
         if followed != self._followed and self.tool is not None:
@@ -117,17 +168,34 @@ class RepairBar(QWidget):
 
     def take_key(self, key: Qt.Key) -> None:
         if key in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
-            self.ring.keep()
+            self._keep()
         elif key != Qt.Key.Key_Escape:
-            self.ring.take_back()
-        elif self.ring.has_clicks:
-            self.ring.reset()
+            self._drawing.take_back()
+        elif self._drawing.has_clicks:
+            self._drawing.reset()
         else:
             self.choose(None)
 
     def marks_on(self, pane: Pane) -> list[marks.Mark]:
         found = pane.content and not pane.content.overlaid and study_of(self._session, pane.content)
         return self.tool.marks_on(pane, found[0]) if self.tool and found else []
+
+    @property
+    def _drawing(self) -> RingTool | OutlineTool:
+        return self.outline if self.tool is self.outline else self.ring
+
+    @property
+    def _subjects(self) -> list[tuple[str, bool]]:
+        return [("graft", False), ("aorta", True)][: 1 + (self._session.study.vessel is not None)]
+
+    def _keep(self) -> None:
+        self._drawing.keep()
+
+    def _choose_subject(self) -> None:
+        self.choose(None)
+
+    def _choose_artery(self) -> None:
+        self.ostium.artery = self.artery.currentData()
 
     def _toggle(self, name: str) -> None:
         self.choose(name if self.toggles[name].isChecked() else None)
@@ -143,8 +211,15 @@ class RepairBar(QWidget):
         set_note(self.hint, text, problem=tool is not None and tool.is_problem)
         self._details.setVisible(bool(text))
         self._details.setFixedHeight(round(HINT_LINES * self.hint.fontMetrics().lineSpacing()))
-        self.keep.setVisible(tool is self.ring)
-        self.keep.setEnabled(self.ring.drawn is not None)
+        offered = {name: (name in OF_THE_VESSEL) == self.is_on_vessel for name in self.toggles}
+        for name in sorted(offered, key=offered.__getitem__):  # all at once would widen the dock
+            self.toggles[name].setVisible(offered[name])
+        arteries = dict.fromkeys([*ARTERIES, self.ostium.artery])
+        set_choices(self.artery, [(name, name) for name in arteries], self.ostium.artery)
+        for widget in (self.artery, self.no_artery):
+            widget.setVisible(tool is self.ostium)
+        self.keep.setVisible(tool is self._drawing)
+        self.keep.setEnabled(self._drawing.drawn is not None)
         self.keep.setText("Replace" if self.ring.replaced else "Keep")
         self.keep_both.setVisible(bool(self.ring.replaced))
         self.kind.setVisible(tool is self.removal)

@@ -1,4 +1,4 @@
-"""The Views dock: three planes and three pictures along the graft, of the session's scan."""
+"""The Views dock: three planes, and pictures along the graft and along the aorta."""
 
 from functools import partial
 from typing import Any
@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 from qtpy.QtCore import QSignalBlocker
 
+from napari_shapemaps.plugin.layers import CT_PRESETS, CT_WINDOW
 from napari_shapemaps.plugin.session import Session
 from napari_shapemaps.plugin.views import marks
+from napari_shapemaps.plugin.views.aorta_panes import AortaPanes
 from napari_shapemaps.plugin.views.content import ColouredWire, PaneContent
 from napari_shapemaps.plugin.views.graft_panes import GraftPanes
 from napari_shapemaps.plugin.views.graft_surfaces import GraftSurfaces
 from napari_shapemaps.plugin.views.pane_section import PaneSection
 from napari_shapemaps.plugin.views.plane_pane import PlanePane
+from napari_shapemaps.plugin.views.vessel_marks import Ostia, Outlines, Seals
 from napari_shapemaps.plugin.widgets import Dock
 from napari_shapemaps.reformat import PATIENT_PLANES, Plane, Rectangle
 
@@ -20,17 +23,20 @@ MODES = {
     "Planes": "Axial, coronal and sagittal planes through the crosshair.",
     "Graft": "A section across the graft, the graft straightened, and its wall unrolled.",
     "Both": "The planes above, and the views along the graft below.",
+    "Aorta": "A section across the aorta, the aorta straightened, and the seals and ostia.",
 }
 ROOM_FOR_BOTH = 600
 """Pixels of width."""
 NEXT_RING = 16.0
 """Millimetres of wall past the end of a branch that show a missed ring, while one is drawn."""
+TO_OSTIA = 40.0
+"""Millimetres of wall above the graft that show the ostia."""
 AROUND_RING = 10.0
 """Millimetres."""
 
 
 class Views(PaneSection):
-    """The planes, the views along the graft, or both."""
+    """The planes, the views along the graft, both, or the views along the aorta."""
 
     title = "Views"
 
@@ -39,18 +45,23 @@ class Views(PaneSection):
         self.planes = {name: PlanePane(session, name) for name in PATIENT_PLANES}
         self.along = GraftPanes(session, self)
         self.along.turned.connect(self.request_refresh)
+        self.aorta = AortaPanes(session, self)
+        self.aorta.turned.connect(self.request_refresh)
         self._graft: GraftSurfaces | None = None
         self._wire: ColouredWire | None = None
         self._wire_of: tuple[object, bool] = None, False
         self._mode_is_chosen = False
+        self._has_set_window = False
         self._slabs, self._slab_of = dict.fromkeys(("Planes", "Graft"), 0), "Planes"
         """The planes and the views along the graft have a slab each. The list shows one."""
-        self.arrange(MODES, [*self.planes.values(), *self.along.panes])
+        self.arrange(MODES, [*self.planes.values(), *self.along.panes, *self.aorta.panes])
         self.add(self.along.slider)
+        self.add(self.aorta.slider)
         self.repair.chosen.connect(self._make_room)
         self.repair.ring.changed.connect(self._close_in)
         for toggle in self.modes.values():
             toggle.clicked.connect(self._keep_mode)
+        self.modes["Aorta"].clicked.connect(self._go_to_sac)
 
     def fill(self, phase: int) -> None:
         volumes, graft = self.session.study.volumes, self._follow_device()
@@ -67,10 +78,19 @@ class Views(PaneSection):
             wire=self._coloured_wire(),
             labels=self.session.labels.visible,
         )
+        vessel = self.session.study.vessel
+        if vessel is not None and self.mode == "Aorta":
+            self.aorta.show(vessel, partial(content_on, slab=self._slabs["Graft"]))
+        elif (content := self.aorta.section.content) and content.volumes is not volumes:
+            self.aorta.clear()
+        self.along.on_cut = self.along.on_wall = []
+        if vessel is not None and (self.shows_vessel or self.mode == "Aorta"):
+            self.along.on_cut = [Outlines(vessel), Ostia(vessel)]
+            self.along.on_wall = [Seals(vessel), Ostia(vessel)]
         for pane in self.planes.values():
-            if self.mode != "Graft":
+            if self.mode in ("Planes", "Both"):
                 planes_on = partial(content_on, slab=self._slabs["Planes"])
-                pane.show_plane(planes_on, partial(self._selection_marks, phase))
+                pane.show_plane(planes_on, partial(self._plane_marks, phase))
             elif pane.content is not None and pane.content.volumes is not volumes:
                 pane.clear()
         if graft is None:
@@ -87,24 +107,31 @@ class Views(PaneSection):
         if not has_graft:
             self.modes["Planes"].setChecked(True)
             self._mode_is_chosen = False
+        elif self.mode == "Aorta" and self.session.study.vessel is None:
+            self.modes["Graft"].setChecked(True)
         elif not self._mode_is_chosen:
             self.modes["Both" if self.width() >= ROOM_FOR_BOTH else "Graft"].setChecked(True)
         for tool in (self.modes["Graft"], self.modes["Both"], self.wire):
             tool.setEnabled(has_graft)
+        self.modes["Aorta"].setEnabled(has_graft and self.session.study.vessel is not None)
         mode = self.mode
         planes, along = list(self.planes.values()), self.along.panes
-        trio = planes if mode == "Planes" else along
+        trio = {"Planes": planes, "Aorta": [*self.aorta.panes, self.along.unrolled]}.get(
+            mode, along
+        )
         self.grid.show_rows(*((planes, along) if mode == "Both" else (trio[:1], trio[1:])))
-        self.along.slider.setVisible(mode != "Planes")
+        self.along.slider.setVisible(mode in ("Graft", "Both"))
+        self.aorta.slider.setVisible(mode == "Aorta")
         self._slabs[self._slab_of] = self.slab.currentData()
-        self._slab_of = "Graft" if mode == "Graft" else "Planes"
+        self._slab_of = "Graft" if mode in ("Graft", "Aorta") else "Planes"
         with QSignalBlocker(self.slab):
             self.slab.setCurrentIndex(self.slab.findData(self._slabs[self._slab_of]))
 
     def _make_room(self) -> None:
         """Crowns are a few millimetres apart, so they are clicked on the whole pane."""
         unrolled = self.along.unrolled
-        if self._is_drawing and self.mode == "Planes":
+        is_misplaced = self.mode == "Aorta" and self.repair.tool and not self.repair.is_on_vessel
+        if is_misplaced or (self._is_drawing and self.mode == "Planes"):
             self.modes["Graft"].click()
         if self._is_drawing:
             self.grid.enlarge([unrolled])
@@ -126,13 +153,32 @@ class Views(PaneSection):
 
     def _keep_mode(self) -> None:
         self._mode_is_chosen = True
+        if self.mode == "Aorta" or self.repair.tool is None:
+            self.repair.turn_to(vessel=self.mode == "Aorta")
+        self._suit_window()
+
+    def _suit_window(self) -> None:
+        """The stent's window hides the outer wall. One that the user chose stays."""
+        levels = self.session.levels
+        if self.mode == "Aorta" and levels == CT_WINDOW:
+            self._has_set_window = True
+            self.session.set_levels(*CT_PRESETS["Vessel"])
+        elif self.mode in ("Graft", "Both") and self._has_set_window:
+            if levels == CT_PRESETS["Vessel"]:
+                self.session.set_levels(*CT_WINDOW)
+            self._has_set_window = False
+
+    def _go_to_sac(self) -> None:
+        if (vessel := self.session.study.vessel) is not None:
+            self.session.move_crosshair(vessel.sac.loc[0, ["x_mm", "y_mm", "z_mm"]].to_numpy(float))
 
     def _follow_device(self) -> GraftSurfaces | None:
         study, graft, onward = self.session.study, self._graft, NEXT_RING * self._is_drawing
+        reach = onward, TO_OSTIA * (self.mode == "Aorta")
         if study.device is None or study.volumes is None or not study.device.branches:
             self._graft = self._wire = None
-        elif graft is None or not graft.is_of(study) or graft.onward != onward:
-            self._graft, self._wire = GraftSurfaces(study, onward), None
+        elif graft is None or not graft.is_of(study) or graft.reach != reach:
+            self._graft, self._wire = GraftSurfaces(study, *reach), None
         return self._graft
 
     def _coloured_wire(self) -> ColouredWire | None:
@@ -149,6 +195,9 @@ class Views(PaneSection):
                 colours = colours * (graft.device.point_rings > 0)[:, None]
             self._wire = ColouredWire(graft.device, graft.wire, colours)
         return self._wire
+
+    def _plane_marks(self, phase: int, plane: Plane) -> list[marks.Mark]:
+        return [*self.along.on_cut, *self._selection_marks(phase, plane)]
 
     def _selection_marks(self, phase: int, plane: Plane) -> list[marks.Mark]:
         """The selected rings, or else the selected landmarks that lie in the plane."""

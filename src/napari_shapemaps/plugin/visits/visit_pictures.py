@@ -15,10 +15,13 @@ from napari_shapemaps.plugin.views import (
     WALL_STYLE,
     ColouredWire,
     GraftSurfaces,
+    Ostia,
+    Outlines,
     Pane,
     PaneContent,
     PaneSection,
     PlanePane,
+    Seals,
     marks,
     sheet_names,
 )
@@ -27,6 +30,7 @@ from napari_shapemaps.plugin.visits.visit_layers import arrows_of
 from napari_shapemaps.plugin.widgets import Dock
 from napari_shapemaps.reformat import PATIENT_PLANES, Calliper, Plane, Rectangle
 from napari_shapemaps.study import Study
+from napari_shapemaps.vessel import VesselMeasures
 
 MODES = {
     "Overlay": "The baseline in blue and the later visit in orange. What has not moved is grey.",
@@ -158,11 +162,18 @@ class VisitPictures(PaneSection):
             tuple(partners[ring] for ring in rings if ring in partners) if later else rings
         )
 
+    def _vessel(self, later: int) -> VesselMeasures | None:
+        """Of one visit, if it is to be drawn."""
+        visit, study = self.shown.visit, self.session.study
+        return (visit.study if later and visit else study).vessel if self.shows_vessel else None
+
     def _marks(self, visits: tuple[int, ...], plane: Plane) -> list[marks.Mark]:
         """The arrows of the rings that the plane passes through, and the reference landmarks."""
         shown, branches = self.shown, self.session.study.need_device().branches
         slab, radius = self.slab.currentData(), max(branch.radii.max() for branch in branches)
         drawn: list[marks.Mark] = [self._selected(visits[0])]
+        if len(visits) == 1 and (vessel := self._vessel(visits[0])) is not None:
+            drawn += [Outlines(vessel), Ostia(vessel)]
         if len(visits) == 2 and not shown.nudge.any():
             ends = plane.to_picture(self._arrows)
             near = np.abs(ends[:, 0, 2]) <= max(slab / 2, radius / 2)
@@ -182,7 +193,9 @@ class VisitPictures(PaneSection):
         for later, (pane, side) in enumerate(zip(self.walls, sides, strict=True)):
             content = PaneContent(surfaces[later], side.volumes, self.session.levels, phases[later])
             wire = side.by_ring if self.wire.isChecked() else None
+            vessel = self._vessel(later)
             drawn = [
+                *((Seals(vessel), Ostia(vessel)) if vessel else ()),
                 self._selected(later),
                 *sheet_names(surfaces[later]),
                 marks.Caption(self.shown.name if later else "Baseline"),

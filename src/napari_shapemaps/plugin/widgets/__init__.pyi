@@ -25,6 +25,7 @@ from .device_table import DeviceTable as DeviceTable
 from .display import Display as Display
 from .file_bar import Files as Files
 from .file_bar import Recovery as Recovery
+from .label_figures import LabelFigures as LabelFigures
 from .label_tools import LabelTools as LabelTools
 from .linked_map import LinkedMap as LinkedMap
 from .measure import Measure as Measure
@@ -56,3 +57,5 @@ from .stages import MapStage as MapStage
 from .stages import run_with_settings as run_with_settings
 from .stages import segments_summary as segments_summary
 from .table_view import Table as Table
+from .vessel_jobs import correct_vessel as correct_vessel
+from .vessel_tab import VesselTab as VesselTab

@@ -9,7 +9,7 @@ from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QFileDialog, QMenu, QPushButton
 
-from napari_shapemaps import report
+from napari_shapemaps import io, report, vessel
 from napari_shapemaps.plugin.session import Session, confirm
 from napari_shapemaps.plugin.widgets.controls import add_entry, fill_when_opened
 from napari_shapemaps.plugin.widgets.paper_figures import (
@@ -52,15 +52,41 @@ class ExportMenu(QPushButton):
 
         session.document.save("Exporting", write, is_long=True)
 
+    def export_surfaces(self, folder: Path, suffix: str) -> None:
+        """A file for each of the wire, the graft, the outer wall and the lumen."""
+        study, existing = self._session.study, [it.name for it in folder.glob(f"surface-*{suffix}")]
+        if existing and not confirm(self, f"Replace {', '.join(sorted(existing))}?"):
+            return
+
+        def write(progress: Progress) -> str:
+            progress(0.0, "Making surfaces")
+            meshes = vessel.surface_meshes(study.need_device(), study.vessel)
+            names = [f"surface-{name.replace(' ', '-')}{suffix}" for name in meshes]
+            progress(0.8, "Writing surfaces")
+            for name, mesh in zip(names, meshes.values(), strict=True):
+                io.write_surface(*mesh, folder / name)
+            stale = ", ".join(sorted({*existing} - {*names}))
+            earlier = f" From an earlier export: {stale}." * bool(stale)
+            return f"Wrote {', '.join(names)}, in LPS millimetres.{earlier}"
+
+        self._session.jobs.start("Exporting", write, self._session.say, keep=True)
+
     def _fill(self, menu: QMenu) -> None:
         session, study = self._session, self._session.study
         has_results = bool(study.segmentation or study.device_measures) and not session.jobs.busy
         for name, volume_format in VOLUME_FORMATS.items():
             text = f"Report and all results, with {name} volumes…"
-            menu.addAction(text, partial(self._ask_folder, volume_format)).setEnabled(has_results)
+            ask = partial(self._ask_folder, self.export_to, volume_format)
+            menu.addAction(text, ask).setEnabled(has_results)
         if self._report is not None and self._report[0] is session.document.case:
             address = QUrl.fromLocalFile(str(self._report[1]))
             menu.addAction("Show the last report", partial(QDesktopServices.openUrl, address))
+        if study.device is not None and study.length_units == "mm":
+            menu.addSeparator()
+            for kind in ("STL", "VTP"):
+                ask = partial(self._ask_folder, self.export_surfaces, f".{kind.lower()}")
+                whose = "the device and the vessel" if study.vessel else "the device"
+                add_entry(menu, f"Surfaces of {whose} as {kind}…", ask, enabled=has_results)
         menu.addSeparator()
         for what, name, export, is_possible in (
             ("Picture", "view.png", save_view_picture, True),
@@ -79,10 +105,10 @@ class ExportMenu(QPushButton):
             save = partial(save_chart_asking, session, self, draw, "Shape map")
             menu.addAction("Shape map as SVG…", save)
 
-    def _ask_folder(self, volume_format: str) -> None:
+    def _ask_folder(self, export: Callable[[Path, str], None], kind: str) -> None:
         if name := QFileDialog.getExistingDirectory(self, "Export into"):
             with self._session.reporting():
-                self.export_to(Path(name), volume_format)
+                export(Path(name), kind)
 
     def _ask_file(self, name: str, export: Callable[..., None], background: str) -> None:
         if path := ask_for_figure(self, name):

@@ -40,3 +40,5 @@ from .segment_charts import draw_curves as draw_curves
 from .segment_charts import draw_description_lengths as draw_description_lengths
 from .segment_charts import draw_eigenvalues as draw_eigenvalues
 from .segment_charts import draw_markov_matrix as draw_markov_matrix
+from .vessel_charts import draw_lumen as draw_lumen
+from .vessel_charts import draw_vessel_profile as draw_vessel_profile

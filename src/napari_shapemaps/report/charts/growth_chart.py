@@ -37,8 +37,8 @@ def draw_growth(ax: Axes, table: pd.DataFrame) -> None:
     ax.plot(bridged["clock_deg"], bridged["along_mm"], ".", color="#606060", ms=1.5, mew=0)
     shared = y[growth.notna().any(axis=1)]
     ax.set(xlim=(-180, 180), ylim=(shared if len(shared) > 1 else y)[[-1, 0]])
-    ax.set_xticks([*SIDES], [*SIDES.values()])
     label_axes(ax, "", "Below the fabric (mm)")
+    ax.set_xticks([*SIDES], [*SIDES.values()])
     bar = ax.figure.colorbar(mesh, ax=ax, fraction=0.05, pad=0.03)
     bar.set_label("Outwards (mm)", color=ink(ax), size=9)
     bar.ax.tick_params(color=ink(ax), labelcolor=ink(ax), labelsize=8)
