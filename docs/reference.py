@@ -20,7 +20,8 @@ TASKS = {
         study.annotation""",
     "Files": """read_volumes write_volumes read_labels write_labels read_landmarks write_landmarks
         io.read_table io.write_table io.write_colour_table export_study report.charts.save_chart""",
-    "The device": """find_device measure_device Device device.Branch device.Ring device.OtherMetal
+    "The device": """find_device measure_device Device device.Branch device.Ring device.WireGraph
+        device.OtherMetal
         DeviceMeasures device.leave_out device.take_in device.split_ring device.merge_rings
         device.rename_ring device.flip_direction device.rows_to_rings device.draw_ring
         device.move_centreline device.remove_strut device.remove_branch device.cut_branch

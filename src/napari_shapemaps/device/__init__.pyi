@@ -28,3 +28,4 @@ from .model import OtherMetal as OtherMetal
 from .model import Ring as Ring
 from .repair.carrying import carried_to_phase as carried_to_phase
 from .tubes import Tube as Tube
+from .wire_graph import WireGraph as WireGraph

@@ -22,7 +22,6 @@ from napari_shapemaps.device.repair.rebuilding import (
     with_tube,
 )
 from napari_shapemaps.device.repair.ring_tracing import LONGEST_STRUT
-from napari_shapemaps.device.repair.struts import strut_through
 from napari_shapemaps.device.tubes import SECTORS, sectors_filled
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.wording import listed
@@ -49,7 +48,7 @@ def strut_at(device: Device, point: ArrayLike) -> np.ndarray:
     distance, nearest = KDTree(device.points).query(as_point(point))
     if distance >= POINTING:
         raise InputError("There is no wire of the device there. Point at the strut to remove.")
-    return strut_through(device, int(nearest))
+    return device.graph.point_struts == device.graph.point_struts[nearest]
 
 
 def remove_strut(device: Device, point: ArrayLike) -> Device:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from napari_shapemaps.device.tubes import Tube
+from napari_shapemaps.device.wire_graph import WireGraph
 from napari_shapemaps.errors import InputError
 from napari_shapemaps.wording import counted
 
@@ -146,6 +147,13 @@ class Device:
     def point_branches(self) -> np.ndarray:
         """The name of the branch of each of `points`."""
         return np.repeat(np.array(self.wire_branches, str), [len(wire) for wire in self.wires])
+
+    @cached_property
+    def graph(self) -> WireGraph:
+        """`wires` as crowns, junctions and the struts between them."""
+        tubes = {branch.name: branch.tube for branch in self.branches}
+        homes = [tubes[name] for name in self.wire_branches]
+        return WireGraph.of(self.wires, homes, self.wire_rings, self.support)
 
     def wires_of(self, ring: int) -> list[np.ndarray]:
         """The lines of the ring with this number."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,11 @@ from napari_shapemaps.ct import (
 )
 from napari_shapemaps.device.assembly import NamedTube, assemble
 from napari_shapemaps.device.detect.branching import arrange, attached
+from napari_shapemaps.device.detect.cylinders import LEAST_HEIGHT
 from napari_shapemaps.device.detect.device_notes import with_notes
 from napari_shapemaps.device.detect.other_metal import described, find_markers, find_other_metal
 from napari_shapemaps.device.detect.stents import Stent
-from napari_shapemaps.device.detect.tube_search import TubeSearch
+from napari_shapemaps.device.detect.tube_search import TubeSearch, is_layer
 from napari_shapemaps.device.detect.wall_wire import trace_wire
 from napari_shapemaps.device.model import Device, NoDevice
 from napari_shapemaps.device.tubes import Tube, nearest_tube, wall_distances
@@ -76,13 +78,15 @@ def find_device(
     limits = Limits(volumes, box, mask)
     first = int(DIASTOLE * volumes.n_phases) if phase is None else phase
     search = _search(limits, first, part(progress, 0, 0.5))
-    tubes = search.tubes()
+    tubes = search.new_tubes()
     if phase is None and tubes:
         # Only the box around the device is read of the other phases, so it must be found first.
         phase = _quietest(limits.region.around(tubes[0].centreline, 40), first)
-        search = search if phase == first else _search(limits, phase, silent)
+        if phase != first:
+            search = _search(limits, phase, silent)
+            tubes = search.new_tubes()
     scan, thin = search.scan, search.thin
-    own, others = _stents(search, part(progress, 0.5, 0.85))
+    own, others = _stents(search, tubes, part(progress, 0.5, 0.85))
     progress(0.85, "Centring the wire")
     device = device_of(scan, thin, own, first if phase is None else phase)
     pieces = [
@@ -155,9 +159,11 @@ def _search(limits: Limits, phase: int, progress: Progress) -> TubeSearch:
     return search
 
 
-def _stents(search: TubeSearch, progress: Progress) -> tuple[list[Stent], list[Stent]]:
+def _stents(
+    search: TubeSearch, wide: list[Tube], progress: Progress
+) -> tuple[list[Stent], list[Stent]]:
     """Those of the device, and any others."""
-    thin, judged = search.thin, {}
+    thin = search.thin
 
     def judge(tube: Tube) -> list[Stent]:
         try:
@@ -165,26 +171,29 @@ def _stents(search: TubeSearch, progress: Progress) -> tuple[list[Stent], list[S
         except np.linalg.LinAlgError:
             return []  # a tube that cannot be fitted is no stent, and must not cost the one that is
 
-    def candidates(progress: Progress) -> list[Stent]:
-        new = [tube for tube in search.tubes() if tube not in judged]
-        judged.update(
-            zip(new, map_in_threads(judge, new, progress, "Telling rings apart"), strict=True)
-        )
-        return [stent for tube in search.tubes() for stent in judged[tube]]
+    def judged(tubes: list[Tube], progress: Progress) -> list[Stent]:
+        return [*chain(*map_in_threads(judge, tubes, progress, "Telling rings apart"))]
 
-    if tubes := [stent.tube for stent in candidates(part(progress, 0, 0.7)) if stent.is_sure]:
-        near = near_walls(thin, tubes, BRANCH_REACH)
-        search.narrow_among(near[wall_distances(tubes, thin.points[near]).min(0) > 1.5])
+    stents = judged(wide, part(progress, 0, 0.7))
+    if known := [stent.tube for stent in stents if stent.is_sure]:
+        near = near_walls(thin, known, BRANCH_REACH)
+        near = near[wall_distances(known, thin.points[near]).min(0) > 1.5]
+        # Bone would give a host of narrow tubes, and most of it is far fainter than a mesh.
+        search.narrow_among(near[thin.heights[near] > LEAST_HEIGHT * thin.faintest])
     else:
         search.narrow_among(thin.heights > BRIGHT_MESH * thin.faintest)
-    stents = candidates(part(progress, 0.7, 1))
+    narrow = [it for it in search.new_tubes() if not any(is_layer(it, other) for other in known)]
+    stents += judged(narrow, part(progress, 0.7, 1))
     sure = [stent for stent in stents if stent.is_sure]
     if not sure:
         metal = find_other_metal(search.scan, thin, [], NOWHERE)
         found = "There is metal, but it forms no tube" if metal else "The scan shows no metal wire"
         raise NoDevice(f"No stent was found. {found}.")
     sure.sort(key=lambda stent: -stent.tube.radii.sum())
+    # Two chains may have met in one tube, and their ends then reach into each other.
+    sure = [it for i, it in enumerate(sure) if not any(is_layer(it.tube, s.tube) for s in sure[:i])]
     branches = [it for it in stents if not it.is_sure and any(map(it.branches_from, sure))]
+    branches = [it for it in branches if not any(is_layer(it.tube, s.tube) for s in sure)]
     own = attached([stent.tube for stent in sure + branches])
     return [it for it in sure + branches if it.tube in own], [
         it for it in sure if it.tube not in own

@@ -23,7 +23,7 @@ def true_laps(pattern: WirePattern) -> list[Lap]:
     laps = [lap for lap in find_laps(pattern) if _is_wire(lap, pattern)]
     if laps:  # the end of a bright lumen can pass for a flat, faint ring
         sizes = np.array(
-            [(it.way.corner.height, np.median(sampled(pattern.excess, it.pixels))) for it in laps]
+            [(it.way.apex.height, np.median(sampled(pattern.excess, it.pixels))) for it in laps]
         )
         laps = [*compress(laps, (sizes >= np.median(sizes, 0) * [0.5, 0.6]).any(1))]
     for lap in laps:
@@ -89,13 +89,15 @@ def _among_their_like(laps: list[Lap], radius: float) -> list[Lap]:
     if sum(len(lap.pixels) for lap in others) > sum(len(lap.pixels) for lap in rings):
         limit = min(limit, CLEAR, np.median([lap.way.cost for lap in others]) + 0.05)
     if radius < BRIDGING or 3 * len(meshed) >= len(rings):
-        for lap in [lap for lap in rings if lap.way.is_joined]:
+        # A narrow mesh has few cells around it, and so has hardly any rows that look alike.
+        is_mesh = radius < BRIDGING and (meshed or any(len(it.way.crowns) < 11 for it in rings))
+        for lap in [lap for lap in rings if is_mesh or lap.way.is_joined]:
             lap.way = lap.way._replace(course="mesh")
             rings.remove(lap)
             others.append(lap)
-    heights = np.array([lap.way.corner.height + 1 for lap in rings if lap.way.cost < CLEAR])
+    heights = np.array([lap.way.apex.height + 1 for lap in rings if lap.way.cost < CLEAR])
 
     def is_like_a_clear_one(lap: Lap) -> bool:
-        return bool((np.abs(np.log((lap.way.corner.height + 1) / heights)) < np.log(2)).any())
+        return bool((np.abs(np.log((lap.way.apex.height + 1) / heights)) < np.log(2)).any())
 
     return [lap for lap in rings if lap.way.cost < limit and is_like_a_clear_one(lap)] + others

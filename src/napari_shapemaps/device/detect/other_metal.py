@@ -70,7 +70,7 @@ def find_other_metal(
     wire = TracedWire.among(trace_ridges(scan, bright[apart]))
     if len(wire):
         in_solids = KDTree(np.concatenate([np.empty((0, 3)), *solids])).query(wire.points)[0]
-        wire = wire[wire.line_means(is_apart(wire.points) & (in_solids > TOUCHING)) > 0.5]
+        wire = wire[wire.line_means(is_apart(wire.points) & (in_solids > 2 * TOUCHING)) > 0.5]
         contrast, value = (wire.line_means(each) for each in (wire.contrast, wire.values))
         wire = wire[(contrast > METAL_WIRE[0]) & (value > METAL_WIRE[1])]
     lines = link_lines(scan, wire)

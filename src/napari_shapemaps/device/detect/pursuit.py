@@ -13,16 +13,16 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from napari_shapemaps.device.detect.laps import Corner, Sheet, best_ways, corners_at, lap_line
+from napari_shapemaps.device.detect.lap_search import Apex, Sheet, apexes_at, best_ways, lap_line
 from napari_shapemaps.device.detect.wire_pattern import WirePattern, blurred, sampled
 from napari_shapemaps.device.lines import resampled
 from napari_shapemaps.vectors import harmonics, unit
 
-WORST_CORNER, WORST_LAP = 0.55, 0.7
+WORST_APEX, WORST_LAP = 0.55, 0.7
 """Costs. Clear wire has about 0.1, and bare wall 1."""
 CLIMB = 3.0
 """Wire widths by which a helix rises in a turn, at least. Closer turns would merge."""
-LEAST_TURNS, MOST_TURNS = 1.5, 60
+LEAST_TURNS = 1.5
 """Of a helix."""
 MESHED = 0.6
 """The concordance of a mesh with its mirror image in a row of nodes, at least."""
@@ -30,8 +30,10 @@ LANE = 0.1
 """What the brighter places of a line between two rings stay under."""
 ENOUGH_ROWS = 5
 """That show a tube to be a mesh."""
+SHARP_ROW, BEND = 0.25, 0.14
+"""Costs: of a row whose crowns show as such, and of what their bends add to a straight way."""
 ROUNDS = 3
-"""Of looking for corners again, in what is left."""
+"""Of looking for apexes again, in what is left."""
 
 Course = Literal["ring", "helix", "mesh"]
 
@@ -40,7 +42,7 @@ class Way(NamedTuple):
     cost: float
     crowns: np.ndarray
     course: Course
-    corner: Corner
+    apex: Apex
     is_joined: bool = False
     """Whether no dark lane parts it from the wire beyond its crowns."""
 
@@ -94,34 +96,39 @@ class _Pursuit:
         self.columns = self.rest.shape[1]
         self.laps: list[Lap] = []
         self.courses: Counter[Course] = Counter()
+        self.rings_touch = False
+        """Whether what looks like a mesh has shown itself to be rings that meet at their crowns."""
         lit = np.quantile(pattern.wire, 0.85, axis=1) > LANE
         self.far_from_lanes = ndimage.minimum_filter1d(lit, 2 * round(6 * pattern.width) + 1)
 
     def take_all(self) -> None:
-        """Lazily: a corner is traced, and a way traced again, only when it seems the cheapest."""
-        corners = self._corners()
-        places = np.reshape([(c.row, c.column, c.height) for c in corners], (-1, 3))
-        waiting = sorted((corner.cost, index, 0) for index, corner in enumerate(corners))
+        """Lazily: an apex is traced, and a way traced again, only when it seems the cheapest."""
+        apexes = self._apexes()
+        places = np.reshape([(c.row, c.column, c.height) for c in apexes], (-1, 3))
+        waiting = sorted((apex.cost, index, 0) for index, apex in enumerate(apexes))
         ways: dict[int, Way] = {}
-        is_on_a_way = np.zeros(len(corners), bool)
+        is_on_a_way = np.zeros(len(apexes), bool)
         while waiting:
             _, index, known = heapq.heappop(waiting)
-            corner, way = corners[index], ways.get(index)
-            if (not way and is_on_a_way[index]) or self.rest[corner.row, corner.column] < 0.3:
+            apex, way = apexes[index], ways.get(index)
+            if (not way and is_on_a_way[index]) or self.rest[apex.row, apex.column] < 0.3:
                 continue
-            if not way and self._is_amid_a_mesh(corner):
+            if not way and self._is_amid_a_mesh(apex):
                 continue
-            if way and not any(_overlap(way, lap.way) for lap in self.laps[known:]):
+            is_stale = way and way.course == "mesh" and self.rings_touch
+            if way and not is_stale and not any(_overlap(way, it.way) for it in self.laps[known:]):
+                if way.course == "helix" and self._is_amid_a_mesh(apex):
+                    continue
                 whole = self._wound_out(way) if way.course == "helix" else way
                 if whole:
                     self.laps.append(self._subtracted(whole))
                 continue
-            ways[index] = way = self._traced(corner)
+            ways[index] = way = self._traced(apex)
             self.courses[way.course] += way.cost < WORST_LAP
             if way.cost < WORST_LAP:
                 heapq.heappush(waiting, (way.cost, index, len(self.laps)))
                 offsets = np.abs(places[:, None, :2] - way.crowns % [np.inf, self.columns])
-                as_tall = np.abs(places[:, 2] - corner.height) < 1 + 0.15 * corner.height
+                as_tall = np.abs(places[:, 2] - apex.height) < 1 + 0.15 * apex.height
                 is_on_a_way |= as_tall & (offsets.max(2).min(1) < 3)
 
     def backfit(self, first_new: int) -> None:
@@ -130,7 +137,7 @@ class _Pursuit:
             newer = self.laps[max(first_new, index + 1) :]
             if lap.way.course == "ring" and any(_overlap(lap.way, it.way) for it in newer):
                 self.rest[lap.rows] += lap.image
-                again = self._traced(lap.way.corner)
+                again = self._traced(lap.way.apex)
                 is_ring = again.course == "ring" and again.cost < WORST_LAP
                 self.laps[index] = self._subtracted(again if is_ring else lap.way)
 
@@ -140,38 +147,49 @@ class _Pursuit:
         norms = (weights * lap.image**2).sum() * (weights * seen**2).sum()
         return float((weights * lap.image * seen).sum() / np.sqrt(norms + 1e-9))
 
-    def _is_amid_a_mesh(self, corner: Corner) -> bool:
+    def _is_amid_a_mesh(self, apex: Apex) -> bool:
         """A mesh has countless ways around it, and a few tell what it is."""
         is_mesh = self.courses["mesh"] > max(ENOUGH_ROWS, self.courses["ring"])
-        return is_mesh and bool(self.far_from_lanes[corner.row])
+        return is_mesh and bool(self.far_from_lanes[apex.row])
 
-    def _corners(self) -> list[Corner]:
+    def _apexes(self) -> list[Apex]:
         tips = -ndimage.gaussian_filter(self.rest, 1, (2, 0), mode=("nearest", "wrap"))
         summits = tips == ndimage.maximum_filter(tips, 5, mode=("nearest", "wrap"))
-        corners = corners_at(self.sheet, np.argwhere(summits & (self.rest > 0.6)), WORST_CORNER)
-        rows = np.reshape([(c.row, c.column, c.way * c.height, c.width) for c in corners], (-1, 4))
+        apexes = apexes_at(self.sheet, np.argwhere(summits & (self.rest > 0.6)), WORST_APEX)
+        rows = np.reshape([(c.row, c.column, c.way * c.height, c.width) for c in apexes], (-1, 4))
         steps = rows[:, 2:] / [self.pattern.wall.row_step, 1]
         in_mesh = self.pattern.crossings(rows[:, :2], steps) & self._has_struts(steps)
-        return [corner for corner, meshed in zip(corners, in_mesh, strict=True) if not meshed]
+        in_mesh &= not self.rings_touch
+        return [apex for apex, meshed in zip(apexes, in_mesh, strict=True) if not meshed]
 
     def _has_struts(self, steps: np.ndarray) -> np.ndarray:
         """Hoops have no crowns at which to cross, and saddles can touch at theirs."""
         steps = np.abs(steps)
         return (steps[:, 0] > 4 * self.pattern.width) & (steps[:, 1] < self.columns / 5)
 
-    def _traced(self, corner: Corner) -> Way:
-        closed, lap, opened, onward = best_ways(self.sheet, corner, 1, WORST_LAP)
-        if self._climbs(onward) and (opened < closed or self._climbs(lap)):
-            return Way(opened, onward, "helix", corner)
-        return self._closed(closed, lap, corner)
+    def _traced(self, apex: Apex) -> Way:
+        closed, lap, opened, onward = best_ways(self.sheet, apex, 1, WORST_LAP)
+        is_open = abs(onward[-1, 0] - onward[0, 0]) > CLIMB * self.pattern.width
+        if is_open and self._climbs(onward) and (opened < closed or self._climbs(lap)):
+            return Way(opened, onward, "helix", apex)
+        return self._closed(closed, lap, apex)
 
-    def _closed(self, cost: float, crowns: np.ndarray, corner: Corner) -> Way:
+    def _closed(self, cost: float, crowns: np.ndarray, apex: Apex) -> Way:
         steps = np.diff(crowns, axis=0)
         if cost >= WORST_LAP or len(steps) < 6 or self._has_struts(steps).mean() < 0.5:
-            return Way(cost, crowns, "ring", corner)
+            return Way(cost, crowns, "ring", apex)
         sides = [self._beyond(crowns[side:-1:2], steps[side::2, 0].mean()) for side in (0, 1)]
         is_mesh = any(is_joined and likeness > MESHED for is_joined, likeness in sides)
-        return Way(cost, crowns, "mesh" if is_mesh else "ring", corner, any(it for it, _ in sides))
+        if is_mesh and cost < SHARP_ROW and not self.rings_touch:
+            self.rings_touch = self._cost_of_two_rows(apex) > cost + BEND
+        if self.rings_touch:
+            return Way(cost, crowns, "ring", apex)
+        return Way(cost, crowns, "mesh" if is_mesh else "ring", apex, any(it for it, _ in sides))
+
+    def _cost_of_two_rows(self, apex: Apex) -> float:
+        """Of a way whose struts run straight through a row of nodes, as they can in a true mesh."""
+        tall = apex._replace(height=2 * apex.height, width=2 * apex.width)
+        return best_ways(self.sheet._replace(wire=self.pattern.wire), tall, 1, 1.0)[2]
 
     def _beyond(self, crowns: np.ndarray, drop: float) -> tuple[bool, float]:
         """Whether wire runs on past one side's crowns, and how like their mirror image it is."""
@@ -195,36 +213,57 @@ class _Pursuit:
         return True, float(likeness.max())
 
     def _climbs(self, crowns: np.ndarray) -> bool:
-        """Whether most crowns lie beyond the last of their side, as no tilt or slip makes them."""
+        return len(crowns) > 6 and abs(self._rise(crowns)) > CLIMB * self.pattern.width
+
+    def _rise(self, crowns: np.ndarray) -> float:
+        """Rows for each turn: a trimmed mean, which neither a tilt nor one slip changes."""
         steps = crowns[2:] - crowns[:-2]
-        if len(steps) < 5:
-            return False
         slopes, outer = np.sort(steps[:, 0] / steps[:, 1]), int(0.3 * len(steps))
-        rise = slopes[outer : len(slopes) - outer].mean() * self.columns
-        return bool(abs(rise) > CLIMB * self.pattern.width)
+        return float(slopes[outer : len(slopes) - outer].mean() * self.columns)
 
     def _wound_out(self, way: Way) -> Way | None:
         """The whole helix that a turn belongs to, or else the ring that the turn went astray on."""
-        most, last = (way.cost + 1) / 2, self.columns - 1
+        last = self.columns - 1
         mirrored = self.sheet._replace(
             wire=self.rest[:, ::-1].copy(), heights=self.sheet.heights[:, ::-1].copy()
         )
-        start = way.corner._replace(column=last - way.corner.column)
-        back = best_ways(mirrored, start, MOST_TURNS, most)[3] * [1, -1] + [0, last]
-        onward = best_ways(self.sheet, way.corner, MOST_TURNS, most)[3]
+        start, rise = way.apex._replace(column=last - way.apex.column), self._rise(way.crowns)
+        back = self._wound(mirrored, start, -rise, (way.cost + 1) / 2) * [1, -1] + [0, last]
+        onward = self._wound(self.sheet, way.apex, rise, (way.cost + 1) / 2)
         crowns = np.concatenate([back[:0:-1], onward])
-        # A way that comes back onto its own wire would go round and round.
-        apart = np.abs(crowns[:, None] - crowns) % [np.inf, self.columns]
-        again = np.triu(
-            (apart[..., 0] < 2) & (np.minimum(apart, self.columns - apart)[..., 1] < 2), 1
-        )
-        if again.any(0).mean() < 0.3 and np.ptp(crowns[:, 1]) > LEAST_TURNS * self.columns:
+        rows, columns = (crowns[-2:] - crowns[:2]).mean(0) if len(crowns) > 1 else (0, 0)
+        if columns > LEAST_TURNS * self.columns and rows / rise > 0.7 * columns / self.columns:
             return way._replace(crowns=crowns)
-        closed, lap = best_ways(self.sheet, way.corner, 1, WORST_LAP)[:2]
-        if any(it.way.course == "helix" for it in self.laps) and closed > way.cost + 0.1:
+        closed, lap = best_ways(self.sheet, way.apex, 1, WORST_LAP)[:2]
+        is_amid = any(it.way.course == "helix" for it in self.laps)
+        if closed > way.cost + 0.05 and (is_amid or self._climbs(lap)):
             return way
-        ring = self._closed(closed, lap, way.corner)
+        ring = self._closed(closed, lap, way.apex)
         return ring if ring.cost < WORST_LAP else None
+
+    def _wound(self, sheet: Sheet, apex: Apex, rise: float, most: float) -> np.ndarray:
+        """The crowns from an apex on, two turns at a time, for as long as they rise alike."""
+        crowns = np.array([[apex.row, apex.column]], float)
+        while True:
+            more = best_ways(sheet, apex, 2, most)[3]
+            more[:, 1] += crowns[-1, 1] - apex.column
+            is_whole = np.ptp(more[:, 1]) > 1.8 * self.columns
+            # The last struts were chosen without regard to what follows them.
+            crowns = np.concatenate([crowns, more[1 : len(more) - 2 * is_whole]])
+            # At its end, a way may slip onto the turn before and go round on that.
+            rows, columns = (crowns[1:] + crowns[:-1]).T / 2
+            after = np.flatnonzero(columns > crowns[0, 1] + 1.1 * self.columns)
+            rises = (
+                rows[after] - np.interp(columns[after] - self.columns, columns, rows)
+                if len(after)
+                else after
+            )
+            slips = after[np.abs(rises / rise - 1) > 0.6]
+            if len(slips) or not is_whole:
+                return crowns[: slips.min(initial=len(crowns))]
+            way = apex.way * (1 if len(more) % 2 else -1)
+            row, column = crowns[-1].astype(int).tolist()
+            apex = apex._replace(row=row, column=column % self.columns, way=way)
 
     def _subtracted(self, way: Way) -> Lap:
         pattern, pixels = self.pattern, self._centred(way)

@@ -14,13 +14,21 @@ from scipy import ndimage
 from napari_shapemaps.ct import SmoothedScan, values_at
 from napari_shapemaps.device.detect.branching import touch
 from napari_shapemaps.device.detect.cylinders import USUAL_GAP, longest_gap
-from napari_shapemaps.device.detect.lap_choice import BRIDGING, CLEAR, FAINTEST, true_laps
+from napari_shapemaps.device.detect.lap_choice import (
+    BRIDGING,
+    CLEAR,
+    FAINTEST,
+    VERY_CLEAR,
+    true_laps,
+)
 from napari_shapemaps.device.detect.pursuit import Lap
 from napari_shapemaps.device.detect.wire_pattern import WirePattern, blurred, sampled
 from napari_shapemaps.device.tubes import SECTORS, Tube
 
 SURE_FIT = 0.75
 """The correlation of a lap that makes its tube a stent."""
+MESH_FIT = 0.85
+"""Likewise of a row of a mesh that shows how far the mesh reaches."""
 LIKE_THE_REST, AS_TEXTURED = 0.5, 0.7
 """Of the wall's usual brightness and detail: what a stented place has at least."""
 DARK_SECTORS = 2
@@ -37,7 +45,7 @@ SAME_BLOOD = 50.0
 """Hounsfield units by which the blood in a branch may differ from that in its parent."""
 SOLID = 0.4
 """Of its brightness: what a shell keeps nearly everywhere, and wire does not between its struts."""
-SHORTEST = 12.0
+SHORTEST = 16.0
 """Millimetres of a stent without laps."""
 
 
@@ -73,12 +81,20 @@ class Stent:
     def is_sure(self) -> bool:
         """Whether it is a stent even if it stands alone."""
         sure = [lap for lap in self.laps if lap.fit > SURE_FIT and lap.way.cost < CLEAR]
-        if sum(np.ptp(lap.pixels[:, 1]) for lap in sure) > 1.5 * self.pattern.wire.shape[1]:
+        turns = sum(np.ptp(lap.pixels[:, 1]) for lap in sure) / self.pattern.wire.shape[1]
+        # One loop alone could be a sternal wire, but not one of many tall struts.
+        is_zigzag = any(
+            len(it.way.crowns) > 8 and it.way.apex.height > 4 and it.way.cost < VERY_CLEAR
+            for it in sure
+        )
+        if turns > 1.5 or is_zigzag:
             is_textured = self.texture > 0.7 * TEXTURED and self.standing_out > STANDS_OUT
             return is_textured and self.evenness > EVEN / 2
         is_open = np.quantile(self.pattern.wall.excess[self.rows], 0.3) < SOLID * self.brightness
         is_clear = self.evenness > VERY_EVEN and self.standing_out > 1.5 * STANDS_CLEAR
-        return is_open and is_clear and self.may_be_a_branch and self.tube.along[-1] > 2 * SHORTEST
+        return (
+            is_open and is_clear and self.may_be_a_branch and self.tube.along[-1] > 1.5 * SHORTEST
+        )
 
     @cached_property
     def may_be_a_branch(self) -> bool:
@@ -145,7 +161,9 @@ def _rows_of(laps: list[Lap], count: int) -> np.ndarray:
 def _stented_rows(pattern: WirePattern, laps: list[Lap]) -> list[slice]:
     """The stretches that have laps, or that are all around like the rest of the wall."""
     wall, count, tops = pattern.wall, len(pattern.wire), pattern.sector_tops
-    of_laps = _rows_of(laps, count)
+    of_laps = _rows_of(
+        [lap for lap in laps if lap.way.course != "mesh" or lap.fit > MESH_FIT], count
+    )
     has_rings = of_laps.any() and any(lap.way.course != "mesh" for lap in laps)
     typical = of_laps if has_rings else slice(count // 4, count - count // 4)
     # Rings end where they end. A mesh may open up or get thinner, and has nothing to mark its end.

@@ -16,10 +16,10 @@ from napari_shapemaps.device.detect.cylinders import (
     seed_cylinder,
     turned_round,
 )
-from napari_shapemaps.device.detect.lumens import REACH, find_lumens
+from napari_shapemaps.device.detect.tube_seeds import REACH, find_lumens
 from napari_shapemaps.device.tubes import SECTORS, Tube, nearest_tube
 from napari_shapemaps.progress import Progress, silent
-from napari_shapemaps.vectors import arc_lengths, frame_of, harmonics, unit
+from napari_shapemaps.vectors import arc_lengths, frame_of, harmonics, lengths, unit
 
 WIDE_CELLS, NARROW_CELL = (5.0, 2.5), 1.0
 """Millimetres, of the grids on which lumens are sought: all over, and beside what is known."""
@@ -41,8 +41,7 @@ class TubeSearch:
     def __init__(self, scan: SmoothedScan | None, thin: ThinPoints) -> None:
         self.scan, self.thin = scan, thin
         self.chains: list[Chain] = []
-        self._tubes: list[Tube] | None = None
-        self._fits: dict[tuple[int, ...], Tube] = {}
+        self._settled = 0
 
     def everywhere(self, progress: Progress = silent) -> None:
         clear = self.thin[self.thin.heights > CLEARER * self.thin.faintest]
@@ -89,19 +88,13 @@ class TubeSearch:
             # A graft may run on into calcium for longer than it is itself.
             if np.quantile([self._roughness(each) for each in chain[::2]], 0.3) < roughest:
                 self.chains.append(chain)
-                self._tubes = None
                 lumens = _outside(lumens, chain)
             else:
                 lumens = _outside(lumens, [seed])
 
-    def tubes(self) -> list[Tube]:
-        """The one with the most wall first. One that has not changed is still the same object."""
-        if self._tubes is None:
-            self._tubes = self._untangled()
-        return self._tubes
-
-    def _untangled(self) -> list[Tube]:
-        chains = _largest_first(self.chains)
+    def new_tubes(self) -> list[Tube]:
+        """Of the chains found since the last call, the one with the most wall first."""
+        chains, self._settled = _largest_first(self.chains[self._settled :]), len(self.chains)
         if len(chains) > 1:
             # At a fork, the body's cylinders run on around both limbs, whose wall is theirs.
             wall = np.unique(np.concatenate([*map(_wall_of, chains)]))
@@ -140,13 +133,9 @@ class TubeSearch:
         return tube.between(places.along.min(), places.along.max())
 
     def _fitted(self, chain: Chain) -> Tube:
-        key = tuple(sorted(id(cylinder.centre) for cylinder in chain))
-        if key not in self._fits:
-            wall = self.thin[_wall_of(chain)]
-            usual = np.median([cylinder.height for cylinder in chain])
-            weights = likeness(wall.heights, usual)
-            self._fits[key] = self._rough(chain).fitted(wall.points, weights, rounds=2)
-        return self._fits[key]
+        wall = self.thin[_wall_of(chain)]
+        weights = likeness(wall.heights, np.median([cylinder.height for cylinder in chain]))
+        return self._rough(chain).fitted(wall.points, weights, rounds=2)
 
 
 def tubes_of_wire(lines: Sequence[np.ndarray]) -> list[Tube]:
@@ -155,7 +144,7 @@ def tubes_of_wire(lines: Sequence[np.ndarray]) -> list[Tube]:
     search = TubeSearch(None, ThinPoints(points, np.ones(len(points)), 0.0))
     search.everywhere()
     search.narrow_among(np.ones(len(points), bool))
-    return search.tubes()
+    return search.new_tubes()
 
 
 def is_layer(tube: Tube, other: Tube) -> bool:
@@ -200,23 +189,20 @@ def _joined(chains: list[Chain]) -> list[Chain]:
     """Join chains that continue one another across a gap, a kink or a step in width."""
     ends = [(i, turned) for i in range(len(chains)) for turned in (False, True)]
     leaving = {(i, turned): turned_round(chains[i]) if turned else chains[i] for i, turned in ends}
-    facing = [
-        (a, b)
-        for a, b in combinations(ends, 2)
-        if a[0] != b[0] and _face(leaving[a][-1], leaving[b][-1])
-    ]
-    for a, b in facing:
-        if sum(a in pair or b in pair for pair in facing) > 1:
-            continue  # a fork
-        last, first = leaving[a][-1], leaving[b][-1]
+    tips = {end: chain[-1] for end, chain in leaving.items()}
+    facing = [(a, b) for a, b in combinations(ends, 2) if a[0] != b[0] and _face(tips[a], tips[b])]
+    for a, b in sorted(
+        facing, key=lambda pair: lengths(tips[pair[0]].centre - tips[pair[1]].centre)
+    ):
+        last, first = tips[a], tips[b]
         wide, narrow = sorted((last, first), key=lambda cylinder: -cylinder.radius)
-        others = [leaving[end][-1] for end in ends if end[0] not in (a[0], b[0])]
-        is_beside = [np.linalg.norm(it.centre - wide.centre) < 2.5 * wide.radius for it in others]
-        if narrow.radius < 0.8 * wide.radius and any(is_beside):
-            continue  # a fork too, whose other limb starts farther off
+        is_step = narrow.radius < 0.8 * wide.radius
+        others = [tips[end].centre for end in ends if end[0] not in (a[0], b[0])]
+        if is_step and any(lengths(centre - wide.centre) < 2.5 * wide.radius for centre in others):
+            continue  # a fork
         step, axis = first.centre - last.centre, unit(last.axis - first.axis)
-        aside = np.linalg.norm(step - axis * (step @ axis))
-        if aside < 0.35 * max(last.radius, first.radius) + 0.1 * abs(step @ axis):
+        aside = lengths(step - axis * (step @ axis))
+        if aside < (1 if is_step else 2) * (0.35 * wide.radius + 0.1 * abs(step @ axis)):
             onward = turned_round(leaving[b])
             while onward and (onward[0].centre - last.centre) @ axis < 1:
                 onward.pop(0)
@@ -227,4 +213,4 @@ def _joined(chains: list[Chain]) -> list[Chain]:
 
 def _face(first: Cylinder, second: Cylinder) -> bool:
     ahead = (second.centre - first.centre) @ first.axis > -1.5 * max(first.radius, second.radius)
-    return bool(_is_near(first, second) and first.axis @ second.axis < -0.5 and ahead)
+    return bool(_is_near(first, second) and first.axis @ second.axis < -0.3 and ahead)

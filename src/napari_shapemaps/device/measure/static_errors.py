@@ -28,7 +28,7 @@ from napari_shapemaps.vectors import cylindrical, harmonics
 
 CENTRING_BIAS = 0.07
 """Wire widths: the error that centring leaves in a diameter, however little noise there is."""
-EDGE_BIAS = 0.04
+EDGE_BIAS = 0.055
 """Likewise, for each time that the lumen's edge is as high as the wire, which it draws inwards."""
 SLICE_BIAS = 0.03
 """Likewise, for each time that the blur is longer across the slices than within them."""
@@ -117,8 +117,8 @@ def _edge(scan: SmoothedScan, bands: Bands, band: Band, strength: np.ndarray) ->
     own = band.members[::5]
     points = bands.device.points[own]
     aside = 3 * scan.widths.min() * bands.tubes[band.branch].places(points).outward
-    step = np.median(scan.at(points - aside)[0] - scan.at(points + aside)[0])
-    return float(min(abs(step) / max(np.median(strength[own]) * scan.width**2, 1), 4))
+    step = np.quantile(np.abs(scan.at(points - aside)[0] - scan.at(points + aside)[0]), 0.8)
+    return float(min(step / max(np.median(strength[own]) * scan.width**2, 1), 4))
 
 
 def _radius_noise(band: Band, points: np.ndarray) -> float:

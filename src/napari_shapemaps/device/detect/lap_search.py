@@ -55,7 +55,7 @@ class Sheet(NamedTuple):
     """Rows past a crown at which its own wire no longer shows."""
 
 
-class Corner(NamedTuple):
+class Apex(NamedTuple):
     """A crown with its two struts, from which a lap is traced."""
 
     cost: float
@@ -69,12 +69,12 @@ class Corner(NamedTuple):
     """Of a strut, in columns."""
 
 
-def corners_at(sheet: Sheet, crowns: np.ndarray, most: float) -> list[Corner]:
-    """For each of `crowns` (n, 2), up to two corners of unlike height that cost under `most`."""
+def apexes_at(sheet: Sheet, crowns: np.ndarray, most: float) -> list[Apex]:
+    """For each of `crowns` (n, 2), up to two apexes of unlike height that cost under `most`."""
     found = np.full((len(crowns), 2, 4), most)
-    _fill_corners(sheet, np.ascontiguousarray(crowns), found)
+    _fill_apexes(sheet, np.ascontiguousarray(crowns), found)
     return [
-        Corner(cost, row, column, int(way), height, int(width))
+        Apex(cost, row, column, int(way), height, int(width))
         for (row, column), both in zip(crowns.tolist(), found.tolist(), strict=True)
         for cost, way, height, width in both
         if cost < most
@@ -139,11 +139,11 @@ def _strut(
 
 
 @compiled(_nrt=False)
-def _fill_corners(sheet: Sheet, crowns: np.ndarray, corners: np.ndarray) -> None:
-    """`corners` is (crown, 2, 4): the cost to beat, way, height and width."""
+def _fill_apexes(sheet: Sheet, crowns: np.ndarray, apexes: np.ndarray) -> None:
+    """`apexes` is (crown, 2, 4): the cost to beat, way, height and width."""
     rows, columns = sheet.wire.shape
     for index in range(len(crowns)):
-        row, column, found = crowns[index, 0], crowns[index, 1], corners[index]
+        row, column, found = crowns[index, 0], crowns[index, 1], apexes[index]
         step = sheet.column_steps[row]
         for drop in range(max(-row, -4 * int(TALLEST)), min(rows - row, 4 * int(TALLEST))):
             height, way = abs(_height(sheet, row, column, drop)), 1 if drop >= 0 else -1
@@ -175,82 +175,80 @@ def _fill_corners(sheet: Sheet, crowns: np.ndarray, corners: np.ndarray) -> None
 
 @compiled
 def best_ways(
-    sheet: Sheet, corner: Corner, turns: int, most: float
+    sheet: Sheet, apex: Apex, turns: int, most: float
 ) -> tuple[float, np.ndarray, float, np.ndarray]:
-    """The cost and crowns of the best closed lap from a corner, and of an open way, by beam search.
+    """The cost and crowns of the best closed lap from an apex, and of an open way, by beam search.
 
     With one turn the open way ends about where it began. With more it ends where the wire does.
     Costs are means over the turn, and may be infinite beyond `most`.
     """
-    columns, rate = sheet.wire.shape[1], min(corner.cost + 0.15, most)
+    columns, rate = sheet.wire.shape[1], min(apex.cost + 0.15, most)
     # For each crown and way: the cost above `rate`, row, column, last width, and rank before.
-    ways = np.full((3 * turns * columns // corner.width + 2, KEPT, 5), np.inf)
+    ways = np.full((3 * turns * columns // apex.width + 2, KEPT, 5), np.inf)
     ways[0, 0, 0] = ways[0, 0, 2] = ways[0, 0, 4] = 0
-    ways[0, 0, 1], ways[0, 0, 3] = corner.row, corner.width
+    ways[0, 0, 1], ways[0, 0, 3] = apex.row, apex.width
     closed, closing, opened, gain, end = np.inf, (0, 0), np.inf, -np.inf, (0, 0)
     for count in range(len(ways) - 1):
-        heading = corner.way * (1 - 2 * (count % 2))
+        heading = apex.way * (1 - 2 * (count % 2))
         for rank in range(KEPT):
             excess, row, column = ways[count, rank, :3]
             total = excess + rate * column
-            if excess > ways[count, 0, 0] + BEAM * corner.width or excess == np.inf:
+            if excess > ways[count, 0, 0] + BEAM * apex.width or excess == np.inf:
                 break
-            if total > most * (column + 2 * corner.width):
+            if total > most * (column + 2 * apex.width):
                 continue
-            at_end = column > columns - corner.width and count % 2 == 0
+            at_end = column > columns - apex.width and count % 2 == 0
             own = most * column - total if turns > 1 else -total / column if at_end else -np.inf
-            if turns > 1 and own < gain - GIVE_UP * corner.width:
+            if turns > 1 and own < gain - GIVE_UP * apex.width:
                 continue
             if own > gain:
                 gain, opened, end = own, total / max(column, 1), (count, rank)
             if turns == 1 and count % 2 and column < columns:
-                drop, width = corner.row - int(row), columns - int(column)
-                cost = _step(sheet, corner, ways[count, rank], heading, drop, width, 2.0)
+                drop, width = apex.row - int(row), columns - int(column)
+                cost = _step(sheet, apex, ways[count, rank], heading, drop, width, 2.0)
                 if total + cost * width < closed:
                     closed, closing = total + cost * width, (count, rank)
-            if column < turns * columns - corner.width / 2:
-                _branch_out(sheet, corner, ways[count, rank], rank, heading, rate, ways[count + 1])
+            if column < turns * columns - apex.width / 2:
+                _branch_out(sheet, apex, ways[count, rank], rank, heading, rate, ways[count + 1])
     lap = _crowns(ways, *closing, 1)
-    lap[-1, 0], lap[-1, 1] = corner.row, columns
+    lap[-1, 0], lap[-1, 1] = apex.row, columns
     onward = _crowns(ways, *end, 0)
-    lap[:, 1] += corner.column
-    onward[:, 1] += corner.column
+    lap[:, 1] += apex.column
+    onward[:, 1] += apex.column
     return closed / columns, lap, opened, onward
 
 
 @_inner
-def _slack(sheet: Sheet, corner: Corner, width: int) -> float:
+def _slack(sheet: Sheet, apex: Apex, width: int) -> float:
     """Millimetres by which a strut's height may differ, if its ring is also tilted."""
-    return 1 + 0.2 * corner.height + 0.15 * width * sheet.column_steps[corner.row]
+    return 1 + 0.2 * apex.height + 0.15 * width * sheet.column_steps[apex.row]
 
 
 @_inner
 def _step(
-    sheet: Sheet, corner: Corner, way: np.ndarray, heading: int, drop: int, width: int, most: float
+    sheet: Sheet, apex: Apex, way: np.ndarray, heading: int, drop: int, width: int, most: float
 ) -> float:
     """The cost for each column of one more strut, with what it has of irregularity."""
     row, columns = int(way[1]), sheet.wire.shape[1]
-    column = (corner.column + int(way[2])) % columns
-    if not (
-        2 <= width <= min(3 * corner.width, columns // 3) and 0 <= row + drop < len(sheet.wire)
-    ):
+    column = (apex.column + int(way[2])) % columns
+    if not (2 <= width <= min(3 * apex.width, columns // 3) and 0 <= row + drop < len(sheet.wire)):
         return np.inf
     height = heading * _height(sheet, row, (column + width // 2) % columns, drop)
-    unequal, ratio = (height - corner.height) / _slack(sheet, corner, width), width / way[3]
+    unequal, ratio = (height - apex.height) / _slack(sheet, apex, width), width / way[3]
     prior = UNEQUAL * unequal**2 + 2 * UNEVEN * (ratio + 1 / ratio - 2)
     # Struts that stand closer than usual would otherwise cross dark wall for next to nothing.
-    crowding = max(corner.width / width, 1.0)
-    most = corner.cost + (most - corner.cost) / crowding if most > corner.cost else most
+    crowding = max(apex.width / width, 1.0)
+    most = apex.cost + (most - apex.cost) / crowding if most > apex.cost else most
     if prior > most or abs(unequal) > 1.2:
         return np.inf
     cost = prior + _strut(sheet, row, column, drop, width, heading, most - prior)
-    return max(cost, corner.cost + (cost - corner.cost) * crowding)
+    return max(cost, apex.cost + (cost - apex.cost) * crowding)
 
 
 @compiled(_nrt=False)
 def _branch_out(
     sheet: Sheet,
-    corner: Corner,
+    apex: Apex,
     way: np.ndarray,
     rank: int,
     heading: int,
@@ -259,14 +257,14 @@ def _branch_out(
 ) -> None:
     """Add the ways that are one strut longer to those `kept`, if they are among the best."""
     excess, row, column, last = way[0], int(way[1]), int(way[2]), int(way[3])
-    at = (corner.column + column) % sheet.wire.shape[1]
+    at = (apex.column + column) % sheet.wire.shape[1]
     middle = (at + last // 2) % sheet.wire.shape[1]
     usual = 0
     while 0 < row + usual + heading < len(sheet.wire):
-        if heading * _height(sheet, row, middle, usual) >= corner.height - 0.25:
+        if heading * _height(sheet, row, middle, usual) >= apex.height - 0.25:
             break
         usual += heading
-    reach = int(_slack(sheet, corner, last) * (abs(usual) + 2) / (corner.height + 1)) + 1
+    reach = int(_slack(sheet, apex, last) * (abs(usual) + 2) / (apex.height + 1)) + 1
     # From the likeliest strut outwards, so that most others are soon seen to be worse.
     for i in range(2 * last):
         width = last + (i + 1) // 2 * (1 - 2 * (i % 2)) if i < last else i + last // 2 + 1
@@ -277,9 +275,9 @@ def _branch_out(
                 and _at(sheet.wire, row + drop, at + min(width, sheet.wire.shape[1])) < 0.1
             ):
                 continue
-            worst = min(kept[KEPT - 1, 0], kept[0, 0] + BEAM * corner.width)
+            worst = min(kept[KEPT - 1, 0], kept[0, 0] + BEAM * apex.width)
             most = min((worst - excess) / width + rate, 1.6)
-            cost = _step(sheet, corner, way, heading, drop, width, most)
+            cost = _step(sheet, apex, way, heading, drop, width, most)
             if cost < most:
                 total = excess + width * (cost - rate)
                 _keep(kept, total, row + drop, column + width, width, rank)

@@ -1,0 +1,108 @@
+"""Whole repairs in everyday protocols, beside bone, calcium and other metal."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from benchmarks.rescans import VESSELS
+from napari_shapemaps import VolumeSequence, read_volumes
+from napari_shapemaps.device import NoDevice, find_device, measure_device
+from napari_shapemaps.device.detect import finding
+from napari_shapemaps.samples import Patient, Scanner, device_phantom, implant_device
+from tests.device.cases import centres_of, found, share_within, tube
+
+ROUTINE = Scanner(phases=1, spacing=(0.8, 0.8, 1.25), blur=0.6, noise_hu=12, margin=(20, 20))
+
+
+def assert_is_whole(device, truth):
+    assert {b.name: (b.parent, b.role) for b in device.branches} == {
+        name: (truth.parents[name], truth.roles[name]) for name in truth.parents
+    }
+    for branch in device.branches:
+        true_line = truth.centrelines[branch.name][0]
+        assert share_within(true_line[10:-10], branch.centreline, 1.5) > 0.95
+        assert share_within(branch.centreline, true_line, 6) == 1
+    assert [ring.name for ring in device.rings] == list(truth.rings["name"])
+    if device.rings:
+        assert np.abs(centres_of(device) - truth.ring_centres[0]).max() < 1
+    assert share_within(device.points, truth.wire[0], 1.2) > 0.95
+
+
+@pytest.mark.parametrize("design", ["fenestrated", "branched", "iliac branch", "valve"])
+def test_each_branch_hangs_on_its_parent_and_no_mesh_gets_a_ring(design):
+    _, truth, device = found(Patient(design, seed=3), ROUTINE)
+    assert_is_whole(device, truth)
+    for branch in device.branches[1:]:
+        parent = next(each for each in device.branches if each.name == branch.parent)
+        leaves = parent.centreline[parent.tube.station_at(branch.attachment)]
+        assert np.linalg.norm(leaves - branch.centreline[0]) < 1.6 * parent.radii.max()
+
+
+@pytest.mark.parametrize(
+    "scanner",
+    [replace(ROUTINE, contrast=550), replace(ROUTINE, spacing=(0.8, 0.8, 2.0))],
+    ids=["bright contrast", "2 mm slices"],
+)
+def test_thin_limbs_keep_their_rings_and_true_diameters(scanner):
+    volumes, truth, device = found(Patient(seed=2, wire=(0.45, 0.32)), scanner)
+    assert_is_whole(device, truth)
+    rings = measure_device(volumes, device).rings
+    errors = np.abs(rings["diameter_mm"] - truth.ring_diameters[0])
+    assert errors.mean() < 0.12
+    assert (errors < rings["diameter_error_mm"]).mean() >= 0.9
+
+
+def test_a_branch_without_resolved_struts_has_its_profile_and_a_note():
+    volumes, truth, device = found(
+        Patient("fenestrated", seed=3), replace(ROUTINE, spacing=(0.8, 0.8, 2.0), blur=0.7)
+    )
+    assert any("not resolved" in note and "side branch" in note for note in device.notes)
+    profile = measure_device(volumes, device).profile.groupby("branch")["diameter_mm"].median()
+    for name in (name for name, role in truth.roles.items() if role == "side branch"):
+        assert profile[name] == pytest.approx(np.median(truth.diameters[name]), abs=0.7)
+
+
+def test_coils_and_screws_are_other_metal():
+    _, truth, device = found(tube(rings=4, coils=True, screws=True), ROUTINE)
+    assert_is_whole(device, truth)
+    kinds = {piece.description.partition(",")[0] for piece in device.other_metal}
+    assert kinds == {"Screws or rods", "Coils or other dense metal"}
+    listed = np.concatenate([line for piece in device.other_metal for line in piece.wires])
+    assert share_within(np.concatenate(truth.other_metal), listed, 5) > 0.9
+
+
+def test_a_calcified_vessel_is_no_stent_and_makes_none_longer():
+    _, truth, device = found(tube(rings=4, calcified=True), ROUTINE)
+    assert_is_whole(device, truth)
+    bare = tube(rings=4, calcified=True, wire=(1e-3, 1e-3), markers=False)
+    with pytest.raises(NoDevice):
+        find_device(device_phantom(bare, ROUTINE).volumes)
+
+
+def test_a_failure_on_another_tube_does_not_cost_the_device(monkeypatch):
+    volumes, truth, _ = found(tube())
+    judge, tubes = finding.Stent.along, finding.TubeSearch.new_tubes
+    bad = finding.Tube.through(np.array([[0.0, 0, 0], [0, 0, 9]]), np.ones(2))
+
+    def failing(scan, candidate):
+        if candidate is bad:
+            raise np.linalg.LinAlgError
+        return judge(scan, candidate)
+
+    monkeypatch.setattr(finding.Stent, "along", failing)
+    monkeypatch.setattr(finding.TubeSearch, "new_tubes", lambda self: [*tubes(self), bad])
+    assert_is_whole(find_device(volumes), truth)
+
+
+@pytest.mark.parametrize("name", ["chest-sharp", "chest-calcified", "chest-arterial"])
+def test_a_real_chest_has_a_device_only_once_one_is_implanted(public_data, name):
+    host = read_volumes(public_data / "real-ct" / f"{name}.nii.gz")
+    host = VolumeSequence(host.volume(0)[None], host.affine, modality="CT")
+    with pytest.raises(NoDevice):
+        find_device(host)
+    radius, course = VESSELS[name]
+    phantom = implant_device(host, course, radius, tube(rings=5, calcium=0))
+    device = find_device(phantom.volumes)
+    assert_is_whole(device, phantom.truth)
+    assert not any("stent" in piece.description for piece in device.other_metal)
