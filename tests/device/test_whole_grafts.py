@@ -67,13 +67,13 @@ def test_coils_and_screws_are_other_metal():
     _, truth, device = found(tube(rings=4, coils=True, screws=True), ROUTINE)
     assert_is_whole(device, truth)
     kinds = {piece.description.partition(",")[0] for piece in device.other_metal}
-    assert kinds == {"Screws or rods", "Coils or other dense metal"}
+    assert {kind.split()[0] for kind in kinds} == {"Screws", "Coils"}
     listed = np.concatenate([line for piece in device.other_metal for line in piece.wires])
     assert share_within(np.concatenate(truth.other_metal), listed, 5) > 0.9
 
 
 def test_a_calcified_vessel_is_no_stent_and_makes_none_longer():
-    _, truth, device = found(tube(rings=4, calcified=True), ROUTINE)
+    _, truth, device = found(tube(rings=4, calcified=True, wire=(0.55, 0.5)), ROUTINE)
     assert_is_whole(device, truth)
     bare = tube(rings=4, calcified=True, wire=(1e-3, 1e-3), markers=False)
     with pytest.raises(NoDevice):

@@ -16,7 +16,7 @@ from napari_shapemaps.study import (
     on_scan,
 )
 from napari_shapemaps.volumes import VolumeSequence
-from tests.device.cases import found, tube
+from tests.device.cases import STILL, found, tube
 from tests.tubes import tube_phantom, tube_study
 
 
@@ -100,7 +100,7 @@ def test_merging_and_splitting_keep_the_map(study):
 
 
 def test_rows_become_rings_that_are_measured_anew():
-    volumes, _, mesh = found(tube(rings=4, packing="touching", seed=5))
+    volumes, _, mesh = found(tube(rings=4, packing="touching", seed=5), replace(STILL, blur=0.6))
     study = device_editing.rows_to_rings(Study.of(volumes=volumes).with_device(mesh).measured())
     assert study.device_measures is None
     assert len(study.measured().device_measures.rings) == 4

@@ -48,7 +48,15 @@ def strut_at(device: Device, point: ArrayLike) -> np.ndarray:
     distance, nearest = KDTree(device.points).query(as_point(point))
     if distance >= POINTING:
         raise InputError("There is no wire of the device there. Point at the strut to remove.")
-    return device.graph.point_struts == device.graph.point_struts[nearest]
+    graph = device.graph
+    own = graph.point_struts == graph.point_struts[nearest]
+    # Its nodes stay with the struts that remain, unless the wire ends there.
+    shared = [
+        graph.nodes[node]
+        for node in graph.struts[graph.point_struts[nearest]]
+        if graph.kinds[node] not in ("end", "seam")
+    ]
+    return own & ~(device.points[:, None] == np.reshape(shared, (-1, 3))).all(-1).any(1)
 
 
 def remove_strut(device: Device, point: ArrayLike) -> Device:

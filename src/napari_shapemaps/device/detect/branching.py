@@ -118,7 +118,7 @@ def _is_limb(body: Tube, child: Tube) -> bool:
     halves = after < 0.75 * body.radii[: station + 1].max() and 0.65 < radius / after < 1.5
     return bool(
         child.frames[0, 2] @ body.frames[station, 2] > 0.6
-        and start.miss[0] < (1.5 * radius if halves else 0)
+        and start.miss[0] < (1.5 if halves else 0.5) * radius
         and NARROWEST_LIMB < radius / _width(body) < 0.85
         and (outlasts or halves)
     )

@@ -3,6 +3,7 @@
 from itertools import compress
 
 import numpy as np
+from scipy import ndimage
 
 from napari_shapemaps.device.detect.pursuit import Lap, find_laps
 from napari_shapemaps.device.detect.wire_pattern import WirePattern, sampled
@@ -26,26 +27,51 @@ def true_laps(pattern: WirePattern) -> list[Lap]:
             [(it.way.apex.height, np.median(sampled(pattern.excess, it.pixels))) for it in laps]
         )
         laps = [*compress(laps, (sizes >= np.median(sizes, 0) * [0.5, 0.6]).any(1))]
-    for lap in laps:
-        if lap.way.course == "ring" and lap.way.is_joined and _shares_nodes(lap, laps, pattern):
+    has_plain = any(map(_is_plain, laps))
+    for lap in [lap for lap in laps if lap.way.course == "ring"]:
+        if sampled(pattern.wall.shown.astype(np.float32), lap.pixels).mean() < 0.9:
+            lap.way = lap.way._replace(course="cut off")  # it has no centre or height to measure
+        elif lap.way.is_joined and (
+            _shares_nodes(lap, laps, pattern) or (not has_plain and _is_among_cells(lap, pattern))
+        ):
             lap.way = lap.way._replace(course="mesh")
-    return _among_their_like(laps, float(np.median(pattern.wall.tube.radii)))
+    cut = [lap for lap in laps if lap.way.course == "cut off"]
+    return _among_their_like(laps, float(np.median(pattern.wall.tube.radii))) + cut
 
 
 def _is_wire(lap: Lap, pattern: WirePattern) -> bool:
     """Whether it stands out from both sides. Where contrast agent ends, its edge is a hoop too."""
     wall, pixels = pattern.wall, lap.pixels
+    shown = pixels[sampled(wall.shown.astype(np.float32), pixels) > 0.9]
+    if len(shown) < len(pixels) / 3:
+        return False
     # The more doubtful a lap is, the more evenly lit it must be.
-    dim, usual, bright = np.quantile(sampled(pattern.excess, pixels), [0.25, 0.5, 0.7])
+    dim, usual, bright = np.quantile(sampled(pattern.excess, shown), [0.25, 0.5, 0.7])
     if lap.fit < LEAST_FIT or usual < FAINTEST or dim < (lap.way.cost - 0.25) * bright:
         return False
-    if lap.way.course != "helix" and sampled(wall.shown.astype(np.float32), pixels).mean() < 0.9:
-        return False  # a ring that the scan cuts has no centre or height to measure
     if np.median(np.abs(np.diff(lap.way.crowns[:, 0]))) > 6 * pattern.width:
         return True
     aside = np.multiply.outer([-3, 0, 3], [pattern.width, 0])[:, None]
     before, on, after = np.median(sampled(wall.values, pixels + aside), axis=1)
     return bool(on - max(before, after) > 0.25 * (on - min(before, after)))
+
+
+def _is_plain(lap: Lap) -> bool:
+    """Whether it is a ring beyond doubt."""
+    return lap.way.course == "ring" and lap.way.cost < (VERY_CLEAR if lap.way.is_joined else CLEAR)
+
+
+def _is_among_cells(lap: Lap, pattern: WirePattern) -> bool:
+    """Whether the wall beside it is in closed cells. Between rings it is in lanes and slits."""
+    labels = ndimage.label(pattern.wire < 0.1)[0]
+    sizes = np.array(
+        [[axis.stop - axis.start for axis in box] for box in ndimage.find_objects(labels)]
+    )
+    heights, widths = np.r_[[(0, 0)], sizes.reshape(-1, 2)].T
+    is_cell = (heights < 3 * widths) & (widths < pattern.wire.shape[1] / 4)
+    low, high = np.quantile(lap.pixels[:, 0], [0.1, 0.9]).astype(int).clip(0)
+    beside = labels[low : high + 1]
+    return bool(is_cell[beside[beside > 0]].sum() > 0.6 * (beside > 0).sum())
 
 
 def _shares_nodes(lap: Lap, laps: list[Lap], pattern: WirePattern) -> bool:
@@ -76,8 +102,7 @@ def _among_their_like(laps: list[Lap], radius: float) -> list[Lap]:
         [lap for lap in laps if lap.way.course == it] for it in ("ring", "mesh", "helix")
     )
     clear_rings = sum(lap.way.cost < CLEAR for lap in rings)
-    has_plain = any(lap.way.cost < (VERY_CLEAR if lap.way.is_joined else CLEAR) for lap in rings)
-    if has_plain and len(meshed) <= 2 < clear_rings:
+    if any(map(_is_plain, rings)) and len(meshed) <= 2 < clear_rings:
         for lap in meshed:  # one pair of rings among many can meet by chance
             lap.way = lap.way._replace(course="ring")
         rings, meshed = rings + meshed, []

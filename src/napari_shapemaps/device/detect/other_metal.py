@@ -19,10 +19,12 @@ METAL = 1300.0
 """Hounsfield units, after smoothing, that calcium does not reach."""
 METAL_WIRE = (400.0, 900.0)
 """The contrast and the value of a line from which it is metal wherever it lies."""
-SOLID = 2700
-"""Hounsfield units that only thick metal and enamel keep through a blur of half a voxel."""
+SOLID, DENSEST = 1600, 2400
+"""Hounsfield units that a screw of titanium has throughout, and somewhere. Bone has neither."""
 LEAST_SOLID = 2.4
 """Millimetres across a solid piece. Wire and leads are thinner, blooming and all."""
+NEST = 20.0
+"""Millimetres across a tangle of coils. A sternal wire is larger."""
 SHORTEST = 10.0
 """Millimetres of line in a piece of metal that is worth listing, and more than a marker has."""
 TOUCHING = 3.0
@@ -65,7 +67,7 @@ def find_other_metal(
     values = values_at(scan.image, scan.region.to_index(bright.points))
     bright, values = bright[values > METAL_WIRE[1]], values[values > METAL_WIRE[1]]
     apart = is_apart(bright.points)
-    solids = _solids(scan, bright.points[apart & (values > 0.6 * SOLID)])
+    solids = _solids(scan, bright.points[apart & (values > SOLID)])
     pieces = [_described_solid(voxels, device_points) for voxels in solids]
     wire = TracedWire.among(trace_ridges(scan, bright[apart]))
     if len(wire):
@@ -83,8 +85,9 @@ def find_other_metal(
 
 def described(lines: Sequence[np.ndarray], device_points: np.ndarray, kind: str = "") -> OtherMetal:
     points = np.concatenate(lines)
-    curled = _length(lines) > 1.8 * np.linalg.norm(np.ptp(points, axis=0))
-    kind = kind or ("A loop" if curled else "A wire")
+    size = np.linalg.norm(np.ptp(points, axis=0))
+    curled = "Coils" if size < NEST else "A loop"
+    kind = kind or (curled if _length(lines) > (1.2 if size < NEST else 1.8) * size else "A wire")
     text = f"{kind}, {_length(lines):.0f} mm of wire{_whereabouts(points, device_points)}"
     return OtherMetal(tuple(lines), text)
 
@@ -95,18 +98,20 @@ def _solids(scan: SmoothedScan, near: np.ndarray) -> list[np.ndarray]:
         return []
     box = scan.region.around(near, 4)
     start = box.start - scan.region.start
-    cells = np.argwhere(scan.image[tuple(map(slice, start, start + box.shape))] > SOLID)
+    image = scan.image[tuple(map(slice, start, start + box.shape))]
+    cells = np.argwhere(image > SOLID)
     voxels, spacing = box.to_world(cells), scan.region.volumes.spacing
     if not len(voxels):
         return []
-    group = connected_groups(voxels, 1.5 * spacing.max())
+    group = connected_groups(voxels, max(1.5 * spacing.max(), 0.8 * TOUCHING))
     tree, solids = KDTree(near), []
     for number in np.flatnonzero(np.bincount(group) * spacing.prod() > SHORTEST * LEAST_SOLID**2):
         own = voxels[group == number]
         # A ball in a wire holds a short piece of it, and one in a solid piece is mostly full.
         crowds = KDTree(own).query_ball_point(own[:: 1 + len(own) // 50], 3, return_length=True)
         is_thick = np.median(crowds) * spacing.prod() > 6 * LEAST_SOLID**2
-        if is_thick and np.median(tree.query(own)[0]) < TOUCHING:
+        is_dense = np.quantile(image[tuple(cells[group == number].T)], 0.9) > DENSEST
+        if is_thick and is_dense and np.quantile(tree.query(own)[0], 0.1) < TOUCHING:
             solids.append(own)
     return solids
 

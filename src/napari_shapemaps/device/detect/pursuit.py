@@ -35,7 +35,7 @@ SHARP_ROW, BEND = 0.25, 0.14
 ROUNDS = 3
 """Of looking for apexes again, in what is left."""
 
-Course = Literal["ring", "helix", "mesh"]
+Course = Literal["ring", "helix", "mesh", "cut off"]
 
 
 class Way(NamedTuple):

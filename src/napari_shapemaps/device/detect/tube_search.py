@@ -101,7 +101,9 @@ class TubeSearch:
             owner = np.full(len(self.thin), -1)
             owner[wall] = nearest_tube([*map(self._rough, chains)], self.thin.points[wall])
             chains = [run for i, chain in enumerate(chains) for run in _own(chain, owner == i)]
-        tubes = [self._fitted(chain) for chain in _largest_first(_joined(_largest_first(chains)))]
+        chains = _joined(_largest_first(chains))
+        chains = [piece for chain in chains for piece in _cut_at_fork(chain, chains, self.thin)]
+        tubes = [self._fitted(chain) for chain in _largest_first(chains)]
         return [
             tube for i, tube in enumerate(tubes) if not any(is_layer(tube, t) for t in tubes[:i])
         ]
@@ -180,6 +182,46 @@ def _own(chain: Chain, owned: np.ndarray) -> list[Chain]:
     return runs
 
 
+def _cut_at_fork(chain: Chain, chains: list[Chain], thin: ThinPoints) -> list[Chain]:
+    """A body that runs on into one limb, as the two. The other limb shows where that happens."""
+    radii = np.array([cylinder.radius for cylinder in chain])
+    for other in (each for each in chains if each is not chain and len(each) > 5):
+        limb = np.median([cylinder.radius for cylinder in other])
+        for tip in (other[0], other[-1]):
+            gaps = lengths(np.array([cylinder.centre for cylinder in chain]) - tip.centre)
+            at = int(gaps.argmin())
+            if not (
+                3 < at < len(chain) - 4
+                and gaps[at] < 3 * limb
+                and abs(tip.axis @ chain[at].axis) > 0.7
+            ):
+                continue
+            before, after = np.median(radii[max(at - 10, 0) : at]), np.median(radii[at : at + 10])
+            if min(before, after) < 1.3 * limb and max(before, after) > 1.45 * limb:
+                body_first = chain if before > after else turned_round(chain)
+                at = at if before > after else len(chain) - 1 - at
+                sizes = np.array([cylinder.radius for cylinder in body_first])
+                end = np.flatnonzero(sizes[: at + 3] > 0.92 * max(before, after))[-1] + 1
+                start = end + int((sizes[end:] < 1.1 * min(before, after)).argmax())
+                body = _straight_on(body_first[:end], tip.centre, thin)
+                return [piece for piece in (body, body_first[start:]) if piece]
+    return [chain]
+
+
+def _straight_on(body: Chain, fork: np.ndarray, thin: ThinPoints) -> Chain:
+    """A body up to the level of its fork, with all the wall that is there."""
+    last, axis = (
+        body[-1],
+        unit(body[-1].centre - body[max(len(body) - 5, 0)].centre + body[-1].axis),
+    )
+    for ahead in np.arange(3, (fork - last.centre) @ axis - 3, 3):
+        centre = last.centre + ahead * axis
+        near = thin.near(centre, 1.5 * last.radius)
+        is_wall = np.abs((thin.points[near] - centre) @ axis) < 3
+        body = [*body, last._replace(centre=centre, axis=axis, on_wall=near[is_wall])]
+    return body
+
+
 def _is_near(first: Cylinder, second: Cylinder) -> bool:
     gap = longest_gap(max(first.radius, second.radius))
     return bool(np.linalg.norm(second.centre - first.centre) < 1.5 * gap)
@@ -195,8 +237,10 @@ def _joined(chains: list[Chain]) -> list[Chain]:
         facing, key=lambda pair: lengths(tips[pair[0]].centre - tips[pair[1]].centre)
     ):
         last, first = tips[a], tips[b]
-        wide, narrow = sorted((last, first), key=lambda cylinder: -cylinder.radius)
-        is_step = narrow.radius < 0.8 * wide.radius
+        wide = max(last, first, key=lambda cylinder: cylinder.radius)
+        # A body narrows over its last few cylinders, as they are drawn into one limb.
+        sizes = [max(cylinder.radius for cylinder in leaving[end][-5:]) for end in (a, b)]
+        is_step = min(sizes) < 0.8 * max(sizes)
         others = [tips[end].centre for end in ends if end[0] not in (a[0], b[0])]
         if is_step and any(lengths(centre - wide.centre) < 2.5 * wide.radius for centre in others):
             continue  # a fork

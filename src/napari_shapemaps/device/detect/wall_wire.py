@@ -40,7 +40,7 @@ def trace_wire(
     for stent in stents:
         others = KDTree(np.concatenate([known, *lines])[::2])
         for lap in stent.laps:
-            own = [] if lap.way.course == "mesh" else lines_of(lap, stent.pattern)
+            own = lines_of(lap, stent.pattern) if lap.way.course in ("ring", "helix") else []
             # Where two tubes overlap, both may have found one ring.
             if own and np.mean(others.query(np.concatenate(own)[::3])[0] < scan.width) < 0.4:
                 lines += own
