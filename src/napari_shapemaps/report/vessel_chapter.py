@@ -138,7 +138,7 @@ def vessel_headline(study: Study) -> list[dict[str, str]]:
         (f"{sac} volume", vessel.sac, "volume_ml"),
         ("Proximal seal", vessel.seals[:1], "length_mm"),
         (f"{vessel.neck['artery'][0].capitalize()} to fabric", vessel.neck, "artery_to_fabric_mm"),
-        ("Neck diameter", vessel.neck, "diameter_mm"),
+        ("Outer neck diameter", vessel.neck, "diameter_mm"),
         ("Neck angle", vessel.neck, "angle_deg"),
     ]
     return [

@@ -26,7 +26,7 @@ MOST_OBLIQUE = np.cos(np.radians(60))
 CORNERS = 48
 
 
-class _VesselTool(RepairTool):
+class _AortaTool(RepairTool):
     def correct(self, at: Pointed, change: Callable[..., Study], *arguments: Any) -> None:
         def done(text: str) -> None:
             self.say(f"{text} {self.hint}")
@@ -35,7 +35,7 @@ class _VesselTool(RepairTool):
         correct_vessel(self.session, at.visit, change, *arguments, done=done, failed=self.report)
 
 
-class OutlineTool(_VesselTool):
+class OutlineTool(_AortaTool):
     hint = "In a section or an axial plane, click or drag along the outer wall where it is off."
     tooltip = "Redraw the outer wall in a few sections. The wall between them follows."
 
@@ -151,7 +151,7 @@ class OutlineTool(_VesselTool):
         self.say("Click more where it is off the wall. Then keep it, or go on in another section.")
 
 
-class OstiumTool(_VesselTool):
+class OstiumTool(_AortaTool):
     hint = "Drag an ostium, or choose an artery and click on its mouth."
     tooltip = "Move an ostium, or add one that was missed."
 
@@ -222,7 +222,7 @@ class OstiumTool(_VesselTool):
         return [marks.Circles(np.array([[self._held[1].x, self._held[1].y]]), DRAWN, 6.0)]
 
 
-class FabricEdgeTool(_VesselTool):
+class FabricEdgeTool(_AortaTool):
     hint = "Click at the level where the fabric begins, best in the unrolled view."
     tooltip = "Say where the fabric begins, which is where the proximal seal starts."
 

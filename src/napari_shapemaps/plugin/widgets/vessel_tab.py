@@ -173,7 +173,7 @@ def _figures(vessel: VesselMeasures) -> pd.DataFrame:
         ([f"{sac} volume"], vessel.sac, "volume_ml"),
         ([f"Seal: {end}" for end in vessel.seals["end"]], vessel.seals, "length_mm"),
         ([f"{artery.capitalize()} to fabric"], vessel.neck, "artery_to_fabric_mm"),
-        (["Neck diameter"], vessel.neck, "diameter_mm"),
+        (["Outer neck diameter"], vessel.neck, "diameter_mm"),
         (["Neck angle"], vessel.neck, "angle_deg"),
         ([f"Least lumen: {name}" for name in lumens["branch"]], lumens, "share_percent"),
         (
