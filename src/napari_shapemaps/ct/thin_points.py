@@ -143,8 +143,8 @@ def _summits(
                     dx = _to_summit(image, z, y, x, 2, reach[2]) if 0 < x < width - 1 else 0.0
                     found.append((z + dz, y + dy, x + dx))
     summits = np.empty((len(found), 3))
-    for k, (z, y, x) in enumerate(found):
-        summits[k, 0], summits[k, 1], summits[k, 2] = z, y, x
+    for k, summit in enumerate(found):
+        summits[k, 0], summits[k, 1], summits[k, 2] = summit
     return summits
 
 

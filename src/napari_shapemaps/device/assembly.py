@@ -45,7 +45,8 @@ def assemble(
         count_from(max((r.identity for r in known), default=0) + 1),
     )
     homes = _homes(tubes, lines, groups)
-    branches, rings, numbers = [], [], np.zeros(len(lines), int)
+    branches: list[Branch] = []
+    rings, numbers = [], np.zeros(len(lines), int)
     for index, named in enumerate(tubes):
         tube, own = named.tube, np.flatnonzero(homes == index).tolist()
         if not own and not len(named.wall):

@@ -50,7 +50,10 @@ class WireGraph:
         layout, points = LineLayout(lines), np.concatenate(lines)
         owners, loose = np.repeat(np.arange(len(lines)), layout.sizes), np.equal(rings, 0)
         gaps = layout.split(_gaps(points, owners, loose[owners]))
-        at, kinds, struts, point_struts = [], [], [], []
+        at: list[int] = []
+        kinds: list[str] = []
+        struts: list[tuple[int, int]] = []
+        point_struts = []
         for start, line, tube, own in zip(layout.starts, lines, tubes, gaps, strict=True):
             breaks = _breaks(line, tube, own)
             count, indices = len(breaks) - (not is_closed(line)), np.array([*breaks])

@@ -126,7 +126,8 @@ def _fitted(thin: ThinPoints, guess: Cylinder, demands: Demands) -> Cylinder | N
         radius, oval = shape[0], np.hypot(shape[1], shape[2])
         plausible = NARROWEST < radius < WIDEST and oval < demands.oval * radius
         if plausible and sectors >= SURROUNDED and clear >= demands.clear:
-            found = Cylinder(*pose[:2], radius, _middle(heights[on_wall]), near[on_wall], roughness)
+            height = _middle(heights[on_wall])
+            found = Cylinder(pose[0], pose[1], radius, height, near[on_wall], roughness)
             return found if found.height > LEAST_HEIGHT * thin.faintest else None
         if clear < demands.clear:
             break

@@ -77,16 +77,16 @@ def find_device(
         check_phase(volumes, phase)
     limits = Limits(volumes, box, mask)
     first = int(DIASTOLE * volumes.n_phases) if phase is None else phase
-    search = _search(limits, first, part(progress, 0, 0.5))
+    scan, search = _search(limits, first, part(progress, 0, 0.5))
     tubes = search.new_tubes()
     if phase is None and tubes:
         # Only the box around the device is read of the other phases, so it must be found first.
         phase = _quietest(limits.region.around(tubes[0].centreline, 40), first)
         if phase != first:
-            search = _search(limits, phase, silent)
+            scan, search = _search(limits, phase, silent)
             tubes = search.new_tubes()
-    scan, thin = search.scan, search.thin
-    own, others = _stents(search, tubes, part(progress, 0.5, 0.85))
+    thin = search.thin
+    own, others = _stents(scan, search, tubes, part(progress, 0.5, 0.85))
     progress(0.85, "Centring the wire")
     device = device_of(scan, thin, own, first if phase is None else phase)
     pieces = [
@@ -142,7 +142,7 @@ def near_walls(thin: ThinPoints, tubes: Sequence[Tube], reach: float) -> np.ndar
     return np.flatnonzero(near)
 
 
-def _search(limits: Limits, phase: int, progress: Progress) -> TubeSearch:
+def _search(limits: Limits, phase: int, progress: Progress) -> tuple[SmoothedScan, TubeSearch]:
     progress(0.0, "Looking for a bright wall")
     region = limits.region
     scan = SmoothedScan.read(region, phase)
@@ -156,18 +156,18 @@ def _search(limits: Limits, phase: int, progress: Progress) -> TubeSearch:
         scan, thin[limits.allow(region.to_index(thin.points).clip(0, region.shape - 1))]
     )
     search.everywhere(part(progress, 0.6, 1))
-    return search
+    return scan, search
 
 
 def _stents(
-    search: TubeSearch, wide: list[Tube], progress: Progress
+    scan: SmoothedScan, search: TubeSearch, wide: list[Tube], progress: Progress
 ) -> tuple[list[Stent], list[Stent]]:
     """Those of the device, and any others."""
     thin = search.thin
 
     def judge(tube: Tube) -> list[Stent]:
         try:
-            return Stent.along(search.scan, tube)
+            return Stent.along(scan, tube)
         except np.linalg.LinAlgError:
             return []  # a tube that cannot be fitted is no stent, and must not cost the one that is
 
@@ -186,7 +186,7 @@ def _stents(
     stents += judged(narrow, part(progress, 0.7, 1))
     sure = [stent for stent in stents if stent.is_sure]
     if not sure:
-        metal = find_other_metal(search.scan, thin, [], NOWHERE)
+        metal = find_other_metal(scan, thin, [], NOWHERE)
         found = "There is metal, but it forms no tube" if metal else "The scan shows no metal wire"
         raise NoDevice(f"No stent was found. {found}.")
     sure.sort(key=lambda stent: -stent.tube.radii.sum())
