@@ -14,7 +14,7 @@ from napari_shapemaps.cohort.reader_agreement import _agreement, agreement_of
 from napari_shapemaps.errors import FileError
 from napari_shapemaps.io import write_volumes
 from napari_shapemaps.reformat import Calliper
-from napari_shapemaps.study import Study, device_editing
+from napari_shapemaps.study import Study, device_editing, vessel_editing
 from tests.tubes import tube_visit
 
 ROWS = ["P1,discharge,a.nii", "P1,1 year,b.nii"]
@@ -116,6 +116,23 @@ def test_a_calliper_and_a_review_in_a_cases_own_study_join_the_corrected_compari
     assert_corrected(cohort)
     assert cohort.table["reviewed"].tolist() == [True, False]
     assert cohort.endpoints.query("endpoint == 'calliper'")["value"].tolist() == [50]
+
+
+def test_corrections_to_the_vessel_are_kept_from_either_study(root):
+    def lowered(study, ring=2):
+        return vessel_editing.place_fabric_edge(study, study.device.rings[ring - 1].centre)
+
+    edit(root / "out" / "P1.visits", lowered)
+    edit(later_folder(root), lowered)
+    cohort = run(root)
+    assert_corrected(cohort)
+    assert cohort.visits["notes"].str.contains("Placed the fabric's edge").all()
+    study = Study.load(root / "out/P1.visits/study.shapemap")
+    assert [each.vessel.neck.fabric_edge_from[0] for each in study.studies_of_visits] == [
+        "user"
+    ] * 2
+    edit(root / "out" / "P1_discharge", lambda study: lowered(study, 3))
+    assert "both in its own study and in the comparison's" in " ".join(run(root).visits["notes"])
 
 
 def later_folder(root):

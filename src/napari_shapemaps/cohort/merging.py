@@ -73,13 +73,13 @@ def _check_none_is_dropped(
 
 def _merged(case: Study, copy: Study, base: Fingerprints | None) -> Study:
     own, theirs = _fingerprints(case), _fingerprints(copy)
-    base = base or own | {"device": "", "callipers": ""}  # release 0.2 kept none
+    base = base or own | {"device": "", "callipers": "", "vessel": digest([])}  # 0.2 kept none
     differing = {kind for kind in own if own[kind] != theirs[kind]}
     in_case, in_copy = ({k for k in differing if side[k] != base[k]} for side in (own, theirs))
     if "device" in in_case & in_copy:
         in_case -= {"device"} if _includes(copy, case) else set()
         in_copy -= {"device"} if _includes(case, copy) else set()
-    if in_case & _INTERTWINED and in_copy & _INTERTWINED:
+    if (in_case & _INTERTWINED and in_copy & _INTERTWINED) or "vessel" in in_case & in_copy:
         raise WouldLoseWork(
             f"You edited {case.visit_name} both in its own study and in the comparison's. Move one "
             "of the two studies elsewhere, and the other is used."
@@ -90,6 +90,10 @@ def _merged(case: Study, copy: Study, base: Fingerprints | None) -> Study:
     if chosen.device and "device" not in differing:
         reviewed = (copy if "reviewed" in in_copy else case).need_device().reviewed
         chosen = replace(chosen, device=replace(chosen.device, reviewed=reviewed))
+    outlined = copy if "vessel" in in_copy else case
+    if "vessel" in differing and outlined is not (copy if in_copy & _INTERTWINED else case):
+        chosen = replace(chosen, vessel_edits=outlined.vessel_edits, vessel=None, no_vessel="")
+        chosen = replace(chosen, vessel_outline=outlined.vessel_outline)
     edited = [study for study, edits in ((copy, in_copy), (case, in_case)) if "callipers" in edits]
     drawn = dict.fromkeys(each for study in edited or [case] for each in study.callipers)
     return replace(chosen, callipers=tuple(drawn)).named(case.pseudonym, case.visit_name)
@@ -111,6 +115,16 @@ def _fingerprints(study: Study) -> Fingerprints:
         "pins": marks.coords[marks.pinned].tolist() if marks and marks.pinned is not None else [],
         "labels": [phase_checksums(labels.volumes) for labels in study.label_volumes],
         "callipers": [[*each.start, *each.stop] for each in study.callipers],
+        "vessel": _vessel_work(study),
         "reviewed": bool(device and device.reviewed),
     }
     return {kind: digest(value) for kind, value in work.items()}
+
+
+def _vessel_work(study: Study) -> list[object]:
+    """Empty if there is none. It is made of places in the patient, and so suits any device."""
+    edits, labels = study.vessel_edits, study.vessel_outline
+    places = [*enumerate(edits.sections), *sorted(edits.ostia.items())]
+    places += [("", edits.fabric_edge)] * (edits.fabric_edge is not None)
+    work: list[object] = [[key, None if at is None else at.tolist()] for key, at in places]
+    return work + ([phase_checksums(labels.volumes)] if labels else [])
