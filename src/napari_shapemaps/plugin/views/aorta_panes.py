@@ -127,8 +127,8 @@ class AortaPanes(QObject):
                 raised=9,
             ),
             Ostia(vessel),
-            marks.Words(letters(sides[0]), left, y, INK, 0, raised=8),
-            marks.Words(letters(sides[1]), right, y, INK, 1, raised=8),
+            marks.Words(letters(sides[0]), left, y, INK, 1.3),
+            marks.Words(letters(sides[1]), right, y, INK, -0.3),
             marks.Caption("Straightened" + (f", {self.turn}°" if self.turn else "")),
             marks.ScaleBar("mm"),
         ]

@@ -19,10 +19,15 @@ from napari_shapemaps.vessel import Outline, VesselMeasures
 SEAL, OSTIUM = "#4fe0a0", "#ff9fd0"
 SEAL_TINT = 45
 """An opacity, of 255."""
-ARTERIES = (
-    *("left renal", "right renal", "superior mesenteric", "coeliac"),
-    *("left subclavian", "left common carotid", "brachiocephalic"),
-)
+ARTERIES = {
+    "left renal": "LRA",
+    "right renal": "RRA",
+    "superior mesenteric": "SMA",
+    "coeliac": "CA",
+    "left subclavian": "LSA",
+    "left common carotid": "LCCA",
+    "brachiocephalic": "BCA",
+}
 LETTER_ROOM, ASIDE = 1.4, 6.0
 """Millimetres: for each letter of a whole name, and from a sheet's middle to an ostium that is
 named at its side."""
@@ -107,9 +112,16 @@ class Seals:
             marks.Curve([(left, stop), (right, stop)], SEAL, dashed=True).paint(sketch)
             length = f"{seal.length_mm:.0f}±{np.ceil(seal.length_error_mm):.0f}"
             text = f"Seal {length} mm"
-            place = (left + right) / 2, (start + stop) / 2
+            is_crowded = seal.end == "proximal" and self._covers_ostia
+            place = (left + right) / 2, start if is_crowded else (start + stop) / 2
             room = (right - left) / len("Seal 00±00 mm")  # all are shortened, or none
-            marks.Words(text, *place, SEAL, room=room, short=length).paint(sketch)
+            marks.Words(text, *place, SEAL, raised=9 * is_crowded, room=room, short=length).paint(
+                sketch
+            )
+
+    @property
+    def _covers_ostia(self) -> bool:
+        return bool((self.vessel.ostia["along_mm"] > self.vessel.neck["along_mm"][0]).any())
 
 
 @dataclass(frozen=True)
@@ -137,8 +149,7 @@ class Ostia:
         for row, (x, y) in self.places_in(surface).items():
             name, radius = self.vessel.ostia["name"].iloc[row], max(self._radii[row] * zoom, 3)
             marks.Circles(np.array([[x, y]]), OSTIUM, radius).paint(sketch)
-            initials = "".join(word[0] for word in name.split()).upper()
-            short = f"{initials}A" if name in ARTERIES else name
+            short = ARTERIES.get(name, name)
             words = marks.Words(
                 name, x, y, OSTIUM, raised=radius + 8, room=LETTER_ROOM, short=short
             )

@@ -157,7 +157,7 @@ class OstiumTool(_AortaTool):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.artery = ARTERIES[0]
+        self.artery = next(iter(ARTERIES))
         self._held: tuple[Pane, Pointed] | None = None
         self._picked: Pointed | None = None
         """Where an ostium that is already there was taken hold of."""
