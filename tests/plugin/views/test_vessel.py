@@ -163,6 +163,9 @@ def test_the_sac_is_a_veil_in_3d_that_follows_the_study(qtbot, views):
     points = session.frame.from_view(layer.data[0])
     assert np.abs(study().vessel.walls[0].outside_by(points)).max() < 0.2
     assert layer.visible and layer.opacity < 0.5
+    assert session.viewer.layers.index(layer) < session.viewer.layers.index(
+        session.layers.get("wire")
+    )
     session.edit(lambda each: replace(each, vessel=None))
     assert session.layers.get("sac") is None and views.mode == "Graft"
 

@@ -154,11 +154,11 @@ class RoleLayers:
         return layer
 
     def _place_for(self, role: str, layer: Layer) -> int:
-        """Voxels go under our points and surfaces, and everything else on top."""
+        """Voxels and the sac, which would tint the wire, go under our points and surfaces."""
         layers = self.viewer.layers
         above = [self.get(other) for other in self.roles]
         if role not in ("scan", "pictures"):
-            if not isinstance(layer, Image | Labels):
+            if not isinstance(layer, Image | Labels) and role != "sac":
                 return len(layers)
             above = [other for other in above if not isinstance(other, Image | Labels)]
         return min(map(layers.index, above), default=len(layers))

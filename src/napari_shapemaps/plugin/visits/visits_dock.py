@@ -47,7 +47,7 @@ class VisitChooser(Section):
         self.days.setRange(UNKNOWN_DAYS, MOST_DAYS)
         self.days.setSpecialValueText("Day ?")
         self.days.setPrefix("Day ")
-        self.days.setMinimumWidth(118)  # four digits between its two buttons
+        self.days.setStyleSheet("min-width: 100px;")  # four digits between its two buttons
         self.days.setKeyboardTracking(False)
         self.days.setToolTip("Days since the baseline. Dates are never kept.")
         self.days.valueChanged.connect(self._set_days)
