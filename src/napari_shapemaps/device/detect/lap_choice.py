@@ -5,7 +5,7 @@ from itertools import compress
 import numpy as np
 from scipy import ndimage
 
-from napari_shapemaps.device.detect.pursuit import Lap, find_laps
+from napari_shapemaps.device.detect.pursuit import Lap, Way, find_laps
 from napari_shapemaps.device.detect.wire_pattern import WirePattern, sampled
 
 LEAST_FIT = 0.62
@@ -61,6 +61,11 @@ def _is_plain(lap: Lap) -> bool:
     return lap.way.course == "ring" and lap.way.cost < (VERY_CLEAR if lap.way.is_joined else CLEAR)
 
 
+def _are_twins(first: Way, second: Way) -> bool:
+    is_as_tall = abs(first.apex.height - second.apex.height) < 0.25 * second.apex.height
+    return is_as_tall and len(first.crowns) == len(second.crowns)
+
+
 def _is_among_cells(lap: Lap, pattern: WirePattern) -> bool:
     """Whether the wall beside it is in closed cells. Between rings it is in lanes and slits."""
     labels = ndimage.label(pattern.wire < 0.1)[0]
@@ -102,10 +107,15 @@ def _among_their_like(laps: list[Lap], radius: float) -> list[Lap]:
         [lap for lap in laps if lap.way.course == it] for it in ("ring", "mesh", "helix")
     )
     clear_rings = sum(lap.way.cost < CLEAR for lap in rings)
-    if any(map(_is_plain, rings)) and len(meshed) <= 2 < clear_rings:
-        for lap in meshed:  # one pair of rings among many can meet by chance
-            lap.way = lap.way._replace(course="ring")
-        rings, meshed = rings + meshed, []
+    # Rings of two components can meet by chance. They are few, or like the rings that lie free.
+    are_few = any(map(_is_plain, rings)) and len(meshed) <= 2 < clear_rings
+    free = [lap.way for lap in rings if _is_plain(lap) and not lap.way.is_joined]
+    for lap in [
+        lap for lap in meshed if are_few or sum(_are_twins(lap.way, it) for it in free) > 1
+    ]:
+        lap.way = lap.way._replace(course="ring", is_joined=False)
+        meshed.remove(lap)
+        rings.append(lap)
     if clear_rings and not any(lap.way.cost < CLEAR for lap in helices):
         helices = []
     others = meshed + helices

@@ -36,6 +36,8 @@ def find_markers(
 ) -> np.ndarray:
     """The centres (marker, 3) of dense spots on the wall that the wire does not explain."""
     peaks = thin.points[thin.heights > METAL / 4]
+    # Wire that leaves the scan looks twice as dense there, for the last voxels repeat.
+    peaks = peaks[scan.region.room(scan.region.to_index(peaks)) > 2]
     peaks = peaks[wall_distances(tubes, peaks).min(0) < TOUCHING]
     values = scan.at(peaks)[0]
     peaks, values = peaks[values > METAL], values[values > METAL]

@@ -86,12 +86,13 @@ class StaticErrors:
         rows, oblong = [], scan.widths.max() / scan.widths.min() - 1
         for band, is_doubled in zip(bands.all, doubled, strict=True):
             own, seen, noise, widths, tips = band.members, 0.0, 0.0, WALL_BIAS, BARE_END_ERROR
+            inwards = 0.0  # this acts all round alike, so it moves no centre
             if not band.is_wall:
                 shown = strength[own] > LEAST_SUPPORT * np.median(strength[own])
                 seen, noise = (inside[own] & shown).mean(), _radius_noise(band, points[own])
                 # What does not show is a guess.
                 widths = CENTRING_BIAS + MERGING_BIAS * crowded[own].mean() + (1 - seen)
-                widths += EDGE_BIAS * _edge(scan, bands, band, strength) + SLICE_BIAS * oblong
+                inwards = EDGE_BIAS * _edge(scan, bands, band, strength) + SLICE_BIAS * oblong
                 widths, tips = (
                     np.hypot(widths, LAYERS_BIAS * is_doubled),
                     np.hypot(TIP_ERROR, widths),
@@ -99,6 +100,7 @@ class StaticErrors:
             bias, deviations = widths * scan.width, np.zeros(MODES)
             deviations[SHIFT] = deviations[TURN] = np.hypot(2 * noise, bias)
             deviations[WIDEN], deviations[OVAL] = noise, np.hypot(np.sqrt(2) * noise, bias / 2)
+            bias += inwards * scan.width
             rows.append(
                 (deviations, bias / 2, tips * np.linalg.norm(band.shape.axis @ to_world), seen)
             )
