@@ -10,32 +10,49 @@ from napari_shapemaps.device.tubes import Tube
 from napari_shapemaps.vectors import cylindrical, frame_of, harmonics
 
 LONGEST_GUESS = 7.0
-"""Millimetres of wire that are drawn although they do not show."""
+"""Millimetres of a helix that are drawn although they do not show."""
+REGULAR = 0.08
+"""Of its height: how closely a ring that opens evenly follows one wave."""
 DIM, DARK = 0.45, 0.15
 """Of the usual wire: where a helix may have gone astray, and where a ring does not show."""
 
 
 def lines_of(lap: Lap, pattern: WirePattern) -> list[np.ndarray]:
-    """The stretches of a lap that the scan shows."""
-    is_ring, stretch = lap.way.course != "helix", round(LONGEST_GUESS / pattern.wall.row_step)
+    """A whole ring, or the stretches of a helix that the scan shows."""
+    stretch, wall = round(LONGEST_GUESS / pattern.wall.row_step), pattern.wall
     unsure = sampled(pattern.near_calcium.astype(float), lap.pixels)
-    line = pattern.wall.to_world(lap.pixels, _depths(lap, pattern, unsure))
-    guessed = sampled(pattern.plaques.astype(float), lap.pixels) > 0.5
     shown = ndimage.uniform_filter1d(sampled(pattern.wire, lap.pixels), stretch)
-    if is_ring:
-        line = _rounded(line, np.maximum(unsure, shown < DARK), pattern.wall.tube)
-        guessed |= shown < DARK
-    else:  # it has no ring's regularity to lead it through what is dim
-        guessed = ndimage.binary_closing(
-            guessed | (shown < DIM) | (unsure > 0.5), np.ones(stretch // 2)
-        )
-    guessed = ndimage.grey_opening(guessed, stretch, mode="wrap")
-    if is_ring and not 0 < guessed.mean() < 0.4:
-        return [closed(line[:-1])]
-    order = np.roll(np.arange(len(line)), -guessed.argmax() * is_ring)
-    runs = np.split(order, np.flatnonzero(np.diff(guessed[order])) + 1)
-    runs = [run for run in runs if not guessed[run[0]] and len(run) > stretch]
-    return [resampled(line[run], LINE_STEP) for run in runs]
+    depths = _depths(lap, pattern, unsure)
+    if lap.way.course == "ring":
+        unsure = np.maximum(unsure, shown < DARK)
+        line = wall.to_world(_regular(lap, unsure, wall.ridge.shape[1]), depths)
+        return [closed(_rounded(line, unsure, wall.tube)[:-1])]
+    # A helix has no ring's regularity to lead it through what is dim.
+    guessed = ndimage.binary_closing((shown < DIM) | (unsure > 0.5), np.ones(stretch // 2))
+    guessed = ndimage.binary_opening(guessed, np.ones(stretch))
+    line = wall.to_world(lap.pixels, depths)
+    runs = np.split(np.arange(len(line)), np.flatnonzero(np.diff(guessed)) + 1)
+    return [
+        resampled(line[run], LINE_STEP)
+        for run in runs
+        if not guessed[run[0]] and len(run) > stretch
+    ]
+
+
+def _regular(lap: Lap, unsure: np.ndarray, columns: int) -> np.ndarray:
+    """A ring's pixels, with the `unsure` ones on the wave that the others follow, if they do."""
+    if not 0.05 < unsure.mean() < 0.5:
+        return lap.pixels
+    rows, angle = lap.pixels[:, 0], lap.pixels[:, 1] * 2 * np.pi / columns
+    share = np.minimum(3 * ndimage.gaussian_filter1d(unsure, 6, mode="wrap"), 1)
+    waves, peaks = [], len(lap.way.crowns) // 2
+    for count in range(max(peaks - 1, 2), peaks + 2):  # it may have gained or lost one there
+        terms = np.c_[harmonics(angle, 1), harmonics(count * angle, 3)[:, [1, 2, 5, 6]]]
+        waves.append(terms @ np.linalg.lstsq(terms * (1 - share[:, None]), rows * (1 - share))[0])
+    misses = np.sqrt(np.average(np.square(waves - rows), 1, 1.001 - share))
+    if misses.min() > REGULAR * np.ptp(rows):
+        return lap.pixels
+    return np.c_[rows + share * (waves[misses.argmin()] - rows), lap.pixels[:, 1]]
 
 
 def _depths(lap: Lap, pattern: WirePattern, unsure: np.ndarray) -> np.ndarray:

@@ -43,6 +43,8 @@ BRIGHT_MESH = 130.0
 """Hounsfield units above its blood from which a narrow wall need not stand out as wire does."""
 SAME_BLOOD = 50.0
 """Hounsfield units by which the blood in a branch may differ from that in its parent."""
+BLOOMING = 0.08
+"""Of a narrow wall's brightness: what its lumen gains, for each square pixel of blur."""
 SOLID = 0.4
 """Of its brightness: what a shell keeps nearly everywhere, and wire does not between its struts."""
 SHORTEST = 16.0
@@ -110,7 +112,7 @@ class Stent:
         """Whether it leads from a stent and holds its blood, as no rib or spur of bone does."""
         more = self.blood - parent.blood
         # A narrow lumen reads higher, for its wall blooms into it. Only a clotted one reads lower.
-        is_blood = more < SAME_BLOOD + self.brightness / 2
+        is_blood = more < SAME_BLOOD + self.brightness * BLOOMING * self.pattern.width**2
         is_blood &= more > -SAME_BLOOD - parent.blood / 10 or self.standing_out > 1.5 * STANDS_CLEAR
         is_metal = self.brightness > parent.brightness / 3
         return self.may_be_a_branch and is_blood and is_metal and touch(self.tube, parent.tube)
@@ -165,7 +167,8 @@ def _stented_rows(pattern: WirePattern, laps: list[Lap]) -> list[slice]:
         [lap for lap in laps if lap.way.course != "mesh" or lap.fit > MESH_FIT], count
     )
     has_rings = of_laps.any() and any(lap.way.course != "mesh" for lap in laps)
-    typical = of_laps if has_rings else slice(count // 4, count - count // 4)
+    levels = np.median(pattern.excess, axis=1)
+    typical = of_laps if has_rings else levels >= np.median(levels)
     # Rings end where they end. A mesh may open up or get thinner, and has nothing to mark its end.
     bright, textured = np.multiply([LIKE_THE_REST, AS_TEXTURED], 1 if has_rings else 0.6)
     is_bright = pattern.excess > bright * max(np.quantile(tops(pattern.excess)[typical], 0.3), 1)
