@@ -2,6 +2,7 @@
 
     python start.py demo [OPTIONS]    a synthetic stent-graft, in a window or else into a folder
     python start.py test [OPTIONS]    pytest
+    python start.py install           only the setting up
     python start.py lint              ruff, mypy and the import rules
     python start.py oldest [TESTS]    some tests on the lowest versions allowed, in .venv-oldest
 
@@ -79,7 +80,7 @@ def test_lowest_versions(*tests: str) -> None:
 
 
 def main(task: str = "", *options: str) -> None:
-    if task not in (*COMMANDS, "oldest"):
+    if task not in (*COMMANDS, "install", "oldest"):
         sys.exit(__doc__)
     # Packages are installed uncompiled, which is quicker as long as imports may cache bytecode.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
