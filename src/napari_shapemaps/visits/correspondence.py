@@ -186,6 +186,8 @@ def _checked_on_wire(found: Correspondence) -> Correspondence:
                 words[int(ring)] = ABSENT[side]
     top, bottom = found.later_along(np.array([0, first.length]))
     is_end = ~first.may_go_on(np.array([-np.inf, np.inf])) & (not found.pair.is_piece)
+    # Where a branch starts within its parent, the wall is shared, and that is no end to extend.
+    is_end[0] &= not first.branch.parent
     added = sum(
         stop - start
         for start, stop in compress([(0, top), (bottom, later.length)], is_end)
