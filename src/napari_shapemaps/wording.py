@@ -8,6 +8,11 @@ def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+def capitalised(text: str) -> str:
+    """With a capital first. `str.capitalize` would also turn "side branch A" into "... a"."""
+    return text[:1].upper() + text[1:]
+
+
 def with_unit(words: str, unit: str) -> str:
     """Such as "Diameter (mm)", or the words alone if the unit is not known."""
     return f"{words} ({unit})" if unit else words

@@ -12,7 +12,7 @@ from napari_shapemaps.reformat import patient_plane, wire_strokes
 from napari_shapemaps.samples import FollowUp
 from napari_shapemaps.vessel import surface_meshes
 from tests.device.broken_wire import GAPS, PLAIN, XYZ, broken
-from tests.device.cases import STILL, found, tube
+from tests.device.cases import STILL, branched_repair, found, tube
 
 THICK = replace(STILL, spacing=(0.8, 0.8, 3.0), blur=0.6, noise_hu=12)
 
@@ -112,12 +112,21 @@ def test_wire_that_was_not_traced_or_not_scanned_is_not_judged():
         volumes, replace(device, wires=(), wire_rings=(), wire_branches=(), rings=(), support=None)
     )
     assert (bare.judged_percent, len(bare.gaps)) == (0, 0)
-    assert "no wire clearly enough" in bare.fracture_summary()
+    assert bare.fracture_summary() == (
+        "This scan cannot rule out a fracture. Hardly any wire is clear enough to judge."
+    )
     top = int(volumes.to_index(device.rings[0].centre)[2])
     cut = measure_device(VolumeSequence(volumes.voxels[:, :top], volumes.affine), device)
     assert cut.gaps.empty
     assert 20 < cut.rings["judged_percent"][0] < 50
     assert cut.judged_percent == pytest.approx(cut.rings["judged_percent"].mean(), abs=2)
+
+
+def test_merged_struts_are_not_called_whole():
+    volumes, _, device = found(*branched_repair(7123, 0.8, 2))
+    measures = measure_device(volumes, device)
+    assert np.isfinite(measures.visible_gap)
+    assert measures.fracture_summary().startswith("This scan cannot rule out a fracture. ")
 
 
 def test_the_phases_together_show_a_gap_that_one_alone_does_not():

@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.rescans import VESSELS
 from napari_shapemaps import VolumeSequence, read_volumes
-from napari_shapemaps.device import NoDevice, find_device, measure_device
+from napari_shapemaps.device import NoDevice, add_branch, find_device, measure_device
 from napari_shapemaps.device.detect import finding
 from napari_shapemaps.samples import Patient, Scanner, device_phantom, implant_device
 from tests.device.cases import branched_repair, centres_of, found, share_within, tube
@@ -83,6 +83,20 @@ def test_limbs_too_faint_to_be_sure_of_are_named_in_a_note():
     _, _, device = found(*branched_repair(7184, 0.6, 3))
     assert [branch.name for branch in device.branches] == ["body"]
     assert re.search(r"left out: \d+ mm long and 1[1-5] mm wide near the body", device.notes[0])
+
+
+def test_a_limb_stays_in_the_note_until_it_is_pointed_at():
+    volumes, _, device = found(*branched_repair(7184, 0.6, 3))
+    device = replace(device, notes=(*device.notes, "The crop cuts it."))
+    named = [device.notes[0].count("near the")]
+    for wall in device.doubtful_walls:
+        device = add_branch(volumes, device, wall.centreline[len(wall.centreline) // 2])
+        named.append(" ".join(device.notes).count("near the"))
+    assert named == [2, 1, 0]
+    widths = {it.name: 2 * np.median(it.radii) for it in device.branches}
+    assert widths == pytest.approx({"body": 25, "left limb": 13, "right limb": 13}, abs=1)
+    assert device.notes[-1] == "The crop cuts it."
+    assert len(set(device.notes)) == len(device.notes)
 
 
 def test_coils_and_screws_are_other_metal():

@@ -15,7 +15,7 @@ from napari_shapemaps.intervals import known_columns
 from napari_shapemaps.measures import compare_labels
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.study import Study, describe_corrections, visits_table
-from napari_shapemaps.wording import counted
+from napari_shapemaps.wording import capitalised, counted
 
 _RING_COLUMNS = ("diameter_mm", "pulsatility_mm", "largest_pulsatility_mm", "amplitude_mm")
 _CHANGE_COLUMNS = ("migration_mm", "diameter_change_mm", "pulsatility_change_mm")
@@ -53,7 +53,7 @@ def analyse_and_export(
 
 def _print_device(study: Study) -> None:
     device, measures = study.need_device(), study.need_device_measures()
-    console.say(f"Found the device. {device.summary[:1].upper()}{device.summary[1:]}")
+    console.say(f"Found the device. {capitalised(device.summary)}")
     if device.rings:
         names = [console.swatch(ring_colour(n), name) for n, name in study.ring_names.items()]
         console.table(names, _with_errors(study, measures.rings, _RING_COLUMNS))

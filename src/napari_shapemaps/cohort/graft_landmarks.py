@@ -70,7 +70,7 @@ def _check_is_placed(study: Study, layout: str) -> None:
         raise InputError("The device is neither one tube nor a body with two limbs.")
     if study.length_units != "mm" or study.orientation_assumed:
         raise InputError("The scan does not state its voxel size or how the patient lies.")
-    if any("edge of the scan" in note for note in study.need_device().notes):
+    if study.need_device().reaches_edge:
         raise InputError("The device reaches the edge of the scan.")  # where the sac ends, too
 
 

@@ -58,10 +58,7 @@ def add_branch(
     name = _nearest_branch(found, point).name
     verb = "Added" if len(found.branches) > len(device.branches) else "Extended"
     fields = with_identities(found.rings, device.rings, device.last_identity)
-    notes = tuple(dict.fromkeys((*found.notes, *device.notes)))  # also those on the crop
-    return noted(
-        found, f"{verb} the {name}", branches=attached(found.branches), notes=notes, **fields
-    )
+    return noted(found, f"{verb} the {name}", branches=attached(found.branches), **fields)
 
 
 def move_centreline(

@@ -10,8 +10,6 @@ from scipy.spatial import KDTree
 
 from napari_shapemaps.device.assembly import NamedTube
 from napari_shapemaps.device.detect.branching import arrange
-from napari_shapemaps.device.detect.device_notes import APART
-from napari_shapemaps.device.detect.other_metal import ANOTHER_STENT
 from napari_shapemaps.device.detect.tube_search import tubes_of_wire
 from napari_shapemaps.device.lines import is_closed
 from napari_shapemaps.device.model import ON_WIRE, Branch, Device
@@ -152,9 +150,7 @@ def take_in(device: Device, piece: int) -> Device:
         new_support=(new, metal.support),
     )
     others = tuple(each for each in device.other_metal if each is not metal)
-    has_more = any(each.description.startswith(ANOTHER_STENT) for each in others)
-    notes = tuple(note for note in changed.notes if has_more or not note.startswith(APART))
-    return noted(changed, f"Took in: {metal.description}", other_metal=others, notes=notes)
+    return noted(changed, f"Took in: {metal.description}", other_metal=others)
 
 
 def split_ring(device: Device, ring: int) -> Device:

@@ -19,6 +19,8 @@ ON_WIRE = 1.5
 SHOWN = 0.6
 """The least `Device.support` of wire that the scan shows. A gap as wide as the blur leaves less."""
 
+AT_THE_EDGE = "The device reaches the edge of the scan, so part of it may be missing."
+
 Role = Literal["body", "limb", "side branch"]
 
 
@@ -119,6 +121,11 @@ class Device:
     """Whether a user has checked it against the scan."""
     last_identity: int = 0
     """The highest identity that a ring ever had, so that none is given twice."""
+    separate_stents: tuple[Tube, ...] = ()
+    """Stents that were seen and do not join the device."""
+    doubtful_walls: tuple[Tube, ...] = ()
+    """Bright walls that lead on from it and may be calcium. A note names these and the former,
+    until they are made branches."""
 
     def __repr__(self) -> str:
         return f"Device({self.summary})"
@@ -128,6 +135,11 @@ class Device:
         rings = counted(len(self.rings), "ring") if self.rings else "no separate rings"
         parts = ", ".join(branch.name for branch in self.branches)
         return f"{parts}: {rings}, {counted(len(self.markers), 'marker')}"
+
+    @property
+    def reaches_edge(self) -> bool:
+        """Whether part of it may lie outside the scan."""
+        return AT_THE_EDGE in self.notes
 
     @cached_property
     def points(self) -> np.ndarray:

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from napari_shapemaps.device.model import ON_WIRE
 from napari_shapemaps.intervals import stated
 from napari_shapemaps.vectors import XYZ
-from napari_shapemaps.wording import listed
+from napari_shapemaps.wording import capitalised, listed
 
 FALSE_ALARMS = 0.05
 """The chance, at most, that anything stands out in a sound device."""
@@ -86,7 +86,7 @@ class OddParts:
         first, *others = self.found.itertuples()
         motion = f"{stated(first.own_motion_mm, first.own_motion_error_mm)} {units}"
         sure = f"p under {SMALLEST_P}" if first.p_value < SMALLEST_P else f"p = {first.p_value:.1g}"
-        name = link(0, first.name[0].upper() + first.name[1:]) + "," * ("," in first.name)
+        name = link(0, capitalised(first.name)) + "," * ("," in first.name)
         names = [link(row, each.name) for row, each in enumerate(others, 1)]
         more = f"; see also {listed(names, 2, '; ')}" * bool(others)
         return f"{name} {_DOES[first.kind].format(motion)}, as a {first.kind} would ({sure}){more}."

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from napari_shapemaps.intervals import earned_decimals, errors_of, measure_and_unit, stated_apart
-from napari_shapemaps.wording import with_unit
+from napari_shapemaps.wording import capitalised, with_unit
 
 FAR_WIDER = 3
 """Times a column's median interval: half a decimal place."""
@@ -41,7 +41,7 @@ def title_and_unit(column: str, units: str = "mm") -> tuple[str, str]:
     in_millimetres = re.sub(rf"_{re.escape(units)}$", "_mm", column) if units else column
     measure, unit = measure_and_unit(in_millimetres)
     title = " ".join(_PATIENT_AXES.get(word, word) for word in measure.split("_"))
-    return title.capitalize(), _SYMBOLS.get(unit, "").replace("mm", units)
+    return capitalised(title), _SYMBOLS.get(unit, "").replace("mm", units)
 
 
 def heading(column: str, units: str = "mm") -> str:

@@ -12,7 +12,7 @@ from napari_shapemaps.report.headings import rounded
 from napari_shapemaps.report.page_parts import Chapter, data_url, environment
 from napari_shapemaps.study import STAGES, Study, describe_corrections
 from napari_shapemaps.volumes import ASSUMED_ORIENTATION, INFERRED
-from napari_shapemaps.wording import listed
+from napari_shapemaps.wording import capitalised, listed
 
 _CHAPTERS = ("visits", "vessel", "device", "segments", "shapes")
 _SETTING_TITLES = {
@@ -136,5 +136,5 @@ def _settings(study: Study) -> dict[str, str]:
             value = f"automatic: {found[name]}" if name in found else "automatic"
         elif isinstance(value, bool):
             value = "yes" if value else "no"
-        settings[_SETTING_TITLES.get(name, name.replace("_", " ").capitalize())] = str(value)
+        settings[_SETTING_TITLES.get(name, capitalised(name.replace("_", " ")))] = str(value)
     return settings

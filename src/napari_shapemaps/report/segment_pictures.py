@@ -18,6 +18,7 @@ from napari_shapemaps.report.panels import LIGHT_INK, WIDTH, Panels, Show, rende
 from napari_shapemaps.report.projections import Projection
 from napari_shapemaps.report.result_tables import example_labels, example_noun
 from napari_shapemaps.study import Study, required
+from napari_shapemaps.wording import capitalised
 
 MOST_IN_LEGEND = 21
 MOST_IN_MOVIE = 1500
@@ -78,7 +79,7 @@ def segments_movie(study: Study, views: list[Projection], progress: Progress = s
         shown = np.argsort(study.labels, kind="stable")[:: len(study.labels) // MOST_IN_MOVIE + 1]
         views = [replace(view, points=view.points[:, shown]) for view in views]
         panels = _panels(study, study.labels[shown])
-    noun, names = example_noun(landmarks).capitalize(), example_labels(landmarks)
+    noun, names = capitalised(example_noun(landmarks)), example_labels(landmarks)
     captions = [f"{noun} {names[example]}" for example in views[0].examples]
     return panels.movie(views, captions, SEGMENT_COLOURS, progress)
 

@@ -26,6 +26,7 @@ from napari_shapemaps.report.page_parts import Chapter, Chart, measure_columns
 from napari_shapemaps.report.result_tables import phases_or_numbers
 from napari_shapemaps.study import Study
 from napari_shapemaps.vectors import unit
+from napari_shapemaps.wording import capitalised
 
 VESSEL_TABLES = {
     "sac.csv": "sac",
@@ -137,7 +138,7 @@ def vessel_headline(study: Study) -> list[dict[str, str]]:
         (f"{sac} diameter", vessel.sac, "diameter_mm"),
         (f"{sac} volume", vessel.sac, "volume_ml"),
         ("Proximal seal", vessel.seals[:1], "length_mm"),
-        (f"{vessel.neck['artery'][0].capitalize()} to fabric", vessel.neck, "artery_to_fabric_mm"),
+        (f"{capitalised(vessel.neck['artery'][0])} to fabric", vessel.neck, "artery_to_fabric_mm"),
         ("Outer neck diameter", vessel.neck, "diameter_mm"),
         ("Neck angle", vessel.neck, "angle_deg"),
     ]

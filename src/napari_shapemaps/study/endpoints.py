@@ -17,9 +17,6 @@ from napari_shapemaps.study.vessel_endpoints import VESSEL_ENDPOINTS
 from napari_shapemaps.study.visit_pair import VisitPair, grid_of, left_out, limbs_of
 from napari_shapemaps.visits import JOINT, MIGRATION_THRESHOLDS
 
-MOSTLY_JUDGED = 50
-"""Percent of the wire. With less, that no fracture was seen says little."""
-
 
 def _finding(part: str, row: pd.Series, value: str, change: str, note: str = "") -> Finding:
     names = value, error_column(value), change, error_column(change)
@@ -102,7 +99,7 @@ def _new_fracture(pair: VisitPair) -> Iterator[Finding]:
     gaps, measures = pair.change.gaps, pair.later.need_device_measures()
     new, hidden = (gaps[gaps["status"] == status] for status in ("new", "hidden before"))
     doubts = [f"The first scan could not have shown this: {name}." for name in hidden["name"]]
-    if measures.judged_percent < MOSTLY_JUDGED:
+    if not measures.is_mostly_judged:
         doubts.append("The later scan could not have shown a fracture in most of the wire.")
     if len(new):
         finding = _finding("", new.loc[new["width_mm"].idxmax()], "", "width_mm")

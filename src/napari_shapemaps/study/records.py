@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from napari_shapemaps.device import Branch, Device, DeviceMeasures, OtherMetal, Ring
+from napari_shapemaps.device.tubes import Tube
 from napari_shapemaps.imputation import ImputationComparison, SamplingCurve
 from napari_shapemaps.label_volume import LabelVolume
 from napari_shapemaps.landmarks import LandmarkSequence
@@ -56,6 +57,7 @@ RECORD_TYPES: dict[str, type] = {
     "sampling curve": SamplingCurve,
     "device": Device,
     "branch": Branch,
+    "tube": Tube,
     "ring": Ring,
     "other metal": OtherMetal,
     "device measures": DeviceMeasures,

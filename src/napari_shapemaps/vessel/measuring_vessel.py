@@ -27,7 +27,14 @@ from napari_shapemaps.vessel.outer_wall import find_outer_wall
 from napari_shapemaps.vessel.outlines import Outline, axis_through
 from napari_shapemaps.vessel.sac import neck_table, profile_table, sac_table
 from napari_shapemaps.vessel.seals import fabric_edge, seals_table
-from napari_shapemaps.vessel.vessel_measures import VesselEdits, VesselMeasures
+from napari_shapemaps.vessel.vessel_measures import (
+    ONE_RENAL,
+    OUT_OF_THE_SCAN,
+    UNMARKED_EDGE,
+    WAS_BRIDGED,
+    VesselEdits,
+    VesselMeasures,
+)
 from napari_shapemaps.volumes import VolumeSequence, check_scan
 
 VESSEL_WORDS = re.compile(r"aort|aneurysm|\bsac\b|thromb|lumen|^wall|outer wall|iliac.arter", re.I)
@@ -164,15 +171,15 @@ def _notes(
         yield "The blood has no contrast, so there is no lumen, and only stented ostia are found."
     bridged = 100 * wall.bridged[wall.axis.station_at(sac["along_mm"])].mean()
     if bridged > MUCH_BRIDGED:
-        yield f"{bridged:.0f}% of the widest section shows no border and was bridged. Check it."
+        yield f"{bridged:.0f}% {WAS_BRIDGED}"
     stretch = (wall.axis.along >= sac["from_mm"]) & (wall.axis.along <= sac["to_mm"])
     if not scan.holds(wall.points[stretch]).all():
-        yield "The vessel reaches out of the scan, so its diameter and volume may be too small."
+        yield OUT_OF_THE_SCAN
     if neck["fabric_edge_from"] in ("ring heights", "top of the wire"):
         yield (
-            f"No markers show the fabric's edge, so it was placed by the "
-            f"{neck['fabric_edge_from']}. Check it: the proximal seal starts there."
+            f"{UNMARKED_EDGE}, so it was placed by the {neck['fabric_edge_from']}. "
+            "Check it: the proximal seal starts there."
         )
     renal = ostia["name"][ostia["name"].str.endswith("renal")]
     if len(renal) == 1:
-        yield f"Only the {renal.iloc[0]} artery was found. The other may be the lower one."
+        yield f"Only the {renal.iloc[0]} {ONE_RENAL}"

@@ -1,6 +1,5 @@
 """What is measured of the vessel around a graft, and what a user may correct of it."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -24,7 +23,11 @@ VESSEL_LEGEND = {
 BRIDGED_RIM = 2.0
 """Millimetres of a bridged wall that are marked in a label volume."""
 Doubted = Literal["sac", "edge", "artery"]
-_DOUBTS = {"sac": "bridged|out of the scan", "edge": "fabric's edge", "artery": "^Only the"}
+WAS_BRIDGED = "of the widest section shows no border and was bridged. Check it."
+OUT_OF_THE_SCAN = "The vessel reaches out of the scan, so its diameter and volume may be too small."
+UNMARKED_EDGE = "No markers show the fabric's edge"
+ONE_RENAL = "artery was found. The other may be the lower one."
+_DOUBTS = {"sac": (WAS_BRIDGED, OUT_OF_THE_SCAN), "edge": (UNMARKED_EDGE,), "artery": (ONE_RENAL,)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +87,7 @@ class VesselMeasures:
 
     def doubts(self, figure: Doubted) -> list[str]:
         """Those of the `notes` that bear on the "sac", the fabric's "edge" or its "artery"."""
-        return [note for note in self.notes if re.search(_DOUBTS[figure], note)]
+        return [note for note in self.notes if any(words in note for words in _DOUBTS[figure])]
 
     @property
     def summary(self) -> str:

@@ -10,7 +10,7 @@ from napari_shapemaps.device.detect.cylinders import USUAL_GAP
 from napari_shapemaps.device.tubes import Tube
 from napari_shapemaps.vectors import lengths
 
-NARROWEST_LIMB = 0.34
+NARROWEST_LIMB, WIDEST_LIMB = 0.34, 0.85
 """Of the body's radius. A bridging stent in a cuff also starts along the body, but is narrower."""
 ARCH = 5.0
 """Millimetres by which the top of a graft in the arch lies above both of its ends."""
@@ -48,7 +48,8 @@ def arrange(tubes: list[Tube], heading: np.ndarray | None = None) -> list[NamedT
     sides = [child for child in children if child not in limbs]
     if len(limbs) == 1:  # the body runs on into the other limb
         fork = body.places(limbs[0].centreline[:1]).along[0]
-        if min(fork, body.along[-1] - fork) > _width(body):
+        is_narrower = np.median(body.radii[body.station_at(fork) :]) < WIDEST_LIMB * _width(body)
+        if is_narrower and min(fork, body.along[-1] - fork) > _width(body):
             body, limbs = body.between(0, fork), [*limbs, body.between(fork, body.along[-1])]
     # Limbs can cross, so they are named after where they end. LPS x grows to the left.
     limbs.sort(key=lambda limb: -limb.centreline[-1, 0])
@@ -119,6 +120,6 @@ def _is_limb(body: Tube, child: Tube) -> bool:
     return bool(
         child.frames[0, 2] @ body.frames[station, 2] > 0.6
         and start.miss[0] < (1.5 if halves else 0.5) * radius
-        and NARROWEST_LIMB < radius / _width(body) < 0.85
+        and NARROWEST_LIMB < radius / _width(body) < WIDEST_LIMB
         and (outlasts or halves)
     )

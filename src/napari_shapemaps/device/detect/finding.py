@@ -19,9 +19,8 @@ from napari_shapemaps.device.assembly import NamedTube, assemble
 from napari_shapemaps.device.detect.belonging import Belonging, belonging, certain
 from napari_shapemaps.device.detect.branching import arrange
 from napari_shapemaps.device.detect.cylinders import LEAST_HEIGHT
-from napari_shapemaps.device.detect.device_notes import on_left_out, with_notes
+from napari_shapemaps.device.detect.device_notes import with_notes
 from napari_shapemaps.device.detect.other_metal import (
-    ANOTHER_STENT,
     described,
     find_markers,
     find_other_metal,
@@ -97,14 +96,21 @@ def find_device(
     progress(0.85, "Centring the wire")
     device = device_of(scan, thin, own, first if phase is None else phase)
     pieces = [
-        described(lines, device.outline, ANOTHER_STENT)
+        described(lines, device.outline, "Another stent")
         for stent in others
         if (lines := trace_wire(scan, thin[stent.tube.holds(thin.points)], [stent], NOWHERE).lines)
     ]
     pieces += find_other_metal(scan, thin, [stent.tube for stent in own + others], device.outline)
     progress(1.0, "Centring the wire")
-    notes = on_left_out(device, [it.tube for it in others], [it.tube for it in doubtful])
-    return replace(device, other_metal=tuple(pieces), notes=notes + device.notes)
+    return with_notes(
+        replace(
+            device,
+            other_metal=tuple(pieces),
+            separate_stents=tuple(stent.tube for stent in others),
+            doubtful_walls=tuple(stent.tube for stent in doubtful),
+        ),
+        volumes,
+    )
 
 
 def could_show_device(volumes: VolumeSequence) -> bool:
@@ -118,13 +124,12 @@ def device_of(scan: SmoothedScan, thin: ThinPoints, stents: list[Stent], phase: 
     tubes = [stent.tube for stent in stents]
     thin = thin[near_walls(thin, tubes, 3.0)]
     wire = trace_wire(scan, thin, stents, NOWHERE)
-    device = Device(
+    return Device(
         phase=phase,
         markers=find_markers(scan, thin, wire.image, tubes),
         support=np.concatenate([[], *wire.support]),
         **assemble(with_walls(arrange(tubes), stents, thin), wire.lines, wire.rings.tolist()),
     )
-    return with_notes(device, scan.region.volumes)
 
 
 def with_walls(named: list[NamedTube], stents: list[Stent], thin: ThinPoints) -> list[NamedTube]:

@@ -29,7 +29,6 @@ SHORTEST = 10.0
 """Millimetres of line in a piece of metal that is worth listing, and more than a marker has."""
 TOUCHING = 3.0
 """Millimetres between the voxels of one marker, and half the gap that a piece of metal may have."""
-ANOTHER_STENT = "Another stent"
 
 
 def find_markers(

@@ -1,17 +1,18 @@
 """Finding the branch that a user points at, however little evidence there is for it."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from napari_shapemaps.ct import Region, SmoothedScan, find_thin_points
+from napari_shapemaps.ct import Region, SmoothedScan, ThinPoints, find_thin_points
 from napari_shapemaps.device.assembly import NamedTube, assemble
 from napari_shapemaps.device.detect.branching import arrange
 from napari_shapemaps.device.detect.cylinders import longest_gap
 from napari_shapemaps.device.detect.device_notes import with_notes
 from napari_shapemaps.device.detect.finding import DIASTOLE, device_of, near_walls, with_walls
 from napari_shapemaps.device.detect.stents import Stent
-from napari_shapemaps.device.detect.tube_search import CLEARER, TubeSearch
+from napari_shapemaps.device.detect.tube_search import CLEARER, TubeSearch, without_layers
 from napari_shapemaps.device.detect.wall_wire import trace_wire
 from napari_shapemaps.device.model import Device
 from napari_shapemaps.device.tubes import Tube
@@ -28,9 +29,7 @@ def branch_at(
     phase = device.phase if device else int(DIASTOLE * volumes.n_phases)
     scan = SmoothedScan.read(Region.whole(volumes), phase)
     thin = find_thin_points(scan, part(progress, 0, 0.5))
-    # The edge of thrombus or a streak within the stent is a faint wall of its own.
-    for points in (thin[thin.heights > CLEARER * thin.faintest], thin):
-        tube = TubeSearch(scan, points).through(point)
+    for tube in _tubes_at(scan, thin, device, point):
         progress(0.6, "Telling rings apart")
         found = Stent.along(scan, tube) if tube else []
         if stents := [stent for stent in found if stent.tube.encloses(point)]:
@@ -42,7 +41,7 @@ def branch_at(
         )
     progress(0.8, "Centring the wire")
     if device is None:
-        return device_of(scan, thin, stents[:1], phase)
+        return with_notes(device_of(scan, thin, stents[:1], phase), volumes)
     stent = stents[0]
     thin = thin[near_walls(thin, [stent.tube], 3.0)]
     wire = trace_wire(scan, thin, [stent], device.points)
@@ -67,6 +66,19 @@ def branch_at(
         if stent.tube.holds(np.concatenate(it.wires), 1).mean() < 0.5
     ]
     return with_notes(replace(device, **parts, support=support, other_metal=tuple(others)), volumes)
+
+
+def _tubes_at(
+    scan: SmoothedScan, thin: ThinPoints, device: Device | None, point: np.ndarray
+) -> Iterator[Tube | None]:
+    """What the user may mean, the likeliest first: a tube that a note asked them to point at."""
+    if device is not None:
+        left_out = [*device.separate_stents, *device.doubtful_walls]
+        known = [branch.tube for branch in device.branches]
+        yield from (tube for tube in without_layers(left_out, known) if tube.encloses(point))
+    # The edge of thrombus or a streak within the stent is a faint wall of its own.
+    for points in (thin[thin.heights > CLEARER * thin.faintest], thin):
+        yield TubeSearch(scan, points).through(point)
 
 
 def _joined(device: Device, new: Tube, point: np.ndarray) -> list[NamedTube]:

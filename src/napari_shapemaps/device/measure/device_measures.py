@@ -9,6 +9,8 @@ from napari_shapemaps.wording import counted
 
 MOST_OF_THE_WIRE = 0.9
 """The share of its judged wire for which the `visible_gap_mm` of a ring or a branch holds."""
+MOSTLY_JUDGED = 50
+"""Percent of the wire. With less, that no fracture was seen says little."""
 ABOVE_NOISE = 3.0
 """Times the usual interval of a measure: the least that its colour scale spans."""
 
@@ -81,6 +83,11 @@ class DeviceMeasures:
         shares = self.branches.get("judged_percent", 0 * self.branches["length_mm"])
         return float(np.average(shares, weights=self.branches["length_mm"]))
 
+    @property
+    def is_mostly_judged(self) -> bool:
+        """Whether enough of the wire is clear for an empty list of `gaps` to reassure."""
+        return self.judged_percent >= MOSTLY_JUDGED
+
     def fracture_summary(self, units: str = "mm") -> str:
         """Say which fractures were found, and which could have been.
 
@@ -96,11 +103,15 @@ class DeviceMeasures:
         """
         if self.gaps.columns.empty:
             return "Fractures were not looked for in this study. Find the device again to do so."
-        if np.isnan(self.visible_gap) and self.gaps.empty:
-            return "The scan shows no wire clearly enough to look for fractures."
-        found = counted(len(self.gaps), "possible fracture")
+        if len(self.gaps):
+            finding = counted(len(self.gaps), "possible fracture")
+        elif self.is_mostly_judged:
+            finding = "No fracture was seen"
+        else:
+            finding = "This scan cannot rule out a fracture"
+        if self.judged_percent < 1:
+            return f"{finding}. Hardly any wire is clear enough to judge."
         return (
-            f"{'No fracture was seen' if self.gaps.empty else found}. "
-            f"A gap of {np.ceil(10 * self.visible_gap) / 10:g} {units} would show, "
+            f"{finding}. A gap of {np.ceil(10 * self.visible_gap) / 10:g} {units} would show, "
             f"in the {np.floor(self.judged_percent):.0f}% of the wire that could be judged."
         )

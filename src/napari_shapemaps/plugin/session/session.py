@@ -28,7 +28,7 @@ from napari_shapemaps.plugin.session.waiting import main_window
 from napari_shapemaps.plugin.session.warm_up import compile_analysis, load_readers
 from napari_shapemaps.progress import Progress
 from napari_shapemaps.study import Study
-from napari_shapemaps.wording import counted
+from napari_shapemaps.wording import capitalised, counted
 
 RESTING_HEART_RATE = 70
 """Beats a minute, for a scan that does not state its own."""
@@ -182,7 +182,7 @@ class Session(QObject):
         if has_phases or not study.landmarks or (study.scan and study.landmarks.n_examples == 1):
             return f"Phase {study.need_scan().volumes.phases[self.example]}" if has_phases else ""
         return (
-            f"{self.frame.example_axis.capitalize()} {study.landmarks.example_names[self.example]}"
+            f"{capitalised(self.frame.example_axis)} {study.landmarks.example_names[self.example]}"
         )
 
     @property

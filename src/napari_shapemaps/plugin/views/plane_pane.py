@@ -9,6 +9,7 @@ from napari_shapemaps.plugin.views import marks
 from napari_shapemaps.plugin.views.content import ContentOn
 from napari_shapemaps.plugin.views.pane import Pane
 from napari_shapemaps.reformat import Plane, Rectangle, patient_plane, scan_corners
+from napari_shapemaps.wording import capitalised
 
 AROUND_DEVICE = 1.2
 """How much of its surroundings a plane shows at first, in the device's largest radius."""
@@ -24,7 +25,7 @@ class PlanePane(Pane):
         self, session: Session, plane_name: str, own_ring: Callable[[int], int] = int
     ) -> None:
         """`own_ring` gives the session's number for a ring that is drawn, or 0 if it has none."""
-        super().__init__(plane_name.capitalize(), HINT)
+        super().__init__(capitalised(plane_name), HINT)
         self._session, self.plane_name, self._own_ring = session, plane_name, own_ring
         self._last_crosshair = (0.0, 0.0)
         self.pointed.connect(self._move_crosshair)

@@ -21,6 +21,7 @@ from napari_shapemaps.report import charts, heading, sac_summary, title_and_unit
 from napari_shapemaps.study import ENDPOINTS, Study, VisitPair, visits_table
 from napari_shapemaps.vectors import XYZ
 from napari_shapemaps.visits import Change
+from napari_shapemaps.wording import capitalised
 
 TABLES = {
     "Rings: migration and widening": ("rings", "migration_mm", "diameter_change_mm"),
@@ -195,7 +196,7 @@ def _endpoint_title(name: str, part: str, unit: str) -> str:
     """The part comes first, since a narrow dock cuts the rest off."""
     title = ENDPOINTS[name].title.lower() * ENDPOINTS[name].is_pooled
     words = ": ".join(filter(None, (part, title)))
-    return f"{words[0].upper()}{words[1:]} ({unit})"
+    return f"{capitalised(words)} ({unit})"
 
 
 def _charts_of(study: Study, change: Change) -> dict[str, Callable[..., None]]:

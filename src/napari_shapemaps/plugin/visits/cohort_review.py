@@ -31,7 +31,7 @@ from napari_shapemaps.plugin.widgets import (
     set_note,
 )
 from napari_shapemaps.study import Study
-from napari_shapemaps.wording import counted
+from napari_shapemaps.wording import capitalised, counted
 
 STATUS_COLOURS = {"incomplete": "#e69f00", "failed": "#d55e00"}
 """Of the cases that need a look."""
@@ -82,7 +82,7 @@ class CohortReview(Section):
             with self.session.reporting():
                 self.cases, self.current = read_results(Path(name)), None
                 self._folder, self._models = Path(name), read_shapes(name)
-                set_choices(self.model, [(it.capitalize(), it) for it in self._models])
+                set_choices(self.model, [(capitalised(it), it) for it in self._models])
                 self.relations.setText(read_shape_summary(name) * bool(self._models))
                 self._list_cases()
 

@@ -12,6 +12,7 @@ from napari_shapemaps.plugin.widgets.plot import Plot
 from napari_shapemaps.plugin.widgets.sections import Section
 from napari_shapemaps.report import charts, title_and_unit
 from napari_shapemaps.study import Study
+from napari_shapemaps.wording import capitalised
 
 PROFILED = ("diameter_mm", "pulsatility_mm", "amplitude_mm", "area_mm2", "curvature_per_mm")
 BY_RING = (*PROFILED[:3], "largest_pulsatility_mm", "ovality_percent", "tilt_deg")
@@ -83,7 +84,7 @@ def _charts_of(study: Study) -> list[tuple[str, tuple[str, str]]]:
         for column in known_columns(table, columns)
     ]
     curves = CURVES if len(measures.points) > 1 and len(measures.rings) else ()
-    return choices + [(f"{name.capitalize()} over the cycle", ("curves", name)) for name in curves]
+    return choices + [(f"{capitalised(name)} over the cycle", ("curves", name)) for name in curves]
 
 
 def _draw(study: Study, style: str, measure: Any, axes: Any) -> None:

@@ -10,6 +10,7 @@ from qtpy.QtWidgets import QLabel
 from napari_shapemaps.motion import FAMILIES
 from napari_shapemaps.plugin.session import Session
 from napari_shapemaps.study import Settings
+from napari_shapemaps.wording import capitalised
 
 LABEL_WIDTH = 96
 
@@ -45,9 +46,9 @@ FIELDS = {
         "Model",
         "What counts as moving together.\n"
         + "\n".join(
-            f"{name.capitalize()}: {family.description}" for name, family in FAMILIES.items()
+            f"{capitalised(name)}: {family.description}" for name, family in FAMILIES.items()
         ),
-        {name.capitalize(): name for name in FAMILIES},
+        {capitalised(name): name for name in FAMILIES},
     ),
     "remove_size": partial(
         CheckBox,

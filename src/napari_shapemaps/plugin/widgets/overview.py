@@ -10,6 +10,7 @@ from napari_shapemaps.plugin.widgets.controls import button, note, set_note
 from napari_shapemaps.plugin.widgets.sections import PLUGIN, Section
 from napari_shapemaps.study import Study
 from napari_shapemaps.vessel import VesselMeasures
+from napari_shapemaps.wording import capitalised
 
 RUN_STYLE = """
 QPushButton:enabled { background: #0072b2; color: white; font-weight: bold; }
@@ -79,7 +80,7 @@ def _sac(vessel: VesselMeasures | None) -> str:
 
 def _summary(study: Study) -> str:
     if study.device is not None:
-        return f"{study.device.summary.capitalize()}. {_sac(study.vessel)}".strip()
+        return f"{capitalised(study.device.summary)}. {_sac(study.vessel)}".strip()
     opened = study.landmarks if study.has_landmarks else study.volumes
     lacks = "No device was found. " * bool(study.no_device and not study.has_landmarks)
     return lacks + (opened.summary if opened else "")

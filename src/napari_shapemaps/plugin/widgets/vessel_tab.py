@@ -28,6 +28,7 @@ from napari_shapemaps.report import charts, title_and_unit
 from napari_shapemaps.study import Study, vessel_editing
 from napari_shapemaps.vectors import XYZ
 from napari_shapemaps.vessel import VesselMeasures
+from napari_shapemaps.wording import capitalised
 
 BY_HAND = {
     "Redraw the outer wall…": "Outline",
@@ -173,12 +174,12 @@ def _figures(vessel: VesselMeasures) -> pd.DataFrame:
         ([f"{sac} diameter"], vessel.sac, "diameter_mm"),
         ([f"{sac} volume"], vessel.sac, "volume_ml"),
         ([f"Seal: {end}" for end in vessel.seals["end"]], vessel.seals, "length_mm"),
-        ([f"{artery.capitalize()} to fabric"], vessel.neck, "artery_to_fabric_mm"),
+        ([f"{capitalised(artery)} to fabric"], vessel.neck, "artery_to_fabric_mm"),
         (["Outer neck diameter"], vessel.neck, "diameter_mm"),
         (["Neck angle"], vessel.neck, "angle_deg"),
         ([f"Least lumen: {name}" for name in lumens["branch"]], lumens, "share_percent"),
         (
-            [f"{name.capitalize()}: centre above fabric" for name in ostia["name"]],
+            [f"{capitalised(name)}: centre above fabric" for name in ostia["name"]],
             ostia,
             "above_mm",
         ),

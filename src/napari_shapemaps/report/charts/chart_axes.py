@@ -11,6 +11,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from matplotlib.typing import ColorType
 
 from napari_shapemaps.colours import SEGMENT_COLOURS
+from napari_shapemaps.wording import capitalised
 
 ACCENT, MATCH_COLOUR, MISMATCH_COLOUR = SEGMENT_COLOURS[0], SEGMENT_COLOURS[1], SEGMENT_COLOURS[5]
 LONGEST_NAME = 32
@@ -32,7 +33,7 @@ def label_axes(ax: Axes, x: str, y: str) -> None:
 def label_examples(ax: Axes, noun: str, names: Sequence[str], title: str) -> None:
     """For curves whose x is the example's index from 0, as on the phase slider."""
     by_index = dict(enumerate(names))
-    label_axes(ax, noun.capitalize(), "")
+    label_axes(ax, capitalised(noun), "")
     ax.locator_params("x", nbins=6)
     ax.xaxis.set_major_formatter(FuncFormatter(lambda index, _: by_index.get(round(index), "")))
     ax.ticklabel_format(axis="y", useOffset=False)
