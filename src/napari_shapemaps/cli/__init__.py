@@ -5,6 +5,7 @@ Each command imports what it needs when it runs, so that `--help` answers at onc
 
 import atexit
 import gc
+import os
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -66,6 +67,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # imports and again at exit, would take a quarter of a short command's time.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    # OpenBLAS's idle threads would spin for an eighth of `device`'s time. Read when NumPy loads.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "12")
     try:
         app(arguments, prog_name="shapemaps")
     except AlreadyExists as error:

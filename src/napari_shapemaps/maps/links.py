@@ -76,6 +76,14 @@ def _likeness(subsets: Subsets, loads: np.ndarray) -> np.ndarray:
     order = principal_scores(paths)[0].argsort(kind="stable")
     shares = loads[order].cumsum() / loads.sum()
     few = order[shares.searchsorted((np.arange(WIDE_LINKS) + 0.5) / WIDE_LINKS)]
-    distances = [cdist(each.reshape(-1, dims), each[few].reshape(-1, dims)) for each in frames]
-    apart = np.sqrt(np.var(distances, 0).reshape(count, corners, -1, corners).mean((1, 3)))
+    distances = (cdist(each.reshape(-1, dims), each[few].reshape(-1, dims)) for each in frames)
+    # Sums of changes from the first example: all distances at once would not fit the cache.
+    first = next(distances)
+    sums, squares = np.zeros((2, *first.shape))
+    for change in distances:
+        change -= first
+        sums += change
+        squares += np.square(change, out=change)
+    variances = (squares - sums**2 / len(frames)).reshape(count, corners, -1).sum(1)
+    apart = np.sqrt(variances.reshape(count, -1, corners).sum(2).clip(0) / len(frames)) / corners
     return softmax(-apart / (apart[few].mean() / 2 + subsets.fitter.noise), 1)

@@ -7,6 +7,7 @@ from itertools import combinations_with_replacement
 from math import comb
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
 
 DEGREE = 3
 """The lowest that lets a rod bend both ways and a ring turn oval."""
@@ -23,7 +24,10 @@ class Bend:
 
     def squares(self, residuals: np.ndarray, seen: np.ndarray, inner: np.ndarray) -> np.ndarray:
         """Each landmark's sum of squares that is left of `residuals` (example, d, landmark)."""
-        left = residuals - self.coefficients @ _terms(inner, self.centre, self.size) * seen[:, None]
+        terms = _terms(inner, self.centre, self.size)
+        left = (self.coefficients.reshape(-1, len(terms)) @ terms).reshape(residuals.shape)
+        left *= seen[:, None]
+        left -= residuals
         return np.einsum("tdn,tdn->n", left, left)
 
 
@@ -38,19 +42,20 @@ def bend_parameters(dims: int, changes: int) -> int:
 
 def fit_bends(residuals: np.ndarray, weights: np.ndarray, inner: np.ndarray) -> Iterator[Bend]:
     """The best bend with one time course, with two, and so on."""
-    examples, dims, _ = residuals.shape
+    examples, dims, count = residuals.shape
     centre = inner[:dims] @ weights / weights.sum()
     offsets = (inner[:dims] - centre[:, None]).ravel()
     size = np.sqrt(offsets @ offsets / len(offsets)) + 1e-30
     terms = _terms(inner, centre, size)
-    sizes, mixtures = np.linalg.eigh(terms * weights @ terms.T)
-    kept = sizes > 1e-9 * sizes[-1]
-    orthonormal = (mixtures[:, kept] / np.sqrt(sizes[kept])).T
-    amounts = residuals * weights @ (orthonormal @ terms).T
-    courses, sizes, shapes = np.linalg.svd(amounts.reshape(examples, -1), full_matrices=False)
-    for count in range(1, len(sizes) + 1):
-        leading = courses[:, :count] * sizes[:count] @ shapes[:count]
-        yield Bend(centre, size, leading.reshape(amounts.shape) @ orthonormal)
+    weighted = terms * weights
+    gram = weighted @ terms.T
+    gram.flat[:: len(gram) + 1] += 1e-9 * gram.trace()  # on a ring, some terms repeat others
+    orthonormal = dtrtri(dpotrf(gram, lower=True)[0], lower=True)[0]
+    amounts = (residuals.reshape(-1, count) @ weighted.T @ orthonormal.T).reshape(examples, -1)
+    courses = np.linalg.svd(amounts, full_matrices=False)[0]
+    for used in range(1, courses.shape[1] + 1):
+        leading = courses[:, :used] @ (courses[:, :used].T @ amounts)
+        yield Bend(centre, size, leading.reshape(examples, dims, -1) @ orthonormal)
 
 
 def _terms(inner: np.ndarray, centre: np.ndarray, size: float) -> np.ndarray:

@@ -98,8 +98,8 @@ def _refined(
         pulls = slopes / variances[:, None, None]
         forms = np.concatenate([regions - pulls @ slopes.mT / 2, pulls], -1)
         scores = (forms.reshape(-1, len(terms)) @ terms).reshape(shares.shape)
-        shares = np.exp(scores - scores.max(0))
-        shares /= shares.sum(0)
+        shares = np.exp(scores - (best := scores.max(0)))
+        shares /= (totals := shares.sum(0))
     places = regions.reshape(*shares.shape[:2], -1) @ sites.features.T
-    nats = (np.logaddexp.reduce(places) - np.logaddexp.reduce(scores)).sum(1)
+    nats = (np.logaddexp.reduce(places) - best - np.log(totals)).sum(1)
     return shares, nats + (departures.size * np.log(variances) + energy / variances) / 2

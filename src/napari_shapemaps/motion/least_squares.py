@@ -74,9 +74,14 @@ def place(
                 for j in range(rank):
                     for i in range(count):
                         inner[j, i] -= slopes[j, i] * slopes[rank, i]
-                    for k in range(j + 1):
+                    for k in range(j + 1 if perspective else 0):
                         for i in range(count):
                             gram[j, k, i] += slopes[j, i] * slopes[k, i]
+            for j in range(0 if perspective else rank):  # then all landmarks have the same slopes
+                for k in range(j + 1):
+                    product = inner_product(motion[t, :dims, j], motion[t, :dims, k])
+                    for i in range(count):
+                        gram[j, k, i] += product * seen[t, i]
         for j in range(dims, rank):
             for i in range(count):
                 gram[j, j, i] += variance

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import median
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from napari_shapemaps.compiling import compiled
 
@@ -25,9 +25,9 @@ class Sites:
     @cached_property
     def blur(self) -> np.ndarray:
         """Added to a region's moments, since nothing finer than the spacing can be known."""
-        gaps = KDTree(self.positions).query(self.positions, [2])[0]
+        gaps = np.sqrt(_squared_gaps(np.ascontiguousarray(self.positions.T)))
         gaps = gaps[np.isfinite(gaps) & (gaps > 1e-6)]
-        reach = np.median(gaps) / 2 if len(gaps) else 1.0
+        reach = median(gaps.tolist()) / 2 if len(gaps) else 1.0
         return np.diag([reach**2] * self.positions.shape[1] + [1e-9])
 
     def regions(
@@ -55,6 +55,23 @@ class Sites:
         log_densities = regions @ (self.features if features is None else features).T
         odds = np.exp(log_densities - log_densities.max(0))
         return -np.log(odds / odds.sum(0) + 1 / (len(self.positions) * len(odds)))
+
+
+@compiled
+def _squared_gaps(positions: np.ndarray) -> np.ndarray:
+    """From each of (d, landmark) to its nearest. Most groups are too small to repay a k-d tree."""
+    count = positions.shape[1]
+    least, row = np.zeros(count), np.zeros(count)
+    least.fill(np.inf)
+    for other in range(count):
+        row.fill(0.0)
+        for axis in positions:
+            for i in range(count):
+                row[i] += (axis[i] - axis[other]) ** 2
+        row[other] = np.inf
+        for i in range(count):
+            least[i] = row[i] if row[i] < least[i] else least[i]
+    return least
 
 
 @compiled(error_model="numpy")

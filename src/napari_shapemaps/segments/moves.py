@@ -1,7 +1,7 @@
 """Changes to a partition that may shorten its description."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import softmax
@@ -65,7 +65,7 @@ class Moves:
             *self._bundled(partition, costs),
             *self._cast_out(partition),
         ]
-        return sorted((_resized(partition, move) for move in moves), key=lambda move: move.nats)
+        return sorted(_resized(partition, moves), key=lambda move: move.nats)
 
     def _merges(self, partition: Partition, partners: np.ndarray) -> list[Move]:
         pairs = (((a, b), 1) for a, row in enumerate(partners) for b in row[:2])
@@ -202,7 +202,9 @@ def _outlier_bundles(coder: PartitionCoder, outliers: np.ndarray) -> Iterator[np
         yield from outliers[near[unlike.argsort(kind="stable")[:BUNDLES]]]
 
 
-def _resized(partition: Partition, move: Move) -> Move:
-    """With what the move does to the cost of stating all sizes."""
-    after = [*(motion for motion in partition.motions if motion not in move.old), *move.new]
-    return replace(move, nats=move.nats + size_nats(after) - size_nats(partition.motions))
+def _resized(partition: Partition, moves: list[Move]) -> Iterator[Move]:
+    """With what each move does to the cost of stating all sizes."""
+    before = size_nats(partition.motions)
+    for move in moves:
+        after = [motion for motion in partition.motions if motion not in move.old]
+        yield Move(move.old, move.new, move.nats + size_nats([*after, *move.new]) - before)

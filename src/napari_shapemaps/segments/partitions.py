@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import log
-from statistics import fmean
 
 import numpy as np
 
@@ -188,7 +187,7 @@ def likest(partition: Partition, costs: np.ndarray) -> np.ndarray:
 def size_nats(parts: Sequence[Part]) -> float:
     """To state the parts' sizes. Like sizes, as of rings, take less, down to a tenth apart."""
     logs = [log(len(part.members)) for part in parts] or [0.0]
-    variance = fmean(each**2 for each in logs) - fmean(logs) ** 2
+    variance = sum(each * each for each in logs) / len(logs) - (sum(logs) / len(logs)) ** 2
     return (len(logs) - 1) * log(min(variance, 1.0) + 0.1**2) / 2
 
 
