@@ -15,6 +15,11 @@ from napari_shapemaps.vectors import lengths
 
 TELESCOPED = 0.45
 """Millimetres of radius between two overlapping rings from which one lies inside the other."""
+BRIGHT_WALL, RING_WIRE = 0.05, 0.02
+"""What a point of unresolved wall, and a millimetre of a ring's wire, count in the fit of a tube,
+against a millimetre of other wire. Both are less exact than the rings' own ovals."""
+MOST_TAPER = 0.1
+"""Millimetres of radius for each millimetre along one component."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,9 +154,8 @@ def fit_wall(
     Stiff struts leave the wall in a bend, so a ring's own wire only guides the tube's ends.
     """
     points = np.concatenate([*(line[::2] for line in lines), wall])
-    # Centred wire is more exact than the bright wall, which counts only where there is none.
     shares = np.concatenate(
-        [*(2 * shares_of(line)[::2] for line in lines), np.full(len(wall), 0.05)]
+        [*(2 * shares_of(line)[::2] for line in lines), np.full(len(wall), BRIGHT_WALL)]
     )
     is_ring = np.repeat([*of_ring, False], [*(len(line[::2]) for line in lines), len(wall)])
     places = tube.places(points)
@@ -173,7 +177,7 @@ def fit_wall(
     weights = [np.full(24, ring.radius) for ring in rings]
     return tube.fitted(
         np.concatenate([points, *outlines]),
-        np.concatenate([shares * np.where(is_ring, 0.02, 1), *weights]),
+        np.concatenate([shares * np.where(is_ring, RING_WIRE, 1), *weights]),
     )
 
 
@@ -197,7 +201,7 @@ def _components(shapes: Sequence[RingShape], along: np.ndarray) -> list[int]:
         if np.isfinite(misfits).any():
             best = int(misfits.argmin())
             slope = (radii[index] - radii[lasts[best]]) / max(steps[best], 1)
-            taper, lasts[best] = (taper + np.clip(slope, -0.1, 0.1)) / 2, index
+            taper, lasts[best] = (taper + np.clip(slope, -MOST_TAPER, MOST_TAPER)) / 2, index
         else:
             best = len(lasts)
             lasts.append(index)

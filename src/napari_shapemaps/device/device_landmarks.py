@@ -25,6 +25,9 @@ from napari_shapemaps.errors import InputError
 from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.volumes import VolumeSequence
 
+FAT, LEAST_FAT = -60, 0.05
+"""Hounsfield units, and the share of a CT's slice that is darker. MRI has no such values."""
+
 
 def detect_landmarks(
     volumes: VolumeSequence,
@@ -147,7 +150,7 @@ def _is_surely_ct(volumes: VolumeSequence) -> bool:
     if volumes.modality == "CT":
         return True
     middle = np.asarray(volumes.voxels[0, volumes.voxels.shape[1] // 2])
-    return bool((middle < -60).mean() > 0.05)
+    return bool((middle < FAT).mean() > LEAST_FAT)
 
 
 def _on_device(

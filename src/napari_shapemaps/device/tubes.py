@@ -26,6 +26,11 @@ SECTORS = 16
 """Equal angles around a tube, which tell whether wire surrounds it."""
 SURROUNDED = 13
 """Of the sectors around the axis, those that must hold wire."""
+OFF_THE_WALL = 0.6, 0.08
+"""Millimetres and radii, which add up: how far stiff struts in a bend and telescoped parts lie."""
+BENDING, TAPERING, FLATTENING = {3: 0.6, 2: 0.01}, {2: 0.5, 1: 0.2}, {1: 2, 0: 0.02}
+"""P-spline penalties on the centreline, the radius and the oval, by order of difference. They are
+in radii of wire, so all weigh less than one turn of it around the tube."""
 
 
 class WallPlaces(NamedTuple):
@@ -126,8 +131,8 @@ class Tube:
         return self.frames[self._stations_near(point[None])[0], 2]
 
     def tolerance(self, station: np.ndarray) -> np.ndarray:
-        """How far wire lies off the wall, as stiff struts in a bend and telescoped parts do."""
-        return 0.6 + 0.08 * self.radii[station]
+        """How far wire may lie off the wall."""
+        return OFF_THE_WALL[0] + OFF_THE_WALL[1] * self.radii[station]
 
     def holds(self, points: np.ndarray, margin: float = 0.0) -> np.ndarray:
         """Which points are on the wall, or within `margin` of being so."""
@@ -141,7 +146,7 @@ class Tube:
         return bool(places.miss[0] < 1 and -3 < places.along[0] < self.along[-1] + 3)
 
     def fitted(self, points: np.ndarray, weights: np.ndarray, rounds: int = 3) -> Self:
-        """The tube nearby that passes through the points, by robust penalised splines.
+        """The tube nearby that passes through the points, by robust P-splines (Eilers and Marx).
 
         `weights` are the lengths of wire that the points stand for.
         """
@@ -169,14 +174,13 @@ class Tube:
             shape=(len(points), 6 * count),
         )
 
-        # Penalties are in lengths of wire, and weigh less than one turn of it around the tube.
         def roughness(order: int) -> np.ndarray:
             differences = np.diff(np.eye(count), order, axis=0)
             return radius * differences.T @ differences
 
-        penalty = np.kron(0.6 * roughness(3) + 0.01 * roughness(2), np.diag([1, 1, 1, 0, 0, 0]))
-        penalty += np.kron(0.5 * roughness(2) + 0.2 * roughness(1), np.diag([0, 0, 0, 1, 0, 0]))
-        penalty += np.kron(2 * roughness(1) + 0.02 * roughness(0), np.diag([0, 0, 0, 0, 1, 1]))
+        penalty = np.zeros((6 * count, 6 * count))
+        for spline, orders in enumerate([BENDING] * 3 + [TAPERING] + [FLATTENING] * 2):
+            penalty[spline::6, spline::6] = sum(it * roughness(n) for n, it in orders.items())
         gram = at_stations.T @ at_stations + 1e-6 * roughness(2)
         state = np.c_[self.centreline, self.radii, self.oval]
         present = np.linalg.solve(gram, at_stations.T @ state).ravel()

@@ -21,6 +21,16 @@ LEAST_STEP = 35.0
 bowel differ by less, and fat by 130."""
 LIMBS_APART = 15.0
 """Millimetres between two limbs that end further apart, at which they have left the aorta."""
+CAUTION = np.array([20, 3, 3])
+"""Rays' worth of belief that the next section has the same radius, and the same centre."""
+STEERING = 0.25
+"""The share of a section's sidestep by which the course turns. It keeps noise out of that."""
+ON_CIRCLE, ROUND = 1.5, 0.45
+"""Millimetres within which a border is on its circle, and the share of such rays in an artery."""
+MOST_LOST = 5
+"""Sections in a row that are not round, after which the artery is lost."""
+SMOOTHING = {"body": 4.0, "fork": 6.0, "limb": 3.0}
+"""Millimetres of Gaussian. A course must bend less than its vessel is wide, or sections cross."""
 
 
 def body_of(device: Device) -> Branch:
@@ -63,7 +73,7 @@ def _continued(scan: Surroundings, tube: Tube, before: float, after: float) -> T
 
 
 def _followed(scan: Surroundings, tube: Tube, end: int, reach: float) -> np.ndarray:
-    """Rows of centre and radius, away from one end. Each section is a robust circle."""
+    """Rows of centre and radius, away from one end. Circles have Geman-McClure weights."""
     centre, radius = tube.centreline[end], float(tube.radii[end])
     inner = tube.station_at(tube.along[-1] - 8 if end else 8)
     heading = unit(centre - tube.centreline[inner])
@@ -72,7 +82,7 @@ def _followed(scan: Surroundings, tube: Tube, end: int, reach: float) -> np.ndar
     wall = 0 if scan.has_contrast else WALL_THICKNESS
     rows: list[np.ndarray] = []
     sure = 0
-    while len(rows) * STRIDE < reach and len(rows) - sure < 5:
+    while len(rows) * STRIDE < reach and len(rows) - sure < MOST_LOST:
         ahead, frame = centre + STRIDE * heading, frame_of(heading)
         if not scan.holds(ahead):
             break
@@ -82,12 +92,12 @@ def _followed(scan: Surroundings, tube: Tube, end: int, reach: float) -> np.ndar
         misses, seen, fit = offsets[exits] - 0.25, exits > 0, np.zeros(3)
         for scale in (3.0, 1.5, 1.0):
             weighted = waves.T * seen / (1 + ((misses - waves @ fit) / scale) ** 2) ** 2
-            fit = np.linalg.solve(weighted @ waves + np.diag([20, 3, 3]), weighted @ misses)
+            fit = np.linalg.solve(weighted @ waves + np.diag(CAUTION), weighted @ misses)
         moved = ahead + fit[1:] @ frame[:2]
-        heading = unit(heading + 0.25 * (moved - ahead) / STRIDE)
+        heading = unit(heading + STEERING * (moved - ahead) / STRIDE)
         centre, radius = moved, max(radius + fit[0], 1.5)
         rows.append(np.r_[centre, radius])
-        if (seen & (np.abs(misses - waves @ fit) < 1.5)).mean() > 0.45:
+        if (seen & (np.abs(misses - waves @ fit) < ON_CIRCLE)).mean() > ROUND:
             sure = len(rows)
     followed = np.reshape(rows[:sure], (-1, 4))
     if sure > 4:
@@ -98,19 +108,19 @@ def _followed(scan: Surroundings, tube: Tube, end: int, reach: float) -> np.ndar
 def aortic_course(scan: Surroundings, body: Tube, limbs: list[Tube]) -> np.ndarray:
     """A smooth line down the body, and on midway between the limbs until the aorta divides."""
     if not limbs:
-        return smoothed_line(body.centreline, 4.0)
+        return smoothed_line(body.centreline, SMOOTHING["body"])
     end, heading = body.centreline[-1], body.frames[-1, 2]
     below = [limb.along + (limb.centreline[0] - end) @ heading for limb in limbs]
     at = np.arange(max(5.0, *(each[0] for each in below)), min(each[-1] for each in below))
     if len(at) < 2:
-        return smoothed_line(body.centreline, 4.0)
+        return smoothed_line(body.centreline, SMOOTHING["body"])
     rows = [
         interpolated(at, along, np.c_[limb.centreline, limb.radii])
         for limb, along in zip(limbs, below, strict=True)
     ]
     middle = np.mean(rows, 0)[: _bifurcation(scan, rows[0], rows[-1]), :3]
     line = np.concatenate([body.centreline, middle])
-    return smoothed_line(line[np.r_[True, np.diff(arc_lengths(line)) > 0]], 6.0)
+    return smoothed_line(line[np.r_[True, np.diff(arc_lengths(line)) > 0]], SMOOTHING["fork"])
 
 
 def _bifurcation(scan: Surroundings, first: np.ndarray, second: np.ndarray) -> int:
@@ -128,4 +138,4 @@ def _bifurcation(scan: Surroundings, first: np.ndarray, second: np.ndarray) -> i
 def iliac_course(limb: Tube, aorta: np.ndarray) -> np.ndarray:
     """The stretch of a limb below the aorta's end, and at least its last two centimetres."""
     start = min(limb.places(aorta[-1:]).along[0], limb.along[-1] - ILIAC_REACH - 20)
-    return smoothed_line(limb.between(max(start, 0), limb.along[-1]).centreline, 3.0)
+    return smoothed_line(limb.between(max(start, 0), limb.along[-1]).centreline, SMOOTHING["limb"])

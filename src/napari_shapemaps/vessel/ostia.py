@@ -42,6 +42,25 @@ ARCH = ("left subclavian", "left common carotid", "brachiocephalic")
 """From the descending aorta towards the heart."""
 MISSING = 9.0
 """What it costs to leave a name unused: as much as three standard deviations."""
+DIMMEST, BRIGHTEST = 0.8 * FILLED, 1.35
+"""Of the aorta's enhancement: an artery's rim has at least this, and only calcium or metal more."""
+CORE = 0.6
+"""Of a patch's peak: the level at which two arteries that touch come apart."""
+LEADS_ON = 10.0
+"""Millimetres for which an artery can be followed from its mouth, at least."""
+CONTRAST_DEVIATION, STENT_DEVIATION, PLACED_DEVIATION = (0.5, 0.4), 0.7, 0.5
+"""Standard deviations of an ostium's place along one axis, and of its diameter: in millimetres and
+voxels if contrast shows it, and in millimetres if a stent or the user does."""
+ON_THE_WALL = 1.4
+"""The error of a place on the wall, over that along one of its two axes."""
+NARROW, FAINT = (5.0, 1.5), (0.85, 0.15)
+"""The diameter in mm and the filling below which a visceral artery grows unlikely, each with its
+spread. Lumbar arteries are narrower, and veins fainter."""
+DESCENDING, LEVEL, RISING = -0.4, 0.85, 0.5
+"""Upward parts of unit vectors: of the abdominal aorta and the arch at most, of an arch artery at
+least."""
+NARROWEST_IN_ARCH = 4.5
+"""Millimetres. Bronchial and intercostal arteries are narrower."""
 
 
 class Ostium(NamedTuple):
@@ -71,7 +90,7 @@ def contrast_ostia(scan: Surroundings, aorta: Tube) -> list[Ostium]:
     found = []
     for root in _roots(columns):
         peak = across[root].max()
-        if not _leads_on(root, points, share > max(peak / 2, 0.8 * FILLED), raw):
+        if not _leads_on(root, points, share > max(peak / 2, DIMMEST), raw):
             continue
         # A strut across the mouth leaves a shadow in the columns, but not further out.
         mouth = ndimage.binary_dilation(root, iterations=2) & (across > peak / 2)
@@ -89,29 +108,30 @@ def contrast_ostia(scan: Surroundings, aorta: Tube) -> list[Ostium]:
         centre = axis.centreline[axis.places(position[None]).station[0]]
         outward = unit(position - centre)
         position = centre + outward * np.average(wall[mouth], 0, weights)
-        diameter, deviation = 2 * np.sqrt(area / np.pi), 0.5 + 0.4 * scan.voxel
+        diameter, deviation = 2 * np.sqrt(area / np.pi), np.dot(CONTRAST_DEVIATION, [1, scan.voxel])
         found.append(Ostium(position, outward, diameter, deviation, "contrast", peak))
     return sorted(found, key=lambda each: -each.filling)
 
 
 def _leads_on(root: np.ndarray, points: np.ndarray, bright: np.ndarray, raw: np.ndarray) -> bool:
-    """Whether blood goes on for a centimetre. Calcium and metal are short, or brighter."""
+    """Whether blood goes on. Calcium and metal are short, or brighter."""
     pieces = ndimage.label(bright[..., ROOT:])[0]
     artery = np.isin(pieces, np.setdiff1d(pieces[..., 0][root], [0]))
     distance = lengths(points[:, :, ROOT:][artery] - points[..., 0, :][root].mean(0))
-    if distance.max(initial=0) < 10 or not artery[..., DEPTHS[ROOT:] > CLEAR_OF_WALL].any():
+    if distance.max(initial=0) < LEADS_ON or not artery[..., DEPTHS[ROOT:] > CLEAR_OF_WALL].any():
         return False
-    return bool(np.median(raw[..., ROOT:][artery][distance < distance.min() + 10]) < 1.35)
+    first_stretch = raw[..., ROOT:][artery][distance < distance.min() + LEADS_ON]
+    return bool(np.median(first_stretch) < BRIGHTEST)
 
 
 def _roots(columns: np.ndarray) -> list[np.ndarray]:
     """A mask for each patch, down to well over half of its own peak."""
-    patches, count = ndimage.label(columns > 0.8 * FILLED)
+    patches, count = ndimage.label(columns > DIMMEST)
     peaks = ndimage.maximum(columns, patches, np.arange(1, count + 1))
     roots = []
     for number, peak in enumerate(np.atleast_1d(peaks), 1):
         if peak > FILLED:
-            cores, parts = ndimage.label((patches == number) & (columns > 0.6 * peak))
+            cores, parts = ndimage.label((patches == number) & (columns > CORE * peak))
             roots += [cores == part for part in range(1, parts + 1)]
     return roots
 
@@ -125,7 +145,7 @@ def stented_ostia(device: Device, aorta: Tube) -> list[Ostium]:
             at = int(np.abs(places.miss).argmin())
             position = branch.centreline[at] - places.miss[at] * places.outward[at]
             heading = unit(branch.centreline[-1] - aorta.centreline[places.station[-1]])
-            found.append(Ostium(position, heading, 2 * branch.radii[at], 0.7, "stent"))
+            found.append(Ostium(position, heading, 2 * branch.radii[at], STENT_DEVIATION, "stent"))
     return found
 
 
@@ -152,7 +172,7 @@ def ostia_table(
     ]
     sizes = {name: kept[index].diameter for index, name in names.items()}
     rows += [
-        (name, Ostium(place, np.zeros(3), sizes.get(name, np.nan), 0.5, "user"))
+        (name, Ostium(place, np.zeros(3), sizes.get(name, np.nan), PLACED_DEVIATION, "user"))
         for name, place in by_hand.items()
     ]
     positions = np.reshape([each.position for _, each in rows], (-1, 3))
@@ -162,7 +182,7 @@ def ostia_table(
         {
             "name": pd.Series([name for name, _ in rows], dtype=object),
             **position_columns(positions),
-            "position_error_mm": [1.4 * TO_95 * each.deviation for _, each in rows],
+            "position_error_mm": [ON_THE_WALL * TO_95 * each.deviation for _, each in rows],
             "along_mm": along,
             "clock_deg": _clock(outward),
             "diameter_mm": [float(each.diameter) for _, each in rows],
@@ -186,11 +206,10 @@ def _visceral_names(
         return {}
     clock = _clock(np.array([each.heading for each in found]))
     angle, angle_spread, level, level_spread = np.array(list(VISCERAL.values())).T[..., None]
-    small = (np.array([5.0 - each.diameter for each in found]).clip(0) / 1.5) ** 2
-    faint = (np.array([0.85 - each.filling for each in found]).clip(0) / 0.15) ** 2
-    fixed = (
-        ((clock - angle) / angle_spread) ** 2 + small + faint + MISSING * (tangents[:, 2] > -0.4)
-    )
+    small = (np.array([NARROW[0] - each.diameter for each in found]).clip(0) / NARROW[1]) ** 2
+    faint = (np.array([FAINT[0] - each.filling for each in found]).clip(0) / FAINT[1]) ** 2
+    elsewhere = MISSING * (tangents[:, 2] > DESCENDING)
+    fixed = ((clock - angle) / angle_spread) ** 2 + small + faint + elsewhere
     best: tuple[float, dict[int, str]] = 0.0, {}
     for mesenteric in np.arange(along.min() - 30, along.max() + 30):
         costs = (fixed + ((along - mesenteric - level) / level_spread) ** 2 - MISSING).clip(max=0)
@@ -207,7 +226,7 @@ def _arch_names(found: list[Ostium], along: np.ndarray, tangents: np.ndarray) ->
     rising = [
         index
         for index in np.argsort(-along).tolist()
-        if found[index].heading[2] > 0.5 and abs(tangents[index, 2]) < 0.85
-        if found[index].diameter > 4.5
+        if found[index].heading[2] > RISING and abs(tangents[index, 2]) < LEVEL
+        if found[index].diameter > NARROWEST_IN_ARCH
     ]
     return dict(zip(rising, ARCH, strict=False))

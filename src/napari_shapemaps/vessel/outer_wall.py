@@ -47,6 +47,24 @@ BRIDGE_DRIFT = 0.025
 distance, as does that of a curve whose slope is a random walk."""
 DRAWN_WEIGHT, DRAWN_REACH = 50.0, 20.0
 """What a drawn ray counts for, and the millimetres over which a drawn section fades."""
+OVALITY = 0.13
+"""Of a circle's radius: how far a border may miss it, beyond a millimetre, since a sac is oval."""
+WORST_RAY = 1.5
+"""The most that a ray costs, in borders, for the fat that it crosses or the graft that it cuts."""
+CUT_GRAFT = 0.3
+"""What a millimetre of graft outside a circle costs, in borders."""
+OWN_GRAFT = 25.0
+"""Millimetres along a ray within which a graft is this vessel's. Another limb may lie far away."""
+FIRST_CUTOFFS, FINAL_CUTOFFS = (0.2, 0.14, 0.1, 0.07, 0.05), (0.08, 0.05, 0.03, 0.0)
+"""Of the radius: what each round adds to the cutoff of Tukey's biweight. They shrink, so that the
+surface can reach a lobe first and lets go of a neighbour later (graduated non-convexity)."""
+LEAST_CUTOFF = 1.2, 0.4
+"""Millimetres and voxels, which add up: how far a true border scatters about the surface."""
+SEEN = 0.3
+"""The weight from which a ray shows its border, and is not bridged."""
+EDGE_BIAS, SMOOTHING_BIAS = (0.1, 0.1), 0.006
+"""Standard deviations of a border that is seen, once noise has averaged out: in millimetres and
+voxels for a blurred edge, and as a share of the radius for the smoothing."""
 
 
 def find_outer_wall(
@@ -68,10 +86,10 @@ def find_outer_wall(
         return wall.recentred() if is_aorta else wall
 
     wall = centred(_circles(scan, graft, name, course))
-    wall = centred(_refined(scan, graft, wall, (), (0.2, 0.14, 0.1, 0.07, 0.05), steadiness))
+    wall = centred(_refined(scan, graft, wall, (), FIRST_CUTOFFS, steadiness))
     if drawn:
         wall = centred(_bent_through(wall, drawn))
-    return _refined(scan, graft, wall, drawn, (0.08, 0.05, 0.03, 0.0), steadiness)
+    return _refined(scan, graft, wall, drawn, FINAL_CUTOFFS, steadiness)
 
 
 def _circles(scan: Surroundings, graft: GraftDistance, name: str, course: np.ndarray) -> Outline:
@@ -81,8 +99,7 @@ def _circles(scan: Surroundings, graft: GraftDistance, name: str, course: np.nda
     to_border = _distances_along_rays(~np.isnan(borders.radii))
     crossed = np.cumsum(borders.foreign, axis=2) * SAMPLE_STEP
     graft_left = np.cumsum(borders.in_graft[..., ::-1], axis=2)[..., ::-1] * SAMPLE_STEP
-    # Only the graft that the ray meets near its start: another limb may lie far away.
-    graft_left -= graft_left[..., [int(25 / SAMPLE_STEP)]]
+    graft_left -= graft_left[..., [int(OWN_GRAFT / SAMPLE_STEP)]]
     circles, rays = _candidate_circles()
     scores = _circle_scores(to_border, crossed, graft_left.clip(0), circles, rays)
     chosen = circles[_best_chain(scores - CIRCLE_SIZE * circles[:, 2], circles)]
@@ -131,14 +148,14 @@ def _circle_scores(
     scores = np.zeros((len(to_border), len(circles)))
     for section in range(len(scores)):
         for circle in range(len(circles)):
-            slack = 1.0 + 0.13 * circles[circle, 2]  # a sac is oval
+            slack = 1.0 + OVALITY * circles[circle, 2]
             total = 0.0
             for half in range(rays.shape[1]):
                 ray, sample = 2 * half, rays[circle, half]
                 total += max(1 - (to_border[section, ray, sample] / (1.3 * slack)) ** 2, 0.0)
                 inside = max(sample - int(slack / SAMPLE_STEP), 0)
-                total -= min(crossed[section, ray, inside], 1.5)
-                total -= min(0.3 * graft_left[section, ray, sample], 1.5)
+                total -= min(crossed[section, ray, inside], WORST_RAY)
+                total -= min(CUT_GRAFT * graft_left[section, ray, sample], WORST_RAY)
             scores[section, circle] = total / rays.shape[1]
     return scores
 
@@ -176,10 +193,10 @@ def _refined(
     graft: GraftDistance,
     wall: Outline,
     drawn: Sequence[np.ndarray],
-    tolerances: Sequence[float],
+    cutoffs: Sequence[float],
     steadiness: float,
 ) -> Outline:
-    """Iteratively reweighted least squares. `tolerances` are shares of the radius."""
+    """Iteratively reweighted least squares, with Tukey's biweight."""
     size = wall.radii.mean(1, keepdims=True)
     start = (wall.radii - SEARCH).clip(0)[..., None]
     samples = start + np.arange(0, 2 * SEARCH, SAMPLE_STEP)
@@ -192,24 +209,23 @@ def _refined(
     least = np.where(held, samples, -9).max(2) + WALL_THICKNESS / 2
     pinned, radii = _drawn_radii(wall, drawn), np.maximum(wall.radii, least)
     is_pinned = ~np.isnan(pinned)
-    for tolerance in tolerances:
+    for cutoff in cutoffs:
         misses = np.abs(found - radii[..., None]) + behind
         nearest = misses.argmin(2)[..., None]
         target, miss = (np.take_along_axis(each, nearest, 2)[..., 0] for each in (found, misses))
-        limit = 1.2 + 0.4 * scan.voxel + tolerance * size
+        limit = np.dot(LEAST_CUTOFF, [1, scan.voxel]) + cutoff * size
         weights = (1 - (miss / limit) ** 2).clip(0) ** 2
         cuts_graft = (radii < least) & (weights < 0.5)
         target = np.where(is_pinned, pinned, np.where(cuts_graft, least, target))
         fitted = np.where(is_pinned, DRAWN_WEIGHT, np.where(cuts_graft, 1, weights))
         radii = _smooth_surface(target, fitted, radii, 0 if drawn else TENSION, steadiness).clip(1)
-    seen = ndimage.uniform_filter((weights > 0.3) * 1.0, 3, mode=("nearest", "wrap")) > 0.5
+    seen = ndimage.uniform_filter((weights > SEEN) * 1.0, 3, mode=("nearest", "wrap")) > 0.5
     seen |= is_pinned
     points = ray_points(wall.axis, radii[..., None])[:, :, 0]
     gaps = np.full(radii.shape, REACH / 2)
     if seen.any():
         gaps = KDTree(points[seen]).query(points)[0]
-    # Noise averages out, which leaves the bias of a blurred edge and that of the smoothing.
-    of_border = np.hypot(0.1 + 0.1 * scan.voxel, 0.006 * size)
+    of_border = np.hypot(np.dot(EDGE_BIAS, [1, scan.voxel]), SMOOTHING_BIAS * size)
     deviations = np.hypot(of_border, BRIDGE_DRIFT * gaps**1.5)
     return replace(wall, radii=radii, deviations=deviations, bridged=~seen)
 

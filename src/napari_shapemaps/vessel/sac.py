@@ -6,6 +6,7 @@ import pandas as pd
 from napari_shapemaps.device import Tube
 from napari_shapemaps.intervals import TO_95, estimate_columns
 from napari_shapemaps.vectors import XYZ, angle_between, interpolated, position_columns, unit
+from napari_shapemaps.vessel.ostia import ON_THE_WALL
 from napari_shapemaps.vessel.outlines import Outline
 from napari_shapemaps.vessel.seals import FabricEdge
 
@@ -16,6 +17,8 @@ LEAST_SAC = 10.0
 stay under that."""
 NECK_LENGTH, SAC_LENGTH = 15.0, 40.0
 """Millimetres of the graft's course that give the directions of the neck and of the sac."""
+COURSE_DEVIATION = 0.6
+"""Millimetres by which the two ends of the neck's course err against each other."""
 
 
 def section_columns(outline: Outline, prefix: str = "") -> dict[str, np.ndarray]:
@@ -93,7 +96,7 @@ def neck_table(
             **estimate_columns(
                 artery_to_fabric_mm=(np.array([distance]), np.array([spread])),
                 diameter_mm=(2 * np.sqrt(wall.areas[[at]] / np.pi), 2 * wall.deviations[at].mean()),
-                angle_deg=(np.array([angle]), np.degrees(0.6 / NECK_LENGTH)),
+                angle_deg=(np.array([angle]), np.degrees(COURSE_DEVIATION / NECK_LENGTH)),
             ),
         }
     )
@@ -107,5 +110,5 @@ def _nearest_artery(body: Tube, edge: FabricEdge, ostia: pd.DataFrame) -> tuple[
     levels = body.places(rows[XYZ].to_numpy(float)).along
     rims = levels + rows["diameter_mm"].fillna(0).to_numpy(float) / 2
     row = rows.iloc[rims.argmax()]
-    spread = np.hypot(row["position_error_mm"] / TO_95 / 1.4, edge.deviation)
+    spread = np.hypot(row["position_error_mm"] / TO_95 / ON_THE_WALL, edge.deviation)
     return row["name"], edge.along - rims.max(), spread

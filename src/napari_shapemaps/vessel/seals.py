@@ -29,6 +29,11 @@ MARKED_EDGE = 40.0
 """Millimetres from the graft's top within which markers show the fabric's edge."""
 TALLER = 1.4
 """How many times taller than the next ring a top ring is, if it is a bare one for fixation."""
+CLEAR_EDGE, LIKELY_EDGE, ROUGH_EDGE = 0.5, 1.0, 3.0
+"""Standard deviations of the fabric's edge in millimetres: where markers or the user show it, where
+the wire alone does, and where the top rings were not told apart."""
+ONE_ROW = 10.0
+"""Millimetres along the graft within which markers mark the same edge."""
 
 
 class FabricEdge(NamedTuple):
@@ -42,27 +47,27 @@ def fabric_edge(device: Device, placed: np.ndarray | None) -> FabricEdge:
     """The top of the first covered ring, which bears markers. A bare ring may lie above it."""
     body = body_of(device)
     if placed is not None:
-        return FabricEdge(float(body.tube.places(placed[None]).along[0]), 0.5, "user")
+        return FabricEdge(float(body.tube.places(placed[None]).along[0]), CLEAR_EDGE, "user")
     rings = [ring for ring in device.rings if ring.branch == body.name][:2]
     places = body.tube.places(device.markers.reshape(-1, 3))
     marked = places.along[(np.abs(places.miss) < 3) & (places.along < MARKED_EDGE)]
-    marked = marked[marked < marked.min(initial=np.inf) + 10]
+    marked = marked[marked < marked.min(initial=np.inf) + ONE_ROW]
     if len(rings) < 2:
-        return FabricEdge(0.0, 1.0, "top of the wire")
+        return FabricEdge(0.0, LIKELY_EDGE, "top of the wire")
     middles = body.tube.places(np.array([ring.centre for ring in rings])).along
     tops = middles - [ring.height / 2 for ring in rings]
     if tops[0] > rings[0].height / 2:  # the rings above these were not told apart
         at = float(marked.min()) - 2 if len(marked) else 0.0
-        return FabricEdge(max(at, 0.0), 3.0, "markers" if len(marked) else "top of the wire")
+        return FabricEdge(max(at, 0.0), ROUGH_EDGE, "markers" if len(marked) else "top of the wire")
     is_taller = rings[0].height > TALLER * rings[1].height
     if len(marked) and marked.mean() < middles[1] + rings[1].height / 2 + 1:
         if marked.min() < tops[1] - 1.5:
-            return FabricEdge(tops[0], 0.5, "markers")
+            return FabricEdge(tops[0], CLEAR_EDGE, "markers")
         # Rings of one height may be nested, or the top one's markers may have been missed.
         on_both = marked.min() < tops[0] + rings[0].height - 1
-        deviation = 0.5 if is_taller else np.ptp(tops) / TO_95
+        deviation = CLEAR_EDGE if is_taller else np.ptp(tops) / TO_95
         return FabricEdge(tops[int(is_taller or not on_both)], deviation, "markers")
-    return FabricEdge(tops[int(is_taller)], 1.0, "ring heights")
+    return FabricEdge(tops[int(is_taller)], LIKELY_EDGE, "ring heights")
 
 
 def seals_table(

@@ -11,7 +11,13 @@ from napari_shapemaps.measures import mean_of_known
 from napari_shapemaps.vectors import XYZ, angle_between, arc_lengths, dot, unit
 from napari_shapemaps.visits.change import Registration
 from napari_shapemaps.visits.correspondence import HIDDEN, Correspondence
-from napari_shapemaps.visits.differences import USUAL_NOD, Differences, length_of, threshold_reached
+from napari_shapemaps.visits.differences import (
+    USUAL_NOD,
+    USUAL_PULSE,
+    Differences,
+    length_of,
+    threshold_reached,
+)
 from napari_shapemaps.visits.sightings import BranchSighting
 
 FOLLOWING = 0.1
@@ -87,7 +93,7 @@ class BranchChange:
                 self._mixing("diameter_mm"), "smallest_diameter_mm"
             ),
             ovality_change_percent=rings.of(
-                "ovality_percent", rings.moment("pulsatility_percent", 3.0) / 2
+                "ovality_percent", rings.moment("pulsatility_percent", 100 * USUAL_PULSE) / 2
             ),
             **rings.beat(),
             pulsatility_change_percent=rings.of_motion("pulsatility_percent"),

@@ -23,6 +23,8 @@ A pulse peaks about 0.7 of its range above its mean, and the 95% interval then j
 USUAL_SWAY, USUAL_PULSE, USUAL_NOD = 0.07, 0.03, 1.5
 """Ranges over the beat that are assumed where no scan is gated: of position along each axis and of
 diameter, both as shares of the diameter, and of direction in degrees."""
+PEAKED = 1.2
+"""Widens the spread of a gated path, so that the 95% interval holds its systolic peak too."""
 
 
 def threshold_reached(migration: np.ndarray) -> np.ndarray:
@@ -130,9 +132,9 @@ class Differences:
     def sway(self) -> np.ndarray:
         """(row, 3, 3): the covariance that the unknown moment gives a position."""
         if self._gated == (True, False):
-            return 1.2**2 * self.followed.pair.first.sway(self.along)
+            return PEAKED**2 * self.followed.pair.first.sway(self.along)
         if self._gated == (False, True):
-            return 1.2**2 * self.followed.pair.later.sway(self.later["along"].to_numpy(float))
+            return PEAKED**2 * self.followed.pair.later.sway(self.later["along"].to_numpy(float))
         spread = self.moment("amplitude_mm", USUAL_SWAY * self.diameters)
         return spread[:, None, None] ** 2 * np.eye(3)
 

@@ -28,6 +28,9 @@ CLEARLY = 2.0
 """How many times more than the other scan shows where there is no wire, a stretch must hold."""
 INSIDE = 0.4
 """The share of the radius at which a tube holds nothing but blood, and so shows the noise."""
+SURROUNDED, MOST_OF_IT = 1.2, 0.75
+"""Radii from a branch's axis within which wire may be its own, and the share of its length that
+has such wire if the branch is there under another name."""
 
 
 class WallMetal:
@@ -87,7 +90,7 @@ def lacks_branch(other: BranchSighting, own: BranchSighting, fading: float) -> b
     walls = own.tube.wall(own.tube.along, _angles(own.tube))
     expected, found = _metal(own, walls, other).mean() - fading, _metal(other, walls, own).mean()
     is_fainter = found < FAINTER**2 * expected and expected > CLEARLY * _noise(other, walls, own)
-    return bool(is_fainter and np.mean(distances < 1.2 * own.tube.radii) < 0.75)
+    return bool(is_fainter and np.mean(distances < SURROUNDED * own.tube.radii) < MOST_OF_IT)
 
 
 def _angles(tube: Tube) -> np.ndarray:

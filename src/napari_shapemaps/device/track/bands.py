@@ -25,6 +25,8 @@ WIDEST_GAP = np.radians(60)
 """Wire that leaves no wider gap around the tube fixes its centre and width."""
 TALLEST = 6
 """Least heights of a band, beyond which wire is a bar or a spiral that says little of any place."""
+LEAST_HEIGHT = 0.7, 5.0
+"""Radii or millimetres, if more: enough to tell a band's tilt, little enough to follow a bend."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,8 +144,7 @@ def nearest_on_ring(
 
 
 def _least_height(tube: Tube) -> float:
-    """Millimetres: enough to tell a band's tilt, and little enough to follow a bend."""
-    return max(0.7 * float(np.median(tube.radii)), 5.0)
+    return max(LEAST_HEIGHT[0] * float(np.median(tube.radii)), LEAST_HEIGHT[1])
 
 
 def _surrounds(angles: np.ndarray) -> bool:

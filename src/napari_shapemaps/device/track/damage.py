@@ -31,6 +31,8 @@ TEAR = 0.8
 """Millimetres that a band may jump against its neighbour for one phase, as at a stair step."""
 FEWEST_PHASES = 6
 """With fewer, any one phase may be the only one in systole."""
+HARMLESS = 0.1
+"""Of the blur's width and the band's step to the next phase: a smaller error spoils no figure."""
 
 
 def damaged_bands(
@@ -79,7 +81,7 @@ def damaged_bands(
         leave_out(noisy[:, None], "the image is much noisier than the others")
         expected = np.fmax(_typical(known(noise) / np.median(noise, 0)), 1) * np.median(noise, 0)
         speed = lengths(steps_around(known(shifts), closed)).max(0)
-        torn = (noise > TORN**2 * expected) & (errors > 0.1 * (width + speed))
+        torn = (noise > TORN**2 * expected) & (errors > HARMLESS * (width + speed))
         leave_out(torn, "the wire is distorted")
     lost[own] &= ~lost.all(0)
     return lost, notes
