@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.rescans import VESSELS
+from benchmarks.rescans import VESSELS, Protocol, graft_for, rescanned
 from napari_shapemaps import VolumeSequence, read_volumes
 from napari_shapemaps.device import NoDevice, add_branch, find_device, measure_device
 from napari_shapemaps.device.detect import finding
@@ -114,6 +114,26 @@ def test_a_calcified_vessel_is_no_stent_and_makes_none_longer():
     bare = tube(rings=4, calcified=True, wire=(1e-3, 1e-3), markers=False)
     with pytest.raises(NoDevice):
         find_device(device_phantom(bare, ROUTINE).volumes)
+
+
+def test_a_lone_wall_without_struts_is_no_device_until_it_is_pointed_at():
+    phantom = device_phantom(*branched_repair(9095, 0.86, 2.5))
+    with pytest.raises(NoDevice, match=r"bright wall without clear struts.*point at it"):
+        find_device(phantom.volumes)
+    axis = phantom.truth.centrelines["body"][0]
+    (body,) = add_branch(phantom.volumes, None, axis[len(axis) // 2]).branches
+    assert share_within(axis[10:-10], body.centreline, 1.5) > 0.9
+
+
+def test_a_narrow_mesh_in_a_real_neck_is_a_stent_by_itself(public_data):
+    host, (patient, start) = (
+        read_volumes(public_data / "real-ct/neck.nii.gz"),
+        graft_for("neck", 9239),
+    )
+    mesh = replace(patient, pattern="lattice", wire=(0.5, 0.35))
+    phantom = rescanned(host, "neck", Protocol.random(9239), mesh, start, mirrored=True)[0]
+    (body,) = find_device(phantom.volumes).branches
+    assert share_within(phantom.truth.centrelines["body"][0], body.centreline, 1.5) > 0.9
 
 
 def test_a_failure_on_another_tube_does_not_cost_the_device(monkeypatch):

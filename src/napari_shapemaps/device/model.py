@@ -133,7 +133,11 @@ class Device:
     @property
     def summary(self) -> str:
         rings = counted(len(self.rings), "ring") if self.rings else "no separate rings"
-        parts = ", ".join(branch.name for branch in self.branches)
+        sides = sum(branch.role == "side branch" for branch in self.branches)
+        names = [
+            branch.name for branch in self.branches if branch.role != "side branch" or sides < 2
+        ]
+        parts = ", ".join(names + [f"{sides} side branches"] * (sides > 1))
         return f"{parts}: {rings}, {counted(len(self.markers), 'marker')}"
 
     @property

@@ -94,9 +94,10 @@ def _unresolved(device: Device, branch: Branch) -> str:
     rows = round(max(LONGEST_BARE, 0.8 * np.median(tube.radii)) / tube.along[1])
     bare = ndimage.maximum_filter1d(filled, rows, axis=0).mean(1) < SURROUNDING
     bare = ndimage.binary_opening(bare, np.ones(rows // 2))
+    name = "the " * (branch.role != "side branch") + branch.name
     if bare.mean() > MOSTLY_BARE:
-        return f"the {branch.name}"
-    return f"{bare.sum() * tube.along[1]:.0f} mm of the {branch.name}" if bare.any() else ""
+        return name
+    return f"{bare.sum() * tube.along[1]:.0f} mm of {name}" if bare.any() else ""
 
 
 def _has_layers(device: Device, branch: Branch) -> bool:

@@ -202,9 +202,9 @@ def _stents(
 
 
 def _seen_instead(scan: SmoothedScan, thin: ThinPoints, stents: list[Stent]) -> str:
-    if any(stent.is_dense for stent in stents):
+    if any(stent.is_dense or stent.may_be_a_mesh for stent in stents):
         return (
-            "A vessel has a bright wall without struts. If that is a stent and not calcium, "
+            "A vessel has a bright wall without clear struts. If that is a stent and not calcium, "
             "point at it with the Vessel tool"
         )
     metal = find_other_metal(scan, thin, [], NOWHERE)

@@ -44,6 +44,9 @@ TEXTURED = 0.1
 """The detail of a wall of wire over its brightness, at least. The shell of a bone has half that."""
 STANDS_OUT, STANDS_CLEAR = 1.3, 1.6
 """The least `WirePattern.standing_out`, with laps and without."""
+UNLIKE_A_RIB, STANDS_ALONE = 2.4, 4.0
+"""Likewise of a mesh by itself, and of one that is short or whose cells the blur fills. The shell
+of a rib reaches 1.6."""
 BRIGHT_MESH = 130.0
 """Hounsfield units above its blood from which a narrow wall need not stand out as wire does."""
 SAME_BLOOD = 50.0
@@ -52,8 +55,8 @@ BLOOMING = 0.08
 """Of a narrow wall's brightness: what its lumen gains, for each square pixel of blur."""
 SOLID = 0.4
 """Of its brightness: what a shell keeps nearly everywhere, and wire does not between its struts."""
-SHORTEST = 16.0
-"""Millimetres of a stent without laps."""
+SHORTEST, SHORTEST_ALONE = 16.0, 24.0
+"""Millimetres of a stent without laps: as a branch, and as an open mesh by itself."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,10 +101,14 @@ class Stent:
             is_textured = self.texture > 0.7 * TEXTURED and self.standing_out > STANDS_OUT
             return is_textured and self.evenness > LOPSIDED
         is_open = np.quantile(self.pattern.wall.excess[self.rows], 0.3) < SOLID * self.brightness
-        is_clear = self.evenness > VERY_EVEN and self.standing_out > 1.5 * STANDS_CLEAR
-        return (
-            is_open and is_clear and self.may_be_a_branch and self.tube.along[-1] > 1.5 * SHORTEST
+        is_clear = is_open and self.evenness > VERY_EVEN and self.tube.along[-1] > SHORTEST_ALONE
+        return self.may_be_a_mesh and (
+            is_clear or (self.is_dense and self.standing_out > STANDS_ALONE)
         )
+
+    @property
+    def may_be_a_mesh(self) -> bool:
+        return self.may_be_a_branch and self.standing_out > UNLIKE_A_RIB
 
     @cached_property
     def may_be_a_branch(self) -> bool:
@@ -136,7 +143,7 @@ class Stent:
         more = self.blood - parent.blood
         # A narrow lumen reads higher, for its wall blooms into it. Only a clotted one reads lower.
         is_blood = more < SAME_BLOOD + self.brightness * BLOOMING * self.pattern.width**2
-        is_blood &= more > -SAME_BLOOD - parent.blood / 10 or self.standing_out > 1.5 * STANDS_CLEAR
+        is_blood &= more > -SAME_BLOOD - parent.blood / 10 or self.standing_out > UNLIKE_A_RIB
         return is_blood and self.is_bright_tube and touch(self.tube, parent.tube)
 
     @cached_property

@@ -22,6 +22,8 @@ from napari_shapemaps.vessel import Outline, VesselMeasures
 
 SEAL, OSTIUM = "#4fe0a0", "#ff9fd0"
 SEAL_TINT = 45
+LINE = 14
+"""Pixels from one line of text to the next."""
 """An opacity, of 255."""
 ARTERIES = {
     "left renal": "LRA",
@@ -123,7 +125,8 @@ class Seals:
         names = [axes.branch.name for axes in surface.branches]
         _, seals, covers_ostia = _rows_of(self.vessel)
         for seal in (each for each in seals if each.branch in names):
-            left, _, right, _ = surface.sheets[index := names.index(seal.branch)]
+            sheet = surface.sheets[index := names.index(seal.branch)]
+            left, right = sheet.left, sheet.right
             start, stop = (surface.y_of(index, at) for at in (seal.from_mm, seal.to_mm))
             corners = sketch.viewport.to_screen([(left, start), (right, stop)])
             sketch.painter.fillRect(QRectF(*corners[0], *np.diff(corners, axis=0)[0]), tint)
@@ -131,12 +134,14 @@ class Seals:
             marks.Curve([(left, stop), (right, stop)], SEAL, dashed=True).paint(sketch)
             length = "±".join(stated_apart(seal.length_mm, seal.length_error_mm, most=0))
             text = f"Seal {length} mm"
-            is_crowded = seal.end == "proximal" and covers_ostia
-            place = (left + right) / 2, start if is_crowded else (start + stop) / 2
+            y, raised = (start + stop) / 2, 0.0
+            if seal.end == "proximal":
+                y, raised = (start, LINE / 2 + 2) if covers_ostia else (y, 0)
+                if (y - sheet.top) * sketch.viewport.zoom - raised < LINE / 2:
+                    y, raised = sheet.top, 1.5 * LINE  # above the branch's name, and not on it
             room = (right - left) / len("Seal 00±00 mm")  # all are shortened, or none
-            marks.Words(text, *place, SEAL, raised=9 * is_crowded, room=room, short=length).paint(
-                sketch
-            )
+            words = marks.Words(text, (left + right) / 2, y, SEAL, 0.5, raised, room, length)
+            words.paint(sketch)
 
 
 @dataclass(frozen=True)
@@ -151,6 +156,7 @@ class Ostia:
 
     def paint(self, sketch: marks.PaneSketch) -> None:
         surface, zoom = sketch.rendered.content.surface, sketch.viewport.zoom
+        named = -np.inf  # the level in pixels of the last name that stands above its circle
         for row, (x, y) in self.places_in(surface).items():
             ostium = _rows_of(self.vessel)[0][row]
             name, radius = ostium.name, max(ostium.radius_mm * zoom, 3)
@@ -164,6 +170,10 @@ class Ostia:
                 if abs(aside) > ASIDE:  # or it would hide the ostium above it
                     x += np.sign(aside) * (radius + 2) / zoom
                     words = replace(words, x=x, align=float(aside < 0), raised=0)
+                elif y * zoom - words.raised - named < LINE:
+                    words = replace(words, raised=-words.raised)
+                else:
+                    named = y * zoom - words.raised
             words.paint(sketch)
 
 
