@@ -19,7 +19,7 @@ ON_WIRE = 1.5
 SHOWN = 0.6
 """The least `Device.support` of wire that the scan shows. A gap as wide as the blur leaves less."""
 
-AT_THE_EDGE = "The device reaches the edge of the scan, so part of it may be missing."
+AT_THE_EDGE = "The device reaches the edge of the scan"
 
 Role = Literal["body", "limb", "side branch"]
 
@@ -143,7 +143,7 @@ class Device:
     @property
     def reaches_edge(self) -> bool:
         """Whether part of it may lie outside the scan."""
-        return AT_THE_EDGE in self.notes
+        return any(AT_THE_EDGE in note for note in self.notes)
 
     @cached_property
     def points(self) -> np.ndarray:

@@ -171,10 +171,10 @@ def _notes(
         yield "The blood has no contrast, so there is no lumen, and only stented ostia are found."
     bridged = 100 * wall.bridged[wall.axis.station_at(sac["along_mm"])].mean()
     if bridged > MUCH_BRIDGED:
-        yield f"{bridged:.0f}% {WAS_BRIDGED}"
+        yield f"{bridged:.0f}% of the widest section shows no border and {WAS_BRIDGED}. Check it."
     stretch = (wall.axis.along >= sac["from_mm"]) & (wall.axis.along <= sac["to_mm"])
     if not scan.holds(wall.points[stretch]).all():
-        yield OUT_OF_THE_SCAN
+        yield f"{OUT_OF_THE_SCAN}, so its diameter and volume may be too small."
     if neck["fabric_edge_from"] in ("ring heights", "top of the wire"):
         yield (
             f"{UNMARKED_EDGE}, so it was placed by the {neck['fabric_edge_from']}. "
@@ -182,4 +182,4 @@ def _notes(
         )
     renal = ostia["name"][ostia["name"].str.endswith("renal")]
     if len(renal) == 1:
-        yield f"Only the {renal.iloc[0]} {ONE_RENAL}"
+        yield f"Only the {renal.iloc[0]} artery was found. {ONE_RENAL}."

@@ -23,10 +23,11 @@ VESSEL_LEGEND = {
 BRIDGED_RIM = 2.0
 """Millimetres of a bridged wall that are marked in a label volume."""
 Doubted = Literal["sac", "edge", "artery"]
-WAS_BRIDGED = "of the widest section shows no border and was bridged. Check it."
-OUT_OF_THE_SCAN = "The vessel reaches out of the scan, so its diameter and volume may be too small."
+# The words by which `doubts` knows a note, also in a stored study.
+WAS_BRIDGED = "was bridged"
+OUT_OF_THE_SCAN = "The vessel reaches out of the scan"
 UNMARKED_EDGE = "No markers show the fabric's edge"
-ONE_RENAL = "artery was found. The other may be the lower one."
+ONE_RENAL = "The other may be the lower one"
 _DOUBTS = {"sac": (WAS_BRIDGED, OUT_OF_THE_SCAN), "edge": (UNMARKED_EDGE,), "artery": (ONE_RENAL,)}
 
 

@@ -75,7 +75,7 @@ def _on_wire(device: Device) -> Iterator[str]:
 def _on_scan(volumes: VolumeSequence, device: Device) -> Iterator[str]:
     whole = Region.whole(volumes)
     if (whole.room(whole.to_index(device.outline)) < EDGE).any():
-        yield AT_THE_EDGE
+        yield f"{AT_THE_EDGE}, so part of it may be missing."
     if volumes.units != "mm":
         yield "The scan states no voxel size, so lengths are in voxels, not millimetres."
     elif round(volumes.spacing.max(), 2) > THICK_SLICE:
