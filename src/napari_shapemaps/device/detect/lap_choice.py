@@ -1,7 +1,5 @@
 """Which of the laps on a wall are wire, and which of the closed ones are rings."""
 
-from itertools import compress
-
 import numpy as np
 from scipy import ndimage
 
@@ -22,11 +20,6 @@ NODE = 3.0
 
 def true_laps(pattern: WirePattern) -> list[Lap]:
     laps = [lap for lap in find_laps(pattern) if _is_wire(lap, pattern)]
-    if laps:  # the end of a bright lumen can pass for a flat, faint ring
-        sizes = np.array(
-            [(it.way.apex.height, np.median(sampled(pattern.excess, it.pixels))) for it in laps]
-        )
-        laps = [*compress(laps, (sizes >= np.median(sizes, 0) * [0.5, 0.6]).any(1))]
     has_plain = any(map(_is_plain, laps))
     for lap in [lap for lap in laps if lap.way.course == "ring"]:
         if sampled(pattern.wall.shown.astype(np.float32), lap.pixels).mean() < 0.9:
@@ -102,7 +95,7 @@ def _shares_nodes(lap: Lap, laps: list[Lap], pattern: WirePattern) -> bool:
 
 
 def _among_their_like(laps: list[Lap], radius: float) -> list[Lap]:
-    """The laps that their neighbours bear out. A doubtful one needs a clear one of its kind."""
+    """The laps that their neighbours bear out. A doubtful ring needs a clear one."""
     rings, meshed, helices = (
         [lap for lap in laps if lap.way.course == it] for it in ("ring", "mesh", "helix")
     )
@@ -130,9 +123,4 @@ def _among_their_like(laps: list[Lap], radius: float) -> list[Lap]:
             lap.way = lap.way._replace(course="mesh")
             rings.remove(lap)
             others.append(lap)
-    heights = np.array([lap.way.apex.height + 1 for lap in rings if lap.way.cost < CLEAR])
-
-    def is_like_a_clear_one(lap: Lap) -> bool:
-        return bool((np.abs(np.log((lap.way.apex.height + 1) / heights)) < np.log(2)).any())
-
-    return [lap for lap in rings if lap.way.cost < limit and is_like_a_clear_one(lap)] + others
+    return [lap for lap in rings if lap.way.cost < limit] + others

@@ -11,7 +11,6 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import ndimage
-from scipy.spatial import KDTree
 
 from napari_shapemaps.device.detect.lap_search import Apex, Sheet, apexes_at, best_ways, lap_line
 from napari_shapemaps.device.detect.wire_pattern import WirePattern, blurred, sampled
@@ -71,21 +70,7 @@ def find_laps(pattern: WirePattern) -> list[Lap]:
         pursuit.backfit(count)
     for lap in pursuit.laps:
         lap.fit = pursuit.fit(lap)
-    return [
-        lap for i, lap in enumerate(pursuit.laps) if not _repeats(lap, pursuit.laps[:i], pattern)
-    ]
-
-
-def _repeats(lap: Lap, earlier: list[Lap], pattern: WirePattern) -> bool:
-    """Whether a lap runs along others, which were not subtracted in full."""
-    others = [other.pixels for other in earlier if _overlap(lap.way, other.way)]
-    if not others:
-        return False
-    rows, columns = pattern.wire.shape
-    box = np.array([2 * rows, columns])
-    # A tiny negative number needs two rounds to come inside the box.
-    tree = KDTree(np.concatenate(others) % box % box, boxsize=box)
-    return bool(np.mean(tree.query(lap.pixels[::2] % box)[0] < 1.4 * pattern.width) > 0.75)
+    return pursuit.laps
 
 
 class _Pursuit:

@@ -52,14 +52,11 @@ def trace_wire(
         return WallWire([], numbers, [], WireImage(np.empty((0, 3)), np.empty(0), np.eye(3)))
     tubes = [stent.pattern.wall.tube for stent in stents]
     homes = [tubes[home] for home in home_tubes(tubes, lines)]
-    centred = centre_lines(scan, lines, homes, _is_hidden(stents, np.concatenate(lines)))
+    hidden = np.any([stent.hides(np.concatenate(lines)) for stent in stents], axis=0)
+    centred = centre_lines(scan, lines, homes, hidden)
     even = [resampled(line, LINE_STEP) for line in centred.lines]
     support = LineLayout(even).split(wire_profile(scan, even, homes).support)
     return WallWire(even, numbers, support, centred.image)
-
-
-def _is_hidden(stents: list[Stent], points: np.ndarray) -> np.ndarray:
-    return np.any([stent.hides(points) for stent in stents], axis=0)
 
 
 def _loose_lines(
@@ -84,8 +81,7 @@ def _loose_lines(
         bright = wall[wall.heights > np.quantile(wall.heights, 0.4)]
         nearest = bright.tree.query(wire.points, range(1, min(len(bright), 60) + 1))[1]
         likeness = wire.line_means(wire.contrast / np.median(bright.heights[nearest], 1))
-        is_calcium = wire.line_means(_is_hidden(stents, wire.points)) > 0.4
-        wire = wire[(likeness > LIKE_WIRE[0]) & (likeness < LIKE_WIRE[1]) & ~is_calcium]
+        wire = wire[(likeness > LIKE_WIRE[0]) & (likeness < LIKE_WIRE[1])]
     return [
         line for line in link_lines(scan, wire) if arc_lengths(line)[-1] > SHORTEST * scan.width
     ]
