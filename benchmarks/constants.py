@@ -131,15 +131,27 @@ SUBJECTS = {
 
 
 def constants_of(package):
-    """The module and name of each number that is set at the top of one of its files."""
+    """The module and name of each number, or set of them, at the top of one of its files."""
     package = import_module(f"napari_shapemaps.{package}")
     for found in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
         module = import_module(found.name)
         for statement in ast.parse(Path(module.__file__).read_text()).body:
             targets = ast.Tuple(getattr(statement, "targets", []))
             for name in (node.id for node in ast.walk(targets) if isinstance(node, ast.Name)):
-                if type(vars(module)[name]) in (int, float):
+                if times(vars(module)[name], 1) is not None:
                     yield found.name, name
+
+
+def times(value, factor):
+    """None for what is neither a number, nor a tuple or dict of numbers."""
+    if type(value) in (int, float):
+        return round(value * factor) if isinstance(value, int) else value * factor
+    if type(value) is tuple:
+        parts = tuple(times(each, factor) for each in value)
+        return None if None in parts else parts
+    if type(value) is dict and (parts := times(tuple(value.values()), factor)):
+        return dict(zip(value, parts, strict=True))
+    return None
 
 
 @cache
@@ -151,7 +163,7 @@ def scaled(setting, change):
     """The figures with one constant scaled, wherever it was imported or compiled in."""
     (path, name, factor), score = change, scorer(*setting)
     usual = vars(import_module(path))[name]
-    value = round(usual * factor) if isinstance(usual, int) else usual * factor
+    value = times(usual, factor)
     own = [vars(it) for path, it in list(sys.modules.items()) if path.startswith(sm.__name__)]
     with ExitStack() as patches:
         for names in (names for names in own if names.get(name) is usual):

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from napari_shapemaps.device import Branch, Device, DeviceMeasures, OtherMetal, Ring
-from napari_shapemaps.device.tubes import Tube
+from napari_shapemaps.device import Branch, Device, DeviceMeasures, OtherMetal, Ring, Tube
 from napari_shapemaps.imputation import ImputationComparison, SamplingCurve
 from napari_shapemaps.label_volume import LabelVolume
 from napari_shapemaps.landmarks import LandmarkSequence

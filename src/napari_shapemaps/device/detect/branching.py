@@ -14,6 +14,16 @@ NARROWEST_LIMB, WIDEST_LIMB = 0.34, 0.85
 """Of the body's radius. A bridging stent in a cuff also starts along the body, but is narrower."""
 ARCH = 5.0
 """Millimetres by which the top of a graft in the arch lies above both of its ends."""
+FABRIC = 2.5
+"""Radii of the narrower tube that bare fabric may span between two, up to the `USUAL_GAP`."""
+WIDE_AORTA = 13.0
+"""The radius in millimetres above which a graft is more likely thoracic than abdominal."""
+FORWARDS = {"arch": 3, "thoracic": 1, "abdominal": 0.3}
+"""How much a millimetre to the front counts towards the heart, against one upwards."""
+ALONG_THE_BODY = 0.6
+"""The least cosine between a limb and the body where it starts. A renal stent leaves across it."""
+HALVED, TWINS = 0.75, (0.65, 1.5)
+"""Ratios of radii: of a body that has become one limb to what it was, and of limb to limb."""
 
 
 def attached(tubes: list[Tube]) -> list[Tube]:
@@ -26,7 +36,7 @@ def attached(tubes: list[Tube]) -> list[Tube]:
 
 def touch(first: Tube, second: Tube) -> bool:
     """Whether an end of one is near enough to the other for fabric to join them."""
-    gap = min(USUAL_GAP, 2.5 * min(first.radii.mean(), second.radii.mean()))
+    gap = min(USUAL_GAP, FABRIC * min(first.radii.mean(), second.radii.mean()))
     return bool(min(*_reach(first, second), *_reach(second, first)) < gap)
 
 
@@ -96,7 +106,8 @@ def _runs_to_the_heart(body: Tube) -> bool:
     line = body.centreline
     _, backwards, upwards = line[-1] - line[0]
     is_arch = line[:, 2].max() > line[[0, -1], 2].max() + ARCH
-    return bool(upwards - backwards * (3 if is_arch else 1 if _width(body) > 13 else 0.3) > 0)
+    place = "arch" if is_arch else "thoracic" if _width(body) > WIDE_AORTA else "abdominal"
+    return bool(upwards - backwards * FORWARDS[place] > 0)
 
 
 def _reach(tube: Tube, other: Tube) -> np.ndarray:
@@ -116,9 +127,11 @@ def _is_limb(body: Tube, child: Tube) -> bool:
     station, radius = start.station[0], np.median(child.radii[: len(child.radii) // 2 + 1])
     after = np.median(body.radii[station:])
     outlasts = end.along[0] > body.along[-1] and start.along[0] > body.along[-1] - 5 * _width(body)
-    halves = after < 0.75 * body.radii[: station + 1].max() and 0.65 < radius / after < 1.5
+    halves = (
+        after < HALVED * body.radii[: station + 1].max() and TWINS[0] < radius / after < TWINS[1]
+    )
     return bool(
-        child.frames[0, 2] @ body.frames[station, 2] > 0.6
+        child.frames[0, 2] @ body.frames[station, 2] > ALONG_THE_BODY
         and start.miss[0] < (1.5 if halves else 0.5) * radius
         and NARROWEST_LIMB < radius / _width(body) < WIDEST_LIMB
         and (outlasts or halves)

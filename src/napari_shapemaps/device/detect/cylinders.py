@@ -15,12 +15,30 @@ from napari_shapemaps.vectors import frame_of, unit
 
 NARROWEST, WIDEST = 1.8, 30.0
 """Radii in mm, from a renal stent to the crown of a valve frame."""
-USUAL_GAP = 14.0
-"""Millimetres of fabric between two stents, at most, on a graft of ordinary width."""
+USUAL_GAP, GAP_RADII = 14.0, (1.6, 3)
+"""Millimetres of fabric between two stents, at most, and the radii between which that is held."""
 LEAST_HEIGHT = 1.5
 """Of a wall, in the faintest points. Noise makes walls too, but no higher ones."""
 DAMPING = np.array([1e-6, 0.02, 0.02, 0.03, 0.05, 0.05, 1e-3, 1e-3, 0.02, 0.02])
 """Levenberg's, as a share of the wall's weight: of radius, ovality, taper, bend, shift and tilt."""
+ROUGHEST_SEED = 0.75
+"""The most `Cylinder.roughness` of a first fit that is worth a second."""
+WINDOW, LEAST_WINDOW, STEEP = 0.4, 2.0, 1.9
+"""Half a cylinder's length, in radii or millimetres if more, and how many times longer it is on a
+second try: a steep helix needs that to come full circle."""
+LEAST_STRIDE = 1.5
+"""Millimetres from one cylinder to the next, which is otherwise a `WINDOW`."""
+STRAIGHT_ON = 0.7
+"""The least cosine between the axes of two cylinders of one tube: that of 45 degrees."""
+SIDESTEP, TAPER = (0.2, 0.15), (0.15, 0.1)
+"""How far the next cylinder may lie aside, and differ in radius: in radii, plus as a share of the
+way to it."""
+SAME_SIZE, SAME_PLACE = 0.7, 0.35
+"""The least ratio of radii, and the most offset in radii, of two fits to one stretch of tube."""
+BRIGHTEST_WIRE = 2.5
+"""Times a wall's usual height: what crossing wires reach. Calcium and markers are brighter."""
+ANNEALING, TIGHTEST = 0.65, 0.05
+"""The factor by which each round of a fit narrows its tolerance, and the least that is in radii."""
 
 
 class Demands(NamedTuple):
@@ -53,38 +71,41 @@ class Cylinder(NamedTuple):
     """Their mean distance from it in tolerances, plus the share that lies just off it."""
 
 
+Chain = list[Cylinder]
+
+
 def seed_cylinder(thin: ThinPoints, lumen: np.ndarray) -> Cylinder | None:
     """The cylinder at a row of `find_lumens`, if there is one."""
     rough = _fitted(thin, Cylinder(lumen[:3], lumen[3:6], lumen[6]), AT_A_LUMEN)
-    return _fitted(thin, rough, TO_START) if rough and rough.roughness < 0.75 else None
+    return _fitted(thin, rough, TO_START) if rough and rough.roughness < ROUGHEST_SEED else None
 
 
-def chain_through(thin: ThinPoints, seed: Cylinder, known: list[Cylinder]) -> list[Cylinder]:
+def chain_through(thin: ThinPoints, seed: Cylinder, known: list[Cylinder]) -> Chain:
     """The cylinders of a tube in order, up to its ends or to ones that are `known`."""
     before = _marched(thin, seed._replace(axis=-seed.axis), known)
     return [*turned_round(before), seed, *_marched(thin, seed, known + before[4:])]
 
 
-def turned_round(chain: list[Cylinder]) -> list[Cylinder]:
+def turned_round(chain: Chain) -> Chain:
     return [cylinder._replace(axis=-cylinder.axis) for cylinder in chain[::-1]]
 
 
 def likeness(heights: np.ndarray, usual: float) -> np.ndarray:
     """Weights of a wall's points. Streaks and noise are fainter than it, and calcium brighter."""
     ratios = heights / usual
-    return np.minimum(np.minimum(ratios, 2.5 / ratios), 1) ** 2
+    return np.minimum(np.minimum(ratios, BRIGHTEST_WIRE / ratios), 1) ** 2
 
 
 def longest_gap(radius: float) -> float:
     """The longest stretch of a tube without wire. Sternal wires lie farther apart than this."""
-    return min(max(1.6 * radius, USUAL_GAP), 3 * radius)
+    return min(max(GAP_RADII[0] * radius, USUAL_GAP), GAP_RADII[1] * radius)
 
 
-def _marched(thin: ThinPoints, start: Cylinder, known: list[Cylinder]) -> list[Cylinder]:
-    chain: list[Cylinder] = []
+def _marched(thin: ThinPoints, start: Cylinder, known: list[Cylinder]) -> Chain:
+    chain: Chain = []
     last, skipped = start, 0.0
     while skipped < longest_gap(last.radius):
-        skipped += max(0.4 * last.radius, 1.5)
+        skipped += max(WINDOW * last.radius, LEAST_STRIDE)
         found = _fitted(thin, last._replace(centre=last.centre + skipped * last.axis), TO_GO_ON)
         if found is None or not _follows(last, found, skipped):
             continue
@@ -100,10 +121,10 @@ def _follows(last: Cylinder, found: Cylinder, distance: float) -> bool:
     mean_axis = unit(last.axis + found.axis)
     aside = np.linalg.norm(step - mean_axis * (step @ mean_axis))
     return bool(
-        found.axis @ last.axis > 0.7
+        found.axis @ last.axis > STRAIGHT_ON
         and step @ mean_axis > distance / 2
-        and aside < 0.2 * last.radius + 0.15 * distance
-        and abs(found.radius - last.radius) < 0.15 * last.radius + 0.1 * distance
+        and aside < SIDESTEP[0] * last.radius + SIDESTEP[1] * distance
+        and abs(found.radius - last.radius) < TAPER[0] * last.radius + TAPER[1] * distance
     )
 
 
@@ -111,13 +132,14 @@ def coincides(cylinder: Cylinder, others: list[Cylinder]) -> bool:
     offsets = np.reshape([other.centre for other in others], (-1, 3)) - cylinder.centre
     radii = np.array([other.radius for other in others])
     small, large = np.minimum(radii, cylinder.radius), np.maximum(radii, cylinder.radius)
-    return bool(((small > 0.7 * large) & (np.linalg.norm(offsets, axis=1) < 0.35 * small)).any())
+    is_there = np.linalg.norm(offsets, axis=1) < SAME_PLACE * small
+    return bool((is_there & (small > SAME_SIZE * large)).any())
 
 
 def _fitted(thin: ThinPoints, guess: Cylinder, demands: Demands) -> Cylinder | None:
     """The cylinder near `guess`, if wall surrounds it and it is clear inside."""
-    for widening in (1.0, 1.9):  # a steep helix needs the longer window to come full circle
-        window = widening * max(0.4 * guess.radius, 2.0)
+    for widening in (1.0, STEEP):
+        window = widening * max(WINDOW * guess.radius, LEAST_WINDOW)
         near = thin.near(guess.centre, np.hypot(1.4 * guess.radius + 1, 2 * window))
         if len(near) < SECTORS:
             continue
@@ -165,7 +187,7 @@ def _fit_cylinder(
         ax, ay, az = pose[1, 0], pose[1, 1], pose[1, 2]
         ux, uy, uz = pose[2, 0], pose[2, 1], pose[2, 2]
         vx, vy, vz = ay * uz - az * uy, az * ux - ax * uz, ax * uy - ay * ux
-        tolerance = 0.5 + radius * max(slack * 0.65**turn, 0.05)
+        tolerance = 0.5 + radius * max(slack * ANNEALING**turn, TIGHTEST)
         normal, step = np.zeros((10, 10, 1)), np.zeros((10, 1))
         for i in range(len(points)):
             dx, dy, dz = points[i, 0] - cx, points[i, 1] - cy, points[i, 2] - cz

@@ -42,6 +42,10 @@ BRANCH_REACH = 22.0
 BRIGHT_MESH = 6.0
 """Times the faintest: the points among which a narrow stent is sought on its own."""
 NOWHERE = np.empty((0, 3))
+WALL_REACH, OFF_THE_WALL = 3.0, 1.5
+"""Millimetres from a tube's wall: within which its wire lies, and beyond which another's may."""
+QUIETER = 0.5
+"""Of the usual phase's change to its neighbours: what another must stay under to be preferred."""
 
 
 @one_blas_thread()
@@ -122,7 +126,7 @@ def could_show_device(volumes: VolumeSequence) -> bool:
 def device_of(scan: SmoothedScan, thin: ThinPoints, stents: list[Stent], phase: int) -> Device:
     """The device that some stents make up."""
     tubes = [stent.tube for stent in stents]
-    thin = thin[near_walls(thin, tubes, 3.0)]
+    thin = thin[near_walls(thin, tubes, WALL_REACH)]
     wire = trace_wire(scan, thin, stents, NOWHERE)
     return Device(
         phase=phase,
@@ -189,7 +193,7 @@ def _stents(
     stents = judged(wide, part(progress, 0, 0.7))
     if known := [stent.tube for stent in certain(stents)]:
         near = near_walls(thin, known, BRANCH_REACH)
-        near = near[wall_distances(known, thin.points[near]).min(0) > 1.5]
+        near = near[wall_distances(known, thin.points[near]).min(0) > OFF_THE_WALL]
         # Bone would give a host of narrow tubes, and most of it is far fainter than a mesh.
         search.narrow_among(near[thin.heights[near] > LEAST_HEIGHT * thin.faintest])
     else:
@@ -219,4 +223,4 @@ def _quietest(region: Region, usual: int) -> int:
     images = [region.stored(phase)[::8].astype(np.float32) for phase in range(count)]
     changes = np.array([np.square(images[i] - images[i - 1]).mean() for i in range(count)])
     unrest = changes + np.roll(changes, -1)
-    return int(unrest.argmin()) if unrest.min() < 0.5 * unrest[usual] else usual
+    return int(unrest.argmin()) if unrest.min() < QUIETER * unrest[usual] else usual

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from napari_shapemaps.device.detect.pursuit import Lap, Way, find_laps
+from napari_shapemaps.device.detect.pursuit import AS_GOOD, LANE, Lap, Way, find_laps
 from napari_shapemaps.device.detect.wire_pattern import WirePattern, sampled
 
 LEAST_FIT = 0.62
@@ -16,14 +16,25 @@ FAINTEST = 45.0
 """Hounsfield units by which wire stands out. That of 0.3 mm has twice this in slices of 3 mm."""
 NODE = 3.0
 """Wire widths within which two crowns that face each other are one node of a mesh."""
+IN_THE_SCAN = 0.9
+"""The share of a ring that must be, for it to have a centre and a height to measure."""
+MOST = 0.6
+"""The share of a row's crowns that are nodes, or of its surroundings that are cells, in a mesh."""
+SAME_HEIGHT = 0.25
+"""The share by which the heights of two rings of one component differ, at most."""
+FLAT, BOTH_SIDES = 6, 0.25
+"""Wire widths of height below which a lap may be a mere edge, and how far it must then stand out
+from its brighter side, as a share of the other."""
+FEWEST_CROWNS = 11
+"""Of a ring in a narrow stent, with the first counted again. A narrow mesh has fewer."""
 
 
 def true_laps(pattern: WirePattern) -> list[Lap]:
     laps = [lap for lap in find_laps(pattern) if _is_wire(lap, pattern)]
     has_plain = any(map(_is_plain, laps))
     for lap in [lap for lap in laps if lap.way.course == "ring"]:
-        if sampled(pattern.wall.shown.astype(np.float32), lap.pixels).mean() < 0.9:
-            lap.way = lap.way._replace(course="cut off")  # it has no centre or height to measure
+        if sampled(pattern.wall.shown.astype(np.float32), lap.pixels).mean() < IN_THE_SCAN:
+            lap.way = lap.way._replace(course="cut off")
         elif lap.way.is_joined and (
             _shares_nodes(lap, laps, pattern) or (not has_plain and _is_among_cells(lap, pattern))
         ):
@@ -42,11 +53,11 @@ def _is_wire(lap: Lap, pattern: WirePattern) -> bool:
     dim, usual, bright = np.quantile(sampled(pattern.excess, shown), [0.25, 0.5, 0.7])
     if lap.fit < LEAST_FIT or usual < FAINTEST or dim < (lap.way.cost - 0.25) * bright:
         return False
-    if np.median(np.abs(np.diff(lap.way.crowns[:, 0]))) > 6 * pattern.width:
+    if np.median(np.abs(np.diff(lap.way.crowns[:, 0]))) > FLAT * pattern.width:
         return True
     aside = np.multiply.outer([-3, 0, 3], [pattern.width, 0])[:, None]
     before, on, after = np.median(sampled(wall.values, pixels + aside), axis=1)
-    return bool(on - max(before, after) > 0.25 * (on - min(before, after)))
+    return bool(on - max(before, after) > BOTH_SIDES * (on - min(before, after)))
 
 
 def _is_plain(lap: Lap) -> bool:
@@ -55,13 +66,13 @@ def _is_plain(lap: Lap) -> bool:
 
 
 def _are_twins(first: Way, second: Way) -> bool:
-    is_as_tall = abs(first.apex.height - second.apex.height) < 0.25 * second.apex.height
+    is_as_tall = abs(first.apex.height - second.apex.height) < SAME_HEIGHT * second.apex.height
     return is_as_tall and len(first.crowns) == len(second.crowns)
 
 
 def _is_among_cells(lap: Lap, pattern: WirePattern) -> bool:
     """Whether the wall beside it is in closed cells. Between rings it is in lanes and slits."""
-    labels = ndimage.label(pattern.wire < 0.1)[0]
+    labels = ndimage.label(pattern.wire < LANE)[0]
     sizes = np.array(
         [[axis.stop - axis.start for axis in box] for box in ndimage.find_objects(labels)]
     )
@@ -69,7 +80,7 @@ def _is_among_cells(lap: Lap, pattern: WirePattern) -> bool:
     is_cell = (heights < 3 * widths) & (widths < pattern.wire.shape[1] / 4)
     low, high = np.quantile(lap.pixels[:, 0], [0.1, 0.9]).astype(int).clip(0)
     beside = labels[low : high + 1]
-    return bool(is_cell[beside[beside > 0]].sum() > 0.6 * (beside > 0).sum())
+    return bool(is_cell[beside[beside > 0]].sum() > MOST * (beside > 0).sum())
 
 
 def _shares_nodes(lap: Lap, laps: list[Lap], pattern: WirePattern) -> bool:
@@ -89,7 +100,7 @@ def _shares_nodes(lap: Lap, laps: list[Lap], pattern: WirePattern) -> bool:
         meets = (np.abs(offsets).max(-1) < NODE * pattern.width) & (
             way * offsets[..., 0] < pattern.width
         )
-        if meets.any(1).sum() > 0.6 * len(meets):
+        if meets.any(1).sum() > MOST * len(meets):
             return True
     return False
 
@@ -115,10 +126,10 @@ def _among_their_like(laps: list[Lap], radius: float) -> list[Lap]:
     limit = VERY_CLEAR if radius < BRIDGING else np.inf if clear_rings else CLEAR
     # A turn of a helix can be closed across a patch of calcium, and a mesh where it is blurred.
     if sum(len(lap.pixels) for lap in others) > sum(len(lap.pixels) for lap in rings):
-        limit = min(limit, CLEAR, np.median([lap.way.cost for lap in others]) + 0.05)
+        limit = min(limit, CLEAR, np.median([lap.way.cost for lap in others]) + AS_GOOD)
     if radius < BRIDGING or 3 * len(meshed) >= len(rings):
-        # A narrow mesh has few cells around it, and so has hardly any rows that look alike.
-        is_mesh = radius < BRIDGING and (meshed or any(len(it.way.crowns) < 11 for it in rings))
+        has_few_crowns = any(len(it.way.crowns) < FEWEST_CROWNS for it in rings)
+        is_mesh = radius < BRIDGING and (meshed or has_few_crowns)
         for lap in [lap for lap in rings if is_mesh or lap.way.is_joined]:
             lap.way = lap.way._replace(course="mesh")
             rings.remove(lap)

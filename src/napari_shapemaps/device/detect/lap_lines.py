@@ -15,6 +15,8 @@ REGULAR = 0.08
 """Of its height: how closely a ring that opens evenly follows one wave."""
 DIM, DARK = 0.45, 0.15
 """Of the usual wire: where a helix may have gone astray, and where a ring does not show."""
+PARTLY_HIDDEN = 0.05, 0.5
+"""Shares of a ring: less needs no mending, and more leaves too little to mend it from."""
 
 
 def lines_of(lap: Lap, pattern: WirePattern) -> list[np.ndarray]:
@@ -41,7 +43,7 @@ def lines_of(lap: Lap, pattern: WirePattern) -> list[np.ndarray]:
 
 def _regular(lap: Lap, unsure: np.ndarray, columns: int) -> np.ndarray:
     """A ring's pixels, with the `unsure` ones on the wave that the others follow, if they do."""
-    if not 0.05 < unsure.mean() < 0.5:
+    if not PARTLY_HIDDEN[0] < unsure.mean() < PARTLY_HIDDEN[1]:
         return lap.pixels
     rows, angle = lap.pixels[:, 0], lap.pixels[:, 1] * 2 * np.pi / columns
     share = np.minimum(3 * ndimage.gaussian_filter1d(unsure, 6, mode="wrap"), 1)
@@ -70,7 +72,7 @@ def _depths(lap: Lap, pattern: WirePattern, unsure: np.ndarray) -> np.ndarray:
 
 def _rounded(ring: np.ndarray, unsure: np.ndarray, tube: Tube) -> np.ndarray:
     """A ring whose `unsure` points (0 to 1) are moved onto the oval that the others lie on."""
-    if not 0.05 < unsure.mean() < 0.5:
+    if not PARTLY_HIDDEN[0] < unsure.mean() < PARTLY_HIDDEN[1]:
         return ring
     centre, frame = ring.mean(0), frame_of(tube.axis_near(ring.mean(0)))
     radius, angle, height = cylindrical(ring, centre, frame)

@@ -38,6 +38,18 @@ _SHARES = np.linspace(0, 1, 65)
 _SINE = np.sin(np.pi * (_SHARES - 0.5))
 PROFILES = (1 + np.array([np.arcsin(SHARPNESS * _SINE) / np.arcsin(SHARPNESS), _SINE])) / 2
 """The share of its height that a strut has covered at each share of its width; then a saddle's."""
+SADDLE = 7
+"""Struts around a ring, below which they curve as a saddle's do."""
+WIDEST_STRUT = 0.28
+"""Of a turn. A saddle ring has four struts, and none has fewer."""
+LOPSIDED = 0.55, 1.8
+"""Ratios between the widths of an apex's two struts, as on a ring that has opened unevenly."""
+LIT, UNLIT = 0.4, 0.1
+"""Of the usual wire: what the far end of an apex's strut shows at least, and that of any other."""
+HEIGHT_SLACK, TILT = 0.2, 0.15
+"""What a strut's height may differ by, beyond a millimetre: as shares of its height and width."""
+PAR = 0.15
+"""The cost above its apex's at which a way neither gains nor loses rank by getting further."""
 _HALVING = np.array([32, 16, 48, 0, 24, 40, 8, 56, 28, 36, 20, 44, 12, 52, 4, 60])
 """64ths of a strut, of which any first 4, 8 or 16 are evenly spread."""
 
@@ -97,7 +109,7 @@ _inner = compiled(forceinline=True, _nrt=False, error_model="numpy")
 
 @_inner
 def _is_saddle(width: float, columns: int) -> int:
-    return int(7 * abs(width) > columns)
+    return int(SADDLE * abs(width) > columns)
 
 
 @_inner
@@ -154,12 +166,12 @@ def _fill_apexes(sheet: Sheet, crowns: np.ndarray, apexes: np.ndarray) -> None:
             cost, width = 0.0, 0
             for side in (1, -1):
                 best, own = found[1, 0], 0
-                for across in range(int(least + 0.5), int(0.28 * columns) + 1):
-                    if _at(sheet.wire, row + drop, column + side * across) > 0.4:
+                for across in range(int(least + 0.5), int(WIDEST_STRUT * columns) + 1):
+                    if _at(sheet.wire, row + drop, column + side * across) > LIT:
                         each = _strut(sheet, row, column, drop, side * across, way, best)
                         if each < best:
                             best, own = each, across
-                if not own or (width and not 0.55 < own / width < 1.8):
+                if not own or (width and not LOPSIDED[0] < own / width < LOPSIDED[1]):
                     cost = np.inf
                     break
                 cost, width = cost + best / 2, (width + own) // 2 if width else own
@@ -196,7 +208,7 @@ def _beam_search(
     sheet: Sheet, apex: Apex, turns: int, most: float, ways: np.ndarray
 ) -> tuple[float, tuple[int, int], float, tuple[int, int]]:
     """Fill `ways`. Gives the cost, and the crown and rank in `ways`, of both that are sought."""
-    columns, rate = sheet.wire.shape[1], min(apex.cost + 0.15, most)
+    columns, rate = sheet.wire.shape[1], min(apex.cost + PAR, most)
     closed, closing, opened, gain, end = np.inf, (0, 0), np.inf, -np.inf, (0, 0)
     for count in range(len(ways) - 1):
         heading = apex.way * (1 - 2 * (count % 2))
@@ -227,7 +239,7 @@ def _beam_search(
 @_inner
 def _slack(sheet: Sheet, apex: Apex, width: int) -> float:
     """Millimetres by which a strut's height may differ, if its ring is also tilted."""
-    return 1 + 0.2 * apex.height + 0.15 * width * sheet.column_steps[apex.row]
+    return 1 + HEIGHT_SLACK * apex.height + TILT * width * sheet.column_steps[apex.row]
 
 
 @_inner
@@ -278,7 +290,7 @@ def _branch_out(
             drop = usual + (j + 1) // 2 * (1 - 2 * (j % 2))
             if (
                 i + j > 2
-                and _at(sheet.wire, row + drop, at + min(width, sheet.wire.shape[1])) < 0.1
+                and _at(sheet.wire, row + drop, at + min(width, sheet.wire.shape[1])) < UNLIT
             ):
                 continue
             worst = min(kept[KEPT - 1, 0], kept[0, 0] + BEAM * apex.width)

@@ -10,6 +10,8 @@ from napari_shapemaps.vectors import arc_lengths, dot, unit
 
 LONGEST_LINK = 14.0
 """Wire widths. Two wires that cross at 20 degrees look like one for about this long."""
+TURN_COST, MISS_COST = 4, 4
+"""In wire widths of a link's length: of each radian that it turns, and each width that it jogs."""
 
 
 def link_lines(scan: SmoothedScan, wire: TracedWire) -> list[np.ndarray]:
@@ -85,7 +87,7 @@ def _links(ends: np.ndarray, heading: np.ndarray, width: float) -> tuple[np.ndar
     miss = np.linalg.norm(corners[:, 0] - corners[:, 1], axis=1)
     length = reach.clip(0).sum(1)
     turn = np.arccos(np.clip(-cosine, -1, 1))
-    costs = length / width + 4 * turn + 4 * miss / width
+    costs = length / width + TURN_COST * turn + MISS_COST * miss / width
     costs[(miss > 1.5 * width + 0.15 * length) | (length > LONGEST_LINK * width)] = np.inf
     t = np.linspace(0, 1, 9)[1:-1, None]
     bezier = np.c_[(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3]

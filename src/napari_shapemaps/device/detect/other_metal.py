@@ -29,6 +29,12 @@ SHORTEST = 10.0
 """Millimetres of line in a piece of metal that is worth listing, and more than a marker has."""
 TOUCHING = 3.0
 """Millimetres between the voxels of one marker, and half the gap that a piece of metal may have."""
+MARKER_EXCESS, MARKER_RATIO = 0.6 * METAL, 1.4
+"""How far a marker exceeds the image of the wire beneath it: in Hounsfield units, and in times."""
+CURLED, LOOPED = 1.2, 1.8
+"""Length of wire over a piece's size, from which a small one is coils and a large one a loop."""
+SLENDER = 2.2
+"""Length over thickness, from which a solid piece is a screw or a rod."""
 
 
 def find_markers(
@@ -45,7 +51,7 @@ def find_markers(
         return np.empty((0, 3))
     explained = wire.at(peaks)[0]
     excess = values - explained
-    dense = (excess > 0.6 * METAL) & (values > 1.4 * explained)
+    dense = (excess > MARKER_EXCESS) & (values > MARKER_RATIO * explained)
     peaks, excess = peaks[dense], excess[dense]
     group = connected_groups(peaks, TOUCHING)
     spots = [(peaks[group == number], excess[group == number]) for number in np.unique(group)]
@@ -88,8 +94,8 @@ def find_other_metal(
 def described(lines: Sequence[np.ndarray], device_points: np.ndarray, kind: str = "") -> OtherMetal:
     points = np.concatenate(lines)
     size = np.linalg.norm(np.ptp(points, axis=0))
-    curled = "Coils" if size < NEST else "A loop"
-    kind = kind or (curled if _length(lines) > (1.2 if size < NEST else 1.8) * size else "A wire")
+    curled, least = ("Coils", CURLED) if size < NEST else ("A loop", LOOPED)
+    kind = kind or (curled if _length(lines) > least * size else "A wire")
     text = f"{kind}, {_length(lines):.0f} mm of wire{_whereabouts(points, device_points)}"
     return OtherMetal(tuple(lines), text)
 
@@ -131,7 +137,7 @@ def _described_solid(voxels: np.ndarray, device_points: np.ndarray) -> OtherMeta
     sizes = np.ptp(offsets @ np.linalg.eigh(offsets.T @ offsets)[1], axis=0)
     kind = (
         "Screws or rods"
-        if sizes[2] > 2.2 * sizes[0] and sizes[2] > 2 * SHORTEST
+        if sizes[2] > SLENDER * sizes[0] and sizes[2] > 2 * SHORTEST
         else "Coils or other dense metal"
     )
     text = f"{kind}, {sizes[2]:.0f} mm long{_whereabouts(voxels, device_points)}"

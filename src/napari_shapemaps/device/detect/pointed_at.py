@@ -10,7 +10,13 @@ from napari_shapemaps.device.assembly import NamedTube, assemble
 from napari_shapemaps.device.detect.branching import arrange
 from napari_shapemaps.device.detect.cylinders import longest_gap
 from napari_shapemaps.device.detect.device_notes import with_notes
-from napari_shapemaps.device.detect.finding import DIASTOLE, device_of, near_walls, with_walls
+from napari_shapemaps.device.detect.finding import (
+    DIASTOLE,
+    WALL_REACH,
+    device_of,
+    near_walls,
+    with_walls,
+)
 from napari_shapemaps.device.detect.stents import Stent
 from napari_shapemaps.device.detect.tube_search import CLEARER, TubeSearch, without_layers
 from napari_shapemaps.device.detect.wall_wire import trace_wire
@@ -20,6 +26,13 @@ from napari_shapemaps.errors import InputError
 from napari_shapemaps.progress import Progress, part, silent
 from napari_shapemaps.vectors import lengths
 from napari_shapemaps.volumes import VolumeSequence
+
+SAME_WIDTH, TELESCOPED = (0.75, 1.33), (0.7, 1.4)
+"""Ratios of radii between which two tubes are one, and between which one continues the other."""
+IN_LINE = 0.4, 0.3
+"""How far aside a tube that continues another may start: in radii, plus as a share of the gap."""
+LEAST_GAIN = 3.0
+"""Millimetres. A branch that would grow by less has only been fitted again."""
 
 
 def branch_at(
@@ -43,7 +56,7 @@ def branch_at(
     if device is None:
         return with_notes(device_of(scan, thin, stents[:1], phase), volumes)
     stent = stents[0]
-    thin = thin[near_walls(thin, [stent.tube], 3.0)]
+    thin = thin[near_walls(thin, [stent.tube], WALL_REACH)]
     wire = trace_wire(scan, thin, [stent], device.points)
     named = with_walls(_joined(device, stent.tube, point), [stent], thin)
     numbers = (len(device.rings) + wire.rings) * (wire.rings > 0)
@@ -91,7 +104,7 @@ def _joined(device: Device, new: Tube, point: np.ndarray) -> list[NamedTube]:
     radius = new.radii[new.places(point[None]).station[0]]
     for each in named:
         own = each.tube.radii[each.tube.places(point[None]).station[0]]
-        if each.tube.encloses(point) and 0.75 < radius / own < 1.33:
+        if each.tube.encloses(point) and SAME_WIDTH[0] < radius / own < SAME_WIDTH[1]:
             raise InputError(f"That is in the {each.name}, and the scan shows no more of it.")
     tubes = [each.tube for each in named]
     return arrange([*tubes, _own_part(new, tubes, point)], tubes[0].centreline[[0, -1]])
@@ -104,7 +117,7 @@ def _own_part(new: Tube, known: list[Tube], point: np.ndarray) -> Tube:
         places = tube.places(new.centreline)
         is_within = (places.along > 0) & (places.along < tube.along[-1])
         radii = tube.radii[places.station]
-        is_known |= is_within & (places.miss < -radii / 2) & (new.radii > 0.75 * radii)
+        is_known |= is_within & (places.miss < -radii / 2) & (new.radii > SAME_WIDTH[0] * radii)
     ends, here = new.along[is_known], new.places(point[None]).along[0]
     return new.between(
         ends[ends < here].max(initial=0), ends[ends > here].min(initial=new.along[-1])
@@ -118,9 +131,10 @@ def _continued(tube: Tube, new: Tube) -> Tube | None:
     at = int(lengths(new.centreline - end).argmin())
     step = new.centreline[at] - end
     ahead = step @ heading
-    is_in_line = lengths(step - ahead * heading) < 0.4 * radius + 0.3 * ahead
-    is_alike = 0.7 < new.radii[at] / radius < 1.4 and ahead < 1.5 * longest_gap(radius)
-    if not (is_in_line and is_alike and new.along[-1] - new.along[at] > 3):
+    is_in_line = lengths(step - ahead * heading) < IN_LINE[0] * radius + IN_LINE[1] * ahead
+    is_alike = TELESCOPED[0] < new.radii[at] / radius < TELESCOPED[1]
+    is_near = ahead < 1.5 * longest_gap(radius)
+    if not (is_in_line and is_alike and is_near and new.along[-1] - new.along[at] > LEAST_GAIN):
         return None
     more = slice(at + 2, None)
     return Tube.through(

@@ -25,14 +25,26 @@ LEAST_TURNS = 1.5
 """Of a helix."""
 MESHED = 0.6
 """The concordance of a mesh with its mirror image in a row of nodes, at least."""
-LANE = 0.1
-"""What the brighter places of a line between two rings stay under."""
+LANE, BRIGHTER = 0.1, 0.85
+"""What a line between two rings stays under, and in what share of its places."""
 ENOUGH_ROWS = 5
 """That show a tube to be a mesh."""
 SHARP_ROW, BEND = 0.25, 0.14
 """Costs: of a row whose crowns show as such, and of what their bends add to a straight way."""
 ROUNDS = 3
 """Of looking for apexes again, in what is left."""
+ON_WIRE, LEFT_OVER = 0.6, 0.3
+"""Of the usual wire: what an apex shows at least, at first and once other laps are subtracted."""
+SAME_HEIGHT = 0.15
+"""The share, beyond a millimetre, by which the struts of one ring differ in height."""
+LEAST_STRUT = 4
+"""Wire widths of height from which struts show as such, and not as the waves of a hoop."""
+TRIMMED = 0.3
+"""The share of a helix's slopes that is left out at each end, for its mean."""
+STEADY_RISE, SLIP = 0.7, 0.6
+"""Of the rise of a helix's first turn: what all keep on average, and by what one may differ."""
+AS_GOOD = 0.05
+"""The cost within which a closed lap is preferred to one open turn."""
 
 Course = Literal["ring", "helix", "mesh", "cut off"]
 
@@ -83,7 +95,7 @@ class _Pursuit:
         self.courses: Counter[Course] = Counter()
         self.rings_touch = False
         """Whether what looks like a mesh has shown itself to be rings that meet at their crowns."""
-        lit = np.quantile(pattern.wire, 0.85, axis=1) > LANE
+        lit = np.quantile(pattern.wire, BRIGHTER, axis=1) > LANE
         self.far_from_lanes = ndimage.minimum_filter1d(lit, 2 * round(6 * pattern.width) + 1)
 
     def take_all(self) -> None:
@@ -96,7 +108,7 @@ class _Pursuit:
         while waiting:
             _, index, known = heapq.heappop(waiting)
             apex, way = apexes[index], ways.get(index)
-            if (not way and is_on_a_way[index]) or self.rest[apex.row, apex.column] < 0.3:
+            if (not way and is_on_a_way[index]) or self.rest[apex.row, apex.column] < LEFT_OVER:
                 continue
             if not way and self._is_amid_a_mesh(apex):
                 continue
@@ -113,7 +125,7 @@ class _Pursuit:
             if way.cost < WORST_LAP:
                 heapq.heappush(waiting, (way.cost, index, len(self.laps)))
                 offsets = np.abs(places[:, None, :2] - way.crowns % [np.inf, self.columns])
-                as_tall = np.abs(places[:, 2] - apex.height) < 1 + 0.15 * apex.height
+                as_tall = np.abs(places[:, 2] - apex.height) < 1 + SAME_HEIGHT * apex.height
                 is_on_a_way |= as_tall & (offsets.max(2).min(1) < 3)
 
     def backfit(self, first_new: int) -> None:
@@ -140,7 +152,7 @@ class _Pursuit:
     def _apexes(self) -> list[Apex]:
         tips = -ndimage.gaussian_filter(self.rest, 1, (2, 0), mode=("nearest", "wrap"))
         summits = tips == ndimage.maximum_filter(tips, 5, mode=("nearest", "wrap"))
-        apexes = apexes_at(self.sheet, np.argwhere(summits & (self.rest > 0.6)), WORST_APEX)
+        apexes = apexes_at(self.sheet, np.argwhere(summits & (self.rest > ON_WIRE)), WORST_APEX)
         rows = np.reshape([(c.row, c.column, c.way * c.height, c.width) for c in apexes], (-1, 4))
         steps = rows[:, 2:] / [self.pattern.wall.row_step, 1]
         in_mesh = self.pattern.crossings(rows[:, :2], steps) & self._has_struts(steps)
@@ -150,7 +162,7 @@ class _Pursuit:
     def _has_struts(self, steps: np.ndarray) -> np.ndarray:
         """Hoops have no crowns at which to cross, and saddles can touch at theirs."""
         steps = np.abs(steps)
-        return (steps[:, 0] > 4 * self.pattern.width) & (steps[:, 1] < self.columns / 5)
+        return (steps[:, 0] > LEAST_STRUT * self.pattern.width) & (steps[:, 1] < self.columns / 5)
 
     def _traced(self, apex: Apex) -> Way:
         closed, lap, opened, onward = best_ways(self.sheet, apex, 1, WORST_LAP)
@@ -187,7 +199,7 @@ class _Pursuit:
             pixels = np.stack(np.broadcast_arrays(rows, columns), axis=-1)
             return sampled(self.pattern.wire, pixels).clip(-1, 1.5)
 
-        lanes = np.quantile(lines(-width * np.arange(0, 3.1, 0.75)), 0.85, axis=1)
+        lanes = np.quantile(lines(-width * np.arange(0, 3.1, 0.75)), BRIGHTER, axis=1)
         if lanes.min() < LANE:
             return False, 0.0
         # In a mesh, the cheapest crowns lie a little past the nodes.
@@ -203,7 +215,7 @@ class _Pursuit:
     def _rise(self, crowns: np.ndarray) -> float:
         """Rows for each turn: a trimmed mean, which neither a tilt nor one slip changes."""
         steps = crowns[2:] - crowns[:-2]
-        slopes, outer = np.sort(steps[:, 0] / steps[:, 1]), int(0.3 * len(steps))
+        slopes, outer = np.sort(steps[:, 0] / steps[:, 1]), int(TRIMMED * len(steps))
         return float(slopes[outer : len(slopes) - outer].mean() * self.columns)
 
     def _wound_out(self, way: Way) -> Way | None:
@@ -217,11 +229,14 @@ class _Pursuit:
         onward = self._wound(self.sheet, way.apex, rise, (way.cost + 1) / 2)
         crowns = np.concatenate([back[:0:-1], onward])
         rows, columns = (crowns[-2:] - crowns[:2]).mean(0) if len(crowns) > 1 else (0, 0)
-        if columns > LEAST_TURNS * self.columns and rows / rise > 0.7 * columns / self.columns:
+        if (
+            columns > LEAST_TURNS * self.columns
+            and rows / rise > STEADY_RISE * columns / self.columns
+        ):
             return way._replace(crowns=crowns)
         closed, lap = best_ways(self.sheet, way.apex, 1, WORST_LAP)[:2]
         is_amid = any(it.way.course == "helix" for it in self.laps)
-        if closed > way.cost + 0.05 and (is_amid or self._climbs(lap)):
+        if closed > way.cost + AS_GOOD and (is_amid or self._climbs(lap)):
             return way
         ring = self._closed(closed, lap, way.apex)
         return ring if ring.cost < WORST_LAP else None
@@ -243,7 +258,7 @@ class _Pursuit:
                 if len(after)
                 else after
             )
-            slips = after[np.abs(rises / rise - 1) > 0.6]
+            slips = after[np.abs(rises / rise - 1) > SLIP]
             if len(slips) or not is_whole:
                 return crowns[: slips.min(initial=len(crowns))]
             way = apex.way * (1 if len(more) % 2 else -1)

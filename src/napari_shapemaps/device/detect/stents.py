@@ -57,6 +57,12 @@ SOLID = 0.4
 """Of its brightness: what a shell keeps nearly everywhere, and wire does not between its struts."""
 SHORTEST, SHORTEST_ALONE = 16.0, 24.0
 """Millimetres of a stent without laps: as a branch, and as an open mesh by itself."""
+LEAST_TURNS = 1.5
+"""Of sure laps in a stent. One loop alone could be a sternal wire."""
+ZIGZAG = 8, 4.0
+"""The crowns and the height in millimetres beyond which one loop is a stent's all the same."""
+WITH_LAPS, OF_A_MESH = 0.7, 0.6
+"""What is left of the demands on texture where laps show, and on likeness along a mesh."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,13 +98,14 @@ class Stent:
         """Whether it is a stent even if it stands alone."""
         sure = [lap for lap in self.laps if lap.fit > SURE_FIT and lap.way.cost < CLEAR]
         turns = sum(np.ptp(lap.pixels[:, 1]) for lap in sure) / self.pattern.wire.shape[1]
-        # One loop alone could be a sternal wire, but not one of many tall struts.
         is_zigzag = any(
-            len(it.way.crowns) > 8 and it.way.apex.height > 4 and it.way.cost < VERY_CLEAR
+            len(it.way.crowns) > ZIGZAG[0]
+            and it.way.apex.height > ZIGZAG[1]
+            and it.way.cost < VERY_CLEAR
             for it in sure
         )
-        if turns > 1.5 or is_zigzag:
-            is_textured = self.texture > 0.7 * TEXTURED and self.standing_out > STANDS_OUT
+        if turns > LEAST_TURNS or is_zigzag:
+            is_textured = self.texture > WITH_LAPS * TEXTURED and self.standing_out > STANDS_OUT
             return is_textured and self.evenness > LOPSIDED
         is_open = np.quantile(self.pattern.wall.excess[self.rows], 0.3) < SOLID * self.brightness
         is_clear = is_open and self.evenness > VERY_EVEN and self.tube.along[-1] > SHORTEST_ALONE
@@ -205,7 +212,7 @@ def _stented_rows(pattern: WirePattern, laps: list[Lap]) -> list[slice]:
     levels = np.median(pattern.excess, axis=1)
     typical = of_laps if has_rings else levels >= np.median(levels)
     # Rings end where they end. A mesh may open up or get thinner, and has nothing to mark its end.
-    bright, textured = np.multiply([LIKE_THE_REST, AS_TEXTURED], 1 if has_rings else 0.6)
+    bright, textured = np.multiply([LIKE_THE_REST, AS_TEXTURED], 1 if has_rings else OF_A_MESH)
     is_bright = pattern.excess > bright * max(np.quantile(tops(pattern.excess)[typical], 0.3), 1)
     has_wall = tops(is_bright & wall.shown, 0).sum(1) >= SECTORS / 4
     textures = tops(np.sqrt(blurred(pattern.detail**2, 3)) * wall.shown, 1.5)

@@ -1,25 +1,24 @@
 """From lumens to chains of cylinders, and from those to whole tubes that may be a stent's."""
 
 from collections.abc import Sequence
-from itertools import combinations
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from napari_shapemaps.ct import SmoothedScan, ThinPoints, values_at
 from napari_shapemaps.device.detect.cylinders import (
+    Chain,
     Cylinder,
     chain_through,
     coincides,
     likeness,
-    longest_gap,
     seed_cylinder,
-    turned_round,
 )
+from napari_shapemaps.device.detect.forks import cut_at_fork, joined_chains, owned_runs
 from napari_shapemaps.device.detect.tube_seeds import REACH, find_lumens
 from napari_shapemaps.device.tubes import SECTORS, Tube, nearest_tube
 from napari_shapemaps.progress import Progress, silent
-from napari_shapemaps.vectors import arc_lengths, frame_of, harmonics, lengths, unit
+from napari_shapemaps.vectors import arc_lengths, frame_of, harmonics
 
 WIDE_CELLS, NARROW_CELL = (5.0, 2.5), 1.0
 """Millimetres, of the grids on which lumens are sought: all over, and beside what is known."""
@@ -31,8 +30,16 @@ ROUGHEST_NARROW = 0.9
 """Likewise of a narrow tube, whose wall blooms into its lumen."""
 UNEVEN_BLOOD = 0.4
 """The roughness of a lumen whose values spread as far as its wall is high."""
-
-Chain = list[Cylinder]
+HOPELESS = 1.5
+"""Times the most roughness, from which the other lumens in a cylinder are not even tried."""
+SMOOTHEST = 0.3
+"""The share of a chain that must be smooth. It may run on into calcium for twice as long."""
+GLARE = 2.5
+"""Millimetres inside a wall within which its blooming makes blood look uneven."""
+SAME_LUMEN = 0.7, 0.5
+"""In a cylinder's radii: the most offset and the least radius of a lumen that is its own."""
+LAYER = 0.5
+"""Radii by which a second layer of wire differs from a tube, in place and width together."""
 
 
 class TubeSearch:
@@ -80,11 +87,10 @@ class TubeSearch:
             if seed is None or coincides(seed, known):
                 continue
             if (roughness := self._roughness(seed)) > roughest:
-                lumens = _outside(lumens, [seed]) if roughness > 1.5 * roughest else lumens
+                lumens = _outside(lumens, [seed]) if roughness > HOPELESS * roughest else lumens
                 continue
             chain = chain_through(self.thin, seed, known)
-            # A graft may run on into calcium for longer than it is itself.
-            if np.quantile([self._roughness(each) for each in chain[::2]], 0.3) < roughest:
+            if np.quantile([self._roughness(each) for each in chain[::2]], SMOOTHEST) < roughest:
                 self.chains.append(chain)
                 known += chain
                 lumens = _outside(lumens, chain)
@@ -99,9 +105,11 @@ class TubeSearch:
             wall = np.unique(np.concatenate([*map(_wall_of, chains)]))
             owner = np.full(len(self.thin), -1)
             owner[wall] = nearest_tube([*map(self._rough, chains)], self.thin.points[wall])
-            chains = [run for i, chain in enumerate(chains) for run in _own(chain, owner == i)]
-        chains = _joined(_largest_first(chains))
-        chains = [piece for chain in chains for piece in _cut_at_fork(chain, chains, self.thin)]
+            chains = [
+                run for i, chain in enumerate(chains) for run in owned_runs(chain, owner == i)
+            ]
+        chains = joined_chains(_largest_first(chains))
+        chains = [piece for chain in chains for piece in cut_at_fork(chain, chains, self.thin)]
         return without_layers([self._fitted(chain) for chain in _largest_first(chains)], known)
 
     def _roughness(self, cylinder: Cylinder) -> float:
@@ -110,7 +118,9 @@ class TubeSearch:
             return cylinder.roughness
         around = harmonics(np.arange(SECTORS) * 2 * np.pi / SECTORS, 1)[:, 1:]
         inside = (
-            max(cylinder.radius - 2.5, 0.3 * cylinder.radius) * around @ frame_of(cylinder.axis)[:2]
+            max(cylinder.radius - GLARE, 0.3 * cylinder.radius)
+            * around
+            @ frame_of(cylinder.axis)[:2]
         )
         along = np.multiply.outer([-0.4, 0, 0.4], cylinder.radius * cylinder.axis)[:, None]
         indices = self.scan.region.to_index(cylinder.centre + along + inside)
@@ -158,14 +168,15 @@ def _is_layer(tube: Tube, other: Tube) -> bool:
     """Whether `tube` is just a second layer of wire on a stretch of `other`."""
     offsets, stations = KDTree(other.centreline).query(tube.centreline)
     misses = offsets + np.abs(tube.radii - other.radii[stations])
-    return bool(np.median(misses / other.radii[stations]) < 0.5)
+    return bool(np.median(misses / other.radii[stations]) < LAYER)
 
 
 def _outside(lumens: np.ndarray, chain: Chain) -> np.ndarray:
     """The lumens that are not the chain's. A far narrower one may be a tube within it."""
     centres, radii = np.array([c.centre for c in chain]), np.array([c.radius for c in chain])
     distances = np.linalg.norm(lumens[:, None, :3] - centres, axis=-1)
-    return lumens[~((distances < 0.7 * radii) & (lumens[:, 6:] > 0.5 * radii)).any(1)]
+    is_own = (distances < SAME_LUMEN[0] * radii) & (lumens[:, 6:] > SAME_LUMEN[1] * radii)
+    return lumens[~is_own.any(1)]
 
 
 def _wall_of(chain: Chain) -> np.ndarray:
@@ -174,92 +185,3 @@ def _wall_of(chain: Chain) -> np.ndarray:
 
 def _largest_first(chains: list[Chain]) -> list[Chain]:
     return sorted(chains, key=lambda chain: -sum(c.height * len(c.on_wall) for c in chain))
-
-
-def _own(chain: Chain, owned: np.ndarray) -> list[Chain]:
-    """The runs of cylinders whose wall is mostly `owned`, without the rest of it."""
-    runs: list[Chain] = []
-    for cylinder in chain:
-        if owned[cylinder.on_wall].mean() > 0.6:
-            if not runs or not _is_near(runs[-1][-1], cylinder):
-                runs.append([])
-            runs[-1].append(cylinder._replace(on_wall=cylinder.on_wall[owned[cylinder.on_wall]]))
-    return runs
-
-
-def _cut_at_fork(chain: Chain, chains: list[Chain], thin: ThinPoints) -> list[Chain]:
-    """A body that runs on into one limb, as the two. The other limb shows where that happens."""
-    radii = np.array([cylinder.radius for cylinder in chain])
-    for other in (each for each in chains if each is not chain and len(each) > 5):
-        limb = np.median([cylinder.radius for cylinder in other])
-        for tip in (other[0], other[-1]):
-            gaps = lengths(np.array([cylinder.centre for cylinder in chain]) - tip.centre)
-            at = int(gaps.argmin())
-            if not (
-                3 < at < len(chain) - 4
-                and gaps[at] < 3 * limb
-                and abs(tip.axis @ chain[at].axis) > 0.7
-            ):
-                continue
-            before, after = np.median(radii[max(at - 10, 0) : at]), np.median(radii[at : at + 10])
-            if min(before, after) < 1.3 * limb and max(before, after) > 1.45 * limb:
-                body_first = chain if before > after else turned_round(chain)
-                at = at if before > after else len(chain) - 1 - at
-                sizes = np.array([cylinder.radius for cylinder in body_first])
-                end = np.flatnonzero(sizes[: at + 3] > 0.92 * max(before, after))[-1] + 1
-                start = end + int((sizes[end:] < 1.1 * min(before, after)).argmax())
-                body = _straight_on(body_first[:end], tip.centre, thin)
-                return [piece for piece in (body, body_first[start:]) if piece]
-    return [chain]
-
-
-def _straight_on(body: Chain, fork: np.ndarray, thin: ThinPoints) -> Chain:
-    """A body up to the level of its fork, with all the wall that is there."""
-    last, axis = (
-        body[-1],
-        unit(body[-1].centre - body[max(len(body) - 5, 0)].centre + body[-1].axis),
-    )
-    for ahead in np.arange(3, (fork - last.centre) @ axis - 3, 3):
-        centre = last.centre + ahead * axis
-        near = thin.near(centre, 1.5 * last.radius)
-        is_wall = np.abs((thin.points[near] - centre) @ axis) < 3
-        body = [*body, last._replace(centre=centre, axis=axis, on_wall=near[is_wall])]
-    return body
-
-
-def _is_near(first: Cylinder, second: Cylinder) -> bool:
-    gap = longest_gap(max(first.radius, second.radius))
-    return bool(np.linalg.norm(second.centre - first.centre) < 1.5 * gap)
-
-
-def _joined(chains: list[Chain]) -> list[Chain]:
-    """Join chains that continue one another across a gap, a kink or a step in width."""
-    ends = [(i, turned) for i in range(len(chains)) for turned in (False, True)]
-    leaving = {(i, turned): turned_round(chains[i]) if turned else chains[i] for i, turned in ends}
-    tips = {end: chain[-1] for end, chain in leaving.items()}
-    facing = [(a, b) for a, b in combinations(ends, 2) if a[0] != b[0] and _face(tips[a], tips[b])]
-    for a, b in sorted(
-        facing, key=lambda pair: lengths(tips[pair[0]].centre - tips[pair[1]].centre)
-    ):
-        last, first = tips[a], tips[b]
-        wide = max(last, first, key=lambda cylinder: cylinder.radius)
-        # A body narrows over its last few cylinders, as they are drawn into one limb.
-        sizes = [max(cylinder.radius for cylinder in leaving[end][-5:]) for end in (a, b)]
-        is_step = min(sizes) < 0.8 * max(sizes)
-        others = [tips[end].centre for end in ends if end[0] not in (a[0], b[0])]
-        if is_step and any(lengths(centre - wide.centre) < 2.5 * wide.radius for centre in others):
-            continue  # a fork
-        step, axis = first.centre - last.centre, unit(last.axis - first.axis)
-        aside = lengths(step - axis * (step @ axis))
-        if aside < (1 if is_step else 2) * (0.35 * wide.radius + 0.1 * abs(step @ axis)):
-            onward = turned_round(leaving[b])
-            while onward and (onward[0].centre - last.centre) @ axis < 1:
-                onward.pop(0)
-            rest = [chain for i, chain in enumerate(chains) if i not in (a[0], b[0])]
-            return _joined([leaving[a] + onward, *rest])
-    return chains
-
-
-def _face(first: Cylinder, second: Cylinder) -> bool:
-    ahead = (second.centre - first.centre) @ first.axis > -1.5 * max(first.radius, second.radius)
-    return bool(_is_near(first, second) and first.axis @ second.axis < -0.3 and ahead)

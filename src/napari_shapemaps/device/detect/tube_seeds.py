@@ -16,6 +16,8 @@ DIRECTIONS = 60
 """In which a ball is probed for a wall."""
 GIRDLE = 12
 """Places around a ball's equator, all but one of which must lie near a wall."""
+GIRT, OPEN_ENDS = 0.5, 0.2
+"""Radii: how near a wall lies all round a tube's ball, and how much further at both of its ends."""
 
 
 def find_lumens(scan: SmoothedScan | None, thin: ThinPoints, cell: float) -> np.ndarray:
@@ -47,7 +49,7 @@ def find_lumens(scan: SmoothedScan | None, thin: ThinPoints, cell: float) -> np.
     girdle = clearance(harmonics(np.arange(GIRDLE) * 2 * np.pi / GIRDLE, 1)[:, 1:] @ frames[:, :2])
     ends = clearance(frames[:, 2:] * [[1], [-1]])
     worst = np.sort(girdle)[:, -2]
-    is_tube = (worst < 0.5 + 0.5 / (cell * radii)) & (ends.min(1) > girdle.mean(1) + 0.2)
+    is_tube = (worst < GIRT + 0.5 / (cell * radii)) & (ends.min(1) > girdle.mean(1) + OPEN_ENDS)
     order = np.flatnonzero(is_tube)[np.argsort((girdle.mean(1) - ends.min(1))[is_tube])]
     return np.c_[low + cell * centres, frames[:, 2], cell * radii][order]
 

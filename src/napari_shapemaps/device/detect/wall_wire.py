@@ -22,6 +22,10 @@ SHORTEST = 8.0
 """Wire widths of a line that is on no lap."""
 BESIDE = 2.2
 """Wire widths from a lap within which nothing else can be told from it."""
+SAME_LAP = 0.4
+"""The share of a lap on known wire from which it is that wire. Two tubes may share a ring."""
+ON_THE_WALL = 0.6
+"""The least share of a line that is. A lead that brushes the wall is not the device's wire."""
 
 
 class WallWire(NamedTuple):
@@ -42,8 +46,7 @@ def trace_wire(
         others = KDTree(np.concatenate([known, *lines])[::2])
         for lap in stent.laps:
             own = lines_of(lap, stent.pattern) if lap.way.course in ("ring", "helix") else []
-            # Where two tubes overlap, both may have found one ring.
-            if own and np.mean(others.query(np.concatenate(own)[::3])[0] < scan.width) < 0.4:
+            if own and np.mean(others.query(np.concatenate(own)[::3])[0] < scan.width) < SAME_LAP:
                 lines += own
                 rings += [(max(rings, default=0) + 1) * (lap.way.course == "ring")] * len(own)
     lines += _loose_lines(scan, thin, stents, np.concatenate([known, *lines]))
@@ -74,9 +77,8 @@ def _loose_lines(
     wall = thin[is_on_wall(thin.points)]
     wire = TracedWire.among(trace_ridges(scan, wall[is_free(wall.points)]))
     if len(wire):
-        # A lead that brushes the wall is not the device's wire there.
         on_wall = is_on_wall(wire.points)
-        wire = wire[on_wall & (wire.line_means(on_wall) > 0.6) & is_free(wire.points)]
+        wire = wire[on_wall & (wire.line_means(on_wall) > ON_THE_WALL) & is_free(wire.points)]
     if len(wire):
         bright = wall[wall.heights > np.quantile(wall.heights, 0.4)]
         nearest = bright.tree.query(wire.points, range(1, min(len(bright), 60) + 1))[1]

@@ -24,6 +24,8 @@ SAME_WIRE = 21
 """Rows over which the wire is taken to be equally thick."""
 UNKNOWN = 0.45
 """What a place counts that is hidden or outside the scan: neither wire nor its absence."""
+CLEAR, RUNS_ON = 0.8, 0.3
+"""Of the usual wire: what places a wall beside calcium, and what a strut keeps past a node."""
 
 
 class WirePattern:
@@ -61,7 +63,7 @@ class WirePattern:
         if not pattern.plaques.any():
             return pattern
         deep = cls(WallMap.of(scan, tube, reach=2.0), width)
-        clear = (deep.wire > 0.8) & ~_widened(deep.near_calcium | pattern.plaques, 2 * deep.width)
+        clear = (deep.wire > CLEAR) & ~_widened(deep.near_calcium | pattern.plaques, 2 * deep.width)
         pixels = np.argwhere(clear)[::3]
         points = deep.wall.to_world(pixels, deep.wall.depth[tuple(pixels.T)])
         round_one = Tube(tube.centreline, tube.radii, 0 * tube.oval)
@@ -95,7 +97,7 @@ class WirePattern:
             for far in (2.5, 4.0)
             for side in (1, -1)
         ]
-        return np.sort(sampled(self.wire, np.array(beyond)), axis=0)[:2].mean(0) > 0.3
+        return np.sort(sampled(self.wire, np.array(beyond)), axis=0)[:2].mean(0) > RUNS_ON
 
 
 def blurred(image: np.ndarray, sigma: float | tuple[float, float]) -> np.ndarray:
