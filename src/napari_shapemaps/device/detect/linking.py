@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from napari_shapemaps.ct import SmoothedScan
-from napari_shapemaps.device.detect.traced_wire import TracedWire
+from napari_shapemaps.device.detect.traced_wire import MERGED, TracedWire
 from napari_shapemaps.device.lines import LINE_STEP, is_closed, resampled
 from napari_shapemaps.vectors import arc_lengths, dot, unit
 
@@ -16,7 +16,11 @@ TURN_COST, MISS_COST = 4, 4
 
 def link_lines(scan: SmoothedScan, wire: TracedWire) -> list[np.ndarray]:
     """Lines that go straight through crossings and around bends, wherever the scan is bright."""
-    lines = [line for line in wire.lines() if len(line) >= 3]
+    if not len(wire):
+        return []
+    # Where two wires merge, the traced line runs between them, so it is better drawn anew.
+    single = wire[wire.values < MERGED * wire.usual_nearby(wire.values, wire.points)]
+    lines = [line for line in single.lines() if len(line) >= 3]
     if not lines:
         return []
     ends, heading = _ends_of(lines)

@@ -9,6 +9,8 @@ from napari_shapemaps.ct import RidgeLines, nearest_few
 
 PROMINENT = 0.9
 """Of its contrast: how far wire stands out on all sides. The rim of a bone or a plaque does not."""
+MERGED = 1.25
+"""Brightness, as a multiple of the usual, from which a line is two wires or a marker."""
 
 
 @dataclass(frozen=True, eq=False)

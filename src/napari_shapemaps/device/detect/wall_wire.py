@@ -26,6 +26,8 @@ SAME_LAP = 0.4
 """The share of a lap on known wire from which it is that wire. Two tubes may share a ring."""
 ON_THE_WALL = 0.6
 """The least share of a line that is. A lead that brushes the wall is not the device's wire."""
+UNDER_CALCIUM = 0.4
+"""The share of a line that is hidden, from which it is the rim of a plaque."""
 
 
 class WallWire(NamedTuple):
@@ -55,11 +57,14 @@ def trace_wire(
         return WallWire([], numbers, [], WireImage(np.empty((0, 3)), np.empty(0), np.eye(3)))
     tubes = [stent.pattern.wall.tube for stent in stents]
     homes = [tubes[home] for home in home_tubes(tubes, lines)]
-    hidden = np.any([stent.hides(np.concatenate(lines)) for stent in stents], axis=0)
-    centred = centre_lines(scan, lines, homes, hidden)
+    centred = centre_lines(scan, lines, homes, _is_hidden(stents, np.concatenate(lines)))
     even = [resampled(line, LINE_STEP) for line in centred.lines]
     support = LineLayout(even).split(wire_profile(scan, even, homes).support)
     return WallWire(even, numbers, support, centred.image)
+
+
+def _is_hidden(stents: list[Stent], points: np.ndarray) -> np.ndarray:
+    return np.any([stent.hides(points) for stent in stents], axis=0)
 
 
 def _loose_lines(
@@ -83,7 +88,8 @@ def _loose_lines(
         bright = wall[wall.heights > np.quantile(wall.heights, 0.4)]
         nearest = bright.tree.query(wire.points, range(1, min(len(bright), 60) + 1))[1]
         likeness = wire.line_means(wire.contrast / np.median(bright.heights[nearest], 1))
-        wire = wire[(likeness > LIKE_WIRE[0]) & (likeness < LIKE_WIRE[1])]
+        is_calcium = wire.line_means(_is_hidden(stents, wire.points)) > UNDER_CALCIUM
+        wire = wire[(likeness > LIKE_WIRE[0]) & (likeness < LIKE_WIRE[1]) & ~is_calcium]
     return [
         line for line in link_lines(scan, wire) if arc_lengths(line)[-1] > SHORTEST * scan.width
     ]
