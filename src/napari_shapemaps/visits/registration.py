@@ -32,7 +32,7 @@ WORST_LANDMARKS = 10.0
 """Millimetres by which landmarks may miss each other, and still be the same places."""
 GIVEN_ERROR = np.repeat([np.radians(1.0), 1.0], 3)
 """In radians and millimetres: assumed of a transform that no bone can check."""
-WHOLE = 0.7
+MOSTLY_SEEN = 0.7
 """The share of a vertebra that must be seen for it to count in full as the one to start from."""
 
 
@@ -62,7 +62,7 @@ def register_on_bone(
     points, seen = corners.reshape(-1, 3), np.array([fit.seen for fit in fits.values()])
     variances = (FIT_ERROR * _voxel(first, later)) ** 2 / seen
     distances = np.linalg.norm(corners.mean(1) - top, axis=1)
-    onto = [*fits.values()][(distances / np.minimum(seen / WHOLE, 1)).argmin()].transform
+    onto = [*fits.values()][(distances / np.minimum(seen / MOSTLY_SEEN, 1)).argmin()].transform
     for _ in range(5):
         weights = 1 / (variances + np.square(moved(onto, corners) - found).mean((1, 2)))
         onto = best_transform(points, found.reshape(-1, 3), weights.repeat(len(CORNERS)))

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import KDTree
 
 from napari_shapemaps.device.detect.lap_search import Apex, Sheet, apexes_at, best_ways, lap_line
 from napari_shapemaps.device.detect.wire_pattern import WirePattern, blurred, sampled
@@ -45,6 +46,8 @@ STEADY_RISE, SLIP = 0.7, 0.6
 """Of the rise of a helix's first turn: what all keep on average, and by what one may differ."""
 AS_GOOD = 0.05
 """The cost within which a closed lap is preferred to one open turn."""
+SAME_WIRE, REPEATED = 1.4, 0.75
+"""Wire widths within which two laps are on one wire, and the share of a lap that then repeats."""
 
 Course = Literal["ring", "helix", "mesh", "cut off"]
 
@@ -82,7 +85,23 @@ def find_laps(pattern: WirePattern) -> list[Lap]:
         pursuit.backfit(count)
     for lap in pursuit.laps:
         lap.fit = pursuit.fit(lap)
-    return pursuit.laps
+    return [
+        lap for i, lap in enumerate(pursuit.laps) if not _repeats(lap, pursuit.laps[:i], pattern)
+    ]
+
+
+def _repeats(lap: Lap, earlier: list[Lap], pattern: WirePattern) -> bool:
+    """Whether a lap runs along others, which were not subtracted in full."""
+    others = [other.pixels for other in earlier if _overlap(lap.way, other.way)]
+    if not others:
+        return False
+    rows, columns = pattern.wire.shape
+    box = np.array([2 * rows, columns])
+    # A tiny negative number needs two rounds to come inside the box.
+    tree = KDTree(np.concatenate(others) % box % box, boxsize=box)
+    return bool(
+        np.mean(tree.query(lap.pixels[::2] % box)[0] < SAME_WIRE * pattern.width) > REPEATED
+    )
 
 
 class _Pursuit:
