@@ -11,6 +11,7 @@ from napari_shapemaps import VolumeSequence, read_volumes
 from napari_shapemaps.device import NoDevice, add_branch, find_device, measure_device
 from napari_shapemaps.device.detect import finding
 from napari_shapemaps.samples import Patient, Scanner, device_phantom, implant_device
+from napari_shapemaps.study import Study
 from tests.device.cases import branched_repair, centres_of, found, share_within, tube
 
 ROUTINE = Scanner(phases=1, spacing=(0.8, 0.8, 1.25), blur=0.6, noise_hu=12, margin=(20, 20))
@@ -85,8 +86,10 @@ def test_limbs_too_faint_to_be_sure_of_are_named_in_a_note():
     assert re.search(r"left out: \d+ mm long and 1[1-5] mm wide near the body", device.notes[0])
 
 
-def test_a_limb_stays_in_the_note_until_it_is_pointed_at():
+def test_a_limb_stays_in_the_note_until_it_is_pointed_at(tmp_path):
     volumes, _, device = found(*branched_repair(7184, 0.6, 3))
+    Study.of(volumes=volumes).with_device(device).save(tmp_path / "faint.shapemap")
+    device = Study.load(tmp_path / "faint.shapemap").device
     device = replace(device, notes=(*device.notes, "The crop cuts it."))
     named = [device.notes[0].count("near the")]
     for wall in device.doubtful_walls:
