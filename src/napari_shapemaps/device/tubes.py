@@ -174,14 +174,12 @@ class Tube:
             shape=(len(points), 6 * count),
         )
 
-        def roughness(order: int) -> np.ndarray:
-            differences = np.diff(np.eye(count), order, axis=0)
-            return radius * differences.T @ differences
-
+        differences = (np.diff(np.eye(count), order, axis=0) for order in range(4))
+        roughness = [radius * each.T @ each for each in differences]
         penalty = np.zeros((6 * count, 6 * count))
         for spline, orders in enumerate([BENDING] * 3 + [TAPERING] + [FLATTENING] * 2):
-            penalty[spline::6, spline::6] = sum(it * roughness(n) for n, it in orders.items())
-        gram = at_stations.T @ at_stations + 1e-6 * roughness(2)
+            penalty[spline::6, spline::6] = sum(it * roughness[n] for n, it in orders.items())
+        gram = at_stations.T @ at_stations + 1e-6 * roughness[2]
         state = np.c_[self.centreline, self.radii, self.oval]
         present = np.linalg.solve(gram, at_stations.T @ state).ravel()
         target = root * dot(places.outward, points)

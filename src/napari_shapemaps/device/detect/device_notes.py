@@ -1,6 +1,6 @@
 """What the user should know about a device: what is missing from it, and why."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -40,13 +40,17 @@ def with_notes(device: Device, volumes: VolumeSequence | None = None) -> Device:
     return replace(device, notes=tuple(notes))
 
 
+def still_left_out(device: Device, tubes: Sequence[Tube]) -> list[Tube]:
+    """Those that have not been made branches since."""
+    return without_layers([*tubes], [branch.tube for branch in device.branches])
+
+
 def _on_left_out(device: Device) -> Iterator[str]:
-    known = [branch.tube for branch in device.branches]
     for tubes, opening, advice in (
         (device.separate_stents, APART, "If it is a part of the device, point at it."),
         (device.doubtful_walls, DOUBTFUL, "If it is a stent, point at it."),
     ):
-        if still_out := [_beside(device, tube) for tube in without_layers([*tubes], known)]:
+        if still_out := [_beside(device, tube) for tube in still_left_out(device, tubes)]:
             yield f"{opening}: {listed(still_out, 6)}. {advice}"
 
 
@@ -78,7 +82,7 @@ def _on_scan(volumes: VolumeSequence, device: Device) -> Iterator[str]:
         yield f"{AT_THE_EDGE}, so part of it may be missing."
     if volumes.units != "mm":
         yield "The scan states no voxel size, so lengths are in voxels, not millimetres."
-    elif round(volumes.spacing.max(), 2) > THICK_SLICE:
+    elif volumes.spacing.max() > THICK_SLICE + 0.01:
         yield (
             f"The slices are {volumes.spacing.max():.2g} mm apart, so rings of thin wire and "
             "narrow stents may be missing."

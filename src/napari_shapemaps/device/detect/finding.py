@@ -20,11 +20,7 @@ from napari_shapemaps.device.detect.belonging import Belonging, belonging, certa
 from napari_shapemaps.device.detect.branching import arrange
 from napari_shapemaps.device.detect.cylinders import LEAST_HEIGHT
 from napari_shapemaps.device.detect.device_notes import with_notes
-from napari_shapemaps.device.detect.other_metal import (
-    described,
-    find_markers,
-    find_other_metal,
-)
+from napari_shapemaps.device.detect.other_metal import described, find_markers, find_other_metal
 from napari_shapemaps.device.detect.stents import Stent
 from napari_shapemaps.device.detect.tube_search import TubeSearch
 from napari_shapemaps.device.detect.wall_wire import trace_wire
@@ -42,7 +38,7 @@ BRANCH_REACH = 22.0
 BRIGHT_MESH = 6.0
 """Times the faintest: the points among which a narrow stent is sought on its own."""
 NOWHERE = np.empty((0, 3))
-WALL_REACH, OFF_THE_WALL = 3.0, 1.5
+WALL_REACH, PAST_THE_WALL = 3.0, 1.5
 """Millimetres from a tube's wall: within which its wire lies, and beyond which another's may."""
 QUIETER = 0.5
 """Of the usual phase's change to its neighbours: what another must stay under to be preferred."""
@@ -193,7 +189,7 @@ def _stents(
     stents = judged(wide, part(progress, 0, 0.7))
     if known := [stent.tube for stent in certain(stents)]:
         near = near_walls(thin, known, BRANCH_REACH)
-        near = near[wall_distances(known, thin.points[near]).min(0) > OFF_THE_WALL]
+        near = near[wall_distances(known, thin.points[near]).min(0) > PAST_THE_WALL]
         # Bone would give a host of narrow tubes, and most of it is far fainter than a mesh.
         search.narrow_among(near[thin.heights[near] > LEAST_HEIGHT * thin.faintest])
     else:

@@ -9,7 +9,7 @@ from napari_shapemaps.ct import Region, SmoothedScan, ThinPoints, find_thin_poin
 from napari_shapemaps.device.assembly import NamedTube, assemble
 from napari_shapemaps.device.detect.branching import arrange
 from napari_shapemaps.device.detect.cylinders import longest_gap
-from napari_shapemaps.device.detect.device_notes import with_notes
+from napari_shapemaps.device.detect.device_notes import still_left_out, with_notes
 from napari_shapemaps.device.detect.finding import (
     DIASTOLE,
     WALL_REACH,
@@ -18,7 +18,7 @@ from napari_shapemaps.device.detect.finding import (
     with_walls,
 )
 from napari_shapemaps.device.detect.stents import Stent
-from napari_shapemaps.device.detect.tube_search import CLEARER, TubeSearch, without_layers
+from napari_shapemaps.device.detect.tube_search import CLEARER, TubeSearch
 from napari_shapemaps.device.detect.wall_wire import trace_wire
 from napari_shapemaps.device.model import Device
 from napari_shapemaps.device.tubes import Tube
@@ -86,9 +86,8 @@ def _tubes_at(
 ) -> Iterator[Tube | None]:
     """What the user may mean, the likeliest first: a tube that a note asked them to point at."""
     if device is not None:
-        left_out = [*device.separate_stents, *device.doubtful_walls]
-        known = [branch.tube for branch in device.branches]
-        yield from (tube for tube in without_layers(left_out, known) if tube.encloses(point))
+        left_out = still_left_out(device, device.separate_stents + device.doubtful_walls)
+        yield from (tube for tube in left_out if tube.encloses(point))
     # The edge of thrombus or a streak within the stent is a faint wall of its own.
     for points in (thin[thin.heights > CLEARER * thin.faintest], thin):
         yield TubeSearch(scan, points).through(point)

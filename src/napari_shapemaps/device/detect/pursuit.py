@@ -34,7 +34,7 @@ SHARP_ROW, BEND = 0.25, 0.14
 """Costs: of a row whose crowns show as such, and of what their bends add to a straight way."""
 ROUNDS = 3
 """Of looking for apexes again, in what is left."""
-ON_WIRE, LEFT_OVER = 0.6, 0.3
+LIT_APEX, LEFT_OVER = 0.6, 0.3
 """Of the usual wire: what an apex shows at least, at first and once other laps are subtracted."""
 SAME_HEIGHT = 0.15
 """The share, beyond a millimetre, by which the struts of one ring differ in height."""
@@ -171,7 +171,7 @@ class _Pursuit:
     def _apexes(self) -> list[Apex]:
         tips = -ndimage.gaussian_filter(self.rest, 1, (2, 0), mode=("nearest", "wrap"))
         summits = tips == ndimage.maximum_filter(tips, 5, mode=("nearest", "wrap"))
-        apexes = apexes_at(self.sheet, np.argwhere(summits & (self.rest > ON_WIRE)), WORST_APEX)
+        apexes = apexes_at(self.sheet, np.argwhere(summits & (self.rest > LIT_APEX)), WORST_APEX)
         rows = np.reshape([(c.row, c.column, c.way * c.height, c.width) for c in apexes], (-1, 4))
         steps = rows[:, 2:] / [self.pattern.wall.row_step, 1]
         in_mesh = self.pattern.crossings(rows[:, :2], steps) & self._has_struts(steps)

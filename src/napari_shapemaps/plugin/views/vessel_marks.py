@@ -22,9 +22,9 @@ from napari_shapemaps.vessel import Outline, VesselMeasures
 
 SEAL, OSTIUM = "#4fe0a0", "#ff9fd0"
 SEAL_TINT = 45
+"""An opacity, of 255."""
 LINE = 14
 """Pixels from one line of text to the next."""
-"""An opacity, of 255."""
 ARTERIES = {
     "left renal": "LRA",
     "right renal": "RRA",
@@ -140,8 +140,8 @@ class Seals:
                 if (y - sheet.top) * sketch.viewport.zoom - raised < LINE / 2:
                     y, raised = sheet.top, 1.5 * LINE  # above the branch's name, and not on it
             room = (right - left) / len("Seal 00±00 mm")  # all are shortened, or none
-            words = marks.Words(text, (left + right) / 2, y, SEAL, 0.5, raised, room, length)
-            words.paint(sketch)
+            middle = (left + right) / 2
+            marks.Words(text, middle, y, SEAL, raised=raised, room=room, short=length).paint(sketch)
 
 
 @dataclass(frozen=True)
